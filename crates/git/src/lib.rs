@@ -1,0 +1,1 @@
+//! Worktrees, trees, commits and refs, through the git executable.

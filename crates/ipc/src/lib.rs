@@ -1,0 +1,5 @@
+//! The supervisor's protocol: versioned messages, socket discovery and framing.
+
+mod message;
+
+pub use message::{Ask, Request, Response};

@@ -1,0 +1,72 @@
+//! What clients ask, and what the supervisor answers.
+
+use std::path::PathBuf;
+
+use ralph_model::{
+    Action, Answer, Draft, Environment, Event, LogQuery, Preview, Project, Receipt, Refusal, Scope,
+    StoredSettings, Submission, Table, TaskRef,
+};
+use ralph_observe::{Snapshot, Update};
+use serde::{Deserialize, Serialize};
+
+/// The one thing that a connection asks for.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Answered by [`Response::Projects`].
+    Projects,
+    /// Ends the supervisor, and pauses the active plans if `pause`. Answered by [`Response::End`].
+    Shutdown { pause: bool },
+    /// Something about the project that holds `dir`, asked by a client whose variables are `env`.
+    Project { dir: PathBuf, env: Environment, ask: Ask },
+}
+
+/// A request about one project.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ask {
+    /// Registers the project. Answered by [`Response::Settings`], with the earlier flags of the
+    /// plan at the absolute path `plan_file`.
+    Settings { plan_file: Option<PathBuf> },
+    /// Replaces the stored project layer, or the user layer. Answered by [`Response::End`].
+    StoreSettings { project: bool, table: Table },
+    /// Answered by [`Response::Receipt`].
+    Submit(Box<Submission>),
+    /// Starts nothing. Answered by [`Response::Preview`].
+    Preview(Box<Submission>),
+    /// Answered by [`Response::Answer`].
+    Act(Action),
+    /// Answered by [`Response::Snapshot`].
+    Snapshot(Scope),
+    /// Answered by [`Response::Update`]s without end, the first of them a snapshot of `scope`.
+    /// Later ones concern any plan of the project. With `lend_environment`, the plan in scope
+    /// takes this client's variables if a restart has left it without.
+    Follow { scope: Scope, lend_environment: bool },
+    /// Answered by the last `backlog` [`Response::Event`]s, then by new ones without a gap if
+    /// `follow`, else by [`Response::End`].
+    Events { backlog: usize, follow: bool },
+    /// Answered by [`Response::Bytes`] until [`Response::End`].
+    Logs(LogQuery),
+    /// Answered by [`Response::Bytes`] until [`Response::End`].
+    Diff(TaskRef),
+    /// Answered by [`Response::Drafted`]. Hanging up cancels it.
+    Draft(Box<Draft>),
+}
+
+/// One frame of an answer. [`Response::Refused`] may stand for any other, and ends the answer.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Response {
+    Refused(Refusal),
+    Projects(Vec<Project>),
+    Settings { project: Project, stored: StoredSettings },
+    Receipt(Receipt),
+    Preview(Preview),
+    Answer(Answer),
+    Snapshot(Box<Snapshot>),
+    Update(Update),
+    Event(Event),
+    Bytes(Vec<u8>),
+    Drafted(String),
+    End,
+}

@@ -1,0 +1,77 @@
+//! Ralph's plain data: plans, states, events, failures and settings. Nothing here does I/O.
+
+mod action;
+mod environment;
+mod event;
+mod failure;
+mod id;
+mod plan;
+mod record;
+mod report;
+mod settings;
+mod state;
+mod submission;
+pub mod text;
+mod time_limit;
+mod usage;
+
+pub use action::{Action, Answer, LogQuery, Retry, Scope, TaskRef};
+pub use environment::Environment;
+pub use event::{Alert, Event, Severity};
+pub use failure::{Category, Failure, Refusal, RefusalKind};
+pub use id::{Oid, PlanId, ProjectId, TaskId, slugify};
+pub use plan::{
+    Capability, Edge, Format, Input, Join, Mark, Node, Plan, ReadOptions, Routing, Task, Unit,
+};
+pub use record::{
+    Attempt, Candidate, CheckRun, Graft, Origin, PlanProgress, PlanRecord, PlanSetup, Project,
+    ProviderRecord, Stage, TaskProgress, TaskRecord, TurnSite, TurnSummary,
+};
+pub use report::{CriterionAnswer, NewTask, ReportStatus, TurnKind, Verdict, WorkReport};
+pub use settings::{
+    Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ReviewKind, ReviewMode,
+    SandboxSettings, Settings, StoredSettings, Table, WorkspaceMode, WorkspaceSettings,
+};
+pub use state::{Grade, PauseReason, PlanState, ProviderState, TaskState};
+pub use submission::{Draft, PlanSource, Preview, Receipt, Submission};
+pub use time_limit::TimeLimit;
+pub use usage::Usage;
+
+/// Declares an enum whose variants users read and type, each with its one spelling.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)+
+        }
+
+        impl $name {
+            /// Every value, in the order of declaration.
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            /// The spelling in JSON, in settings and on the command line.
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text,)+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                let found = Self::ALL.iter().find(|it| it.as_str().eq_ignore_ascii_case(text));
+                found.copied().ok_or_else(|| format!("expected one of: {}", [$($text),+].join(", ")))
+            }
+        }
+    };
+}
+use named_enum;

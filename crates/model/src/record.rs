@@ -1,0 +1,310 @@
+//! What the engine remembers of projects, plans, tasks and providers.
+//!
+//! These are stored as JSON, so a field may be added, with a default, but never renamed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Alert, Deliver, Failure, Grade, Mark, Oid, PauseReason, Plan, PlanId, PlanSource, PlanState,
+    ProjectId, ProviderState, Settings, Table, Task, TaskId, TaskState, Usage, Verdict, WorkReport,
+};
+
+/// A directory in which plans run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Project {
+    /// It stays the same when the project moves.
+    pub id: ProjectId,
+    /// Where it is now.
+    pub root: PathBuf,
+}
+
+impl Project {
+    /// The project `id` at `root`.
+    pub fn new(id: ProjectId, root: PathBuf) -> Self {
+        Self { id, root }
+    }
+}
+
+/// A plan, without its tasks.
+#[derive(Clone, Debug, Default)]
+pub struct PlanRecord {
+    pub id: PlanId,
+    pub project: ProjectId,
+    pub slug: String,
+    /// Its file: relative to the checkout if it lies within, else absolute.
+    pub file: Option<PathBuf>,
+    pub setup: Arc<PlanSetup>,
+    pub progress: PlanProgress,
+}
+
+/// The part of a plan that only an import changes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlanSetup {
+    /// The plan, less its tasks.
+    pub outline: Plan,
+    pub source: Option<PlanSource>,
+    pub settings: Settings,
+    pub flags: Table,
+    /// The linked worktree that it was run from, if it was not the project's root.
+    pub checkout: Option<PathBuf>,
+    /// Its branch; `None` in place.
+    pub branch: Option<String>,
+    /// The branch that was checked out at its first run.
+    pub target: Option<String>,
+    pub deliver: Deliver,
+    /// The bindings that take a task which names none, in order of preference.
+    pub pool: Vec<String>,
+    /// The commands that make a new worktree ready, given or inferred.
+    pub prepare: Vec<String>,
+    /// Whether done marks are part of each commit, and not written at delivery.
+    pub commits_marks: bool,
+    /// Uncommitted files that workers are given to read.
+    pub reading: Vec<PathBuf>,
+    /// The names of the variables that it was started with.
+    pub variables: Vec<String>,
+    /// A sentence that says so, where nothing checks its work.
+    pub unchecked: Option<String>,
+    /// Whether its cost is a list price under a subscription, and not a bill.
+    pub list_price: bool,
+}
+
+/// The part of a plan that changes as it runs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlanProgress {
+    pub state: PlanState,
+    pub reason: Option<PauseReason>,
+    /// Why it is in its state, with the next command.
+    pub message: String,
+    /// Whether all that the last run asked for is done and delivered.
+    pub delivered: bool,
+    pub created: Timestamp,
+    /// When it last became active.
+    pub started: Option<Timestamp>,
+    /// When it last stopped being active.
+    pub stopped: Option<Timestamp>,
+    /// The target's commit that the plan's own commits stand on.
+    pub base: Option<Oid>,
+    /// The last commit that has landed.
+    pub tip: Option<Oid>,
+    /// The commit that was first worked from.
+    pub origin: Option<Oid>,
+    pub graft: Option<Graft>,
+    /// The commit that the target is being fast-forwarded to.
+    pub delivering: Option<Oid>,
+    /// The tip that passed the final review.
+    pub reviewed: Option<Oid>,
+    pub final_verdict: Option<Verdict>,
+    pub pull_request: Option<String>,
+    pub spend: BTreeMap<String, Usage>,
+    /// Turns served in this run.
+    pub turns: u32,
+    /// Repairs added in this run.
+    pub repairs: u32,
+    /// Rejections by the final review in this run.
+    pub rejections: u32,
+    /// Checks that have had their one repair for passing only in a warm worktree.
+    pub warm_repairs: BTreeSet<String>,
+    /// The part that this run is limited to.
+    pub selection: Option<BTreeSet<TaskId>>,
+    pub deadline: Option<Timestamp>,
+    pub no_wait: bool,
+    pub draining: bool,
+    /// The user's guidance for every turn.
+    pub notes: Vec<String>,
+    /// What the summary points out.
+    pub remarks: Vec<String>,
+    /// Its open alerts.
+    pub alerts: Vec<Alert>,
+}
+
+/// A replay onto a moved target that waits for a repair task to resolve its conflicts.
+///
+/// The plan's branch stays as it was until that task lands, so that nothing is lost if it fails.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Graft {
+    /// The target's commit.
+    pub onto: Oid,
+    /// The plan's commits on top of it, less their conflicting files.
+    pub head: Oid,
+    pub task: TaskId,
+}
+
+/// A task, and how far it has come.
+#[derive(Clone, Debug, Default)]
+pub struct TaskRecord {
+    /// Names its logs and refs. Unlike its id, it is safe in a path.
+    pub key: u32,
+    pub spec: Arc<Task>,
+    pub progress: TaskProgress,
+}
+
+/// Who put a task in its plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// Its author.
+    #[default]
+    Plan,
+    /// An agent, in its report.
+    Discovered,
+    /// Ralph, to mend what the final recheck, the final review or a replay found.
+    Repair,
+}
+
+/// The part of a task that changes as it runs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TaskProgress {
+    pub state: TaskState,
+    pub origin: Origin,
+    pub approved: bool,
+    /// The done mark that Ralph last read or wrote in the user's checkout.
+    pub mark: Mark,
+    /// The part of an attempt that a restart goes on from.
+    pub stage: Option<Stage>,
+    pub attempts: Vec<Attempt>,
+    /// Attempts that count against `max_attempts`.
+    pub spent: u32,
+    pub conflicts: u32,
+    /// Turns in this attempt that filled their context.
+    pub overflows: u32,
+    /// Whether a check of its own failed before the work; `None` until they have run.
+    pub failed_before: Option<bool>,
+    /// Run the checks before calling an agent.
+    pub check_first: bool,
+    /// The files so far.
+    pub work: Option<Candidate>,
+    /// Why the last turn or attempt did not get there.
+    pub failure: Option<Failure>,
+    /// The user's guidance for this task.
+    pub note: Option<String>,
+    /// The last worker's report.
+    pub report: WorkReport,
+    pub grade: Option<Grade>,
+    pub commit: Option<Oid>,
+    /// Whether it is done with no file changed.
+    pub unchanged: bool,
+    /// Whether its commit has reached the target.
+    pub merged: bool,
+    /// What the summary points out.
+    pub remarks: Vec<String>,
+}
+
+/// One try at a task. A turn that is cut short goes on within the same attempt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// Unique, and the value of its commit's `Ralph-Attempt` trailer.
+    pub id: String,
+    /// The binding that did the work; `None` if no agent did.
+    pub provider: Option<String>,
+    /// The number of its workspace.
+    pub slot: Option<u32>,
+    /// When it began.
+    pub started: Timestamp,
+    /// When it ended.
+    pub ended: Option<Timestamp>,
+    /// What its turns consumed, reviews included.
+    pub usage: Usage,
+    /// Its latest checks.
+    pub checks: Vec<CheckRun>,
+    /// Its reviews.
+    pub reviews: Vec<Verdict>,
+    /// Why it failed.
+    pub failure: Option<Failure>,
+}
+
+/// How one check went.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CheckRun {
+    /// The command, or `accept-file: PATH`.
+    pub command: String,
+    /// Whether it passed.
+    pub passed: bool,
+    /// Whether it passed only when it was run again.
+    pub flaky: bool,
+    /// How long it took.
+    pub millis: u64,
+}
+
+/// A task's files, as a change to the commit that they were made on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub base: Oid,
+    /// A commit that holds the files, kept under a ref.
+    pub commit: Oid,
+    /// Paths that had conflict markers when an agent got them, and must not keep any.
+    #[serde(default)]
+    pub conflicted: Vec<String>,
+}
+
+/// The durable points of an attempt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// A turn is under way, so its workspace holds files worth keeping.
+    InTurn(TurnSite),
+    /// The turn is over, and its files are still only in the workspace.
+    TurnOver(TurnSite, TurnSummary),
+    /// The user's own commit is to be guarded as an agent's work would be.
+    Offered,
+    /// The work waits for its checks and reviews.
+    Review,
+    /// The work waits to land.
+    Landing,
+}
+
+/// Where a turn works, and what it found there.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TurnSite {
+    pub slot: u32,
+    /// The commit that it works on. In place it is a snapshot, and outside git there is none.
+    pub base: Option<Oid>,
+    /// Paths that it was given with conflict markers.
+    pub conflicted: Vec<String>,
+    /// In place: the hash of each protected file.
+    pub protected: BTreeMap<String, String>,
+}
+
+/// How a worker's turn ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TurnSummary {
+    /// It was cut short by a pause or a crash, through no fault of its own.
+    pub interrupted: bool,
+    pub failure: Option<Failure>,
+    pub last_message: String,
+    /// What the agent was not allowed to do.
+    pub denied: Vec<String>,
+}
+
+/// A binding's standing, shared by all plans.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProviderRecord {
+    pub name: String,
+    pub state: ProviderState,
+    /// When a parked provider is tried again.
+    pub until: Option<Timestamp>,
+    /// What a plan that cannot wait for it pauses as.
+    pub reason: Option<PauseReason>,
+    pub message: String,
+    /// Limits or outages in a row.
+    pub strikes: u32,
+    /// The local day that `spent_today` counts.
+    pub day: Option<jiff::civil::Date>,
+    pub spent_today: f64,
+}

@@ -1,0 +1,81 @@
+//! What agents report at the end of a turn.
+
+use serde::{Deserialize, Serialize};
+
+use crate::named_enum;
+
+named_enum! {
+    /// The question that a turn is asked; the value of `RALPH_TURN`.
+    TurnKind {
+        /// Do a task.
+        Work = "work",
+        /// Judge someone else's work.
+        Review = "review",
+        /// Take one round toward a goal.
+        Round = "round",
+        /// Judge whether a goal is met.
+        Audit = "audit",
+        /// Write a plan.
+        Draft = "draft",
+    }
+}
+
+named_enum! {
+    /// How a worker says that its turn ended.
+    ReportStatus {
+        /// It believes that the task is done.
+        Done = "done",
+        /// It needs something that only a person can give.
+        Blocked = "blocked",
+        /// It found a danger that should stop the plan.
+        Critical = "critical",
+    }
+}
+
+/// A worker's report. Every field is optional.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkReport {
+    pub status: Option<ReportStatus>,
+    pub summary: String,
+    pub evidence: String,
+    /// What the tasks after this one should know.
+    pub handover: String,
+    pub new_tasks: Vec<NewTask>,
+}
+
+/// Work that an agent found on its way.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NewTask {
+    pub title: String,
+    pub accept: Vec<String>,
+}
+
+/// A reviewer's judgement.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The binding that reviewed.
+    pub reviewer: String,
+    /// Whether the work passes.
+    pub pass: bool,
+    /// What must be mended.
+    pub findings: Vec<String>,
+    /// One answer for each written criterion, in order.
+    pub criteria: Vec<CriterionAnswer>,
+}
+
+/// A reviewer's answer to one criterion.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CriterionAnswer {
+    /// The criterion.
+    pub criterion: String,
+    /// `None` says that only a person can tell.
+    pub met: Option<bool>,
+    /// What the reviewer saw.
+    pub evidence: String,
+}

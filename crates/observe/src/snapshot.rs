@@ -1,0 +1,244 @@
+//! The picture of a project that every view draws on. As JSON it is `status --json`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use ralph_model::{
+    Alert, Attempt, Deliver, Edge, Failure, Format, Grade, Join, Oid, Origin, PauseReason,
+    PlanRecord, PlanState, Project, ProviderRecord, ProviderState, TaskId, TaskRecord, TaskState,
+    Usage, Verdict,
+};
+use serde::{Deserialize, Serialize};
+
+/// A project's plans, providers and alerts at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The version of this shape.
+    pub version: u32,
+    /// The project.
+    pub project: Project,
+    /// Its plans, oldest first.
+    pub plans: Vec<PlanView>,
+    /// The bindings that those plans use.
+    pub providers: Vec<ProviderView>,
+    /// Its open alerts.
+    pub alerts: Vec<Alert>,
+}
+
+impl Snapshot {
+    /// A snapshot of `project` with nothing in it yet.
+    pub fn new(project: Project) -> Self {
+        Self { version: 1, project, ..Self::default() }
+    }
+}
+
+/// A plan at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PlanView {
+    /// What commands call it.
+    pub slug: String,
+    /// Its title.
+    pub title: String,
+    /// Where it stands.
+    pub state: PlanState,
+    /// Why it is paused.
+    pub reason: Option<PauseReason>,
+    /// Why it is in its state, with the next command.
+    pub message: String,
+    /// Whether all that its last run asked for is done and delivered.
+    pub delivered: bool,
+    /// Its file: relative to the project if it lies within.
+    pub file: Option<PathBuf>,
+    /// What it was read from.
+    pub format: Format,
+    /// The branch that it grows on; `None` in place.
+    pub branch: Option<String>,
+    /// The user's branch that it is meant for.
+    pub target: Option<String>,
+    /// What becomes of the work; `None` in place.
+    pub deliver: Option<Deliver>,
+    /// The URL of its pull request.
+    pub pull_request: Option<String>,
+    /// What it has cost, if any agent told.
+    pub cost_usd: Option<f64>,
+    /// What it may cost.
+    pub budget_usd: Option<f64>,
+    /// Whether the cost is a list price under a subscription, and not a bill.
+    pub list_price: bool,
+    /// What each binding has consumed.
+    pub usage: BTreeMap<String, Usage>,
+    /// When it last became active.
+    pub started: Option<Timestamp>,
+    /// When it last stopped being active.
+    pub stopped: Option<Timestamp>,
+    /// What it is doing apart from its tasks, such as the final recheck.
+    pub activity: Option<String>,
+    /// A sentence that says so, where nothing checks its work.
+    pub unchecked: Option<String>,
+    /// The user's guidance for every turn.
+    pub notes: Vec<String>,
+    /// What the user should look at.
+    pub remarks: Vec<String>,
+    /// The last final review.
+    pub review: Option<Verdict>,
+    /// The boundaries between its groups.
+    pub joins: Vec<Join>,
+    /// Its tasks, in file order.
+    pub tasks: Vec<TaskView>,
+}
+
+impl PlanView {
+    /// The view of `record`, with neither tasks nor joins.
+    pub fn heading(record: &PlanRecord) -> Self {
+        let (setup, progress) = (&record.setup, &record.progress);
+        let title = Some(&setup.outline.title).filter(|title| !title.is_empty());
+        Self {
+            slug: record.slug.clone(),
+            title: title.unwrap_or(&record.slug).clone(),
+            state: progress.state,
+            reason: progress.reason,
+            message: progress.message.clone(),
+            delivered: progress.delivered,
+            file: record.file.clone(),
+            format: setup.outline.format,
+            branch: setup.branch.clone(),
+            target: setup.target.clone(),
+            deliver: setup.branch.as_ref().map(|_| setup.deliver),
+            pull_request: progress.pull_request.clone(),
+            cost_usd: progress.spend.values().copied().sum::<Usage>().cost_usd,
+            budget_usd: setup.settings.budget_usd,
+            list_price: setup.list_price,
+            usage: progress.spend.clone(),
+            started: progress.started,
+            stopped: progress.stopped,
+            activity: None,
+            unchecked: setup.unchecked.clone(),
+            notes: progress.notes.clone(),
+            remarks: progress.remarks.clone(),
+            review: progress.final_verdict.clone(),
+            joins: Vec::new(),
+            tasks: Vec::new(),
+        }
+    }
+}
+
+/// A task at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskView {
+    /// What commands call it.
+    pub id: TaskId,
+    /// Its title.
+    pub title: String,
+    /// Where it stands.
+    pub state: TaskState,
+    /// How well it is known to be done; `None` until it is, or if the file had it marked done.
+    pub grade: Option<Grade>,
+    /// How many attempts it has had.
+    pub attempts: usize,
+    /// The binding of its last attempt.
+    pub provider: Option<String>,
+    /// Its commit.
+    pub commit: Option<Oid>,
+    /// What it has cost, if any agent told.
+    pub cost_usd: Option<f64>,
+    /// Why it failed, or why its last attempt did.
+    pub failure: Option<Failure>,
+    /// The heading that it stands under.
+    pub group: Option<String>,
+    /// Its label.
+    pub team: Option<String>,
+    /// Who put it in the plan.
+    pub origin: Origin,
+    /// What it waits for.
+    pub after: Vec<Edge>,
+    /// The commands of its own checks.
+    pub accept: Vec<String>,
+    /// The paths that it must leave.
+    pub accept_files: Vec<String>,
+    /// Whether it is done with no file changed.
+    pub unchanged: bool,
+    /// What its agent says that it did.
+    pub summary: String,
+    /// What the user should look at.
+    pub remarks: Vec<String>,
+    /// What it is doing now.
+    pub activity: Option<Activity>,
+    /// Its attempts, from the first.
+    pub history: Vec<Attempt>,
+}
+
+impl TaskView {
+    /// The view of `record`, with no activity.
+    pub fn of(record: &TaskRecord) -> Self {
+        let (spec, progress) = (&record.spec, &record.progress);
+        Self {
+            id: spec.id.clone(),
+            title: spec.title.clone(),
+            state: progress.state,
+            grade: progress.grade,
+            attempts: progress.attempts.len(),
+            provider: progress.attempts.last().and_then(|attempt| attempt.provider.clone()),
+            commit: progress.commit.clone(),
+            cost_usd: progress.attempts.iter().map(|attempt| attempt.usage).sum::<Usage>().cost_usd,
+            failure: progress.failure.clone(),
+            group: spec.group.clone(),
+            team: spec.team.clone(),
+            origin: progress.origin,
+            after: spec.after.clone(),
+            accept: spec.accept.clone(),
+            accept_files: spec.accept_files.clone(),
+            unchanged: progress.unchanged,
+            summary: progress.report.summary.clone(),
+            remarks: progress.remarks.clone(),
+            activity: None,
+            history: progress.attempts.clone(),
+        }
+    }
+}
+
+/// What a task is doing at this moment. It is never stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Activity {
+    /// One line, such as the tool that its agent is using or the check that is running.
+    pub doing: String,
+    /// What the turn under way has consumed so far, on top of the task's own figures.
+    pub usage: Usage,
+}
+
+impl Activity {
+    /// A task that is `doing` something, and whose turn has consumed `usage`.
+    pub fn new(doing: impl Into<String>, usage: Usage) -> Self {
+        Self { doing: doing.into(), usage }
+    }
+}
+
+/// A binding at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ProviderView {
+    /// Its name.
+    pub name: String,
+    /// Whether it can be given work.
+    pub state: ProviderState,
+    /// When a parked provider is tried again.
+    pub until: Option<Timestamp>,
+    /// Why it cannot be given work.
+    pub message: String,
+}
+
+impl ProviderView {
+    /// The view of `record`.
+    pub fn of(record: &ProviderRecord) -> Self {
+        Self {
+            name: record.name.clone(),
+            state: record.state,
+            until: record.until,
+            message: record.message.clone(),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Drives a plan through coding agents, and lands only work that it has checked.

@@ -1,0 +1,1 @@
+//! Reads plan files of every format, and writes done marks back.

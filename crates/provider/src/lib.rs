@@ -1,0 +1,1 @@
+//! Turns a request into an agent's command, and its output into neutral events.

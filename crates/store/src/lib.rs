@@ -1,0 +1,1 @@
+//! Ralph's SQLite database: schema, migrations and typed queries.

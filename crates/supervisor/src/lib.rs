@@ -1,0 +1,1 @@
+//! Serves one engine on a socket: lock, signals, service units and notifications.

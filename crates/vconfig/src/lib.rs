@@ -1,0 +1,1 @@
+//! Layered settings, each with its origin.
