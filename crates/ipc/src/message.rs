@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 pub enum Request {
     /// Answered by [`Response::Projects`].
     Projects,
-    /// Ends the supervisor, and pauses the active plans if `pause`. Answered by [`Response::End`].
+    /// Ends the supervisor, and pauses the active plans if `pause`. Answered by [`Response::End`]
+    /// or [`Response::Refused`]. All three are spelled alike in every version of the protocol.
     Shutdown { pause: bool },
     /// Something about the project that holds `dir`, asked by a client whose variables are `env`.
     Project { dir: PathBuf, env: Environment, ask: Ask },
@@ -59,13 +60,18 @@ pub enum Ask {
 pub enum Response {
     Refused(Refusal),
     Projects(Vec<Project>),
-    Settings { project: Project, stored: StoredSettings },
+    Settings {
+        project: Project,
+        stored: StoredSettings,
+    },
     Receipt(Receipt),
     Preview(Preview),
     Answer(Answer),
     Snapshot(Box<Snapshot>),
     Update(Update),
     Event(Event),
+    /// Travels as it is, and not as JSON.
+    #[serde(skip)]
     Bytes(Vec<u8>),
     Drafted(String),
     End,

@@ -1,0 +1,122 @@
+//! The client's end of the socket.
+
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use interprocess::local_socket::tokio::Stream;
+use ralph_model::Refusal;
+
+use crate::wire::{self, HELLO_LIMIT, REQUEST_LIMIT, RESPONSE_LIMIT, Wire};
+use crate::{Hello, PROTOCOL, Request, Response, StateDir, VERSION, WireError, socket};
+
+/// A supervisor that is starting or stopping leaves its callers waiting while old workers end.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A connection to the supervisor, good for one request.
+pub struct Connection {
+    wire: Wire<Stream>,
+    peer: Hello,
+}
+
+/// Why there is no connection. Each message says what to do.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// Nothing listens on the socket.
+    #[error("no supervisor is running; start one with `radioactive_ralph service start`")]
+    NotRunning,
+    /// The supervisor speaks another protocol.
+    #[error(
+        "the supervisor is version {} (protocol {}), and this is version {VERSION} (protocol \
+         {PROTOCOL}); {}", peer.version, peer.protocol, mend(peer)
+    )]
+    OtherVersion { peer: Hello },
+    /// The socket belongs to someone else.
+    #[error(
+        "the supervisor in {} belongs to another user; set RALPH_STATE_DIR to a directory of your \
+         own", dir.display()
+    )]
+    OtherUser { dir: PathBuf },
+    /// Something listens, but does not greet.
+    #[error("the supervisor does not answer; {}", how_to_end(*pid))]
+    Unresponsive { pid: Option<u32> },
+    /// The socket cannot be used.
+    #[error(
+        "cannot reach a supervisor in {}: {cause}; mend that directory, or set RALPH_STATE_DIR to \
+         another", dir.display()
+    )]
+    Unreachable { dir: PathBuf, cause: io::Error },
+}
+
+impl From<ConnectError> for Refusal {
+    fn from(error: ConnectError) -> Self {
+        Self::invalid(error.to_string())
+    }
+}
+
+fn mend(peer: &Hello) -> &'static str {
+    if peer.is_older() {
+        "run `radioactive_ralph service restart`, and active plans carry on"
+    } else {
+        "use the newer program, or run `radioactive_ralph service restart` to go back to this one"
+    }
+}
+
+pub(crate) fn how_to_end(pid: Option<u32>) -> String {
+    match pid {
+        Some(pid) => format!("end it with `kill -9 {pid}`, and the next one carries on"),
+        None => "end its process, and the next one carries on".into(),
+    }
+}
+
+impl Connection {
+    /// Connects to the supervisor of `state`.
+    pub async fn open(state: &StateDir) -> Result<Self, ConnectError> {
+        let connection = Self::open_any_version(state).await?;
+        if connection.peer.protocol != PROTOCOL {
+            return Err(ConnectError::OtherVersion { peer: connection.peer });
+        }
+        Ok(connection)
+    }
+
+    pub(crate) async fn open_any_version(state: &StateDir) -> Result<Self, ConnectError> {
+        let dir = || state.path().to_owned();
+        let failed = |cause: io::Error| match cause.kind() {
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused => ConnectError::NotRunning,
+            _ if wire::is_hang_up(&cause) => ConnectError::NotRunning,
+            _ => ConnectError::Unreachable { dir: dir(), cause },
+        };
+        let stream = socket::connect(state).await.map_err(failed)?;
+        // A request carries the client's variables, which are not for another user to see.
+        let credentials = socket::credentials(&stream).map_err(failed)?;
+        if !credentials.is_same_user {
+            return Err(ConnectError::OtherUser { dir: dir() });
+        }
+        let mut wire = Wire::new(stream);
+        match tokio::time::timeout(PATIENCE, wire.read(HELLO_LIMIT, wire::decode)).await {
+            Ok(Ok(Some(peer))) => Ok(Self { wire, peer }),
+            Ok(Ok(None)) => Err(ConnectError::NotRunning),
+            Ok(Err(error)) => Err(failed(io::Error::other(error))),
+            Err(_) => Err(ConnectError::Unresponsive { pid: credentials.pid }),
+        }
+    }
+
+    /// The supervisor, as it was when the connection was made.
+    pub fn peer(&self) -> &Hello {
+        &self.peer
+    }
+
+    /// Sends the request. If the supervisor has hung up, [`receive`](Self::receive) tells, after
+    /// any reason that it gave.
+    pub async fn send(&mut self, request: &Request) -> Result<(), WireError> {
+        match self.wire.write(&wire::encode(request, REQUEST_LIMIT)?).await {
+            Err(error) if !wire::is_hang_up(&error) => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The next frame of the answer, or `None` if the supervisor has hung up. Cancel-safe.
+    pub async fn receive(&mut self) -> Result<Option<Response>, WireError> {
+        self.wire.read(RESPONSE_LIMIT, wire::decode_response).await
+    }
+}
