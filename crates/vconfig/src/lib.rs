@@ -1,1 +1,24 @@
 //! Layered settings, each with its origin.
+//!
+//! Every source, be it a file, the database, a variable or a flag, is checked against one schema
+//! and put in one spelling. Figment then merges these layers, and remembers which gave what.
+
+mod check;
+mod edit;
+mod entry;
+mod error;
+mod file;
+mod key;
+mod layer;
+mod place;
+mod resolve;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use edit::{add_checks, set, set_list, unset};
+pub use entry::Entry;
+pub use error::ConfigError;
+pub use file::{read_file, user_file};
+pub use resolve::{Context, Resolved, Sources, resolve};

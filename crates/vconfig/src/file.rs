@@ -1,0 +1,133 @@
+//! Settings files: finding, decoding and checking them.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use figment::providers::{Format, Toml};
+use ralph_model::{Environment, Table};
+use serde_json::Value;
+use toml_edit::ImDocument;
+
+use crate::error::{ConfigError, Fault};
+use crate::key::Key;
+use crate::schema::spelling;
+use crate::{check, place};
+
+const LARGEST: u64 = 1024 * 1024;
+
+/// Where the user's settings file is, whether or not it exists. `None` for a user with no home.
+pub fn user_file(env: &Environment) -> Option<PathBuf> {
+    let absolute = |name| env.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = absolute("XDG_CONFIG_HOME").or_else(|| Some(absolute("HOME")?.join(".config")))?;
+    Some(base.join("radioactive-ralph").join("config.toml"))
+}
+
+/// Reads and checks one project's settings, as `--project-config-file` names them.
+pub fn read_file(path: &Path) -> Result<Table, ConfigError> {
+    read(path, Owner::Project).map(|file| file.table)
+}
+
+/// Whose file it is. Only the user's has a `[projects]` table.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Owner {
+    User,
+    Project,
+}
+
+/// A file's clean settings.
+pub(crate) struct SettingsFile {
+    pub(crate) table: Table,
+    /// Those for one project, by its id or path.
+    pub(crate) projects: Vec<(String, Table)>,
+}
+
+pub(crate) fn read(path: &Path, owner: Owner) -> Result<SettingsFile, ConfigError> {
+    let name = path.display();
+    let text =
+        read_text(path).map_err(|problem| ConfigError::new([format!("{name}: {problem}")]))?;
+    let written = Toml::from_str::<Table>(&text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = place::line_at(&text, offset);
+        let problem = error.message().trim().replace('\n', ": ");
+        let mend = "a line is a [table], or reads like `provider = \"claude\"`";
+        ConfigError::new([format!("{name}:{line}: this is not TOML ({problem}); {mend}")])
+    })?;
+    split(written, owner).map_err(|faults| {
+        let document = ImDocument::parse(text.as_str()).ok();
+        let offset = |fault: &Fault| place::offset_in_toml(document.as_ref()?, &fault.key);
+        let mut placed: Vec<_> = faults.iter().map(|fault| (offset(fault), fault)).collect();
+        placed.sort_by_key(|(offset, _)| *offset);
+        ConfigError::new(placed.into_iter().map(|(offset, fault)| match offset {
+            Some(offset) => format!("{name}:{}: {fault}", place::line_at(&text, offset)),
+            None => format!("{name}: {fault}"),
+        }))
+    })
+}
+
+/// Checks the file's own settings and those of every project, in use or not.
+fn split(written: Table, owner: Owner) -> Result<SettingsFile, Vec<Fault>> {
+    let (sections, own): (Table, Table) =
+        written.into_iter().partition(|(name, _)| spelling(name) == "projects");
+    let mut faults = Vec::new();
+    let mut projects = Vec::new();
+    let form = "write a project's settings under [projects.\"its id or path\"]";
+    for (name, section) in sections {
+        let key = Key(vec![name]);
+        match section {
+            _ if owner == Owner::Project => {
+                let problem = "belongs in the user's file; put this project's keys at the top";
+                faults.push(Fault::new(&key, problem));
+            }
+            Value::Object(section) => {
+                for (project, settings) in section {
+                    let key = key.join(&project);
+                    match settings.as_object().map(|settings| check::layer(settings, &key)) {
+                        Some(Ok(table)) => projects.push((project, table)),
+                        Some(Err(more)) => faults.extend(more),
+                        None => faults.push(Fault::new(&key, form)),
+                    }
+                }
+            }
+            _ => faults.push(Fault::new(&key, form)),
+        }
+    }
+    match check::layer(&own, &Key::default()) {
+        Ok(table) if faults.is_empty() => return Ok(SettingsFile { table, projects }),
+        Ok(_) => {}
+        Err(more) => faults.extend(more),
+    }
+    Err(faults)
+}
+
+/// A file's text, with no byte order mark, and with `\n` at the end of each line.
+pub(crate) fn read_text(path: &Path) -> Result<String, String> {
+    let unreadable = |error: std::io::Error| match error.kind() {
+        ErrorKind::NotFound => "no such settings file; check its path".to_owned(),
+        _ => format!("cannot read the settings: {error}"),
+    };
+    // A pipe could block for ever, and reads as empty the second time.
+    if !fs::metadata(path).map_err(unreadable)?.is_file() && path != Path::new("/dev/null") {
+        return Err("is not a regular file; name a TOML file".into());
+    }
+    let mut bytes = Vec::new();
+    let file = File::open(path).map_err(unreadable)?;
+    file.take(LARGEST + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > LARGEST {
+        return Err("is larger than 1 MiB, the limit for a settings file".into());
+    }
+    let text = decode(&bytes).filter(|text| !text.contains('\0'));
+    let text = text.ok_or("is not UTF-8 text; save it as UTF-8")?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// UTF-8, or the UTF-16 that PowerShell's `>` writes.
+fn decode(bytes: &[u8]) -> Option<String> {
+    let unit = match bytes {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return str::from_utf8(bytes).ok().map(str::to_owned),
+    };
+    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+}

@@ -1,0 +1,145 @@
+//! One clean layer from each kind of source, ready for figment.
+
+use std::path::Path;
+
+use figment::providers::Serialized;
+use figment::value::{Dict, Map};
+use figment::{Metadata, Profile, Provider};
+use ralph_model::{Environment, Table};
+use serde_json::Value;
+
+use crate::check::{self, NO_BUDGET};
+use crate::error::{ConfigError, Fault};
+use crate::key::Key;
+use crate::schema::{ADDED_CHECKS, FOR_PLANS, Kind, ROOT};
+use crate::text::Text;
+use crate::{edit, file, place};
+
+pub(crate) struct Layer {
+    /// Where it came from, as `config show` says it.
+    pub(crate) origin: String,
+    pub(crate) table: Table,
+}
+
+impl Layer {
+    pub(crate) fn new(origin: impl Into<String>, table: Table) -> Self {
+        Self { origin: origin.into(), table }
+    }
+
+    /// A layer of the database, which another version may have written. `option` selects it.
+    pub(crate) fn stored(origin: &str, option: &str, table: &Table) -> Result<Self, ConfigError> {
+        let table = check::layer(table, &Key::default()).map_err(|faults| {
+            ConfigError::new(faults.iter().map(|fault| {
+                let mend = format!("radioactive_ralph config unset {option}{}", fault.key);
+                format!("{origin}: {fault} (`{mend}` removes it)")
+            }))
+        })?;
+        Ok(Self::new(origin, table))
+    }
+
+    /// A layer of flags, which alone may add checks.
+    pub(crate) fn flags(origin: &str, table: &Table) -> Result<Self, ConfigError> {
+        let mut table = table.clone();
+        let added = table.remove(ADDED_CHECKS);
+        let mut table = check::layer(&table, &Key::default()).map_err(|it| placed(origin, &it))?;
+        if let Some(added) = added {
+            let commands = check::leaf(&added, Kind::List(Text::Command))
+                .map_err(|problem| ConfigError::new([format!("`--check` {problem}")]))?;
+            table.insert(ADDED_CHECKS.into(), commands);
+        }
+        Ok(Self::new(origin, table))
+    }
+
+    /// The `ralph:` key of the front matter of the plan at `path`.
+    pub(crate) fn front_matter(path: &Path, written: &Table) -> Result<Self, ConfigError> {
+        let mut table = Table::new();
+        let mut faults = Vec::new();
+        // YAML has no dotted keys, but people write `workspace.setup:` all the same.
+        for (name, value) in written {
+            let key = Key::parse(name);
+            match check::layer(&key.nest(value.clone()), &Key::default()) {
+                Ok(clean) => {
+                    forbidden_in_plans(&clean, &Key::default(), &mut faults);
+                    edit::overlay(&mut table, clean);
+                }
+                Err(more) => faults.extend(more),
+            }
+        }
+        let name = path.display();
+        if faults.is_empty() {
+            return Ok(Self::new(format!("front matter of {name}"), table));
+        }
+        let plan = file::read_text(path).unwrap_or_default();
+        Err(ConfigError::new(faults.iter().map(|fault| {
+            match place::line_in_front_matter(&plan, &fault.key) {
+                Some(line) => format!("{name}:{line}: {fault}"),
+                None => format!("{name}: {fault}"),
+            }
+        })))
+    }
+
+    /// A layer for each variable that spells a setting. Ralph sets other `RALPH_*` variables for
+    /// its agents, and so may other programs.
+    pub(crate) fn variables(env: &Environment) -> Result<Vec<Self>, ConfigError> {
+        let mut layers = Vec::new();
+        for (name, value) in env.iter().filter(|(_, value)| !value.is_empty()) {
+            let Some(key) = name.strip_prefix("RALPH_") else { continue };
+            let key = Key(key.split("__").map(str::to_owned).collect());
+            if key.look_up().is_ok_and(|(_, kind)| !kind.is_table()) {
+                let table = edit::typed(&key, value).map_err(|faults| placed(name, &faults))?;
+                layers.push(Self::new(name, table));
+            }
+        }
+        // As in a file, `RALPH_PROVIDER` wins over `RALPH_PROVIDERS`.
+        layers.reverse();
+        Ok(layers)
+    }
+}
+
+impl Provider for Layer {
+    fn metadata(&self) -> Metadata {
+        Metadata::named(self.origin.clone())
+    }
+
+    fn data(&self) -> figment::Result<Map<Profile, Dict>> {
+        let mut table = self.table.clone();
+        // Either key answers which agent to use, so each undoes a weaker layer's other.
+        if table.contains_key("provider") || table.contains_key("providers") {
+            table.entry("provider").or_insert(Value::Null);
+            table.entry("providers").or_insert(Value::Array(Vec::new()));
+        }
+        lift_budgets(&mut table, ROOT);
+        Serialized::defaults(table).data()
+    }
+}
+
+fn lift_budgets(table: &mut Table, kind: Kind) {
+    for (name, value) in table {
+        match (kind.child(name), value) {
+            (Ok((_, kind)), Value::Object(inner)) => lift_budgets(inner, kind),
+            (Ok((_, Kind::Budget)), value) if value == NO_BUDGET => *value = Value::Null,
+            _ => {}
+        }
+    }
+}
+
+fn forbidden_in_plans(table: &Table, key: &Key, faults: &mut Vec<Fault>) {
+    for (name, value) in table {
+        let key = key.join(name);
+        match value {
+            Value::Object(inner) if name == "workspace" => forbidden_in_plans(inner, &key, faults),
+            _ if FOR_PLANS.contains(&key.to_string().as_str()) => {}
+            _ => {
+                let problem = format!(
+                    "a plan may not set this; use a flag or your own settings. It may set: {}",
+                    FOR_PLANS.join(", ")
+                );
+                faults.push(Fault::new(&key, problem));
+            }
+        }
+    }
+}
+
+fn placed(origin: &str, faults: &[Fault]) -> ConfigError {
+    ConfigError::new(faults.iter().map(|fault| format!("{origin}: {fault}")))
+}

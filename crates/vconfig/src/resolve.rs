@@ -1,0 +1,166 @@
+//! Stacks the layers, from the weakest to the strongest.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use figment::Figment;
+use ralph_model::{Environment, Project, Settings, StoredSettings, Table};
+use serde_json::Value;
+
+use crate::edit;
+use crate::entry::{self, Entry};
+use crate::error::ConfigError;
+use crate::file::{self, Owner, user_file};
+use crate::layer::Layer;
+use crate::schema::ADDED_CHECKS;
+
+/// What this call of the program was given.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    /// `--config-file`, which is read instead of the user's usual file.
+    pub config_file: Option<PathBuf>,
+    /// `--user-config-file`.
+    pub user_config_file: Option<PathBuf>,
+    /// `--project-config-file`.
+    pub project_config_file: Option<PathBuf>,
+    /// The caller's variables.
+    pub env: Environment,
+    /// The settings flags, gathered with [`set`](crate::set) and its like.
+    pub flags: Table,
+}
+
+/// What the settings are wanted for.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    /// The project, which selects a `[projects]` table. Its id is empty until it is registered.
+    pub project: Option<&'a Project>,
+    /// The database's layers.
+    pub stored: &'a StoredSettings,
+    /// A plan's file, and the `ralph:` key of its front matter.
+    pub front_matter: Option<(&'a Path, &'a Table)>,
+}
+
+/// The settings in force.
+#[derive(Clone)]
+pub struct Resolved {
+    /// Every value.
+    pub settings: Settings,
+    /// The flags of the plan's earlier runs, overlaid by this call's.
+    pub flags: Table,
+    figment: Figment,
+}
+
+impl Resolved {
+    /// Every setting with its origin, in the manual's order. Secrets are hidden.
+    pub fn entries(&self) -> Vec<Entry> {
+        entry::list(&self.settings, &self.figment)
+    }
+}
+
+/// Shows the entries, because the settings themselves may hold secrets.
+impl std::fmt::Debug for Resolved {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.entries()).finish()
+    }
+}
+
+/// Reads, checks and merges every layer.
+pub fn resolve(sources: &Sources, context: &Context<'_>) -> Result<Resolved, ConfigError> {
+    let mut figment = layers(sources, context)?.into_iter().fold(Figment::new(), Figment::merge);
+
+    let mut earlier = Layer::flags("flag of an earlier run", &context.stored.flags)?;
+    let current = Layer::flags("flag", &sources.flags)?;
+    let mut flags = earlier.table.clone();
+    edit::overlay(&mut flags, current.table.clone());
+    if current.table.contains_key(ADDED_CHECKS) {
+        earlier.table.remove(ADDED_CHECKS);
+    }
+    for mut layer in [earlier, current] {
+        let added = layer.table.remove(ADDED_CHECKS).map(|added| ("checks".to_owned(), added));
+        let added = Layer::new(&layer.origin, added.into_iter().collect());
+        figment = figment.merge(layer).admerge(added);
+    }
+
+    let mut settings: Settings = figment.extract().map_err(incomplete)?;
+    settle(&mut settings, &sources.env);
+    Ok(Resolved { settings, flags, figment })
+}
+
+/// Every layer below the flags.
+fn layers(sources: &Sources, context: &Context<'_>) -> Result<Vec<Layer>, ConfigError> {
+    let defaults = match serde_json::to_value(Settings::default()) {
+        Ok(Value::Object(defaults)) => defaults,
+        _ => unreachable!("settings are a struct of plain data"),
+    };
+    let mut user = vec![
+        Layer::new("default", defaults),
+        Layer::stored("user database", "", &context.stored.user)?,
+    ];
+    let mut project =
+        vec![Layer::stored("project database", "--project ", &context.stored.project)?];
+
+    // One that cannot be looked at is read, so that the user hears why.
+    let usual = user_file(&sources.env).filter(|path| path.try_exists().unwrap_or(true));
+    for path in [sources.config_file.clone().or(usual), sources.user_config_file.clone()] {
+        let Some(path) = path else { continue };
+        let file = file::read(&path, Owner::User)?;
+        user.push(Layer::new(path.display().to_string(), file.table));
+        for (name, table) in file.projects {
+            if context.project.is_some_and(|it| names(&name, it, &path, &sources.env)) {
+                project.push(Layer::new(format!("{} [projects.{name:?}]", path.display()), table));
+            }
+        }
+    }
+    if let Some(path) = &sources.project_config_file {
+        project.push(Layer::new(path.display().to_string(), file::read_file(path)?));
+    }
+
+    let plan = context.front_matter.map(|(path, table)| Layer::front_matter(path, table));
+    let (plan, variables) = (plan.transpose()?, Layer::variables(&sources.env)?);
+    Ok(user.into_iter().chain(project).chain(plan).chain(variables).collect())
+}
+
+/// Whether `name` is the project's id, or a path to it from the settings file `file`.
+fn names(name: &str, project: &Project, file: &Path, env: &Environment) -> bool {
+    if name.is_empty() {
+        return false;
+    }
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let path = file.parent().unwrap_or(file).join(from_home(name, env));
+    name.eq_ignore_ascii_case(&project.id) || real(&path) == real(&project.root)
+}
+
+/// Each layer is valid by now, so what can still be wrong is a table that no layer completed.
+fn incomplete(error: figment::Error) -> ConfigError {
+    let origin = error.metadata.as_ref().map_or("settings", |metadata| &metadata.name);
+    ConfigError::new([format!(
+        "{origin}: `{}`: {}; set that too",
+        error.path.join("."),
+        error.kind
+    )])
+}
+
+/// Expands `~`, which no shell will, and drops what a list repeats.
+fn settle(settings: &mut Settings, env: &Environment) {
+    let binaries = settings.bindings.values_mut().filter_map(|binding| binding.binary.as_mut());
+    for path in settings.sandbox.write.iter_mut().chain(binaries) {
+        *path = from_home(path, env);
+    }
+    drop_repeats(&mut settings.providers);
+    drop_repeats(&mut settings.checks);
+    drop_repeats(&mut settings.review_for);
+}
+
+fn drop_repeats<T: Clone + Eq + std::hash::Hash>(list: &mut Vec<T>) {
+    let mut seen = HashSet::new();
+    list.retain(|item| seen.insert(item.clone()));
+}
+
+fn from_home(path: &str, env: &Environment) -> String {
+    match (path.strip_prefix('~'), env.get("HOME")) {
+        (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => {
+            [home, rest].concat()
+        }
+        _ => path.to_owned(),
+    }
+}

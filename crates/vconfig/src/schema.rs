@@ -1,0 +1,169 @@
+//! Every key, and the kind of value that it takes.
+
+use ralph_model::{Deliver, ReviewKind, ReviewMode, WorkspaceMode};
+
+use crate::text::Text;
+
+/// What `--check` stores: commands that join the weaker layers' `checks`, and replace none.
+pub(crate) const ADDED_CHECKS: &str = "checks+";
+
+/// The keys of a table.
+pub(crate) type Fields = [(&'static str, Kind)];
+
+/// What a key takes.
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Switch,
+    /// A whole number between these two.
+    Count(u64, u64),
+    /// Dollars above zero, or `none`.
+    Budget,
+    /// Dollars, which may be zero.
+    Price,
+    Text(Text),
+    /// Text that may be empty, to undo a weaker layer's.
+    Optional(Text),
+    List(Text),
+    Table(&'static Fields),
+    /// A table whose keys the user names.
+    Named(Text, &'static Kind),
+}
+
+pub(crate) const ROOT: Kind = Kind::Table(&[
+    // A list, so that `--provider a,b` can make a pool.
+    ("provider", Kind::List(Text::Binding)),
+    ("providers", Kind::List(Text::Binding)),
+    ("model", Kind::Optional(Text::Line)),
+    ("effort", Kind::Optional(Text::Word)),
+    ("max_parallel", Kind::Count(1, 1024)),
+    ("max_checks", Kind::Count(1, 1024)),
+    ("max_attempts", Kind::Count(1, 1000)),
+    ("max_turns", Kind::Count(1, 1_000_000)),
+    ("turn_timeout", Kind::Text(Text::Duration)),
+    ("stall_timeout", Kind::Text(Text::Duration)),
+    ("check_timeout", Kind::Text(Text::Duration)),
+    ("checks", Kind::List(Text::Command)),
+    ("check_retries", Kind::Count(0, 100)),
+    ("protect", Kind::List(Text::Glob)),
+    ("precheck", Kind::Switch),
+    ("review", Kind::Text(Text::Choice(|| names(ReviewMode::ALL, ReviewMode::as_str)))),
+    ("review_for", Kind::List(Text::Choice(|| names(ReviewKind::ALL, ReviewKind::as_str)))),
+    ("reviewer", Kind::Optional(Text::Binding)),
+    ("reasoning_reviewer", Kind::Optional(Text::Binding)),
+    ("budget_usd", Kind::Budget),
+    ("deliver", Kind::Text(Text::Choice(|| names(Deliver::ALL, Deliver::as_str)))),
+    ("commit", Kind::Table(&[("template", Kind::Text(Text::Template))])),
+    ("workspace", WORKSPACE),
+    ("sandbox", Kind::Table(&[("enabled", Kind::Switch), ("write", Kind::List(Text::Line))])),
+    ("env", Kind::Table(&[("remove", Kind::List(Text::Variable))])),
+    ("notify", NOTIFY),
+    ("bindings", Kind::Named(Text::Binding, &BINDING)),
+]);
+
+const WORKSPACE: Kind = Kind::Table(&[
+    ("mode", Kind::Text(Text::Choice(|| names(WorkspaceMode::ALL, WorkspaceMode::as_str)))),
+    ("setup", Kind::List(Text::Command)),
+    ("teardown", Kind::List(Text::Command)),
+    ("copy", Kind::List(Text::ProjectPath)),
+    ("keep", Kind::Switch),
+]);
+
+const NOTIFY: Kind = Kind::Table(&[
+    ("desktop", Kind::Switch),
+    ("command", Kind::Optional(Text::Command)),
+    ("webhook", Kind::Optional(Text::Url)),
+]);
+
+const BINDING: Kind = Kind::Table(&[
+    ("type", Kind::Text(Text::Choice(|| BINDING_TYPES.to_vec()))),
+    ("binary", Kind::Text(Text::Line)),
+    ("args", Kind::List(Text::Any)),
+    ("env", Kind::Named(Text::Variable, &Kind::Text(Text::Any))),
+    ("model", Kind::Optional(Text::Line)),
+    ("effort", Kind::Optional(Text::Word)),
+    ("daily_budget_usd", Kind::Budget),
+    (
+        "price",
+        Kind::Table(&[("input", Kind::Price), ("cached", Kind::Price), ("output", Kind::Price)]),
+    ),
+]);
+
+const BINDING_TYPES: &[&str] =
+    &["plain-stdout", "stream-json", "last-message-file", "claude", "codex", "opencode", "pi"];
+
+/// What a plan may set for itself. A plan can come from anyone, so this is only how its work is
+/// checked and prepared.
+pub(crate) const FOR_PLANS: &[&str] = &[
+    "checks",
+    "check_retries",
+    "check_timeout",
+    "max_checks",
+    "precheck",
+    "protect",
+    "review",
+    "review_for",
+    "workspace.copy",
+    "workspace.setup",
+    "workspace.teardown",
+];
+
+fn names<T: Copy>(all: &[T], name: fn(T) -> &'static str) -> Vec<&'static str> {
+    all.iter().copied().map(name).collect()
+}
+
+impl Kind {
+    pub(crate) fn is_table(self) -> bool {
+        matches!(self, Self::Table(_) | Self::Named(..))
+    }
+
+    /// The key within this table that `written` spells, in its one spelling, and what it takes.
+    pub(crate) fn child(self, written: &str) -> Result<(String, Kind), String> {
+        match self {
+            Self::Table(fields) => {
+                let name = spelling(written);
+                match fields.iter().find(|(known, _)| *known == name) {
+                    Some((_, kind)) => Ok((name, *kind)),
+                    None => Err(format!("no such setting; {}", advice(&name, fields))),
+                }
+            }
+            Self::Named(name, kind) => Ok((name.check(written)?, *kind)),
+            _ => Err("no such setting; the key before the dot takes a value, not a table".into()),
+        }
+    }
+}
+
+/// `Max-Parallel` is `max_parallel`.
+pub(crate) fn spelling(written: &str) -> String {
+    written.trim().to_lowercase().replace(['-', ' '], "_")
+}
+
+/// Names the key that was likely meant, which may belong to another table.
+fn advice(name: &str, fields: &Fields) -> String {
+    let Kind::Table(top) = ROOT else { unreachable!("the root is a table") };
+    let at_top = fields.iter().map(|field| field.0).eq(top.iter().map(|field| field.0));
+    let mut candidates: Vec<(String, String)> =
+        fields.iter().map(|(key, _)| (key.to_string(), format!("`{key}`"))).collect();
+    if at_top {
+        for (table, kind) in top {
+            let Kind::Table(inner) = kind else { continue };
+            for (key, _) in *inner {
+                candidates.push((key.to_string(), format!("`{table}.{key}`")));
+                candidates.push((format!("{table}_{key}"), format!("`{table}.{key}`")));
+            }
+        }
+    } else if top.iter().any(|(key, _)| *key == name) {
+        return format!("`{name}` is a top-level key, so put it above the first [table]");
+    }
+    let likeness = |key: &str| strsim::jaro_winkler(name, key);
+    let nearest = candidates.iter().rev().max_by(|a, b| likeness(&a.0).total_cmp(&likeness(&b.0)));
+    match nearest {
+        Some((key, shown)) if likeness(key) >= 0.8 => format!("did you mean {shown}?"),
+        Some((_, shown)) if at_top => {
+            format!("the nearest is {shown}, and `radioactive_ralph config show` lists them all")
+        }
+        _ => {
+            let keys: Vec<_> = candidates.into_iter().map(|(_, shown)| shown).collect();
+            format!("this table takes {}", keys.join(", "))
+        }
+    }
+}
