@@ -17,7 +17,7 @@ fn text_is_typed_by_its_key() {
         ("turn_timeout", "90S", json!({"turn_timeout": "1m 30s"})),
         ("checks", "true", json!({"checks": ["true"]})),
         ("checks", "echo a,b", json!({"checks": ["echo a,b"]})),
-        ("checks", "[ \"$A\" ]", json!({"checks": ["[ \"$A\" ]"]})),
+        ("checks", "[ \"$A\" = b ]", json!({"checks": ["[ \"$A\" = b ]"]})),
         ("checks", "[ -f x ]", json!({"checks": ["[ -f x ]"]})),
         ("checks", "[[ -f x ]]", json!({"checks": ["[[ -f x ]]"]})),
         ("checks", r#"["a", 'b']"#, json!({"checks": ["a", "b"]})),

@@ -13,7 +13,17 @@ fn unknown_keys_name_their_line_and_the_nearest_known() {
          checks = ['x']\r\n[bindings.a]\r\nprice = { inptu = 1 }\r\nrun = 'x'\r\n\
          [projects.elsewhere]\r\nbudget = 3\r\n[notfy]\r\ndesktop = false",
     );
-    assert_snapshot!(scene.error(), @"");
+    assert_snapshot!(scene.error(), @"
+    ~/c.toml:1: `max_paralel`: no such setting; did you mean `max_parallel`?
+    ~/c.toml:2: `setup`: no such setting; did you mean `workspace.setup`?
+    ~/c.toml:3: `zzz`: no such setting; the nearest is `provider`, and `radioactive_ralph config show` lists them all
+    ~/c.toml:6: `workspace.kepe`: no such setting; did you mean `keep`?
+    ~/c.toml:7: `workspace.checks`: no such setting; `checks` is a top-level key, so put it above the first [table]
+    ~/c.toml:9: `bindings.a.price.inptu`: no such setting; did you mean `input`?
+    ~/c.toml:10: `bindings.a.run`: no such setting; this table takes `type`, `binary`, `args`, `env`, `model`, `effort`, `daily_budget_usd`, `price`
+    ~/c.toml:12: `projects.elsewhere.budget`: no such setting; did you mean `budget_usd`?
+    ~/c.toml:13: `notfy`: no such setting; did you mean `notify`?
+    ");
 }
 
 #[test]
@@ -43,7 +53,28 @@ fn wrong_values_are_all_reported() {
         daily_budget_usd = -1
         "#,
     );
-    assert_snapshot!(scene.error(), @"");
+    assert_snapshot!(scene.error(), @r#"
+    ~/c.toml:1: `max_parallel`: must be a whole number from 1 to 1024, not 0
+    ~/c.toml:2: `max_attempts`: must be a whole number from 1 to 1000, not 2.5
+    ~/c.toml:3: `budget_usd`: must be US dollars above zero, such as 2.50, or "none"
+    ~/c.toml:4: `turn_timeout`: `600` is no duration; write it like 90s, 10m or 1h 30m
+    ~/c.toml:5: `review`: must be one line of plain text
+    ~/c.toml:6: `review_for`: a review needs a question; for no review, set `review` to off
+    ~/c.toml:7: `precheck`: must be true or false, not `maybe`
+    ~/c.toml:8: `protect`: `a[` is no glob: unclosed character class; missing ']'
+    ~/c.toml:9: `checks`: is empty; give it a value, or leave it out
+    ~/c.toml:10: `model`: holds a NUL character; remove it
+    ~/c.toml:11: `effort`: takes one value here, not a list
+    ~/c.toml:12: `provider`: `../x` is no name for a binding; use up to 64 letters, digits, `-`, `_` and `.`
+    ~/c.toml:13: `commit.template`: `{titel}` is not one of: {title}, {id}, {plan}, {provider}, {grade}
+    ~/c.toml:14: `sandbox`: is a table; set its keys, such as `enabled`
+    ~/c.toml:15: `notify.webhook`: must be a URL that starts with https:// or http://
+    ~/c.toml:16: `workspace.copy`: `a/../../b` leaves the project; write it from the project's root, with no `..`
+    ~/c.toml:17: `env.remove`: a variable's name holds no `=`, comma or space
+    ~/c.toml:18: `check_retries`: is set twice, in two spellings; keep one
+    ~/c.toml:21: `bindings.a.type`: `gemini` is not one of: plain-stdout, stream-json, last-message-file, claude, codex, opencode, pi
+    ~/c.toml:22: `bindings.a.daily_budget_usd`: must be US dollars above zero, such as 2.50, or "none", not -1
+    "#);
 }
 
 #[test]
@@ -74,7 +105,17 @@ fn files_that_are_no_settings() {
         Scene::with_file("projects = 1").error(),
         Scene::with_file("[bindings.a]\nprice.input = 1").error(),
     ];
-    assert_snapshot!(errors.join("\n"), @"");
+    assert_snapshot!(errors.join("\n"), @r#"
+    ~/missing.toml: no such settings file; check its path
+    ~/app: is not a regular file; name a TOML file
+    ~/c.toml:2: this is not TOML (expected `.`, `=`); a line is a [table], or reads like `provider = "claude"`
+    ~/c.toml:2: this is not TOML (duplicate key `model` in document root); a line is a [table], or reads like `provider = "claude"`
+    ~/c.toml: is not UTF-8 text; save it as UTF-8
+    ~/c.toml: is larger than 1 MiB, the limit for a settings file
+    ~/c.toml:1: this is not TOML (recursion limit exceeded); a line is a [table], or reads like `provider = "claude"`
+    ~/c.toml:1: `projects`: write a project's settings under [projects."its id or path"]
+    ~/c.toml: `bindings.a.price`: missing field `output`; set that too
+    "#);
 }
 
 #[test]
@@ -83,7 +124,7 @@ fn a_project_file_holds_no_other_projects() {
     let good = read_file(&scene.write("p.toml", "Checks = 'make'")).unwrap();
     assert_eq!(json!(good), json!({"checks": ["make"]}));
     let error = read_file(&scene.write("p.toml", "\n[projects.a]\nmodel = 'x'")).unwrap_err();
-    assert_snapshot!(scene.mask(&error.to_string()), @"");
+    assert_snapshot!(scene.mask(&error.to_string()), @"~/p.toml:2: `projects`: belongs in the user's file; put this project's keys at the top");
 }
 
 #[test]
@@ -120,5 +161,9 @@ fn other_sources_are_named() {
     variable.sources.env.set("RALPH_MAX_PARALLEL", "lots");
     stored.stored.project = table(json!({"max_turn": 1}));
     add_checks(&mut flag.sources.flags, &[String::new()]);
-    assert_snapshot!([variable.error(), stored.error(), flag.error()].join("\n"), @"");
+    assert_snapshot!([variable.error(), stored.error(), flag.error()].join("\n"), @"
+    RALPH_MAX_PARALLEL: `max_parallel`: must be a whole number from 1 to 1024, not `lots`
+    project database: `max_turn`: no such setting; did you mean `max_turns`? (`radioactive_ralph config unset --project max_turn` removes it)
+    `--check` is empty; give it a value, or leave it out
+    ");
 }
