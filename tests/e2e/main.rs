@@ -1,1 +1,3 @@
-//! End-to-end tests of the real executable.
+//! End-to-end tests of the real executable, one file per topic. `support` shows how to write one.
+
+mod support;
