@@ -59,14 +59,24 @@ pub struct PlanSetup {
     /// The branch that was checked out at its first run.
     pub target: Option<String>,
     pub deliver: Deliver,
+    /// Whether more than one agent may work at once in place.
+    pub parallel_in_place: bool,
     /// The bindings that take a task which names none, in order of preference.
     pub pool: Vec<String>,
     /// The commands that make a new worktree ready, given or inferred.
     pub prepare: Vec<String>,
     /// Whether done marks are part of each commit, and not written at delivery.
     pub commits_marks: bool,
-    /// Uncommitted files that workers are given to read.
+    /// Likewise for `progress.txt`.
+    pub commits_progress: bool,
+    /// The files whose change makes `prepare` run again.
+    pub lockfiles: Vec<PathBuf>,
+    /// Untracked files that workers are given to read, in their workspace.
     pub reading: Vec<PathBuf>,
+    /// Tracked files whose uncommitted version workers are pointed to.
+    pub edited: Vec<PathBuf>,
+    /// Directories of the checkout that an editable Python install imports from.
+    pub editable: Vec<PathBuf>,
     /// The names of the variables that it was started with.
     pub variables: Vec<String>,
     /// A sentence that says so, where nothing checks its work.
@@ -94,13 +104,13 @@ pub struct PlanProgress {
     pub base: Option<Oid>,
     /// The last commit that has landed.
     pub tip: Option<Oid>,
-    /// The commit that was first worked from.
+    /// In place: a snapshot of the checkout before the first turn.
     pub origin: Option<Oid>,
     pub graft: Option<Graft>,
-    /// The commit that the target is being fast-forwarded to.
-    pub delivering: Option<Oid>,
-    /// The tip that passed the final review.
-    pub reviewed: Option<Oid>,
+    /// Whether it has work that no delivery has rechecked.
+    pub owes_recheck: bool,
+    /// Whether it has work that no final review has passed.
+    pub owes_review: bool,
     pub final_verdict: Option<Verdict>,
     pub pull_request: Option<String>,
     pub spend: BTreeMap<String, Usage>,
@@ -110,8 +120,12 @@ pub struct PlanProgress {
     pub repairs: u32,
     /// Rejections by the final review in this run.
     pub rejections: u32,
-    /// Checks that have had their one repair for passing only in a warm worktree.
-    pub warm_repairs: BTreeSet<String>,
+    /// The last task to land.
+    pub last_landed: Option<TaskId>,
+    /// The key that the next new task gets.
+    pub next_key: u32,
+    /// Whether it is paused only because a restart lost its variables.
+    pub awaits_environment: bool,
     /// The part that this run is limited to.
     pub selection: Option<BTreeSet<TaskId>>,
     pub deadline: Option<Timestamp>,
@@ -175,8 +189,8 @@ pub struct TaskProgress {
     /// Attempts that count against `max_attempts`.
     pub spent: u32,
     pub conflicts: u32,
-    /// Turns in this attempt that filled their context.
-    pub overflows: u32,
+    /// Its work is the user's own commit, which no agent is to touch.
+    pub by_hand: bool,
     /// Whether a check of its own failed before the work; `None` until they have run.
     pub failed_before: Option<bool>,
     /// Run the checks before calling an agent.
@@ -191,6 +205,8 @@ pub struct TaskProgress {
     pub report: WorkReport,
     pub grade: Option<Grade>,
     pub commit: Option<Oid>,
+    /// The files that its work changes, in a few words.
+    pub files: String,
     /// Whether it is done with no file changed.
     pub unchanged: bool,
     /// Whether its commit has reached the target.
@@ -258,8 +274,6 @@ pub enum Stage {
     InTurn(TurnSite),
     /// The turn is over, and its files are still only in the workspace.
     TurnOver(TurnSite, TurnSummary),
-    /// The user's own commit is to be guarded as an agent's work would be.
-    Offered,
     /// The work waits for its checks and reviews.
     Review,
     /// The work waits to land.
@@ -275,6 +289,9 @@ pub struct TurnSite {
     pub base: Option<Oid>,
     /// Paths that it was given with conflict markers.
     pub conflicted: Vec<String>,
+    /// The tree that it was meant to get, and the tree that it got, where the set-up or the files
+    /// to read made them differ.
+    pub overlay: Option<(Oid, Oid)>,
     /// In place: the hash of each protected file.
     pub protected: BTreeMap<String, String>,
 }

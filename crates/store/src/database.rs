@@ -1,0 +1,130 @@
+//! The thread that owns the connection.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use rusqlite::{Connection, ErrorCode, Transaction};
+use tokio::sync::oneshot;
+
+use crate::StoreError;
+use crate::backup::Backups;
+
+mod embedded {
+    refinery::embed_migrations!("migrations");
+}
+
+pub(crate) type Result<T> = std::result::Result<T, StoreError>;
+type Query = Box<dyn FnOnce(&mut Database) + Send>;
+
+/// The database. Clones share one connection, which closes when the last of them is dropped.
+#[derive(Clone)]
+pub struct Store {
+    queries: mpsc::Sender<Query>,
+}
+
+impl Store {
+    /// Opens the database at `path`, creating or migrating it. One that is damaged, or from a newer
+    /// version, is refused and left as it is.
+    pub async fn open(path: PathBuf) -> Result<Self> {
+        let (queries, inbox) = mpsc::channel::<Query>();
+        let (opened, verdict) = oneshot::channel();
+        let file = path.clone();
+        let serve = move || match Database::open(&file) {
+            Ok(mut database) => {
+                let _ = opened.send(Ok(()));
+                inbox.into_iter().for_each(|query| query(&mut database));
+            }
+            Err(error) => drop(opened.send(Err(error))),
+        };
+        (std::thread::Builder::new().name("ralph-store".into()).spawn(serve))
+            .map_err(|source| StoreError::Io { path, source })?;
+        verdict.await.map_err(|_| StoreError::Closed)??;
+        Ok(Self { queries })
+    }
+
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.on_thread(|database| query(&database.connection)).await
+    }
+
+    /// Runs `change` as one transaction.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.on_thread(|database| {
+            database.backups.daily(&database.connection, jiff::Zoned::now().date());
+            let transaction = database.connection.transaction()?;
+            let value = change(&transaction)?;
+            transaction.commit().map(|()| value)
+        })
+        .await
+    }
+
+    async fn on_thread<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut Database) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let query = Box::new(move |database: &mut Database| drop(reply.send(query(database))));
+        self.queries.send(query).map_err(|_| StoreError::Closed)?;
+        Ok(answer.await.map_err(|_| StoreError::Closed)??)
+    }
+}
+
+struct Database {
+    connection: Connection,
+    backups: Backups,
+}
+
+impl Database {
+    fn open(path: &Path) -> Result<Self> {
+        let backups = Backups::beside(path);
+        let damaged = |cause| StoreError::Damaged {
+            path: path.to_owned(),
+            backups: backups.dir().to_owned(),
+            cause,
+        };
+        let mut connection = Connection::open(path)?;
+        let found = match inspect(&connection) {
+            Ok((health, schema)) if health == "ok" => schema,
+            Ok((health, _)) => return Err(damaged(health.replace('\n', " "))),
+            Err(error) if is_damage(&error) => return Err(damaged(error.to_string())),
+            Err(error) => return Err(error.into()),
+        };
+        let migrations = embedded::migrations::runner().set_grouped(true);
+        let versions = migrations.get_migrations().iter().map(|it| i64::from(it.version()));
+        let known = versions.max().unwrap_or(0);
+        if found > known {
+            return Err(StoreError::Newer { path: path.to_owned(), found, known });
+        }
+        // In WAL mode NORMAL survives any crash of ours. A power cut may cost the last commits,
+        // and what landed is then read back from git.
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        connection.pragma_update(None, "synchronous", "NORMAL")?;
+        connection.pragma_update(None, "foreign_keys", true)?;
+        if found < known {
+            if found > 0 {
+                backups.before_migration(&connection, found)?;
+            }
+            migrations.run(&mut connection)?;
+        }
+        Ok(Self { connection, backups })
+    }
+}
+
+/// The database's own word on its health, and its schema's version. It writes nothing.
+fn inspect(db: &Connection) -> rusqlite::Result<(String, i64)> {
+    let health = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    if !db.table_exists(None::<&str>, "refinery_schema_history")? {
+        return Ok((health, 0));
+    }
+    let newest = "SELECT coalesce(max(version), 0) FROM refinery_schema_history";
+    Ok((health, db.query_row(newest, [], |row| row.get(0))?))
+}
+
+fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+}
