@@ -1,7 +1,27 @@
 //! Snapshots for Ralph's views, and all display policy.
+//!
+//! A view keeps a [`Snapshot`] current with [`Update`]s, and asks this crate for [`Line`]s: text
+//! that is already worded, laid out and safe for a terminal. The view only picks the colours.
 
+pub mod advice;
+pub mod detail;
+pub mod figures;
+mod line;
+pub mod marks;
+mod narrator;
+pub mod outline;
+pub mod pages;
+pub mod safe;
 mod snapshot;
+mod table;
+mod tally;
 mod update;
+mod waits;
 
+pub use line::{Line, Span, Tone, Viewport, columns};
+pub use narrator::Narrator;
 pub use snapshot::{Activity, PlanView, ProviderView, Snapshot, TaskView};
+pub use table::TaskTable;
+pub use tally::Tally;
 pub use update::Update;
+pub use waits::Waits;

@@ -53,3 +53,61 @@ pub enum Update {
     /// Something happened.
     Event(Event),
 }
+
+impl Snapshot {
+    /// Takes `update` in. A change to a plan that is not in the picture is ignored.
+    pub fn apply(&mut self, update: Update) {
+        match update {
+            Update::Snapshot(snapshot) => *self = *snapshot,
+            Update::Plan(plan) => match self.plan_mut(&plan.slug) {
+                Some(known) => *known = *plan,
+                None => self.plans.push(*plan),
+            },
+            Update::Heading(heading) => {
+                if let Some(plan) = self.plan_mut(&heading.slug) {
+                    let PlanView { tasks, joins, .. } = std::mem::take(plan);
+                    *plan = PlanView { tasks, joins, ..*heading };
+                }
+            }
+            Update::Removed(slug) => {
+                self.plans.retain(|plan| plan.slug != slug);
+                self.alerts.retain(|alert| alert.plan != slug);
+            }
+            Update::Task { plan, index, task } => {
+                if let Some(known) = self.task_mut(&plan, index, &task.id) {
+                    *known = *task;
+                }
+            }
+            Update::Activity { plan, index, task, activity } => {
+                if let Some(known) = self.task_mut(&plan, index, &task) {
+                    known.activity = Some(activity);
+                }
+            }
+            Update::Provider(provider) => {
+                match self.providers.iter_mut().find(|known| known.name == provider.name) {
+                    Some(known) => *known = provider,
+                    None => self.providers.push(provider),
+                }
+            }
+            Update::Alerts { plan, open } => {
+                self.alerts.retain(|alert| alert.plan != plan);
+                self.alerts.extend(open);
+                self.alerts.sort_by_key(|alert| alert.id);
+            }
+            Update::Event(_) => {}
+        }
+    }
+
+    /// The plan with this slug.
+    pub fn plan(&self, slug: &str) -> Option<&PlanView> {
+        self.plans.iter().find(|plan| plan.slug == slug)
+    }
+
+    fn plan_mut(&mut self, slug: &str) -> Option<&mut PlanView> {
+        self.plans.iter_mut().find(|plan| plan.slug == slug)
+    }
+
+    fn task_mut(&mut self, plan: &str, index: usize, id: &TaskId) -> Option<&mut TaskView> {
+        self.plan_mut(plan)?.tasks.get_mut(index).filter(|task| task.id == *id)
+    }
+}

@@ -1,0 +1,114 @@
+//! What needs the user, and the command that is due.
+
+use jiff::ZonedDateTime;
+use ralph_model::{Alert, Category, PlanState, ProviderState, Severity, TaskState};
+
+use crate::{Line, PlanView, ProviderView, Snapshot, TaskView, Tone, figures, safe};
+
+/// `text` with its commands under the `name` by which the program was called.
+pub fn called(text: &str, name: &str) -> String {
+    const PROGRAM: &str = "`radioactive_ralph";
+    if !text.contains(PROGRAM) {
+        return text.to_owned();
+    }
+    let name = safe::visible(name);
+    text.replace(&format!("{PROGRAM} "), &format!("`{name} "))
+        .replace(&format!("{PROGRAM}`"), &format!("`{name}`"))
+}
+
+/// `word` as a shell must be given it. Ids come from plans, and commands get pasted.
+pub fn quoted(word: &str) -> String {
+    let bare = |c: char| c.is_alphanumeric() || "-_./:@+,".contains(c);
+    if !word.is_empty() && word.chars().all(bare) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// The command `verb` for a plan, in backticks.
+pub fn for_plan(verb: &str, slug: &str) -> String {
+    format!("`radioactive_ralph {verb} {}`", quoted(slug))
+}
+
+/// The command `verb` for a task, in backticks. It names the plan where the id alone won't do.
+pub fn for_task(verb: &str, snapshot: &Snapshot, plan: &PlanView, task: &TaskView) -> String {
+    let mut others = snapshot.plans.iter().filter(|other| other.slug != plan.slug);
+    let shared = others.any(|other| other.tasks.iter().any(|it| it.id == task.id));
+    let plan = if shared { format!(" --plan {}", quoted(&plan.slug)) } else { String::new() };
+    match quoted(&task.id) {
+        id if task.id.starts_with('-') => format!("`radioactive_ralph {verb}{plan} -- {id}`"),
+        id => format!("`radioactive_ralph {verb} {id}{plan}`"),
+    }
+}
+
+/// What the user can do about a task that waits for them.
+pub fn due(snapshot: &Snapshot, plan: &PlanView, task: &TaskView) -> Option<String> {
+    let command = |verb| for_task(verb, snapshot, plan, task);
+    match (task.state, task.failure.as_ref().map(|failure| failure.category)) {
+        _ if plan.state == PlanState::Abandoned => None,
+        (TaskState::ReadyPendingApproval, _) => {
+            Some(format!("Let it start with {}.", command("approve")))
+        }
+        (TaskState::Failed, Some(Category::NeedsHuman | Category::Critical)) => {
+            Some(format!("Once that is settled, go on with {}.", command("retry")))
+        }
+        (TaskState::Failed, _) => {
+            Some(format!("See {}, then {}.", command("logs"), command("retry")))
+        }
+        _ => None,
+    }
+}
+
+/// A provider that cannot be given work: why, and until when.
+pub fn provider(provider: &ProviderView, now: &ZonedDateTime) -> Option<Line> {
+    let (symbol, tone) = match provider.state {
+        ProviderState::Available => return None,
+        ProviderState::Parked => ("‖ ", Tone::Warn),
+        _ => ("✗ ", Tone::Bad),
+    };
+    let mut words = format!(" is {}", provider.state);
+    if let Some(until) = provider.until {
+        words += &format!(" until {}", figures::clock(until, now));
+        if until > now.timestamp() {
+            words += &format!(" (in {})", figures::duration(until.duration_since(now.timestamp())));
+        }
+    }
+    if !provider.message.is_empty() {
+        words += &format!(": {}", provider.message);
+    }
+    let name = Line::of(tone, symbol).hanging().with(Tone::Strong, &provider.name);
+    Some(name.with(Tone::Plain, words))
+}
+
+/// An alert: its id, how much it holds up, where, and what is needed.
+pub fn alert(alert: &Alert) -> Line {
+    let tone = if alert.severity == Severity::Critical { Tone::Bad } else { Tone::Warn };
+    let place = match &alert.task {
+        Some(task) => format!(" {}/{task}: ", alert.plan),
+        None => format!(" {}: ", alert.plan),
+    };
+    Line::of(tone, "! ")
+        .hanging()
+        .with(tone, format!("alert {} ({})", alert.id, alert.severity))
+        .with(Tone::Strong, place)
+        .with(Tone::Plain, &alert.message)
+}
+
+/// The alerts of `plan` that say more than its failed tasks do.
+pub fn alerts_beyond_failures<'a>(
+    snapshot: &'a Snapshot,
+    plan: &'a PlanView,
+) -> impl Iterator<Item = &'a Alert> {
+    let beyond = |alert: &Alert| alert.severity == Severity::Critical || alert.task.is_none();
+    snapshot.alerts.iter().filter(move |alert| alert.plan == plan.slug && beyond(alert))
+}
+
+/// What the user should look at: the tasks' remarks, then the plan's.
+pub fn remarks(plan: &PlanView) -> impl Iterator<Item = Line> {
+    let bullet = || Line::of(Tone::Warn, "! ").hanging();
+    let of_tasks = plan.tasks.iter().flat_map(move |task| {
+        let named = move || bullet().with(Tone::Strong, format!("{}: ", task.id));
+        task.remarks.iter().map(move |remark| named().with(Tone::Plain, remark))
+    });
+    of_tasks.chain(plan.remarks.iter().map(move |remark| bullet().with(Tone::Plain, remark)))
+}

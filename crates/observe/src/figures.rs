@@ -1,0 +1,113 @@
+//! Time, money and tokens, as people read them.
+
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use ralph_model::{Attempt, Oid, PlanState, Usage, text};
+
+use crate::{PlanView, TaskView};
+
+/// `0.4s`, `12s`, `3m 07s`, `1h 05m` or `2d 03h`.
+pub fn duration(length: SignedDuration) -> String {
+    let millis = length.as_millis().max(0);
+    match millis / 1000 {
+        0..10 => format!("{}.{}s", millis / 1000, millis % 1000 / 100),
+        s @ 10..60 => format!("{s}s"),
+        s @ 60..3600 => format!("{}m {:02}s", s / 60, s % 60),
+        s @ 3600..86400 => format!("{}h {:02}m", s / 3600, s % 3600 / 60),
+        s => format!("{}d {:02}h", s / 86400, s % 86400 / 3600),
+    }
+}
+
+/// `15:04` today, and `Dec 26 15:04` on another day.
+pub fn clock(time: Timestamp, now: &ZonedDateTime) -> String {
+    let time = time.to_zoned_datetime(now.time_zone().clone());
+    time.strftime(if time.date() == now.date() { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
+}
+
+/// `$0.42`. A cost too small for cents does not pass for nothing.
+pub fn money(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.005 { "<$0.01".into() } else { format!("${usd:.2}") }
+}
+
+/// `950`, `12.3k` or `4.5M`.
+fn amount(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        1000..999_950 => format!("{:.1}k", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}
+
+/// `12.3k tokens in, 80.0k cached, 950 out`, if the agent told.
+pub fn tokens(usage: &Usage) -> Option<String> {
+    let [input, cached, output] =
+        [usage.input_tokens, usage.cached_tokens, usage.output_tokens].map(amount);
+    (usage.tokens() > 0).then(|| format!("{input} tokens in, {cached} cached, {output} out"))
+}
+
+/// The first characters of a commit's name.
+pub fn commit(oid: &Oid) -> &str {
+    &oid[..oid.floor_char_boundary(7)]
+}
+
+fn add(known: Option<f64>, more: Option<f64>) -> Option<f64> {
+    known.into_iter().chain(more).reduce(|sum, more| sum + more)
+}
+
+fn turn_cost(task: &TaskView) -> Option<f64> {
+    task.activity.as_ref()?.usage.cost_usd
+}
+
+/// What a task has cost, with the turn under way, if any agent told.
+pub fn task_cost(task: &TaskView) -> Option<String> {
+    add(task.cost_usd, turn_cost(task)).map(money)
+}
+
+/// What a plan has cost, with the turns under way, and what that figure leaves out. `None` where
+/// no agent has worked and there is no budget.
+pub fn plan_cost(plan: &PlanView) -> Option<String> {
+    let budget = plan.budget_usd.map(money);
+    let Some(cost) = plan.tasks.iter().map(turn_cost).fold(plan.cost_usd, add) else {
+        let worked = !plan.usage.is_empty() || plan.tasks.iter().any(|it| it.provider.is_some());
+        return match (worked, budget) {
+            (true, Some(budget)) => Some(format!("cost unknown (budget {budget})")),
+            (true, None) => Some("cost unknown".into()),
+            (false, budget) => budget.map(|budget| format!("budget {budget}")),
+        };
+    };
+    let mut words = money(cost);
+    if let Some(budget) = budget {
+        words += &format!(" of {budget}");
+    }
+    if plan.list_price {
+        words += " (list price, not a bill)";
+    }
+    let silent = plan.usage.iter().filter(|(_, usage)| usage.cost_usd.is_none());
+    let silent = text::list(silent.map(|(name, _)| name));
+    if !silent.is_empty() {
+        words += &format!(" plus the unknown cost of {silent}");
+    }
+    Some(words)
+}
+
+/// When `attempt` ended: `now` if it is under way, and with its plan if that cut it short.
+pub fn attempt_end(attempt: &Attempt, plan: &PlanView, now: &ZonedDateTime) -> Timestamp {
+    let stopped = plan.stopped.filter(|_| plan.state != PlanState::Active);
+    attempt.ended.or(stopped).unwrap_or(now.timestamp()).max(attempt.started)
+}
+
+/// How long a task's attempts have taken together.
+pub fn task_time(task: &TaskView, plan: &PlanView, now: &ZonedDateTime) -> Option<String> {
+    let length = |it: &Attempt| attempt_end(it, plan, now).duration_since(it.started);
+    task.history.iter().map(length).reduce(SignedDuration::saturating_add).map(duration)
+}
+
+/// How long a plan's last run has taken.
+pub fn plan_time(plan: &PlanView, now: &ZonedDateTime) -> Option<String> {
+    let end = if plan.state == PlanState::Active { now.timestamp() } else { plan.stopped? };
+    Some(duration(end.duration_since(plan.started?)))
+}
+
+/// The parts that are known, with a dot between them.
+pub fn dotted(parts: impl IntoIterator<Item = Option<String>>) -> String {
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}

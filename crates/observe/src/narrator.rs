@@ -1,0 +1,265 @@
+//! What an attended run says while it runs: lines that stay, and the live ones beneath them.
+
+use jiff::Timestamp;
+use ralph_model::{Attempt, ProviderState, TaskState, text};
+
+use crate::marks::{self, Mark};
+use crate::table::WIDEST_ID;
+use crate::{
+    Line, PlanView, ProviderView, Snapshot, Tally, TaskView, Tone, Update, Viewport, advice,
+    figures, waits,
+};
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+/// The width of the word between a task's id and its text.
+const WORD: usize = 10;
+
+/// Follows one plan, and tells each thing that happens to it once.
+///
+/// It compares states rather than relaying events, so that nothing is missed or told twice when a
+/// fresh snapshot replaces updates that were lost.
+#[derive(Debug)]
+pub struct Narrator {
+    snapshot: Snapshot,
+    slug: String,
+    /// Whether the first snapshot's news goes back to the start of the run.
+    from_start: bool,
+    id_width: usize,
+}
+
+impl Narrator {
+    /// Follows the plan `slug`. With `from_start`, what its run did before the first snapshot is
+    /// told too.
+    pub fn new(slug: impl Into<String>, from_start: bool) -> Self {
+        Self { snapshot: Snapshot::default(), slug: slug.into(), from_start, id_width: 0 }
+    }
+
+    /// The picture so far.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// The plan; `None` before the first snapshot, and once it is removed.
+    pub fn plan(&self) -> Option<&PlanView> {
+        self.snapshot.plan(&self.slug)
+    }
+
+    /// Takes `update` in, and gives the lines that it adds for good.
+    pub fn take(&mut self, update: Update, view: &Viewport) -> Vec<Line> {
+        let lines = match &update {
+            Update::Snapshot(snapshot) => {
+                let providers = snapshot.providers.iter();
+                let mut lines: Vec<_> =
+                    providers.filter_map(|it| self.provider(it, view)).collect();
+                if let Some(plan) = snapshot.plan(&self.slug) {
+                    lines.extend(self.catch_up(plan, view));
+                }
+                lines
+            }
+            Update::Plan(plan) if plan.slug == self.slug => self.catch_up(plan, view),
+            Update::Heading(new) if new.slug == self.slug && view.width.is_none() => {
+                let old = self.plan().and_then(|plan| plan.activity.as_ref());
+                let doing = new.activity.iter().filter(|&doing| Some(doing) != old);
+                doing.map(|doing| Line::plain(format!("● {doing}"))).collect()
+            }
+            Update::Task { plan, index, task } if *plan == self.slug => match self.plan() {
+                Some(plan) => self.changes(plan, plan.tasks.get(*index), task, view),
+                None => Vec::new(),
+            },
+            Update::Provider(provider) => self.provider(provider, view).into_iter().collect(),
+            Update::Event(event)
+                if event.kind == "plan.notice" && event.plan.as_ref() == Some(&self.slug) =>
+            {
+                vec![Line::of(Tone::Warn, "! ").hanging().with(Tone::Plain, &event.message)]
+            }
+            _ => Vec::new(),
+        };
+        self.snapshot.apply(update);
+        lines
+    }
+
+    fn provider(&self, new: &ProviderView, view: &Viewport) -> Option<Line> {
+        let old = self.snapshot.providers.iter().find(|old| old.name == new.name);
+        let was = old.map_or((ProviderState::Available, None), |old| (old.state, old.until));
+        match new.state {
+            state if (state, new.until) == was => None,
+            ProviderState::Available if was.0 == ProviderState::Available => None,
+            ProviderState::Available => Some(Line::plain(format!("○ Trying {} again.", new.name))),
+            _ => advice::provider(new, &view.now),
+        }
+    }
+
+    /// What has happened between the plan as it was last seen and `new`.
+    fn catch_up(&mut self, new: &PlanView, view: &Viewport) -> Vec<Line> {
+        let widths = new.tasks.iter().map(|task| Line::plain(&*task.id).width());
+        self.id_width = widths.max().unwrap_or(0).min(WIDEST_ID);
+        let Some(old) = self.plan() else {
+            let since = new.started.filter(|_| self.from_start).unwrap_or(Timestamp::MAX);
+            let news = |task| self.changes(new, Some(&as_it_was(task, since)), task, view);
+            return new.tasks.iter().flat_map(news).collect();
+        };
+        let old: std::collections::HashMap<_, _> =
+            old.tasks.iter().map(|it| (&it.id, it)).collect();
+        let news = |task: &TaskView| self.changes(new, old.get(&task.id).copied(), task, view);
+        new.tasks.iter().flat_map(news).collect()
+    }
+
+    fn changes(
+        &self,
+        plan: &PlanView,
+        old: Option<&TaskView>,
+        new: &TaskView,
+        view: &Viewport,
+    ) -> Vec<Line> {
+        let start = |mark: &Mark| {
+            let name = mark.on(&new.id).padded(self.id_width + 2).with(Tone::Plain, "  ");
+            name.then(mark.label().padded(WORD))
+        };
+        let mut lines = Vec::new();
+        if old.is_none() {
+            lines.push(start(&Mark::new("+", "added", Tone::Busy)).with(Tone::Plain, &new.title));
+        }
+        let known = old.map_or(&[][..], |old| &old.history);
+        for (index, attempt) in new.history.iter().enumerate() {
+            // On a terminal the live lines show what has started.
+            if index >= known.len() && view.width.is_none() {
+                let again = (index > 0).then(|| format!("attempt {}", index + 1));
+                let line = start(&Mark::new("●", "started", Tone::Busy));
+                let how = figures::dotted([attempt.provider.clone(), again]);
+                lines.push(titled(line, &new.title, &how, view));
+            }
+            let told = known.get(index).is_some_and(|known| known.failure.is_some());
+            let for_good = new.state == TaskState::Failed && index + 1 == new.history.len();
+            if let Some(failure) = attempt.failure.as_ref().filter(|_| !told && !for_good) {
+                let (number, category) = (index + 1, failure.category);
+                let words = format!("attempt {number} failed ({category}): {}", failure.message);
+                let line = start(&Mark::new("↻", "retrying", Tone::Warn)).hanging();
+                lines.push(line.with(Tone::Plain, words));
+            }
+        }
+        if old.is_some_and(|old| old.state == new.state) {
+            return lines;
+        }
+        let line = start(&marks::of_task(new)).hanging();
+        lines.push(match (new.state, &new.failure) {
+            (TaskState::Done, _) => {
+                let figures = figures::dotted([
+                    new.unchanged.then(|| "changed nothing".into()),
+                    figures::task_time(new, plan, &view.now),
+                    figures::task_cost(new),
+                ]);
+                titled(line, &new.title, &figures, view)
+            }
+            (TaskState::Failed, Some(failure)) => line.then(crate::detail::cause(failure)),
+            (TaskState::Blocked, _) if plan.tasks.len() <= 100 => {
+                line.with(Tone::Plain, waits::cannot_run(new))
+            }
+            (TaskState::Failed | TaskState::Skipped, _) => line.with(Tone::Plain, &new.title),
+            (TaskState::ReadyPendingApproval, _) if view.width.is_none() => {
+                let approve = advice::for_task("approve", &self.snapshot, plan, new);
+                line.with(Tone::Plain, format!("{} · waits for {approve}", new.title))
+            }
+            _ => return lines,
+        });
+        lines
+    }
+
+    /// At most `height` lines that show this moment: each worker, each wait, and the totals.
+    pub fn live(&self, view: &Viewport, height: usize) -> Vec<Line> {
+        let Some(plan) = self.plan() else { return Vec::new() };
+        let frame = view.now.timestamp().as_millisecond().unsigned_abs() / 100;
+        let spinner = SPINNER[frame as usize % SPINNER.len()];
+
+        let providers = self.snapshot.providers.iter();
+        let mut waits: Vec<Line> =
+            (providers.filter_map(|it| advice::provider(it, &view.now))).map(Line::row).collect();
+        let gated = plan.tasks.iter().filter(|it| it.state == TaskState::ReadyPendingApproval);
+        for task in gated.take(3) {
+            let name = marks::of_task(task).on(&task.id).padded(self.id_width + 2);
+            let line = name.with(Tone::Warn, "  approval").padded(self.id_width + 4 + WORD);
+            waits.push(line.with(Tone::Plain, &task.title).row());
+            let due = advice::due(&self.snapshot, plan, task).unwrap_or_default();
+            waits.push(Line::plain(due).indented(2));
+        }
+        let doing = plan.activity.iter();
+        waits.extend(doing.map(|it| Line::of(Tone::Busy, format!("{spinner} {it}")).row()));
+
+        let working: Vec<_> = plan.tasks.iter().filter(|it| it.state.is_in_flight()).collect();
+        let room = height.saturating_sub(waits.len() + 1);
+        let shown = if working.len() > room { room.saturating_sub(1) } else { room };
+        let worker = |task: &&TaskView| self.worker(spinner, plan, task, view);
+        let mut lines: Vec<Line> = working.iter().take(shown).map(worker).collect();
+        if let more @ 1.. = working.len() - lines.len() {
+            lines.push(Line::of(Tone::Faint, format!("  and {more} more at work")));
+        }
+        lines.extend(waits);
+        lines.truncate(height.saturating_sub(1));
+        lines.push(footer(plan, view));
+        lines
+    }
+
+    fn worker(
+        &self,
+        spinner: &'static str,
+        plan: &PlanView,
+        task: &TaskView,
+        view: &Viewport,
+    ) -> Line {
+        let mark = Mark { symbol: spinner, ..marks::of_task(task) };
+        let name = mark.on(&task.id).padded(self.id_width + 2).with(Tone::Plain, "  ");
+        let by = task.provider.as_ref().filter(|_| task.state == TaskState::Running);
+        let word = Line::of(mark.tone, by.unwrap_or(&mark.word)).cut(WORD - 1);
+        let figures = figures::dotted([
+            (task.attempts > 1).then(|| format!("attempt {}", task.attempts)),
+            figures::task_time(task, plan, &view.now),
+            figures::task_cost(task),
+        ]);
+        let doing = task.activity.as_ref().map(|it| &it.doing).filter(|it| !it.is_empty());
+        titled(name.then(word.padded(WORD)), doing.unwrap_or(&task.title), &figures, view)
+    }
+}
+
+/// `task` before the run that began at `since`, as far as that tells news from old.
+fn as_it_was(task: &TaskView, since: Timestamp) -> TaskView {
+    let is_old = |it: &&Attempt| it.started < since && it.ended.is_none_or(|end| end < since);
+    let history: Vec<_> = task.history.iter().take_while(is_old).cloned().collect();
+    let is_news =
+        history.len() < task.history.len() || task.state == TaskState::ReadyPendingApproval;
+    let state = if is_news { TaskState::Pending } else { task.state };
+    TaskView { state, history, ..TaskView::default() }
+}
+
+/// `start`, `title` and `figures`. On a terminal the figures keep to the right, and the title
+/// gives way.
+fn titled(start: Line, title: &str, figures: &str, view: &Viewport) -> Line {
+    /// On a very wide terminal, figures at the edge would be far from what they count.
+    const FURTHEST: usize = 110;
+    let line = start.with(Tone::Plain, title);
+    match view.width {
+        _ if figures.is_empty() => line.row(),
+        None => line.with(Tone::Faint, format!(" ({figures})")),
+        Some(width) => {
+            let figures = Line::of(Tone::Faint, format!("  {figures}"));
+            let room = width.min(FURTHEST).saturating_sub(figures.width());
+            line.cut(room).padded(room).then(figures).row()
+        }
+    }
+}
+
+fn footer(plan: &PlanView, view: &Viewport) -> Line {
+    let tally = Tally::of(&plan.tasks);
+    let some = |state, word: &str| match tally.count(state) {
+        0 => None,
+        count => Some(format!("{count} {word}")),
+    };
+    let gates = tally.count(TaskState::ReadyPendingApproval);
+    let figures = figures::dotted([
+        Some(tally.fraction()),
+        some(TaskState::Failed, "failed"),
+        (gates > 3).then(|| text::count(gates, "gate")),
+        figures::plan_time(plan, &view.now),
+        figures::plan_cost(plan),
+    ]);
+    let room = view.width.unwrap_or(80).saturating_sub(Line::plain(&figures).width() + 1);
+    tally.bar(room.clamp(1, 20)).with(Tone::Plain, format!(" {figures}")).row()
+}

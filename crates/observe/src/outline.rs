@@ -1,0 +1,152 @@
+//! A plan before it runs: how its file was read, and what running it involves.
+
+use std::collections::BTreeSet;
+
+use ralph_model::{Mark, Node, Plan, Preview, Receipt, Task, text};
+
+use crate::detail::{Facts, code, destination};
+use crate::table::WIDEST_ID;
+use crate::{Line, Tone};
+
+/// The page of `plan check`. `waves` has, for each task, the longest chain of tasks before it.
+pub fn reading(plan: &Plan, waves: &[usize]) -> Vec<Line> {
+    let marked = |mark| plan.tasks.iter().filter(|task| task.mark == mark).count();
+    let mut totals = format!(
+        "Read as {}: {} in {}",
+        plan.format,
+        text::count(plan.tasks.len(), "task"),
+        text::count(waves.iter().max().map_or(0, |last| last + 1), "wave"),
+    );
+    for mark in [Mark::Done, Mark::Skipped].into_iter().filter(|&mark| marked(mark) > 0) {
+        totals += &format!(", {} marked {mark}", marked(mark));
+    }
+    let mut lines = Line::each(Tone::Strong, &plan.title);
+    lines.push(Line::plain(totals + "."));
+
+    let ids = plan.tasks.iter().map(|task| Line::plain(&*task.id).width());
+    let id_width = ids.max().unwrap_or(0).min(WIDEST_ID);
+    let digits = waves.iter().max().map_or(1, |last| last.to_string().len());
+    let mut group = None;
+    for (task, wave) in plan.tasks.iter().zip(waves) {
+        if group != Some(&task.group) {
+            group = Some(&task.group);
+            lines.push(Line::default());
+            let named = task.group.as_ref().filter(|name| **name != plan.title);
+            lines.extend(named.map(|name| Line::of(Tone::Strong, name)));
+        }
+        let wave = Line::of(Tone::Faint, format!("  wave {wave:<digits$}  "));
+        let indent = wave.width() + 2;
+        let id = Line::of(Tone::Busy, &*task.id).padded(id_width).with(Tone::Plain, "  ");
+        let mark = match task.mark {
+            Mark::Open => String::new(),
+            mark => format!(" ({mark})"),
+        };
+        lines.push(wave.then(id).hanging().with(Tone::Plain, &task.title).with(Tone::Good, mark));
+        lines.extend(terms(task).into_iter().map(|line| line.indented(indent)));
+    }
+
+    let open = || plan.tasks.iter().filter(|task| task.mark == Mark::Open);
+    let unproven =
+        open().filter(|it| !it.has_checks() && it.criteria.is_empty() && it.run.is_none());
+    if let unproven @ 1.. = unproven.count() {
+        let have = if unproven == 1 { "has" } else { "have" };
+        let words = format!(
+            "{unproven} of {} {have} no check or criterion, and can land on an agent's word.",
+            text::count(open().count(), "open task"),
+        );
+        lines.extend([Line::default(), Line::of(Tone::Warn, words)]);
+    }
+    lines
+}
+
+/// What a task's markers ask for.
+fn terms(task: &Task) -> Vec<Line> {
+    let term = |label: &str, value: &str| {
+        Line::of(Tone::Faint, format!("{label}: ")).hanging().with(Tone::Plain, value)
+    };
+    let after = task.after.iter().filter_map(|edge| match &edge.on {
+        Node::Task(id) => Some(id),
+        Node::Join(_) => None,
+    });
+    let lists = [("after", text::list(after)), ("provider", text::list(&task.routing.providers))];
+    let mut lines: Vec<Line> = lists
+        .iter()
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(it, list)| term(it, list))
+        .collect();
+    lines.extend(task.run.iter().map(|command| term("run", command).verbatim()));
+    lines.extend(task.accept.iter().map(|command| term("accept", command).verbatim()));
+    lines.extend(task.accept_files.iter().map(|path| term("accept-file", path)));
+    lines.extend(task.protect.iter().map(|glob| term("protect", glob)));
+    lines.extend(task.criteria.iter().map(|criterion| term("criterion", criterion)));
+    if task.check_first {
+        lines.push(Line::of(Tone::Faint, "calls an agent only if its checks fail"));
+    }
+    if task.approval {
+        lines.push(Line::of(Tone::Warn, "waits for approval"));
+    }
+    lines
+}
+
+fn notices(preview: &Preview) -> impl Iterator<Item = Line> {
+    let bullet = |notice| Line::of(Tone::Warn, "! ").hanging().with(Tone::Plain, notice);
+    preview.notices.iter().map(bullet)
+}
+
+fn unchecked(preview: &Preview) -> Option<Line> {
+    preview.unchecked.as_ref().map(|sentence| Line::of(Tone::Warn, sentence))
+}
+
+/// What a run begins with. `verb` is what became of the plan, such as `Running`.
+pub fn opening(verb: &str, receipt: &Receipt) -> Vec<Line> {
+    let preview = &receipt.preview;
+    let verb = if receipt.attached { "Attached to" } else { verb };
+    let mut how = format!(": {}", text::count(preview.tasks, "task"));
+    if !preview.agents.is_empty() {
+        how += &format!(" for {}", preview.agents.join(", then "));
+    }
+    how += &match (preview.deliver, preview.target.as_deref()) {
+        (None, _) => ", in place.".to_owned(),
+        (Some(ralph_model::Deliver::Pr), _) => ", to end in a draft pull request.".to_owned(),
+        (deliver, target) => format!(", to be {}.", destination(deliver, target)),
+    };
+    let what = Line::plain(format!("{verb} ")).with(Tone::Strong, &receipt.slug);
+    let what = what.with(Tone::Plain, if preview.tasks == 0 { "." } else { &how });
+    unchecked(preview).into_iter().chain([what]).chain(notices(preview)).collect()
+}
+
+/// The page of `run --dry-run`.
+pub fn dry_run(plan: &Plan, preview: &Preview) -> Vec<Line> {
+    const LISTED: usize = 20;
+    let or_none = |commands: Vec<String>| match commands.is_empty() {
+        true => vec!["none".to_owned()],
+        false => commands,
+    };
+    let coded = |commands: &[String]| or_none(commands.iter().map(|it| code(it)).collect());
+    let mut seen = BTreeSet::new();
+    let open = plan.tasks.iter().filter(|task| task.mark == Mark::Open);
+    let own = open.flat_map(|task| {
+        let files = task.accept_files.iter().map(|path| format!("{} exists", code(path)));
+        task.accept.iter().map(|command| code(command)).chain(files)
+    });
+    let mut own: Vec<String> = own.filter(|check| seen.insert(check.clone())).collect();
+    if let more @ 1.. = own.len().saturating_sub(LISTED) {
+        own.truncate(LISTED);
+        own.push(format!("and {more} more"));
+    }
+
+    let mut facts = Facts::default();
+    facts.add("plan", [plan.title.clone()]);
+    facts.add("tasks", [format!("{} of {}", preview.tasks, plan.tasks.len())]);
+    facts.add("turns", [format!("at least {}", preview.least_turns)]);
+    facts.add("agent", or_none(preview.agents.clone()));
+    facts.add("task checks", or_none(own));
+    facts.add("project checks", coded(&preview.checks));
+    facts.add("set-up", coded(&preview.setup));
+    facts.add("target branch", preview.target.clone());
+    facts.add("delivery", [destination(preview.deliver, preview.target.as_deref())]);
+    let mut lines: Vec<Line> = unchecked(preview).into_iter().chain(facts.lines()).collect();
+    lines.extend(notices(preview));
+    lines.push(Line::plain("This was a dry run: no task was started."));
+    lines
+}

@@ -1,0 +1,252 @@
+//! Whole pages of text: `status`, a run's summary, and the lists of plans, alerts and events.
+
+use jiff::ZonedDateTime;
+use ralph_model::{Event, PlanState, TaskState, text};
+
+use crate::{
+    Line, PlanView, Snapshot, Tally, TaskTable, TaskView, Tone, Viewport, Waits, advice, columns,
+    detail, figures, marks,
+};
+
+/// A brief page has at most this many rows of tasks, and as many remarks.
+const ROWS: usize = 40;
+/// A brief page tells this many failures and gates in full.
+const CALLS: usize = 10;
+/// The lines of a failure's output that a summary shows.
+const TAIL: usize = 12;
+
+/// How much of a plan is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// A long plan is cut down to the tasks that matter now.
+    Brief,
+    /// Every task has its row.
+    Rows,
+    /// Every task has all that is known of it.
+    Full,
+}
+
+/// What a project with no plan says.
+pub const NO_PLANS: &str = "No plans here yet. Run one with `radioactive_ralph run plan.md`, or \
+                            have one drafted with `radioactive_ralph plan new \"GOAL\"`.";
+
+/// The page of `status` and `plan show`.
+pub fn status(snapshot: &Snapshot, depth: Depth, view: &Viewport) -> Vec<Line> {
+    let mut blocks = Vec::new();
+    if snapshot.plans.is_empty() {
+        blocks.push(vec![Line::plain(NO_PLANS)]);
+    }
+    for plan in &snapshot.plans {
+        let mut head = vec![heading(plan), totals(plan, &view.now).indented(2)];
+        if depth != Depth::Brief {
+            let mut facts = detail::of_plan(plan, &view.now).lines();
+            facts.extend(plan.review.iter().flat_map(|it| detail::verdict("final review", it)));
+            head.extend(facts.into_iter().map(|line| line.indented(2)));
+        }
+        blocks.extend([head, tasks(snapshot, plan, depth, view)]);
+        blocks.extend(calls(snapshot, plan, 0));
+        blocks.extend([remarks(plan, depth), standing(plan)]);
+    }
+    blocks.push(providers(snapshot, &view.now));
+    spaced(blocks)
+}
+
+/// What an attended run ends with. Its last lines are the outcome and the next command.
+pub fn summary(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Line> {
+    let mut blocks = vec![tasks(snapshot, plan, Depth::Brief, view)];
+    blocks.extend(calls(snapshot, plan, TAIL));
+    let rejection = plan.review.iter().filter(|review| !review.pass);
+    blocks.push(rejection.flat_map(|review| detail::verdict("final review", review)).collect());
+    blocks.push(remarks(plan, Depth::Brief));
+    if !plan.delivered {
+        blocks.push(providers(snapshot, &view.now));
+    }
+    let mut outcome = vec![heading(plan), totals(plan, &view.now).indented(2)];
+    outcome.extend(standing(plan));
+    blocks.push(outcome);
+    spaced(blocks)
+}
+
+/// A plan's slug, state and title.
+pub fn heading(plan: &PlanView) -> Line {
+    let mark = marks::of_plan(plan);
+    let line = mark.on(&plan.slug).with(Tone::Plain, "  ").then(mark.label());
+    if plan.title == plan.slug {
+        return line;
+    }
+    line.with(Tone::Plain, "  ").hanging().with(Tone::Plain, &plan.title)
+}
+
+/// A plan's progress, time and cost.
+pub fn totals(plan: &PlanView, now: &ZonedDateTime) -> Line {
+    let progress = Tally::of(&plan.tasks).sentence();
+    Line::plain(figures::dotted([
+        Some(progress),
+        figures::plan_time(plan, now),
+        figures::plan_cost(plan),
+    ]))
+}
+
+/// Why a plan is in its state, with the next command, and whether its work is unchecked.
+pub fn standing(plan: &PlanView) -> Vec<Line> {
+    let mut lines = Line::each(Tone::Plain, &plan.message);
+    if let Some(url) = plan.pull_request.as_ref().filter(|url| !plan.message.contains(*url)) {
+        lines.push(Line::plain(format!("Pull request: {url}")));
+    }
+    lines.extend(plan.activity.as_ref().map(|doing| Line::of(Tone::Busy, doing)));
+    lines.extend(plan.unchecked.as_ref().map(|sentence| Line::of(Tone::Warn, sentence)));
+    lines
+}
+
+fn providers(snapshot: &Snapshot, now: &ZonedDateTime) -> Vec<Line> {
+    snapshot.providers.iter().filter_map(|provider| advice::provider(provider, now)).collect()
+}
+
+/// The tasks in file order, under their groups.
+fn tasks(snapshot: &Snapshot, plan: &PlanView, depth: Depth, view: &Viewport) -> Vec<Line> {
+    let mut order: Vec<usize> = (0..plan.tasks.len()).collect();
+    let mut hidden = Vec::new();
+    if depth == Depth::Brief && order.len() > ROWS {
+        order.sort_by_key(|&index| urgency(&plan.tasks[index]));
+        hidden = order.split_off(ROWS / 2);
+        order.sort_unstable();
+    }
+    let shown = || order.iter().map(|&index| &plan.tasks[index]);
+    let inner =
+        Viewport { now: view.now.clone(), width: view.width.map(|it| it.saturating_sub(2)) };
+    let table = TaskTable::new(snapshot, plan, shown(), &inner);
+    let waits = (depth == Depth::Full).then(|| Waits::of(snapshot, plan, &view.now));
+    let grouped = depth == Depth::Full || shown().any(|task| task.group != plan.tasks[0].group);
+
+    let (mut lines, mut group) = (Vec::new(), None);
+    for task in shown() {
+        if grouped && task.group.as_ref() != group {
+            group = task.group.as_ref();
+            lines.push(Line::of(Tone::Faint, group.map_or("Other tasks", String::as_str)).row());
+        }
+        match &waits {
+            None => lines.push(table.row(task)),
+            Some(waits) => {
+                let name = marks::of_task(task).on(&task.id).with(Tone::Plain, "  ").hanging();
+                lines.push(name.with(Tone::Plain, &task.title));
+                let full = detail::in_full(task, plan, waits, &view.now);
+                lines.extend(full.into_iter().map(|line| line.indented(4)));
+            }
+        }
+    }
+    if !hidden.is_empty() {
+        let states = Tally::of(hidden.iter().map(|&index| &plan.tasks[index])).by_state();
+        let all = advice::for_plan("plan show", &plan.slug);
+        let more = format!("… and {} more ({states}); {all} lists them.", hidden.len());
+        lines.push(Line::of(Tone::Faint, more));
+    }
+    lines.into_iter().map(|line| line.indented(2)).collect()
+}
+
+/// Lower comes first where not every task can be shown.
+fn urgency(task: &TaskView) -> u8 {
+    match task.state {
+        TaskState::Running | TaskState::Verifying | TaskState::ReadyPendingApproval => 0,
+        TaskState::Failed => 1,
+        TaskState::Done if task.unchanged || !task.remarks.is_empty() => 2,
+        TaskState::Blocked => 3,
+        TaskState::Ready => 4,
+        TaskState::Pending => 5,
+        _ => 6,
+    }
+}
+
+/// One block for each thing that waits for the user, with `tail` lines of a failure's output.
+fn calls(snapshot: &Snapshot, plan: &PlanView, tail: usize) -> Vec<Vec<Line>> {
+    let states = [TaskState::Failed, TaskState::ReadyPendingApproval];
+    let mut calling = plan.tasks.iter().filter(|task| states.contains(&task.state));
+    let block = |task| call(snapshot, plan, task, tail);
+    let mut blocks: Vec<_> = calling.by_ref().take(CALLS).map(block).collect();
+    if let more @ 1.. = calling.count() {
+        let all = advice::for_plan("report", &plan.slug);
+        let more = text::count(more, "more task");
+        blocks.push(vec![Line::plain(format!("For {more} like these, see {all}."))]);
+    }
+    blocks.push(advice::alerts_beyond_failures(snapshot, plan).map(advice::alert).collect());
+    blocks
+}
+
+/// Why `task` waits for the user, and the command that is due.
+pub fn call(snapshot: &Snapshot, plan: &PlanView, task: &TaskView, tail: usize) -> Vec<Line> {
+    let name = marks::of_task(task).on(&task.id);
+    let (head, mut body) = match &task.failure {
+        Some(failure) if task.state == TaskState::Failed => {
+            let mut body = Line::each(Tone::Plain, &failure.message);
+            body.extend(if tail > 0 { detail::output(failure, tail) } else { Vec::new() });
+            let attempts = text::count(task.attempts, "attempt");
+            let attempts = (task.attempts > 1).then(|| format!(" after {attempts}"));
+            let head = name.with(Tone::Bad, format!(" failed ({})", failure.category));
+            (head.with(Tone::Plain, attempts.unwrap_or_default()), body)
+        }
+        _ if task.state == TaskState::Failed => (name.with(Tone::Bad, " failed"), Vec::new()),
+        _ => (name.with(Tone::Warn, " waits for your approval"), Vec::new()),
+    };
+    body.extend(advice::due(snapshot, plan, task).map(Line::plain));
+    [head].into_iter().chain(body.into_iter().map(|line| line.indented(2))).collect()
+}
+
+fn remarks(plan: &PlanView, depth: Depth) -> Vec<Line> {
+    let mut all = advice::remarks(plan);
+    let most = if depth == Depth::Brief { ROWS } else { usize::MAX };
+    let mut lines: Vec<Line> = all.by_ref().take(most).collect();
+    if let more @ 1.. = all.count() {
+        let all = advice::for_plan("plan show", &plan.slug);
+        lines.push(Line::plain(format!("… and {more} more; {all} lists them.")));
+    }
+    lines
+}
+
+/// The blocks that have any lines, with an empty line between them.
+fn spaced(mut blocks: Vec<Vec<Line>>) -> Vec<Line> {
+    blocks.retain(|block| !block.is_empty());
+    blocks.join(&Line::default())
+}
+
+/// One row for each of `plans`.
+pub fn plan_rows(plans: &[&PlanView], now: &ZonedDateTime) -> Vec<Line> {
+    let row = |plan: &&PlanView| {
+        let mark = marks::of_plan(plan);
+        let time = if plan.state == PlanState::Active { plan.started } else { plan.stopped };
+        [
+            mark.on(&plan.slug),
+            mark.label(),
+            Line::plain(Tally::of(&plan.tasks).fraction()),
+            Line::of(Tone::Faint, time.map(|time| figures::clock(time, now)).unwrap_or_default()),
+            Line::of(Tone::Faint, plan.cost_usd.map(figures::money).unwrap_or_default()).with(
+                Tone::Faint,
+                if plan.list_price && plan.cost_usd.is_some() { " list price" } else { "" },
+            ),
+            Line::plain(
+                plan.file.as_ref().map_or(plan.title.clone(), |it| it.display().to_string()),
+            ),
+        ]
+    };
+    columns(plans.iter().map(row).collect())
+}
+
+/// The page of `alerts`.
+pub fn alerts(snapshot: &Snapshot) -> Vec<Line> {
+    let Some(first) = snapshot.alerts.first() else { return vec![Line::plain("No open alerts.")] };
+    let clear = format!("Clear one with `radioactive_ralph alerts clear {}`.", first.id);
+    spaced(vec![snapshot.alerts.iter().map(advice::alert).collect(), vec![Line::plain(clear)]])
+}
+
+/// The line of `events` for one event.
+pub fn event(event: &Event, now: &ZonedDateTime) -> Line {
+    let time = event.time.to_zoned_datetime(now.time_zone().clone());
+    let pattern = if time.date() == now.date() { "%H:%M:%S " } else { "%b %-d %H:%M:%S " };
+    let subject = [event.plan.as_deref(), event.task.as_deref()].into_iter().flatten();
+    let subject = subject.collect::<Vec<_>>().join("/");
+    Line::of(Tone::Faint, time.strftime(pattern).to_string())
+        .hanging()
+        .with(marks::event_tone(&event.kind), format!("{:<15} ", event.kind))
+        .with(Tone::Strong, &subject)
+        .with(Tone::Plain, if subject.is_empty() { "" } else { "  " })
+        .with(Tone::Plain, &event.message)
+        .trimmed()
+}

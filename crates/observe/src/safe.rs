@@ -1,0 +1,126 @@
+//! Making text from plans and agents harmless to a terminal.
+
+use std::fmt::Write;
+
+/// Whether a terminal would obey `c`, or reorder the text around it, instead of showing it.
+fn is_command(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` without escape sequences and control characters. Newlines and tabs stay.
+pub fn plain(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    let mut filter = Filter::default();
+    text.chars().for_each(|c| filter.take(c, &mut out));
+    out
+}
+
+/// Does what [`plain`] does for bytes that arrive in pieces, cut anywhere.
+#[derive(Debug, Default)]
+pub struct Filter {
+    within: Within,
+    /// The start of a character whose end is still to come.
+    partial: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+enum Within {
+    #[default]
+    Text,
+    /// Just after a carriage return, which starts a new line unless a newline is about to.
+    Return,
+    Escape,
+    /// `ESC [`, up to a letter.
+    Control,
+    /// `ESC ]` and its kin, up to a terminator.
+    Payload,
+}
+
+impl Filter {
+    /// The text that `bytes` add.
+    pub fn push(&mut self, bytes: &[u8]) -> String {
+        let mut all = std::mem::take(&mut self.partial);
+        all.extend_from_slice(bytes);
+        let mut out = String::with_capacity(all.len());
+        let mut chunks = all.utf8_chunks().peekable();
+        while let Some(chunk) = chunks.next() {
+            chunk.valid().chars().for_each(|c| self.take(c, &mut out));
+            let Err(error) = str::from_utf8(chunk.invalid()) else { continue };
+            if error.error_len().is_none() && chunks.peek().is_none() {
+                self.partial = chunk.invalid().to_vec();
+            } else {
+                self.take(char::REPLACEMENT_CHARACTER, &mut out);
+            }
+        }
+        out
+    }
+
+    fn take(&mut self, c: char, out: &mut String) {
+        self.within = match (self.within, c) {
+            // A newline ends any sequence, so that an unfinished one hides a line at most.
+            (_, '\n') => {
+                out.push(c);
+                Within::Text
+            }
+            (_, '\x1b') => Within::Escape,
+            (Within::Escape, '[') | (_, '\u{9b}') => Within::Control,
+            (Within::Escape, ']' | 'P' | 'X' | '^' | '_') => Within::Payload,
+            (Within::Escape, ' '..='/') => Within::Escape,
+            (Within::Control, ' '..='?') => Within::Control,
+            (Within::Payload, '\x07' | '\u{9c}') | (Within::Escape | Within::Control, _) => {
+                Within::Text
+            }
+            (Within::Payload, _) => Within::Payload,
+            (_, '\r') => Within::Return,
+            (within, _) if is_command(c) && c != '\t' => within,
+            (within, _) => {
+                if matches!(within, Within::Return) {
+                    out.push('\n');
+                }
+                out.push(c);
+                Within::Text
+            }
+        };
+    }
+}
+
+/// One line of a patch with its control characters spelt out, since a diff must hide nothing.
+pub fn visible(line: &str) -> String {
+    let mut out = String::with_capacity(line.len());
+    for c in line.chars() {
+        if is_command(c) && c != '\t' {
+            let _ = write!(out, "<U+{:04X}>", u32::from(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// A patch for a file or a pipe: byte for byte, line ends and encodings included, but for the
+/// characters that [`visible`] spells out.
+pub fn patch(bytes: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(bytes.len());
+    for line in bytes.split_inclusive(|&byte| byte == b'\n') {
+        let body = (line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n"))).unwrap_or(line);
+        for chunk in body.utf8_chunks() {
+            out.extend(visible(chunk.valid()).bytes());
+            out.extend(chunk.invalid());
+        }
+        out.extend(&line[body.len()..]);
+    }
+    out
+}
+
+/// The same JSON value, with the control characters that JSON allows in strings escaped too.
+pub fn json(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c > '~' && is_command(c) {
+            let _ = write!(out, "\\u{:04x}", u32::from(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}

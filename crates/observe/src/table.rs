@@ -1,0 +1,127 @@
+//! A plan's tasks, one row each.
+
+use ralph_model::{Origin, TaskState, text};
+
+use crate::{Line, PlanView, Snapshot, TaskView, Tone, Viewport, Waits, figures, marks};
+
+/// Ids up to this long line up. A longer one is never cut, since commands need it.
+pub(crate) const WIDEST_ID: usize = 28;
+/// Off a terminal, titles up to this long line up.
+const WIDEST_TITLE: usize = 56;
+/// Figures give way until a title has this much.
+const NARROWEST_TITLE: usize = 24;
+/// The figures that give way on a narrow terminal, in order: commit, provider, time.
+const GIVING_WAY: [usize; 3] = [4, 0, 2];
+
+/// The layout that a set of rows shares.
+#[derive(Debug)]
+pub struct TaskTable<'a> {
+    plan: &'a PlanView,
+    waits: Waits<'a>,
+    view: &'a Viewport,
+    name: usize,
+    word: usize,
+    title: usize,
+    figures: [usize; 5],
+}
+
+impl<'a> TaskTable<'a> {
+    /// A layout that suits the rows `shown` of `plan`.
+    pub fn new<'t>(
+        snapshot: &Snapshot,
+        plan: &'a PlanView,
+        shown: impl IntoIterator<Item = &'t TaskView>,
+        view: &'a Viewport,
+    ) -> Self {
+        let waits = Waits::of(snapshot, plan, &view.now);
+        let mut table = Self { plan, waits, view, name: 0, word: 0, title: 0, figures: [0; 5] };
+        for task in shown {
+            let mark = marks::of_task(task);
+            table.name = table.name.max(mark.on(&task.id).width().min(WIDEST_ID + 2));
+            table.word = table.word.max(mark.word.len());
+            if !task.history.is_empty() {
+                table.title = table.title.max(table.subject(task, None).width());
+                let cells = table.figures_of(task).map(|cell| Line::plain(cell).width());
+                table.figures = std::array::from_fn(|i| table.figures[i].max(cells[i]));
+            }
+        }
+        let Some(width) = view.width else {
+            table.title = table.title.min(WIDEST_TITLE);
+            return table;
+        };
+        for column in GIVING_WAY {
+            if table.room(width) < table.title.min(NARROWEST_TITLE) {
+                table.figures[column] = 0;
+            }
+        }
+        table.title = table.title.min(table.room(width));
+        table
+    }
+
+    /// The row of `task`.
+    pub fn row(&self, task: &TaskView) -> Line {
+        let mark = marks::of_task(task);
+        let start = (mark.on(&task.id).padded(self.name).with(Tone::Plain, "  "))
+            .then(mark.label().padded(self.word + 2));
+        if task.history.is_empty() {
+            let room = self.view.width.map(|width| width.saturating_sub(start.width()));
+            return start.then(self.subject(task, room)).trimmed().row();
+        }
+        let end = self.name + self.word + 4 + self.title;
+        let room = self.view.width.map(|_| end.saturating_sub(start.width()));
+        let mut row = start.then(self.subject(task, room)).padded(end);
+        for (cell, width) in self.figures_of(task).into_iter().zip(self.figures) {
+            if width > 0 {
+                let cell = Line::of(Tone::Faint, cell);
+                let gap = (width + 2).saturating_sub(cell.width());
+                row = row.then(cell.indented(gap));
+            }
+        }
+        row.trimmed().row()
+    }
+
+    /// The columns that are left for titles.
+    fn room(&self, width: usize) -> usize {
+        let figures: usize = self.figures.iter().filter(|&&it| it > 0).map(|it| it + 2).sum();
+        width.saturating_sub(self.name + self.word + 4 + figures)
+    }
+
+    fn figures_of(&self, task: &TaskView) -> [String; 5] {
+        [
+            task.provider.clone(),
+            (task.attempts > 1).then(|| text::count(task.attempts, "attempt")),
+            figures::task_time(task, self.plan, &self.view.now),
+            figures::task_cost(task),
+            task.commit.as_ref().map(|commit| figures::commit(commit).to_owned()),
+        ]
+        .map(Option::unwrap_or_default)
+    }
+
+    /// The title with the aside, which keeps its place where only one of them fits.
+    fn subject(&self, task: &TaskView, room: Option<usize>) -> Line {
+        let title = Line::plain(&task.title);
+        let room = room.unwrap_or(usize::MAX);
+        let Some(aside) = self.aside(task) else { return title.cut(room) };
+        match room.saturating_sub(aside.width() + 3) {
+            left if left < title.width().min(8) => aside.cut(room),
+            left => title.cut(left).with(Tone::Faint, " · ").then(aside),
+        }
+    }
+
+    /// The one thing to know of a task beside its state.
+    fn aside(&self, task: &TaskView) -> Option<Line> {
+        let (tone, words) = match task.state {
+            TaskState::Done if task.unchanged => (Tone::Warn, "changed nothing".into()),
+            TaskState::Done if task.grade.is_none() => (Tone::Faint, "marked in the file".into()),
+            TaskState::Done if task.origin == Origin::Discovered => {
+                (Tone::Faint, "discovered".into())
+            }
+            TaskState::Failed => (Tone::Bad, task.failure.as_ref()?.category.to_string()),
+            TaskState::Running | TaskState::Verifying => {
+                (Tone::Busy, task.activity.as_ref()?.doing.clone())
+            }
+            _ => (Tone::Faint, self.waits.reason(task)?),
+        };
+        Some(Line::of(tone, words))
+    }
+}

@@ -1,0 +1,95 @@
+//! Why a task is not running.
+
+use std::collections::HashMap;
+
+use jiff::ZonedDateTime;
+use ralph_model::{Edge, Node, PlanState, ProviderState, TaskState};
+
+use crate::{PlanView, ProviderView, Snapshot, TaskView, figures};
+
+/// How many of the tasks that one waits for are named.
+const NAMED: usize = 2;
+
+/// Answers for the tasks of one plan, each in time that does not grow with the plan.
+#[derive(Debug)]
+pub struct Waits<'a> {
+    plan: &'a PlanView,
+    states: HashMap<&'a str, TaskState>,
+    /// For each join, the first few tasks that hold it.
+    joins: Vec<Vec<&'a str>>,
+    /// Why no provider can take work, if none can.
+    outage: Option<String>,
+}
+
+impl<'a> Waits<'a> {
+    /// Looks `plan` over.
+    pub fn of(snapshot: &Snapshot, plan: &'a PlanView, now: &ZonedDateTime) -> Self {
+        let states = plan.tasks.iter().map(|task| (task.id.as_str(), task.state)).collect();
+        let mut waits = Self { plan, states, joins: Vec::new(), outage: outage(snapshot, now) };
+        for join in &plan.joins {
+            waits.joins.push(waits.holders(&join.after));
+        }
+        waits
+    }
+
+    /// Why `task` does not run, if it is still to.
+    pub fn reason(&self, task: &TaskView) -> Option<String> {
+        match task.state {
+            TaskState::Blocked => Some(cannot_run(task)),
+            TaskState::ReadyPendingApproval => Some("waits for your approval".into()),
+            TaskState::Ready if self.plan.state != PlanState::Active => None,
+            TaskState::Ready => Some(match (&task.activity, &self.outage) {
+                (Some(activity), _) => activity.doing.clone(),
+                (None, Some(outage)) => outage.clone(),
+                (None, None) => "waits for a free worker".into(),
+            }),
+            TaskState::Pending => match self.holders(&task.after).as_slice() {
+                [] => None,
+                few if few.len() <= NAMED => Some(format!("waits for {}", few.join(", "))),
+                [first, ..] => Some(format!("waits for {first} and others")),
+            },
+            _ => None,
+        }
+    }
+
+    /// The unfinished tasks behind `edges`, as far as one more than is named.
+    fn holders(&self, edges: &'a [Edge]) -> Vec<&'a str> {
+        let behind = |edge: &'a Edge| match &edge.on {
+            Node::Join(index) => self.joins.get(*index).cloned().unwrap_or_default(),
+            Node::Task(id) => match self.states.get(id.as_str()) {
+                None | Some(TaskState::Done | TaskState::Skipped) => Vec::new(),
+                Some(TaskState::Failed | TaskState::Blocked) if edge.soft => Vec::new(),
+                Some(_) => vec![id.as_str()],
+            },
+        };
+        let mut holders = Vec::new();
+        for id in edges.iter().flat_map(behind) {
+            if holders.len() > NAMED {
+                break;
+            } else if !holders.contains(&id) {
+                holders.push(id);
+            }
+        }
+        holders
+    }
+}
+
+/// What a blocked task says. The engine names the task that failed.
+pub(crate) fn cannot_run(task: &TaskView) -> String {
+    match &task.failure {
+        Some(failure) => failure.message.clone(),
+        None => "cannot run: a task before it failed".into(),
+    }
+}
+
+fn outage(snapshot: &Snapshot, now: &ZonedDateTime) -> Option<String> {
+    if snapshot.providers.iter().any(|provider| provider.state == ProviderState::Available) {
+        return None;
+    }
+    let soonest = |provider: &&ProviderView| (provider.until.is_none(), provider.until);
+    let provider = snapshot.providers.iter().min_by_key(soonest)?;
+    Some(match provider.until {
+        Some(until) => format!("waits for {} until {}", provider.name, figures::clock(until, now)),
+        None => format!("waits for {}", provider.name),
+    })
+}
