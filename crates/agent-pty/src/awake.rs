@@ -1,0 +1,44 @@
+//! Holding off idle sleep.
+
+use std::io::{self, PipeWriter};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use ralph_model::Environment;
+
+use crate::os;
+use crate::spawn::find_program;
+
+/// Keeps the machine from falling asleep by itself, until it is dropped or this process dies.
+/// Closing the lid still works.
+#[derive(Debug)]
+pub struct AwakeGuard {
+    /// The system's inhibitor runs a `cat` that reads this pipe, so both end when it closes.
+    _lifeline: Option<PipeWriter>,
+}
+
+impl AwakeGuard {
+    /// Does nothing on a system with neither `systemd-inhibit` nor `caffeinate`.
+    pub fn hold(env: &Environment) -> Self {
+        Self::by(os::sleep_inhibitor().unwrap_or_default(), env)
+    }
+
+    pub(crate) fn by(inhibitor: &[&str], env: &Environment) -> Self {
+        Self { _lifeline: start(inhibitor, env) }
+    }
+}
+
+fn start(inhibitor: &[&str], env: &Environment) -> Option<PipeWriter> {
+    let (program, args) = inhibitor.split_first()?;
+    let root = Path::new("/");
+    let mut command = Command::new(find_program(program.as_ref(), env, root)?);
+    let (reader, lifeline) = io::pipe().ok()?;
+    command.args(args).arg("cat").env_clear().envs(env.iter()).current_dir(root).process_group(0);
+    command.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+    let run = move || match command.status() {
+        Ok(status) if status.success() => {}
+        outcome => tracing::debug!(?outcome, "idle sleep could not be held off"),
+    };
+    std::thread::Builder::new().spawn(run).ok().map(|_| lifeline)
+}

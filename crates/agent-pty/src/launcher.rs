@@ -1,0 +1,125 @@
+//! The one way in which children start.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use pty_process::Command;
+use tokio::net::unix::pipe;
+use tokio::sync::oneshot;
+
+use crate::keeper::Keeper;
+use crate::os::Sandbox;
+use crate::output::{Output, Reader};
+use crate::spawn::find_program;
+use crate::terminal::{self, Terminal};
+use crate::watchdog::Watchdog;
+use crate::{Child, Spawn, SpawnError, Stdout};
+
+/// Starts children, each under a keeper.
+#[derive(Clone, Debug)]
+pub struct Launcher {
+    /// Every keeper shares this lock, so it outlasts us for just as long as any child does.
+    lock: Arc<File>,
+}
+
+impl Launcher {
+    /// Takes `lock_file`, creating it if need be. Returns once its earlier owner has let go or
+    /// died, and each of that one's keepers has ended its tree and gone.
+    pub async fn open(lock_file: &Path) -> io::Result<Self> {
+        let (sender, receiver) = oneshot::channel();
+        let path = lock_file.to_owned();
+        // Not on the blocking pool: a runtime that shuts down would wait for the lock too.
+        std::thread::Builder::new().spawn(move || sender.send(lock(&path)))?;
+        let lock = receiver.await.map_err(io::Error::other)?.map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot lock {}: {error}", lock_file.display()))
+        })?;
+        Ok(Self { lock: Arc::new(lock) })
+    }
+
+    /// Starts a child. Call it within a tokio runtime that has I/O and time enabled.
+    pub fn spawn(&self, spawn: Spawn) -> Result<Child, SpawnError> {
+        let cwd = std::path::absolute(&spawn.cwd).ok().filter(|cwd| cwd.is_dir());
+        let cwd = cwd.ok_or_else(|| SpawnError::NoDirectory(spawn.cwd.clone()))?;
+        let program = find_program(&spawn.program, &spawn.env, &cwd)
+            .ok_or_else(|| SpawnError::NotFound { program: spawn.program.clone() })?;
+        let sandbox = spawn.writable.as_deref().map(Sandbox::allowing).transpose();
+        let sandbox = sandbox.map_err(SpawnError::Containment)?;
+
+        let mut command = Command::new(&program)
+            .arg0(&spawn.program)
+            .args(&spawn.args)
+            .env_clear()
+            .envs(spawn.env.iter())
+            // Some agents trust this over their real directory.
+            .env("PWD", &cwd)
+            .current_dir(&cwd)
+            .stdin(open_stdin(spawn.stdin.as_deref())?);
+
+        let (pty, pts, terminal) = Terminal::open().map_err(SpawnError::Terminal)?;
+        let mut terminals = vec![terminal];
+        let mut stdout = None;
+        if let Some((ours, theirs)) =
+            open_stdout(spawn.stdout, &mut terminals).map_err(SpawnError::Terminal)?
+        {
+            stdout = Some(ours);
+            command = command.stdout(theirs);
+        }
+
+        let keeper = Keeper::start(command, &pty, pts, self.lock.as_fd(), sandbox)
+            .map_err(|error| SpawnError::Start { program, error })?;
+        Ok(Child::new(
+            keeper,
+            Output::new(Box::new(pty), stdout),
+            terminals.into(),
+            Watchdog::new(spawn.timeout, spawn.stall_timeout),
+            spawn.output_is_progress,
+        ))
+    }
+}
+
+fn lock(path: &Path) -> io::Result<File> {
+    let file = File::options().create(true).append(true).open(path)?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::Error(error)) => return Err(error),
+        Err(TryLockError::WouldBlock) => {
+            tracing::info!("waiting for the workers of an earlier run to end");
+            file.lock()?;
+        }
+    }
+    Ok(file)
+}
+
+fn open_stdin(path: Option<&Path>) -> Result<Stdio, SpawnError> {
+    let Some(path) = path else { return Ok(Stdio::null()) };
+    // Opening a fifo would block us, and the child would wait for its end.
+    let file = path.metadata().and_then(|metadata| match metadata.is_file() {
+        true => File::open(path),
+        false => Err(io::Error::other("it is not a regular file")),
+    });
+    file.map(Stdio::from).map_err(|error| SpawnError::Stdin { path: path.to_owned(), error })
+}
+
+/// Our end and the child's end of its stdout, unless that is its terminal.
+fn open_stdout(
+    stdout: Stdout,
+    terminals: &mut Vec<Terminal>,
+) -> io::Result<Option<(Box<dyn Reader>, OwnedFd)>> {
+    Ok(match stdout {
+        Stdout::Pty => None,
+        Stdout::Pipe => {
+            let (sender, receiver) = pipe::pipe()?;
+            Some((Box::new(receiver), sender.into_blocking_fd()?))
+        }
+        Stdout::OwnPty => {
+            let (pty, pts, terminal) = Terminal::open()?;
+            terminal::make_raw(&pts)?;
+            terminals.push(terminal);
+            Some((Box::new(pty), pts.as_fd().try_clone_to_owned()?))
+        }
+    })
+}

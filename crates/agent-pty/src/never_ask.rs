@@ -1,0 +1,54 @@
+//! Settings by which the usual tools fail, or take their default, instead of asking.
+
+use ralph_model::Environment;
+
+/// Set whatever the user has, since the user's own choice is made for a person at a keyboard.
+const ALWAYS: &[(&str, &str)] = &[
+    // Nothing draws on a dumb terminal, or asks it for its colours and waits for the reply.
+    ("TERM", "dumb"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("SYSTEMD_PAGER", "cat"),
+    ("AWS_PAGER", ""),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_MERGE_AUTOEDIT", "no"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GCM_INTERACTIVE", "never"),
+    ("GH_PROMPT_DISABLED", "1"),
+    // ssh puts every question to this program, which refuses. Keys in an agent still work.
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("APT_LISTCHANGES_FRONTEND", "none"),
+    ("PIP_NO_INPUT", "1"),
+    ("POETRY_NO_INTERACTION", "1"),
+    ("COMPOSER_NO_INTERACTION", "1"),
+    ("TF_INPUT", "0"),
+    ("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0"),
+    ("npm_config_update_notifier", "false"),
+];
+
+/// These describe the user's own terminal, where a question would go unseen by us.
+const WITHHELD: &[&str] = &["GPG_TTY", "SSH_TTY", "COLUMNS", "LINES"];
+
+/// Sets `env` so that git, ssh, pagers, editors and package managers never wait for a person.
+///
+/// It consents to nothing on the user's behalf, and leaves `CI` alone, which changes what many
+/// builds and tests do.
+pub fn never_ask(env: &mut Environment) {
+    for &(name, value) in ALWAYS {
+        env.set(name, value);
+    }
+    for name in WITHHELD {
+        env.remove(name);
+    }
+    // A script of the user's may answer by itself, but an editor's opens a dialog.
+    if env.has("VSCODE_GIT_ASKPASS_MAIN") {
+        env.remove("GIT_ASKPASS");
+    }
+}

@@ -1,0 +1,169 @@
+//! The keeper's tools. All of this runs after the fork: see `keeper::forked` for the rules.
+
+use std::ffi::CStr;
+use std::mem::{self, MaybeUninit};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::{io, str};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags, RawDir};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
+
+use crate::keeper::forked::{self, Children};
+
+/// What `ps` shows. Killing Ralph by name must spare the keepers, so this does not say "ralph".
+pub(super) const KEEPER_NAME: &CStr = c"agent-keeper";
+
+/// The death of a traced process is told to its tracer and not to us, so the last wait is bounded.
+const LOOK_AGAIN: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+
+/// How many dead are reaped between two rounds of killing.
+const REAPED_PER_ROUND: usize = 256;
+
+pub(crate) fn become_keeper() -> io::Result<()> {
+    process::set_child_subreaper(Some(process::getpid()))?;
+    rustix::thread::set_name(KEEPER_NAME)?;
+    // A keeper that somebody has stopped must still see the supervisor die.
+    Ok(process::set_parent_process_death_signal(Some(Signal::CONT))?)
+}
+
+/// False on a kernel before 5.9.
+pub(crate) fn close_range(first: RawFd, last: RawFd) -> bool {
+    // SAFETY: whatever owned these in the supervisor is never used or dropped in the keeper.
+    unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) == 0 }
+}
+
+/// False on a kernel before 5.11.
+pub(crate) fn close_on_exec_from(first: RawFd) -> bool {
+    let flags = libc::CLOSE_RANGE_CLOEXEC;
+    // SAFETY: this only sets flags.
+    unsafe { libc::syscall(libc::SYS_close_range, first, RawFd::MAX, flags) == 0 }
+}
+
+/// What a keeper sleeps on.
+pub(crate) struct Events<'a> {
+    line: BorrowedFd<'a>,
+    deaths: OwnedFd,
+}
+
+impl<'a> Events<'a> {
+    /// SIGCHLD must be blocked.
+    pub fn new(line: BorrowedFd<'a>) -> io::Result<Self> {
+        // SAFETY: all zeroes is an empty set, and a descriptor that comes back is ours alone.
+        unsafe {
+            let mut set = mem::zeroed();
+            libc::sigaddset(&raw mut set, libc::SIGCHLD);
+            match libc::signalfd(-1, &raw const set, libc::SFD_NONBLOCK) {
+                ..0 => Err(io::Error::last_os_error()),
+                deaths => Ok(Self { line, deaths: OwnedFd::from_raw_fd(deaths) }),
+            }
+        }
+    }
+
+    /// Sleeps until a child has died or the line has something to say.
+    pub fn wait(&self) {
+        let sources = [self.deaths.as_fd(), self.line];
+        _ = poll(&mut sources.map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)), None);
+        self.forget_deaths();
+    }
+
+    fn wait_for_a_death(&self) {
+        _ = poll(&mut [PollFd::new(&self.deaths, PollFlags::IN)], Some(&LOOK_AGAIN));
+        self.forget_deaths();
+    }
+
+    fn forget_deaths(&self) {
+        _ = rustix::io::read(&self.deaths, &mut [0; size_of::<libc::signalfd_siginfo>()]);
+    }
+}
+
+/// Kills and reaps every descendant. False if some are beyond our rights, as under `sudo`.
+///
+/// It signals only its own unreaped children and their groups, whose numbers nobody else can have
+/// been given. Each death hands it the next generation, until the kernel says that none is left.
+pub(crate) fn end_tree(child: Pid, events: &Events<'_>) -> bool {
+    kill(child);
+    let own_group = process::getpid();
+    loop {
+        let mut reaped = 0;
+        while reaped < REAPED_PER_ROUND {
+            match forked::children() {
+                Children::NoneLeft => return true,
+                Children::AllAlive => break,
+                Children::Dead(pid, _) => {
+                    // No fork outruns a signal to its group.
+                    if let Ok(group) = process::getpgid(Some(pid))
+                        && group != own_group
+                    {
+                        _ = process::kill_process_group(group, Signal::KILL);
+                    }
+                    forked::reap(pid);
+                    reaped += 1;
+                }
+            }
+        }
+        if !kill_listed_children().unwrap_or_else(kill_children_by_search) {
+            return false;
+        }
+        if reaped == 0 {
+            events.wait_for_a_death();
+        }
+    }
+}
+
+/// Kills a child of ours, and the group that it leads if there is one.
+fn kill(child: Pid) -> bool {
+    _ = process::kill_process_group(child, Signal::KILL);
+    process::kill_process(child, Signal::KILL).is_ok()
+}
+
+/// Whether any could be signalled; nothing if the kernel keeps no such list.
+fn kill_listed_children() -> Option<bool> {
+    let mut any = false;
+    let has_list = for_each_piece(c"/proc/thread-self/children", b' ', |number| {
+        any |= own_child(number).is_some_and(kill);
+    });
+    has_list.then_some(any)
+}
+
+/// Whether any could be signalled.
+pub(crate) fn kill_children_by_search() -> bool {
+    let Ok(all) = rustix::fs::open(c"/proc", OFlags::DIRECTORY, Mode::empty()) else {
+        return false;
+    };
+    let mut buffer = [MaybeUninit::uninit(); 4096];
+    let mut entries = RawDir::new(all, &mut buffer);
+    let mut any = false;
+    while let Some(Ok(entry)) = entries.next() {
+        any |= own_child(entry.file_name().to_bytes()).is_some_and(kill);
+    }
+    any
+}
+
+/// The kernel has the last word, since `/proc` may be that of another pid namespace.
+fn own_child(number: &[u8]) -> Option<Pid> {
+    let pid = Pid::from_raw(str::from_utf8(number).ok()?.parse().ok()?)?;
+    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    process::waitid(WaitId::Pid(pid), peek).is_ok().then_some(pid)
+}
+
+/// Gives `visit` the start of each piece of a file that ends in `separator`, using only the stack.
+/// False if the file cannot be opened.
+pub(super) fn for_each_piece(path: &CStr, separator: u8, mut visit: impl FnMut(&[u8])) -> bool {
+    let Ok(file) = rustix::fs::open(path, OFlags::RDONLY, Mode::empty()) else { return false };
+    let mut buffer = [0; 4096];
+    let mut piece = [0; 128];
+    let mut length = 0;
+    while let Ok(count @ 1..) = rustix::io::read(&file, &mut buffer) {
+        for &byte in &buffer[..count] {
+            if byte == separator {
+                visit(&piece[..length]);
+                length = 0;
+            } else if length < piece.len() {
+                piece[length] = byte;
+                length += 1;
+            }
+        }
+    }
+    true
+}

@@ -1,0 +1,24 @@
+//! Linux: a subreaper, `/proc` and Landlock.
+
+mod keeping;
+mod mark;
+mod memory;
+mod sandbox;
+mod tree;
+mod waiting;
+
+use std::path::Path;
+
+pub(crate) use keeping::{Events, become_keeper, close_on_exec_from, close_range, end_tree};
+pub(crate) use mark::Mark;
+pub(crate) use memory::shed_memory;
+pub(crate) use sandbox::Sandbox;
+pub(crate) use tree::{lineage, sample};
+#[cfg(test)]
+pub(crate) use {keeping::kill_children_by_search, waiting::has_blocked_reader};
+
+/// The command that holds off idle sleep while the command after it runs.
+pub(crate) fn sleep_inhibitor() -> Option<&'static [&'static str]> {
+    let command = &["systemd-inhibit", "--what=idle", "--who=Ralph", "--why=A plan is running"];
+    Path::new("/run/systemd/system").exists().then_some(command)
+}

@@ -1,0 +1,130 @@
+//! Looking at a keeper's tree through `/proc`. Any process may vanish meanwhile.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::process::Pid;
+
+use super::keeping::KEEPER_NAME;
+use super::waiting::Inspection;
+use crate::os::Lineage;
+use crate::terminal::Terminal;
+use crate::watchdog::Sample;
+
+/// Bounds the cost of one look at a fork bomb.
+const MOST_THREADS: usize = 8192;
+
+/// The part of a `stat` file that matters here.
+pub(super) struct Stat {
+    is_keeper: bool,
+    pub state: char,
+    parent: Option<Pid>,
+    /// The device number of its controlling terminal.
+    pub terminal: u64,
+    /// Its own time and that of the children that it has reaped, in clock ticks.
+    cpu: u64,
+    /// What stopped it, until its parent asks.
+    pub stop_signal: i32,
+}
+
+impl Stat {
+    fn read(directory: &str) -> Option<Self> {
+        let bytes = fs::read(format!("{directory}/stat")).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
+        // The name may hold anything, brackets too.
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        let fields: Vec<&str> = rest.split_ascii_whitespace().collect();
+        // By the numbers of proc_pid_stat(5).
+        let field = |number: usize| fields.get(number - 3)?.parse::<i64>().ok();
+        Some(Self {
+            is_keeper: name.as_bytes() == KEEPER_NAME.to_bytes(),
+            state: fields.first()?.chars().next()?,
+            parent: Pid::from_raw(field(4)? as i32),
+            terminal: u64::from(field(7)? as u32),
+            cpu: (14..=17).filter_map(field).sum::<i64>() as u64,
+            stop_signal: field(52).unwrap_or(0) as i32,
+        })
+    }
+}
+
+pub(crate) fn lineage(pid: Pid) -> Option<Lineage> {
+    match Stat::read(&format!("/proc/{pid}")) {
+        Some(Stat { parent, is_keeper, .. }) => Some(Lineage { parent, is_keeper }),
+        // With `hidepid`, another user's process is there but cannot be seen.
+        None if rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::PERM) => {
+            Some(Lineage { parent: None, is_keeper: false })
+        }
+        None => None,
+    }
+}
+
+/// Blocks on the kernel, though not for long.
+pub(crate) fn sample(keeper: Pid, terminals: &[Terminal]) -> Sample {
+    let mut sample = Sample::default();
+    let mut inspection = Inspection::new(terminals);
+    let family = Family::new();
+    let (mut ticks, mut threads) = (0, 0);
+    let mut pending = vec![keeper];
+    while let Some(pid) = pending.pop().filter(|_| threads < MOST_THREADS) {
+        let Some(process) = Stat::read(&format!("/proc/{pid}")) else { continue };
+        ticks += process.cpu;
+        family.add_children_of_process(pid, &mut pending);
+        for id in numbered(&format!("/proc/{pid}/task")) {
+            threads += 1;
+            let directory = format!("/proc/{pid}/task/{id}");
+            family.add_children_of_thread(&directory, &mut pending);
+            let Some(thread) = Stat::read(&directory) else { continue };
+            match thread.state {
+                state if pid == keeper => sample.keeper_is_stopped = state == 'T',
+                'R' | 'D' => sample.runnable = true,
+                'S' | 'T' => inspection.look_at(&directory, &thread),
+                _ => {}
+            }
+        }
+    }
+    sample.cpu = Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
+    sample.waits_on_terminal = inspection.found_a_wait();
+    sample
+}
+
+/// Who is whose child.
+enum Family {
+    /// The kernel lists each thread's children.
+    Listed,
+    /// It was built without that; here is every process, with its parent.
+    Searched(Vec<(Pid, Pid)>),
+}
+
+impl Family {
+    fn new() -> Self {
+        if Path::new("/proc/thread-self/children").exists() {
+            return Self::Listed;
+        }
+        let with_parent = |pid| Some((pid, lineage(pid)?.parent?));
+        Self::Searched(numbered("/proc").filter_map(with_parent).collect())
+    }
+
+    fn add_children_of_process(&self, pid: Pid, children: &mut Vec<Pid>) {
+        if let Self::Searched(all) = self {
+            children.extend(all.iter().filter(|it| it.1 == pid).map(|it| it.0));
+        }
+    }
+
+    fn add_children_of_thread(&self, directory: &str, children: &mut Vec<Pid>) {
+        if let Self::Listed = self {
+            let list = fs::read_to_string(format!("{directory}/children")).unwrap_or_default();
+            children.extend(list.split_ascii_whitespace().filter_map(parse_pid));
+        }
+    }
+}
+
+/// The processes or threads in a directory of `/proc`.
+pub(super) fn numbered(directory: &str) -> impl Iterator<Item = Pid> + use<> {
+    let entries = fs::read_dir(directory).into_iter().flatten().map_while(Result::ok);
+    entries.filter_map(|entry| parse_pid(entry.file_name().to_str()?))
+}
+
+fn parse_pid(number: &str) -> Option<Pid> {
+    Pid::from_raw(number.parse().ok()?)
+}

@@ -1,0 +1,37 @@
+//! macOS, as well as it allows. It has no subreaper, so a tree is the keeper's session and what
+//! descends from it: a process that both leaves the session and loses its parent gets away.
+
+mod keeping;
+mod tree;
+
+use std::io;
+use std::path::PathBuf;
+
+pub(crate) use keeping::{
+    Events, Mark, become_keeper, close_on_exec_from, close_range, end_tree, shed_memory,
+};
+pub(crate) use tree::{lineage, sample};
+
+const NO_SANDBOX: &str = "Ralph contains agents by Landlock, which only Linux has";
+
+/// There is none here.
+pub(crate) enum Sandbox {}
+
+impl Sandbox {
+    pub fn availability() -> Result<(), String> {
+        Err(NO_SANDBOX.to_owned())
+    }
+
+    pub fn allowing(_writable: &[PathBuf]) -> Result<Self, String> {
+        Err(NO_SANDBOX.to_owned())
+    }
+
+    pub fn enter(&self) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+/// The command that holds off idle sleep while the command after it runs.
+pub(crate) fn sleep_inhibitor() -> Option<&'static [&'static str]> {
+    Some(&["/usr/bin/caffeinate", "-i"])
+}

@@ -1,0 +1,130 @@
+//! Looking at a keeper's tree through libproc, whose functions are plain system calls.
+
+use std::ffi::c_int;
+use std::mem::{self, MaybeUninit};
+use std::time::Duration;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::process::Pid;
+use rustix::termios::{self, LocalModes};
+
+use crate::os::Lineage;
+use crate::terminal::Terminal;
+use crate::watchdog::Sample;
+
+const MOST_PROCESSES: usize = 16 * 1024;
+const MOST_MEMBERS: usize = 4 * 1024;
+
+/// The living of a keeper's session and their descendants, less the keeper. It uses no heap.
+pub(super) struct Members {
+    pids: [Option<Pid>; MOST_MEMBERS],
+    count: usize,
+}
+
+impl Members {
+    pub fn of(keeper: Pid) -> Self {
+        let mut all: [c_int; MOST_PROCESSES] = [0; _];
+        let size = size_of_val(&all) as c_int;
+        // SAFETY: it writes at most `size` bytes.
+        let count = unsafe { libc::proc_listallpids(all.as_mut_ptr().cast(), size) };
+        let all = all.iter().take(count.max(0) as usize).filter_map(|&pid| Pid::from_raw(pid));
+        let mut members = Self { pids: [None; _], count: 0 };
+        for pid in all.filter(|&pid| pid != keeper && belongs(pid, keeper)).take(MOST_MEMBERS) {
+            members.pids[members.count] = Some(pid);
+            members.count += 1;
+        }
+        members
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Pid> {
+        self.pids[..self.count].iter().flatten().copied()
+    }
+}
+
+/// Whether `pid` is alive, and it or a forebear is in the keeper's session.
+fn belongs(pid: Pid, keeper: Pid) -> bool {
+    let mut forebears = std::iter::successors(Some(pid), |&pid| parent(&basics(pid)?)).take(256);
+    basics(pid).is_some_and(|it| it.pbsi_status != libc::SZOMB)
+        && forebears.any(|pid| session(pid) == Some(keeper))
+}
+
+fn session(pid: Pid) -> Option<Pid> {
+    // SAFETY: it takes a number and gives one.
+    Pid::from_raw(unsafe { libc::getsid(pid.as_raw_pid()) }.max(0))
+}
+
+fn parent(basics: &libc::proc_bsdshortinfo) -> Option<Pid> {
+    Pid::from_raw(basics.pbsi_ppid.try_into().ok()?)
+}
+
+fn basics(pid: Pid) -> Option<libc::proc_bsdshortinfo> {
+    // SAFETY: the structure of this flavour.
+    unsafe { info(pid, libc::PROC_PIDT_SHORTBSDINFO) }
+}
+
+/// # Safety
+///
+/// `T` must be the structure that `flavour` fills in.
+unsafe fn info<T>(pid: Pid, flavour: c_int) -> Option<T> {
+    let mut info = MaybeUninit::<T>::zeroed();
+    let size = size_of::<T>() as c_int;
+    // SAFETY: it writes at most `size` bytes, and they are used only if it wrote them all.
+    unsafe {
+        let written =
+            libc::proc_pidinfo(pid.as_raw_pid(), flavour, 0, info.as_mut_ptr().cast(), size);
+        (written == size).then(|| info.assume_init())
+    }
+}
+
+pub(crate) fn lineage(pid: Pid) -> Option<Lineage> {
+    /// `PROC_FLAG_CONTROLT`: of our children, only a keeper leads a session with a terminal.
+    const HAS_TERMINAL: u32 = 0x80;
+    let basics = basics(pid)?;
+    let is_keeper = session(pid) == Some(pid) && basics.pbsi_flags & HAS_TERMINAL != 0;
+    Some(Lineage { parent: parent(&basics), is_keeper })
+}
+
+/// What a process waits for cannot be seen here. A password prompt shows in the terminal's modes,
+/// and a background job that reads is stopped; any other question ends as a stall.
+pub(crate) fn sample(keeper: Pid, terminals: &[Terminal]) -> Sample {
+    let is_stopped = |pid| basics(pid).is_some_and(|it| it.pbsi_status == libc::SSTOP);
+    let mut sample = Sample {
+        waits_on_terminal: terminals.first().is_some_and(asks_for_a_password),
+        keeper_is_stopped: is_stopped(keeper),
+        ..Sample::default()
+    };
+    for pid in Members::of(keeper).iter() {
+        sample.cpu += cpu(pid).unwrap_or_default();
+        // SAFETY: the structures of these flavours.
+        let (task, details): (Option<libc::proc_taskinfo>, Option<libc::proc_bsdinfo>) =
+            unsafe { (info(pid, libc::PROC_PIDTASKINFO), info(pid, libc::PROC_PIDTBSDINFO)) };
+        sample.runnable |= task.is_some_and(|it| it.pti_numrunning > 0);
+        sample.waits_on_terminal |= is_stopped(pid)
+            && session(pid) == Some(keeper)
+            && details.is_some_and(|it| it.pbi_pgid != it.e_tpgid);
+    }
+    sample
+}
+
+/// Its own time, and that of the children that it has reaped.
+#[allow(deprecated, reason = "libc would have us take a whole crate for the one call")]
+fn cpu(pid: Pid) -> Option<Duration> {
+    // SAFETY: all zeroes is valid for both structures, and each call writes only to its own.
+    let (usage, unit) = unsafe {
+        let mut usage: libc::rusage_info_v2 = mem::zeroed();
+        let mut unit: libc::mach_timebase_info = mem::zeroed();
+        libc::proc_pid_rusage(pid.as_raw_pid(), libc::RUSAGE_INFO_V2, (&raw mut usage).cast());
+        libc::mach_timebase_info(&raw mut unit);
+        (usage, unit)
+    };
+    let own = usage.ri_user_time + usage.ri_system_time;
+    let ticks = own + usage.ri_child_user_time + usage.ri_child_system_time;
+    ticks.checked_mul(unit.numer.into())?.checked_div(unit.denom.into()).map(Duration::from_nanos)
+}
+
+fn asks_for_a_password(terminal: &Terminal) -> bool {
+    let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let modes = rustix::fs::open(&terminal.path, flags, Mode::empty()).and_then(termios::tcgetattr);
+    let both = LocalModes::ECHO | LocalModes::ICANON;
+    modes.is_ok_and(|modes| modes.local_modes & both == LocalModes::ICANON)
+}

@@ -1,0 +1,103 @@
+//! What to start, and why it could not be started.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ralph_model::Environment;
+use rustix::fs::Access;
+
+/// Where a program is sought when the environment has no `PATH`.
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// A child to start. Its controlling terminal and its stderr are always a pty of its own.
+#[derive(Clone, Debug)]
+pub struct Spawn {
+    /// A bare name is looked up in `env`'s `PATH`; any other path is relative to `cwd`.
+    pub program: PathBuf,
+    /// Its arguments, which no shell sees.
+    pub args: Vec<OsString>,
+    /// Where it starts.
+    pub cwd: PathBuf,
+    /// Its whole environment; nothing is inherited.
+    pub env: Environment,
+    /// A finished file to read from; without one, `/dev/null`.
+    pub stdin: Option<PathBuf>,
+    /// Where its stdout goes.
+    pub stdout: Stdout,
+    /// If given, it may write only under those of these paths that exist, and to the usual
+    /// devices. That is an error on a system without [`containment`](crate::containment).
+    pub writable: Option<Vec<PathBuf>>,
+    /// How long it may run.
+    pub timeout: Duration,
+    /// How long it may show no sign of life.
+    pub stall_timeout: Duration,
+    /// Whether any output is a sign of life, or only [`Child::progress`](crate::Child::progress).
+    pub output_is_progress: bool,
+}
+
+/// Where a child's stdout goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stdout {
+    /// A pipe.
+    Pipe,
+    /// Its terminal, mixed with stderr. Lines end in `\r\n` there.
+    Pty,
+    /// A second pty, raw, for a program that drops what a full pipe does not take.
+    OwnPty,
+}
+
+/// Why a child did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum SpawnError {
+    /// There is no such program.
+    #[error("cannot find `{}`: install it, or give its full path", .program.display())]
+    NotFound {
+        /// As it was given.
+        program: PathBuf,
+    },
+    /// The working directory is missing, or is no directory.
+    #[error("cannot work in {}: there is no such directory", .0.display())]
+    NoDirectory(PathBuf),
+    /// The file for its stdin cannot be opened.
+    #[error("cannot read {}: {error}", .path.display())]
+    Stdin {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        error: io::Error,
+    },
+    /// Its writes cannot be confined.
+    #[error("cannot contain it: {0}; set `sandbox.enabled = false` to run it uncontained")]
+    Containment(String),
+    /// The system has no pty or descriptor left.
+    #[error("cannot open a terminal: {0}")]
+    Terminal(io::Error),
+    /// The program is there, but the system did not run it.
+    #[error("cannot start {}: {error}{}", .program.display(), hint(.error))]
+    Start {
+        /// Its full path.
+        program: PathBuf,
+        /// What the system said.
+        error: io::Error,
+    },
+}
+
+fn hint(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::NotFound => "; the interpreter that its first line names is missing",
+        io::ErrorKind::PermissionDenied => "; is it an executable file?",
+        _ => "",
+    }
+}
+
+/// The file that a shell in `cwd` would run for `program`.
+pub(crate) fn find_program(program: &Path, env: &Environment, cwd: &Path) -> Option<PathBuf> {
+    if program.as_os_str().as_encoded_bytes().contains(&b'/') {
+        return Some(cwd.join(program)).filter(|path| path.exists());
+    }
+    std::env::split_paths(env.get("PATH").unwrap_or(DEFAULT_PATH))
+        .map(|directory| cwd.join(directory).join(program))
+        .find(|path| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok())
+}

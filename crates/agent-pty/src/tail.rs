@@ -1,0 +1,67 @@
+//! The end of a stream, kept only to say what a child asked. It decides nothing.
+
+use ralph_model::text;
+
+const KEPT: usize = 1024;
+
+#[derive(Default)]
+pub(crate) struct Tail(Vec<u8>);
+
+impl Tail {
+    pub fn push(&mut self, bytes: &[u8]) {
+        let bytes = &bytes[bytes.len().saturating_sub(KEPT)..];
+        self.0.drain(..(self.0.len() + bytes.len()).saturating_sub(KEPT));
+        self.0.extend_from_slice(bytes);
+    }
+}
+
+/// The first unfinished line among `tails`, as a question usually is; else the first last line.
+pub(crate) fn prompt(tails: [&Tail; 2]) -> String {
+    let texts = tails.map(|tail| without_escapes(&String::from_utf8_lossy(&tail.0)));
+    let has_text = |line: &&str| !line.trim().is_empty();
+    let unfinished = texts.iter().filter_map(|text| text.rsplit('\n').next()).find(has_text);
+    let line = unfinished.or_else(|| texts.iter().find_map(|text| text.lines().rfind(has_text)));
+    let shown = line.and_then(|line| line.rsplit('\r').find(has_text));
+    text::one_line(shown.unwrap_or_default().trim(), KEPT)
+}
+
+fn without_escapes(text: &str) -> String {
+    let mut plain = String::new();
+    let mut rest = text.chars();
+    while let Some(character) = rest.next() {
+        if character != '\x1b' {
+            plain.push(character);
+            continue;
+        }
+        match rest.next() {
+            Some('[') => _ = rest.find(|end| ('@'..='~').contains(end)),
+            Some(']') => _ = rest.find(|end| matches!(end, '\x07' | '\\')),
+            Some('(' | ')') => _ = rest.next(),
+            _ => {}
+        }
+    }
+    plain
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn prompt_of(terminal: &str, stdout: &str) -> String {
+        let mut tails = [Tail::default(), Tail::default()];
+        terminal.as_bytes().chunks(3).for_each(|chunk| tails[0].push(chunk));
+        tails[1].push(stdout.as_bytes());
+        assert!(tails.iter().all(|tail| tail.0.len() <= KEPT));
+        prompt([&tails[0], &tails[1]])
+    }
+
+    #[test]
+    fn the_prompt_is_the_line_that_a_person_would_see() {
+        assert_eq!(prompt_of("done\r\n\x1b[1;31mGo on?\x1b(B\x1b[m [y/N] ", ""), "Go on? [y/N]");
+        assert_eq!(prompt_of("\x1b]0;title\x0710%\r99%\rName: ", "{\"a\""), "Name:");
+        assert_eq!(prompt_of("warning\r\n", "Password: "), "Password:");
+        assert_eq!(prompt_of("Press enter\r\n\r\n", "{}\n"), "Press enter");
+        assert_eq!(prompt_of("", &format!("{}\nSure?\n", "é".repeat(5000))), "Sure?");
+        assert_eq!(prompt_of("", ""), "");
+    }
+}

@@ -1,0 +1,111 @@
+//! The places outside its workspace that a build expects to write to.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use ralph_model::Environment;
+
+/// A tool's own directory. Only its caches are writable, as its settings and programs lie there too.
+struct ToolHome {
+    /// The variable that moves it.
+    variable: Option<&'static str>,
+    /// Where it is otherwise, under the user's home.
+    usual: &'static str,
+    caches: &'static [&'static str],
+    lock_files: &'static [&'static str],
+}
+
+const fn tool(
+    variable: Option<&'static str>,
+    usual: &'static str,
+    caches: &'static [&'static str],
+) -> ToolHome {
+    ToolHome { variable, usual, caches, lock_files: &[] }
+}
+
+const TOOL_HOMES: &[ToolHome] = &[
+    ToolHome {
+        lock_files: &[".package-cache", ".package-cache-mutate"],
+        ..tool(Some("CARGO_HOME"), ".cargo", &["registry", "git"])
+    },
+    tool(Some("GOPATH"), "go", &["pkg"]),
+    tool(Some("BUN_INSTALL"), ".bun", &["install/cache"]),
+    tool(Some("PNPM_HOME"), ".local/share/pnpm", &["store"]),
+    tool(None, ".yarn", &["berry"]),
+    tool(None, ".m2", &["repository", "wrapper"]),
+    tool(
+        Some("GRADLE_USER_HOME"),
+        ".gradle",
+        &["caches", "daemon", "native", "notifications", "workers", "wrapper", ".tmp"],
+    ),
+    tool(None, ".ivy2", &["cache"]),
+    tool(None, ".nuget", &["packages"]),
+    tool(None, ".bundle", &["cache"]),
+    tool(Some("HEX_HOME"), ".hex", &["packages"]),
+    tool(Some("CABAL_DIR"), ".cabal", &["packages", "store"]),
+    tool(Some("PUB_CACHE"), ".pub-cache", &["hosted", "hosted-hashes", "git", "_temp"]),
+];
+
+/// Variables that name a directory which is a cache and nothing else.
+const CACHE_VARIABLES: &[&str] = &[
+    "CARGO_TARGET_DIR",
+    "CCACHE_DIR",
+    "DENO_DIR",
+    "GOCACHE",
+    "GOMODCACHE",
+    "NPM_CONFIG_CACHE",
+    "NUGET_PACKAGES",
+    "PIP_CACHE_DIR",
+    "POETRY_CACHE_DIR",
+    "SCCACHE_DIR",
+    "UV_CACHE_DIR",
+    "YARN_CACHE_FOLDER",
+    "npm_config_cache",
+];
+
+/// The temporary directories and the toolchain caches that exist for `env`.
+///
+/// A contained tool could not create its own cache, so this does, where the tool is in use. A cache
+/// that holds the home, the settings or a directory of `PATH` is left out.
+pub fn usual_writable(env: &Environment) -> Vec<PathBuf> {
+    let named = |variable| env.get(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let at_home = |path| Some(named("HOME")?.join(path));
+
+    let mut caches: Vec<PathBuf> = CACHE_VARIABLES.iter().copied().filter_map(named).collect();
+    caches.extend(named("XDG_CACHE_HOME").or_else(|| at_home(".cache")));
+    let has_npm = crate::spawn::find_program("npm".as_ref(), env, "/".as_ref()).is_some();
+    caches.extend(at_home(".npm").filter(|cache| has_npm || cache.exists()));
+    for cache in &caches {
+        _ = fs::create_dir(cache);
+    }
+    for tool in TOOL_HOMES {
+        let home = tool.variable.and_then(named).or_else(|| at_home(tool.usual));
+        caches.extend(home.filter(|home| home.is_dir()).iter().flat_map(|it| tool.prepare(it)));
+    }
+
+    let guarded: Vec<PathBuf> = std::env::split_paths(env.get("PATH").unwrap_or_default())
+        .filter(|directory| directory.is_absolute())
+        .chain(named("HOME"))
+        .chain(named("XDG_CONFIG_HOME").or_else(|| at_home(".config")))
+        .map(|path| path.canonicalize().unwrap_or(path))
+        .collect();
+    caches.retain(|cache| {
+        cache.canonicalize().is_ok_and(|cache| !guarded.iter().any(|it| it.starts_with(&cache)))
+    });
+
+    let temporary = ["/tmp".into(), "/var/tmp".into()].into_iter().chain(named("TMPDIR"));
+    let mut writable: Vec<PathBuf> = temporary.filter(|it| it.is_dir()).chain(caches).collect();
+    writable.sort();
+    writable.dedup();
+    writable
+}
+
+impl ToolHome {
+    /// Its caches and lock files under `home`, created where they are missing.
+    fn prepare(&self, home: &Path) -> Vec<PathBuf> {
+        let caches = self.caches.iter().map(|name| home.join(name));
+        let caches = caches.inspect(|cache| _ = fs::create_dir_all(cache));
+        let locks = self.lock_files.iter().map(|name| home.join(name));
+        caches.chain(locks.inspect(|lock| _ = fs::File::create_new(lock))).collect()
+    }
+}
