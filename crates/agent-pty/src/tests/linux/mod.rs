@@ -1,0 +1,80 @@
+//! Tests of what only Linux promises.
+
+mod containment;
+mod keeper;
+mod stand_in;
+mod survivors;
+mod watching;
+
+use std::os::fd::OwnedFd;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+use super::{Run, Site};
+use crate::Spawn;
+
+impl Site {
+    /// A script in which `act ROLE` runs this test binary in a role of [`stand_in`].
+    fn acting(&self, script: &str) -> Spawn {
+        let act = format!(r#"act() {{ ROLE=$1 "$TESTS" {}; }}"#, stand_in::ARGUMENTS.join(" "));
+        let mut spawn = self.sh(&format!("{act}\n{script}"));
+        spawn.env.set("TESTS", std::env::current_exe().unwrap().to_str().unwrap());
+        spawn
+    }
+}
+
+impl Run {
+    /// Waits for this many lines of the form `pid 123;`, each of a living process.
+    async fn processes(&mut self, count: usize) -> Vec<Process> {
+        self.until(";\n", count).await;
+        self.stdout().lines().filter_map(Process::named_in).collect()
+    }
+}
+
+/// A process that was seen alive. The handle stays true when its number is given to another.
+struct Process {
+    pid: Pid,
+    handle: OwnedFd,
+}
+
+impl Process {
+    fn alive(pid: Pid) -> Self {
+        let process = Self { pid, handle: pidfd_open(pid, PidfdFlags::empty()).unwrap() };
+        assert!(!process.has_gone());
+        process
+    }
+
+    fn named_in(line: &str) -> Option<Self> {
+        let number = line.split_once("pid ")?.1.strip_suffix(';')?;
+        Some(Self::alive(Pid::from_raw(number.parse().unwrap()).unwrap()))
+    }
+
+    fn has_gone(&self) -> bool {
+        self.goes_within(0)
+    }
+
+    fn goes_within(&self, seconds: i64) -> bool {
+        let patience = Timespec { tv_sec: seconds, tv_nsec: 0 };
+        let wait = || poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&patience));
+        rustix::io::retry_on_intr(wait).unwrap() == 1
+    }
+
+    /// The number after `key` in one of its files in `/proc`.
+    fn figure(&self, file: &str, key: &str) -> u64 {
+        let text = self.read(file);
+        let rest = text.lines().find_map(|line| line.strip_prefix(key)).unwrap();
+        rest.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
+    fn read(&self, file: &str) -> String {
+        std::fs::read_to_string(format!("/proc/{}/{file}", self.pid)).unwrap()
+    }
+
+    /// Waits until it is in this state of proc_pid_stat(5), of which the system gives no notice.
+    fn reach_state(&self, state: char) {
+        while !self.read("stat").contains(&format!(") {state} ")) {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+    }
+}
