@@ -1,1 +1,22 @@
 //! Turns a request into an agent's command, and its output into neutral events.
+//!
+//! Nothing here does I/O, beyond looking for a program. [`Provider`] makes an [`Invocation`] for
+//! the engine to start, and a [`Decoder`] for the engine to feed.
+
+mod agents;
+mod decode;
+mod detect;
+mod event;
+mod fault;
+mod invocation;
+mod provider;
+mod reset;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+pub use agents::{configuration_names, first_installed, shipped};
+pub use decode::Decoder;
+pub use event::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
+pub use invocation::{Invocation, Stdout, TurnRequest};
+pub use provider::{Billing, Provider};

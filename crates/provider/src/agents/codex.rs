@@ -1,0 +1,154 @@
+//! Codex: `codex exec --json`.
+
+use ralph_model::{Capability, Failure, Usage};
+use serde_json::Value;
+
+use super::{Agent, StateDir, api_key};
+use crate::decode::{Fields, Protocol, Turn, text_of};
+use crate::fault::Fault;
+use crate::{Billing, Invocation, Stdout, TurnRequest};
+
+pub(super) static AGENT: Agent = Agent {
+    name: "codex",
+    package: "@openai/codex",
+    login: "log in with `codex login`, or set CODEX_API_KEY to a key with credit",
+    capabilities: &[Capability::NativeFanout, Capability::Resume],
+    reports_cost: false,
+    sandboxes_read_only_turns: true,
+    stdout: Stdout::Pipe,
+    state: &[StateDir { variable: "CODEX_HOME", default: ".codex", child: None }],
+    configuration: &["AGENTS.md", "AGENTS.override.md", ".codex", ".agents"],
+    session_variables: &["CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
+    // It ignores OPENAI_API_KEY, and its stored login may be a key or a subscription.
+    billing: |env| api_key(env, &["CODEX_API_KEY"]).unwrap_or(Billing::Unknown),
+    command,
+    protocol: || Box::<Events>::default(),
+};
+
+fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Failure> {
+    command.push(["exec", "--json", "--skip-git-repo-check", "-c", r#"approval_policy="never""#]);
+    // `--disable` would refuse a feature that another version lacks.
+    command.push(["-c", "features.unbounded_connection_retries=false"]);
+    command.push(["-c", "features.daemon_auto_start=false"]);
+    match request.sandbox {
+        // Inside Ralph's sandbox its own cannot start, and every command would fail unseen.
+        _ if request.contained => command.push(["-s", "danger-full-access"]),
+        _ if request.read_only => command.push(["-s", "read-only"]),
+        None => command.push(["-s", "danger-full-access"]),
+        Some(paths) => {
+            command.push(["-s", "workspace-write"]);
+            command.push(["-c", "sandbox_workspace_write.network_access=true"]);
+            for path in paths {
+                command.option("--add-dir", Some(path));
+            }
+        }
+    }
+    if !request.is_worker() {
+        let dir = toml_string(&request.working_dir.to_string_lossy());
+        command.push(["-c", &format!(r#"projects={{{dir}={{trust_level="untrusted"}}}}"#)]);
+        command.push(["-c", "project_doc_max_bytes=0", "-c", "skills.include_instructions=false"]);
+    }
+    command.option("-m", request.model);
+    let effort = request.effort.map(|it| format!("model_reasoning_effort={}", toml_string(it)));
+    command.option("-c", effort);
+    if request.schema.is_some() {
+        command.option("--output-schema", Some(request.schema_file));
+        command.needs_files = true;
+    }
+    Ok(())
+}
+
+/// A JSON string is a TOML string too.
+fn toml_string(text: &str) -> String {
+    Value::from(text).to_string()
+}
+
+/// How often it may wait for the network, which it would do for ever.
+const NETWORK_WAITS: u32 = 4;
+
+#[derive(Default)]
+struct Events {
+    network_waits: u32,
+}
+
+impl Protocol for Events {
+    fn event(&mut self, event: &Value, turn: &mut Turn) {
+        match event.text("type") {
+            "item.started" => start_tool(&event["item"], turn),
+            "item.updated" => turn.progress(),
+            "item.completed" => self.completed(&event["item"], turn),
+            "error" => self.error(event.text("message"), turn),
+            "turn.failed" => turn.fail(Fault::read(event["error"].text("message"), None)),
+            "turn.completed" => {
+                let usage = &event["usage"];
+                let cached = usage.count("cached_input_tokens");
+                let input = usage.count("input_tokens").saturating_sub(cached);
+                turn.settle_usage(Usage::new(input, cached, usage.count("output_tokens"), None));
+                turn.complete();
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Events {
+    fn completed(&mut self, item: &Value, turn: &mut Turn) {
+        self.network_waits = 0;
+        match item.text("type") {
+            "agent_message" => turn.say(item.text("text")),
+            "error" => turn.notice(item.text("message")),
+            _ if tool_name(item).is_none() => turn.progress(),
+            _ => {
+                start_tool(item, turn);
+                let output = match item["aggregated_output"].as_str() {
+                    Some(output) => output.to_owned(),
+                    None => text_of(&item["result"]["content"]) + item["error"].text("message"),
+                };
+                let ok = !matches!(item.text("status"), "failed" | "declined");
+                turn.end_tool(item.text("id"), ok, &output);
+            }
+        }
+    }
+
+    /// It goes on after such an error, or else `turn.failed` follows.
+    fn error(&mut self, message: &str, turn: &mut Turn) {
+        let fault = Fault::read(message, None);
+        self.network_waits += u32::from(message.contains("waiting for network"));
+        if self.network_waits >= NETWORK_WAITS {
+            self.network_waits = 0;
+            turn.give_up(fault.clone());
+        }
+        turn.stumble(fault);
+    }
+}
+
+fn tool_name(item: &Value) -> Option<&str> {
+    match item.text("type") {
+        "command_execution" => Some("shell"),
+        "file_change" => Some("edit"),
+        "web_search" => Some("web_search"),
+        "mcp_tool_call" | "collab_tool_call" => Some(item.text("tool")),
+        _ => None,
+    }
+}
+
+fn start_tool(item: &Value, turn: &mut Turn) {
+    let Some(name) = tool_name(item) else { return turn.progress() };
+    let input = match item.text("type") {
+        "command_execution" => without_shell(item.text("command")).into(),
+        "file_change" => {
+            let paths = item.list("changes").iter().map(|change| change.text("path"));
+            ralph_model::text::list(paths).into()
+        }
+        "mcp_tool_call" => item["arguments"].clone(),
+        _ => item.clone(),
+    };
+    turn.start_tool(item.text("id"), name, &input);
+}
+
+/// `make test`, from `/bin/bash -lc 'make test'`.
+fn without_shell(command: &str) -> &str {
+    let Some((_, script)) = command.split_once("sh -lc ") else { return command };
+    let unquote = |quote| script.strip_prefix(quote)?.strip_suffix(quote);
+    unquote('\'').or_else(|| unquote('"')).unwrap_or(script)
+}

@@ -1,0 +1,103 @@
+//! The shipped agents. Adding one takes a file beside this one, and a row in [`AGENTS`].
+
+pub(crate) mod claude;
+mod codex;
+mod opencode;
+mod pi;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use ralph_model::{Capability, Environment, Failure};
+
+use crate::decode::Protocol;
+use crate::{Billing, Invocation, Stdout, TurnRequest, detect};
+
+/// In order of preference.
+pub(crate) static AGENTS: [&Agent; 4] =
+    [&claude::AGENT, &codex::AGENT, &opencode::AGENT, &pi::AGENT];
+
+/// All that Ralph knows about one agent.
+#[derive(Debug)]
+pub(crate) struct Agent {
+    /// Its name in settings, and that of its program.
+    pub name: &'static str,
+    /// Its name on npm.
+    pub package: &'static str,
+    /// How to log in.
+    pub login: &'static str,
+    pub capabilities: &'static [Capability],
+    pub reports_cost: bool,
+    /// It has no read-only tools, only a read-only sandbox.
+    pub sandboxes_read_only_turns: bool,
+    pub stdout: Stdout,
+    /// Where it writes, beside its workspace and the temporary directory.
+    pub state: &'static [StateDir],
+    /// The files and directories by which a repository configures it.
+    pub configuration: &'static [&'static str],
+    /// What it sets for its tools. When one of those runs Ralph, our agents are not part of that
+    /// session, and must not think so.
+    pub session_variables: &'static [&'static str],
+    pub billing: fn(&Environment) -> Billing,
+    /// Adds its arguments and variables. The prompt is on standard input.
+    pub command: fn(&TurnRequest<'_>, &mut Invocation) -> Result<(), Failure>,
+    pub protocol: fn() -> Box<dyn Protocol>,
+}
+
+/// A directory `${variable:-$HOME/default}/child`.
+#[derive(Debug)]
+pub(crate) struct StateDir {
+    variable: &'static str,
+    default: &'static str,
+    child: Option<&'static str>,
+}
+
+impl StateDir {
+    pub(crate) fn locate(&self, env: &Environment) -> Option<PathBuf> {
+        let at_home = |path: &str| Some(Path::new(env.get("HOME")?).join(path));
+        let mut dir = match env.get(self.variable) {
+            Some(moved) => moved.strip_prefix("~/").map_or(Some(moved.into()), at_home)?,
+            None => at_home(self.default)?,
+        };
+        dir.extend(self.child);
+        // A relative one lies in the workspace, which is writable anyway.
+        dir.is_absolute().then_some(dir)
+    }
+}
+
+/// The names of the shipped agents, in order of preference.
+pub fn shipped() -> impl Iterator<Item = &'static str> {
+    AGENTS.iter().map(|agent| agent.name)
+}
+
+/// The first shipped agent on `env`'s `PATH`.
+pub fn first_installed(env: &Environment) -> Option<&'static str> {
+    shipped().find(|name| detect::on_path(name, env).is_some())
+}
+
+/// The names of the files and directories by which a repository configures any agent.
+pub fn configuration_names() -> &'static [&'static str] {
+    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let mut names: Vec<_> = AGENTS.iter().flat_map(|it| it.configuration).copied().collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    });
+    &NAMES
+}
+
+pub(crate) fn named(name: &str) -> Option<&'static Agent> {
+    AGENTS.into_iter().find(|agent| agent.name.eq_ignore_ascii_case(name))
+}
+
+/// Billing by the first of `variables` that is set.
+fn api_key(env: &Environment, variables: &[&str]) -> Option<Billing> {
+    let name = variables.iter().find(|name| env.get(name).is_some())?;
+    Some(Billing::ApiKey((*name).to_owned()))
+}
+
+/// The billing of an agent that talks to many vendors, and takes any key that it finds.
+fn any_vendor(env: &Environment) -> Billing {
+    let keys = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"];
+    api_key(env, &keys).unwrap_or(Billing::Unknown)
+}

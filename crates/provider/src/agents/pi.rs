@@ -1,0 +1,93 @@
+//! pi: `pi -p --mode json`. It exits 0 after nearly any failure.
+
+use ralph_model::{Capability, Failure, Usage};
+use serde_json::Value;
+
+use super::{Agent, StateDir, any_vendor};
+use crate::decode::{Fields, Protocol, Turn, text_of};
+use crate::fault::Fault;
+use crate::{Invocation, Stdout, TurnRequest};
+
+pub(super) static AGENT: Agent = Agent {
+    name: "pi",
+    package: "@mariozechner/pi-coding-agent",
+    login: "start `pi` and type /login, or set the API key of your model's vendor",
+    capabilities: &[Capability::Resume, Capability::AppendSystemPrompt],
+    reports_cost: true,
+    sandboxes_read_only_turns: false,
+    stdout: Stdout::Pipe,
+    state: &[StateDir { variable: "PI_CODING_AGENT_DIR", default: ".pi/agent", child: None }],
+    configuration: &["AGENTS.md", "CLAUDE.md", ".pi", ".agents"],
+    session_variables: &["PI_CODING_AGENT"],
+    billing: any_vendor,
+    command,
+    protocol: || Box::new(Events),
+};
+
+fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Failure> {
+    // A saved session would be the one that the user's next `pi --continue` takes up.
+    command.push(["-p", "--mode", "json", "--no-session"]);
+    if !request.is_worker() {
+        command.push(["--no-extensions", "--no-skills", "--no-prompt-templates"]);
+        // Empty prompts keep its own, and stop it from looking for the repository's.
+        command.push(["--no-context-files", "--system-prompt", "", "--append-system-prompt", ""]);
+    }
+    if request.read_only {
+        command.push(["--tools", "read,grep,find,ls"]);
+    }
+    command.option("--model", request.model);
+    command.option("--thinking", request.effort);
+    Ok(())
+}
+
+struct Events;
+
+impl Protocol for Events {
+    /// Each delta repeats the whole message twice, which comes to tens of megabytes.
+    fn is_only_progress(&self, line: &[u8]) -> bool {
+        line.starts_with(br#"{"type":"message_update""#)
+            || line.starts_with(br#"{"type":"tool_execution_update""#)
+    }
+
+    fn event(&mut self, event: &Value, turn: &mut Turn) {
+        let id = event.text("toolCallId");
+        match event.text("type") {
+            "turn_start" => {
+                turn.close_tools();
+                turn.carry_on();
+            }
+            "message_update" | "tool_execution_update" => turn.progress(),
+            "message_end" if event["message"].text("role") == "assistant" => {
+                reply(&event["message"], turn);
+            }
+            "tool_execution_start" => turn.start_tool(id, event.text("toolName"), &event["args"]),
+            "tool_execution_end" => {
+                turn.end_tool(id, event["isError"] != true, &text_of(&event["result"]["content"]));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn reply(message: &Value, turn: &mut Turn) {
+    let usage = &message["usage"];
+    turn.add_usage(Usage::new(
+        usage.sum(&["input", "cacheWrite"]),
+        usage.count("cacheRead"),
+        usage.count("output"),
+        // Zero is what it says of a model whose price it does not know.
+        usage["cost"]["total"].as_f64().filter(|cost| *cost > 0.0),
+    ));
+    let (text, reason) = (text_of(&message["content"]), message.text("stopReason"));
+    let calls_tool = message.list("content").iter().any(|it| it.text("type") == "toolCall");
+    if !text.is_empty() || !(calls_tool || reason == "error") {
+        turn.say(&text);
+    }
+    match reason {
+        // It may try again, and only its exit says that it will not.
+        "error" => turn.stumble(Fault::read(message.text("errorMessage"), None)),
+        "stop" if !calls_tool => turn.complete(),
+        "length" if !calls_tool => turn.fail(Fault::output_limit()),
+        _ => {}
+    }
+}

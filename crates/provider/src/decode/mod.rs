@@ -1,0 +1,113 @@
+//! From an agent's bytes to events and an outcome, in bounded memory and whatever the chunks.
+
+mod fields;
+mod json_lines;
+mod plain;
+mod printed;
+mod structured;
+mod turn;
+
+use ralph_model::{Price, Usage, text};
+use serde_json::Value;
+
+pub(crate) use self::fields::{Fields, text_of};
+use self::plain::Plain;
+pub(crate) use self::structured::Protocol;
+use self::structured::Structured;
+pub(crate) use self::turn::Turn;
+use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
+
+/// The longest message that is kept whole.
+const MAX_MESSAGE: usize = 128 * 1024;
+
+/// How much of an agent's output goes with its failure.
+const MAX_FAILURE_OUTPUT: usize = 4 * 1024;
+
+/// Stands where part of an overlong text was left out.
+const CUT: &str = "[… cut by Ralph …]";
+
+/// Reads the output of one turn.
+pub struct Decoder {
+    provider: String,
+    format: Format,
+}
+
+enum Format {
+    Plain(Plain),
+    Structured(Box<Structured>),
+}
+
+impl Decoder {
+    pub(crate) fn plain(provider: String) -> Self {
+        Self { provider, format: Format::Plain(Plain::default()) }
+    }
+
+    pub(crate) fn structured(
+        provider: String,
+        protocol: Box<dyn Protocol>,
+        price: Option<Price>,
+    ) -> Self {
+        Self { provider, format: Format::Structured(Box::new(Structured::new(protocol, price))) }
+    }
+
+    /// Says that the agent is known to speak up as soon as its model does.
+    pub(crate) fn shipped(mut self) -> Self {
+        if let Format::Structured(structured) = &mut self.format {
+            structured.silence_is_outage = true;
+        }
+        self
+    }
+
+    /// Takes the next bytes of `stream`, and appends what they complete to `events`.
+    pub fn feed(&mut self, stream: Stream, bytes: &[u8], events: &mut Vec<AgentEvent>) {
+        match &mut self.format {
+            Format::Plain(plain) => plain.feed(bytes, events),
+            Format::Structured(structured) => structured.feed(stream, bytes, events),
+        }
+    }
+
+    /// What the turn has consumed so far, at its binding's price if that has one.
+    pub fn usage(&self) -> Usage {
+        match &self.format {
+            Format::Plain(_) => Usage::default(),
+            Format::Structured(structured) => structured.usage(),
+        }
+    }
+
+    /// Whether the agent is waiting for a tool.
+    pub fn tool_is_open(&self) -> bool {
+        matches!(&self.format, Format::Structured(structured) if structured.tool_is_open())
+    }
+
+    /// Appends the events of an unfinished last line, and judges the turn.
+    pub fn finish(self, end: TurnEnd<'_>, events: &mut Vec<AgentEvent>) -> TurnOutcome {
+        let mut outcome = match self.format {
+            Format::Plain(plain) => plain.finish(&self.provider, &end, events),
+            Format::Structured(structured) => structured.finish(&self.provider, &end, events),
+        };
+        if let Some(written) = end.result_file.map(str::trim).filter(|it| !it.is_empty()) {
+            outcome.last_message = text::tail(written.trim_start_matches('\u{feff}'), MAX_MESSAGE);
+        }
+        // An answer with a hole in it would pass for a whole one.
+        let answer = outcome.structured.take().or_else(|| json_object(&outcome.last_message));
+        outcome.structured = answer.filter(|answer| !answer.to_string().contains(CUT));
+        outcome
+    }
+}
+
+/// The object that is all of `message`, with or without a code fence around it.
+fn json_object(message: &str) -> Option<Value> {
+    let message = message.trim();
+    let fenced = message.strip_prefix("```").and_then(|it| it.strip_suffix("```"));
+    let body = fenced.and_then(|it| it.split_once('\n')).map_or(message, |(_, body)| body);
+    serde_json::from_str(body).ok().filter(Value::is_object)
+}
+
+/// How a process ended, for a sentence about it.
+fn ending(exit: Exit) -> String {
+    match exit {
+        Exit::Code(code) => format!("exited with code {code}"),
+        Exit::Signal(signal) => format!("was killed by signal {signal}"),
+        Exit::EndedByRalph => "was ended".to_owned(),
+    }
+}

@@ -1,0 +1,84 @@
+//! An agent that only prints. Its exit code is all that tells of a failure.
+
+use ralph_model::{Category, Failure, text};
+
+use super::printed::{Lines, Tail};
+use super::{MAX_FAILURE_OUTPUT, MAX_MESSAGE, ending};
+use crate::fault::Fault;
+use crate::{AgentEvent, Exit, TurnEnd, TurnOutcome};
+
+/// How many lines a program's last error may take. What comes before them is prose.
+const NOTICE_LINES: usize = 3;
+
+#[derive(Default)]
+pub(super) struct Plain {
+    lines: Lines,
+    tail: Tail<MAX_MESSAGE>,
+}
+
+impl Plain {
+    pub(super) fn feed(&mut self, bytes: &[u8], events: &mut Vec<AgentEvent>) {
+        let mut output = String::new();
+        self.tail.push(bytes);
+        self.lines.feed(bytes, &mut output);
+        if !output.is_empty() {
+            events.push(AgentEvent::Output(output));
+        } else if !bytes.is_empty() {
+            events.push(AgentEvent::Progress);
+        }
+    }
+
+    pub(super) fn finish(
+        mut self,
+        provider: &str,
+        end: &TurnEnd<'_>,
+        events: &mut Vec<AgentEvent>,
+    ) -> TurnOutcome {
+        let mut output = String::new();
+        self.lines.finish(&mut output);
+        events.extend((!output.is_empty()).then_some(AgentEvent::Output(output)));
+
+        let printed = self.tail.into_text();
+        let mut outcome = TurnOutcome::default();
+        let cause = match end.exit {
+            Exit::Code(0) | Exit::EndedByRalph => {
+                outcome.finished = end.exit == Exit::Code(0);
+                return TurnOutcome { last_message: printed, ..outcome };
+            }
+            Exit::Code(_) => last_notice(&printed),
+            Exit::Signal(_) => None,
+        };
+        outcome.retry_at = cause.as_ref().and_then(|fault| fault.retry_at(&end.now));
+        let failure = match cause {
+            Some(fault) => fault.into_failure(provider),
+            None => unexplained(&format!("{provider} {}", ending(end.exit)), &printed),
+        };
+        outcome.failure = Some(failure.with_output(text::tail(&printed, MAX_FAILURE_OUTPUT)));
+        TurnOutcome { last_message: printed, ..outcome }
+    }
+}
+
+/// The cause that the last lines of a failed program name, if they name one.
+pub(super) fn last_notice(printed: &str) -> Option<Fault> {
+    let lines: Vec<&str> = telling_lines(printed).take(NOTICE_LINES).collect();
+    // A notice is read from its first line on, since its time may stand on the next.
+    let start = lines.iter().position(|line| Fault::read(line, None).has_cause())?;
+    let notice: Vec<&str> = lines[..=start].iter().rev().copied().collect();
+    Some(Fault::read(&notice.join(" "), None))
+}
+
+/// The failure of a program that named no cause, with the last thing that it printed.
+pub(super) fn unexplained(what: &str, printed: &str) -> Failure {
+    let message = match telling_lines(printed).next() {
+        Some(line) => format!("{what}: {}", text::one_line(line, 200)),
+        None => what.to_owned(),
+    };
+    Failure::new(Category::AgentError, message)
+}
+
+/// The lines from the last back, less stack frames and mere punctuation.
+fn telling_lines(printed: &str) -> impl Iterator<Item = &str> {
+    let is_frame = |line: &str| line.starts_with("at ") || line.starts_with("Node.js v");
+    let lines = printed.lines().rev().map(str::trim);
+    lines.filter(move |line| line.contains(char::is_alphanumeric) && !is_frame(line))
+}

@@ -1,0 +1,115 @@
+//! An agent that prints one JSON event per line. Its events judge it, since exit codes mislead.
+
+use ralph_model::{Category, Price, Usage};
+use serde_json::Value;
+
+use super::ending;
+use super::json_lines::{self, JsonLines};
+use super::plain::{last_notice, unexplained};
+use super::printed::{self, Lines};
+use super::turn::{Ending, Turn};
+use crate::fault::Fault;
+use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
+
+/// One agent's events, told to a [`Turn`]. Whatever it does not know, it ignores.
+pub(crate) trait Protocol: Send {
+    fn event(&mut self, event: &Value, turn: &mut Turn);
+
+    /// Whether `line` is a sign of life and no more, so that it need not be parsed.
+    fn is_only_progress(&self, _line: &[u8]) -> bool {
+        false
+    }
+
+    /// A line of standard error.
+    fn terminal_line(&mut self, line: &str, turn: &mut Turn) {
+        turn.complain(line);
+    }
+}
+
+pub(super) struct Structured {
+    /// Whether a turn that Ralph ended before any answer shows that the model was not reached.
+    pub silence_is_outage: bool,
+    protocol: Box<dyn Protocol>,
+    price: Option<Price>,
+    stdout: JsonLines,
+    terminal: Lines,
+    turn: Turn,
+}
+
+impl Structured {
+    pub(super) fn new(protocol: Box<dyn Protocol>, price: Option<Price>) -> Self {
+        let (stdout, terminal, turn) = Default::default();
+        Self { silence_is_outage: false, protocol, price, stdout, terminal, turn }
+    }
+
+    pub(super) fn feed(&mut self, stream: Stream, bytes: &[u8], events: &mut Vec<AgentEvent>) {
+        let Self { protocol, turn, .. } = self;
+        let mut text = String::new();
+        match stream {
+            Stream::Stdout => self.stdout.feed(bytes, |line| {
+                if protocol.is_only_progress(line) {
+                    turn.progress();
+                } else if let Some(event) = json_lines::parse(line) {
+                    protocol.event(&event, turn);
+                } else if line.starts_with(b"{") {
+                    // It is no error notice, whatever a tool or the model wrote in it.
+                    turn.notice("an event could not be read");
+                } else {
+                    text.clear();
+                    printed::push_line(line, &mut text);
+                    turn.complain(text.trim_end());
+                }
+            }),
+            Stream::Terminal => {
+                self.terminal.feed(bytes, &mut text);
+                text.lines().for_each(|line| protocol.terminal_line(line, turn));
+            }
+        }
+        events.extend(std::mem::take(&mut turn.events));
+    }
+
+    pub(super) fn usage(&self) -> Usage {
+        self.price.map_or(self.turn.usage, |price| self.turn.usage.priced(&price))
+    }
+
+    pub(super) fn tool_is_open(&self) -> bool {
+        self.turn.tool_is_open()
+    }
+
+    pub(super) fn finish(
+        mut self,
+        provider: &str,
+        end: &TurnEnd<'_>,
+        events: &mut Vec<AgentEvent>,
+    ) -> TurnOutcome {
+        self.feed(Stream::Stdout, b"\n", events);
+        self.feed(Stream::Terminal, b"\n", events);
+        let usage = self.usage();
+        let turn = self.turn;
+        let complaints = turn.complaints.into_text();
+        let mut outcome = TurnOutcome { usage, ..turn.outcome };
+        outcome.finished = matches!(turn.ending, Some(Ending::Complete | Ending::Failed(_)));
+
+        let by_ralph = end.exit == Exit::EndedByRalph;
+        let fault = match (turn.ending, turn.stumble) {
+            (Some(Ending::Complete), _) => return outcome,
+            (Some(Ending::Failed(fault) | Ending::Hopeless(fault)), _) => Some(fault),
+            (None, Some(fault)) if fault.has_cause() || !by_ralph => Some(fault),
+            (None, _) if !by_ralph => last_notice(&complaints),
+            (None, _) if turn.model_answered => return outcome,
+            (None, _) if !self.silence_is_outage => return outcome,
+            (None, _) => last_notice(&complaints)
+                .or_else(|| Some(Fault::new(Category::Unavailable, "no answer came"))),
+        };
+        outcome.retry_at = fault.as_ref().and_then(|fault| fault.retry_at(&end.now));
+        let failure = match fault {
+            Some(fault) => fault.into_failure(provider),
+            None => unexplained(
+                &format!("{provider} {} before its result", ending(end.exit)),
+                &complaints,
+            ),
+        };
+        outcome.failure = Some(failure.with_output(complaints));
+        outcome
+    }
+}

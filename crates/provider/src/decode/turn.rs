@@ -1,0 +1,226 @@
+//! What is known of a turn so far. Each agent's protocol tells it what happened, in these terms.
+
+use std::collections::VecDeque;
+
+use ralph_model::{Category, Usage, text};
+use serde_json::Value;
+
+use super::MAX_FAILURE_OUTPUT;
+use super::fields::summary;
+use super::printed::Tail;
+use crate::fault::Fault;
+use crate::{AgentEvent, TurnOutcome};
+
+/// A login may be refreshed after one refusal, or two if another worker is doing the same.
+const REFUSED_LOGINS: u32 = 3;
+/// Every agent's own retries end before this, where they end at all.
+const FAILED_REQUESTS: u32 = 15;
+const EMPTY_REPLIES: u32 = 20;
+
+const MAX_OPEN_TOOLS: usize = 64;
+const MAX_DENIALS: usize = 20;
+const MAX_NAME: usize = 100;
+const MAX_NOTICE: usize = 500;
+const MAX_TOOL_OUTPUT: usize = 2000;
+
+pub(super) enum Ending {
+    Complete,
+    Failed(Fault),
+    Hopeless(Fault),
+}
+
+/// What has gone wrong since the model last said or did something.
+#[derive(Default)]
+struct Streak {
+    failed_requests: u32,
+    refused_logins: u32,
+    empty_replies: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Turn {
+    pub(super) events: Vec<AgentEvent>,
+    pub(super) outcome: TurnOutcome,
+    pub(super) usage: Usage,
+    pub(super) ending: Option<Ending>,
+    /// The last failed request, if nothing has succeeded since.
+    pub(super) stumble: Option<Fault>,
+    pub(super) model_answered: bool,
+    /// What it printed beside its events.
+    pub(super) complaints: Tail<MAX_FAILURE_OUTPUT>,
+    open_tools: VecDeque<String>,
+    streak: Streak,
+}
+
+impl Turn {
+    /// The model, or a tool, shows life.
+    pub(crate) fn progress(&mut self) {
+        self.model_answered = true;
+        self.stumble = None;
+        if self.events.last() != Some(&AgentEvent::Progress) {
+            self.events.push(AgentEvent::Progress);
+        }
+    }
+
+    /// The model said something, or replied with nothing.
+    pub(crate) fn say(&mut self, message: &str) {
+        let message = message.trim();
+        if !message.is_empty() {
+            self.outcome.last_message = message.to_owned();
+            return self.advance(AgentEvent::Text(message.to_owned()));
+        }
+        self.model_answered = true;
+        self.streak.empty_replies = self.streak.empty_replies.saturating_add(1);
+        if self.streak.empty_replies == EMPTY_REPLIES {
+            let message = format!("the model gave {EMPTY_REPLIES} empty replies in a row");
+            self.give_up(Fault::new(Category::AgentError, &message));
+        }
+    }
+
+    /// The result's own copy of the last message, and its structured output.
+    pub(crate) fn answer(&mut self, message: &str, structured: &Value) {
+        if structured.is_object() {
+            self.outcome.structured = Some(structured.clone());
+        } else if !message.trim().is_empty() && message.trim() != self.outcome.last_message {
+            self.say(message);
+        }
+    }
+
+    /// A tool call began, unless that was told before.
+    pub(crate) fn start_tool(&mut self, id: &str, name: &str, input: &Value) {
+        if id.is_empty() || !self.open_tools.contains(&text::head(id, MAX_NAME)) {
+            self.open_tool(id);
+            let name = text::one_line(name, MAX_NAME);
+            self.advance(AgentEvent::ToolStarted { name, summary: summary(input) });
+        }
+    }
+
+    /// A tool is running, of which there is nothing to show.
+    pub(crate) fn open_tool(&mut self, id: &str) {
+        let id = text::head(id, MAX_NAME);
+        if !self.open_tools.contains(&id) {
+            self.open_tools.truncate(MAX_OPEN_TOOLS - 1);
+            self.open_tools.push_front(id);
+        }
+    }
+
+    pub(crate) fn end_tool(&mut self, id: &str, ok: bool, output: &str) {
+        let id = text::head(id, MAX_NAME);
+        self.open_tools.retain(|open| *open != id);
+        let output = text::tail(output.trim_end(), MAX_TOOL_OUTPUT);
+        self.advance(AgentEvent::ToolEnded { ok, output });
+    }
+
+    /// The model is being asked again, so no tool is running, even if an end was missed.
+    pub(crate) fn close_tools(&mut self) {
+        self.open_tools.clear();
+    }
+
+    pub(super) fn tool_is_open(&self) -> bool {
+        !self.open_tools.is_empty()
+    }
+
+    /// The agent's own rules refused a tool call.
+    pub(crate) fn deny(&mut self, tool: &str, input: &Value) {
+        let call = format!("{}({})", text::one_line(tool, MAX_NAME), summary(input));
+        if self.outcome.denied.len() < MAX_DENIALS && !self.outcome.denied.contains(&call) {
+            self.outcome.denied.push(call);
+        }
+    }
+
+    pub(crate) fn notice(&mut self, message: &str) {
+        let message = text::one_line(message, MAX_NOTICE);
+        if !message.is_empty() {
+            self.events.push(AgentEvent::Notice(message));
+        }
+    }
+
+    /// A line that is no event. The last few explain an agent that ends without a result.
+    pub(crate) fn complain(&mut self, line: &str) {
+        if !line.trim().is_empty() {
+            self.complaints.push(line.as_bytes());
+            self.complaints.push(b"\n");
+            self.notice(line);
+        }
+    }
+
+    pub(crate) fn add_usage(&mut self, more: Usage) {
+        if more != Usage::default() {
+            self.usage += more;
+            self.events.push(AgentEvent::Usage);
+        }
+    }
+
+    /// The agent's own total, which replaces the running count as far as it tells.
+    pub(crate) fn settle_usage(&mut self, total: Usage) {
+        let mut settled = if total.tokens() == 0 { self.usage } else { total };
+        settled.cost_usd = total.cost_usd.or(self.usage.cost_usd);
+        if std::mem::replace(&mut self.usage, settled) != settled {
+            self.events.push(AgentEvent::Usage);
+        }
+    }
+
+    /// A request failed, and the agent may try again.
+    pub(crate) fn stumble(&mut self, fault: Fault) {
+        self.notice(&fault.message);
+        let streak = &mut self.streak;
+        streak.failed_requests = streak.failed_requests.saturating_add(1);
+        streak.refused_logins = match fault.category {
+            Category::Auth => streak.refused_logins.saturating_add(1),
+            _ => 0,
+        };
+        if streak.refused_logins >= REFUSED_LOGINS || streak.failed_requests >= FAILED_REQUESTS {
+            self.give_up(fault.clone());
+        }
+        self.stumble = Some(fault);
+    }
+
+    /// Its result came, and is good.
+    pub(crate) fn complete(&mut self) {
+        self.may_be_complete();
+        self.events.push(AgentEvent::Finished);
+    }
+
+    /// If it exits now, it has finished well.
+    pub(crate) fn may_be_complete(&mut self) {
+        self.close_tools();
+        self.ending = Some(Ending::Complete);
+    }
+
+    /// What looked like its result was not the end.
+    pub(crate) fn carry_on(&mut self) {
+        self.ending.take_if(|ending| !matches!(ending, Ending::Hopeless(_)));
+    }
+
+    /// Its result came, and is an error.
+    pub(crate) fn fail(&mut self, fault: Fault) {
+        self.close_tools();
+        if self.stumble.as_ref().is_none_or(|told| told.message != fault.message) {
+            self.notice(&fault.message);
+        }
+        // An error that only follows from being ended must not hide why it was.
+        if fault.has_cause() || !matches!(self.ending, Some(Ending::Hopeless(_))) {
+            self.ending = Some(Ending::Failed(fault));
+        }
+        self.events.push(AgentEvent::Finished);
+    }
+
+    pub(crate) fn stop_at_budget(&mut self) {
+        self.outcome.over_budget = true;
+    }
+
+    /// It would go on, and get nowhere.
+    pub(crate) fn give_up(&mut self, fault: Fault) {
+        if self.ending.is_none() {
+            self.ending = Some(Ending::Hopeless(fault));
+            self.events.push(AgentEvent::Hopeless);
+        }
+    }
+
+    fn advance(&mut self, event: AgentEvent) {
+        self.model_answered = true;
+        self.stumble = None;
+        self.streak = Streak::default();
+        self.events.push(event);
+    }
+}

@@ -1,0 +1,88 @@
+//! What any agent's output comes to: neutral events, and at the end an outcome.
+
+use ralph_model::{Failure, Usage};
+
+/// Where some bytes came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    /// Standard output, where that is not the terminal.
+    Stdout,
+    /// The terminal: standard error, and with [`Stdout::Pty`](crate::Stdout::Pty) everything.
+    Terminal,
+}
+
+/// Something that an agent did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AgentEvent {
+    /// A whole message. It is progress.
+    Text(String),
+    /// Lines that a plain agent printed, without escapes, each ending in `\n`. They are progress.
+    Output(String),
+    /// A tool call began. It is progress.
+    ToolStarted {
+        /// The tool.
+        name: String,
+        /// What it was asked, on one short line.
+        summary: String,
+    },
+    /// A tool call ended. It is progress.
+    ToolEnded {
+        /// Whether it succeeded.
+        ok: bool,
+        /// The end of what it gave back.
+        output: String,
+    },
+    /// A sign of life with nothing to show.
+    Progress,
+    /// A retry or a warning, which is worth showing but is not progress.
+    Notice(String),
+    /// [`Decoder::usage`](crate::Decoder::usage) changed.
+    Usage,
+    /// Its result came. It should exit now, unless progress follows.
+    Finished,
+    /// It will get nowhere, and should be ended now. The outcome says why.
+    Hopeless,
+}
+
+/// How an agent's process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// By itself, with this code.
+    Code(i32),
+    /// By a signal that was not Ralph's.
+    Signal(i32),
+    /// Ralph ended it.
+    EndedByRalph,
+}
+
+/// What the engine knows once the agent is gone.
+#[derive(Clone, Debug)]
+pub struct TurnEnd<'a> {
+    /// How it ended.
+    pub exit: Exit,
+    /// The text of the result file, if there is one.
+    pub result_file: Option<&'a str>,
+    /// The time, in the zone in which the agent words a limit's reset.
+    pub now: jiff::ZonedDateTime,
+}
+
+/// What a turn came to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TurnOutcome {
+    /// Why it failed. A turn that Ralph ended has a failure only if its output shows a cause.
+    pub failure: Option<Failure>,
+    /// Whether its own result came.
+    pub finished: bool,
+    /// When the limit or the outage ends, if it said so and that is still to come.
+    pub retry_at: Option<jiff::Timestamp>,
+    /// Whether it stopped at the budget that it was given.
+    pub over_budget: bool,
+    /// What it consumed, as far as it told.
+    pub usage: Usage,
+    /// The last thing that it said.
+    pub last_message: String,
+    /// Its structured output, or else its last message if that is one JSON object.
+    pub structured: Option<serde_json::Value>,
+    /// The tool calls that its own permission rules refused.
+    pub denied: Vec<String>,
+}

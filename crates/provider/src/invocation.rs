@@ -1,0 +1,123 @@
+//! What the engine asks for, and the command that it gets.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use ralph_model::{Category, Environment, Failure, TurnKind, text};
+
+/// Linux refuses a longer argument.
+const MAX_ARGUMENT: usize = 128 * 1024 - 1;
+
+/// One turn of an agent.
+#[derive(Clone, Debug)]
+pub struct TurnRequest<'a> {
+    /// The question. Only a worker is configured by the repository.
+    pub kind: TurnKind,
+    /// The prompt.
+    pub prompt: &'a str,
+    /// A file that holds the prompt.
+    pub prompt_file: &'a Path,
+    /// Where the agent starts.
+    pub working_dir: &'a Path,
+    /// The model, unless the agent is to choose.
+    pub model: Option<&'a str>,
+    /// The effort, unless the agent is to choose.
+    pub effort: Option<&'a str>,
+    /// A strict JSON Schema of the answer.
+    pub schema: Option<&'a str>,
+    /// Where the schema will be, if the invocation needs files.
+    pub schema_file: &'a Path,
+    /// Where the agent may leave its last message.
+    pub result_file: &'a Path,
+    /// What is left to spend, for an agent that can enforce it.
+    pub budget_usd: Option<f64>,
+    /// Give it only tools that change nothing.
+    pub read_only: bool,
+    /// Whether it will run in Ralph's sandbox.
+    pub contained: bool,
+    /// The paths that it may write; `None` if the user turned containment off.
+    pub sandbox: Option<&'a [PathBuf]>,
+    /// Whether it will run as root.
+    pub is_root: bool,
+    /// The variables that it inherits.
+    pub env: &'a Environment,
+}
+
+impl TurnRequest<'_> {
+    /// Whether the turn does the work, as opposed to judging or planning it.
+    pub(crate) fn is_worker(&self) -> bool {
+        matches!(self.kind, TurnKind::Work | TurnKind::Round)
+    }
+}
+
+/// Where an agent's standard output must go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stdout {
+    /// To a pipe.
+    Pipe,
+    /// To its terminal, with standard error.
+    Pty,
+    /// To a second, raw pty.
+    OwnPty,
+}
+
+/// The command for one turn.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    /// The program.
+    pub program: PathBuf,
+    /// Its arguments.
+    pub args: Vec<OsString>,
+    /// Its whole environment.
+    pub env: Environment,
+    /// Whether the prompt file is its standard input.
+    pub prompt_on_stdin: bool,
+    /// Where its standard output goes.
+    pub stdout: Stdout,
+    /// Whether the schema file must be written before, and the result file read after.
+    pub needs_files: bool,
+}
+
+impl Invocation {
+    pub(crate) fn push<const N: usize>(&mut self, args: [&str; N]) {
+        self.args.extend(args.map(OsString::from));
+    }
+
+    /// Adds `flag` and `value`, if there is a value.
+    pub(crate) fn option(&mut self, flag: &str, value: Option<impl AsRef<OsStr>>) {
+        if let Some(value) = value {
+            self.args.extend([flag.into(), value.as_ref().to_owned()]);
+        }
+    }
+
+    /// Sets a variable, unless the user has.
+    pub(crate) fn default_env(&mut self, name: &str, value: &str) {
+        if self.env.get(name).is_none() {
+            self.env.set(name, value);
+        }
+    }
+
+    /// Refuses what the system would, in words that say what to do.
+    pub(crate) fn check_arguments(&self, provider: &str) -> Result<(), Failure> {
+        for arg in &self.args {
+            let flaw = if arg.len() > MAX_ARGUMENT {
+                format!("is {} KiB long, and the limit is 128", arg.len().div_ceil(1024))
+            } else if arg.as_encoded_bytes().contains(&0) {
+                "holds a NUL byte".to_owned()
+            } else {
+                continue;
+            };
+            return Err(cannot_start(format!(
+                "an argument for {provider} (`{}`) {flaw}; to pass any prompt, use \
+                 `{{prompt_file}}` in place of `{{prompt}}`",
+                text::one_line(&arg.to_string_lossy(), 40)
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// The failure of a turn for which no command can be made.
+pub(crate) fn cannot_start(message: impl Into<String>) -> Failure {
+    Failure::new(Category::SetupFailed, message)
+}

@@ -1,0 +1,244 @@
+//! A binding, resolved: a shipped agent or one of the user's own, with its program.
+
+use std::path::{Path, PathBuf};
+
+use ralph_model::{Binding, Capability, Environment, Failure, Refusal, Settings, text};
+
+use crate::agents::{self, AGENTS, Agent};
+use crate::invocation::cannot_start;
+use crate::tokens::{Template, Token};
+use crate::{Decoder, Invocation, Stdout, TurnRequest, detect};
+
+/// Who pays for a provider's turns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Billing {
+    /// Each token is billed to the API key in this variable.
+    ApiKey(String),
+    /// A subscription does, so a cost is a list price and not a bill.
+    Subscription,
+    /// The environment does not tell.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Shipped(&'static Agent),
+    PlainStdout,
+    StreamJson,
+    LastMessageFile,
+}
+
+const DECLARED: [(&str, Kind); 3] = [
+    ("plain-stdout", Kind::PlainStdout),
+    ("stream-json", Kind::StreamJson),
+    ("last-message-file", Kind::LastMessageFile),
+];
+
+/// An agent that can be given turns.
+#[derive(Clone)]
+pub struct Provider {
+    name: String,
+    kind: Kind,
+    program: PathBuf,
+    args: Template,
+    binding: Binding,
+}
+
+impl Provider {
+    /// Finds the binding or the shipped agent called `name`, and its program. A relative path
+    /// is relative to `root`.
+    pub fn resolve(
+        name: &str,
+        settings: &Settings,
+        env: &Environment,
+        root: &Path,
+    ) -> Result<Self, Refusal> {
+        let binding = match settings.bindings.get(name) {
+            Some(binding) => binding.clone(),
+            None if agents::named(name).is_some() => Binding::default(),
+            None => return Err(unknown_provider(name, settings)),
+        };
+        let kind = kind_of(name, &binding)?;
+        let args = Template::parse(&binding.args).map_err(|arg| {
+            Refusal::invalid(format!("`bindings.{name}.args` has the unknown token `{arg}`"))
+                .hint(format!("use one of {}", text::list(Token::spellings())))
+        })?;
+        if matches!(kind, Kind::LastMessageFile) && !args.has(Token::ResultFile) {
+            let flaw = format!("`bindings.{name}` is never told where to write its last message");
+            return Err(Refusal::invalid(flaw).hint("add `{result_file}` to its `args`"));
+        }
+        let program = program_of(name, kind, &binding, &with_binding(env, &binding), root)?;
+        Ok(Self { name: name.to_owned(), kind, program, args, binding })
+    }
+
+    /// The name by which the user chose it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it meets a task's `requires`.
+    pub fn can(&self, capability: Capability) -> bool {
+        self.agent().is_some_and(|agent| agent.capabilities.contains(&capability))
+    }
+
+    /// Whether its turns have a cost, by its own account or at its binding's price.
+    pub fn reports_cost(&self) -> bool {
+        match self.kind {
+            Kind::Shipped(agent) => agent.reports_cost || self.binding.price.is_some(),
+            Kind::StreamJson => true,
+            Kind::PlainStdout | Kind::LastMessageFile => false,
+        }
+    }
+
+    /// Whether only its own sandbox can keep it from writing. That cannot start inside Ralph's,
+    /// so a read-only turn of such an agent must not be contained.
+    pub fn sandboxes_read_only_turns(&self) -> bool {
+        self.agent().is_some_and(|agent| agent.sandboxes_read_only_turns)
+    }
+
+    /// Who pays for its turns in `env`.
+    pub fn billing(&self, env: &Environment) -> Billing {
+        let billing = |agent: &Agent| (agent.billing)(&with_binding(env, &self.binding));
+        self.agent().map_or(Billing::Unknown, billing)
+    }
+
+    /// What to do when it is not logged in.
+    pub fn login_hint(&self) -> String {
+        match self.agent() {
+            Some(agent) => agent.login.to_owned(),
+            None => format!("check the login and the credit of `{}`", self.program.display()),
+        }
+    }
+
+    /// The directories that it must be able to write.
+    pub fn state_paths(&self, env: &Environment) -> Vec<PathBuf> {
+        let env = with_binding(env, &self.binding);
+        let dirs = self.agent().into_iter().flat_map(|agent| agent.state);
+        dirs.filter_map(|dir| dir.locate(&env)).collect()
+    }
+
+    /// The command for a turn.
+    pub fn invocation(&self, request: &TurnRequest<'_>) -> Result<Invocation, Failure> {
+        let mut env = request.env.clone();
+        for name in AGENTS.iter().flat_map(|agent| agent.session_variables) {
+            env.remove(name);
+        }
+        // Some agents believe this variable over their real directory.
+        env.set("PWD", request.working_dir.to_string_lossy());
+        let mut command = Invocation {
+            program: self.program.clone(),
+            args: Vec::new(),
+            env: with_binding(&env, &self.binding),
+            prompt_on_stdin: !self.args.has(Token::Prompt) && !self.args.has(Token::PromptFile),
+            stdout: match self.kind {
+                Kind::Shipped(agent) => agent.stdout,
+                Kind::StreamJson => Stdout::Pipe,
+                // Into a pipe, most programs hold their lines back.
+                Kind::PlainStdout | Kind::LastMessageFile => Stdout::Pty,
+            },
+            needs_files: self.args.has(Token::SchemaFile) || self.args.has(Token::ResultFile),
+        };
+        if let Some(agent) = self.agent() {
+            refuse_flag("model", request.model)?;
+            refuse_flag("effort", request.effort)?;
+            command.prompt_on_stdin = true;
+            (agent.command)(request, &mut command)?;
+        }
+        command.args.extend(self.args.fill(request));
+        command.check_arguments(&self.name)?;
+        Ok(command)
+    }
+
+    /// A decoder for the output of one turn.
+    pub fn decoder(&self) -> Decoder {
+        let (name, price) = (self.name.clone(), self.binding.price);
+        match self.kind {
+            Kind::Shipped(agent) => Decoder::structured(name, (agent.protocol)(), price).shipped(),
+            Kind::StreamJson => {
+                Decoder::structured(name, (agents::claude::AGENT.protocol)(), price)
+            }
+            Kind::PlainStdout | Kind::LastMessageFile => Decoder::plain(name),
+        }
+    }
+
+    fn agent(&self) -> Option<&'static Agent> {
+        match self.kind {
+            Kind::Shipped(agent) => Some(agent),
+            _ => None,
+        }
+    }
+}
+
+/// Leaves the binding out, as its variables may be secrets.
+impl std::fmt::Debug for Provider {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Provider({}, {})", self.name, self.program.display())
+    }
+}
+
+fn with_binding(env: &Environment, binding: &Binding) -> Environment {
+    let own = binding.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    env.iter().chain(own).collect()
+}
+
+/// A plan can name a model, and must not be able to name a flag that way.
+fn refuse_flag(what: &str, value: Option<&str>) -> Result<(), Failure> {
+    match value.filter(|value| value.starts_with('-')) {
+        Some(value) => Err(cannot_start(format!(
+            "the {what} `{}` would be read as a flag; give a name that does not start with `-`",
+            text::one_line(value, 80)
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn unknown_provider(name: &str, settings: &Settings) -> Refusal {
+    let own = settings.bindings.keys().map(String::as_str);
+    let known = own.filter(|it| agents::named(it).is_none()).chain(AGENTS.map(|it| it.name));
+    Refusal::invalid(format!("there is no provider called `{name}`")).hint(format!(
+        "choose one of {}, or describe it under `[bindings.{name}]` in your settings",
+        text::list(known)
+    ))
+}
+
+fn kind_of(name: &str, binding: &Binding) -> Result<Kind, Refusal> {
+    let kinds = || DECLARED.into_iter().chain(AGENTS.map(|it| (it.name, Kind::Shipped(it))));
+    let found = match &binding.kind {
+        Some(wanted) => kinds().find(|(it, _)| it.eq_ignore_ascii_case(wanted)).map(|it| it.1),
+        None => agents::named(name).map(Kind::Shipped),
+    };
+    found.ok_or_else(|| {
+        let flaw = match &binding.kind {
+            Some(kind) => format!("`bindings.{name}` has the unknown type `{kind}`"),
+            None => format!("`bindings.{name}` has no type"),
+        };
+        let known = text::list(kinds().map(|(name, _)| name));
+        Refusal::invalid(flaw).hint(format!("set its `type` to one of {known}"))
+    })
+}
+
+fn program_of(
+    name: &str,
+    kind: Kind,
+    binding: &Binding,
+    env: &Environment,
+    root: &Path,
+) -> Result<PathBuf, Refusal> {
+    let key = format!("`bindings.{name}.binary`");
+    let (binary, mend) = match (binding.binary.as_deref().filter(|it| !it.is_empty()), kind) {
+        (Some(binary), _) if binary.contains(' ') => {
+            (binary, format!("set {key} to the program alone, and put its arguments in `args`"))
+        }
+        (Some(binary), _) => (binary, format!("install it, or correct {key}")),
+        (None, Kind::Shipped(agent)) => (
+            agent.name,
+            format!("install it with `npm install -g {}`, or set {key}", agent.package),
+        ),
+        (None, _) => {
+            let flaw = format!("`bindings.{name}` names no program");
+            return Err(Refusal::invalid(flaw).hint(format!("set {key}")));
+        }
+    };
+    detect::find(binary, env, root)
+        .map_err(|flaw| Refusal::invalid(format!("cannot run {name}: {flaw}")).hint(mend))
+}
