@@ -79,7 +79,9 @@ static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
 
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
-        r"(?:^|\b(?:unexpected status|last status|status code|api error|error code|http(?: error)?):? )([45]\d\d)(?:$|[ :,;.)])",
+        r"\b(?:unexpected status|last status|status code|api error|error code|http(?: error)?):? ([45]\d\d)\b",
+        // A leading number is a status only before a body or a capital: "429 tests failed" is none.
+        r"^([45]\d\d)(?:$|:| \{| (?-i:[A-Z])| status code)",
     ])
 });
 
@@ -111,7 +113,7 @@ impl Fault {
     pub(crate) fn read(message: &str, status: Option<u64>) -> Self {
         let mut fault = Self::new(Category::AgentError, message);
         let words = fault.message.as_str();
-        let status = status.or_else(|| STATUS.captures(words)?[1].parse().ok());
+        let status = status.or_else(|| STATUS.captures(words)?.extract::<1>().1[0].parse().ok());
         fault.category = match status {
             // Some vendors speak of billing when they mean the quota of one minute.
             _ if NO_CREDIT.is_match(words) && !reset::is_named(words) => Category::Auth,

@@ -64,9 +64,19 @@ impl JsonLines {
         self.append(bytes);
     }
 
+    #[cfg(test)]
+    pub(super) fn held(&self) -> usize {
+        self.line.capacity()
+    }
+
     fn append(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() && self.line.len() < self.limit() {
             let room = &bytes[..bytes.len().min(self.limit() - self.line.len())];
+            if self.line.capacity() - self.line.len() < room.len() {
+                // Doubling could take twice the limit.
+                let grown = (2 * self.line.len()).min(MAX_LINE) - self.line.len();
+                self.line.reserve_exact(room.len().max(grown));
+            }
             let taken = match self.string.take() {
                 Some(string) => self.append_in_string(string, room),
                 None => self.append_between_strings(room),

@@ -79,6 +79,15 @@ impl Decoder {
         matches!(&self.format, Format::Structured(structured) if structured.tool_is_open())
     }
 
+    /// The bytes in its buffers.
+    #[cfg(test)]
+    pub(crate) fn held(&self) -> usize {
+        match &self.format {
+            Format::Plain(plain) => plain.held(),
+            Format::Structured(structured) => structured.held(),
+        }
+    }
+
     /// Appends the events of an unfinished last line, and judges the turn.
     pub fn finish(self, end: TurnEnd<'_>, events: &mut Vec<AgentEvent>) -> TurnOutcome {
         let mut outcome = match self.format {

@@ -28,6 +28,11 @@ impl Plain {
         }
     }
 
+    #[cfg(test)]
+    pub(super) fn held(&self) -> usize {
+        self.lines.held() + self.tail.held()
+    }
+
     pub(super) fn finish(
         mut self,
         provider: &str,

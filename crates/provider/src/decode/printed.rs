@@ -34,6 +34,11 @@ impl Lines {
         }
     }
 
+    #[cfg(test)]
+    pub(super) fn held(&self) -> usize {
+        self.line.capacity()
+    }
+
     fn keep(&mut self, bytes: &[u8]) {
         // One byte beyond the limit shows that there was more.
         let room = MAX_LINE + 1 - self.line.len();
@@ -73,7 +78,8 @@ fn skip_escape(chars: &mut std::str::Chars<'_>) {
         Some('[') => drop(chars.find(|c| ('@'..='~').contains(c))),
         // A string, which ends in BEL or in `ESC \`.
         Some(']' | 'P' | 'X' | '^' | '_') => {
-            if chars.find(|c| matches!(c, '\x07' | '\x1b')) == Some('\x1b') {
+            let end = chars.find(|c| matches!(c, '\x07' | '\x1b'));
+            if end == Some('\x1b') {
                 chars.next();
             }
         }
@@ -93,6 +99,11 @@ impl<const LIMIT: usize> Tail<LIMIT> {
         let wanted = (self.0.len() + bytes.len()).next_power_of_two().min(LIMIT);
         self.0.reserve_exact(wanted - self.0.len());
         self.0.extend(bytes);
+    }
+
+    #[cfg(test)]
+    pub(super) fn held(&self) -> usize {
+        self.0.capacity()
     }
 
     /// As clean text, with its lines whole.

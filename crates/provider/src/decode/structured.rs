@@ -76,6 +76,11 @@ impl Structured {
         self.turn.tool_is_open()
     }
 
+    #[cfg(test)]
+    pub(super) fn held(&self) -> usize {
+        self.stdout.held() + self.terminal.held() + self.turn.held()
+    }
+
     pub(super) fn finish(
         mut self,
         provider: &str,

@@ -81,6 +81,7 @@ impl Turn {
     pub(crate) fn answer(&mut self, message: &str, structured: &Value) {
         if structured.is_object() {
             self.outcome.structured = Some(structured.clone());
+            self.outcome.last_message = structured.to_string();
         } else if !message.trim().is_empty() && message.trim() != self.outcome.last_message {
             self.say(message);
         }
@@ -215,6 +216,12 @@ impl Turn {
             self.ending = Some(Ending::Hopeless(fault));
             self.events.push(AgentEvent::Hopeless);
         }
+    }
+
+    #[cfg(test)]
+    pub(super) fn held(&self) -> usize {
+        let texts = self.open_tools.iter().chain([&self.outcome.last_message]);
+        self.complaints.held() + texts.map(String::capacity).sum::<usize>()
     }
 
     fn advance(&mut self, event: AgentEvent) {
