@@ -1,1 +1,127 @@
 //! Reads plan files of every format, and writes done marks back.
+//!
+//! A file is decoded (`source`) and read by its format (`markdown`, or `data` and `entries`) into
+//! an `outline`. Its tasks then get their `ids`, and `link` gives them their edges.
+
+/// A regular expression, compiled at its first use.
+macro_rules! pattern {
+    ($pattern:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("a valid pattern"));
+        &*PATTERN
+    }};
+}
+
+mod data;
+mod detect;
+mod diagnostic;
+mod entries;
+mod graph;
+mod ids;
+mod link;
+mod lint;
+mod markdown;
+mod markers;
+mod outline;
+mod paths;
+mod source;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::path::Path;
+
+use annotate_snippets::Level;
+use ralph_model::{Plan, ReadOptions};
+
+use crate::diagnostic::Findings;
+pub use crate::diagnostic::{Diagnostic, Place, PlanError};
+pub use crate::graph::{validate, waves};
+pub use crate::lint::draft_faults;
+use crate::outline::Draft;
+use crate::source::{Lines, Source};
+pub use crate::write::{append, has_marks, mark};
+
+/// The largest plan file, in bytes.
+pub const MAX_BYTES: usize = 8 << 20;
+/// The most tasks in one plan.
+pub const MAX_TASKS: usize = 20_000;
+/// How deep lists, quotations, arrays and objects may nest.
+pub const MAX_NESTING: usize = 32;
+
+/// A plan, and how its file was understood.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reading {
+    /// The file, as the caller named it.
+    pub name: String,
+    /// What it holds.
+    pub plan: Plan,
+    /// What may not do what its author meant, in file order.
+    pub warnings: Vec<Diagnostic>,
+    /// The options given, with the format and the tag that were chosen. Pass these to [`mark`]
+    /// and [`append`]: once a tag's work is done, another would be chosen.
+    pub options: ReadOptions,
+    /// What the file holds that is no task of this plan, a phrase each.
+    pub left_out: Vec<String>,
+    /// Commands that the file lists, and that Ralph does not run unasked. A warning names them too.
+    pub suggested_checks: Vec<String>,
+    /// Where each key of [`Plan::settings`] is written, by its dotted name.
+    pub setting_places: Vec<(String, Place)>,
+}
+
+impl Reading {
+    /// Each warning with its place, its source line and its mend.
+    pub fn render_warnings(&self) -> Vec<String> {
+        self.warnings.iter().map(|warning| warning.render(Level::WARNING, &self.name)).collect()
+    }
+}
+
+/// Reads the plan in a file.
+pub fn read_file(path: &Path, options: &ReadOptions) -> Result<Reading, PlanError> {
+    let name = path.to_string_lossy();
+    read(&name, &source::load(path, &name)?, options)
+}
+
+/// Reads a plan. `name` serves only in messages: the format is told by the content.
+pub fn read(name: &str, bytes: &[u8], options: &ReadOptions) -> Result<Reading, PlanError> {
+    Ok(parse(name, &Source::decode(name, bytes)?, options)?.0)
+}
+
+/// The reading, and for each of its tasks the draft that knows where its marks are.
+fn parse(
+    name: &str,
+    source: &Source<'_>,
+    options: &ReadOptions,
+) -> Result<(Reading, Vec<Draft>), PlanError> {
+    let lines = Lines::new(&source.text);
+    let mut findings = Findings::new(&lines);
+    if source.is_legacy() {
+        let message = "the file is not UTF-8, so it is read as Windows-1252";
+        findings.file_warning(message, "save it as UTF-8 if its letters look wrong");
+    }
+    let mut outline = detect::read(&lines, options, &mut findings).unwrap_or_default();
+    if let Some(excess) = outline.drafts.get(MAX_TASKS) {
+        let message = format!("the plan has more than the limit of {MAX_TASKS} tasks");
+        findings.error(&excess.at, message, "split it into several plans");
+    } else if outline.drafts.is_empty() && !findings.has_errors() {
+        findings.file_error("the plan has no tasks", detect::what_is_looked_for(options.format));
+    } else {
+        ids::assign(&mut outline.drafts, &mut findings);
+        link::link(&mut outline, &mut findings);
+        lint::warn(&outline, &mut findings);
+    }
+    let mut options = options.clone();
+    options.format = Some(outline.plan.format);
+    options.tag = outline.tag;
+    let reading = Reading {
+        name: name.to_owned(),
+        plan: outline.plan,
+        warnings: findings.finish(name)?,
+        options,
+        left_out: outline.left_out,
+        suggested_checks: outline.suggested_checks,
+        setting_places: outline.setting_places,
+    };
+    Ok((reading, outline.drafts))
+}

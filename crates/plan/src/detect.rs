@@ -1,0 +1,90 @@
+//! Tells JSON, YAML and markdown apart by their content, and hands each to its reader.
+
+use ralph_model::{Format, ReadOptions, Unit};
+
+use crate::data::{self, Node, SyntaxError};
+use crate::diagnostic::Findings;
+use crate::outline::Outline;
+use crate::source::Lines;
+use crate::{entries, markdown};
+
+/// `None` if the file is too broken to hold an outline; `findings` then says why.
+pub(crate) fn read(
+    lines: &Lines<'_>,
+    options: &ReadOptions,
+    findings: &mut Findings<'_>,
+) -> Option<Outline> {
+    let text = lines.text;
+    let data = match options.format {
+        None if is_json(text) => Some(data::json(text, 0..text.len())),
+        None => as_yaml(text),
+        Some(Format::Prd | Format::Taskmaster) => Some(data::json(text, 0..text.len())),
+        Some(Format::Yaml) => Some(data::yaml(text, 0..text.len())),
+        Some(_) => None,
+    };
+    let outline = match data {
+        Some(root) => {
+            let root = root.map_err(|error| error.report(findings)).ok()?;
+            let format = options.format.or_else(|| (!is_json(text)).then_some(Format::Yaml));
+            entries::read(text, &root, format, options.tag.as_deref(), findings)?
+        }
+        None => markdown::read(lines, options, findings)?,
+    };
+    let format = outline.plan.format;
+    if options.tag.is_some() && outline.tag.is_none() {
+        let message = format!("`--tag` has no effect on this plan, whose format is `{format}`");
+        findings.file_warning(message, "it chooses among the tags of a Task Master file");
+    }
+    if options.unit == Unit::Section && !matches!(format, Format::Checklist | Format::Sections) {
+        let message = format!("`--unit` has no effect on this plan, whose format is `{format}`");
+        findings.file_warning(message, "it gathers the boxes of a checklist");
+    }
+    Some(outline)
+}
+
+/// Markdown may open with a bracket too: a link, a box or a template's placeholder.
+fn is_json(text: &str) -> bool {
+    pattern!(
+        r#"(?x) \A (?: \s | //.*\n | /\*(?s:.*?)\*/ )*
+        (?: \{ \s* (?: ["'“}/] | [A-Za-z_]+\s*: | \z ) | \[ \s* (?: [{\["/] | \]?\s*\z ) )"#
+    )
+    .is_match(text)
+}
+
+/// `None` for markdown, which can be valid YAML too: "Tasks:" above some bullets is.
+fn as_yaml(text: &str) -> Option<Result<Node, SyntaxError>> {
+    let list_key = pattern!(
+        r#"(?im)^ *["']?(?:tasks|stories|user_?stories|features)["']? *:[ \t]*(?:$|[\[\#&])"#
+    );
+    if !list_key.is_match(text) {
+        return None;
+    }
+    let has_markdown = || pattern!(r"(?m)^(?:[-*+] \[[ xX]\] |```|~~~)").is_match(text);
+    let has_front_matter = || pattern!(r"(?s)\A\s*---\n.*?\n---\n.*\S").is_match(text);
+    let has_entries = || {
+        pattern!(r#"(?m)^\s*-\s+[{"']?(?:title|name|id|description|completed)["']?:"#)
+            .is_match(text)
+    };
+    let opens_as_yaml = || pattern!(r"\A(?:[ \t]*(?:#.*|---)?\n)*[a-z_]+:\s").is_match(text);
+    match data::yaml(text, 0..text.len()) {
+        Ok(root) if entries::has_titled_entry(&root) => Some(Ok(root)),
+        Ok(root) if root.get(&["tasks"]).is_some() && opens_as_yaml() && !has_markdown() => {
+            (!text.contains('`')).then_some(Ok(root))
+        }
+        Err(error) if has_entries() && !has_markdown() && !has_front_matter() => Some(Err(error)),
+        _ => None,
+    }
+}
+
+pub(crate) fn what_is_looked_for(format: Option<Format>) -> &'static str {
+    match format {
+        Some(Format::Steps) => "looked for list items under a heading that has no subheadings",
+        Some(Format::Checklist) => "looked for checkboxes, such as `- [ ] Add a test`",
+        Some(Format::Sections) => "looked for headings such as `Task 1: …` or `US-001: …`",
+        Some(_) => entries::LOOKED_FOR,
+        None => {
+            "looked for markdown list items, checkboxes, headings such as `Task 1: …`, and a JSON \
+             or YAML list of `tasks` or `stories`"
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Mistakes and warnings: collected in one pass, and shown with their source lines.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use ralph_model::text;
+
+use crate::source::Lines;
+
+/// A range of bytes in a plan's decoded text.
+pub(crate) type Span = Range<usize>;
+
+/// Past this many mistakes, or as many warnings, the rest are only counted.
+const MOST_SHOWN: usize = 100;
+/// Of a longer line, such as minified JSON, only the part at fault is shown.
+const LONGEST_LINE: usize = 1000;
+
+/// A position in a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    /// The line, from 1.
+    pub line: usize,
+    /// The character in that line, from 1.
+    pub column: usize,
+}
+
+/// One mistake or warning. It displays as one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    /// What is wrong.
+    pub message: String,
+    /// How to mend it.
+    pub help: String,
+    /// Where it is, unless it concerns the whole file.
+    pub place: Option<Place>,
+    excerpt: Excerpt,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Excerpt {
+    None,
+    Line { text: String, marked: Span },
+    Fragment(String),
+}
+
+impl Diagnostic {
+    fn new(message: &str, help: &str) -> Self {
+        let (message, help) = (text::one_line(message, 600), text::one_line(help, 600));
+        Self { message, help, place: None, excerpt: Excerpt::None }
+    }
+
+    fn at(mut self, lines: &Lines<'_>, at: &Span) -> Self {
+        let start = lines.text.floor_char_boundary(at.start);
+        let line = lines.span(lines.index_of(start));
+        let end = lines.text.floor_char_boundary(at.end.clamp(start, line.end));
+        self.place = Some(lines.place(start));
+        self.excerpt = if line.len() > LONGEST_LINE {
+            Excerpt::Fragment(text::one_line(&text::head(&lines.text[start..line.end], 80), 60))
+        } else {
+            let [before, fault, after] = [line.start..start, start..end, end..line.end]
+                .map(|part| printable(&lines.text[part]));
+            let marked = before.len()..before.len() + fault.len();
+            Excerpt::Line { text: before + &fault + &after, marked }
+        };
+        self
+    }
+
+    pub(crate) fn render(&self, level: Level<'static>, file: &str) -> String {
+        let file = printable(file);
+        let group = Group::with_title(level.primary_title(&self.message));
+        let origin = Origin::path(&file);
+        let group = match (self.place, &self.excerpt) {
+            (Some(place), Excerpt::Line { text, marked }) => group.element(
+                Snippet::source(text)
+                    .path(&file)
+                    .line_start(place.line)
+                    .annotation(AnnotationKind::Primary.span(marked.clone())),
+            ),
+            (Some(place), Excerpt::Fragment(text)) => group
+                .element(origin.line(place.line).char_column(place.column))
+                .element(Level::NOTE.message(format!("at {text}"))),
+            _ => group.element(origin),
+        };
+        Renderer::plain().render(&[group.element(Level::HELP.message(&self.help))])
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = self.place {
+            write!(f, "line {}: ", place.line)?;
+        }
+        write!(f, "{}; {}", self.message, self.help)
+    }
+}
+
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
+}
+
+/// Why a file is no plan. It displays every mistake, each with its place and its mend.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.render())]
+pub struct PlanError {
+    /// The file, as the caller named it.
+    pub name: String,
+    /// The mistakes, in file order.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The warnings, which often explain a mistake.
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl PlanError {
+    /// A mistake that concerns the whole file.
+    pub(crate) fn of_file(name: &str, message: impl AsRef<str>, help: impl AsRef<str>) -> Self {
+        let diagnostics = vec![Diagnostic::new(message.as_ref(), help.as_ref())];
+        Self { name: name.to_owned(), diagnostics, warnings: Vec::new() }
+    }
+
+    fn render(&self) -> String {
+        let errors = self.diagnostics.iter().map(|it| it.render(Level::ERROR, &self.name));
+        let warnings = self.warnings.iter().map(|it| it.render(Level::WARNING, &self.name));
+        errors.chain(warnings).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// Everything found wrong with one file so far.
+pub(crate) struct Findings<'a> {
+    lines: &'a Lines<'a>,
+    errors: Pile,
+    warnings: Pile,
+}
+
+#[derive(Default)]
+struct Pile {
+    shown: Vec<Diagnostic>,
+    more: usize,
+}
+
+impl Pile {
+    fn add(&mut self, lines: &Lines<'_>, at: Option<&Span>, message: &str, help: &str) {
+        if self.shown.len() == MOST_SHOWN {
+            self.more += 1;
+            return;
+        }
+        let diagnostic = Diagnostic::new(message, help);
+        self.shown.push(match at {
+            Some(at) => diagnostic.at(lines, at),
+            None => diagnostic,
+        });
+    }
+
+    fn into_sorted(mut self, noun: &str) -> Vec<Diagnostic> {
+        self.shown.sort_by_key(|it| it.place);
+        self.shown.dedup();
+        if self.more > 0 {
+            let message = format!("{} not shown", text::count(self.more, noun));
+            self.shown.push(Diagnostic::new(&message, "mend those above first"));
+        }
+        self.shown
+    }
+}
+
+impl<'a> Findings<'a> {
+    pub fn new(lines: &'a Lines<'a>) -> Self {
+        Self { lines, errors: Pile::default(), warnings: Pile::default() }
+    }
+
+    pub fn error(&mut self, at: &Span, message: impl AsRef<str>, help: impl AsRef<str>) {
+        self.errors.add(self.lines, Some(at), message.as_ref(), help.as_ref());
+    }
+
+    pub fn warn(&mut self, at: &Span, message: impl AsRef<str>, help: impl AsRef<str>) {
+        self.warnings.add(self.lines, Some(at), message.as_ref(), help.as_ref());
+    }
+
+    pub fn file_error(&mut self, message: impl AsRef<str>, help: impl AsRef<str>) {
+        self.errors.add(self.lines, None, message.as_ref(), help.as_ref());
+    }
+
+    pub fn file_warning(&mut self, message: impl AsRef<str>, help: impl AsRef<str>) {
+        self.warnings.add(self.lines, None, message.as_ref(), help.as_ref());
+    }
+
+    pub fn has_errors(&self) -> bool {
+        !self.errors.shown.is_empty()
+    }
+
+    /// Whether a further mistake would only be counted, so that a costly hint can be spared.
+    pub fn is_full(&self) -> bool {
+        self.errors.shown.len() == MOST_SHOWN
+    }
+
+    /// The line that `at` starts on, from 1.
+    pub fn line_of(&self, at: &Span) -> usize {
+        self.lines.index_of(at.start) + 1
+    }
+
+    /// The warnings, if nothing was a mistake.
+    pub fn finish(self, name: &str) -> Result<Vec<Diagnostic>, PlanError> {
+        let diagnostics = self.errors.into_sorted("more mistake");
+        let warnings = self.warnings.into_sorted("more warning");
+        if diagnostics.is_empty() {
+            return Ok(warnings);
+        }
+        Err(PlanError { name: name.to_owned(), diagnostics, warnings })
+    }
+}
+
+/// The one of `known` that `word` is most likely a slip for.
+pub(crate) fn nearest<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
+    let comparable = |text: &str| text::head(text, 64).to_lowercase();
+    let word = comparable(word);
+    known
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, &comparable(candidate)), candidate))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}

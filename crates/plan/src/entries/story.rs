@@ -1,0 +1,176 @@
+//! Reads one entry as a task, whatever its keys are called.
+
+use ralph_model::{Format, Mark, Task};
+
+use super::lists::Entry;
+use super::{marks, prose};
+use crate::data::{Field, Node, Value};
+use crate::diagnostic::{Findings, Span};
+use crate::markers::{self, Key, Scene, What};
+use crate::outline::{Dependency, Draft, Name};
+
+pub(super) const TITLE: &[&str] =
+    &["title", "name", "task", "summary", "description", "story", "feature", "prompt", "text"];
+pub(super) const CRITERIA: &[&str] =
+    &["acceptancecriteria", "acceptance", "criteria", "successcriteria", "steps"];
+const ID: &[&str] = &["id", "storyid", "taskid"];
+const DEPENDENCIES: &[&str] =
+    &["dependson", "dependencies", "depends", "deps", "blockedby", "after"];
+const MARKERS: &[(&str, Key)] = &[
+    ("accept", Key::Accept),
+    ("acceptfile", Key::AcceptFile),
+    ("acceptfiles", Key::AcceptFile),
+    ("protect", Key::Protect),
+];
+/// Fields that place a task, rather than describe it.
+const PLACING: &[&str] = &["priority", "parallelgroup", "discovered"];
+
+pub(super) fn read(
+    entry: &Entry<'_>,
+    format: Format,
+    findings: &mut Findings<'_>,
+) -> Option<Draft> {
+    let node = entry.node;
+    let mut draft = Draft { at: node.at.clone(), ..Draft::default() };
+    draft.task.group = entry.group.map(prose::title);
+    draft.task.mark = marks::read(node);
+    draft.task.discovered = node.get(&["discovered"]).and_then(marks::truth) == Some(true);
+    draft.foreign_id = node.first_text(ID).map(|(field, id)| Name::new(id, &field.node.at));
+    for field in node.repeated_fields() {
+        let message = format!("`{}` is given twice", field.key);
+        findings.warn(&field.key_at, message, "keep one; of a done mark, the last counts");
+    }
+    marks::warn_if_unclear(node, findings);
+    take_checks(node, &mut draft, findings);
+    take_dependencies(node, format, &mut draft);
+    take_text(node, &mut draft, findings);
+    if draft.task.text.is_empty() {
+        let help = "give it a `title` or a `description`";
+        findings.error(&node.at, "this entry does not say what to do", help);
+        return None;
+    }
+    draft.aliases.push(draft.task.title.clone());
+    Some(draft)
+}
+
+/// An open story's notes, which workers get as context: they change while its text must not.
+pub(super) fn notes(node: &Node, task: &Task) -> Option<String> {
+    let (_, notes) = node.first_text(&["notes"]).filter(|_| task.mark == Mark::Open)?;
+    Some(format!("Notes on \"{}\": {notes}\n", task.title))
+}
+
+fn marker_key(field: &Field) -> Option<Key> {
+    MARKERS.iter().find(|(name, _)| field.name == *name).map(|(_, key)| *key)
+}
+
+fn take_checks(node: &Node, draft: &mut Draft, findings: &mut Findings<'_>) {
+    for field in node.fields() {
+        let Some(key) = marker_key(field) else {
+            if field.name != "accent" && strsim::osa_distance(&field.name, "accept") == 1 {
+                let message = format!("`{}` is not a check", field.key);
+                findings.error(&field.key_at, message, "did you mean `accept`?");
+            }
+            continue;
+        };
+        for value in field.node.one_or_many() {
+            match value.text() {
+                Some(text) => markers::set(draft, key, text, &value.at, findings),
+                None if matches!(value.value, Value::Text(_)) => {}
+                None => {
+                    let message = format!("`{}` takes a string, or a list of strings", field.key);
+                    findings.error(&value.at, message, "put the whole value in quotes");
+                }
+            }
+        }
+    }
+}
+
+fn take_dependencies(node: &Node, format: Format, draft: &mut Draft) {
+    let fields = node.fields().iter().filter(|field| field.is(DEPENDENCIES));
+    for value in fields.flat_map(|field| field.node.one_or_many()) {
+        let written = value.get(ID).unwrap_or(value).text().unwrap_or_default();
+        let is_list = pattern!(r"^[\w.-]+(?:\s*,\s*[\w.-]+)+$").is_match(written);
+        for id in written.split(|c| is_list && c == ',').map(str::trim) {
+            // In Task Master, `3.2` is a subtask of task 3.
+            let parent = id.split_once('.').filter(|_| format == Format::Taskmaster);
+            let name = Name::new(parent.map_or(id, |(parent, _)| parent), &value.at);
+            if matches!(id.to_lowercase().as_str(), "" | "-" | "none" | "n/a" | "false") {
+                continue;
+            }
+            let is_loose = id.contains([' ', '.']) || draft.task.mark != Mark::Open;
+            let dependency = if is_loose { Dependency::Mentioned } else { Dependency::Declared };
+            draft.depends.push(dependency(name));
+        }
+    }
+}
+
+fn take_text(node: &Node, draft: &mut Draft, findings: &mut Findings<'_>) {
+    let titled = node.first_text(TITLE);
+    let headline = titled.map(|(_, title)| title).or(node.text()).unwrap_or_default();
+    let criteria = node.field(CRITERIA).filter(|field| !field.node.one_or_many().is_empty());
+    for criterion in criteria.iter().flat_map(|field| field.node.one_or_many()) {
+        let written = unmarked(&prose::criterion(criterion), &criterion.at, true, draft, findings);
+        if written.contains(char::is_alphanumeric) {
+            draft.task.criteria.push(written);
+        }
+    }
+    if draft.task.discovered {
+        // An agent wrote it, and it must read back as it was appended.
+        let description = node.get(&["description"]).map(|it| &it.value);
+        draft.task.title = prose::title(headline);
+        draft.task.text = match description {
+            Some(Value::Text(text)) => text.clone(),
+            _ => headline.to_owned(),
+        };
+        return;
+    }
+    let at = titled.map_or(&node.at, |(field, _)| &field.node.at);
+    let headline = unmarked(headline, at, true, draft, findings);
+    let mut parts = vec![headline];
+    let is_title = |field: &Field| titled.is_some_and(|(title, _)| title.name == field.name);
+    let described = node.first_text(&["description"]).filter(|(field, _)| !is_title(field));
+    if let Some((field, description)) = described {
+        parts.push(unmarked(description, &field.node.at, false, draft, findings));
+    }
+    let is_taken = |field: &Field| {
+        [described.map(|(it, _)| it), criteria].iter().flatten().any(|it| it.name == field.name)
+            || [ID, DEPENDENCIES, PLACING].iter().any(|names| field.is(names))
+            || is_title(field)
+            || marker_key(field).is_some()
+    };
+    let others = prose::fields(node.fields().iter().filter(|field| !is_taken(field)));
+    parts.push(unmarked(&others, &node.at, false, draft, findings));
+    if let Some(field) = criteria.filter(|_| !draft.task.criteria.is_empty()) {
+        let label = if field.name == "steps" { "Steps" } else { "Acceptance criteria" };
+        parts.push(format!("{label}:\n- {}", draft.task.criteria.join("\n- ")));
+    }
+    parts.retain(|part| !part.is_empty());
+    draft.task.text = parts.join("\n\n");
+    draft.task.title = prose::title(&draft.task.text);
+}
+
+/// Takes the checks out of a string. Only a title or a criterion is `strict` about near misses.
+fn unmarked(
+    text: &str,
+    at: &Span,
+    strict: bool,
+    draft: &mut Draft,
+    findings: &mut Findings<'_>,
+) -> String {
+    let mut kept = String::new();
+    let mut copied = 0;
+    for mut found in markers::scan(text, Scene { native: false, head: strict }) {
+        let cut = std::mem::replace(&mut found.at, at.clone());
+        match &mut found.what {
+            What::Marker(key, _) if !key.is_check() => continue,
+            What::CheckFirst | What::Approval if !strict => continue,
+            What::Slip(slip) => slip.fatal &= strict,
+            _ => {}
+        }
+        if found.apply(draft, findings) {
+            kept.push_str(text[copied..cut.start].trim_end());
+            copied = cut.end;
+        }
+    }
+    (kept + &text[copied..]).trim().replace("\r\n", "\n")
+}

@@ -1,0 +1,62 @@
+//! What is allowed in a plan, but unlikely to do what its author wants.
+
+use ralph_model::{Mark, Task, text};
+
+use crate::Reading;
+use crate::diagnostic::Findings;
+use crate::outline::Outline;
+
+/// A criterion made of these words alone would fit any task.
+const EMPTY_WORDS: &str = "a all and any are as be been build builds changes clean cleanly code \
+    compile compiles complete completed correct correctly done error errors everything expected \
+    feature features fine fully functional functionality functions good has implementation \
+    implemented intended is issues it looks met no of ok properly ready requirements should story \
+    successfully task the this well without work working works";
+
+fn is_generic(criterion: &str) -> bool {
+    let lower = criterion.to_lowercase();
+    let mut words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.all(|word| EMPTY_WORDS.split(' ').any(|empty| empty == word))
+}
+
+fn generic_criteria(task: &Task) -> impl Iterator<Item = String> {
+    let generic = task.criteria.iter().filter(|criterion| is_generic(criterion));
+    generic.map(|criterion| format!("`{}` has a generic criterion: \"{criterion}\"", task.id))
+}
+
+const BE_SPECIFIC: &str = "say what must be true of this task in particular";
+
+pub(crate) fn warn(outline: &Outline, findings: &mut Findings<'_>) {
+    for (task, draft) in outline.plan.tasks.iter().zip(&outline.drafts) {
+        if task.mark == Mark::Open {
+            generic_criteria(task).for_each(|it| findings.warn(&draft.at, it, BE_SPECIFIC));
+        }
+        if task.check_first && !task.has_checks() {
+            let message = format!("`{}` is marked [check], but has no check of its own", task.id);
+            findings.warn(&draft.at, message, "add one, such as `accept: cargo test`");
+        }
+    }
+    if !outline.suggested_checks.is_empty() {
+        let commands = text::list(outline.suggested_checks.iter().map(|it| format!("`{it}`")));
+        findings.file_warning(
+            format!("the plan lists commands that workers see, but Ralph does not run: {commands}"),
+            "pass each that must hold for every task as `--check CMD`",
+        );
+    }
+}
+
+/// What a drafted plan must mend beyond its errors, a sentence each.
+pub fn draft_faults(reading: &Reading) -> Vec<String> {
+    let mut faults = Vec::new();
+    for task in &reading.plan.tasks {
+        faults.extend(generic_criteria(task).map(|fault| format!("{fault}; {BE_SPECIFIC}")));
+        if !task.has_checks() && task.criteria.is_empty() && task.run.is_none() {
+            faults.push(format!(
+                "`{}` has neither a check nor a criterion; add `accept: CMD`, with a command that \
+                 fails before the work and passes after it",
+                task.id
+            ));
+        }
+    }
+    faults
+}

@@ -1,0 +1,215 @@
+//! Checklists: plain ones, spec-kit's with their `T001 [P]`, and Kiro's numbered trees.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use ralph_model::{Mark, Unit, text};
+
+use super::Reader;
+use super::body::title;
+use super::boxes::Checkbox;
+use super::document::{Kind, indent};
+use crate::diagnostic::Span;
+use crate::outline::{Dependency, Draft, Name};
+
+/// Above this many open boxes, a turn for each is probably too fine.
+const MANY_BOXES: usize = 20;
+
+/// A box that is not another's detail, with what follows it.
+struct Entry<'a> {
+    checkbox: &'a Checkbox,
+    lines: Range<usize>,
+    id: Option<Name>,
+    /// The entry whose number its own extends.
+    parent: Option<usize>,
+    optional: bool,
+    is_task: bool,
+}
+
+impl<'a> Reader<'a, '_> {
+    pub(super) fn read_checklist(&mut self, unit: Unit) {
+        let mut entries = self.entries();
+        self.plant_trees(&mut entries);
+        let parents = entries.iter().filter(|entry| !entry.is_task).count();
+        if parents > 0 {
+            let parents = text::count(parents, "numbered parent");
+            self.outline.left_out.push(format!("{parents}, whose leaves are the tasks"));
+        }
+        let mut drafts = Vec::new();
+        let mut files = HashMap::new();
+        let (mut stage, mut open_run) = (0, None);
+        let mut last_leaves = HashMap::new();
+        for entry in entries.iter().filter(|entry| entry.is_task) {
+            let Some((mut draft, parallel)) = self.read_entry(entry) else { continue };
+            let family = (self.doc.heading_over(entry.lines.start), entry.parent);
+            if !parallel || open_run != Some(family) {
+                stage += 1;
+                files = HashMap::new();
+            }
+            open_run = parallel.then_some(family);
+            draft.stage = stage;
+            if parallel {
+                wait_for_shared_files(&mut draft, drafts.len(), &mut files);
+            }
+            for ancestor in std::iter::successors(entry.parent, |&it| entries[it].parent) {
+                last_leaves.insert(ancestor, drafts.len());
+            }
+            if let (Some(parent), Unit::Task) = (entry.parent, unit) {
+                let words = entries[parent].checkbox.words
+                    ..self.doc.lines.span(entries[parent].lines.start).end;
+                draft.task.group = Some(title(&self.doc.lines.text[words]));
+            }
+            drafts.push(draft);
+        }
+        // To depend on a parent is to depend on the end of its work.
+        for (parent, leaf) in last_leaves {
+            drafts[leaf].aliases.extend(entries[parent].id.iter().map(|id| id.text.clone()));
+        }
+        self.outline.drafts = if unit == Unit::Section {
+            self.gather(drafts)
+        } else {
+            self.suggest_sections(&drafts);
+            drafts
+        };
+    }
+
+    fn entries(&self) -> Vec<Entry<'a>> {
+        let doc = self.doc;
+        let has_work = self.boxes.iter().any(|it| !doc.is_under_criteria(it.line));
+        let mut entries: Vec<Entry<'a>> = Vec::new();
+        let mut scanned = 0;
+        for checkbox in self.boxes.iter().filter(|it| !has_work || !doc.is_under_criteria(it.line))
+        {
+            let line = checkbox.line;
+            let id = self.id_of(checkbox);
+            if let Some(last) = entries.last_mut().filter(|last| line < last.lines.end) {
+                let margin = last.checkbox.indent + 2;
+                let is_inside = |it: usize| {
+                    doc.kinds[it] == Kind::Code
+                        || doc.is_blank(it)
+                        || indent(doc.lines.get(it)) >= margin
+                };
+                let is_branch =
+                    last.id.is_some() && id.as_ref().is_some_and(|id| id.text.contains('.'));
+                let is_detail = doc.kinds[last.lines.start] == Kind::Heading
+                    || (scanned + 1..=line).all(is_inside);
+                if is_detail && !is_branch {
+                    scanned = line;
+                    continue;
+                }
+                last.lines.end = line;
+            }
+            scanned = line;
+            let (lines, optional) = (line..doc.next_heading(line), checkbox.optional);
+            entries.push(Entry { checkbox, lines, id, parent: None, optional, is_task: true });
+        }
+        entries
+    }
+
+    /// `2.1`, `T001` or `US-003:`, but not the first word of "3 retries" or "S3 upload".
+    fn id_of(&self, checkbox: &Checkbox) -> Option<Name> {
+        let words = &self.doc.lines.text[checkbox.words..self.doc.lines.span(checkbox.line).end];
+        let parts = id_pattern().captures(words)?;
+        let id = parts.iter().skip(1).flatten().next()?;
+        Some(Name::new(id.as_str(), &(checkbox.words + id.start()..checkbox.words + id.end())))
+    }
+
+    /// Makes a tree of each run of numbered boxes, and leaves its leaves as the tasks.
+    fn plant_trees(&self, entries: &mut [Entry<'a>]) {
+        let mut ancestors: Vec<usize> = Vec::new();
+        for index in 0..entries.len() {
+            let (earlier, entry) = (&entries[..index], &entries[index]);
+            let heading = |entry: &Entry<'_>| self.doc.heading_over(entry.lines.start);
+            ancestors.retain(|&above| {
+                let ids = entry.id.as_ref().zip(earlier[above].id.as_ref());
+                let rest = ids.and_then(|(id, above)| id.text.strip_prefix(&above.text));
+                rest.is_some_and(|rest| rest.starts_with('.'))
+                    && heading(&earlier[above]) == heading(entry)
+            });
+            if let Some(&parent) = ancestors.last() {
+                entries[index].parent = Some(parent);
+                entries[index].optional |= entries[parent].optional;
+                // Kiro also writes a task in full, and hangs only its optional tests from it.
+                let Range { start, end } = entries[parent].lines;
+                let has_detail = || (start + 1..end).any(|line| !self.doc.is_blank(line));
+                let stays = entries[parent].is_task && entries[index].checkbox.optional;
+                entries[parent].is_task = stays && (index > parent + 1 || has_detail());
+            }
+            ancestors.push(index);
+        }
+    }
+
+    /// The task, and whether it is marked as parallel.
+    fn read_entry(&mut self, entry: &Entry<'_>) -> Option<(Draft, bool)> {
+        let (doc, checkbox) = (self.doc, entry.checkbox);
+        let first_line = checkbox.words..doc.lines.span(checkbox.line).end;
+        let shifted = |base: usize, at: Span| base + at.start..base + at.end;
+        let flag = pattern!(r"(?:^|[\s\]*])(\[[Pp]\]|\(P\)|`\[P\]`)(?:$|[\s\[*])")
+            .captures(&doc.lines.text[first_line.clone()])
+            .and_then(|parts| Some(shifted(first_line.start, parts.get(1)?.range())));
+        let mut cuts: Vec<Span> = flag.iter().cloned().collect();
+        let mut depends = Vec::new();
+        for line in entry.lines.clone().filter(|&line| doc.kinds[line] == Kind::Prose) {
+            let clause = pattern!(r"(?i)(?:^|\s)([_*]depends(?: on)?:([^_*]*)[_*])");
+            let Some(parts) = clause.captures(doc.lines.get(line)) else { continue };
+            let at = shifted(doc.lines.start(line), parts.get(1)?.range());
+            let ids = pattern!(r"\b[A-Z]*-?[0-9]+(?:\.[0-9]+)*[a-z]?\b").find_iter(&parts[2]);
+            let names = ids.map(|id| Name::new(id.as_str().trim_start_matches('-'), &at));
+            depends.extend(names.map(Dependency::Mentioned));
+            cuts.push(at);
+        }
+        let mut draft = self.draft(entry.lines.clone(), checkbox.words, cuts);
+        if draft.task.text.is_empty() {
+            let at = doc.lines.span(checkbox.line);
+            self.findings.warn(&at, "this box says nothing, so it is no task", "say what to do");
+            return None;
+        }
+        if entry.id.is_some() {
+            let words = id_pattern().replace(&draft.task.title, "");
+            let words = pattern!(r"^(?:\[[A-Z]+-?[0-9]+\]|[\s:–—-])+").replace(&words, "");
+            if !words.is_empty() {
+                draft.task.title = words.into_owned();
+            }
+        }
+        draft.foreign_id = entry.id.clone();
+        draft.depends = depends;
+        draft.task.mark =
+            if entry.optional && !checkbox.ticked { Mark::Skipped } else { checkbox.mark() };
+        draft.tick.extend(checkbox.set(true));
+        draft.untick.extend(checkbox.set(false));
+        Some((draft, flag.is_some()))
+    }
+
+    fn suggest_sections(&mut self, drafts: &[Draft]) {
+        let open = drafts.iter().filter(|draft| draft.task.mark == Mark::Open).count();
+        if open > MANY_BOXES {
+            self.findings.file_warning(
+                format!("each of the {open} open boxes takes a turn, a check and a commit"),
+                "with `--unit section`, the boxes under one heading take one together",
+            );
+        }
+    }
+}
+
+fn id_pattern() -> &'static regex::Regex {
+    pattern!(
+        r"(?x) ^[*\[]{0,2} (?:Task\s)?
+        (?: ( [0-9]{1,4} (?:\.[0-9]{1,4}){1,7} [a-z]? | T-?[0-9]+ [a-z]? (?:\.[0-9]+){0,7}
+            | [A-Z]{1,10} (?:-[A-Z]{1,10})? -? 0[0-9]+ [a-z]? ) [.:)]?
+          | ([0-9]{1,4}) [.:)]
+          | ( [A-Z]{1,10} -? [0-9]+ (?:\.[0-9]+){0,7} ) \**[:\]] )
+        [*\]:]{0,3} (?:\s|$)"
+    )
+}
+
+/// Of parallel neighbours that name one file, each waits for the one before.
+fn wait_for_shared_files(draft: &mut Draft, index: usize, files: &mut HashMap<String, usize>) {
+    let file = pattern!(
+        r"[\w./@\[\]-]*[\w\]]{2}\.[A-Za-z][A-Za-z0-9]*\b|[\w./-]*(?:/\w\.[a-z]+|\b\w\.[a-z]{2,}|(?:Make|Docker|Gem)file)\b"
+    );
+    for name in file.find_iter(&draft.task.text) {
+        let name = name.as_str().trim_start_matches('[').trim_start_matches("./");
+        let earlier = files.insert(name.to_owned(), index).filter(|&earlier| earlier != index);
+        draft.depends.extend(earlier.map(Dependency::Neighbour));
+    }
+}

@@ -1,0 +1,163 @@
+//! What belongs to no task: the plan's context, and warnings of what may have been meant as more.
+
+use std::collections::HashSet;
+
+use ralph_model::{Format, text};
+
+use super::body::title;
+use super::document::{Kind, bullet};
+use super::headings::gist;
+use super::{Reader, task_block};
+use crate::markers::{self, Scene, What};
+
+/// With this many headings, a file whose tasks lie under one or two is probably a design.
+const MANY_HEADINGS: usize = 8;
+
+impl Reader<'_, '_> {
+    pub(super) fn read_context(&mut self) {
+        let doc = self.doc;
+        let first =
+            doc.headings.first().filter(|it| it.level == 1 && !self.claimed[it.lines.start]);
+        if let Some(heading) = first {
+            self.outline.plan.title = title(&doc.lines.text[heading.at.clone()]);
+        }
+        self.gather_prose();
+        self.suggest_checks();
+        self.warn_of_markers();
+        self.warn_of_fences();
+        self.warn_of_boxes();
+        self.warn_of_design();
+    }
+
+    /// A heading is kept only if it has prose, so that many groups make no long context.
+    fn gather_prose(&mut self) {
+        let doc = self.doc;
+        let mut prose = String::new();
+        let mut heading = None;
+        for line in (0..doc.kinds.len()).filter(|&line| !self.claimed[line]) {
+            let text = doc.lines.get(line).trim_end();
+            match doc.kinds[line] {
+                Kind::FrontMatter | Kind::Comment => {}
+                Kind::Heading => heading = doc.heading_over(line),
+                Kind::Prose if text.is_empty() || text == "---" => {
+                    if !prose.ends_with("\n\n") {
+                        prose.push('\n');
+                    }
+                }
+                Kind::Prose | Kind::Code => {
+                    if let Some(heading) = heading.take().map(|index| &doc.headings[index]) {
+                        let hashes = "#".repeat(heading.level.into());
+                        prose.push_str(&format!("{hashes} {}\n\n", heading.title));
+                    }
+                    prose.extend([text, "\n"]);
+                }
+            }
+        }
+        let context = &mut self.outline.plan.context;
+        *context = format!("{}\n\n{context}", prose.trim()).trim().to_owned();
+    }
+
+    fn suggest_checks(&mut self) {
+        let doc = self.doc;
+        let lists_commands =
+            pattern!(r"(?:(?:validation|verification|test) commands|quality gates)$");
+        for heading in doc.headings.iter().filter(|it| lists_commands.is_match(&gist(&it.title))) {
+            let lines = heading.lines.end..doc.next_heading(heading.lines.start);
+            for line in lines.filter(|&line| !self.claimed[line]) {
+                let text = doc.lines.get(line);
+                let command = match doc.kinds[line] {
+                    Kind::Code => Some(text).filter(|it| !it.trim().starts_with(['`', '~', '#'])),
+                    Kind::Prose if bullet(text) > 0 => {
+                        let code = markers::code_spans(text).first().map(|(_, code)| *code);
+                        code.or(Some(&text[bullet(text)..]))
+                    }
+                    _ => None,
+                };
+                let command = command.map(str::trim).filter(|command| !command.is_empty());
+                self.outline.suggested_checks.extend(command.map(str::to_owned));
+            }
+        }
+    }
+
+    fn warn_of_markers(&mut self) {
+        let doc = self.doc;
+        let scene = Scene { native: self.is_native(), head: false };
+        let all = doc.paragraphs(0..doc.kinds.len());
+        for paragraph in all.iter().filter(|lines| !self.claimed[lines.start]) {
+            let span = doc.span(paragraph);
+            for found in markers::scan(&doc.lines.text[span.clone()], scene) {
+                if matches!(&found.what, What::Slip(slip) if !slip.fatal) {
+                    continue;
+                }
+                self.findings.warn(
+                    &(span.start + found.at.start..span.start + found.at.end),
+                    "this marker belongs to no task, so it has no effect",
+                    "move it into its task, in backticks; `--check CMD` checks every task",
+                );
+            }
+        }
+    }
+
+    fn warn_of_fences(&mut self) {
+        let doc = self.doc;
+        for fence in &doc.fences {
+            let at = doc.lines.span(fence.lines.start);
+            if task_block::is_meant(fence) {
+                if !self.claimed[fence.lines.start] {
+                    let message = "this `ralph-task` block belongs to no task";
+                    self.findings.error(&at, message, "indent it under its step's text");
+                }
+            } else if !fence.closed && fence.lines.len() > 1 {
+                let message = "this fence is never closed, so what follows it is code";
+                self.findings.warn(
+                    &at,
+                    message,
+                    "close it, or the tasks and markers in it are lost",
+                );
+            }
+        }
+        for line in (0..doc.kinds.len()).filter(|&line| doc.kinds[line] == Kind::Comment) {
+            let is_last = doc.kinds.get(line + 1) != Some(&Kind::Comment);
+            if is_last && !doc.lines.get(line).contains("-->") {
+                let first =
+                    (0..line).rfind(|&it| doc.kinds[it] != Kind::Comment).map_or(0, |it| it + 1);
+                let message = "this comment is never closed, so what follows it is not read";
+                self.findings.warn(&doc.lines.span(first), message, "close it with `-->`");
+            }
+        }
+    }
+
+    fn warn_of_boxes(&mut self) {
+        let doc = self.doc;
+        // A checklist's other unclaimed boxes are the parents of its tasks.
+        let is_checklist = self.outline.plan.format == Format::Checklist;
+        let lines = self.boxes.iter().map(|it| it.line).filter(|&line| !self.claimed[line]);
+        let lines: Vec<usize> =
+            lines.filter(|&it| !is_checklist || doc.is_under_criteria(it)).collect();
+        for run in lines.chunk_by(|&a, &b| doc.heading_over(a) == doc.heading_over(b)) {
+            let boxes = text::count(run.len(), "box").replace("boxs", "boxes");
+            let heading = self.group_at(run[0]).unwrap_or_else(|| "no heading".to_owned());
+            let message = format!("read as context, not as tasks: {boxes} under \"{heading}\"");
+            let help = if is_checklist {
+                "if they are work, move them under another heading"
+            } else {
+                "if they are work, move them into a task"
+            };
+            self.findings.warn(&doc.lines.span(run[0]), message, help);
+        }
+    }
+
+    fn warn_of_design(&mut self) {
+        let doc = self.doc;
+        let heading = |at: usize| doc.heading_over(doc.lines.index_of(at));
+        let used: HashSet<_> = self.outline.drafts.iter().map(|it| heading(it.at.start)).collect();
+        let is_sectioned = self.outline.plan.format == Format::Sections;
+        if !is_sectioned && doc.headings.len() >= MANY_HEADINGS && (1..=2).contains(&used.len()) {
+            let (used, all) = (used.len(), doc.headings.len());
+            self.findings.file_warning(
+                format!("all the tasks lie under {used} of {all} headings: this may be a design, not a plan"),
+                "work that is described in prose or in a table is not run; list it as tasks",
+            );
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The YAML between two `---` at the top of a file, and the settings under its `ralph:` key.
+
+use ralph_model::{Table, text};
+
+use crate::data::{self, Node, Value};
+use crate::diagnostic::{Findings, Place};
+use crate::outline::Outline;
+use crate::source::Lines;
+
+/// Returns the line at which the markdown starts.
+pub(super) fn read(lines: &Lines<'_>, outline: &mut Outline, findings: &mut Findings<'_>) -> usize {
+    let block = locate(lines, findings);
+    let first_line = block.map_or(0, |(_, close)| close + 1);
+    refuse_displaced(lines, first_line, findings);
+    let Some((open, close)) = block else { return 0 };
+    let within = lines.start(open + 1)..lines.start(close);
+    let has_settings = (open..close).any(|line| is_settings_key(lines.get(line)));
+    if open > 0 {
+        let (at, help) = (lines.span(open), "remove the blank lines above it");
+        findings.warn(&at, "front matter belongs on the first line, where other tools look", help);
+    }
+    match data::yaml(lines.text, within) {
+        Ok(root) => take(&root, lines, outline, findings),
+        Err(error) if has_settings => error.report(findings),
+        // It is some other tool's business.
+        Err(_) => {}
+    }
+    first_line
+}
+
+fn is_rule(line: &str) -> bool {
+    line.trim_end() == "---"
+}
+
+fn is_settings_key(line: &str) -> bool {
+    pattern!(r#"^ *["']?(?i:ralph)["']? *:\s*(?:$|[{#])"#).is_match(line)
+}
+
+/// The lines of the two delimiters.
+fn locate(lines: &Lines<'_>, findings: &mut Findings<'_>) -> Option<(usize, usize)> {
+    let mut filled = (0..lines.count()).filter(|&line| !lines.get(line).trim().is_empty());
+    let open = filled.next().filter(|&line| is_rule(lines.get(line)))?;
+    let first = filled.map(|line| lines.get(line)).find(|line| !line.starts_with('#'))?;
+    if !pattern!(r#"^ *["']?[\w$][\w. -]*["']? *:(?:\s|$)"#).is_match(first) {
+        return None;
+    }
+    // A rule further down must not close it, and swallow the tasks in between.
+    let is_markdown = pattern!(r"^(?:#{2,6} |[0-9]+\. |[-*+] (?:\[[ xX]\] |.*`\w+:))");
+    let mut rest = open + 1..lines.count();
+    let end = rest.find(|&line| {
+        let text = lines.get(line);
+        let is_title = text.starts_with("# ") && (1..=2).any(|n| bullet_follows(lines, line + n));
+        is_rule(text) || text.trim_end() == "..." || is_markdown.is_match(text) || is_title
+    });
+    if let Some(close) = end.filter(|&line| matches!(lines.get(line).trim_end(), "---" | "...")) {
+        return Some((open, close));
+    }
+    let message = "this front matter is never closed";
+    findings.error(&lines.span(open), message, "end it with a line of `---`");
+    None
+}
+
+fn bullet_follows(lines: &Lines<'_>, line: usize) -> bool {
+    line < lines.count() && lines.get(line).starts_with("- ")
+}
+
+/// Settings below the top of the file would silently be prose.
+fn refuse_displaced(lines: &Lines<'_>, first_line: usize, findings: &mut Findings<'_>) {
+    let (mut in_fence, mut after_rule) = (false, false);
+    let is_unclosed = findings.has_errors();
+    for line in (first_line..lines.count()).filter(|_| !is_unclosed) {
+        let text = lines.get(line);
+        in_fence ^= text.starts_with("```") || text.starts_with("~~~");
+        after_rule = is_rule(text) || after_rule && !text.starts_with('#');
+        if !in_fence && after_rule && is_settings_key(text) {
+            let message = "these settings are not at the top of the file, so they have no effect";
+            findings.error(&lines.span(line), message, "move their `---` block to the first line");
+        }
+    }
+}
+
+fn take(root: &Node, lines: &Lines<'_>, outline: &mut Outline, findings: &mut Findings<'_>) {
+    if let Some((_, title)) = root.first_text(&["title"]) {
+        outline.plan.title = text::one_line(title, 120);
+    }
+    for field in root.fields().iter().filter(|it| strsim::osa_distance(&it.name, "ralph") == 1) {
+        findings.warn(
+            &field.key_at,
+            format!("`{}` is ignored", field.key),
+            "did you mean `ralph`?",
+        );
+    }
+    for field in root.repeated_fields().filter(|field| field.name == "ralph") {
+        findings.error(&field.key_at, "`ralph` is given twice", "merge the two");
+    }
+    match root.get(&["ralph"]) {
+        None | Some(Node { value: Value::Null, .. }) => {}
+        Some(node) if node.is_map() => {
+            let mut settings = Settings { lines, findings, places: &mut outline.setting_places };
+            outline.plan.settings = settings.table(node, "");
+        }
+        Some(node) => {
+            let help = "indent them under it, such as `max_parallel: 2`";
+            findings.error(&node.at, "`ralph` holds settings, each a key and a value", help);
+        }
+    }
+}
+
+struct Settings<'a, 'f> {
+    lines: &'a Lines<'a>,
+    findings: &'a mut Findings<'f>,
+    places: &'a mut Vec<(String, Place)>,
+}
+
+impl Settings<'_, '_> {
+    /// Far more keys than there are settings.
+    const MOST_PLACES: usize = 500;
+
+    fn table(&mut self, node: &Node, prefix: &str) -> Table {
+        for field in node.repeated_fields() {
+            self.findings.error(
+                &field.key_at,
+                format!("duplicate key `{}`", field.key),
+                "keep one",
+            );
+        }
+        let mut table = Table::new();
+        for field in node.fields() {
+            let name = format!("{prefix}{}", text::head(&field.key, 100));
+            if self.places.len() < Self::MOST_PLACES {
+                self.places.push((name.clone(), self.lines.place(field.key_at.start)));
+            }
+            table.insert(field.key.clone(), self.value(&field.node, &name));
+        }
+        table
+    }
+
+    fn value(&mut self, node: &Node, name: &str) -> serde_json::Value {
+        match &node.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Bool(value) => (*value).into(),
+            Value::Number(text) => {
+                serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
+            }
+            Value::Text(text) => text.as_str().into(),
+            Value::List(items) => items.iter().map(|item| self.value(item, name)).collect(),
+            Value::Map(_) => self.table(node, &format!("{name}.")).into(),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Headings, and what their words say of the lists under them.
+
+use std::ops::Range;
+
+use super::body::title;
+use crate::diagnostic::Span;
+
+pub(super) struct Heading {
+    pub lines: Range<usize>,
+    pub level: u8,
+    /// Its words in the source, less the hashes.
+    pub at: Span,
+    /// Its words, less their emphasis.
+    pub title: String,
+    pub has_subheadings: bool,
+    /// Its boxes say when the work is done, and are not the work.
+    pub holds_criteria: bool,
+}
+
+impl Heading {
+    pub fn new(text: &str, at: Span, lines: Range<usize>, level: u8) -> Self {
+        let source = &text[at.clone()];
+        let words = source.trim_start().trim_start_matches('#').trim_start();
+        let start = at.end - words.len();
+        let words = words.trim_end();
+        let unhashed = words.trim_end_matches('#');
+        let words = if unhashed.ends_with(' ') { unhashed.trim_end() } else { words };
+        let (at, title) = (start..start + words.len(), title(words));
+        Self { lines, level, at, title, has_subheadings: false, holds_criteria: false }
+    }
+
+    /// Fills in what depends on the headings around each.
+    pub fn arrange(headings: &mut [Self]) {
+        let mut ancestors: Vec<usize> = Vec::new();
+        for index in 0..headings.len() {
+            ancestors.retain(|&above| headings[above].level < headings[index].level);
+            let parent = ancestors.last().copied();
+            // A plan may well be titled "Add email verification".
+            let is_title = index == 0 && headings[0].level == 1;
+            let inherited = parent.is_some_and(|parent| headings[parent].holds_criteria);
+            let heading = &mut headings[index];
+            heading.holds_criteria =
+                !is_title && names_criteria(&heading.title).unwrap_or(inherited);
+            if let Some(parent) = parent {
+                headings[parent].has_subheadings = true;
+            }
+            ancestors.push(index);
+        }
+    }
+}
+
+/// The words of a heading or a label in lower case, less decoration and a closing remark.
+pub(super) fn gist(title: &str) -> String {
+    let lower = title.to_lowercase();
+    let bare = pattern!(r"\s*[(（][^()]*[)）]\W*$").replace(&lower, "");
+    bare.trim_matches(|c: char| !c.is_alphanumeric()).to_owned()
+}
+
+/// `None` if the title says nothing either way.
+fn names_criteria(title: &str) -> Option<bool> {
+    let gist = gist(title);
+    if pattern!(r"^(?:phase|step|stage|task|part|milestone|sprint|wave)\s*[a-z]?\d").is_match(&gist)
+    {
+        return Some(false);
+    }
+    let is_numbered = gist.starts_with(|c: char| c.is_ascii_digit());
+    let checking = pattern!(
+        r"\b(?:verification(?: steps)?|(?:verification|validation|review|acceptance|completion) checklist)$"
+    );
+    let names = is_acceptance(&gist)
+        || pattern!(r"\b(?:success metrics|legend)$").is_match(&gist)
+        || checking.is_match(&gist) && !is_numbered;
+    names.then_some(true)
+}
+
+/// Whether a [`gist`] introduces acceptance criteria.
+pub(super) fn is_acceptance(gist: &str) -> bool {
+    pattern!(
+        r"(?x) ^(?:criteria|acceptance)$
+        | \b(?: (?:success|acceptance|exit|completion|done|verification|validation)[\ _-]criteria
+              | definition\ of\ done | done\ when )$"
+    )
+    .is_match(gist)
+}

@@ -1,0 +1,82 @@
+//! Ralph's own format: headings are groups, bullets run together, numbered items in turn.
+
+use super::Reader;
+use super::boxes::Checkbox;
+use super::document::{Document, Item, Kind, bullet};
+use crate::markers::{self, Scene, What};
+
+/// Whether plain items carry Ralph's markers, and boxes are only their detail or criteria.
+pub(super) fn has_only_incidental_boxes(doc: &Document<'_>, boxes: &[Checkbox]) -> bool {
+    let has_box = |item: &Item| boxes.binary_search_by_key(&item.lines.start, |it| it.line).is_ok();
+    let is_marked = |item: &Item| {
+        let first_line = doc.lines.get(item.lines.start);
+        let found = markers::scan(first_line, Scene { native: false, head: true });
+        found.iter().any(|it| matches!(it.what, What::Marker(key, _) if key.is_check()))
+    };
+    let (boxed, plain): (Vec<&Item>, Vec<&Item>) = doc.items.iter().partition(|it| has_box(it));
+    boxed.iter().all(|item| doc.is_under_criteria(item.lines.start))
+        && plain.iter().any(|item| is_marked(item))
+}
+
+impl Reader<'_, '_> {
+    pub(super) fn read_steps(&mut self) {
+        let doc = self.doc;
+        let mut stage = 0;
+        let under_one_heading =
+            |a: &Item, b: &Item| doc.heading_over(a.lines.start) == doc.heading_over(b.lines.start);
+        for group in doc.items.chunk_by(under_one_heading) {
+            let first_line = group[0].lines.start;
+            let heading = doc.heading_over(first_line).map(|index| &doc.headings[index]);
+            if heading.map_or(!doc.headings.is_empty(), |heading| heading.has_subheadings) {
+                let why = match heading {
+                    Some(_) => "its heading has subheadings",
+                    None => "it stands before the first heading",
+                };
+                let message = format!("this list is context, not steps, because {why}");
+                let help = "to run it, give it a heading of its own";
+                self.findings.warn(&doc.lines.span(first_line), message, help);
+                continue;
+            }
+            for together in group.chunk_by(|a, b| !a.numbered && !b.numbered) {
+                stage += 1;
+                together.iter().for_each(|item| self.read_step(item, stage));
+            }
+        }
+        self.warn_of_stray_items();
+    }
+
+    fn read_step(&mut self, item: &Item, stage: usize) {
+        let (doc, line) = (self.doc, item.lines.start);
+        let checkbox = self.boxes_in(&(line..line + 1)).first();
+        if checkbox.is_some() && doc.is_under_criteria(line) {
+            return;
+        }
+        let after_bullet = || doc.lines.start(line) + bullet(doc.lines.get(line));
+        let start = checkbox.map_or_else(after_bullet, |it| it.words);
+        let mut draft = self.draft(item.lines.clone(), start, Vec::new());
+        draft.stage = stage;
+        if draft.task.text.is_empty() {
+            let at = doc.lines.span(line);
+            self.findings.warn(&at, "this item says nothing, so it is no step", "say what to do");
+        } else {
+            self.outline.drafts.push(draft);
+        }
+    }
+
+    /// Markdown takes some lines that were typed as items for code or prose.
+    fn warn_of_stray_items(&mut self) {
+        let doc = self.doc;
+        let mut in_item = vec![false; doc.kinds.len()];
+        doc.items.iter().for_each(|item| in_item[item.lines.clone()].fill(true));
+        let looks_like_item = pattern!(r"^\s*(?:(?:[-*+–]|[0-9]+[.)])\s+|-|[0-9]+\.)[\p{L}`]");
+        for line in (0..in_item.len()).filter(|&it| !in_item[it] && doc.kinds[it] == Kind::Prose) {
+            if looks_like_item.is_match(doc.lines.get(line)) {
+                self.findings.warn(
+                    &doc.lines.span(line),
+                    "markdown sees no list item here, so this is context",
+                    "for a step, start the line with `- `, and leave a blank line above its list",
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What every format's reader hands back: tasks whose ids and order are not yet resolved.
+
+use ralph_model::{Plan, Task};
+
+use crate::diagnostic::{Place, Span};
+use crate::source::Edit;
+
+/// A file, read.
+#[derive(Default)]
+pub(crate) struct Outline {
+    /// All but its tasks and joins.
+    pub plan: Plan,
+    pub drafts: Vec<Draft>,
+    /// Whether a stage still runs after the one before it has failed.
+    pub soft_stages: bool,
+    /// The Task Master tag that was taken.
+    pub tag: Option<String>,
+    pub left_out: Vec<String>,
+    pub suggested_checks: Vec<String>,
+    pub setting_places: Vec<(String, Place)>,
+}
+
+/// A task as its file gives it.
+#[derive(Default)]
+pub(crate) struct Draft {
+    /// All but its id and its edges.
+    pub task: Task,
+    pub at: Span,
+    /// The id that a marker gives it, which no other may have.
+    pub id: Option<Name>,
+    /// The id that another tool gave it, which may repeat.
+    pub foreign_id: Option<Name>,
+    /// Further names by which others may refer to it.
+    pub aliases: Vec<String>,
+    /// The order that the file implies: stages run in turn, and a stage's tasks together.
+    pub stage: usize,
+    /// What it waits for in place of the stage before it.
+    pub after: Option<Vec<Name>>,
+    /// What it waits for besides the stage before it.
+    pub depends: Vec<Dependency>,
+    pub different_from: Vec<Name>,
+    /// The edits that mark it done, and open again.
+    pub tick: Vec<Edit>,
+    pub untick: Vec<Edit>,
+}
+
+/// An id, and where it is written.
+#[derive(Clone)]
+pub(crate) struct Name {
+    pub text: String,
+    pub at: Span,
+}
+
+impl Name {
+    pub fn new(text: &str, at: &Span) -> Self {
+        Self { text: text.to_owned(), at: at.clone() }
+    }
+}
+
+pub(crate) enum Dependency {
+    /// It must name a task.
+    Declared(Name),
+    /// It may be a remark or stale, so naming no task is only worth a warning.
+    Mentioned(Name),
+    /// The earlier draft at this index, which must not run at the same time.
+    Neighbour(usize),
+}
