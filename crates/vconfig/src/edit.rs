@@ -78,8 +78,8 @@ fn is_broken_list(text: &str, item: Text) -> bool {
     }
 }
 
-/// Lays `stronger` over `table`, key by key.
-pub(crate) fn overlay(table: &mut Table, stronger: Table) {
+/// Lays the checked layer `stronger` over `table`, key by key.
+pub fn overlay(table: &mut Table, stronger: Table) {
     for (key, replaced) in
         [("provider", "providers"), ("providers", "provider"), ("checks", ADDED_CHECKS)]
     {

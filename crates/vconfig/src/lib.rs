@@ -17,7 +17,7 @@ mod schema;
 mod tests;
 mod text;
 
-pub use edit::{add_checks, set, set_list, unset};
+pub use edit::{add_checks, overlay, set, set_list, unset};
 pub use entry::Entry;
 pub use error::ConfigError;
 pub use file::{read_file, user_file};
