@@ -52,7 +52,7 @@ impl World {
     /// stdin and in the file `$PROMPT`. A later call changes what later turns do.
     pub fn agent(&self, script: &str) -> &Self {
         self.named_agent("sh", script);
-        if !self.is_set("providers") {
+        if !self.is_set("provider") && !self.is_set("providers") {
             self.set("provider", "sh");
         }
         self

@@ -48,7 +48,8 @@ impl World {
         self.link(TOOLS);
     }
 
-    fn link(&self, names: &str) {
+    /// Puts more of the machine's tools on `PATH`, for a test that `cargo test` leaves out.
+    pub fn link(&self, names: &str) {
         for name in names.split_whitespace() {
             if let Some(tool) = installed(name) {
                 symlink(tool, self.bin().join(name)).unwrap();

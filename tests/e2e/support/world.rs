@@ -123,6 +123,10 @@ impl World {
     /// `set("max_attempts", 1)` or `set("checks", ["make"])`. Null removes it.
     pub fn set(&self, key: &str, value: impl Into<Value>) -> &Self {
         let mut settings = self.settings.lock().unwrap();
+        if key == "providers" {
+            // `agent` has set it, and it would win.
+            settings.remove("provider");
+        }
         settings.insert(key.into(), value.into());
         settings.retain(|_, value| !value.is_null());
         // JSON and TOML spell those kinds of value alike.
