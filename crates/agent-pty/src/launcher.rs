@@ -11,7 +11,7 @@ use pty_process::Command;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 
-use crate::keeper::Keeper;
+use crate::keeper::{Image, Keeper};
 use crate::os::Sandbox;
 use crate::output::{Output, Reader};
 use crate::spawn::find_program;
@@ -49,16 +49,11 @@ impl Launcher {
         let sandbox = spawn.writable.as_deref().map(Sandbox::allowing).transpose();
         let sandbox = sandbox.map_err(SpawnError::Containment)?;
 
-        let mut command = Command::new(&program)
-            .arg0(&spawn.program)
-            .args(&spawn.args)
-            .env_clear()
-            .envs(spawn.env.iter())
-            // Some agents trust this over their real directory.
-            .env("PWD", &cwd)
-            .current_dir(&cwd)
-            .stdin(open_stdin(spawn.stdin.as_deref())?);
+        let cannot_start = |error| SpawnError::Start { program: program.clone(), error };
+        let image = Image::new(&spawn, &program, &cwd).map_err(cannot_start)?;
 
+        let stdin = open_stdin(spawn.stdin.as_deref())?;
+        let mut command = Command::new(&program).current_dir(&cwd).stdin(stdin);
         let (pty, pts, terminal) = Terminal::open().map_err(SpawnError::Terminal)?;
         let mut terminals = vec![terminal];
         let mut stdout = None;
@@ -69,8 +64,8 @@ impl Launcher {
             command = command.stdout(theirs);
         }
 
-        let keeper = Keeper::start(command, &pty, pts, self.lock.as_fd(), sandbox)
-            .map_err(|error| SpawnError::Start { program, error })?;
+        let keeper = Keeper::start(command, image, &pty, pts, self.lock.as_fd(), sandbox)
+            .map_err(cannot_start)?;
         Ok(Child::new(
             keeper,
             Output::new(Box::new(pty), stdout),

@@ -28,7 +28,6 @@ mod writable;
 
 pub use awake::AwakeGuard;
 pub use child::{Child, Ending, Next};
-pub use keeper::is_worker;
 pub use launcher::Launcher;
 pub use never_ask::never_ask;
 pub use output::Stream;

@@ -10,8 +10,18 @@ use std::{io, mem, ptr};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Resource, Signal, WaitOptions};
 
-use super::Exit;
+use super::{Exit, Image};
 use crate::os::{self, Mark, Sandbox};
+
+/// All that a keeper is given. Its descriptors close on exec.
+pub(super) struct Charge {
+    pub image: Image,
+    pub sandbox: Option<Sandbox>,
+    pub mark: Mark,
+    /// Closed once the child has started; if it did not, the error's number comes first.
+    pub report: RawFd,
+    pub held: Held,
+}
 
 /// With the child's end of the terminal, which is stderr, all that a keeper keeps open.
 #[derive(Clone, Copy)]
@@ -31,27 +41,38 @@ pub(crate) enum Children {
     NoneLeft,
 }
 
-/// Runs just before exec, in a process that leads the pty's session, and forks once more. The new
-/// process returns, to become the child. The old one stays as its keeper.
-pub(super) fn split(held: Held, mark: Mark, sandbox: &Option<Sandbox>) -> io::Result<()> {
+/// Runs where exec would, in a process that leads the pty's session. It starts the child and stays
+/// as its keeper.
+pub(super) fn run(charge: &Charge) -> ! {
+    let &Charge { ref image, ref sandbox, mark, report, held } = charge;
     set_signal_mask(libc::sigfillset);
     // Neither our handlers nor what our own parent ignored (as `nohup` does) may pass down.
     for signal in 1..32 {
         // SAFETY: the default action involves no code of ours.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
-    os::become_keeper()?;
-    // SAFETY: this process has a single thread.
-    match unsafe { libc::fork() } {
-        ..0 => Err(io::Error::last_os_error()),
-        pid => match Pid::from_raw(pid) {
-            Some(child) => keep(held, child),
-            None => become_child(mark, sandbox.as_ref()),
-        },
+    // Before there is a child that could stop us while we hold what others wait on.
+    let rules = sandbox.as_ref().map_or(report, Sandbox::descriptor);
+    close_all_but([0, 1, 2, held.line, held.lock, held.pty, report, rules]);
+
+    let become_child = || match prepare_child(mark, sandbox.as_ref()) {
+        Ok(()) => image.exec(),
+        Err(error) => error,
+    };
+    // SAFETY: this process has one thread and no signal handler, and `become_child` makes only
+    // system calls.
+    match os::become_keeper().and_then(|()| unsafe { os::start_child(&become_child) }) {
+        Ok(child) => keep(child, held.line, held.lock, held.pty),
+        Err(error) => {
+            let number = error.raw_os_error().unwrap_or(libc::EINVAL);
+            // SAFETY: it was just kept open.
+            _ = rustix::io::write(unsafe { BorrowedFd::borrow_raw(report) }, &number.to_ne_bytes());
+            exit(held.pty, true)
+        }
     }
 }
 
-fn become_child(mark: Mark, sandbox: Option<&Sandbox>) -> io::Result<()> {
+fn prepare_child(mark: Mark, sandbox: Option<&Sandbox>) -> io::Result<()> {
     // In a group of its own, what it sends to its group does not reach the keeper.
     process::setpgid(None, None)?;
     rustix::termios::tcsetpgrp(rustix::stdio::stderr(), process::getpid())?;
@@ -59,24 +80,18 @@ fn become_child(mark: Mark, sandbox: Option<&Sandbox>) -> io::Result<()> {
     if let Some(sandbox) = sandbox {
         sandbox.enter()?;
     }
-    // Not closed yet: one of them tells the supervisor if exec fails.
-    if !os::close_on_exec_from(3) {
-        for descriptor in 3..descriptor_limit() {
-            // SAFETY: this only sets a flag, or fails on a number that is not open.
-            unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
-        }
-    }
     set_signal_mask(libc::sigemptyset);
     Ok(())
 }
 
-/// Never inlined, so that all it needs lies in its own frame when the memory goes.
+/// All that it needs must lie in its own frame when the memory goes. So it is never inlined, and
+/// takes plain numbers: a struct may be passed as a pointer into the heap.
 #[inline(never)]
-fn keep(held: Held, child: Pid) -> ! {
-    close_all_but([libc::STDERR_FILENO, held.line, held.lock, held.pty]);
+fn keep(child: Pid, line: RawFd, lock: RawFd, pty: RawFd) -> ! {
+    close_all_but([libc::STDERR_FILENO, line, lock, pty]);
     _ = process::chdir(c"/");
     // SAFETY: it was just kept open, and nothing closes it.
-    let line = unsafe { BorrowedFd::borrow_raw(held.line) };
+    let line = unsafe { BorrowedFd::borrow_raw(line) };
     let events = os::Events::new(line);
     // SAFETY: from here on only this frame and those below it are used, and it never returns.
     unsafe { os::shed_memory() };
@@ -85,8 +100,13 @@ fn keep(held: Held, child: Pid) -> ! {
         watch(child, line, &events);
         os::end_tree(child, &events)
     });
+    exit(pty, is_clear)
+}
+
+/// Its exit code says whether the whole tree has gone.
+fn exit(pty: RawFd, is_clear: bool) -> ! {
     // On some systems the terminal's last close waits for a reader while this end is open.
-    close(held.pty);
+    close(pty);
     // SAFETY: this runs no destructor and no exit handler.
     unsafe { libc::_exit(i32::from(!is_clear)) }
 }
@@ -152,7 +172,7 @@ fn set_signal_mask(fill: unsafe extern "C" fn(*mut libc::sigset_t) -> libc::c_in
     }
 }
 
-fn close_all_but(mut kept: [RawFd; 4]) {
+fn close_all_but<const COUNT: usize>(mut kept: [RawFd; COUNT]) {
     kept.sort_unstable();
     let mut first = 0;
     for end in kept.into_iter().chain([RawFd::MAX]) {

@@ -4,8 +4,9 @@
 //! the line, by our choice or our death, means "kill them all". It sends back the child's exit.
 
 pub(crate) mod forked;
+mod image;
 
-use std::io;
+use std::io::{self, PipeReader};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -13,14 +14,17 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use pty_process::{Command, Pts, Pty};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::Shutdown;
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::os::{self, Mark, Sandbox};
+use self::forked::{Charge, Held};
+pub(crate) use self::image::Image;
+use crate::os::{Mark, Sandbox};
 use crate::terminal::into_io;
 
 /// How long an interrupted child has to leave by itself.
@@ -70,9 +74,11 @@ pub(crate) struct Keeper {
 }
 
 impl Keeper {
-    /// Runs `command` under a new keeper, with `pts` as its terminal.
+    /// Runs `image` under a new keeper, with `pts` as its terminal and with the streams and the
+    /// directory of `command`.
     pub fn start(
         command: Command,
+        image: Image,
         pty: &Pty,
         pts: Pts,
         lock: BorrowedFd<'_>,
@@ -80,22 +86,25 @@ impl Keeper {
     ) -> io::Result<Self> {
         let (line, their_line) = UnixStream::pair()?;
         let their_line = their_line.into_std()?;
-        let held = forked::Held {
-            line: their_line.as_raw_fd(),
-            lock: lock.as_raw_fd(),
-            pty: pty.as_raw_fd(),
-        };
+        let (report, their_report) = io::pipe()?;
         let mark = Mark::new();
-        // SAFETY: `split` allocates nothing and takes no lock, and the descriptors that it is given
+        let held =
+            Held { line: their_line.as_raw_fd(), lock: lock.as_raw_fd(), pty: pty.as_raw_fd() };
+        let charge = Charge { image, sandbox, mark, report: their_report.as_raw_fd(), held };
+        // SAFETY: `run` allocates nothing and takes no lock, and the descriptors that it is given
         // stay open until `spawn` has returned.
-        let command = unsafe { command.pre_exec(move || forked::split(held, mark, &sandbox)) };
+        let command = unsafe { command.pre_exec(move || forked::run(&charge)) };
         let process = command.spawn(pts).map_err(into_io)?;
-        let pid = process.id().and_then(pid_of).ok_or(io::ErrorKind::NotFound)?;
+        let pid = process.id().and_then(|id| Pid::from_raw(id as i32));
+        let pid = pid.ok_or(io::ErrorKind::NotFound)?;
+        drop(their_report);
+        let started = await_start(&report, pid);
 
         let line = Arc::new(line);
         let (orders, inbox) = mpsc::unbounded_channel();
         let attendant = Attendant { process, pid, line: Arc::clone(&line), mark };
-        Ok(Self { pid, line, orders, attendant: tokio::spawn(attendant.attend(inbox)) })
+        let keeper = Self { pid, line, orders, attendant: tokio::spawn(attendant.attend(inbox)) };
+        started.map(|()| keeper)
     }
 
     pub fn pid(&self) -> Pid {
@@ -110,6 +119,23 @@ impl Keeper {
     /// Ready, once only, when the whole tree and the keeper have gone.
     pub fn poll_gone(&mut self, context: &mut Context<'_>) -> Poll<Exit> {
         Pin::new(&mut self.attendant).poll(context).map(|exit| exit.unwrap_or(Exit::KILLED))
+    }
+}
+
+/// Blocks for the moment that it takes the child to reach exec, as any spawn does.
+fn await_start(report: &PipeReader, keeper: Pid) -> io::Result<()> {
+    const LOOK_AGAIN: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+    while poll(&mut [PollFd::new(report, PollFlags::IN)], Some(&LOOK_AGAIN)) != Ok(1) {
+        // A child that has stopped its keeper has certainly started.
+        let stopped = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        if let Ok(Some(_)) = rustix::process::waitid(WaitId::Pid(keeper), stopped) {
+            return Ok(());
+        }
+    }
+    let mut number = [0; 4];
+    match rustix::io::read(report, &mut number)? {
+        0 => Ok(()),
+        _ => Err(io::Error::from_raw_os_error(i32::from_ne_bytes(number))),
     }
 }
 
@@ -167,7 +193,7 @@ impl Attendant {
             self.resume();
         }
         if order == Order::Interrupt {
-            // The standard library's way of sending raises no SIGPIPE.
+            // Sent this way, it raises no SIGPIPE if the keeper has gone.
             if self.line.writable().await.and_then(|()| self.line.try_write(&[0])).is_ok() {
                 _ = timeout(GRACE, inbox.recv()).await;
             }
@@ -182,30 +208,4 @@ impl Attendant {
 
 fn hang_up(line: &UnixStream) {
     _ = rustix::net::shutdown(line, Shutdown::Write);
-}
-
-fn pid_of(number: u32) -> Option<Pid> {
-    Pid::from_raw(number.try_into().ok()?)
-}
-
-/// Whether process `pid` belongs to the tree of a child that this process launched.
-///
-/// It is meant for the peer of a socket. One that has gone already counts as a worker, since a
-/// worker could connect, hand the socket to its child and leave.
-pub fn is_worker(pid: u32) -> bool {
-    let Some(pid) = pid_of(pid) else { return false };
-    // A forebear that dies meanwhile breaks the chain, but the next try finds the new one.
-    (0..8).find_map(|_| descends_from_our_keeper(pid)).unwrap_or(true)
-}
-
-fn descends_from_our_keeper(mut pid: Pid) -> Option<bool> {
-    let us = rustix::process::getpid();
-    loop {
-        let os::Lineage { parent, is_keeper } = os::lineage(pid)?;
-        match parent {
-            Some(parent) if parent == us => return Some(is_keeper),
-            Some(parent) => pid = parent,
-            None => return Some(false),
-        }
-    }
 }

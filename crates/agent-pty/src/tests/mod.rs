@@ -10,7 +10,6 @@ mod watchdog;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rustix::fs::Mode;
 use tempfile::TempDir;
 
 use crate::{Child, Ending, Launcher, Next, Spawn, Stdout, Stream};
@@ -56,13 +55,6 @@ impl Site {
 }
 
 struct Gate(PathBuf);
-
-impl Gate {
-    fn open(&self) {
-        let gate = rustix::fs::open(&self.0, rustix::fs::OFlags::WRONLY, Mode::empty()).unwrap();
-        rustix::io::write(gate, b"\n").unwrap();
-    }
-}
 
 fn sh(cwd: PathBuf, script: &str) -> Spawn {
     Spawn {

@@ -92,6 +92,14 @@ async fn a_program_is_found_by_the_childs_path_or_directory() {
 }
 
 #[tokio::test]
+async fn a_script_with_no_first_line_is_run_by_the_shell() {
+    let site = Site::new().await;
+    site.run(site.sh(r#"echo 'echo "$1|$2"' >script; chmod +x script"#)).await;
+    let (_, run) = site.run(Spawn { program: "./script".into(), ..site.sh("a $b") }).await;
+    assert_eq!(run.stdout(), "-c|a $b\n");
+}
+
+#[tokio::test]
 async fn what_cannot_start_says_why() {
     let site = Site::new().await;
     site.run(site.sh("echo '#!/no/such/shell' >script; chmod +x script; : >plain")).await;

@@ -37,7 +37,7 @@ fn idling_and_retrying_are_not_work() {
 fn a_quiet_compile_is_work_until_it_ends() {
     assert_eq!(outcome(|_, _| using(300)), (Verdict::TimedOut, 600));
     assert_eq!(outcome(|at, _| using(if at <= 100 { 900 } else { 0 })), (Verdict::Stalled, 160));
-    let starved = |second: u32, _: &mut Watchdog| Sample { runnable: second % 5 != 0, ..using(10) };
+    let starved = |second: u32, _: &mut Watchdog| Sample { runnable: second % 5 < 4, ..using(10) };
     assert_eq!(outcome(starved), (Verdict::TimedOut, 600));
 }
 

@@ -1,6 +1,6 @@
 //! The keeper's tools. All of this runs after the fork: see `keeper::forked` for the rules.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::{self, MaybeUninit};
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::{io, str};
@@ -12,7 +12,7 @@ use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 use crate::keeper::forked::{self, Children};
 
 /// What `ps` shows. Killing Ralph by name must spare the keepers, so this does not say "ralph".
-pub(super) const KEEPER_NAME: &CStr = c"agent-keeper";
+const KEEPER_NAME: &CStr = c"agent-keeper";
 
 /// The death of a traced process is told to its tracer and not to us, so the last wait is bounded.
 const LOOK_AGAIN: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
@@ -27,17 +27,45 @@ pub(crate) fn become_keeper() -> io::Result<()> {
     Ok(process::set_parent_process_death_signal(Some(Signal::CONT))?)
 }
 
+/// Runs `exec` in a new process, and returns once it has succeeded or given its error.
+///
+/// The new process borrows our memory meanwhile, as a second fork would cost as much as the first.
+///
+/// # Safety
+///
+/// This process must have one thread and no signal handler, and `exec` may only make system calls.
+pub(crate) unsafe fn start_child(exec: &dyn Fn() -> io::Error) -> io::Result<Pid> {
+    struct Errand<'a> {
+        exec: &'a dyn Fn() -> io::Error,
+        error: Option<io::Error>,
+    }
+
+    extern "C" fn run(errand: *mut c_void) -> c_int {
+        // SAFETY: it is the `Errand` below, whose owner is suspended.
+        let errand = unsafe { &mut *errand.cast::<Errand<'_>>() };
+        errand.error = Some((errand.exec)());
+        127
+    }
+
+    let mut errand = Errand { exec, error: None };
+    let mut stack = MaybeUninit::<[u128; 2048]>::uninit();
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: the stack is aligned, ample and given by its top. We sleep until the new process has
+    // called exec or ended, so it has the stack and the errand to itself.
+    let pid = unsafe {
+        libc::clone(run, stack.as_mut_ptr().add(1).cast(), flags, (&raw mut errand).cast())
+    };
+    let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?;
+    errand.error.map_or(Ok(pid), |error| {
+        forked::reap(pid);
+        Err(error)
+    })
+}
+
 /// False on a kernel before 5.9.
 pub(crate) fn close_range(first: RawFd, last: RawFd) -> bool {
     // SAFETY: whatever owned these in the supervisor is never used or dropped in the keeper.
     unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) == 0 }
-}
-
-/// False on a kernel before 5.11.
-pub(crate) fn close_on_exec_from(first: RawFd) -> bool {
-    let flags = libc::CLOSE_RANGE_CLOEXEC;
-    // SAFETY: this only sets flags.
-    unsafe { libc::syscall(libc::SYS_close_range, first, RawFd::MAX, flags) == 0 }
 }
 
 /// What a keeper sleeps on.

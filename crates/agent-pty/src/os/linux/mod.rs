@@ -9,11 +9,11 @@ mod waiting;
 
 use std::path::Path;
 
-pub(crate) use keeping::{Events, become_keeper, close_on_exec_from, close_range, end_tree};
+pub(crate) use keeping::{Events, become_keeper, close_range, end_tree, start_child};
 pub(crate) use mark::Mark;
 pub(crate) use memory::shed_memory;
 pub(crate) use sandbox::Sandbox;
-pub(crate) use tree::{lineage, sample};
+pub(crate) use tree::sample;
 #[cfg(test)]
 pub(crate) use {keeping::kill_children_by_search, waiting::has_blocked_reader};
 

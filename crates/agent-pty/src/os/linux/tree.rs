@@ -6,9 +6,7 @@ use std::time::Duration;
 
 use rustix::process::Pid;
 
-use super::keeping::KEEPER_NAME;
 use super::waiting::Inspection;
-use crate::os::Lineage;
 use crate::terminal::Terminal;
 use crate::watchdog::Sample;
 
@@ -17,7 +15,6 @@ const MOST_THREADS: usize = 8192;
 
 /// The part of a `stat` file that matters here.
 pub(super) struct Stat {
-    is_keeper: bool,
     pub state: char,
     parent: Option<Pid>,
     /// The device number of its controlling terminal.
@@ -33,29 +30,17 @@ impl Stat {
         let bytes = fs::read(format!("{directory}/stat")).ok()?;
         let text = String::from_utf8_lossy(&bytes);
         // The name may hold anything, brackets too.
-        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        let (_, rest) = text.rsplit_once(')')?;
         let fields: Vec<&str> = rest.split_ascii_whitespace().collect();
         // By the numbers of proc_pid_stat(5).
         let field = |number: usize| fields.get(number - 3)?.parse::<i64>().ok();
         Some(Self {
-            is_keeper: name.as_bytes() == KEEPER_NAME.to_bytes(),
             state: fields.first()?.chars().next()?,
             parent: Pid::from_raw(field(4)? as i32),
             terminal: u64::from(field(7)? as u32),
             cpu: (14..=17).filter_map(field).sum::<i64>() as u64,
             stop_signal: field(52).unwrap_or(0) as i32,
         })
-    }
-}
-
-pub(crate) fn lineage(pid: Pid) -> Option<Lineage> {
-    match Stat::read(&format!("/proc/{pid}")) {
-        Some(Stat { parent, is_keeper, .. }) => Some(Lineage { parent, is_keeper }),
-        // With `hidepid`, another user's process is there but cannot be seen.
-        None if rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::PERM) => {
-            Some(Lineage { parent: None, is_keeper: false })
-        }
-        None => None,
     }
 }
 
@@ -101,7 +86,7 @@ impl Family {
         if Path::new("/proc/thread-self/children").exists() {
             return Self::Listed;
         }
-        let with_parent = |pid| Some((pid, lineage(pid)?.parent?));
+        let with_parent = |pid| Some((pid, Stat::read(&format!("/proc/{pid}"))?.parent?));
         Self::Searched(numbered("/proc").filter_map(with_parent).collect())
     }
 

@@ -19,13 +19,34 @@ pub(crate) fn become_keeper() -> io::Result<()> {
     Ok(())
 }
 
-/// False: there is no such call.
-pub(crate) fn close_range(_first: RawFd, _last: RawFd) -> bool {
-    false
+/// Runs `exec` in a new process, and returns once it has succeeded or given its error.
+///
+/// # Safety
+///
+/// This process must have one thread and no signal handler, and `exec` may only make system calls.
+pub(crate) unsafe fn start_child(exec: &dyn Fn() -> io::Error) -> io::Result<Pid> {
+    // It closes on exec, so silence means success.
+    let (reader, writer) = io::pipe()?;
+    // SAFETY: this process has one thread.
+    let pid = unsafe { libc::fork() };
+    if pid == 0 {
+        let number = exec().raw_os_error().unwrap_or(libc::EINVAL);
+        _ = rustix::io::write(&writer, &number.to_ne_bytes());
+        // SAFETY: this runs no destructor and no exit handler.
+        unsafe { libc::_exit(127) }
+    }
+    let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?;
+    drop(writer);
+    let mut number = [0; 4];
+    if rustix::io::read(&reader, &mut number) == Ok(number.len()) {
+        forked::reap(pid);
+        return Err(io::Error::from_raw_os_error(i32::from_ne_bytes(number)));
+    }
+    Ok(pid)
 }
 
 /// False: there is no such call.
-pub(crate) fn close_on_exec_from(_first: RawFd) -> bool {
+pub(crate) fn close_range(_first: RawFd, _last: RawFd) -> bool {
     false
 }
 

@@ -5,12 +5,13 @@ mod keeping;
 mod tree;
 
 use std::io;
+use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 pub(crate) use keeping::{
-    Events, Mark, become_keeper, close_on_exec_from, close_range, end_tree, shed_memory,
+    Events, Mark, become_keeper, close_range, end_tree, shed_memory, start_child,
 };
-pub(crate) use tree::{lineage, sample};
+pub(crate) use tree::sample;
 
 const NO_SANDBOX: &str = "Ralph contains agents by Landlock, which only Linux has";
 
@@ -24,6 +25,10 @@ impl Sandbox {
 
     pub fn allowing(_writable: &[PathBuf]) -> Result<Self, String> {
         Err(NO_SANDBOX.to_owned())
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        match *self {}
     }
 
     pub fn enter(&self) -> io::Result<()> {

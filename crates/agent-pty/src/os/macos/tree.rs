@@ -8,7 +8,6 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::Pid;
 use rustix::termios::{self, LocalModes};
 
-use crate::os::Lineage;
 use crate::terminal::Terminal;
 use crate::watchdog::Sample;
 
@@ -74,14 +73,6 @@ unsafe fn info<T>(pid: Pid, flavour: c_int) -> Option<T> {
             libc::proc_pidinfo(pid.as_raw_pid(), flavour, 0, info.as_mut_ptr().cast(), size);
         (written == size).then(|| info.assume_init())
     }
-}
-
-pub(crate) fn lineage(pid: Pid) -> Option<Lineage> {
-    /// `PROC_FLAG_CONTROLT`: of our children, only a keeper leads a session with a terminal.
-    const HAS_TERMINAL: u32 = 0x80;
-    let basics = basics(pid)?;
-    let is_keeper = session(pid) == Some(pid) && basics.pbsi_flags & HAS_TERMINAL != 0;
-    Some(Lineage { parent: parent(&basics), is_keeper })
 }
 
 /// What a process waits for cannot be seen here. A password prompt shows in the terminal's modes,

@@ -1,11 +1,11 @@
-//! What a keeper costs, and whose processes are workers.
+//! What a keeper costs.
 
 use std::hint::black_box;
 use std::os::fd::AsRawFd;
 
 use super::Process;
+use crate::Ending;
 use crate::tests::{Run, Site};
-use crate::{Ending, is_worker};
 
 /// A child that waits at the gate, and its keeper, once that sleeps.
 async fn settled(site: &Site) -> (Run, Process) {
@@ -59,18 +59,4 @@ async fn none_of_our_descriptors_reaches_the_keeper_or_the_child() {
     assert_eq!(held.count(), 5, "the terminal's two ends, the line, the lock and SIGCHLD");
     let (_, listing) = site.run(site.sh("ls /proc/$$/fd; :")).await;
     assert_eq!(listing.stdout(), "0\n1\n2\n");
-}
-
-#[tokio::test]
-async fn workers_are_told_from_other_processes() {
-    let site = Site::new().await;
-    let mut run = site.start(site.sh(&format!("{}; wait", super::survivors::ESCAPERS)));
-    let tree = run.processes(super::survivors::COUNT).await;
-    assert!(tree.iter().all(|process| is_worker(process.pid.as_raw_pid() as u32)));
-
-    let mut plain = std::process::Command::new("sleep").arg("600").spawn().unwrap();
-    let verdicts = [plain.id(), std::process::id(), 1].map(is_worker);
-    plain.kill().unwrap();
-    plain.wait().unwrap();
-    assert_eq!(verdicts, [false; 3]);
 }

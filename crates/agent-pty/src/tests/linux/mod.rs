@@ -11,7 +11,7 @@ use std::os::fd::OwnedFd;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use super::{Run, Site};
+use super::{Gate, Run, Site};
 use crate::Spawn;
 
 impl Site {
@@ -21,6 +21,12 @@ impl Site {
         let mut spawn = self.sh(&format!("{act}\n{script}"));
         spawn.env.set("TESTS", std::env::current_exe().unwrap().to_str().unwrap());
         spawn
+    }
+}
+
+impl Gate {
+    fn open(&self) {
+        std::fs::write(&self.0, "\n").unwrap();
     }
 }
 

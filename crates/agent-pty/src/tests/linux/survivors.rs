@@ -90,6 +90,17 @@ async fn holding_its_keeper_stopped_does_not_hang_us() {
 }
 
 #[tokio::test]
+async fn stopping_its_keeper_first_thing_does_not_hang_the_spawn() {
+    let site = Site::new().await;
+    let mut all = tokio::task::JoinSet::new();
+    for _ in 0..40 {
+        let mut run = site.start(site.sh("kill -STOP $PPID"));
+        all.spawn(async move { run.end().await });
+    }
+    assert_eq!(all.join_all().await, vec![Ending::Exited(0); 40]);
+}
+
+#[tokio::test]
 async fn no_fork_outruns_the_keeper() {
     let site = Site::new().await;
     // Every process of the tree holds the fifo, so it ends only when the last has gone.
