@@ -1,1 +1,20 @@
 //! The commands that talk to the supervisor, and the TUI.
+//!
+//! The client is dumb: it reads files and flags, asks the supervisor, and prints what
+//! `ralph-observe` makes of the answer.
+
+mod args;
+mod attend;
+mod commands;
+mod error;
+mod interrupt;
+mod link;
+mod live;
+mod session;
+mod ui;
+
+pub use args::{ConfigFiles, ReadArgs, SettingsArgs};
+pub use commands::{Command, PlanCommand, bare, init, load_plan};
+pub use error::{CommandError, Exit};
+pub use session::{Preflight, Session};
+pub use ui::Ui;

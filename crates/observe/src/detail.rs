@@ -98,6 +98,18 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
     facts
 }
 
+/// The one line to know of a task: what it does, why it waits or failed, or what its agent said.
+pub fn news(task: &TaskView, waits: &Waits<'_>) -> Option<Line> {
+    match task.state {
+        TaskState::Failed => task.failure.as_ref().map(cause),
+        TaskState::Running | TaskState::Verifying => {
+            task.activity.as_ref().map(|activity| Line::of(Tone::Busy, &activity.doing))
+        }
+        TaskState::Done => Some(Line::of(Tone::Faint, &task.summary)).filter(|it| !it.is_empty()),
+        _ => waits.reason(task).map(|reason| Line::of(Tone::Faint, reason)),
+    }
+}
+
 fn spent(usage: &Usage) -> String {
     let cost = usage.cost_usd.map_or("cost unknown".into(), figures::money);
     figures::dotted([Some(cost), figures::tokens(usage)])

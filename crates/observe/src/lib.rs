@@ -11,6 +11,7 @@ pub mod marks;
 mod narrator;
 pub mod outline;
 pub mod pages;
+pub mod report;
 pub mod safe;
 mod snapshot;
 mod table;

@@ -39,9 +39,7 @@ pub fn status(snapshot: &Snapshot, depth: Depth, view: &Viewport) -> Vec<Line> {
     for plan in &snapshot.plans {
         let mut head = vec![heading(plan), totals(plan, &view.now).indented(2)];
         if depth != Depth::Brief {
-            let mut facts = detail::of_plan(plan, &view.now).lines();
-            facts.extend(plan.review.iter().flat_map(|it| detail::verdict("final review", it)));
-            head.extend(facts.into_iter().map(|line| line.indented(2)));
+            head.extend(facts(plan, &view.now).into_iter().map(|line| line.indented(2)));
         }
         blocks.extend([head, tasks(snapshot, plan, depth, view)]);
         blocks.extend(calls(snapshot, plan, 0));
@@ -65,6 +63,24 @@ pub fn summary(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Lin
     outcome.extend(standing(plan));
     blocks.push(outcome);
     spaced(blocks)
+}
+
+/// A plan beside a list of plans: where it stands, who is at work, and what needs the user.
+pub fn glance(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Line> {
+    let working = || plan.tasks.iter().filter(|task| task.state.is_in_flight());
+    let table = TaskTable::new(snapshot, plan, working(), view);
+    let mut blocks = vec![[totals(plan, &view.now)].into_iter().chain(standing(plan)).collect()];
+    blocks.push(providers(snapshot, &view.now));
+    blocks.push(working().map(|task| table.row(task)).collect());
+    blocks.extend(calls(snapshot, plan, 0));
+    blocks.extend([remarks(plan, Depth::Brief), facts(plan, &view.now)]);
+    spaced(blocks)
+}
+
+fn facts(plan: &PlanView, now: &ZonedDateTime) -> Vec<Line> {
+    let mut lines = detail::of_plan(plan, now).lines();
+    lines.extend(plan.review.iter().flat_map(|review| detail::verdict("final review", review)));
+    lines
 }
 
 /// A plan's slug, state and title.
@@ -208,8 +224,8 @@ fn spaced(mut blocks: Vec<Vec<Line>>) -> Vec<Line> {
 }
 
 /// One row for each of `plans`.
-pub fn plan_rows(plans: &[&PlanView], now: &ZonedDateTime) -> Vec<Line> {
-    let row = |plan: &&PlanView| {
+pub fn plan_rows(plans: &[PlanView], now: &ZonedDateTime) -> Vec<Line> {
+    let row = |plan: &PlanView| {
         let mark = marks::of_plan(plan);
         let time = if plan.state == PlanState::Active { plan.started } else { plan.stopped };
         [

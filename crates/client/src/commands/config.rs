@@ -1,0 +1,155 @@
+//! `config`: the settings in force, and the layers that the database holds.
+
+use clap::{Args, Subcommand};
+use ralph_model::{Project, StoredSettings, Table};
+use ralph_observe::{Line, Tone, columns};
+use ralph_vconfig::{Context, Entry, Sources};
+use serde_json::{Value, json};
+
+use crate::{CommandError, Exit, Session};
+
+/// Show or change settings
+#[derive(Args, Debug)]
+pub struct Config {
+    #[command(subcommand)]
+    command: ConfigCommand,
+    /// This project's stored settings, and not yours for every project
+    #[arg(long, global = true)]
+    project: bool,
+}
+
+#[derive(Debug, Subcommand)]
+enum ConfigCommand {
+    /// Show each setting with where it comes from. Secrets are hidden
+    Show {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Store a setting
+    Set {
+        /// Its key, such as max_parallel or workspace.copy
+        key: String,
+        /// Its value. A list is one item, or '["a", "b"]'
+        #[arg(allow_negative_numbers = true)]
+        value: String,
+    },
+    /// Remove a stored setting
+    Unset {
+        /// Its key
+        key: String,
+    },
+}
+
+impl Config {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
+        match &self.command {
+            ConfigCommand::Show { json } => self.show(session, *json).await,
+            ConfigCommand::Set { key, value } => self.set(session, key, value).await,
+            ConfigCommand::Unset { key } => self.unset(session, key).await,
+        }?;
+        Ok(Exit::Done)
+    }
+
+    async fn show(&self, session: &Session, json: bool) -> Result<(), CommandError> {
+        let (project, stored) = session.stored_settings(None).await?;
+        let entries = match self.project {
+            true => layer_entries(&stored.project)?,
+            false => in_force(session, &project, &stored)?,
+        };
+        let ui = session.ui();
+        if json {
+            return Ok(ui.json(&json!({"version": 1, "project": project, "settings": entries}))?);
+        } else if entries.is_empty() {
+            return Ok(ui.tell("No settings are stored for this project.")?);
+        }
+        let row = |entry: &Entry| {
+            let tone = if entry.origin == DEFAULT { Tone::Faint } else { Tone::Busy };
+            let value = Line::plain(spelled(&entry.value));
+            [Line::of(Tone::Strong, &entry.key), value, Line::of(tone, &entry.origin)]
+        };
+        Ok(ui.show(columns(entries.iter().map(row).collect()).into_iter().map(Line::verbatim))?)
+    }
+
+    async fn set(&self, session: &Session, key: &str, value: &str) -> Result<(), CommandError> {
+        // On its own first, so that a mistake starts no supervisor.
+        let mut alone = Table::new();
+        ralph_vconfig::set(&mut alone, key, value)?;
+        let (project, mut stored) = session.stored_settings(None).await?;
+        let layer = self.layer(&mut stored);
+        ralph_vconfig::set(layer, key, value)?;
+        session.store_settings(self.project, layer.clone()).await?;
+
+        // A table that is still incomplete, such as half a price, has no entries yet.
+        let set = layer_entries(&alone).unwrap_or_default();
+        let ui = session.ui();
+        if set.is_empty() {
+            ui.tell(format!("Stored {key} for {}.", self.whom()))?;
+        }
+        let in_force = in_force(session, &project, &stored).unwrap_or_default();
+        for entry in set {
+            ui.tell(format!(
+                "Stored {} = {} for {}.",
+                entry.key,
+                spelled(&entry.value),
+                self.whom()
+            ))?;
+            let winner = in_force.iter().find(|it| it.key == entry.key && it.value != entry.value);
+            if let Some(Entry { origin, value, .. }) = winner {
+                ui.tell(format!("Here, {origin} overrides it with {}.", spelled(value)))?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn unset(&self, session: &Session, key: &str) -> Result<(), CommandError> {
+        let (_, mut stored) = session.stored_settings(None).await?;
+        let layer = self.layer(&mut stored);
+        if !ralph_vconfig::unset(layer, key)? {
+            return Ok(session.ui().tell(format!("{key} is not stored for {}.", self.whom()))?);
+        }
+        session.store_settings(self.project, layer.clone()).await?;
+        Ok(session.ui().tell(format!("Removed {key} for {}.", self.whom()))?)
+    }
+
+    fn layer<'a>(&self, stored: &'a mut StoredSettings) -> &'a mut Table {
+        if self.project { &mut stored.project } else { &mut stored.user }
+    }
+
+    fn whom(&self) -> &'static str {
+        if self.project { "this project" } else { "all your projects" }
+    }
+}
+
+/// The origin of a setting that no layer sets.
+const DEFAULT: &str = "default";
+
+fn in_force(
+    session: &Session,
+    project: &Project,
+    stored: &StoredSettings,
+) -> Result<Vec<Entry>, CommandError> {
+    let context = Context { project: Some(project), stored, front_matter: None };
+    Ok(ralph_vconfig::resolve(&session.sources(Table::new()), &context)?.entries())
+}
+
+/// What `layer` sets, as a project's stored layer, with secrets hidden.
+pub(super) fn layer_entries(layer: &Table) -> Result<Vec<Entry>, CommandError> {
+    let mut stored = StoredSettings::default();
+    stored.project = layer.clone();
+    let context = Context { project: None, stored: &stored, front_matter: None };
+    let mut entries = ralph_vconfig::resolve(&Sources::default(), &context)?.entries();
+    entries.retain(|entry| entry.origin != DEFAULT);
+    Ok(entries)
+}
+
+/// A value as a settings file would have it.
+pub(super) fn spelled(value: &Value) -> String {
+    match value {
+        Value::Null => "(not set)".into(),
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(spelled).collect::<Vec<_>>().join(", "))
+        }
+        value => value.to_string(),
+    }
+}

@@ -1,0 +1,65 @@
+//! `--init`: register the project, and store its settings.
+
+use ralph_model::{Table, text};
+use ralph_observe::{Line, Tone};
+use serde_json::Value;
+
+use super::config::{layer_entries, spelled};
+use crate::{CommandError, Exit, Session};
+
+/// Registers the project. With `--project-config-file` it stores that file's settings, after
+/// showing what they overwrite.
+pub async fn init(session: &Session) -> Result<Exit, CommandError> {
+    let file = session.files.project_config_file.as_deref();
+    let given = file.map(ralph_vconfig::read_file).transpose()?;
+    let (project, stored) = session.stored_settings(None).await?;
+    let ui = session.ui();
+    ui.tell(format!("Registered {} as project {}.", project.root.display(), project.id))?;
+    let Some((file, given)) = file.zip(given) else { return Ok(Exit::Done) };
+
+    let mut layer = stored.project.clone();
+    for (key, replaced) in [("provider", "providers"), ("providers", "provider")] {
+        if given.contains_key(key) {
+            layer.remove(replaced);
+        }
+    }
+    let count = merge(&mut layer, given);
+    let (before, after) =
+        (layer_entries(&stored.project).unwrap_or_default(), layer_entries(&layer)?);
+    let mut changes = Vec::new();
+    for old in before {
+        let new = after.iter().find(|new| new.key == old.key).map_or(&Value::Null, |it| &it.value);
+        let secret_differs = value_at(&stored.project, &old.key) != value_at(&layer, &old.key);
+        if *new != old.value || secret_differs {
+            let change = format!(": {} → {}", spelled(&old.value), spelled(new));
+            changes.push(Line::of(Tone::Strong, &old.key).with(Tone::Plain, change).indented(2));
+        }
+    }
+    if !changes.is_empty() {
+        ui.show([Line::of(Tone::Warn, "This overwrites:")].into_iter().chain(changes))?;
+    }
+    session.store_settings(true, layer).await?;
+    ui.tell(format!("Stored {} from {}.", text::count(count, "setting"), file.display()))?;
+    Ok(Exit::Done)
+}
+
+/// Lays `stronger` over `table`, and counts its values.
+fn merge(table: &mut Table, stronger: Table) -> usize {
+    let mut count = 0;
+    for (key, value) in stronger {
+        match (table.entry(key).or_insert_with(|| Table::new().into()), value) {
+            (Value::Object(inner), Value::Object(stronger)) => count += merge(inner, stronger),
+            (old, new) => {
+                *old = new;
+                count += 1;
+            }
+        }
+    }
+    count
+}
+
+fn value_at<'a>(table: &'a Table, key: &str) -> Option<&'a Value> {
+    let mut path = key.split('.');
+    let first = table.get(path.next()?)?;
+    path.try_fold(first, |value, name| value.get(name))
+}

@@ -1,0 +1,45 @@
+//! `logs`: what a task's agent and checks printed.
+
+use std::num::NonZeroU32;
+
+use clap::Args;
+use ralph_ipc::Ask;
+use ralph_model::LogQuery;
+use ralph_observe::safe::Filter;
+
+use crate::args::TaskArg;
+use crate::{CommandError, Exit, Session};
+
+/// Show what a task's agent and checks printed
+///
+/// The task `final` is a plan's final recheck and review.
+#[derive(Args, Debug)]
+pub struct Logs {
+    #[command(flatten)]
+    task: TaskArg,
+    /// This attempt, from 1, instead of the last
+    #[arg(long, value_name = "N")]
+    attempt: Option<NonZeroU32>,
+    /// Go on printing until the task ends
+    #[arg(short, long)]
+    follow: bool,
+    /// The bytes as they were printed, escape sequences and all
+    #[arg(long)]
+    raw: bool,
+}
+
+impl Logs {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
+        let mut query = LogQuery::default();
+        query.task = self.task.name(session);
+        query.attempt = self.attempt.map(NonZeroU32::get);
+        query.follow = self.follow;
+        query.raw = self.raw;
+        let (ui, mut filter) = (session.ui(), Filter::default());
+        let mut log = session.ask(Ask::Logs(query)).await?;
+        while let Some(bytes) = log.bytes().await? {
+            if self.raw { ui.write(bytes) } else { ui.write(filter.push(&bytes)) }?;
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,83 @@
+//! The commands, one to a file.
+
+mod alerts;
+mod config;
+mod diff;
+mod events;
+mod init;
+mod logs;
+mod plan;
+mod plan_file;
+mod report;
+mod retry;
+mod run;
+mod status;
+mod submit;
+
+use clap::Subcommand;
+use ralph_model::Action;
+
+pub use self::init::init;
+pub use self::plan::PlanCommand;
+pub use self::plan_file::load_plan;
+use crate::args::TaskArg;
+use crate::interrupt::interruptible;
+use crate::{CommandError, Exit, Session};
+
+/// The commands that stand on their own.
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    Run(Box<run::Run>),
+    Status(status::Status),
+    Events(events::Events),
+    Logs(logs::Logs),
+    Diff(diff::Diff),
+    /// Let a task that waits for approval start
+    Approve(TaskArg),
+    /// Leave a task out, and let the tasks after it go on
+    Skip(TaskArg),
+    /// Stop a task and fail it, with no retry
+    Kill(TaskArg),
+    Retry(retry::Retry),
+    /// Put a task's last attempt on a branch, to finish by hand
+    ///
+    /// Commit your work there, then have it checked and landed with `retry TASK --from BRANCH`.
+    Take(TaskArg),
+    Alerts(alerts::Alerts),
+    Report(report::Report),
+    Config(config::Config),
+}
+
+impl Command {
+    /// Carries the command out.
+    pub async fn run(self, session: &Session) -> Result<Exit, CommandError> {
+        match self {
+            Self::Run(command) => command.run(session).await,
+            Self::Status(command) => command.run(session).await,
+            Self::Events(command) => interruptible(command.run(session)).await,
+            Self::Logs(command) => interruptible(command.run(session)).await,
+            Self::Diff(command) => command.run(session).await,
+            Self::Approve(task) => act(session, Action::Approve(task.name(session))).await,
+            Self::Skip(task) => act(session, Action::Skip(task.name(session))).await,
+            Self::Kill(task) => act(session, Action::Kill(task.name(session))).await,
+            Self::Retry(command) => command.run(session).await,
+            Self::Take(task) => act(session, Action::Take(task.name(session))).await,
+            Self::Alerts(command) => command.run(session).await,
+            Self::Report(command) => command.run(session).await,
+            Self::Config(command) => command.run(session).await,
+        }
+    }
+}
+
+/// The program with no command.
+pub async fn bare(session: &Session) -> Result<Exit, CommandError> {
+    ralph_ipc::Connection::open(&session.state).await?;
+    status::Status::default().run(session).await
+}
+
+/// Has the supervisor do `action`, and prints its answer.
+async fn act(session: &Session, action: Action) -> Result<Exit, CommandError> {
+    let answer = session.act(action).await?;
+    session.ui().tell(answer.message)?;
+    Ok(Exit::Done)
+}

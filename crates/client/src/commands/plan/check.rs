@@ -1,0 +1,93 @@
+//! `plan check`: how a file is read.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use ralph_model::{Format, Mark, StoredSettings, Task, TaskId};
+use ralph_observe::outline;
+use ralph_vconfig::{Context, Sources};
+use serde::Serialize;
+
+use crate::{CommandError, Exit, ReadArgs, Session};
+
+/// Show how a plan's file is read: its tasks, their order and their checks
+///
+/// It runs nothing. Tasks of one wave can run side by side.
+#[derive(Args, Debug)]
+pub struct Check {
+    /// The plan
+    file: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+#[derive(Serialize)]
+struct CheckedPlan<'a> {
+    version: u32,
+    format: Format,
+    title: &'a str,
+    warnings: Vec<String>,
+    tasks: Vec<CheckedTask<'a>>,
+}
+
+#[derive(Serialize)]
+struct CheckedTask<'a> {
+    id: &'a TaskId,
+    title: &'a str,
+    wave: usize,
+    done: bool,
+    accept: &'a [String],
+    accept_files: &'a [String],
+    approval: bool,
+    skipped: bool,
+    group: Option<&'a str>,
+    criteria: &'a [String],
+    protect: &'a [String],
+    run: Option<&'a str>,
+    check_first: bool,
+}
+
+impl<'a> CheckedTask<'a> {
+    fn new((task, wave): (&'a Task, usize)) -> Self {
+        Self {
+            id: &task.id,
+            title: &task.title,
+            wave,
+            done: task.mark == Mark::Done,
+            accept: &task.accept,
+            accept_files: &task.accept_files,
+            approval: task.approval,
+            skipped: task.mark == Mark::Skipped,
+            group: task.group.as_deref(),
+            criteria: &task.criteria,
+            protect: &task.protect,
+            run: task.run.as_deref(),
+            check_first: task.check_first,
+        }
+    }
+}
+
+impl Check {
+    pub(super) fn run(self, session: &Session) -> Result<Exit, CommandError> {
+        let reading = ralph_plan::read_file(&self.file, &self.read.options())?;
+        let plan = &reading.plan;
+        let front_matter = Some((self.file.as_path(), &plan.settings));
+        let context = Context { project: None, stored: &StoredSettings::default(), front_matter };
+        ralph_vconfig::resolve(&Sources::default(), &context)?;
+
+        let (ui, waves, warnings) =
+            (session.ui(), ralph_plan::waves(plan), reading.render_warnings());
+        if self.json {
+            let tasks = plan.tasks.iter().zip(waves).map(CheckedTask::new).collect();
+            let (format, title) = (plan.format, &plan.title);
+            ui.json(&CheckedPlan { version: 1, format, title, warnings, tasks })?;
+        } else {
+            ui.show(outline::reading(plan, &waves))?;
+            warnings.iter().try_for_each(|warning| ui.note(format!("\n{}", warning.trim_end())))?;
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,32 @@
+//! `plan import`: hand a plan over without following it.
+
+use clap::Args;
+
+use crate::commands::run::WatchArgs;
+use crate::commands::submit::{Prepared, SubmitArgs};
+use crate::{CommandError, Exit, Session};
+
+/// Import a plan and start it in the background, or only stage it
+#[derive(Args, Debug)]
+pub struct Import {
+    /// Do not start it before `plan activate`
+    #[arg(long, conflicts_with = "attended")]
+    staged: bool,
+    #[command(flatten)]
+    watch: WatchArgs,
+    #[command(flatten)]
+    submit: SubmitArgs,
+}
+
+impl Import {
+    pub(super) async fn run(mut self, session: &Session) -> Result<Exit, CommandError> {
+        match self.submit.prepare(session, self.watch.json).await? {
+            Prepared::Shown => Ok(Exit::Done),
+            Prepared::Ready(mut submission) => {
+                submission.staged = self.staged;
+                self.watch.background = !self.watch.attended;
+                self.watch.start(session, submission).await
+            }
+        }
+    }
+}

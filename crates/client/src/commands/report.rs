@@ -1,0 +1,82 @@
+//! `report`: the account of a run.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use clap::Args;
+use jiff::ZonedDateTime;
+use ralph_ipc::Ask;
+use ralph_model::{Scope, TaskId, TaskRef};
+use ralph_observe::report::{self, DIFF_LIMIT};
+use ralph_observe::{PlanView, pages};
+
+use crate::args::PlanArg;
+use crate::{CommandError, Exit, Session};
+
+/// All diffs together. A CI job's summary takes a megabyte at most.
+const DIFFS_LIMIT: usize = 600 << 10;
+/// Each diff is a run of git.
+const MOST_DIFFS: usize = 300;
+
+/// Write an account of a run: what needs you, a timeline, and each task's checks, cost and diff
+#[derive(Args, Debug)]
+pub struct Report {
+    #[command(flatten)]
+    plan: PlanArg,
+    /// Write it to a file: one self-contained page if the name ends in .html, else Markdown
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Report {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
+        let snapshot = session.snapshot(Scope::One(self.plan.name(session))).await?;
+        let plan = snapshot.plans.first().ok_or_else(|| CommandError::invalid(pages::NO_PLANS))?;
+        let diffs = diffs(session, plan).await?;
+        let report =
+            report::Report::new(&snapshot, plan, &diffs, &session.name, &ZonedDateTime::now());
+        let Some(output) = self.output else {
+            session.ui().write(report.markdown())?;
+            return Ok(Exit::Done);
+        };
+
+        let (path, name) = (session.dir.join(&output), output.display());
+        let plan_file =
+            plan.file.as_ref().and_then(|it| snapshot.project.root.join(it).canonicalize().ok());
+        if plan_file.is_some() && plan_file == path.canonicalize().ok() {
+            return Err(CommandError::invalid(format!("{name} is the plan itself"))
+                .hint("name another file, such as `-o report.html`"));
+        }
+        let extension = output.extension().unwrap_or_default().to_ascii_lowercase();
+        let text = if extension == "html" || extension == "htm" {
+            report.html()
+        } else {
+            report.markdown()
+        };
+        std::fs::write(&path, text)
+            .map_err(|error| CommandError::invalid(format!("cannot write {name}: {error}")))?;
+        session.ui().tell(format!("Wrote {name}."))?;
+        Ok(Exit::Done)
+    }
+}
+
+async fn diffs(
+    session: &Session,
+    plan: &PlanView,
+) -> Result<HashMap<TaskId, String>, CommandError> {
+    let (mut diffs, mut size) = (HashMap::new(), 0);
+    let worked = plan.tasks.iter().filter(|task| task.attempts > 0 && !task.unchanged);
+    for task in worked.take(MOST_DIFFS) {
+        let ask = Ask::Diff(TaskRef::new(task.id.as_str(), Some(plan.slug.clone())));
+        // A task that worked in place, or left no files, has none to give.
+        let Ok(mut patch) = session.ask(ask).await?.all_bytes().await else { continue };
+        // One byte more tells the report that there was more.
+        patch.truncate(DIFF_LIMIT + 1);
+        size += patch.len();
+        if size > DIFFS_LIMIT {
+            break;
+        }
+        diffs.insert(task.id.clone(), String::from_utf8_lossy(&patch).into_owned());
+    }
+    Ok(diffs)
+}

@@ -1,0 +1,131 @@
+//! `run`: import a plan, and follow it to its end.
+
+use std::pin::pin;
+
+use clap::Args;
+use ralph_model::{Action, Receipt, Scope, Submission};
+use ralph_observe::{advice, outline};
+
+use super::submit::{Prepared, SubmitArgs, submit};
+use crate::attend::{self, Audience};
+use crate::interrupt::Interrupts;
+use crate::{CommandError, Exit, Session};
+
+/// Run a plan through your coding agents, and land what passes its checks
+///
+/// Ctrl-C stops the workers and pauses the plan. Closing the terminal only detaches. Running the
+/// same file again resumes or attaches: done tasks stay done, failed ones get new attempts, your
+/// edits take effect, and settings flags that you leave out persist.
+///
+/// Exits 0 when the work is done and delivered, 1 when it did not get there, 2 when the usage, the
+/// plan or the settings are wrong, and 130 when it was interrupted.
+#[derive(Args, Debug)]
+pub struct Run {
+    #[command(flatten)]
+    watch: WatchArgs,
+    #[command(flatten)]
+    submit: SubmitArgs,
+}
+
+impl Run {
+    pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
+        match self.submit.prepare(session, self.watch.json).await? {
+            Prepared::Shown => Ok(Exit::Done),
+            Prepared::Ready(submission) => self.watch.start(session, submission).await,
+        }
+    }
+}
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "How to watch")]
+pub(super) struct WatchArgs {
+    /// Show live progress until the plan ends
+    #[arg(long, group = "watch")]
+    pub(super) attended: bool,
+    /// Return at once, and leave the plan to the supervisor
+    #[arg(long, group = "watch")]
+    pub(super) background: bool,
+    /// Print only the final status, as JSON
+    #[arg(long)]
+    pub(super) json: bool,
+}
+
+impl WatchArgs {
+    /// Submits the plan, and watches it as these flags ask.
+    pub(super) async fn start(
+        &self,
+        session: &Session,
+        submission: Box<Submission>,
+    ) -> Result<Exit, CommandError> {
+        if self.background {
+            return self.leave(session, submission).await;
+        }
+        // Caught from here on, so that no instant leaves a plan running behind a Ctrl-C.
+        let mut interrupts = Interrupts::catch()?;
+        let mut submitting = pin!(submit(session, submission));
+        let receipt = match interrupts.unless(&mut submitting).await {
+            Some(receipt) => {
+                let receipt = receipt?;
+                if let Some(ended) = interrupts.unless(self.attend(session, &receipt)).await {
+                    return attend::detach_if_unread(ended);
+                }
+                receipt
+            }
+            None => match interrupts.unless(submitting).await {
+                Some(receipt) => receipt?,
+                None => return Ok(Exit::Interrupted),
+            },
+        };
+        interrupts.unless(self.pause(session, &receipt.slug)).await.transpose()?;
+        Ok(Exit::Interrupted)
+    }
+
+    fn open(&self, session: &Session, verb: &str, receipt: &Receipt) -> Result<(), CommandError> {
+        let (ui, lines) = (session.ui(), outline::opening(verb, receipt));
+        Ok(if self.json { ui.show_aside(lines) } else { ui.show(lines) }?)
+    }
+
+    async fn leave(
+        &self,
+        session: &Session,
+        submission: Box<Submission>,
+    ) -> Result<Exit, CommandError> {
+        let (verb, next, command) = match submission.staged {
+            true => ("Staged", "Start it", "plan activate"),
+            false => ("Running", "It goes on in the background. Follow it", "plan wait"),
+        };
+        let mut receipt = submit(session, submission).await?;
+        receipt.attached = false;
+        self.open(session, verb, &receipt)?;
+        if self.json {
+            session.ui().json(&session.snapshot(Scope::One(Some(receipt.slug))).await?)?;
+        } else {
+            session
+                .ui()
+                .tell(format!("{next} with {}.", advice::for_plan(command, &receipt.slug)))?;
+        }
+        Ok(Exit::Done)
+    }
+
+    async fn attend(&self, session: &Session, receipt: &Receipt) -> Result<Exit, CommandError> {
+        self.open(session, "Running", receipt)?;
+        let audience = match (self.json, receipt.attached) {
+            (true, _) => Audience::Absent,
+            (false, true) => Audience::Latecomer,
+            (false, false) => Audience::Starter,
+        };
+        let snapshot = attend::follow(session, &receipt.slug, audience).await?;
+        attend::conclude(&session.ui(), &snapshot, &receipt.slug, self.json)
+    }
+
+    async fn pause(&self, session: &Session, slug: &str) -> Result<(), CommandError> {
+        session.ui().remark("Interrupted: stopping the workers, and keeping their files.");
+        let paused = session.act(Action::Pause(Some(slug.to_owned()))).await;
+        let snapshot = session.snapshot(Scope::One(Some(slug.to_owned()))).await?;
+        // A plan that has just ended by itself cannot be paused, and need not be.
+        if snapshot.plans.iter().any(|plan| plan.state == ralph_model::PlanState::Active) {
+            paused?;
+        }
+        attend::conclude(&session.ui(), &snapshot, slug, self.json).map(drop)
+    }
+}

@@ -1,0 +1,49 @@
+//! Ctrl-C and SIGTERM.
+
+use std::io;
+
+use tokio::signal;
+
+use crate::{CommandError, Exit};
+
+/// From its making on, an interrupt no longer ends the process, but waits here.
+pub(crate) struct Interrupts {
+    #[cfg(unix)]
+    signals: [signal::unix::Signal; 2],
+    #[cfg(windows)]
+    signals: (signal::windows::CtrlC, signal::windows::CtrlBreak),
+}
+
+impl Interrupts {
+    #[cfg(unix)]
+    pub(crate) fn catch() -> io::Result<Self> {
+        use signal::unix::{SignalKind, signal};
+        Ok(Self { signals: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?] })
+    }
+
+    #[cfg(windows)]
+    pub(crate) fn catch() -> io::Result<Self> {
+        Ok(Self { signals: (signal::windows::ctrl_c()?, signal::windows::ctrl_break()?) })
+    }
+
+    /// What `work` gives, or `None` if an interrupt comes first.
+    pub(crate) async fn unless<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        #[cfg(unix)]
+        let [first, second] = &mut self.signals;
+        #[cfg(windows)]
+        let (first, second) = &mut self.signals;
+        tokio::select! {
+            biased;
+            _ = first.recv() => None,
+            _ = second.recv() => None,
+            done = work => Some(done),
+        }
+    }
+}
+
+/// Runs a command that an interrupt merely ends.
+pub(crate) async fn interruptible(
+    command: impl Future<Output = Result<Exit, CommandError>>,
+) -> Result<Exit, CommandError> {
+    Interrupts::catch()?.unless(command).await.unwrap_or(Ok(Exit::Interrupted))
+}

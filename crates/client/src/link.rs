@@ -1,0 +1,100 @@
+//! Asking the supervisor about one project.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ralph_ipc::{Ask, ConnectError, Connection, Request, Response, StateDir};
+use ralph_model::Environment;
+use tokio::time::{Instant, sleep};
+
+use crate::CommandError;
+
+/// The way to the supervisor, for the project that holds `dir`.
+#[derive(Clone, Debug)]
+pub(crate) struct Link {
+    pub(crate) state: StateDir,
+    pub(crate) dir: PathBuf,
+    pub(crate) env: Environment,
+}
+
+impl Link {
+    /// A connection, or `None` if no supervisor runs.
+    pub(crate) async fn connect(&self) -> Result<Option<Connection>, ConnectError> {
+        match Connection::open(&self.state).await {
+            Err(ConnectError::NotRunning) => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
+    /// A connection to a supervisor that is there, or that someone starts within `patience`.
+    pub(crate) async fn reconnect(
+        &self,
+        patience: Duration,
+    ) -> Result<Option<Connection>, ConnectError> {
+        let (deadline, mut pause) = (Instant::now() + patience, Duration::from_millis(10));
+        loop {
+            sleep(pause).await;
+            let connection = self.connect().await?;
+            if connection.is_some() || Instant::now() >= deadline {
+                return Ok(connection);
+            }
+            pause = (pause * 2).min(Duration::from_millis(250));
+        }
+    }
+
+    /// Sends `ask` over `connection`.
+    pub(crate) async fn ask(
+        &self,
+        mut connection: Connection,
+        ask: Ask,
+    ) -> Result<Answers, CommandError> {
+        let request = Request::Project { dir: self.dir.clone(), env: self.env.clone(), ask };
+        connection.send(&request).await?;
+        Ok(Answers(connection))
+    }
+}
+
+/// The frames that answer one request.
+pub(crate) struct Answers(Connection);
+
+impl Answers {
+    /// The next frame, or `None` if the supervisor has gone. Cancel-safe.
+    pub(crate) async fn next(&mut self) -> Result<Option<Response>, CommandError> {
+        match self.0.receive().await? {
+            Some(Response::Refused(refusal)) => Err(refusal.into()),
+            frame => Ok(frame),
+        }
+    }
+
+    /// The next frame, which must come.
+    pub(crate) async fn expect(&mut self) -> Result<Response, CommandError> {
+        self.next().await?.ok_or_else(|| {
+            CommandError::failed("the supervisor went away before it had answered")
+                .hint("see where things stand with `radioactive_ralph status`")
+        })
+    }
+
+    /// The next piece of a log or a diff, or `None` at its end.
+    pub(crate) async fn bytes(&mut self) -> Result<Option<Vec<u8>>, CommandError> {
+        match self.expect().await? {
+            Response::Bytes(bytes) => Ok(Some(bytes)),
+            Response::End => Ok(None),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    /// All of a log or a diff.
+    pub(crate) async fn all_bytes(mut self) -> Result<Vec<u8>, CommandError> {
+        let mut all = Vec::new();
+        while let Some(bytes) = self.bytes().await? {
+            all.extend(bytes);
+        }
+        Ok(all)
+    }
+}
+
+/// The supervisor sent a frame that does not answer the request.
+pub(crate) fn out_of_turn() -> CommandError {
+    CommandError::failed("the supervisor answered another question than it was asked")
+        .hint("`radioactive_ralph service restart` replaces it, and active plans carry on")
+}
