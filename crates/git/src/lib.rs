@@ -1,1 +1,34 @@
 //! Worktrees, trees, commits and refs, through the git executable.
+//!
+//! A [`Repo`] is a checkout of the user's. Its objects and refs go through a few long-lived git
+//! processes, so most questions start none. A [`Worktree`] is a worker's copy, which is read and
+//! written through an index that no agent can reach.
+
+mod checked_out;
+mod command;
+mod commit;
+mod diff;
+mod disk;
+mod error;
+mod forward;
+mod helper;
+mod ignore;
+mod lock;
+mod merge;
+mod object;
+mod refs;
+mod remote;
+mod repo;
+mod status;
+mod tree;
+mod worktree;
+
+pub use commit::{LogEntry, Purpose};
+pub use diff::{Change, ChangeKind};
+pub use error::{GitError, Result};
+pub use forward::{Forward, wait_for_fast_forward};
+pub use merge::{Merged, Replayed};
+pub use repo::Repo;
+pub use status::Status;
+pub use tree::Edit;
+pub use worktree::{Snapshot, Worktree};

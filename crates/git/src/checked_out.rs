@@ -1,0 +1,84 @@
+//! Which of the user's checkouts has a branch.
+
+use std::path::{Path, PathBuf};
+
+use crate::command::{Git, line, path_from};
+use crate::disk::{self, blocking};
+use crate::error::Result;
+use crate::refs::branch_ref;
+use crate::repo::Repo;
+use crate::worktree::is_our_entry;
+
+pub(crate) struct Checkout {
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
+}
+
+impl Repo {
+    /// The checkout that is on `branch`, or is rebasing or bisecting it. Ralph's own worktrees
+    /// never count, whatever an agent switched them to.
+    pub async fn checked_out_at(&self, branch: &str) -> Result<Option<PathBuf>> {
+        Ok(self.checkout_of(branch).await?.map(|checkout| checkout.root))
+    }
+
+    pub(crate) async fn checkout_of(&self, branch: &str) -> Result<Option<Checkout>> {
+        let (repo, name) = (self.clone(), branch.to_owned());
+        let candidates = blocking(move || {
+            let claims = |it: Checkout| (claims(&it.git_dir, &name), it);
+            Ok(repo.checkouts().map(claims).collect::<Vec<_>>())
+        });
+        for (claims, mut checkout) in candidates.await? {
+            let git = |words| {
+                Git::new(&self.0.program, &checkout.git_dir, words)
+                    .env("GIT_DIR", &checkout.git_dir)
+            };
+            let is_on_branch = claims
+                || self.0.has_reftable && {
+                    let head = git("symbolic-ref --quiet HEAD").ask().await?;
+                    head.is_some_and(|head| line(&head) == branch_ref(branch))
+                };
+            if !is_on_branch {
+                continue;
+            }
+            // Seen from a linked checkout, the main one may lie anywhere, or not exist.
+            if checkout.git_dir == self.common_dir() && checkout.git_dir != self.0.git_dir {
+                if line(&git("rev-parse --is-bare-repository").run().await?) == "true" {
+                    continue;
+                }
+                if let Some(root) = git("config core.worktree").ask().await? {
+                    checkout.root = checkout.git_dir.join(path_from(root.trim_ascii_end()));
+                }
+            }
+            return Ok(Some(checkout));
+        }
+        Ok(None)
+    }
+
+    /// The user's checkouts, this one first. Blocks.
+    fn checkouts(&self) -> impl Iterator<Item = Checkout> {
+        let here = Checkout { root: self.root().to_owned(), git_dir: self.0.git_dir.clone() };
+        let main =
+            Checkout { root: self.main_root().to_owned(), git_dir: self.common_dir().to_owned() };
+        let entries = disk::children(&self.common_dir().join("worktrees"));
+        let linked = entries.filter(|entry| !is_our_entry(entry)).filter_map(|git_dir| {
+            let link = git_dir.join(path_from(&disk::read_note(&git_dir.join("gitdir"))?));
+            // A locked one that is missing is on a disk that is not mounted, and still counts.
+            let counts = disk::exists(&link) || disk::exists(&git_dir.join("locked"));
+            counts.then_some(Checkout { root: link.parent()?.to_owned(), git_dir })
+        });
+        let others = [main].into_iter().chain(linked).filter(|it| it.git_dir != self.0.git_dir);
+        [here].into_iter().chain(others)
+    }
+}
+
+/// Whether the files in a checkout's git directory name `branch` as its own.
+fn claims(git_dir: &Path, branch: &str) -> bool {
+    let full_name = branch_ref(branch);
+    let holds = |file: &str, text: &str| {
+        disk::read_note(&git_dir.join(file)).is_some_and(|note| note == text.as_bytes())
+    };
+    holds("HEAD", &format!("ref: {full_name}"))
+        || holds("rebase-merge/head-name", &full_name)
+        || holds("rebase-apply/head-name", &full_name)
+        || holds("BISECT_START", branch)
+}

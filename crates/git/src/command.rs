@@ -1,0 +1,346 @@
+//! Running git: in the background, with nobody to ask, and bounded in time and output.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use ralph_model::Environment;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+use tokio::time::timeout;
+
+use crate::error::{At, GitError, Result};
+
+/// Long enough to check out a very large repository.
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
+/// The most that one answer of git's may hold.
+pub(crate) const OUTPUT_LIMIT: usize = 256 << 20;
+const WORDS_LIMIT: usize = 16 << 10;
+/// A daemon that git started may keep stderr open for ever.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// Variables that would point git elsewhere, change its answers or give it a terminal.
+const DROPPED: &[&str] = &[
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_ATTR_SOURCE",
+    "GIT_AUTHOR_DATE",
+    "GIT_COMMITTER_DATE",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+    "GPG_TTY",
+    "LANGUAGE",
+];
+
+const FORCED: &[(&str, &str)] = &[
+    ("GCM_INTERACTIVE", "never"),
+    ("GIT_ASKPASS", ""),
+    ("GIT_EDITOR", "false"),
+    ("GIT_FLUSH", "1"),
+    ("GIT_LITERAL_PATHSPECS", "1"),
+    ("GIT_NO_REPLACE_OBJECTS", "1"),
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("LC_ALL", "C"),
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+];
+
+const SETTINGS: &[&str] = &[
+    "core.filesRefLockTimeout=2000",
+    "core.fsmonitor=",
+    "core.hooksPath=/dev/null",
+    "core.packedRefsTimeout=10000",
+    "core.quotePath=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+];
+
+/// The git executable, with the variables that it gets.
+#[derive(Debug)]
+pub(crate) struct Program {
+    path: PathBuf,
+    env: Environment,
+}
+
+impl Program {
+    /// Looks on `env`'s PATH. Relative entries would lead into an agent's files, and are skipped.
+    pub fn find(env: &Environment) -> Result<Arc<Self>> {
+        let is_executable = |path: &PathBuf| {
+            path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        };
+        let dirs: Vec<&str> =
+            env.get("PATH").unwrap_or("").split(':').filter(|dir| dir.starts_with('/')).collect();
+        let path = dirs.iter().map(|dir| Path::new(dir).join("git")).find(is_executable);
+        let kept = env.iter().filter(|(name, _)| !DROPPED.contains(name));
+        let mut env: Environment = kept.chain(FORCED.iter().copied()).collect();
+        env.set("PATH", dirs.join(":"));
+        Ok(Arc::new(Self { path: path.ok_or(GitError::NotInstalled)?, env }))
+    }
+}
+
+/// One call of git, not yet made.
+pub(crate) struct Git {
+    pub name: &'static str,
+    program: Arc<Program>,
+    cwd: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+    options: Vec<OsString>,
+    args: Vec<OsString>,
+    input: Option<Vec<u8>>,
+    stdin: Option<File>,
+    timeout: Duration,
+}
+
+/// How a call ended.
+pub(crate) struct Output {
+    name: &'static str,
+    /// `None` if git was stopped for printing more than was wanted.
+    status: Option<ExitStatus>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Git {
+    /// `words` are the subcommand and its fixed arguments, with spaces between them.
+    pub fn new(program: &Arc<Program>, cwd: &Path, words: &'static str) -> Self {
+        let git = Self {
+            name: words.split(' ').next().unwrap_or(words),
+            program: Arc::clone(program),
+            cwd: cwd.to_owned(),
+            env: Vec::new(),
+            options: Vec::new(),
+            args: words.split(' ').map(OsString::from).collect(),
+            input: None,
+            stdin: None,
+            timeout: TIMEOUT,
+        };
+        git.settings(SETTINGS)
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name, value.as_ref().to_owned()));
+        self
+    }
+
+    /// Overrides the user's configuration, each as `key=value`.
+    pub fn settings(mut self, settings: &[&str]) -> Self {
+        self.options.extend(settings.iter().flat_map(|setting| ["-c".into(), setting.into()]));
+        self
+    }
+
+    /// Overrides one key that holds a name of the user's, and so perhaps a `=`.
+    pub fn named_setting(mut self, key: &str, value: &str) -> Self {
+        self.options.push(format!("--config-env={key}=RALPH_GIT_SETTING").into());
+        self.env("RALPH_GIT_SETTING", value)
+    }
+
+    /// Runs on the files in `root`.
+    pub fn work_tree(mut self, root: &Path) -> Self {
+        self.cwd = root.to_owned();
+        self.env("GIT_WORK_TREE", root)
+    }
+
+    pub fn input(mut self, bytes: Vec<u8>) -> Self {
+        self.input = Some(bytes);
+        self
+    }
+
+    pub fn stdin(mut self, file: File) -> Self {
+        self.stdin = Some(file);
+        self
+    }
+
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = limit;
+        self
+    }
+
+    /// What git printed, if it succeeded.
+    pub async fn run(self) -> Result<Vec<u8>> {
+        self.output(OUTPUT_LIMIT).await?.success()
+    }
+
+    /// Like [`Self::run`], for a command that exits with 1 to say no.
+    pub async fn ask(self) -> Result<Option<Vec<u8>>> {
+        let output = self.output(OUTPUT_LIMIT).await?;
+        if output.code() == Some(1) { Ok(None) } else { output.success().map(Some) }
+    }
+
+    /// Runs git until it ends, or has printed more than `limit` bytes.
+    pub async fn output(mut self, limit: usize) -> Result<Output> {
+        let stdin = match self.stdin.take() {
+            Some(file) => file.into(),
+            None if self.input.is_some() => Stdio::piped(),
+            None => Stdio::null(),
+        };
+        let mut running = Running(self.spawn(stdin, Stdio::piped(), Stdio::piped())?);
+        let errors = running.0.stderr.take();
+        let mut stderr = Vec::new();
+        let (status, stdout) = {
+            let input = self.input.take().unwrap_or_default();
+            let mut work = std::pin::pin!(timeout(self.timeout, running.converse(&input, limit)));
+            let mut listen = std::pin::pin!(keep_tail(errors, &mut stderr));
+            let (ended, heard_all) = tokio::select! {
+                ended = &mut work => (ended, false),
+                () = &mut listen => (work.await, true),
+            };
+            let late = GitError::TimedOut { command: self.name, limit: self.timeout };
+            let (status, stdout) = ended.map_err(|_| late)?.at(&self.program.path)?;
+            if !heard_all && status.is_some_and(|status| !status.success()) {
+                _ = timeout(LAST_WORDS, listen).await;
+            }
+            (status, stdout)
+        };
+        Ok(Output { name: self.name, status, stdout, stderr })
+    }
+
+    /// Starts git in a process group of its own, out of reach of the terminal and its Ctrl-C.
+    pub fn spawn(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> Result<Child> {
+        tracing::trace!(command = self.name, cwd = %self.cwd.display(), "starting git");
+        Command::new(&self.program.path)
+            .args(&self.options)
+            .args(&self.args)
+            .current_dir(&self.cwd)
+            .env_clear()
+            .envs(self.program.env.iter())
+            .envs(self.env.iter().map(|(name, value)| (name, value)))
+            .process_group(0)
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(stderr)
+            .spawn()
+            .map_err(|error| GitError::Failed {
+                command: self.name,
+                words: format!("it could not start in {}: {error}", self.cwd.display()),
+            })
+    }
+}
+
+impl Output {
+    pub fn code(&self) -> Option<i32> {
+        self.status?.code()
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.status.is_none()
+    }
+
+    pub fn says(&self, words: &str) -> bool {
+        String::from_utf8_lossy(&self.stderr).contains(words)
+    }
+
+    pub fn success(self) -> Result<Vec<u8>> {
+        match self.status {
+            Some(status) if status.success() => Ok(self.stdout),
+            Some(status) => Err(failure(self.name, status, &self.stderr)),
+            None => Err(GitError::Failed {
+                command: self.name,
+                words: format!("it printed more than {} MB", OUTPUT_LIMIT >> 20),
+            }),
+        }
+    }
+}
+
+/// A git that ends, with its filters, when nobody waits for it any more.
+pub(crate) struct Running(pub Child);
+
+impl Running {
+    async fn converse(
+        &mut self,
+        input: &[u8],
+        limit: usize,
+    ) -> std::io::Result<(Option<ExitStatus>, Vec<u8>)> {
+        let (stdin, stdout) = (self.0.stdin.take(), self.0.stdout.take());
+        let mut printed = Vec::new();
+        let write = async {
+            if let Some(mut stdin) = stdin {
+                // A git that stops reading says why in its exit.
+                _ = stdin.write_all(input).await;
+            }
+        };
+        let read = async {
+            let Some(stdout) = stdout else { return Ok(0) };
+            stdout.take((limit as u64).saturating_add(1)).read_to_end(&mut printed).await
+        };
+        let ((), read) = tokio::join!(write, read);
+        let status = if read? > limit { None } else { Some(self.0.wait().await?) };
+        Ok((status, printed))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // There is an id only until the child is reaped, so it is never a reused one.
+        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            // Not KILL, so that git removes its locks. CONT wakes one that touched the terminal.
+            _ = kill_process_group(group, Signal::TERM);
+            _ = kill_process_group(group, Signal::CONT);
+        }
+    }
+}
+
+/// Reads `stream` to its end, and keeps the last of it.
+pub(crate) async fn keep_tail(stream: Option<impl AsyncRead + Unpin>, tail: &mut Vec<u8>) {
+    let Some(mut stream) = stream else { return };
+    while stream.read_buf(tail).await.is_ok_and(|count| count > 0) {
+        tail.drain(..tail.len().saturating_sub(WORDS_LIMIT));
+    }
+}
+
+pub(crate) fn failure(command: &'static str, status: ExitStatus, stderr: &[u8]) -> GitError {
+    let mut words = String::from_utf8_lossy(stderr).trim().to_owned();
+    words.retain(|c| !c.is_control() || c == '\n' || c == '\t');
+    GitError::Failed { command, words: if words.is_empty() { status.to_string() } else { words } }
+}
+
+/// An answer of one line.
+pub(crate) fn line(output: &[u8]) -> String {
+    String::from_utf8_lossy(output.trim_ascii_end()).into_owned()
+}
+
+/// The parts of an answer that git was asked to end with NULs.
+pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split_inclusive(|&byte| byte == 0).map(|it| it.strip_suffix(b"\0").unwrap_or(it))
+}
+
+pub(crate) fn path_from(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Appends one NUL-ended record for git to read.
+pub(crate) fn push_record(input: &mut Vec<u8>, prefix: &str, path: &Path) {
+    input.extend(prefix.as_bytes());
+    input.extend(path.as_os_str().as_bytes());
+    input.push(0);
+}

@@ -1,0 +1,80 @@
+//! What can go wrong.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// The result of anything that git is asked.
+pub type Result<T, E = GitError> = std::result::Result<T, E>;
+
+/// Why git could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum GitError {
+    /// There is a repository, but no git to read it with.
+    #[error("git is not on PATH; install git 2.38 or later")]
+    NotInstalled,
+    /// This git, whose version is given, cannot merge without a checkout.
+    #[error("git {0} is too old; install git 2.38 or later")]
+    TooOld(String),
+    /// Git gave up.
+    #[error("`git {command}` failed: {words}")]
+    Failed {
+        /// The subcommand.
+        command: &'static str,
+        /// What git said.
+        words: String,
+    },
+    /// Git did not finish.
+    #[error("`git {command}` did not finish within {} s", limit.as_secs())]
+    TimedOut {
+        /// The subcommand.
+        command: &'static str,
+        /// How long it was given.
+        limit: Duration,
+    },
+    /// A file could not be read or written.
+    #[error("{}: {error}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        error: io::Error,
+    },
+    /// The request cannot be met, for the reason given.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl GitError {
+    /// Whether the disk is full or the quota spent.
+    pub fn is_disk_full(&self) -> bool {
+        const SIGNS: [&str; 3] = ["no space left on device", "quota exceeded", "out of diskspace"];
+        match self {
+            Self::Io { error, .. } => {
+                matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            }
+            Self::Failed { words, .. } => {
+                let words = words.to_lowercase();
+                SIGNS.iter().any(|sign| words.contains(sign))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether a newer git is the mend.
+    pub fn is_too_old(&self) -> bool {
+        matches!(self, Self::TooOld(_))
+    }
+}
+
+/// Names the file that an I/O error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|error| GitError::Io { path: path.to_owned(), error: error.into() })
+    }
+}

@@ -1,0 +1,218 @@
+//! Moving the user's branch forward, without harm to anything that they have not committed.
+
+use std::collections::BTreeSet;
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use ralph_model::Oid;
+use tokio::time::timeout;
+
+use crate::checked_out::Checkout;
+use crate::command::{Git, TIMEOUT, failure, path_from};
+use crate::diff::{Change, ChangeKind};
+use crate::disk::{self, blocking};
+use crate::error::{At, GitError, Result};
+use crate::lock::Lock;
+use crate::object::checked;
+use crate::refs::{branch_ref, checked_ref};
+use crate::repo::Repo;
+use crate::status::status_records;
+
+/// The file in a git directory that shows each unfinished operation.
+const OPERATIONS: &[(&str, &str)] = &[
+    ("rebase-apply/applying", "a `git am`"),
+    ("rebase-apply", "a rebase"),
+    ("rebase-merge", "a rebase"),
+    ("MERGE_HEAD", "a merge"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+    ("sequencer", "a cherry-pick or revert"),
+    ("BISECT_START", "a bisection"),
+];
+
+/// An editor's `git status` holds the index for a moment.
+const LOCK_PATIENCE: (u32, Duration) = (20, Duration::from_millis(50));
+const COMPLAINT_LIMIT: u64 = 1 << 20;
+
+/// The outcome of [`Repo::fast_forward`]. Unless it is `Done`, nothing was changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Forward {
+    /// The branch has moved, or was there already.
+    Done {
+        /// The checkout whose files moved with it.
+        checkout: Option<PathBuf>,
+    },
+    /// The branch is no longer where it was.
+    Moved,
+    /// Its checkout is in the middle of this, such as "a merge".
+    Busy(String),
+    /// These files of the user's would be overwritten.
+    InTheWay(Vec<PathBuf>),
+}
+
+/// Returns once no git that [`Repo::fast_forward`] started with this file is running.
+pub async fn wait_for_fast_forward(lock_file: &Path) -> Result<()> {
+    Lock::acquire(lock_file).await.map(drop)
+}
+
+impl Repo {
+    /// Moves `branch` from `from` to its descendant `to`, with its files wherever it is checked
+    /// out. The git that does it holds a lock on `lock_file`, and finishes even if we do not.
+    pub async fn fast_forward(
+        &self,
+        branch: &str,
+        from: &Oid,
+        to: &Oid,
+        lock_file: &Path,
+    ) -> Result<Forward> {
+        let lock = Lock::acquire(lock_file).await?;
+        let name = branch_ref(branch);
+        let tip = self.resolve(checked_ref(&name)?).await?;
+        let checkout = self.checkout_of(branch).await?;
+        if tip.as_ref() == Some(to) {
+            return Ok(Forward::Done { checkout: checkout.map(|it| it.root) });
+        }
+        if tip.as_ref() != Some(from) {
+            return Ok(Forward::Moved);
+        }
+        if !self.is_ancestor(from, to).await? {
+            return Err(GitError::Refused(format!("{to} does not descend from {branch}")));
+        }
+        let Some(checkout) = checkout else {
+            let moved = self.swap_ref(&name, Some(from), Some(to)).await?;
+            return Ok(if moved { Forward::Done { checkout: None } } else { Forward::Moved });
+        };
+        if let Some(obstacle) = self.obstacle(&checkout, &name, from, to).await? {
+            return Ok(obstacle);
+        }
+        // Looking took time, and git would move whichever branch is checked out by now.
+        let is_still_here =
+            self.checkout_of(branch).await?.is_some_and(|it| it.git_dir == checkout.git_dir);
+        if !is_still_here || self.resolve(&name).await?.as_ref() != Some(from) {
+            return Ok(Forward::Moved);
+        }
+        let merge = self
+            .git_in(&checkout, "merge --quiet --ff-only --no-overwrite-ignore --no-autostash")
+            .args(["--no-verify-signatures", checked(to)?])
+            .named_setting(&format!("branch.{branch}.mergeOptions"), "")
+            .env("GIT_REFLOG_ACTION", "ralph");
+        let Err(error) = run_detached(merge, lock, &checkout.git_dir).await else {
+            return Ok(Forward::Done { checkout: Some(checkout.root) });
+        };
+        if self.resolve(&name).await?.as_ref() != Some(from) {
+            return Ok(Forward::Moved);
+        }
+        match (named_as_overwritten(&error), self.operation(&checkout, &name).await?) {
+            (paths, _) if !paths.is_empty() => Ok(Forward::InTheWay(paths)),
+            (_, Some(operation)) => Ok(Forward::Busy(operation)),
+            _ => Err(error),
+        }
+    }
+
+    fn git_in(&self, checkout: &Checkout, words: &'static str) -> Git {
+        self.git(words).env("GIT_DIR", &checkout.git_dir).work_tree(&checkout.root)
+    }
+
+    async fn obstacle(
+        &self,
+        checkout: &Checkout,
+        name: &str,
+        from: &Oid,
+        to: &Oid,
+    ) -> Result<Option<Forward>> {
+        if let Some(operation) = self.operation(checkout, name).await? {
+            return Ok(Some(Forward::Busy(operation)));
+        }
+        let status = "status --porcelain -z --no-renames -uno --ignore-submodules=all";
+        let listed = self.git_in(checkout, status).run().await?;
+        let is_unmerged = |code: &[u8]| code.contains(&b'U') || code == b"AA" || code == b"DD";
+        if status_records(&listed).any(|(code, _)| is_unmerged(code)) {
+            return Ok(Some(Forward::Busy("an unresolved conflict".to_owned())));
+        }
+        let modified: Vec<_> = status_records(&listed).map(|(_, path)| path).collect();
+        let (root, changes) = (checkout.root.clone(), self.changes(from, to).await?);
+        let paths = blocking(move || Ok(in_the_way(&root, &changes, modified))).await?;
+        Ok((!paths.is_empty()).then_some(Forward::InTheWay(paths)))
+    }
+
+    /// What the user, or another git, is in the middle of.
+    async fn operation(&self, checkout: &Checkout, name: &str) -> Result<Option<String>> {
+        let (root, git_dir) = (checkout.root.clone(), checkout.git_dir.clone());
+        let locks = [git_dir.join("index"), git_dir.join("HEAD"), self.common_dir().join(name)]
+            .map(|path| path.with_added_extension("lock"));
+        blocking(move || {
+            if !disk::exists(&root.join(".git")) {
+                return Ok(Some(format!("a checkout that is not at {}", root.display())));
+            }
+            if let Some((_, it)) = OPERATIONS.iter().find(|it| disk::exists(&git_dir.join(it.0))) {
+                return Ok(Some((*it).to_owned()));
+            }
+            let held = || locks.iter().find(|lock| disk::exists(lock));
+            let (tries, pause) = LOCK_PATIENCE;
+            (0..tries).take_while(|_| held().is_some()).for_each(|_| std::thread::sleep(pause));
+            Ok(held().map(|lock| format!("another git command ({} exists)", lock.display())))
+        })
+        .await
+    }
+}
+
+/// The user's files that `changes` would overwrite: edited, staged, untracked or ignored. Blocks.
+fn in_the_way(root: &Path, changes: &[Change], modified: Vec<PathBuf>) -> Vec<PathBuf> {
+    let changed: BTreeSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
+    let collides = |path: &PathBuf| {
+        let next = changed.range(path.as_path()..).next();
+        next.is_some_and(|it| it.starts_with(path))
+            || path.ancestors().any(|it| changed.contains(it))
+    };
+    let mut found: BTreeSet<PathBuf> = modified.into_iter().filter(collides).collect();
+    for change in changes.iter().filter(|change| change.kind == ChangeKind::Added) {
+        let steps: Vec<_> = change.path.ancestors().collect();
+        match steps.into_iter().rev().skip(1).find(|step| !disk::is_dir(&root.join(step))) {
+            Some(step) if !disk::exists(&root.join(step)) => {}
+            Some(step) if step != change.path && changed.contains(step) => {}
+            Some(step) => _ = found.insert(step.to_owned()),
+            None => {
+                let inside = disk::descendants(&root.join(&change.path));
+                let inside = inside.iter().filter_map(|path| path.strip_prefix(root).ok());
+                found.extend(inside.filter(|it| !changed.contains(it)).map(Path::to_owned));
+            }
+        }
+    }
+    found.into_iter().collect()
+}
+
+/// Files that only git finds in the way, such as an edited one marked `assume-unchanged`.
+fn named_as_overwritten(error: &GitError) -> Vec<PathBuf> {
+    match error {
+        GitError::Failed { words, .. } if words.contains("would be overwritten") => {
+            let names = words.lines().filter_map(|line| line.strip_prefix('\t'));
+            names.map(|name| path_from(name.as_bytes())).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Runs a git that must never be cut short: it has no pipe to us, and is not ended when it is late.
+async fn run_detached(git: Git, lock: Lock, scratch: &Path) -> Result<()> {
+    let dir = scratch.to_owned();
+    let (stdin, stderr, mut log) = blocking(move || {
+        let log = tempfile::tempfile_in(&dir).at(&dir)?;
+        Ok((lock.share(&[])?, log.try_clone().at(&dir)?, log))
+    })
+    .await?;
+    let mut child = git.spawn(stdin.into(), Stdio::null(), stderr.into())?;
+    let late = GitError::TimedOut { command: git.name, limit: TIMEOUT };
+    let status = timeout(TIMEOUT, child.wait()).await.map_err(|_| late)?.at(scratch)?;
+    if status.success() {
+        return Ok(());
+    }
+    blocking(move || {
+        let mut words = Vec::new();
+        // Without its words, the failure is still told by its status.
+        _ = log.rewind().and_then(|()| log.take(COMPLAINT_LIMIT).read_to_end(&mut words));
+        Err(failure(git.name, status, &words))
+    })
+    .await
+}

@@ -1,0 +1,141 @@
+//! Merging and replaying commits, with no checkout.
+
+use std::collections::{BTreeSet, HashSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use ralph_model::Oid;
+
+use crate::command::{OUTPUT_LIMIT, fields, line, path_from};
+use crate::commit::{Commit, Purpose};
+use crate::error::Result;
+use crate::object::{Kind, parse_oid};
+use crate::repo::Repo;
+use crate::tree::{Edit, Entry, Tree};
+
+const LABELS: [&str; 2] = ["landed", "this task"];
+
+const SETTINGS: &[&str] =
+    &["merge.conflictStyle=merge", "merge.directoryRenames=false", "merge.renames=true"];
+
+/// The outcome of [`Repo::merge`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Merged {
+    /// Conflicts stand in it between markers labelled `landed` and `this task`. A file in the way
+    /// of a directory is set aside, as `NAME~landed` or `NAME~this task`.
+    pub tree: Oid,
+    /// The paths in conflict, sorted. Some, such as a deleted or binary one, have no markers.
+    pub conflicts: Vec<PathBuf>,
+}
+
+/// The outcome of [`Repo::replay`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replayed {
+    /// The last of the new commits.
+    pub head: Oid,
+    /// The paths whose changes could not be carried over, sorted.
+    pub conflicts: Vec<PathBuf>,
+}
+
+/// A merge as git leaves it, labelled with the ids in `sides`.
+struct RawMerge {
+    merged: Merged,
+    sides: Vec<Oid>,
+}
+
+impl Repo {
+    /// Applies the change from `base` to `theirs` to `ours`. They need not be related.
+    pub async fn merge(&self, base: &Oid, ours: &Oid, theirs: &Oid) -> Result<Merged> {
+        let RawMerge { merged, sides } = self.merge_trees(base, ours, theirs).await?;
+        let relabel = |bytes: &[u8]| {
+            let pairs = sides.iter().zip(LABELS);
+            pairs.fold(bytes.to_vec(), |bytes, (side, label)| replace(&bytes, side, label))
+        };
+        let (mut entries, mut conflicts) = (Vec::new(), Vec::new());
+        for path in merged.conflicts {
+            let renamed = path_from(&relabel(path.as_os_str().as_bytes()));
+            if let Some(mut file) = self.entry(&merged.tree, &path).await?.filter(Entry::is_file) {
+                let bytes = self.object(&file.oid, Kind::Blob).await?.bytes;
+                file.oid = self.write_object(Kind::Blob, relabel(&bytes)).await?;
+                entries.extend([(path, None), (renamed.clone(), Some(file))]);
+            }
+            conflicts.push(renamed);
+        }
+        conflicts.sort();
+        Ok(Merged { tree: self.put_entries(&merged.tree, entries).await?, conflicts })
+    }
+
+    /// Makes the commits of `base..tip` again on `onto`, in a line, with the same messages and
+    /// authors. One whose `Ralph-Attempt` is already in `base..onto` is left out. From its first
+    /// conflict on, a path stays as it was on the new line.
+    pub async fn replay(&self, base: &Oid, tip: &Oid, onto: &Oid) -> Result<Replayed> {
+        let landed: HashSet<String> =
+            self.log(Some(base), onto).await?.into_iter().map(|entry| entry.attempt).collect();
+        let (mut head, mut conflicts) = (onto.clone(), BTreeSet::new());
+        for oid in self.commits_between(&[base, onto], tip, &["--first-parent"]).await? {
+            let commit = self.read_commit(&oid).await?;
+            if commit.attempt().is_some_and(|attempt| landed.contains(attempt)) {
+                continue;
+            }
+            let parent = match &commit.parent {
+                Some(parent) if *parent == head => {
+                    head = oid;
+                    continue;
+                }
+                Some(parent) => parent.clone(),
+                None => self.write_tree(&Tree::new()).await?,
+            };
+            let raw = self.merge_trees(&parent, &head, &oid).await?;
+            conflicts.extend(raw.merged.conflicts.iter().map(|path| raw.original(path)));
+            let undo = raw.merged.conflicts.iter().chain(&conflicts);
+            let undo: Vec<_> = undo.map(|path| Edit::Take(path.clone(), head.clone())).collect();
+            let tree = self.edit_tree(&raw.merged.tree, &undo).await?;
+            let commit = Commit { tree, parent: Some(head), ..commit };
+            head = self.write_commit(commit, Purpose::Landing).await?;
+        }
+        Ok(Replayed { head, conflicts: conflicts.into_iter().collect() })
+    }
+
+    async fn merge_trees(&self, base: &Oid, ours: &Oid, theirs: &Oid) -> Result<RawMerge> {
+        let clean =
+            |tree| RawMerge { merged: Merged { tree, conflicts: Vec::new() }, sides: Vec::new() };
+        if base == ours {
+            return Ok(clean(self.tree_of(theirs).await?));
+        }
+        // Before 2.40 git cannot be told the base, so it gets a history with no other.
+        let base = self.commit(base, None, "base", Purpose::Scratch).await?;
+        let mut sides = Vec::new();
+        for (side, label) in [ours, theirs].into_iter().zip(LABELS) {
+            sides.push(self.commit(side, Some(&base), label, Purpose::Scratch).await?);
+        }
+        let git = self.git("merge-tree --write-tree --name-only --no-messages -z");
+        let git = git.settings(SETTINGS).args(sides.iter().map(Oid::as_str));
+        let output = git.output(OUTPUT_LIMIT).await?;
+        let tree = fields(&output.stdout).next().and_then(|tree| parse_oid(&line(tree)));
+        let conflicts: Vec<_> = fields(&output.stdout).skip(1).map(path_from).collect();
+        match tree {
+            Some(tree) if output.code() == Some(1) && !conflicts.is_empty() => {
+                Ok(RawMerge { merged: Merged { tree, conflicts }, sides })
+            }
+            tree => output.success().map(|_| clean(tree.unwrap_or_default())),
+        }
+    }
+}
+
+impl RawMerge {
+    /// The path that a conflict is about, also if git set its file aside.
+    fn original(&self, path: &Path) -> PathBuf {
+        let strip = |path: Vec<u8>, side| replace(&path, &format!("~{side}"), "");
+        path_from(&self.sides.iter().fold(path.as_os_str().as_bytes().to_vec(), strip))
+    }
+}
+
+fn replace(mut bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let mut replaced = Vec::with_capacity(bytes.len());
+    while let Some(at) = bytes.windows(old.len()).position(|window| window == old.as_bytes()) {
+        replaced.extend([&bytes[..at], new.as_bytes()].concat());
+        bytes = &bytes[at + old.len()..];
+    }
+    replaced.extend(bytes);
+    replaced
+}

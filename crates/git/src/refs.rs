@@ -1,0 +1,132 @@
+//! Reading and moving refs.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ralph_model::Oid;
+
+use crate::command::{OUTPUT_LIMIT, line};
+use crate::disk::{self, blocking};
+use crate::error::{GitError, Result};
+use crate::helper::Answer;
+use crate::object::{Kind, checked, parse_oid};
+use crate::repo::Repo;
+
+/// Far longer than a living git holds a ref's lock.
+const LOCK_GRACE: Duration = Duration::from_millis(500);
+
+impl Repo {
+    /// The short name of the branch that is checked out here; `None` if HEAD is detached.
+    pub async fn current_branch(&self) -> Result<Option<String>> {
+        let head = self.git("symbolic-ref --quiet HEAD").ask().await?;
+        Ok(head.and_then(|head| line(&head).strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    /// The commit that `revision` names. Any text is safe; a full ref or id costs no process.
+    pub async fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
+        let name = if revision == "HEAD" || is_full_ref(revision) || parse_oid(revision).is_some() {
+            revision.to_owned()
+        } else if revision.contains('\0') || revision.starts_with('-') {
+            return Ok(None);
+        } else {
+            // Git dies of some text, such as the upstream of a branch that has none.
+            let git = self.git("rev-parse --verify --quiet").arg(revision);
+            let output = git.output(OUTPUT_LIMIT).await?;
+            match parse_oid(&line(&output.stdout)) {
+                Some(oid) if output.code() == Some(0) => oid.to_string(),
+                _ => return Ok(None),
+            }
+        };
+        Ok(self.find_object(&name, Kind::Commit).await?.map(|commit| commit.oid))
+    }
+
+    /// Whether `git branch` would take this name.
+    pub async fn is_valid_branch_name(&self, name: &str) -> Result<bool> {
+        if name.starts_with('-') || name.contains('\0') || matches!(name, "HEAD" | "@") {
+            return Ok(false);
+        }
+        Ok(self.git("check-ref-format").arg(branch_ref(name)).ask().await?.is_some())
+    }
+
+    /// Moves a ref only if it is at `old`, and says whether it was. `None` stands for no ref.
+    pub async fn swap_ref(
+        &self,
+        full_name: &str,
+        old: Option<&Oid>,
+        new: Option<&Oid>,
+    ) -> Result<bool> {
+        let name = checked_ref(full_name)?;
+        let order = match (old.map(checked).transpose()?, new.map(checked).transpose()?) {
+            (Some(old), Some(new)) => format!("update {name} {new} {old}\n"),
+            (None, Some(new)) => format!("create {name} {new}\n"),
+            (Some(old), None) => format!("delete {name} {old}\n"),
+            (None, None) => format!("verify {name}\n"),
+        };
+        let Err(error) = self.transact(&order).await else { return Ok(true) };
+        if self.resolve(name).await?.as_ref() == old { Err(error) } else { Ok(false) }
+    }
+
+    /// Moves or creates a ref, wherever it was.
+    pub async fn set_ref(&self, full_name: &str, new: &Oid) -> Result<()> {
+        self.transact(&format!("update {} {}\n", checked_ref(full_name)?, checked(new)?)).await
+    }
+
+    /// Deletes the ref of that name, or all beneath it: `refs/a/b` spares `refs/a/bc`.
+    pub async fn delete_refs(&self, prefix: &str) -> Result<()> {
+        let git =
+            self.git("for-each-ref").args(["--format=delete %(refname)", checked_ref(prefix)?]);
+        let orders = git.run().await?;
+        if orders.is_empty() {
+            Ok(())
+        } else {
+            self.transact(&String::from_utf8_lossy(&orders)).await
+        }
+    }
+
+    /// Removes the locks that a killed git left on these refs, or on refs beneath them.
+    pub async fn clear_stale_locks(&self, refs_or_prefixes: &[String]) -> Result<()> {
+        let place = |name: &String| Ok(self.common_dir().join(checked_ref(name)?));
+        let places = refs_or_prefixes.iter().map(place).collect::<Result<Vec<PathBuf>>>()?;
+        blocking(move || {
+            let near = |place: &PathBuf| {
+                disk::descendants(place).into_iter().chain([place.with_added_extension("lock")])
+            };
+            let mut locks: Vec<_> = places.iter().flat_map(near).collect();
+            locks.retain(|it| it.extension().is_some_and(|it| it == "lock") && disk::exists(it));
+            if !locks.is_empty() {
+                std::thread::sleep(LOCK_GRACE);
+            }
+            locks.iter().try_for_each(|lock| disk::remove(lock))
+        })
+        .await
+    }
+
+    /// Git carries out all of `orders` or none, also if we die while sending them.
+    async fn transact(&self, orders: &str) -> Result<()> {
+        let request = format!("start\n{orders}commit\n").into_bytes();
+        let writer = || self.git("update-ref --no-deref -m ralph --stdin");
+        self.0.ref_writer.ask(writer, request, Answer::Lines(2)).await.map(drop)
+    }
+}
+
+pub(crate) fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+/// Whether `name` is a ref's and nothing more: no pattern, revision or way out of the directory.
+fn is_full_ref(name: &str) -> bool {
+    let is_special = |c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c);
+    name.starts_with("refs/")
+        && !name.contains(is_special)
+        && !name.contains("..")
+        && !name.contains("@{")
+}
+
+pub(crate) fn checked_ref(name: &str) -> Result<&str> {
+    let name = name.trim_end_matches('/');
+    if is_full_ref(name) {
+        Ok(name)
+    } else {
+        Err(GitError::Refused(format!("{name:?} is not the full name of a ref")))
+    }
+}
