@@ -6,7 +6,7 @@ mod stand_in;
 mod survivors;
 mod watching;
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
@@ -61,9 +61,7 @@ impl Process {
     }
 
     fn goes_within(&self, seconds: i64) -> bool {
-        let patience = Timespec { tv_sec: seconds, tv_nsec: 0 };
-        let wait = || poll(&mut [PollFd::new(&self.handle, PollFlags::IN)], Some(&patience));
-        rustix::io::retry_on_intr(wait).unwrap() == 1
+        ends_within(&self.handle, seconds)
     }
 
     /// The number after `key` in one of its files in `/proc`.
@@ -83,4 +81,11 @@ impl Process {
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
     }
+}
+
+/// Whether a process, or a fifo that nobody writes to, ends in time.
+fn ends_within(handle: &impl AsFd, seconds: i64) -> bool {
+    let patience = Timespec { tv_sec: seconds, tv_nsec: 0 };
+    let wait = || poll(&mut [PollFd::new(handle, PollFlags::IN)], Some(&patience));
+    rustix::io::retry_on_intr(wait).unwrap() == 1
 }

@@ -1,11 +1,11 @@
 //! Nothing that a child starts outlives it.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use rustix::process::{Signal, kill_process};
 
-use super::{Process, stand_in};
+use super::{Process, ends_within, stand_in};
 use crate::tests::{Run, Site};
 use crate::{Ending, Launcher};
 
@@ -105,15 +105,14 @@ async fn no_fork_outruns_the_keeper() {
     let site = Site::new().await;
     // Every process of the tree holds the fifo, so it ends only when the last has gone.
     let fifo = site.gate().await.0;
-    let script = ": >run; exec 9>gate; act hop & act hop & echo forking; sleep 600";
+    let script = ": >run; exec 9>gate; act hop & act hop & sleep 600";
     let mut run = site.start(site.acting(script));
-    let mut fifo = std::fs::File::open(fifo).unwrap();
-    rustix::io::ioctl_fionbio(&fifo, true).unwrap();
+    let fifo = std::fs::File::open(fifo).unwrap();
     run.until("hopping", 2).await;
-    assert!(fifo.read(&mut [0]).is_err());
-    run.child.stop();
-    assert_eq!(run.end().await, Ending::Stopped);
-    assert_eq!(fifo.read(&mut [0]).unwrap(), 0);
+    assert!(!ends_within(&fifo, 0));
+    // With the runtime blocked, the keeper is on its own.
+    drop(run);
+    assert!(ends_within(&fifo, 120));
 }
 
 #[tokio::test]
