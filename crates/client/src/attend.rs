@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ralph_ipc::{Ask, Connection, Response, start_supervisor};
 use ralph_model::{PlanState, Scope};
-use ralph_observe::{Line, Narrator, Snapshot, Tone, Update, pages};
+use ralph_observe::{Line, Narrator, Snapshot, Tone, Update, advice, pages};
 use tokio::time::{Instant, sleep_until};
 
 use crate::link::{Answers, out_of_turn};
@@ -169,6 +169,12 @@ pub(crate) fn conclude(
         Err(error) if !error.is_output_closed() => Err(error),
         _ => Ok(if plan.delivered { Exit::Done } else { Exit::Short }),
     }
+}
+
+/// Says that the plan `slug` runs on unwatched.
+pub(crate) fn say_detached(ui: &Ui, slug: &str) {
+    let again = advice::for_plan("plan wait", slug);
+    ui.remark(format!("Detached. The plan goes on; {again} follows it again."));
 }
 
 /// Output that nobody reads only detaches. The plan is not known to be done, so that is no exit 0.

@@ -74,6 +74,10 @@ impl CommandError {
         self
     }
 
+    pub(crate) fn cause(&self) -> &str {
+        &self.cause
+    }
+
     pub(crate) fn is_output_closed(&self) -> bool {
         self.kind == Kind::OutputClosed
     }

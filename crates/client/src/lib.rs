@@ -11,6 +11,7 @@ mod interrupt;
 mod link;
 mod live;
 mod session;
+mod tui;
 mod ui;
 
 pub use args::{ConfigFiles, ReadArgs, SettingsArgs};

@@ -39,10 +39,10 @@ pub(crate) fn code(text: &str) -> String {
 pub(crate) fn destination(deliver: Option<Deliver>, target: Option<&str>) -> String {
     match (deliver, target) {
         (None, _) => "in place, with no commits".into(),
-        (Some(Deliver::Merge), Some(target)) => format!("merged into {target}"),
+        (Some(Deliver::Merge), Some(target)) => format!("merge into {target}"),
         (Some(Deliver::Pr), Some(target)) => format!("a draft pull request against {target}"),
         (Some(Deliver::Pr), None) => "a draft pull request".into(),
-        _ => "left on the plan's branch".into(),
+        _ => "leave the work on the plan's branch".into(),
     }
 }
 

@@ -84,7 +84,7 @@ pub fn plan_cost(plan: &PlanView) -> Option<String> {
     let silent = plan.usage.iter().filter(|(_, usage)| usage.cost_usd.is_none());
     let silent = text::list(silent.map(|(name, _)| name));
     if !silent.is_empty() {
-        words += &format!(" plus the unknown cost of {silent}");
+        words += &format!(" + unknown for {silent}");
     }
     Some(words)
 }

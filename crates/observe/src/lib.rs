@@ -16,6 +16,8 @@ pub mod safe;
 mod snapshot;
 mod table;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod update;
 mod waits;
 

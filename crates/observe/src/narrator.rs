@@ -13,6 +13,8 @@ use crate::{
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// The width of the word between a task's id and its text.
 const WORD: usize = 10;
+/// In a longer plan, one failure could scroll itself away with the tasks that it blocks.
+const LONG_PLAN: usize = 40;
 
 /// Follows one plan, and tells each thing that happens to it once.
 ///
@@ -151,7 +153,7 @@ impl Narrator {
                 titled(line, &new.title, &figures, view)
             }
             (TaskState::Failed, Some(failure)) => line.then(crate::detail::cause(failure)),
-            (TaskState::Blocked, _) if plan.tasks.len() <= 100 => {
+            (TaskState::Blocked, _) if plan.tasks.len() <= LONG_PLAN => {
                 line.with(Tone::Plain, waits::cannot_run(new))
             }
             (TaskState::Failed | TaskState::Skipped, _) => line.with(Tone::Plain, &new.title),

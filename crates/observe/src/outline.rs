@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ralph_model::{Mark, Node, Plan, Preview, Receipt, Task, text};
+use ralph_model::{Deliver, Mark, Node, Plan, Preview, Receipt, Task, text};
 
 use crate::detail::{Facts, code, destination};
 use crate::table::WIDEST_ID;
@@ -107,8 +107,9 @@ pub fn opening(verb: &str, receipt: &Receipt) -> Vec<Line> {
     }
     how += &match (preview.deliver, preview.target.as_deref()) {
         (None, _) => ", in place.".to_owned(),
-        (Some(ralph_model::Deliver::Pr), _) => ", to end in a draft pull request.".to_owned(),
-        (deliver, target) => format!(", to be {}.", destination(deliver, target)),
+        (Some(Deliver::Merge), Some(target)) => format!(", to be merged into {target}."),
+        (Some(Deliver::Pr), _) => ", to end in a draft pull request.".to_owned(),
+        _ => ", to be left on the plan's branch.".to_owned(),
     };
     let what = Line::plain(format!("{verb} ")).with(Tone::Strong, &receipt.slug);
     let what = what.with(Tone::Plain, if preview.tasks == 0 { "." } else { &how });

@@ -10,8 +10,13 @@ pub(crate) const WIDEST_ID: usize = 28;
 const WIDEST_TITLE: usize = 56;
 /// Figures give way until a title has this much.
 const NARROWEST_TITLE: usize = 24;
-/// The figures that give way on a narrow terminal, in order: commit, provider, time.
-const GIVING_WAY: [usize; 3] = [4, 0, 2];
+/// The places of a row's figures.
+const PROVIDER: usize = 0;
+const ATTEMPTS: usize = 1;
+const TIME: usize = 2;
+const COMMIT: usize = 4;
+/// The figures that give way on a narrow terminal, in order.
+const GIVING_WAY: [usize; 3] = [COMMIT, PROVIDER, TIME];
 
 /// The layout that a set of rows shares.
 #[derive(Debug)]
@@ -23,6 +28,8 @@ pub struct TaskTable<'a> {
     word: usize,
     title: usize,
     figures: [usize; 5],
+    /// Whether attempts are counted as `×2`, for want of room.
+    is_tight: bool,
 }
 
 impl<'a> TaskTable<'a> {
@@ -34,7 +41,8 @@ impl<'a> TaskTable<'a> {
         view: &'a Viewport,
     ) -> Self {
         let waits = Waits::of(snapshot, plan, &view.now);
-        let mut table = Self { plan, waits, view, name: 0, word: 0, title: 0, figures: [0; 5] };
+        let (name, word, title, figures) = (0, 0, 0, [0; 5]);
+        let mut table = Self { plan, waits, view, name, word, title, figures, is_tight: false };
         for task in shown {
             let mark = marks::of_task(task);
             table.name = table.name.max(mark.on(&task.id).width().min(WIDEST_ID + 2));
@@ -49,6 +57,10 @@ impl<'a> TaskTable<'a> {
             table.title = table.title.min(WIDEST_TITLE);
             return table;
         };
+        if table.room(width) < table.title && table.figures[ATTEMPTS] > 0 {
+            table.is_tight = true;
+            table.figures[ATTEMPTS] -= " attempts".len() - 1;
+        }
         for column in GIVING_WAY {
             if table.room(width) < table.title.min(NARROWEST_TITLE) {
                 table.figures[column] = 0;
@@ -70,9 +82,10 @@ impl<'a> TaskTable<'a> {
         let end = self.name + self.word + 4 + self.title;
         let room = self.view.width.map(|_| end.saturating_sub(start.width()));
         let mut row = start.then(self.subject(task, room)).padded(end);
-        for (cell, width) in self.figures_of(task).into_iter().zip(self.figures) {
+        for (column, cell) in self.figures_of(task).into_iter().enumerate() {
+            let (cell, width) = (Line::of(Tone::Faint, cell), self.figures[column]);
             if width > 0 {
-                let cell = Line::of(Tone::Faint, cell);
+                let cell = if column == PROVIDER { cell.padded(width) } else { cell };
                 let gap = (width + 2).saturating_sub(cell.width());
                 row = row.then(cell.indented(gap));
             }
@@ -89,7 +102,10 @@ impl<'a> TaskTable<'a> {
     fn figures_of(&self, task: &TaskView) -> [String; 5] {
         [
             task.provider.clone(),
-            (task.attempts > 1).then(|| text::count(task.attempts, "attempt")),
+            (task.attempts > 1).then(|| match self.is_tight {
+                true => format!("×{}", task.attempts),
+                false => text::count(task.attempts, "attempt"),
+            }),
             figures::task_time(task, self.plan, &self.view.now),
             figures::task_cost(task),
             task.commit.as_ref().map(|commit| figures::commit(commit).to_owned()),
@@ -103,7 +119,7 @@ impl<'a> TaskTable<'a> {
         let room = room.unwrap_or(usize::MAX);
         let Some(aside) = self.aside(task) else { return title.cut(room) };
         match room.saturating_sub(aside.width() + 3) {
-            left if left < title.width().min(8) => aside.cut(room),
+            left if left < title.width().min(12) => aside.cut(room),
             left => title.cut(left).with(Tone::Faint, " · ").then(aside),
         }
     }

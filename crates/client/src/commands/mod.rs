@@ -13,6 +13,7 @@ mod retry;
 mod run;
 mod status;
 mod submit;
+mod tui;
 
 use clap::Subcommand;
 use ralph_model::Action;
@@ -20,6 +21,7 @@ use ralph_model::Action;
 pub use self::init::init;
 pub use self::plan::PlanCommand;
 pub use self::plan_file::load_plan;
+pub use self::tui::bare;
 use crate::args::TaskArg;
 use crate::interrupt::interruptible;
 use crate::{CommandError, Exit, Session};
@@ -46,6 +48,10 @@ pub enum Command {
     Alerts(alerts::Alerts),
     Report(report::Report),
     Config(config::Config),
+    /// Watch this project's plans, tasks and transcripts; also what no command does
+    ///
+    /// It only shows, so closing it changes nothing. Where stdout is no terminal it prints `status`.
+    Tui,
 }
 
 impl Command {
@@ -65,14 +71,9 @@ impl Command {
             Self::Alerts(command) => command.run(session).await,
             Self::Report(command) => command.run(session).await,
             Self::Config(command) => command.run(session).await,
+            Self::Tui => bare(session).await,
         }
     }
-}
-
-/// The program with no command.
-pub async fn bare(session: &Session) -> Result<Exit, CommandError> {
-    ralph_ipc::Connection::open(&session.state).await?;
-    status::Status::default().run(session).await
 }
 
 /// Has the supervisor do `action`, and prints its answer.

@@ -3,13 +3,13 @@
 use std::pin::pin;
 
 use clap::Args;
-use ralph_model::{Action, Receipt, Scope, Submission};
+use ralph_model::{Action, PlanState, Receipt, Scope, Submission};
 use ralph_observe::{advice, outline};
 
 use super::submit::{Prepared, SubmitArgs, submit};
 use crate::attend::{self, Audience};
 use crate::interrupt::Interrupts;
-use crate::{CommandError, Exit, Session};
+use crate::{CommandError, Exit, Session, tui};
 
 /// Run a plan through your coding agents, and land what passes its checks
 ///
@@ -42,6 +42,9 @@ pub(super) struct WatchArgs {
     /// Show live progress until the plan ends
     #[arg(long, group = "watch")]
     pub(super) attended: bool,
+    /// Show a live pane for each worker. Leaving it only detaches
+    #[arg(long, group = "watch", conflicts_with = "json")]
+    pub(super) visible: bool,
     /// Return at once, and leave the plan to the supervisor
     #[arg(long, group = "watch")]
     pub(super) background: bool,
@@ -59,6 +62,10 @@ impl WatchArgs {
     ) -> Result<Exit, CommandError> {
         if self.background {
             return self.leave(session, submission).await;
+        } else if self.visible && session.ui().terminal().is_some() {
+            return self.watch_workers(session, submission).await;
+        } else if self.visible {
+            session.ui().remark("`--visible` needs a terminal, so this run prints plain lines.");
         }
         // Caught from here on, so that no instant leaves a plan running behind a Ctrl-C.
         let mut interrupts = Interrupts::catch()?;
@@ -107,6 +114,29 @@ impl WatchArgs {
         Ok(Exit::Done)
     }
 
+    async fn watch_workers(
+        &self,
+        session: &Session,
+        submission: Box<Submission>,
+    ) -> Result<Exit, CommandError> {
+        let receipt = submit(session, submission).await?;
+        self.open(session, "Running", &receipt)?;
+        let (ui, slug) = (session.ui(), &receipt.slug);
+        let watch = async {
+            tokio::select! {
+                last = attend::follow(session, slug, Audience::Absent) => last.map(Some),
+                left = tui::show(session, Some(slug)) => left.map(|()| None),
+            }
+        };
+        let exit = match Interrupts::catch()?.unless(watch).await.transpose()? {
+            Some(Some(last)) => return attend::conclude(&ui, &last, slug, false),
+            Some(None) => Exit::Done,
+            None => Exit::Interrupted,
+        };
+        attend::say_detached(&ui, slug);
+        Ok(exit)
+    }
+
     async fn attend(&self, session: &Session, receipt: &Receipt) -> Result<Exit, CommandError> {
         self.open(session, "Running", receipt)?;
         let audience = match (self.json, receipt.attached) {
@@ -123,7 +153,7 @@ impl WatchArgs {
         let paused = session.act(Action::Pause(Some(slug.to_owned()))).await;
         let snapshot = session.snapshot(Scope::One(Some(slug.to_owned()))).await?;
         // A plan that has just ended by itself cannot be paused, and need not be.
-        if snapshot.plans.iter().any(|plan| plan.state == ralph_model::PlanState::Active) {
+        if snapshot.plans.iter().any(|plan| plan.state == PlanState::Active) {
             paused?;
         }
         attend::conclude(&session.ui(), &snapshot, slug, self.json).map(drop)

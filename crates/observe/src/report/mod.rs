@@ -131,9 +131,9 @@ fn account(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedDateT
     };
     let mut blocks = vec![Block::Facts(detail::of_task(task, plan, waits, now))];
     for (index, attempt) in task.history.iter().enumerate() {
-        let mut lines = vec![detail::attempt_heading(index + 1, attempt, plan, now)];
-        lines.extend(detail::attempt_results(attempt).into_iter().map(|line| line.indented(2)));
-        blocks.push(Block::List(lines));
+        blocks.push(Block::Paragraph(detail::attempt_heading(index + 1, attempt, plan, now)));
+        let results = detail::attempt_results(attempt);
+        blocks.extend((!results.is_empty()).then_some(Block::List(results)));
         blocks.extend(attempt.failure.as_ref().and_then(output));
     }
     if let Some(failure) = detail::failure_beyond_attempts(task) {

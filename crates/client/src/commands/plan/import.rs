@@ -10,7 +10,7 @@ use crate::{CommandError, Exit, Session};
 #[derive(Args, Debug)]
 pub struct Import {
     /// Do not start it before `plan activate`
-    #[arg(long, conflicts_with = "attended")]
+    #[arg(long, conflicts_with_all = ["attended", "visible"])]
     staged: bool,
     #[command(flatten)]
     watch: WatchArgs,
@@ -24,7 +24,7 @@ impl Import {
             Prepared::Shown => Ok(Exit::Done),
             Prepared::Ready(mut submission) => {
                 submission.staged = self.staged;
-                self.watch.background = !self.watch.attended;
+                self.watch.background = !self.watch.attended && !self.watch.visible;
                 self.watch.start(session, submission).await
             }
         }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use ralph_model::Scope;
-use ralph_observe::{advice, pages};
+use ralph_observe::pages;
 
 use crate::args::PlanArg;
 use crate::attend::{self, Audience};
@@ -29,8 +29,7 @@ impl Wait {
         let (ui, slug) = (session.ui(), &plan.slug);
         let audience = if self.json { Audience::Absent } else { Audience::Latecomer };
         let Some(last) = interrupts.unless(attend::follow(session, slug, audience)).await else {
-            let again = advice::for_plan("plan wait", slug);
-            ui.remark(format!("Detached. The plan goes on; {again} follows it again."));
+            attend::say_detached(&ui, slug);
             return Ok(Exit::Interrupted);
         };
         attend::detach_if_unread(

@@ -1,0 +1,108 @@
+//! What the supervisor pushes to the TUI.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use ralph_ipc::{Ask, Connection, Response};
+use ralph_model::{LogQuery, Oid, Scope, TaskRef, TaskState};
+use ralph_observe::safe::Filter;
+use ralph_observe::{Line, PlanView, TaskView, Tone, Update, marks};
+use tokio::sync::mpsc::Sender;
+
+use crate::CommandError;
+use crate::link::{Link, out_of_turn};
+
+/// Something that a feed has to tell.
+#[derive(Debug)]
+pub(super) enum News {
+    Update(Update),
+    /// The supervisor has gone. A snapshot follows when one is back.
+    Lost,
+    /// More of the log with this id.
+    Text(FeedId, String),
+    /// All that the feed with this id has to show.
+    Lines(FeedId, Vec<Line>),
+}
+
+/// Never used twice, so that what a feed sent before it was ended reaches no other.
+pub(super) type FeedId = u64;
+
+/// A text that a screen shows. It changes whenever the text must be fetched anew.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Source {
+    Log(LogQuery),
+    Diff { task: TaskRef, attempts: usize, state: TaskState, commit: Option<Oid> },
+}
+
+impl Source {
+    /// The transcript of `attempt`, or of the last one as it grows.
+    pub(super) fn log(plan: &PlanView, task: &TaskView, attempt: Option<usize>) -> Self {
+        let attempt = attempt.unwrap_or(task.attempts);
+        let mut query = LogQuery::default();
+        query.task = name(plan, task);
+        query.attempt = attempt.try_into().ok();
+        query.follow = attempt == task.attempts && task.state.is_in_flight();
+        Self::Log(query)
+    }
+
+    pub(super) fn diff(plan: &PlanView, task: &TaskView) -> Self {
+        let (attempts, state, commit) = (task.attempts, task.state, task.commit.clone());
+        Self::Diff { task: name(plan, task), attempts, state, commit }
+    }
+}
+
+fn name(plan: &PlanView, task: &TaskView) -> TaskRef {
+    TaskRef::new(task.id.as_str(), Some(plan.slug.clone()))
+}
+
+/// Follows the project through any number of supervisors. It never starts one.
+pub(super) async fn project(link: Link, news: Sender<News>) -> Result<Infallible, CommandError> {
+    let mut connection = Connection::open(&link.state).await?;
+    loop {
+        let ask = Ask::Follow { scope: Scope::All, lend_environment: false };
+        let mut updates = link.ask(connection, ask).await?;
+        while let Some(response) = updates.next().await? {
+            let Response::Update(update) = response else { return Err(out_of_turn()) };
+            tell(&news, News::Update(update)).await;
+        }
+        tell(&news, News::Lost).await;
+        connection = loop {
+            if let Some(connection) = link.reconnect(Duration::from_secs(3600)).await? {
+                break connection;
+            }
+        };
+    }
+}
+
+/// Fetches `source`. A refusal, such as that there is no log yet, is shown in its place.
+pub(super) async fn text(link: Link, id: FeedId, source: Source, news: Sender<News>) {
+    let fetch = async {
+        let connection = Connection::open(&link.state).await?;
+        match source {
+            Source::Log(query) => {
+                let mut log = link.ask(connection, Ask::Logs(query)).await?;
+                let mut filter = Filter::default();
+                while let Some(Response::Bytes(bytes)) = log.next().await? {
+                    tell(&news, News::Text(id, filter.push(&bytes))).await;
+                }
+            }
+            Source::Diff { task, .. } => {
+                let patch = link.ask(connection, Ask::Diff(task)).await?.all_bytes().await?;
+                let lines = match patch.as_slice() {
+                    [] => vec![Line::of(Tone::Faint, "The task has changed nothing.")],
+                    patch => marks::diff(&String::from_utf8_lossy(patch)),
+                };
+                tell(&news, News::Lines(id, lines)).await;
+            }
+        }
+        Ok::<_, CommandError>(())
+    };
+    if let Err(error) = fetch.await {
+        tell(&news, News::Lines(id, Line::each(Tone::Faint, error.cause()))).await;
+    }
+}
+
+async fn tell(sender: &Sender<News>, news: News) {
+    // The receiver goes only together with every feed.
+    let _ = sender.send(news).await;
+}

@@ -1,0 +1,165 @@
+//! Long texts: holding them within bounds, and scrolling through them.
+
+use ralph_observe::{Line, Tone};
+use ratatui::layout::Rect;
+
+use super::canvas::{Canvas, Move, matches};
+use super::feeds::{FeedId, Source};
+
+/// A transcript keeps its last lines, between this many and twice as many.
+const MOST_LINES: usize = 10_000;
+/// A longer line is broken here, so that endless output without a newline is bounded too.
+const LONGEST_LINE: usize = 2_000;
+
+/// The texts that the screen shows, each filled by a feed.
+#[derive(Debug, Default)]
+pub(super) struct Texts {
+    texts: Vec<Text>,
+    last_id: FeedId,
+}
+
+#[derive(Debug)]
+struct Text {
+    id: FeedId,
+    source: Source,
+    lines: Vec<Line>,
+    /// The last line, while its newline is still to come.
+    unfinished: String,
+    /// Whether the frame being drawn has asked for it.
+    is_shown: bool,
+}
+
+impl Texts {
+    /// The lines of `source` so far. Asking is what has it fetched.
+    pub(super) fn of(&mut self, source: Source) -> &[Line] {
+        let known = self.texts.iter().position(|text| text.source == source);
+        let index = known.unwrap_or_else(|| {
+            self.last_id += 1;
+            let (id, lines, unfinished) = (self.last_id, Vec::new(), String::new());
+            self.texts.push(Text { id, source, lines, unfinished, is_shown: true });
+            self.texts.len() - 1
+        });
+        self.texts[index].is_shown = true;
+        &self.texts[index].lines
+    }
+
+    /// Forgets the texts that nothing has asked for since the last call.
+    pub(super) fn sweep(&mut self) {
+        self.texts.retain_mut(|text| std::mem::take(&mut text.is_shown));
+    }
+
+    /// Has every text fetched anew.
+    pub(super) fn clear(&mut self) {
+        self.texts.clear();
+    }
+
+    pub(super) fn sources(&self) -> impl Iterator<Item = (FeedId, &Source)> {
+        self.texts.iter().map(|text| (text.id, &text.source))
+    }
+
+    pub(super) fn replace(&mut self, id: FeedId, lines: Vec<Line>) {
+        if let Some(text) = self.texts.iter_mut().find(|text| text.id == id) {
+            text.lines = lines;
+        }
+    }
+
+    pub(super) fn append(&mut self, id: FeedId, more: &str) {
+        let Some(text) = self.texts.iter_mut().find(|text| text.id == id) else { return };
+        if !text.unfinished.is_empty() {
+            text.lines.pop();
+        }
+        let line = |text: &str| Line::plain(text).verbatim();
+        for c in more.chars() {
+            if c == '\n' || text.unfinished.len() >= LONGEST_LINE {
+                text.lines.push(line(&std::mem::take(&mut text.unfinished)));
+            }
+            if c != '\n' {
+                text.unfinished.push(c);
+            }
+        }
+        if !text.unfinished.is_empty() {
+            text.lines.push(line(&text.unfinished));
+        }
+        if text.lines.len() > 2 * MOST_LINES {
+            let note =
+                Line::of(Tone::Faint, "… `radioactive_ralph logs` has the lines before these.");
+            text.lines.splice(..text.lines.len() - MOST_LINES, [note]);
+        }
+    }
+}
+
+/// A place in a text. Keys only leave their wishes here; drawing, which has the text, acts on them.
+#[derive(Debug, Default)]
+pub(super) struct Pager {
+    /// The first line shown.
+    top: usize,
+    /// Whether it keeps to the end as the text grows.
+    follows: bool,
+    moves: Vec<Move>,
+    /// A search to make: how far from the top to begin, and backwards if negative.
+    seek: Option<isize>,
+    /// The last match, which near the end is below the top.
+    found: Option<usize>,
+}
+
+impl Pager {
+    /// A pager that starts at the text's end, and keeps to it.
+    pub(super) fn following() -> Self {
+        Self { follows: true, ..Self::default() }
+    }
+
+    pub(super) fn step(&mut self, step: Move) {
+        self.moves.push(step);
+    }
+
+    /// Goes to the match at the top or after it (0), the next (1) or the one before (-1).
+    pub(super) fn seek(&mut self, direction: isize) {
+        self.seek = Some(direction);
+    }
+
+    /// Draws its part of `lines` with those that hold `query` marked, and says which part that is.
+    pub(super) fn draw(
+        &mut self,
+        canvas: &mut Canvas<'_>,
+        area: Rect,
+        lines: &[Line],
+        query: &str,
+    ) -> String {
+        let height = usize::from(area.height);
+        let mut rows = 0;
+        let fitting = lines.iter().rev().take_while(|&line| {
+            rows += canvas.fold([line.clone()], area.width).len();
+            rows <= height
+        });
+        let last_top = lines.len().saturating_sub(fitting.count().max(1));
+        self.top = if self.follows { last_top } else { self.top.min(last_top) };
+        for step in self.moves.drain(..) {
+            (self.top, self.found) = (step.from(self.top, last_top), None);
+            self.follows = self.top == last_top && (last_top > 0 || self.follows);
+        }
+        let is_match = |line: &Line| !query.is_empty() && matches(&line.to_string(), query);
+        if let Some(direction) = self.seek.take() {
+            let from = self.found.unwrap_or(self.top);
+            let start = from.saturating_add_signed(direction.max(0)).min(lines.len());
+            let mut around =
+                (start..lines.len()).chain(0..start).filter(|&it| is_match(&lines[it]));
+            if let Some(found) = if direction < 0 { around.next_back() } else { around.next() } {
+                (self.top, self.found, self.follows) = (found.min(last_top), Some(found), false);
+            }
+        }
+
+        let (mut rows, mut marked, mut bottom) = (Vec::new(), Vec::new(), self.top);
+        while let Some(line) = lines.get(bottom).filter(|_| rows.len() < height) {
+            marked.extend(is_match(line).then_some(rows.len()));
+            rows.extend(canvas.fold([line.clone()], area.width));
+            bottom += 1;
+        }
+        canvas.rows(area, rows);
+        marked.into_iter().for_each(|row| canvas.highlight(area, row));
+        if last_top == 0 {
+            String::new()
+        } else {
+            format!("{}–{bottom}/{}", self.top + 1, lines.len())
+        }
+    }
+}

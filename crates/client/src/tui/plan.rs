@@ -1,0 +1,190 @@
+//! The second level: one plan's tasks, in their groups.
+
+use ralph_observe::{
+    Line, PlanView, Tally, TaskTable, TaskView, Tone, Waits, advice, detail, marks, pages,
+};
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::app::{Key, Scene, Screen};
+use super::canvas::{Canvas, matches, scrolled, split_bottom, split_top};
+use super::pager::Texts;
+use super::task::Task;
+use super::workers::Workers;
+
+/// From this width on, the selected task is shown in full beside the list.
+const WIDE: u16 = 150;
+/// The rows that say more of the selected task on a narrow screen.
+const FOOT: usize = 5;
+/// Up to this many tasks share one layout. Beyond it, only those on the screen are measured.
+const MEASURED: usize = 500;
+
+pub(super) struct Plan {
+    slug: String,
+    /// Its place in the plan; until a key moves it, the first task that matters now.
+    selected: Option<usize>,
+    top: usize,
+}
+
+enum Row<'a> {
+    Group(&'a str),
+    Task(usize),
+}
+
+impl Plan {
+    pub(super) fn new(slug: &str) -> Self {
+        Self { slug: slug.to_owned(), selected: None, top: 0 }
+    }
+
+    /// The places of the tasks that the search leaves, and which of them is selected.
+    fn listed(&self, plan: &PlanView, query: &str) -> (Vec<usize>, usize) {
+        let is_found = |task: &TaskView| {
+            let (group, team) = (task.group.as_deref(), task.team.as_deref());
+            let word = marks::of_task(task).word;
+            let texts = [&*task.id, &task.title, &word, task.state.as_str()];
+            texts.into_iter().chain(group).chain(team).any(|text| matches(text, query))
+        };
+        let all = 0..plan.tasks.len();
+        let listed: Vec<_> =
+            all.filter(|&it| query.is_empty() || is_found(&plan.tasks[it])).collect();
+        let selected = match self.selected {
+            Some(index) => listed.partition_point(|&it| it < index),
+            None => listed.iter().position(|&it| !plan.tasks[it].state.is_cleared()).unwrap_or(0),
+        };
+        let last = listed.len().saturating_sub(1);
+        (listed, selected.min(last))
+    }
+
+    fn draw_list(
+        &mut self,
+        canvas: &mut Canvas<'_>,
+        area: Rect,
+        scene: &Scene<'_>,
+        plan: &PlanView,
+    ) {
+        let (listed, selected) = self.listed(plan, scene.query);
+        let (mut rows, mut group, mut cursor) = (Vec::new(), None, 0);
+        for (place, &index) in listed.iter().enumerate() {
+            let task = &plan.tasks[index];
+            if task.group.as_deref() != group {
+                group = task.group.as_deref();
+                rows.push(Row::Group(group.unwrap_or("Other tasks")));
+            }
+            cursor = if place == selected { rows.len() } else { cursor };
+            rows.push(Row::Task(index));
+        }
+        let height = usize::from(area.height);
+        self.top = scrolled(self.top, cursor, rows.len(), height);
+        let window = &rows[self.top..rows.len().min(self.top + height)];
+
+        let measured = if listed.len() <= MEASURED { &rows } else { window };
+        let measured = measured.iter().filter_map(|row| match row {
+            Row::Task(index) => Some(&plan.tasks[*index]),
+            Row::Group(_) => None,
+        });
+        let view = canvas.viewport(area.width);
+        let table = TaskTable::new(scene.snapshot, plan, measured, &view);
+        let line = |row: &Row<'_>| match row {
+            Row::Group(name) => Line::of(Tone::Faint, name),
+            Row::Task(index) => table.row(&plan.tasks[*index]),
+        };
+        canvas.rows(area, window.iter().map(line));
+        canvas.highlight(area, cursor.saturating_sub(self.top));
+    }
+}
+
+impl Screen for Plan {
+    fn title(&self) -> &str {
+        &self.slug
+    }
+
+    fn keys(&self) -> &'static str {
+        "↑↓ move  enter task  w workers  / search  esc back"
+    }
+
+    fn press(&mut self, key: Key, scene: &Scene<'_>) -> Option<Box<dyn Screen>> {
+        let plan = scene.snapshot.plan(&self.slug)?;
+        let (listed, selected) = self.listed(plan, scene.query);
+        match key {
+            Key::Move(step) => {
+                self.selected = Some(listed[step.from(selected, listed.len().checked_sub(1)?)]);
+            }
+            Key::Search => self.selected = listed.first().copied(),
+            Key::Open => {
+                let index = *self.selected.insert(*listed.get(selected)?);
+                return Some(Box::new(Task::new(plan, &plan.tasks[index])));
+            }
+            Key::Other('w') => return Some(Box::new(Workers::new(&self.slug))),
+            _ => {}
+        }
+        None
+    }
+
+    fn draw(
+        &mut self,
+        canvas: &mut Canvas<'_>,
+        area: Rect,
+        scene: &Scene<'_>,
+        _: &mut Texts,
+    ) -> Option<String> {
+        let plan = scene.snapshot.plan(&self.slug)?;
+        let area = draw_heading(canvas, area, scene, plan);
+        let (listed, selected) = self.listed(plan, scene.query);
+        let Some(task) = listed.get(selected).map(|&index| &plan.tasks[index]) else {
+            let area = canvas.rule(area, Line::default());
+            canvas.rows(area, [Line::plain("No task matches.")]);
+            return Some(String::new());
+        };
+
+        let waits = Waits::of(scene.snapshot, plan, canvas.now);
+        let mut lines = vec![Line::plain(&task.title)];
+        let due = advice::due(scene.snapshot, plan, task).map(|due| Line::of(Tone::Warn, due));
+        let (list, panel) = if area.width >= WIDE {
+            lines.extend(due);
+            lines.push(Line::default());
+            lines.extend(detail::in_full(task, plan, &waits, canvas.now));
+            let halves = Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).spacing(3);
+            halves.areas(area).into()
+        } else {
+            // The command that is due must not be pushed out by a long title or message.
+            let news = detail::news(task, &waits).map(Line::row);
+            lines = lines.into_iter().map(Line::row).chain(news).chain(due).collect();
+            split_bottom(area, FOOT)
+        };
+        let list = canvas.rule(list, Line::default());
+        self.draw_list(canvas, list, scene, plan);
+        let panel = canvas.rule(panel, marks::of_task(task).on(&task.id));
+        canvas.rows(panel, canvas.fold(lines, panel.width));
+        Some(format!("{}/{}", selected + 1, listed.len()))
+    }
+}
+
+/// Draws where `plan` stands across the top of `area`, and gives the rest.
+pub(super) fn draw_heading(
+    canvas: &mut Canvas<'_>,
+    area: Rect,
+    scene: &Scene<'_>,
+    plan: &PlanView,
+) -> Rect {
+    let area = canvas.rule(area, pages::heading(plan));
+    let totals = pages::totals(plan, canvas.now);
+    let room = usize::from(area.width).saturating_sub(totals.width() + 1).min(20);
+    let bar = if room >= 5 {
+        Tally::of(&plan.tasks).bar(room).with(Tone::Plain, " ")
+    } else {
+        Line::default()
+    };
+    let mut lines = vec![bar.then(totals)];
+    lines.extend(
+        scene
+            .snapshot
+            .providers
+            .iter()
+            .filter_map(|it| advice::provider(it, canvas.now))
+            .map(Line::row),
+    );
+    lines.extend(pages::standing(plan));
+    let rows = canvas.fold(lines, area.width);
+    let (top, rest) = split_top(area, rows.len().min(usize::from(area.height / 3)));
+    canvas.rows(top, rows);
+    rest
+}

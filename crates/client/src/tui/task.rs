@@ -1,0 +1,116 @@
+//! The third level: one task's details, transcript and diff.
+
+use ralph_model::TaskId;
+use ralph_observe::{Line, PlanView, TaskView, Tone, Waits, advice, detail, marks};
+use ratatui::layout::Rect;
+
+use super::app::{Key, Scene, Screen};
+use super::canvas::{Canvas, split_top};
+use super::feeds::Source;
+use super::pager::{Pager, Texts};
+
+const TABS: [&str; 3] = ["details", "transcript", "diff"];
+const DETAILS: usize = 0;
+const TRANSCRIPT: usize = 1;
+
+pub(super) struct Task {
+    slug: String,
+    id: TaskId,
+    tab: usize,
+    /// The attempt whose transcript is shown, unless that is the last.
+    attempt: Option<usize>,
+    pagers: [Pager; TABS.len()],
+}
+
+impl Task {
+    /// A task at work opens on its transcript.
+    pub(super) fn new(plan: &PlanView, task: &TaskView) -> Self {
+        Self {
+            slug: plan.slug.clone(),
+            id: task.id.clone(),
+            tab: if task.state.is_in_flight() { TRANSCRIPT } else { DETAILS },
+            attempt: None,
+            pagers: [Pager::default(), Pager::following(), Pager::default()],
+        }
+    }
+
+    fn find<'a>(&self, scene: &Scene<'a>) -> Option<(&'a PlanView, &'a TaskView)> {
+        let plan = scene.snapshot.plan(&self.slug)?;
+        Some((plan, plan.tasks.iter().find(|task| task.id == self.id)?))
+    }
+
+    fn tabs(&self, task: &TaskView) -> Line {
+        let mut line = Line::default();
+        for (index, name) in TABS.iter().enumerate() {
+            line = match index == self.tab {
+                true => line.with(Tone::Strong, format!("[{} {name}]", index + 1)),
+                false => line.with(Tone::Faint, format!(" {} {name} ", index + 1)),
+            };
+        }
+        if self.tab == TRANSCRIPT && task.attempts > 1 {
+            let shown = self.attempt.unwrap_or(task.attempts);
+            line = line.with(Tone::Plain, format!(" attempt {shown} of {}", task.attempts));
+        }
+        line
+    }
+}
+
+impl Screen for Task {
+    fn title(&self) -> &str {
+        &self.id
+    }
+
+    fn keys(&self) -> &'static str {
+        "↑↓ scroll  tab switch  [ ] attempts  / search  esc back"
+    }
+
+    fn press(&mut self, key: Key, scene: &Scene<'_>) -> Option<Box<dyn Screen>> {
+        let (_, task) = self.find(scene)?;
+        match key {
+            Key::Move(step) => self.pagers[self.tab].step(step),
+            Key::Search => self.pagers[self.tab].seek(0),
+            Key::Other('n') => self.pagers[self.tab].seek(1),
+            Key::Other('N') => self.pagers[self.tab].seek(-1),
+            Key::Open => self.tab = (self.tab + 1) % TABS.len(),
+            Key::Tab(by) => {
+                self.tab = (self.tab + TABS.len()).saturating_add_signed(by) % TABS.len()
+            }
+            Key::Other(digit @ '1'..='3') => self.tab = digit as usize - '1' as usize,
+            Key::Other(bracket @ ('[' | ']')) => {
+                let shown = self.attempt.unwrap_or(task.attempts);
+                let wanted = if bracket == '[' { shown.max(2) - 1 } else { shown + 1 };
+                self.attempt = Some(wanted).filter(|&wanted| wanted < task.attempts);
+                (self.tab, self.pagers[TRANSCRIPT]) = (TRANSCRIPT, Pager::following());
+            }
+            Key::Other(_) => {}
+        }
+        None
+    }
+
+    fn draw(
+        &mut self,
+        canvas: &mut Canvas<'_>,
+        area: Rect,
+        scene: &Scene<'_>,
+        texts: &mut Texts,
+    ) -> Option<String> {
+        let (plan, task) = self.find(scene)?;
+        let (mark, waits) = (marks::of_task(task), Waits::of(scene.snapshot, plan, canvas.now));
+        let area = canvas.rule(area, mark.on(&task.id).with(Tone::Plain, "  ").then(mark.label()));
+        let mut head = vec![Line::plain(&task.title)];
+        head.extend(detail::news(task, &waits).filter(|_| self.tab != DETAILS).map(Line::row));
+        head.extend(advice::due(scene.snapshot, plan, task).map(|due| Line::of(Tone::Warn, due)));
+        let head = canvas.fold(head, area.width);
+        let (top, area) = split_top(area, head.len().min(usize::from(area.height / 3)));
+        canvas.rows(top, head);
+        let area = canvas.rule(area, self.tabs(task));
+
+        let lines = match self.tab {
+            DETAILS => &detail::in_full(task, plan, &waits, canvas.now),
+            _ if task.attempts == 0 => &[Line::of(Tone::Faint, "It has had no attempt.")][..],
+            TRANSCRIPT => texts.of(Source::log(plan, task, self.attempt)),
+            _ => texts.of(Source::diff(plan, task)),
+        };
+        Some(self.pagers[self.tab].draw(canvas, area, lines, scene.query))
+    }
+}

@@ -1,0 +1,210 @@
+//! The TUI, driven by keys on a screen in memory; and that every view shows every field.
+
+use std::collections::HashMap;
+
+use insta::assert_snapshot;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+use ralph_observe::pages::{self, Depth};
+use ralph_observe::report::Report;
+use ralph_observe::{Line, Snapshot, TaskView, Update, Viewport};
+use ratatui::buffer::Buffer;
+use ratatui::crossterm::event::KeyCode;
+use ratatui::layout::Rect;
+use ratatui::style::Color;
+use serde_json::Value;
+
+use super::app::{App, Flow};
+use super::feeds::{News, Source};
+
+const SMALL: (u16, u16) = (80, 24);
+const LARGE: (u16, u16) = (200, 60);
+
+fn project() -> Snapshot {
+    serde_json::from_str(include_str!("../../../observe/src/tests/project.json")).unwrap()
+}
+
+fn now() -> ZonedDateTime {
+    "2026-03-02T09:12:00Z".parse::<Timestamp>().unwrap().to_zoned_datetime(TimeZone::UTC)
+}
+
+struct Driver {
+    app: App,
+    size: (u16, u16),
+}
+
+impl Driver {
+    fn new(snapshot: Snapshot, size: (u16, u16)) -> Self {
+        let mut driver = Self { app: App::new("ralph", false, None), size };
+        driver.show(snapshot);
+        driver
+    }
+
+    fn show(&mut self, snapshot: Snapshot) {
+        self.app.hear(News::Update(Update::Snapshot(Box::new(snapshot))));
+    }
+
+    fn frame(&mut self) -> Buffer {
+        let mut buffer = Buffer::empty(Rect::new(0, 0, self.size.0, self.size.1));
+        self.app.draw(&mut buffer, &now());
+        buffer
+    }
+
+    /// The screen after `keys`, where a newline is Enter and `<` is Escape.
+    fn press(&mut self, keys: &str) -> String {
+        for key in keys.chars() {
+            self.frame();
+            let code = match key {
+                '\n' => KeyCode::Enter,
+                '<' => KeyCode::Esc,
+                key => KeyCode::Char(key),
+            };
+            assert_eq!(self.app.press(code.into()), Flow::Stay);
+        }
+        let frame = self.frame();
+        let text = |row: Rect| {
+            let mut text = String::new();
+            for cell in row.positions() {
+                // A wide character covers the cell after it.
+                if Line::plain(&text).width() <= cell.x.into() {
+                    text += frame[cell].symbol();
+                }
+            }
+            format!("{}\n", text.trim_end())
+        };
+        frame.area.rows().map(text).collect()
+    }
+
+    /// The screen once every log on it has had `text` added.
+    fn feed(&mut self, text: &str) -> String {
+        let ids: Vec<_> = self.app.sources().map(|(id, _)| id).collect();
+        assert!(!ids.is_empty());
+        ids.into_iter().for_each(|id| self.app.hear(News::Text(id, text.into())));
+        self.press("")
+    }
+}
+
+#[test]
+fn every_screen_at_both_sizes() {
+    for size in [SMALL, LARGE] {
+        let mut tui = Driver::new(project(), size);
+        let mut screens = vec![tui.press(""), tui.press("\n"), tui.press("\n")];
+        tui.press("<w");
+        screens.push(tui.feed("I will read the settings first.\nRead src/config.rs\n"));
+        screens.extend([tui.press("?")]);
+        assert_snapshot!(format!("{}x{}", size.0, size.1), screens.join("\n"));
+    }
+}
+
+#[test]
+fn no_size_is_too_small() {
+    for size in [(0, 0), (1, 1), (3, 30), (30, 2), (12, 5), (150, 3)] {
+        let screen = Driver::new(project(), size).press("jG\njjG\n2[]3G/x\nnN<<<w\n?G");
+        assert_eq!(screen.lines().count(), usize::from(size.1));
+    }
+}
+
+#[test]
+fn without_colour_there_is_none() {
+    let is_coloured = |colour| {
+        let mut tui = Driver { app: App::new("ralph", colour, None), size: SMALL };
+        tui.show(project());
+        tui.frame().content.iter().any(|cell| cell.fg != Color::Reset)
+    };
+    assert!(is_coloured(true) && !is_coloured(false));
+}
+
+#[test]
+fn ten_thousand_tasks_can_be_walked_and_searched() {
+    let mut snapshot = project();
+    let tasks = &mut snapshot.plans[0].tasks;
+    for number in 0..10_000 {
+        tasks.push(tasks[0].clone());
+        tasks.last_mut().unwrap().id = format!("t{number}").into();
+    }
+    let mut tui = Driver::new(snapshot, SMALL);
+    assert!(tui.press("\nG").contains("✓ t9999"));
+    let found = tui.press("/fail\n");
+    assert!(found.contains("✗ router") && !found.contains("t9999") && found.contains("1/1"));
+}
+
+#[test]
+fn a_transcript_is_followed_until_the_user_scrolls_back() {
+    let mut tui = Driver::new(project(), SMALL);
+    tui.press("w\n");
+    let lines: String = (0..30_000).map(|number| format!("line {number}\n")).collect();
+    assert!(tui.feed(&(lines + "half a")).contains("half a"));
+    assert!(tui.feed(" line\n").contains("half a line"));
+    assert!(tui.press("g").contains("`ralph logs` has the lines before these"));
+    assert!(tui.press("/line 25000\n").contains("line 25000"));
+    assert!(!tui.feed("newest\n").contains("newest"));
+    assert!(tui.press("G").contains("newest"));
+}
+
+#[test]
+fn only_what_is_on_the_screen_is_fetched() {
+    let mut tui = Driver::new(project(), SMALL);
+    let mut fetched = |keys| {
+        tui.press(keys);
+        let name = |(_, source): (_, &Source)| match source {
+            Source::Log(query) => format!("{} log {:?}", query.task.task, query.attempt),
+            Source::Diff { task, .. } => format!("{} diff", task.task),
+        };
+        tui.app.sources().map(name).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(fetched("\n\n2"), "router log Some(2)");
+    assert_eq!(fetched("["), "router log Some(1)");
+    assert_eq!(fetched("3"), "router diff");
+    assert_eq!(fetched("<"), "");
+}
+
+#[test]
+fn it_keeps_its_place_through_a_restart_and_leaves_a_removed_plan() {
+    let mut tui = Driver::new(project(), SMALL);
+    tui.press("w\n");
+    tui.feed("before\n");
+    tui.app.hear(News::Lost);
+    let lost = tui.press("");
+    assert!(lost.contains("before") && lost.contains("`ralph service start`"));
+    tui.show(project());
+    let back = tui.press("");
+    assert!(back.contains("› config") && !back.contains("before") && !back.contains("service"));
+    tui.app.hear(News::Update(Update::Removed("rate-limiting".into())));
+    assert!(tui.press("").contains("No plans here yet"));
+}
+
+/// A task that has `task` as its JSON, in each view.
+fn views(task: &Value) -> [(&'static str, String); 4] {
+    let mut snapshot = project();
+    snapshot.plans[0].tasks = vec![serde_json::from_value(task.clone()).unwrap()];
+    let status = pages::status(&snapshot, Depth::Full, &Viewport { now: now(), width: None });
+    let report = Report::new(&snapshot, &snapshot.plans[0], &HashMap::new(), "ralph", &now());
+    [
+        ("status", status.iter().map(|line| format!("{line}\n")).collect()),
+        ("the TUI", Driver::new(snapshot.clone(), LARGE).press("\n\n1")),
+        ("the Markdown report", report.markdown()),
+        ("the HTML report", report.html()),
+    ]
+}
+
+/// A field that is added to a task fails this test until the fixture and every view have it.
+#[test]
+fn every_view_shows_every_field_of_a_task() {
+    let full: TaskView = serde_json::from_str(include_str!("full_task.json")).unwrap();
+    let full = serde_json::to_value(full).unwrap();
+    let Value::Object(empty) = serde_json::to_value(TaskView::default()).unwrap() else { panic!() };
+    let with_all = views(&full);
+    for (field, nothing) in empty {
+        assert_ne!(full[&field], nothing, "the fixture leaves `{field}` empty");
+        let mut without = full.clone();
+        without[&field] = nothing;
+        for ((view, with), (_, without)) in with_all.iter().zip(views(&without)) {
+            assert_ne!(*with, without, "{view} does not show `{field}`");
+        }
+    }
+    let within_attempts =
+        ["make smoke", "flaky", "judge", "no eviction", "It feels fast", "verdict text"];
+    for (view, text) in &with_all {
+        within_attempts.iter().for_each(|it| assert!(text.contains(it), "{view} lacks `{it}`"));
+    }
+}

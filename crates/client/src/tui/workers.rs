@@ -1,0 +1,119 @@
+//! A grid with a live pane for each of a plan's workers.
+
+use ralph_model::TaskState;
+use ralph_observe::{Line, PlanView, TaskView, Tone, figures, marks, pages};
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::app::{Key, Scene, Screen};
+use super::canvas::{Canvas, Move, matches, split_bottom};
+use super::feeds::Source;
+use super::pager::{Pager, Texts};
+use super::plan::draw_heading;
+use super::task::Task;
+
+/// The least that a pane is worth showing in.
+const PANE_WIDTH: u16 = 38;
+const PANE_HEIGHT: u16 = 5;
+/// Panes go side by side only rather than be lower than this.
+const ROOMY_HEIGHT: u16 = 9;
+
+pub(super) struct Workers {
+    slug: String,
+    selected: usize,
+}
+
+impl Workers {
+    pub(super) fn new(slug: &str) -> Self {
+        Self { slug: slug.to_owned(), selected: 0 }
+    }
+}
+
+fn at_work<'a>(plan: &'a PlanView, query: &str) -> Vec<&'a TaskView> {
+    let is_found = |task: &TaskView| matches(&task.id, query) || matches(&task.title, query);
+    plan.tasks.iter().filter(|task| task.state.is_in_flight() && is_found(task)).collect()
+}
+
+/// The places of up to `wanted` panes in `area`.
+fn panes(area: Rect, wanted: usize) -> Vec<Rect> {
+    let most = |length: u16, least: u16| usize::from(length / least).max(1);
+    let roomy_rows = most(area.height, ROOMY_HEIGHT).min(4);
+    let columns =
+        wanted.div_ceil(roomy_rows).max(wanted.min(most(area.width, 2 * PANE_WIDTH + 10)));
+    let columns = columns.clamp(1, most(area.width, PANE_WIDTH));
+    let rows = wanted.div_ceil(columns).min(most(area.height, PANE_HEIGHT));
+    let equal = |count| vec![Constraint::Fill(1); count];
+    let across = |row: &Rect| Layout::horizontal(equal(columns)).spacing(2).split(*row).to_vec();
+    Layout::vertical(equal(rows)).split(area).iter().flat_map(across).collect()
+}
+
+impl Screen for Workers {
+    fn title(&self) -> &str {
+        "workers"
+    }
+
+    fn keys(&self) -> &'static str {
+        "↑↓ move  enter task  / search  esc back"
+    }
+
+    fn press(&mut self, key: Key, scene: &Scene<'_>) -> Option<Box<dyn Screen>> {
+        let plan = scene.snapshot.plan(&self.slug)?;
+        let tasks = at_work(plan, scene.query);
+        let last = tasks.len().checked_sub(1)?;
+        match key {
+            Key::Move(step) => self.selected = step.from(self.selected, last),
+            Key::Tab(by) => self.selected = Move::By(by).from(self.selected, last),
+            Key::Open => return Some(Box::new(Task::new(plan, tasks[self.selected.min(last)]))),
+            _ => {}
+        }
+        None
+    }
+
+    fn draw(
+        &mut self,
+        canvas: &mut Canvas<'_>,
+        area: Rect,
+        scene: &Scene<'_>,
+        texts: &mut Texts,
+    ) -> Option<String> {
+        let plan = scene.snapshot.plan(&self.slug)?;
+        let area = draw_heading(canvas, area, scene, plan);
+        let states = [TaskState::ReadyPendingApproval, TaskState::Failed];
+        let calling = plan.tasks.iter().filter(|task| states.contains(&task.state)).take(2);
+        let calls = canvas
+            .fold(calling.flat_map(|it| pages::call(scene.snapshot, plan, it, 0)), area.width);
+        let (area, foot) = split_bottom(
+            area,
+            (calls.len() + 1).min(usize::from(area.height / 3)) * calls.len().min(1),
+        );
+        let foot = canvas.rule(foot, Line::of(Tone::Warn, "needs you"));
+        canvas.rows(foot, calls);
+
+        let tasks = at_work(plan, scene.query);
+        if tasks.is_empty() {
+            let area = canvas.rule(area, Line::default());
+            canvas.rows(area, [Line::of(Tone::Faint, "No worker is at work.")]);
+            return Some(String::new());
+        }
+        let (panes, selected) = (panes(area, tasks.len()), self.selected.min(tasks.len() - 1));
+        let first = selected - selected % panes.len();
+        for (pane, (index, task)) in panes.into_iter().zip(tasks.iter().enumerate().skip(first)) {
+            let figures = figures::dotted([
+                task.provider
+                    .clone()
+                    .filter(|_| task.state == TaskState::Running)
+                    .or(Some(task.state.to_string())),
+                figures::task_time(task, plan, canvas.now),
+                figures::task_cost(task),
+            ]);
+            let name = marks::of_task(task)
+                .on(&task.id)
+                .cut(usize::from(pane.width).saturating_sub(figures.len() + 2).max(12));
+            let inner = canvas.rule(pane, name.with(Tone::Faint, format!(" {figures}")));
+            if index == selected && tasks.len() > 1 {
+                canvas.highlight(pane, 0);
+            }
+            Pager::following().draw(canvas, inner, texts.of(Source::log(plan, task, None)), "");
+        }
+        Some(format!("{}/{}", selected + 1, tasks.len()))
+    }
+}
