@@ -1,6 +1,6 @@
 //! Turns a request into an agent's command, and its output into neutral events.
 //!
-//! Nothing here does I/O, beyond looking for a program. [`Provider`] makes an [`Invocation`] for
+//! Nothing here does I/O, beyond detection. [`Provider`] makes an [`Invocation`] for
 //! the engine to start, and a [`Decoder`] for the engine to feed.
 
 mod agents;

@@ -53,10 +53,11 @@ impl Provider {
         env: &Environment,
         root: &Path,
     ) -> Result<Self, Refusal> {
-        let binding = match settings.bindings.get(name) {
-            Some(binding) => binding.clone(),
-            None if agents::named(name).is_some() => Binding::default(),
-            None => return Err(unknown_provider(name, settings)),
+        let bound = settings.bindings.iter().find(|(it, _)| it.eq_ignore_ascii_case(name));
+        let (name, binding) = match (bound, agents::named(name)) {
+            (Some((name, binding)), _) => (name.as_str(), binding.clone()),
+            (None, Some(agent)) => (agent.name, Binding::default()),
+            (None, None) => return Err(unknown_provider(name, settings)),
         };
         let kind = kind_of(name, &binding)?;
         let args = Template::parse(&binding.args).map_err(|arg| {
@@ -71,7 +72,7 @@ impl Provider {
         Ok(Self { name: name.to_owned(), kind, program, args, binding })
     }
 
-    /// The name by which the user chose it.
+    /// Its name, as the settings or the table of shipped agents spell it.
     pub fn name(&self) -> &str {
         &self.name
     }

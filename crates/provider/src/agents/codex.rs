@@ -38,7 +38,8 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
         Some(paths) => {
             command.push(["-s", "workspace-write"]);
             command.push(["-c", "sandbox_workspace_write.network_access=true"]);
-            for path in paths {
+            // Given anything but a directory, its sandbox fails every command, unseen.
+            for path in paths.iter().filter(|path| path.is_dir()) {
                 command.option("--add-dir", Some(path));
             }
         }
@@ -89,6 +90,14 @@ impl Protocol for Events {
             _ => {}
         }
     }
+
+    fn other_line(&mut self, line: &str, turn: &mut Turn) {
+        // These only tell of what Ralph asked for.
+        let expected = ["Reading prompt from stdin", "Untrusted project-local configuration"];
+        if !expected.iter().any(|words| line.contains(words)) {
+            turn.complain(line);
+        }
+    }
 }
 
 impl Events {
@@ -113,12 +122,15 @@ impl Events {
     /// It goes on after such an error, or else `turn.failed` follows.
     fn error(&mut self, message: &str, turn: &mut Turn) {
         let fault = Fault::read(message, None);
+        if !message.starts_with("Reconnecting") {
+            return turn.stumble(fault);
+        }
         self.network_waits += u32::from(message.contains("waiting for network"));
         if self.network_waits >= NETWORK_WAITS {
             self.network_waits = 0;
             turn.give_up(fault.clone());
         }
-        turn.stumble(fault);
+        turn.stumble_and_sleep(fault);
     }
 }
 

@@ -122,7 +122,7 @@ impl Protocol for Events {
         }
     }
 
-    fn terminal_line(&mut self, line: &str, turn: &mut Turn) {
+    fn other_line(&mut self, line: &str, turn: &mut Turn) {
         if !line.starts_with("timestamp=") {
             return turn.complain(line);
         }
@@ -132,13 +132,10 @@ impl Protocol for Events {
             ("INFO", "stream") if field("mode") == "primary" => turn.close_tools(),
             ("ERROR", "stream error") if field("small") != "true" => {
                 turn.close_tools();
-                // It sleeps through any `retry-after` in silence, even one of days.
-                let fault = Fault::read(&field("error.error"), None);
-                if fault.is_spent_quota() {
-                    turn.give_up(fault.clone());
-                }
-                turn.stumble(fault);
+                turn.stumble_and_sleep(Fault::read(&field("error.error"), None));
             }
+            // An event repeats this one.
+            ("ERROR", "process") => {}
             ("ERROR", message) => turn.complain(&format!("{message}: {}", field("error"))),
             _ => {}
         }

@@ -37,6 +37,9 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     }
     command.option("--model", request.model);
     command.option("--thinking", request.effort);
+    // The vendors' libraries sleep through any `retry-after`, and only their log says so.
+    command.default_env("ANTHROPIC_LOG", "info");
+    command.default_env("OPENAI_LOG", "info");
     Ok(())
 }
 
@@ -65,6 +68,18 @@ impl Protocol for Events {
                 turn.end_tool(id, event["isError"] != true, &text_of(&event["result"]["content"]));
             }
             _ => {}
+        }
+    }
+
+    /// A library logs `[log_1a] post URL failed with status 429 in 61ms - retrying, …`.
+    fn other_line(&mut self, line: &str, turn: &mut Turn) {
+        if !line.starts_with("[log_") {
+            return turn.complain(line);
+        }
+        let status = line.split_once(" failed with status ").and_then(|(_, rest)| rest.get(..3));
+        if let Some(status) = status.filter(|_| line.contains("retrying")) {
+            let message = format!("the API answered with status {status}");
+            turn.stumble_and_sleep(Fault::read(&message, status.parse().ok()));
         }
     }
 }

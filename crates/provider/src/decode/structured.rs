@@ -20,8 +20,8 @@ pub(crate) trait Protocol: Send {
         false
     }
 
-    /// A line of standard error.
-    fn terminal_line(&mut self, line: &str, turn: &mut Turn) {
+    /// A line that is no event, which is most often from standard error.
+    fn other_line(&mut self, line: &str, turn: &mut Turn) {
         turn.complain(line);
     }
 }
@@ -57,12 +57,12 @@ impl Structured {
                 } else {
                     text.clear();
                     printed::push_line(line, &mut text);
-                    turn.complain(text.trim_end());
+                    protocol.other_line(text.trim_end(), turn);
                 }
             }),
             Stream::Terminal => {
                 self.terminal.feed(bytes, &mut text);
-                text.lines().for_each(|line| protocol.terminal_line(line, turn));
+                text.lines().for_each(|line| protocol.other_line(line, turn));
             }
         }
         events.extend(std::mem::take(&mut turn.events));

@@ -176,6 +176,16 @@ impl Turn {
         self.stumble = Some(fault);
     }
 
+    /// A request failed, and the agent will sleep for as long as the vendor says, be it days.
+    /// That is not waited for if the limit is a long one, or if there is no work to lose.
+    pub(crate) fn stumble_and_sleep(&mut self, fault: Fault) {
+        self.stumble(fault.clone());
+        if fault.is_spent_quota() || fault.category == Category::RateLimited && !self.model_answered
+        {
+            self.give_up(fault);
+        }
+    }
+
     /// Its result came, and is good.
     pub(crate) fn complete(&mut self) {
         self.may_be_complete();

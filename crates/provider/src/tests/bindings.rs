@@ -22,7 +22,7 @@ fn the_first_shipped_agent_on_path_is_found() {
     std::fs::write(a.join("claude"), "not executable").unwrap();
     std::fs::create_dir(b.join("claude")).unwrap();
     assert_eq!(first_installed(&env), Some("codex"));
-    let found = Provider::resolve("codex", &settings(json!({})), &env, dir.path()).unwrap();
+    let found = Provider::resolve("Codex", &settings(json!({})), &env, dir.path()).unwrap();
     assert_eq!((found.name(), found.invocation(&request(&env)).unwrap().program), ("codex", codex));
 }
 
@@ -34,7 +34,7 @@ fn a_binary_may_be_relative_to_the_project_or_the_home() {
     for (binary, path) in [("bin/a", root.join("bin/a")), ("~/b", home.join("b"))] {
         let path = executable(path);
         let settings = settings(json!({ "claude": { "binary": binary } }));
-        let found = Provider::resolve("claude", &settings, &env, &root).unwrap();
+        let found = Provider::resolve("CLAUDE", &settings, &env, &root).unwrap();
         assert_eq!(found.invocation(&request(&env)).unwrap().program, path);
     }
 }

@@ -120,6 +120,8 @@ fn only_a_turn_that_gets_nowhere_is_hopeless() {
         those_where(|it| it.count(&AgentEvent::Hopeless) > 0),
         [
             "codex-auth",
+            "codex-rate-limit",
+            "codex-rate-limit-long",
             "codex-refused",
             "opencode-context-loop",
             "opencode-context-too-long",
@@ -242,7 +244,9 @@ fn retries_are_shown_but_are_not_progress() {
     for name in ["claude-server-error", "codex-rate-limit", "pi-429", "opencode-500"] {
         let events = decode(name).events;
         let is_notice = |event: &AgentEvent| matches!(event, AgentEvent::Notice(_));
-        let is_no_life = |event| matches!(event, &(AgentEvent::Usage | AgentEvent::Finished));
+        let is_no_life = |event| {
+            matches!(event, &(AgentEvent::Usage | AgentEvent::Finished | AgentEvent::Hopeless))
+        };
         assert!(events.iter().any(is_notice), "{name}");
         assert!(events.iter().all(|it| is_notice(it) || is_no_life(it)), "{name}: {events:?}");
     }

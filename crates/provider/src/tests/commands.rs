@@ -138,7 +138,8 @@ fn retries_are_bounded_unless_the_user_has_said_how() {
 
 #[test]
 fn codex_has_one_sandbox_and_never_two() {
-    let (env, paths) = (Environment::default(), [PathBuf::from("/cache")]);
+    let (env, paths) =
+        (Environment::default(), ["/bin/sh", "/no/such/dir", "/bin"].map(PathBuf::from));
     let codex = |contained, sandbox, read_only| {
         line("codex", TurnRequest { contained, sandbox, read_only, ..request(&env) })
     };
@@ -147,7 +148,7 @@ fn codex_has_one_sandbox_and_never_two() {
     assert_has(&codex(false, None, true), "-s read-only");
     assert_has(
         &codex(false, Some(&paths[..]), false),
-        "-s workspace-write -c sandbox_workspace_write.network_access=true --add-dir /cache",
+        "-s workspace-write -c sandbox_workspace_write.network_access=true --add-dir /bin",
     );
 }
 

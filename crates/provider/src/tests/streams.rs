@@ -139,7 +139,8 @@ fn opencodes_log_tells_why_it_is_silent() {
         let fields = format!(
             r#"level=ERROR run=3 message="stream error" small=false error.error="{error}""#
         );
-        Reading::of("opencode").terminal(log(&fields)).end(Exit::EndedByRalph)
+        let at_work = Reading::of("opencode").event(json!({ "type": "step_start" }));
+        at_work.terminal(log(&fields)).end(Exit::EndedByRalph)
     };
     let spent = failed("AI_APICallError: Monthly usage limit reached");
     assert_eq!(spent.transcript(), ["# AI_APICallError: Monthly usage limit reached"]);
@@ -158,4 +159,14 @@ fn opencode_is_not_finished_while_it_has_more_to_do() {
     let decoded = cut_off.end(Exit::Code(0));
     assert_eq!(decoded.category(), Some(AgentError));
     assert_eq!((decoded.outcome.usage.tokens(), decoded.outcome.usage.cost_usd), (5, None));
+}
+
+#[test]
+fn the_log_of_pis_library_tells_why_it_is_silent() {
+    let decoded = Reading::of("pi")
+        .terminal("[log_1a] post http://host/v1/messages succeeded with status 200 in 9ms\r\n")
+        .terminal("[log_2b] post http://host/v1/messages failed with status 429 in 61ms - retrying, 2 attempts remaining\r\n")
+        .end(Exit::EndedByRalph);
+    assert_eq!(decoded.transcript(), ["# the API answered with status 429"]);
+    assert_eq!((decoded.count(&AgentEvent::Hopeless), decoded.category()), (1, Some(RateLimited)));
 }
