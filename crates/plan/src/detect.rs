@@ -65,13 +65,16 @@ fn as_yaml(text: &str) -> Option<Result<Node, SyntaxError>> {
         pattern!(r#"(?m)^\s*-\s+[{"']?(?:title|name|id|description|completed)["']?:"#)
             .is_match(text)
     };
-    let opens_as_yaml = || pattern!(r"\A(?:[ \t]*(?:#.*|---)?\n)*[a-z_]+:\s").is_match(text);
+    let opens_as_yaml =
+        || pattern!(r"\A(?:[ \t]*(?:#.*|---)?\n)*[a-z_][A-Za-z0-9_-]*:\s").is_match(text);
     match data::yaml(text, 0..text.len()) {
         Ok(root) if entries::has_titled_entry(&root) => Some(Ok(root)),
         Ok(root) if root.get(&["tasks"]).is_some() && opens_as_yaml() && !has_markdown() => {
             (!text.contains('`')).then_some(Ok(root))
         }
-        Err(error) if has_entries() && !has_markdown() && !has_front_matter() => Some(Err(error)),
+        Err(error) if opens_as_yaml() && has_entries() && !has_markdown() => {
+            (!has_front_matter()).then_some(Err(error))
+        }
         _ => None,
     }
 }

@@ -120,7 +120,10 @@ impl PlanError {
 
     fn render(&self) -> String {
         let errors = self.diagnostics.iter().map(|it| it.render(Level::ERROR, &self.name));
-        let warnings = self.warnings.iter().map(|it| it.render(Level::WARNING, &self.name));
+        // Beside a mistake that has a line of its own, warnings would only distract.
+        let is_vague = self.diagnostics.iter().all(|it| it.place.is_none());
+        let warnings = self.warnings.iter().filter(|_| is_vague);
+        let warnings = warnings.map(|it| it.render(Level::WARNING, &self.name));
         errors.chain(warnings).collect::<Vec<_>>().join("\n\n")
     }
 }

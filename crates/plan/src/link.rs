@@ -6,7 +6,7 @@ use ralph_model::{Edge, Join, Node, TaskId};
 
 use crate::diagnostic::{Findings, nearest};
 use crate::graph::{Graph, describe_cycle};
-use crate::outline::{Dependency, Draft, Name, Outline};
+use crate::outline::{Dependency, Draft, Name, Outline, loosely};
 
 /// Moves the drafts' tasks, which have their ids by now, into the plan.
 pub(crate) fn link(outline: &mut Outline, findings: &mut Findings<'_>) {
@@ -113,7 +113,7 @@ impl Directory {
         let mut loose = HashMap::new();
         for (index, draft) in drafts.iter().enumerate() {
             for name in draft.aliases.iter().map(String::as_str).chain([draft.task.id.as_str()]) {
-                loose.entry(name.to_lowercase()).or_insert(index);
+                loose.entry(loosely(name)).or_insert(index);
             }
         }
         Self { exact: ids.iter().cloned().zip(0..).collect(), ids, loose }
@@ -121,7 +121,7 @@ impl Directory {
 
     fn find(&self, name: &Name) -> Option<usize> {
         let exact = self.exact.get(name.text.as_str());
-        exact.or_else(|| self.loose.get(&name.text.to_lowercase())).copied()
+        exact.or_else(|| self.loose.get(&loosely(&name.text))).copied()
     }
 
     fn require(&self, name: &Name, findings: &mut Findings<'_>) -> Option<usize> {

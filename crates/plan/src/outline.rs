@@ -57,6 +57,11 @@ impl Name {
     }
 }
 
+/// A name, such that `US-1` is `us-1`, and `2.` and `2.0` are `2`.
+pub(crate) fn loosely(name: &str) -> String {
+    name.trim_end_matches('.').trim_end_matches(".0").to_lowercase()
+}
+
 pub(crate) enum Dependency {
     /// It must name a task.
     Declared(Name),

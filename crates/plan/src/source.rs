@@ -57,10 +57,10 @@ impl Edit {
 
 /// A decoded file that remembers how it was saved.
 pub(crate) struct Source<'a> {
-    /// With no byte order mark, and with `\n` for every line ending.
+    /// With no byte order mark or terminal colours, and with `\n` for every line ending.
     pub text: String,
-    /// The offsets in `text` of the newlines that stand for two characters.
-    pairs: Vec<usize>,
+    /// Each offset in `text` before which something was dropped, and all the bytes dropped by then.
+    dropped: Vec<(usize, usize)>,
     original: String,
     bom: &'a [u8],
     encoding: &'static Encoding,
@@ -90,9 +90,14 @@ impl<'a> Source<'a> {
             let help = "list its steps, such as: - Add a test `accept: cargo test`";
             return Err(PlanError::of_file(name, "the plan is empty", help));
         }
-        let pairs = original.match_indices("\r\n").enumerate().map(|(n, (at, _))| at - n).collect();
-        let text = original.replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { text, pairs, original: original.into_owned(), bom, encoding })
+        let (mut text, mut dropped, mut copied) = (String::new(), Vec::new(), 0);
+        for noise in pattern!(r"\r\n|\x1b\[[0-9;]*m").find_iter(&original) {
+            text.push_str(&original[copied..noise.start()]);
+            copied = noise.end() - usize::from(noise.as_str() == "\r\n");
+            dropped.push((text.len(), copied - text.len()));
+        }
+        let text = (text + &original[copied..]).replace('\r', "\n");
+        Ok(Self { text, dropped, original: original.into_owned(), bom, encoding })
     }
 
     /// Whether the encoding is a guess, which holds only some characters.
@@ -103,7 +108,10 @@ impl<'a> Source<'a> {
     /// The file's bytes with `edits` made, in its own encoding and with its own line ending.
     pub fn apply(&self, mut edits: Vec<Edit>) -> Vec<u8> {
         edits.sort_by_key(|edit| edit.at.start);
-        let in_original = |at: usize| at + self.pairs.partition_point(|&pair| pair < at);
+        let in_original = |at: usize| {
+            let before = &self.dropped[..self.dropped.partition_point(|(offset, _)| *offset < at)];
+            at + before.last().map_or(0, |(_, bytes)| *bytes)
+        };
         let newline = match self.original.find(['\r', '\n']).map(|at| &self.original[at..]) {
             Some(rest) if rest.starts_with("\r\n") => "\r\n",
             Some(rest) => &rest[..1],

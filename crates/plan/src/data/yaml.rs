@@ -65,6 +65,10 @@ impl<'a> Reader<'a> {
         let mut children = Vec::new();
         while let Some((event, span)) = self.next()? {
             if matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
+                // Only a closing bracket has any width.
+                if !span.is_empty() {
+                    at.end = span.start + 1;
+                }
                 break;
             }
             if event.is_node() {

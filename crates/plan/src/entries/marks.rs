@@ -38,7 +38,8 @@ fn status(entry: &Node) -> Option<&Field> {
 }
 
 fn is_among(node: &Node, words: &[&str]) -> bool {
-    node.text().is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text)))
+    let text = node.text().map(|text| text.trim_matches(|c: char| !c.is_alphanumeric()));
+    text.is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text)))
 }
 
 pub(super) fn truth(node: &Node) -> Option<bool> {
@@ -61,6 +62,15 @@ pub(super) fn read(entry: &Node) -> Mark {
 }
 
 pub(super) fn warn_if_unclear(entry: &Node, findings: &mut Findings<'_>) {
+    let unfinished = pattern!(
+        r"(?i)pend|to.?do|open|start|progress|review|block|fail|ready|backlog|draft|plan|new|active|doing|incomplete|false"
+    );
+    if let Some(status) = status(entry).filter(|_| !has_flag(entry) && read(entry) == Mark::Open)
+        && let Some(word) = status.node.text().filter(|word| !unfinished.is_match(word))
+    {
+        let message = format!("the status `{word}` is unknown, so the task is open");
+        findings.warn(&status.node.at, message, "write `done` or `cancelled` if it is not to run");
+    }
     for flag in flags(entry).filter(|it| it.node.text().is_some() && truth(&it.node).is_none()) {
         if read(entry) == Mark::Open {
             let message = format!("`{}` is neither true nor false, so the task is open", flag.key);
@@ -90,7 +100,8 @@ impl<'a> Style<'a> {
         };
         let words = [OPEN, DONE].map(|words| {
             let used = nodes().filter_map(status).find(|it| is_among(&it.node, words));
-            used.and_then(|it| it.node.text()).unwrap_or(words[0])
+            let used = used.and_then(|it| it.node.text());
+            used.filter(|word| word.chars().all(char::is_alphabetic)).unwrap_or(words[0])
         });
         let key = usual.map_or(default, |field| &field.key);
         Self { text, is_json: format != Format::Yaml, key, words }
@@ -127,12 +138,12 @@ impl<'a> Style<'a> {
         let is_status = field.is(STATUS) && truth(node).is_none();
         let spelling = SPELLINGS.iter().find(|pair| is_among(node, *pair));
         let words = if is_status { &self.words } else { spelling.unwrap_or(&SPELLINGS[0]) };
-        let word = in_case_of(node.text().unwrap_or_default(), words[usize::from(done)]);
+        let written = &self.text[node.at.clone()];
+        let word = in_case_of(written.trim_start_matches(['"', '\'']), words[usize::from(done)]);
         // What an alias brings is written elsewhere, and shared.
         if field.key_at.start < entry.at.start {
             return self.insert(entry, &field.key, &word);
         }
-        let written = &self.text[node.at.clone()];
         if matches!(node.value, Value::Null) && !pattern!("^(?i:null|~)$").is_match(written) {
             let colon = field.key_at.end + self.text[field.key_at.end..].find(':')?;
             return Some(Edit::insert(colon + 1, format!(" {word}")));

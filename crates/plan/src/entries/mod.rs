@@ -6,6 +6,8 @@ mod marks;
 mod prose;
 mod story;
 
+use std::collections::HashSet;
+
 use ralph_model::Format;
 
 pub(crate) use self::append::appendix;
@@ -13,7 +15,7 @@ pub(crate) use self::lists::has_titled_entry;
 use self::lists::{Entry, Lists};
 use crate::data::Node;
 use crate::diagnostic::Findings;
-use crate::outline::{Dependency, Draft, Outline};
+use crate::outline::{Dependency, Draft, Outline, loosely};
 
 pub(crate) const LOOKED_FOR: &str = "looked for a list named `stories`, `userStories`, `features` \
     or `tasks`, at the top, in `phases` or under a tag, and for a bare list";
@@ -115,12 +117,7 @@ fn order(
 
     let groups: Vec<_> = entries.iter().map(|it| parallel_group(it.node, findings)).collect();
     let has_groups = groups.iter().any(Option::is_some);
-    let is_declared = |it: &Dependency| {
-        matches!(it, Dependency::Declared(_))
-            || matches!(it, Dependency::Mentioned(name) if !name.text.contains(' '))
-    };
-    let has_edges =
-        drafts.iter().any(|it| it.after.is_some() || it.depends.iter().any(is_declared));
+    let has_edges = has_edges(drafts);
     let mut latest_group = i64::MIN;
     let mut keys = Vec::new();
     for (index, (entry, group)) in entries.iter().zip(groups).enumerate() {
@@ -137,6 +134,17 @@ fn order(
     for (draft, key) in drafts.iter_mut().zip(keys) {
         draft.stage = stages.partition_point(|earlier| *earlier < key);
     }
+}
+
+/// Whether any entry names another. A list of packages under `dependencies` orders nothing.
+fn has_edges(drafts: &[Draft]) -> bool {
+    let ids = drafts.iter().flat_map(|draft| &draft.foreign_id).map(|id| &id.text);
+    let titles = drafts.iter().map(|draft| &draft.task.title);
+    let known: HashSet<String> = ids.chain(titles).map(|name| loosely(name)).collect();
+    drafts.iter().flat_map(|draft| &draft.depends).any(|dependency| match dependency {
+        Dependency::Mentioned(name) => known.contains(&loosely(&name.text)),
+        _ => true,
+    })
 }
 
 /// Lower goes first.

@@ -97,7 +97,8 @@ fn take_dependencies(node: &Node, format: Format, draft: &mut Draft) {
             if matches!(id.to_lowercase().as_str(), "" | "-" | "none" | "n/a" | "false") {
                 continue;
             }
-            let is_loose = id.contains([' ', '.']) || draft.task.mark != Mark::Open;
+            let is_id = draft.foreign_id.is_some() && !id.contains([' ', '.']);
+            let is_loose = !is_id || draft.task.mark != Mark::Open;
             let dependency = if is_loose { Dependency::Mentioned } else { Dependency::Declared };
             draft.depends.push(dependency(name));
         }
@@ -126,7 +127,8 @@ fn take_text(node: &Node, draft: &mut Draft, findings: &mut Findings<'_>) {
     }
     let at = titled.map_or(&node.at, |(field, _)| &field.node.at);
     let headline = unmarked(headline, at, true, draft, findings);
-    let mut parts = vec![headline];
+    let stand_in = draft.task.criteria.first().filter(|_| headline.is_empty());
+    let mut parts = vec![stand_in.cloned().unwrap_or(headline)];
     let is_title = |field: &Field| titled.is_some_and(|(title, _)| title.name == field.name);
     let described = node.first_text(&["description"]).filter(|(field, _)| !is_title(field));
     if let Some((field, description)) = described {

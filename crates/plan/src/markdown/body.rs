@@ -78,11 +78,10 @@ impl Reader<'_, '_> {
             if was_cut && !kept[bullet(&kept)..].contains(char::is_alphanumeric) {
                 continue;
             }
-            let kept = outdented(&kept, margin);
-            if doc.kinds[line] == Kind::Code {
+            let kept = outdented(&kept, margin).trim_end();
+            let only_parts = kept.is_empty() && text.ends_with("\n\n") || is_rule(kept);
+            if doc.kinds[line] == Kind::Code || !only_parts {
                 text.extend([kept, "\n"]);
-            } else if !(kept.trim().is_empty() && text.ends_with("\n\n") || is_rule(kept)) {
-                text.extend([kept.trim_end(), "\n"]);
             }
         }
         text.trim().to_owned()

@@ -89,8 +89,10 @@ impl<'a> Reader<'a, '_> {
                         || doc.is_blank(it)
                         || indent(doc.lines.get(it)) >= margin
                 };
-                let is_branch =
-                    last.id.is_some() && id.as_ref().is_some_and(|id| id.text.contains('.'));
+                let is_branch = last.id.as_ref().zip(id.as_ref()).is_some_and(|(last, id)| {
+                    id.text.contains('.')
+                        && id.text.split('.').next() == last.text.split('.').next()
+                });
                 let is_detail = doc.kinds[last.lines.start] == Kind::Heading
                     || (scanned + 1..=line).all(is_inside);
                 if is_detail && !is_branch {

@@ -27,6 +27,10 @@ impl Reader<'_, '_> {
         self.warn_of_fences();
         self.warn_of_boxes();
         self.warn_of_design();
+        if self.outline.drafts.is_empty() && doc.lines.text.trim_start().starts_with("```") {
+            let help = "if the plan is inside it, remove the lines of backticks around it";
+            self.findings.file_error("the plan has no tasks, and opens with a code fence", help);
+        }
     }
 
     /// A heading is kept only if it has prose, so that many groups make no long context.

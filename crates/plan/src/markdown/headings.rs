@@ -25,7 +25,8 @@ impl Heading {
         let words = words.trim_end();
         let unhashed = words.trim_end_matches('#');
         let words = if unhashed.ends_with(' ') { unhashed.trim_end() } else { words };
-        let (at, title) = (start..start + words.len(), title(words));
+        let at = start..start + words.len();
+        let title = title(&pattern!(r"^(?:[-*] )?\[[ xX]\]\s").replace(words, ""));
         Self { lines, level, at, title, has_subheadings: false, holds_criteria: false }
     }
 

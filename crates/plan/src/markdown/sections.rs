@@ -118,7 +118,8 @@ impl Reader<'_, '_> {
             let boxes = self.boxes_in(&section.lines);
             let own_box = boxes.first().filter(|it| it.line == section.lines.start);
             let start = own_box.map_or(heading.at.start, |it| it.words);
-            let mut draft = self.draft(section.lines.clone(), start, Vec::new());
+            let closing_hashes = heading.at.end..doc.span(&heading.lines).end;
+            let mut draft = self.draft(section.lines.clone(), start, vec![closing_hashes]);
             let headline = title(draft.task.text.lines().next().unwrap_or_default());
             let words = label(&headline).map(|it| it.rest).filter(|rest| !rest.is_empty());
             draft.task.title = words.unwrap_or(&headline).to_owned();

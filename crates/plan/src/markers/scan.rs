@@ -41,7 +41,11 @@ pub(crate) fn scan(text: &str, scene: Scene) -> Vec<Found> {
     let comments = pattern!(r"(?s)<!--.*?-->").find_iter(&prose).map(|it| it.range());
     comments.collect::<Vec<_>>().iter().for_each(|at| blank(&mut prose, at, ' '));
 
-    let live = spans.into_iter().filter(|(at, _)| prose[at.clone()].starts_with(CODE));
+    // A string in JSON may hold a whole fence, which reads as one long span.
+    let is_fence =
+        |at: &Span, code: &str| text[at.start..].starts_with("```") && code.contains('\n');
+    let is_comment = |at: &Span| !prose[at.start..].starts_with(CODE);
+    let live = spans.into_iter().filter(|(at, code)| !is_comment(at) && !is_fence(at, code));
     let candidates: Vec<_> = live.filter_map(|(at, code)| Candidate::new(at, code)).collect();
     let flags: Vec<Span> = (pattern!(r"(?:^|[\s`*_\]\x01])(\[ ?[A-Za-z -]{4,20}\])"))
         .find_iter(&prose)
@@ -53,7 +57,10 @@ pub(crate) fn scan(text: &str, scene: Scene) -> Vec<Found> {
 
     let layout = Layout::of(&prose);
     let mut found = slips::unticked(&prose, scene);
+    let has_check = candidates.iter().any(Candidate::is_check);
     for candidate in &candidates {
+        // Whoever wrote a check here was writing for Ralph.
+        let scene = Scene { native: scene.native || has_check, ..scene };
         let what = candidate.judge(text, layout.stance(&candidate.at), scene);
         found.extend(what.map(|what| Found { at: candidate.at.clone(), what }));
     }
@@ -142,6 +149,11 @@ impl Candidate {
         })
     }
 
+    fn is_check(&self) -> bool {
+        let is_code = slips::is_media_type(&self.value) || slips::is_literal(&self.value);
+        self.exact && self.key.is_check() && !self.value.is_empty() && !is_code
+    }
+
     fn judge(&self, text: &str, stance: Stance, scene: Scene) -> Option<What> {
         let Self { key, written, value, .. } = self;
         let example = key.example();
@@ -150,11 +162,8 @@ impl Candidate {
             return None;
         }
         // Other tools' plans quote code such as `id: string` and `run: npm ci`, so there these
-        // count only at an end of the first paragraph, or on a line of their own.
-        let placed = match scene.head {
-            true => stance.leading || stance.trailing,
-            false => stance.leading && stance.trailing && !stance.in_list,
-        };
+        // count only at the end of a line of the first paragraph, or on a line of their own.
+        let placed = stance.trailing && (scene.head || stance.leading && !stance.in_list);
         let rest = &text[self.at.end..];
         if !self.exact {
             let likely = scene.native || stance.trailing;
@@ -173,13 +182,13 @@ impl Candidate {
             return slip(true, message, help)
                 .filter(|_| dangles && (scene.native || key.is_check()));
         }
-        if !scene.native && !key.is_check() {
+        if !scene.native && (!key.is_check() || slips::is_literal(value)) {
             if *key == Key::Id && !(placed && slips::is_name(value)) {
                 return None;
             }
-            if !placed {
+            if !placed || key.is_check() {
                 let message = format!("this `{written}` is read as prose, not as a marker");
-                let help = "if it is one, move it to the end of its task's first line".to_owned();
+                let help = format!("if it is one, end its task's first line with {example}");
                 return slip(false, message, help);
             }
         }

@@ -9,8 +9,8 @@ use super::{Found, Key, Scene, Slip, What};
 const NEIGHBOURS: &[&str] = &["accent", "alter", "project", "rafter"];
 /// After these, "accept:" or "run:" goes on a sentence.
 const SENTENCE_WORDS: &[&str] = &[
-    "also", "always", "and", "can", "i", "it", "may", "must", "never", "not", "now", "only", "or",
-    "shall", "should", "that", "then", "they", "to", "we", "which", "will", "you",
+    "also", "always", "and", "can", "a", "an", "the", "i", "may", "must", "never", "not", "now",
+    "only", "or", "shall", "should", "that", "then", "they", "to", "we", "which", "will", "you",
 ];
 
 /// The key that `word` spells, rightly or nearly.
@@ -45,6 +45,15 @@ pub(super) fn is_media_type(value: &str) -> bool {
         | text | video ) / [a-z0-9.+*<>{}…-]+ (?: $ | [;,"'\s)`] )"#
     );
     media_type.is_match(head(value)) && !pattern!(r"^\S+\.(?:sh|py)(?:\s|$)").is_match(head(value))
+}
+
+/// A value in some program's options, such as `'.pdf'` or `{ "image/*": [] }`, or its type.
+pub(super) fn is_literal(value: &str) -> bool {
+    pattern!(
+        r#"^(?:[{\[]\s*["'\]}].*[}\]]|["'][^"']*["']|\.\w+(?:, *\.\w+)+|string|boolean)[,;]?$"#
+    )
+    .is_match(head(value))
+        && !value.starts_with("[ \"")
 }
 
 /// Whether this could name a task, and is not a field's type or a sample value.

@@ -1,1 +1,88 @@
 //! Tests of the whole crate, through its public functions.
+
+mod checklist;
+mod entries;
+mod files;
+mod markers;
+mod properties;
+mod samples;
+mod sections;
+mod steps;
+mod writing;
+
+use ralph_model::{ReadOptions, Task, TaskId};
+
+use crate::{PlanError, Reading};
+
+fn attempt(text: &str) -> Result<Reading, PlanError> {
+    crate::read("plan.md", text.as_bytes(), &ReadOptions::default())
+}
+
+#[track_caller]
+fn read(text: &str) -> Reading {
+    read_with(text, &ReadOptions::default())
+}
+
+#[track_caller]
+fn read_with(text: &str, options: &ReadOptions) -> Reading {
+    let reading = crate::read("plan.md", text.as_bytes(), options);
+    let reading = reading.unwrap_or_else(|error| panic!("{text}\n{error}"));
+    assert_eq!(crate::validate(&reading.plan), Ok(()));
+    reading
+}
+
+fn options(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
+    let mut options = ReadOptions::default();
+    change(&mut options);
+    options
+}
+
+#[track_caller]
+fn first(text: &str) -> Task {
+    read(text).plan.tasks.remove(0)
+}
+
+/// Each task as `id@wave`.
+fn shape(reading: &Reading) -> String {
+    let tasks = reading.plan.tasks.iter().zip(crate::waves(&reading.plan));
+    tasks.map(|(task, wave)| format!("{}@{wave}", task.id)).collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+fn assert_shape(text: &str, expected: &str) {
+    assert_eq!(shape(&read(text)), expected, "{text}");
+}
+
+#[track_caller]
+fn assert_refused(text: &str, words: &str) {
+    let Err(error) = attempt(text) else { panic!("this was read:\n{text}") };
+    assert!(error.to_string().contains(words), "{text}\n{error}");
+}
+
+#[track_caller]
+fn assert_warns(text: &str, words: &str) {
+    let warnings = read(text).render_warnings().join("\n");
+    assert!(warnings.contains(words), "{text}\n{warnings}");
+}
+
+#[track_caller]
+fn marked(text: &str, id: &str, done: bool) -> Option<String> {
+    let marks = [(TaskId::from(id), done)];
+    let bytes = crate::mark(text.as_bytes(), &ReadOptions::default(), &marks).unwrap();
+    bytes.map(|bytes| String::from_utf8(bytes).unwrap())
+}
+
+/// One row of `samples/EXPECTED.tsv`, whose readings are model-labelled.
+struct Sample {
+    row: Vec<&'static str>,
+    text: String,
+}
+
+fn samples() -> Vec<Sample> {
+    let sample = |line: &'static str| {
+        let row: Vec<&str> = line.split('\t').collect();
+        let path = format!("{}/samples/{}", env!("CARGO_MANIFEST_DIR"), row[0]);
+        Sample { row, text: std::fs::read_to_string(path).unwrap() }
+    };
+    include_str!("../../samples/EXPECTED.tsv").lines().skip(1).map(sample).collect()
+}
