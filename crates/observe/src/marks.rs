@@ -85,6 +85,13 @@ pub fn event_tone(kind: &str) -> Tone {
     }
 }
 
+/// One line of a transcript, toned by how the engine begins its headings, tools and notices.
+pub fn transcript(line: &str) -> Line {
+    let tones = [("── ", Tone::Strong), ("▸ ", Tone::Busy), ("! ", Tone::Warn)];
+    let tone = tones.iter().find(|(start, _)| line.starts_with(start));
+    Line::of(tone.map_or(Tone::Plain, |&(_, tone)| tone), line).verbatim()
+}
+
 /// The lines of a patch, toned.
 pub fn diff(patch: &str) -> Vec<Line> {
     let mut in_header = false;

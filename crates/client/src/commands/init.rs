@@ -18,12 +18,8 @@ pub async fn init(session: &Session) -> Result<Exit, CommandError> {
     let Some((file, given)) = file.zip(given) else { return Ok(Exit::Done) };
 
     let mut layer = stored.project.clone();
-    for (key, replaced) in [("provider", "providers"), ("providers", "provider")] {
-        if given.contains_key(key) {
-            layer.remove(replaced);
-        }
-    }
-    let count = merge(&mut layer, given);
+    let count = count_values(&given);
+    ralph_vconfig::overlay(&mut layer, given);
     let (before, after) =
         (layer_entries(&stored.project).unwrap_or_default(), layer_entries(&layer)?);
     let mut changes = Vec::new();
@@ -43,19 +39,8 @@ pub async fn init(session: &Session) -> Result<Exit, CommandError> {
     Ok(Exit::Done)
 }
 
-/// Lays `stronger` over `table`, and counts its values.
-fn merge(table: &mut Table, stronger: Table) -> usize {
-    let mut count = 0;
-    for (key, value) in stronger {
-        match (table.entry(key).or_insert_with(|| Table::new().into()), value) {
-            (Value::Object(inner), Value::Object(stronger)) => count += merge(inner, stronger),
-            (old, new) => {
-                *old = new;
-                count += 1;
-            }
-        }
-    }
-    count
+fn count_values(table: &Table) -> usize {
+    table.values().map(|value| value.as_object().map_or(1, count_values)).sum()
 }
 
 fn value_at<'a>(table: &'a Table, key: &str) -> Option<&'a Value> {

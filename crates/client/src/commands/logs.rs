@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use clap::Args;
 use ralph_ipc::Ask;
 use ralph_model::LogQuery;
+use ralph_observe::marks;
 use ralph_observe::safe::Filter;
 
 use crate::args::TaskArg;
@@ -38,7 +39,16 @@ impl Logs {
         let (ui, mut filter) = (session.ui(), Filter::default());
         let mut log = session.ask(Ask::Logs(query)).await?;
         while let Some(bytes) = log.bytes().await? {
-            if self.raw { ui.write(bytes) } else { ui.write(filter.push(&bytes)) }?;
+            if self.raw {
+                ui.write(bytes)?;
+            } else if ui.terminal().is_some() {
+                let text = filter.push(&bytes);
+                let (lines, unfinished) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
+                ui.show(lines.lines().map(marks::transcript))?;
+                ui.write(unfinished)?;
+            } else {
+                ui.write(filter.push(&bytes))?;
+            }
         }
         Ok(Exit::Done)
     }

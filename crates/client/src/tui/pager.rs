@@ -1,6 +1,6 @@
 //! Long texts: holding them within bounds, and scrolling through them.
 
-use ralph_observe::{Line, Tone};
+use ralph_observe::{Line, Tone, marks};
 use ratatui::layout::Rect;
 
 use super::canvas::{Canvas, Move, matches};
@@ -68,17 +68,17 @@ impl Texts {
         if !text.unfinished.is_empty() {
             text.lines.pop();
         }
-        let line = |text: &str| Line::plain(text).verbatim();
+
         for c in more.chars() {
             if c == '\n' || text.unfinished.len() >= LONGEST_LINE {
-                text.lines.push(line(&std::mem::take(&mut text.unfinished)));
+                text.lines.push(marks::transcript(&std::mem::take(&mut text.unfinished)));
             }
             if c != '\n' {
                 text.unfinished.push(c);
             }
         }
         if !text.unfinished.is_empty() {
-            text.lines.push(line(&text.unfinished));
+            text.lines.push(marks::transcript(&text.unfinished));
         }
         if text.lines.len() > 2 * MOST_LINES {
             let note =

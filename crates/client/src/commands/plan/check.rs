@@ -78,15 +78,17 @@ impl Check {
         let context = Context { project: None, stored: &StoredSettings::default(), front_matter };
         ralph_vconfig::resolve(&Sources::default(), &context)?;
 
-        let (ui, waves, warnings) =
-            (session.ui(), ralph_plan::waves(plan), reading.render_warnings());
+        let (ui, waves) = (session.ui(), ralph_plan::waves(plan));
         if self.json {
             let tasks = plan.tasks.iter().zip(waves).map(CheckedTask::new).collect();
+            let warnings = reading.warnings.iter().map(ToString::to_string).collect();
             let (format, title) = (plan.format, &plan.title);
             ui.json(&CheckedPlan { version: 1, format, title, warnings, tasks })?;
         } else {
             ui.show(outline::reading(plan, &waves))?;
-            warnings.iter().try_for_each(|warning| ui.note(format!("\n{}", warning.trim_end())))?;
+            for warning in reading.render_warnings() {
+                ui.note(format!("\n{}", warning.trim_end()))?;
+            }
         }
         Ok(Exit::Done)
     }
