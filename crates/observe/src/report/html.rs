@@ -34,7 +34,9 @@ dt { color: var(--faint) } dd { margin: 0; white-space: pre-wrap }
 .row { display: grid; grid-template-columns: minmax(7rem, 2fr) 5rem 4fr 4.5rem 4.5rem 4.5rem; gap: .8rem;
   padding: .45rem .5rem; font-variant-numeric: tabular-nums }
 .row > :nth-child(n+4) { text-align: right }
-summary { cursor: pointer } summary:hover, [open] > summary { background: var(--well) }
+summary { cursor: pointer; position: relative }
+summary::before { content: "›"; position: absolute; left: -.6rem; top: .45rem; color: var(--faint) }
+[open] > summary::before { rotate: 90deg } summary:hover, [open] > summary { background: var(--well) }
 details { border-top: 1px solid var(--rule) } details > div { padding: .3rem .5rem .8rem 1.7rem }
 @media (max-width: 44rem) { .row { grid-template-columns: 2fr 5rem 3fr } .row > :nth-child(n+4) { display: none } }
 </style>
