@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
                 Err(SyntaxError {
                     at: start..start + 1,
                     message: format!("invalid YAML: {}", error.info()),
-                    help: "indent with spaces, and quote text that holds a colon or opens with a symbol",
+                    help: "indent with spaces, and quote text that holds a colon or a symbol",
                 })
             }
         }

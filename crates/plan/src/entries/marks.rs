@@ -63,7 +63,8 @@ pub(super) fn read(entry: &Node) -> Mark {
 
 pub(super) fn warn_if_unclear(entry: &Node, findings: &mut Findings<'_>) {
     let unfinished = pattern!(
-        r"(?i)pend|to.?do|open|start|progress|review|block|fail|ready|backlog|draft|plan|new|active|doing|incomplete|false"
+        r"(?ix) pend|to.?do|open|start|progress|review|block|fail|ready
+        |backlog|draft|plan|new|active|doing|incomplete|false"
     );
     if let Some(status) = status(entry).filter(|_| !has_flag(entry) && read(entry) == Mark::Open)
         && let Some(word) = status.node.text().filter(|word| !unfinished.is_match(word))

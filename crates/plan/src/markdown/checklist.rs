@@ -61,6 +61,7 @@ impl<'a> Reader<'a, '_> {
             }
             drafts.push(draft);
         }
+        self.warn_of_plain_items();
         // To depend on a parent is to depend on the end of its work.
         for (parent, leaf) in last_leaves {
             drafts[leaf].aliases.extend(entries[parent].id.iter().map(|id| id.text.clone()));
@@ -196,7 +197,7 @@ impl<'a> Reader<'a, '_> {
 fn id_pattern() -> &'static regex::Regex {
     pattern!(
         r"(?x) ^[*\[]{0,2} (?:Task\s)?
-        (?: ( [0-9]{1,4} (?:\.[0-9]{1,4}){1,7} [a-z]? | T-?[0-9]+ [a-z]? (?:\.[0-9]+){0,7}
+        (?: ( [0-9]{1,4} (?:\.[0-9]{1,4}){1,7} [a-f]? | T-?[0-9]+ [a-z]? (?:\.[0-9]+){0,7}
             | [A-Z]{1,10} (?:-[A-Z]{1,10})? -? 0[0-9]+ [a-z]? ) [.:)]?
           | ([0-9]{1,4}) [.:)]
           | ( [A-Z]{1,10} -? [0-9]+ (?:\.[0-9]+){0,7} ) \**[:\]] )
@@ -207,7 +208,8 @@ fn id_pattern() -> &'static regex::Regex {
 /// Of parallel neighbours that name one file, each waits for the one before.
 fn wait_for_shared_files(draft: &mut Draft, index: usize, files: &mut HashMap<String, usize>) {
     let file = pattern!(
-        r"[\w./@\[\]-]*[\w\]]{2}\.[A-Za-z][A-Za-z0-9]*\b|[\w./-]*(?:/\w\.[a-z]+|\b\w\.[a-z]{2,}|(?:Make|Docker|Gem)file)\b"
+        r"(?x) [\w./@\[\]-]*[\w\]]{2}\.[A-Za-z][A-Za-z0-9]*\b
+        | [\w./-]*(?:/\w\.[a-z]+|\b\w\.[a-z]{2,}|(?:Make|Docker|Gem)file)\b"
     );
     for name in file.find_iter(&draft.task.text) {
         let name = name.as_str().trim_start_matches('[').trim_start_matches("./");

@@ -159,7 +159,7 @@ impl Reader<'_, '_> {
         if !is_sectioned && doc.headings.len() >= MANY_HEADINGS && (1..=2).contains(&used.len()) {
             let (used, all) = (used.len(), doc.headings.len());
             self.findings.file_warning(
-                format!("all the tasks lie under {used} of {all} headings: this may be a design, not a plan"),
+                format!("the tasks lie under only {used} of {all} headings: this may be a design"),
                 "work that is described in prose or in a table is not run; list it as tasks",
             );
         }

@@ -97,7 +97,7 @@ impl<'a> Document<'a> {
                 self.headings.push(Heading::new(self.lines.text, text, lines, heading.level));
             }
             NodeValue::Item(list) if depth == 0 => {
-                self.items.push(Item { lines, numbered: list.list_type == ListType::Ordered });
+                self.add_item(Item { lines, numbered: list.list_type == ListType::Ordered });
             }
             NodeValue::CodeBlock(block) if block.fenced => {
                 let length = 1 + block.literal.lines().count() + usize::from(block.closed);
@@ -114,6 +114,20 @@ impl<'a> Document<'a> {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Two spaces under `1.` are too few for markdown, but plainly meant to nest.
+    fn add_item(&mut self, item: Item) {
+        let indent = |item: &Item| indent(self.lines.get(item.lines.start));
+        let encloses = |last: &Item| {
+            indent(&item) >= indent(last) + 2
+                && (last.lines.end..item.lines.start).all(|line| self.is_blank(line))
+        };
+        let is_nested = self.items.last().is_some_and(encloses);
+        match self.items.last_mut() {
+            Some(last) if is_nested => last.lines.end = item.lines.end,
+            _ => self.items.push(item),
         }
     }
 

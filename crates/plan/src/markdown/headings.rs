@@ -26,7 +26,9 @@ impl Heading {
         let unhashed = words.trim_end_matches('#');
         let words = if unhashed.ends_with(' ') { unhashed.trim_end() } else { words };
         let at = start..start + words.len();
-        let title = title(&pattern!(r"^(?:[-*] )?\[[ xX]\]\s").replace(words, ""));
+        let checkbox =
+            pattern!(r"(?m)^\s*(?:[-*+•]|[0-9]+[.)])?\s*\[\s?(?:[xX]|[^\w\]]{1,2})?\s?\]");
+        let title = title(&checkbox.replace_all(words, ""));
         Self { lines, level, at, title, has_subheadings: false, holds_criteria: false }
     }
 
@@ -66,7 +68,8 @@ fn names_criteria(title: &str) -> Option<bool> {
     }
     let is_numbered = gist.starts_with(|c: char| c.is_ascii_digit());
     let checking = pattern!(
-        r"\b(?:verification(?: steps)?|(?:verification|validation|review|acceptance|completion) checklist)$"
+        r"(?x) \b(?: verification (?:\ steps)?
+        | (?:verification|validation|review|acceptance|completion)\ checklist )$"
     );
     let names = is_acceptance(&gist)
         || pattern!(r"\b(?:success metrics|legend)$").is_match(&gist)

@@ -139,22 +139,24 @@ impl Reader<'_, '_> {
             draft.untick.extend(boxes().filter_map(|it| it.set(false)));
             self.outline.drafts.push(draft);
         }
-        self.warn_of_fenced_tasks(sections);
+        self.warn_of_hidden_tasks(sections);
     }
 
     /// A fence inside a fence of the same length turns the file inside out, and hides tasks.
-    fn warn_of_fenced_tasks(&mut self, sections: &[Section]) {
+    fn warn_of_hidden_tasks(&mut self, sections: &[Section]) {
         let doc = self.doc;
         let ids: HashSet<&str> = sections.iter().map(|section| section.id.as_str()).collect();
-        for line in (0..doc.kinds.len()).filter(|&line| doc.kinds[line] == Kind::Code) {
-            let Some(words) = doc.lines.get(line).strip_prefix("##") else { continue };
+        for line in
+            (0..doc.kinds.len()).filter(|&line| matches!(doc.kinds[line], Kind::Code | Kind::Prose))
+        {
+            let Some(words) = doc.lines.get(line).trim_start().strip_prefix("##") else { continue };
             let id = label(words).filter(|it| !it.is_group && !ids.contains(it.id)).map(|it| it.id);
             let before = id.and_then(|id| id.parse::<u32>().ok()?.checked_sub(1));
             if before.is_some_and(|before| ids.contains(before.to_string().as_str())) {
                 self.findings.warn(
                     &doc.lines.span(line),
-                    "this heading is inside a code fence, so it is no task",
-                    "if it is one, close the fence; a fence around another needs more backticks",
+                    "this heading is inside a code fence, a list or HTML, so it is no task",
+                    "close what is open above it; a fence around another needs more backticks",
                 );
             }
         }

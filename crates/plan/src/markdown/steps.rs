@@ -5,17 +5,22 @@ use super::boxes::Checkbox;
 use super::document::{Document, Item, Kind, bullet};
 use crate::markers::{self, Scene, What};
 
-/// Whether plain items carry Ralph's markers, and boxes are only their detail or criteria.
+/// Whether plain items carry Ralph's checks, and boxes are only their detail or criteria.
 pub(super) fn has_only_incidental_boxes(doc: &Document<'_>, boxes: &[Checkbox]) -> bool {
+    let (plain, is_all_work) = plain_items(doc, boxes);
+    is_all_work && plain.iter().any(|item| has_check(doc, item))
+}
+
+/// The top-level items with no box, and whether all the others are criteria.
+fn plain_items<'d>(doc: &'d Document<'_>, boxes: &[Checkbox]) -> (Vec<&'d Item>, bool) {
     let has_box = |item: &Item| boxes.binary_search_by_key(&item.lines.start, |it| it.line).is_ok();
-    let is_marked = |item: &Item| {
-        let first_line = doc.lines.get(item.lines.start);
-        let found = markers::scan(first_line, Scene { native: false, head: true });
-        found.iter().any(|it| matches!(it.what, What::Marker(key, _) if key.is_check()))
-    };
     let (boxed, plain): (Vec<&Item>, Vec<&Item>) = doc.items.iter().partition(|it| has_box(it));
-    boxed.iter().all(|item| doc.is_under_criteria(item.lines.start))
-        && plain.iter().any(|item| is_marked(item))
+    (plain, boxed.iter().all(|item| doc.is_under_criteria(item.lines.start)))
+}
+
+fn has_check(doc: &Document<'_>, item: &Item) -> bool {
+    let found = markers::scan(doc.lines.get(item.lines.start), Scene { native: false, head: true });
+    found.iter().any(|it| matches!(it.what, What::Marker(key, _) if key.is_check()))
 }
 
 impl Reader<'_, '_> {
@@ -60,6 +65,26 @@ impl Reader<'_, '_> {
             self.findings.warn(&at, "this item says nothing, so it is no step", "say what to do");
         } else {
             self.outline.drafts.push(draft);
+        }
+    }
+
+    /// In a checklist, points out the plain items that may have been meant as steps.
+    pub(super) fn warn_of_plain_items(&mut self) {
+        let doc = self.doc;
+        let (plain, is_all_work) = plain_items(doc, self.boxes);
+        if let Some(item) = plain.first().filter(|_| is_all_work) {
+            self.findings.warn(
+                &doc.lines.span(item.lines.start),
+                "the file has checkboxes, so only those are tasks, and items like this are not",
+                "if these are the steps, pass `--format steps`",
+            );
+        }
+        for item in plain.iter().filter(|it| self.claimed[it.lines.start] && has_check(doc, it)) {
+            self.findings.warn(
+                &doc.lines.span(item.lines.start),
+                "this item has no box, so it and its check belong to the task above",
+                "if it is a task of its own, start it with `- [ ]`",
+            );
         }
     }
 

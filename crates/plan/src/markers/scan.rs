@@ -149,8 +149,14 @@ impl Candidate {
         })
     }
 
+    /// `true` is a command, but no path.
+    fn has_literal(&self) -> bool {
+        let is_boolean = matches!(self.value.as_str(), "true" | "false");
+        slips::is_literal(&self.value) || is_boolean && self.key != Key::Accept
+    }
+
     fn is_check(&self) -> bool {
-        let is_code = slips::is_media_type(&self.value) || slips::is_literal(&self.value);
+        let is_code = slips::is_media_type(&self.value) || self.has_literal();
         self.exact && self.key.is_check() && !self.value.is_empty() && !is_code
     }
 
@@ -166,7 +172,11 @@ impl Candidate {
         let placed = stance.trailing && (scene.head || stance.leading && !stance.in_list);
         let rest = &text[self.at.end..];
         if !self.exact {
-            let likely = scene.native || stance.trailing;
+            let is_english = pattern!(r"(?i)^(?:accept|protect)(?:s|ance)?\b").is_match(written);
+            let likely = scene.native
+                || placed
+                || slips::is_command(value)
+                || stance.trailing && !is_english;
             let fatal = if key.is_check() { likely } else { placed };
             let bare_word = !written.contains([':', '：']) && !stance.trailing;
             if !fatal && !key.is_check() || value.is_empty() && !stance.trailing {
@@ -182,15 +192,19 @@ impl Candidate {
             return slip(true, message, help)
                 .filter(|_| dangles && (scene.native || key.is_check()));
         }
-        if !scene.native && (!key.is_check() || slips::is_literal(value)) {
-            if *key == Key::Id && !(placed && slips::is_name(value)) {
-                return None;
+        let is_code = match key {
+            Key::Id if scene.native => {
+                !stance.leading && !stance.trailing && !slips::is_name(value)
             }
-            if !placed || key.is_check() {
-                let message = format!("this `{written}` is read as prose, not as a marker");
-                let help = format!("if it is one, end its task's first line with {example}");
-                return slip(false, message, help);
-            }
+            _ if scene.native => false,
+            Key::Id => !placed || !slips::is_name(value),
+            Key::After | Key::Run => !placed,
+            _ => self.has_literal(),
+        };
+        if is_code {
+            let message = format!("this `{written}` is read as prose, not as a marker");
+            let help = format!("if it is one, end its task's first line with {example}");
+            return slip(false, message, help).filter(|_| *key != Key::Id);
         }
         if pattern!(r"^[!-_a-~&&[^<|]]*[A-Za-z0-9][^`\n]*`.*`").is_match(head(rest)) {
             let message = "this marker ends at a backtick inside it".to_owned();
@@ -219,7 +233,8 @@ fn judge_flag(written: &str, stance: Stance, scene: Scene) -> Option<What> {
         (false, true) => Slip {
             message: format!("{written} is not a marker"),
             help: format!("did you mean [{flag}]?"),
-            fatal: scene.head,
+            // "Click [Approve]" names a button.
+            fatal: scene.head && (scene.native || !written.contains(char::is_uppercase)),
         },
         (false, false) => return None,
     };

@@ -59,7 +59,8 @@ pub(super) fn is_literal(value: &str) -> bool {
 /// Whether this could name a task, and is not a field's type or a sample value.
 pub(super) fn is_name(value: &str) -> bool {
     let code = pattern!(
-        r"(?i)^(?:str|string|text|number|int|integer|long|bigint|[ui](?:\d+|size)|[ugc]uid|null|any)$"
+        r"(?ix) ^(?:str|string|text|number|int|integer|long|bigint
+        |[ui](?:\d+|size)|[ugc]uid|null|any)$"
     );
     pattern!(r"^\w[\w.-]*$").is_match(value) && !code.is_match(value)
 }
@@ -67,11 +68,12 @@ pub(super) fn is_name(value: &str) -> bool {
 /// Whether a text opens like a shell command, a path or a glob.
 pub(super) fn is_command(text: &str) -> bool {
     pattern!(
-        r"(?x) ^ (?: \x01 | ` | \[\x20 | !\x20 | \.{0,2}/\w | [\w.-]+/\S*[*.]\S | \*[*./] | [\w-]+\x20--?[a-z]
+        r"(?x) ^ (?: \x01 | ` | [\[!]\x20 | \.{0,2}/\w | [\w.-]+/\S*[*.]\S | \*[*./]
+        | [\w-]+\x20--?[a-z]
         | (?: bash | bun | bundle | cargo | cat | cd | cmp | curl | deno | diff | docker | dotnet
-        | echo | exit | false | git | go | gradle | grep | jest | just | ls | make | mix | mvn | node
-        | npm | npx | php | pnpm | pytest | python3? | rake | ruff | sh | swift | test | touch | true
-        | tsc | uv | yarn ) (?: $ | [\s)\]] ) )"
+            | echo | exit | false | git | go | gradle | grep | jest | just | ls | make | mix | mvn
+            | node | npm | npx | php | pnpm | pytest | python3? | rake | ruff | sh | swift | test
+            | touch | true | tsc | uv | yarn ) (?: $ | [\s)\]] ) )"
     )
     .is_match(head(text))
 }
@@ -79,7 +81,8 @@ pub(super) fn is_command(text: &str) -> bool {
 /// Markers written without their backticks, in a paragraph whose code is blanked.
 pub(super) fn unticked(prose: &str, scene: Scene) -> Vec<Found> {
     let keyed = pattern!(
-        r#"(?i)(?:^|[\s(\[*_'"‘“´`\x01])(accept[-_]file|accept|protect|after|run|id)[*_]*:[*_]{0,2}"#
+        r#"(?ix) (?:^|[\s(\[*_'"‘“´`\x01])
+        (accept[-_]file|accept|protect|after|run|id)[*_]*:[*_]{0,2}"#
     );
     let mut found = Vec::new();
     for parts in keyed.captures_iter(prose) {

@@ -107,6 +107,8 @@ fn a_section_is_one_task_whatever_is_ticked() {
 #[test]
 fn the_shape_of_a_file_draws_advice() {
     let boxes = |count| (0..count).map(|n| format!("- [ ] a{n}\n")).collect::<String>();
+    assert_warns("1. a\n## Success criteria\n- [ ] b\n", "--format steps");
+    assert_warns("- [ ] a\n- b `accept: true`\n", "belong to the task above");
     assert_warns(&boxes(21), "--unit section");
     assert_eq!(read(&boxes(20)).warnings, []);
     assert_warns(&format!("{}- [ ] a\n", "## H\nProse.\n".repeat(8)), "may be a design");

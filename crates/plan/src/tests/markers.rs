@@ -85,6 +85,7 @@ fn prose_stays_prose() {
         "Call `accept()` and `Protect::new`",
         "Set `project: x`, `accent: red` and `except: pass`",
         "Index rows[check]",
+        "Add the `id: u64` field",
         "See [check](docs/check.md)",
         "Quote ``a `accept: b` c``",
         "Old <!-- `accept: false` -->",
@@ -107,6 +108,10 @@ fn code_in_another_tools_plan_is_no_marker() {
     let tasks = read(text).plan.tasks;
     assert!(tasks.iter().all(|task| task.run.is_none() && !task.has_checks()));
     assert_eq!(tasks[1].id.as_str(), "add-id-string");
+    assert_warns(
+        "- [ ] Click [Approve]\n  - it has `accepts: string[]`\n",
+        "`accepts:` is not a marker",
+    );
     assert_warns(text, "this `run:` is read as prose");
     assert_warns(text, "this `accept:` is read as prose");
 }

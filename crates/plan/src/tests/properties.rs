@@ -124,7 +124,8 @@ fn any_bytes_give_a_sound_plan_or_a_printable_error() {
 fn without_marks(bytes: &[u8]) -> String {
     let mark = pattern!(
         r#"(?ix) \[ \s? [-x~/!?>]? \s? \]
-        | (?: ,\s* | (?:\r\n|[\r\n])\ * )? "? (?:passes|completed|status) "? \s* : \s* (?: "[^"]*" | [^\s,}]* )"#
+        | (?: ,\s* | (?:\r\n|[\r\n])\ * )? "? (?:passes|completed|status) "? \s* : \s*
+          (?: "[^"]*" | [^\s,}]* (?:\ +[^\s,}\#]+)* )"#
     );
     mark.replace_all(&String::from_utf8_lossy(bytes), "").into_owned()
 }

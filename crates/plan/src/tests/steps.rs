@@ -13,6 +13,7 @@ fn with_block(json: &str) -> String {
 #[test]
 fn bullets_run_together_and_numbers_and_groups_in_turn() {
     assert_shape("- a\n- b\n* c\n", "a@0 b@0 c@0");
+    assert_shape("1. a\n  - detail\n\n  - more\n2. b\n", "a@0 b@1");
     assert_shape("1. a\n1) b\n\nProse.\n\n7. c\n", "a@0 b@1 c@2");
     assert_shape("- a\n- b\n\n1. c\n2. d\n\n- e\n", "a@0 b@0 c@1 d@2 e@3");
     assert_shape("One\n---\n- a\n\n## Empty\n## Two\n- b\n  - detail\n", "a@0 b@1");
