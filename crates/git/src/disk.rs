@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::{At, GitError, Result};
@@ -59,6 +59,17 @@ pub(crate) fn write_note(path: &Path, note: &[u8]) -> Result<()> {
     replace(path, |file| file.write_all(&[note, b"\n"].concat()))
 }
 
+/// Opens a file of our own for reading and writing, with what it holds.
+pub(crate) fn open_or_create(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).open(path)
+}
+
+/// Emptying or replacing a file would make ext4 flush it.
+pub(crate) fn overwrite(file: &File, bytes: &[u8]) -> io::Result<()> {
+    file.write_all_at(bytes, 0)?;
+    file.set_len(bytes.len() as u64)
+}
+
 /// Copies an index with its time, by which git knows which entries to doubt.
 pub(crate) fn copy_index(from: &Path, to: &Path) -> Result<()> {
     let mut source = File::open(from).at(from)?;
@@ -86,7 +97,8 @@ pub(crate) fn make_dir(path: &Path) -> Result<()> {
         return Ok(());
     }
     remove(path)?;
-    fs::create_dir_all(path).at(path)
+    // Another thread may remove the parent, if it was empty, just after we made it.
+    fs::create_dir_all(path).or_else(|_| fs::create_dir_all(path)).at(path)
 }
 
 /// Removes a file, a link or a whole directory, even a read-only one. Nothing there is fine.

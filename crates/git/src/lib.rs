@@ -20,6 +20,8 @@ mod refs;
 mod remote;
 mod repo;
 mod status;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod worktree;
 

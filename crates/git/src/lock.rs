@@ -1,12 +1,12 @@
 //! A lock that the git we start holds too, so that it is free only once both have ended.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{Seek, Write};
+use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::command::TIMEOUT;
-use crate::disk::blocking;
+use crate::disk::{self, blocking};
 use crate::error::{At, GitError, Result};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
@@ -21,7 +21,7 @@ impl Lock {
     pub async fn acquire(path: &Path) -> Result<Self> {
         let path = path.to_owned();
         let lock = blocking(move || {
-            let open = || File::options().read(true).append(true).create(true).open(&path);
+            let open = || disk::open_or_create(&path);
             let file = open().or_else(|_| {
                 path.parent().map_or(Ok(()), fs::create_dir_all)?;
                 open()
@@ -49,8 +49,7 @@ impl Lock {
     /// The locked file, holding `input`. A child that has it as stdin shares the lock.
     pub fn share(&self, input: &[u8]) -> Result<File> {
         let mut file = self.file.try_clone().at(&self.path)?;
-        file.set_len(0).at(&self.path)?;
-        file.write_all(input).and_then(|()| file.rewind()).at(&self.path)?;
+        disk::overwrite(&file, input).and_then(|()| file.rewind()).at(&self.path)?;
         Ok(file)
     }
 

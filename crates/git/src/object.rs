@@ -1,6 +1,8 @@
 //! Reading and writing raw objects, with no process for each.
 
+use std::collections::VecDeque;
 use std::io::Write;
+use std::sync::{Arc, Mutex};
 
 use ralph_model::Oid;
 
@@ -10,7 +12,10 @@ use crate::error::{At, GitError, Result};
 use crate::helper::{Answer, Helper};
 use crate::repo::Repo;
 
-#[derive(Clone, Copy)]
+/// How many objects are remembered, and the size of the largest.
+const MEMORY: (usize, usize) = (32, 128 << 10);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     Blob,
     Tree,
@@ -22,11 +27,30 @@ pub(crate) struct Store {
     reader: Helper,
     /// One for each [`Kind`].
     writers: [Helper; 3],
+    /// A task's steps ask for the same few objects again and again. The newest is first.
+    recent: Mutex<VecDeque<Object>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Object {
     pub oid: Oid,
-    pub bytes: Vec<u8>,
+    kind: Kind,
+    pub bytes: Arc<[u8]>,
+}
+
+impl Store {
+    fn recall(&self, oid: &str) -> Option<Object> {
+        self.recent.lock().ok()?.iter().find(|object| object.oid.as_str() == oid).cloned()
+    }
+
+    fn remember(&self, object: Object) {
+        if object.bytes.len() <= MEMORY.1
+            && let Ok(mut recent) = self.recent.lock()
+        {
+            recent.truncate(MEMORY.0 - 1);
+            recent.push_front(object);
+        }
+    }
 }
 
 impl Kind {
@@ -44,25 +68,46 @@ impl Repo {
     pub(crate) async fn find_object(&self, name: &str, kind: Kind) -> Result<Option<Object>> {
         let request = format!("{name}^{{{}}}\n", kind.name()).into_bytes();
         let reader = || self.git("cat-file --batch");
-        let mut bytes = self.0.store.reader.ask(reader, request, Answer::Object).await?;
-        let header_length = bytes.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
-        let header = line(bytes.drain(..header_length).as_slice());
-        Ok(header.split(' ').next().and_then(parse_oid).map(|oid| Object { oid, bytes }))
+        let reply = self.0.store.reader.ask(reader, request, Answer::Object).await?;
+        let header_length = reply.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        let (header, bytes) = reply.split_at(header_length);
+        let oid = line(header).split(' ').next().and_then(parse_oid);
+        Ok(oid.map(|oid| Object { oid, kind, bytes: bytes.into() }))
     }
 
-    pub(crate) async fn object(&self, oid: &Oid, kind: Kind) -> Result<Object> {
+    /// The object of that kind that `oid` leads to, as the repository has it now.
+    pub(crate) async fn fetch_object(&self, oid: &Oid, kind: Kind) -> Result<Object> {
         self.find_object(checked(oid)?, kind).await?.ok_or_else(|| {
             GitError::Refused(format!("{} has no {} {oid}", self.root().display(), kind.name()))
         })
     }
 
+    /// Like [`Self::fetch_object`], but perhaps from memory.
+    pub(crate) async fn object(&self, oid: &Oid, kind: Kind) -> Result<Object> {
+        let store = &self.0.store;
+        let tree_of = |commit: Object| {
+            store.recall(&line(commit.bytes.strip_prefix(b"tree ")?.get(..oid.len())?))
+        };
+        let recalled = match store.recall(oid) {
+            Some(commit) if (commit.kind, kind) == (Kind::Commit, Kind::Tree) => tree_of(commit),
+            recalled => recalled,
+        };
+        if let Some(object) = recalled.filter(|object| object.kind == kind) {
+            return Ok(object);
+        }
+        let object = self.fetch_object(oid, kind).await?;
+        store.remember(object.clone());
+        Ok(object)
+    }
+
     pub(crate) async fn write_object(&self, kind: Kind, bytes: Vec<u8>) -> Result<Oid> {
-        let dir = self.common_dir().join("objects");
+        let (dir, bytes) = (self.common_dir().join("objects"), Arc::<[u8]>::from(bytes));
+        let content = Arc::clone(&bytes);
         // Should we die before it is removed, `git gc` knows a file of this name for litter.
         let draft = blocking(move || {
             let mut file =
                 tempfile::Builder::new().prefix("tmp_ralph_").tempfile_in(&dir).at(&dir)?;
-            file.write_all(&bytes).at(&dir)?;
+            file.write_all(&content).at(&dir)?;
             Ok(file.into_temp_path())
         })
         .await?;
@@ -71,11 +116,16 @@ impl Repo {
             _ => vec![byte],
         });
         let request = [b'"'].into_iter().chain(quoted).chain(*b"\"\n").collect();
-        let writer = || self.git("hash-object -w --no-filters --stdin-paths -t").arg(kind.name());
+        // Unchecked, as an old repository may hold what git no longer writes, such as mode 664.
+        let writer = || {
+            self.git("hash-object -w --literally --no-filters --stdin-paths -t").arg(kind.name())
+        };
         let reply =
             self.0.store.writers[kind as usize].ask(writer, request, Answer::Lines(1)).await;
         tokio::task::spawn_blocking(move || drop(draft));
-        Ok(line(&reply?).into())
+        let oid = Oid::from(line(&reply?));
+        self.0.store.remember(Object { oid: oid.clone(), kind, bytes });
+        Ok(oid)
     }
 }
 

@@ -40,7 +40,7 @@ impl Repo {
         let (start, env) = (dir.to_owned(), env.clone());
         let program = blocking(move || {
             let start = start.canonicalize().at(&start)?;
-            let is_inside = start.ancestors().any(|dir| disk::exists(&dir.join(".git")));
+            let is_inside = start.ancestors().any(has_dot_git);
             is_inside.then(|| Program::find(&env)).transpose()
         });
         let Some(program) = program.await? else { return Ok(None) };
@@ -111,6 +111,12 @@ impl Repo {
         let git = Git::new(&self.0.program, self.root(), words);
         git.env("GIT_DIR", &self.0.git_dir).work_tree(self.root())
     }
+}
+
+/// An empty `.git` directory, such as a sandbox leaves where it mounted one, is nothing to git.
+fn has_dot_git(dir: &Path) -> bool {
+    let dot_git = dir.join(".git");
+    dot_git.is_file() || disk::exists(&dot_git.join("HEAD"))
 }
 
 impl fmt::Debug for Repo {

@@ -26,7 +26,7 @@ pub enum Edit {
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Entry {
-    mode: u32,
+    pub mode: u32,
     pub oid: Oid,
 }
 
@@ -61,7 +61,7 @@ impl Repo {
     /// A file of a commit or tree as it is stored, with no filter applied.
     pub async fn read(&self, tree: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
         match self.entry(tree, path).await?.filter(Entry::is_file) {
-            Some(file) => Ok(Some(self.object(&file.oid, Kind::Blob).await?.bytes)),
+            Some(file) => Ok(Some(self.object(&file.oid, Kind::Blob).await?.bytes.to_vec())),
             None => Ok(None),
         }
     }
@@ -124,7 +124,9 @@ impl Repo {
                 }
             }
             let replaced = dir.join(name);
-            open.retain(|dir, _| !dir.starts_with(&replaced));
+            if open.contains_key(&replaced) {
+                open.retain(|dir, _| !dir.starts_with(&replaced));
+            }
             set(open.entry(dir).or_default(), name, entry);
         }
         // A directory sorts after its parent, so the root comes last.

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use ralph_model::Oid;
 use sha2::{Digest, Sha256};
 
-use super::ledger::Stamp;
 use super::site::Site;
+use super::stamp::Stamp;
 use crate::disk;
 use crate::error::Result;
 use crate::object::hex;
@@ -70,30 +70,27 @@ impl Entry {
         head_tree: &Oid,
         indexed: Option<&Oid>,
     ) -> Result<()> {
-        let has_reftable = site.repo.0.has_reftable;
-        let (entry, commit) = (self.clone(), head.clone());
-        let stamp = site.blocking(move |_| entry.clear(&commit, has_reftable)).await?;
-        if has_reftable {
+        let is_ours_clean = indexed == Some(head_tree);
+        let (mut entry, commit, tree) = (self.clone(), head.clone(), head_tree.clone());
+        let rewrite = site.blocking(move |site| {
+            entry.clear(&commit, site.repo.0.has_reftable)?;
+            let found = Stamp::at(&entry.dir.join("index")).map(|stamp| (tree.clone(), stamp));
+            entry.index = found.filter(|found| entry.index.as_ref() == Some(found));
+            if entry.index.is_none() && is_ours_clean {
+                entry.put_index(&site.index, tree)?;
+            }
+            entry.connect().map(|()| entry)
+        });
+        *self = rewrite.await?;
+        if site.repo.0.has_reftable {
             let git = site.repo.git("update-ref --no-deref HEAD").arg(head.as_str());
             site.run(git.env("GIT_DIR", &self.dir), Vec::new()).await?;
         }
-        let is_clean = stamp.is_some() && self.index == stamp.map(|it| (head_tree.clone(), it));
-        let source = if is_clean {
-            None
-        } else if indexed == Some(head_tree) {
-            Some(site.index.clone())
-        } else {
-            Some(index_of(site, head_tree, indexed.is_some()).await?)
-        };
-        let entry = self.clone();
-        let stamp = site.blocking(move |_| {
-            if let Some(source) = source {
-                disk::copy_index(&source, &entry.dir.join("index"))?;
-            }
-            entry.connect()?;
-            Ok(entry.index_stamp())
-        });
-        self.index = stamp.await?.map(|stamp| (head_tree.clone(), stamp));
+        if self.index.is_none() {
+            let index = index_of(site, head_tree, indexed.is_some()).await?;
+            let (mut entry, tree) = (self.clone(), head_tree.clone());
+            *self = site.blocking(move |_| entry.put_index(&index, tree).map(|()| entry)).await?;
+        }
         Ok(())
     }
 
@@ -102,11 +99,14 @@ impl Entry {
         // Without this file git takes no notice of the rest.
         disk::permit(&self.dir);
         disk::remove(&self.dir.join("gitdir"))?;
-        disk::remove(&self.dir)
+        disk::remove(&self.dir)?;
+        // This fails, as it should, while there are other worktrees.
+        _ = self.dir.parent().map(std::fs::remove_dir);
+        Ok(())
     }
 
-    /// Writes HEAD and removes what does not belong. Returns the stamp of the index.
-    fn clear(&self, head: &Oid, has_reftable: bool) -> Result<Option<Stamp>> {
+    /// Writes HEAD and removes what does not belong.
+    fn clear(&self, head: &Oid, has_reftable: bool) -> Result<()> {
         disk::make_dir(&self.dir)?;
         let is_part = |path: &PathBuf| PARTS.iter().any(|part| path.ends_with(part));
         disk::children(&self.dir).filter(|it| !is_part(it)).try_for_each(|it| disk::remove(&it))?;
@@ -115,8 +115,7 @@ impl Entry {
             disk::make_dir(&self.dir.join("reftable"))?;
         }
         let note = if has_reftable { "ref: refs/heads/.invalid" } else { head };
-        disk::write_note(&self.dir.join("HEAD"), note.as_bytes())?;
-        Ok(self.index_stamp())
+        disk::write_note(&self.dir.join("HEAD"), note.as_bytes())
     }
 
     /// Points the worktree and the entry at each other, which makes the entry visible to git.
@@ -125,8 +124,11 @@ impl Entry {
         disk::write_note(&self.dir.join("gitdir"), self.link.as_os_str().as_bytes())
     }
 
-    fn index_stamp(&self) -> Option<Stamp> {
-        rustix::fs::lstat(self.dir.join("index")).ok().map(|stat| Stamp::of(&stat))
+    fn put_index(&mut self, source: &Path, tree: Oid) -> Result<()> {
+        let index = self.dir.join("index");
+        disk::copy_index(source, &index)?;
+        self.index = Stamp::at(&index).map(|stamp| (tree, stamp));
+        Ok(())
     }
 }
 

@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use ralph_model::Oid;
 
-use super::Snapshot;
-use super::ledger::{Ledger, Touch};
+use super::ledger::{Ledger, Survey, Touch};
 use super::site::{Owner, Place, Site};
-use super::strays::{IGNORE_FILE, NewRules, Strays, remove_all};
+use super::strays::{Found, IGNORE_FILE, NewRules, Strays, remove_all};
 use super::submodule::Submodules;
-use crate::command::{line, push_record};
+use super::{Snapshot, index};
 use crate::diff::ChangeKind;
 use crate::disk;
 use crate::error::{GitError, Result};
 use crate::ignore::Rules;
+use crate::object::Kind;
 use crate::repo::Repo;
 
 /// A directory, and what is known about it.
@@ -36,32 +36,15 @@ impl Files {
     pub(super) async fn restore(&mut self, tree: &Oid) -> Result<Site> {
         let site = self.place.lock().await?;
         let mut ledger = self.take_ledger(&site, None).await?;
-        let is_dirty;
-        (ledger, is_dirty) = site
-            .blocking(move |site| {
-                disk::make_dir(&site.root)?;
-                let touched = ledger.touched(site)?;
-                // Git cannot mistake a missing file for an unchanged one.
-                let edited =
-                    touched.iter().filter(|it| matches!(it.1, Touch::Edited | Touch::Disguised));
-                remove_all(site, &edited.map(|(path, _)| path.clone()).collect::<Vec<_>>())?;
-                Ok((ledger, !touched.is_empty()))
-            })
-            .await?;
-        if is_dirty || ledger.tree() != Some(tree) {
+        let (touched, mut strangers);
+        (ledger, Survey { touched, strangers }) = survey(&site, ledger).await?;
+        if !touched.is_empty() || ledger.tree() != Some(tree) {
             ledger.follow(&site.repo, tree).await?;
-            ledger = write_files(&site, ledger, tree).await?;
+            (ledger, strangers) = write_files(&site, ledger, touched, tree).await?;
         }
-        let strangers;
-        (ledger, strangers) = site
-            .blocking(move |site| {
-                ledger.settle(site)?;
-                ledger.strangers(site).map(|strangers| (ledger, strangers))
-            })
-            .await?;
         if !strangers.is_empty() {
             let strays =
-                Strays::find(&site, &Rules::default(), strangers, NewRules::Delete).await?;
+                Strays::find(&site, &mut ledger.rules, strangers, NewRules::Delete).await?;
             site.blocking(move |site| strays.sweep(site)).await?;
         }
         self.submodules.restore(&site, tree, ledger.submodules()).await?;
@@ -85,25 +68,22 @@ impl Files {
 
     async fn try_capture(&mut self, site: &Site, head: Option<&Oid>) -> Result<Snapshot> {
         let mut ledger = self.take_ledger(site, head).await?;
-        let (mut touched, strangers): (BTreeMap<_, _>, _);
-        (ledger, touched, strangers) = site
-            .blocking(move |site| {
-                let touched = ledger.touched(site)?.into_iter().collect();
-                ledger.strangers(site).map(|strangers| (ledger, touched, strangers))
-            })
-            .await?;
+        let (mut touched, strangers);
+        (ledger, Survey { touched, strangers }) = survey(site, ledger).await?;
         let mut tree = ledger.tree().cloned().unwrap_or_default();
-        let rules = Rules::default();
-        let new = Strays::find(site, &rules, strangers, NewRules::Obey).await?.files;
+        let new = Strays::find(site, &mut ledger.rules, strangers, NewRules::Obey).await?.files;
         if let Some(head) = head {
-            drop_newly_ignored(site, &rules, (head, &tree), &mut touched, &new).await?;
+            drop_newly_ignored(site, head, &tree, &mut touched, &new).await?;
         }
         let mut submodules = ledger.submodules();
         submodules.retain(|path, _| site.owner == Owner::Ralph && !touched.contains_key(path));
         let (moved, mut left_out) = self.submodules.capture(site, &tree, submodules).await?;
 
-        if !(touched.is_empty() && new.is_empty() && moved.is_empty()) {
-            tree = update_index(site, &tree, touched, &new, moved).await?;
+        if touched.is_empty() && new.is_empty() && moved.is_empty() {
+            // Fails if it has been pruned since.
+            site.repo.fetch_object(&tree, Kind::Tree).await?;
+        } else {
+            tree = index::update(site, &tree, touched, &new, moved).await?;
             ledger.follow(&site.repo, &tree).await?;
             let refused = new.iter().filter(|path| !ledger.tracks(path));
             left_out.extend(refused.map(|it| format!("Git cannot store a file named {it:?}.")));
@@ -118,12 +98,7 @@ impl Files {
         if let Some(ledger) = self.ledger.take() {
             return Ok(ledger);
         }
-        let has_index = site.blocking(|site| {
-            if site.owner == Owner::Ralph {
-                disk::make_dir(&site.root)?;
-            }
-            Ok(disk::exists(&site.index))
-        });
+        let has_index = site.blocking(|site| site.make_root().map(|()| disk::exists(&site.index)));
         if has_index.await? {
             match read_ledger(site).await {
                 Err(error) if !error.is_disk_full() => {
@@ -141,25 +116,37 @@ impl Files {
 
 async fn read_ledger(site: &Site) -> Result<Ledger> {
     let mut ledger = Ledger::default();
-    ledger.follow(&site.repo, &write_tree(site).await?).await?;
+    ledger.follow(&site.repo, &index::tree(site).await?).await?;
     Ok(ledger)
 }
 
-async fn write_tree(site: &Site) -> Result<Oid> {
-    Ok(line(&site.run(site.git("write-tree"), Vec::new()).await?).into())
+async fn survey(site: &Site, mut ledger: Ledger) -> Result<(Ledger, Survey)> {
+    site.blocking(move |site| {
+        site.make_root()?;
+        ledger.survey(site).map(|survey| (ledger, survey))
+    })
+    .await
 }
 
-/// Has git write what differs from `tree`, which `ledger` already follows.
-async fn write_files(site: &Site, mut ledger: Ledger, tree: &Oid) -> Result<Ledger> {
-    let ledger = site.blocking(move |site| {
+/// Has git write what differs from `tree`, which `ledger` already follows. Returns the strangers.
+async fn write_files(
+    site: &Site,
+    mut ledger: Ledger,
+    mut touched: BTreeMap<PathBuf, Touch>,
+    tree: &Oid,
+) -> Result<(Ledger, Vec<Found>)> {
+    let prepare = site.blocking(move |site| {
+        // Git cannot mistake a missing file for an unchanged one.
+        touched.retain(|_, touch| matches!(touch, Touch::Edited | Touch::Disguised));
+        remove_all(site, touched.keys())?;
         // Git would obey stray attributes, and take the files behind a link for a directory's own.
-        let mut misleading: Vec<_> =
-            ledger.strangers(site)?.into_iter().map(|it| it.path).collect();
-        misleading.retain(|path| path.ends_with(".gitattributes") || ledger.tracks_dir(path));
-        remove_all(site, &misleading)?;
+        let strangers = ledger.strangers(site)?;
+        let misleads =
+            |path: &&PathBuf| path.ends_with(".gitattributes") || ledger.tracks_dir(path);
+        remove_all(site, strangers.iter().map(|it| &it.path).filter(misleads))?;
         Ok(ledger)
     });
-    let ledger = ledger.await?;
+    let mut ledger = prepare.await?;
     let write = || site.run(site.git("read-tree --reset -u").arg(tree.as_str()), Vec::new());
     match write().await {
         Err(GitError::Failed { words, .. }) if words.contains("Permission denied") => {
@@ -172,54 +159,19 @@ async fn write_files(site: &Site, mut ledger: Ledger, tree: &Oid) -> Result<Ledg
         }
         written => written?,
     };
-    Ok(ledger)
-}
-
-/// Brings the index, which holds `old`, up to date, and returns its tree.
-async fn update_index(
-    site: &Site,
-    old: &Oid,
-    touched: BTreeMap<PathBuf, Touch>,
-    new: &[PathBuf],
-    moved_submodules: Vec<(PathBuf, Oid)>,
-) -> Result<Oid> {
-    let (mut entries, mut present) = (Vec::new(), new.to_vec());
-    let removal = format!("0 {}\t", "0".repeat(old.len()));
-    for (path, touch) in touched {
-        if matches!(touch, Touch::Gone | Touch::Disguised) {
-            push_record(&mut entries, &removal, &path);
-        }
-        if touch != Touch::Gone {
-            present.push(path);
-        }
-    }
-    for (path, commit) in moved_submodules {
-        push_record(&mut entries, &format!("160000 {commit}\t"), &path);
-    }
-    if !entries.is_empty() {
-        site.run(site.git("update-index -z --index-info"), entries).await?;
-    }
-    if !present.is_empty() {
-        let paths = site.blocking(move |site| {
-            let mut paths = Vec::new();
-            for path in &present {
-                site.permit(path);
-                push_record(&mut paths, "", path);
-            }
-            Ok(paths)
-        });
-        let paths = paths.await?;
-        site.run(site.git("update-index --add --remove --replace -z --stdin"), paths).await?;
-    }
-    write_tree(site).await
+    site.blocking(move |site| {
+        ledger.settle(site)?;
+        ledger.strangers(site).map(|strangers| (ledger, strangers))
+    })
+    .await
 }
 
 /// An earlier snapshot may have taken in build output that had no rule yet. It was never
 /// committed, so the rule that an agent adds for it takes it out again.
 async fn drop_newly_ignored(
     site: &Site,
-    rules: &Rules,
-    (head, indexed): (&Oid, &Oid),
+    head: &Oid,
+    indexed: &Oid,
     touched: &mut BTreeMap<PathBuf, Touch>,
     new: &[PathBuf],
 ) -> Result<()> {
@@ -230,7 +182,7 @@ async fn drop_newly_ignored(
     let mut added = site.repo.changes(head, indexed).await?;
     added.retain(|it| it.kind == ChangeKind::Added && touched.get(&it.path) != Some(&Touch::Gone));
     let paths: Vec<&Path> = added.iter().map(|change| change.path.as_path()).collect();
-    let ignored = rules.matches(|words| site.git(words), &paths).await?;
+    let ignored = Rules::default().matches(|words| site.git(words), &paths).await?;
     let dropped = added.into_iter().zip(ignored).filter(|(_, ignored)| *ignored);
     touched.extend(dropped.map(|(change, _)| (change.path, Touch::Gone)));
     Ok(())

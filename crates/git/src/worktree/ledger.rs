@@ -1,35 +1,36 @@
 //! What the tracked files looked like when they last matched the index.
-//!
-//! Git compares times to the second, and needs a process to do so. The ledger compares them to
-//! the nanosecond. No program can set a file's change time back, so an equal stamp is proof.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use ralph_model::Oid;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat, Timespec, Timestamps};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::site::Site;
-use super::strays::{Found, Shape, list};
+use super::stamp::{Clock, Stamp, is_disguised};
+use super::strays::{Found, IGNORE_FILE, Shape, list};
 use crate::error::{At, Result};
+use crate::ignore::Rules;
 use crate::repo::Repo;
+use crate::tree::Entry;
 
-const SECOND: i128 = 1_000_000_000;
-/// How long to wait for the disk's clock to tick. If it is slower, git is asked every time.
-const TICK_PATIENCE: (u32, Duration) = (12, Duration::from_millis(1));
+/// Fewer directories than this are not worth a thread.
+const FOLDERS_PER_THREAD: usize = 128;
+const MOST_THREADS: usize = 8;
 
-/// A digest of all that `stat` tells.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp(u64);
-
-/// The directories of one tree. Each sorts just before those beneath it.
 #[derive(Default)]
-pub(super) struct Ledger(BTreeMap<PathBuf, Folder>);
+pub(super) struct Ledger {
+    /// The directories of one tree. Each sorts just before those beneath it.
+    folders: BTreeMap<PathBuf, Folder>,
+    /// Renewed whenever a file of rules may have changed.
+    pub rules: Rules,
+    /// The root's inode and the stamp of `info/exclude`, on which `rules` rest too.
+    footing: (Option<u64>, Option<Stamp>),
+}
 
 #[derive(Default)]
 struct Folder {
@@ -38,8 +39,19 @@ struct Folder {
     files: Vec<(OsString, Option<Stamp>)>,
     folders: Vec<OsString>,
     submodules: Vec<(OsString, Oid)>,
+    ignore_file: Option<Oid>,
+    /// Whether it was last seen as a directory, with no link on the way to it.
+    is_present: bool,
     /// What else was in it, while the directory itself had this stamp.
     strangers: Option<(Stamp, Vec<Found>)>,
+}
+
+/// How the files differ from the ledger.
+pub(super) struct Survey {
+    /// Tracked paths that may no longer match the index.
+    pub touched: BTreeMap<PathBuf, Touch>,
+    /// What lies in the tracked directories and is not tracked.
+    pub strangers: Vec<Found>,
 }
 
 /// Why a tracked path needs git's attention.
@@ -48,229 +60,219 @@ pub(super) enum Touch {
     /// There is no such file, link or submodule any more.
     Gone,
     Edited,
-    /// It was backdated within the second in which the index was written, so git may not notice.
+    /// Edited in a way that git may not notice.
     Disguised,
     /// It has no stamp.
     Unknown,
 }
 
-impl Stamp {
-    pub fn of(stat: &Stat) -> Self {
-        let mut hasher = DefaultHasher::new();
-        (changed(stat), modified(stat), stat.st_ino, stat.st_size, stat.st_mode).hash(&mut hasher);
-        Self(hasher.finish())
-    }
-}
-
 impl Ledger {
     pub fn tree(&self) -> Option<&Oid> {
-        self.0.get(Path::new("")).map(|root| &root.tree)
+        self.folders.get(Path::new("")).map(|root| &root.tree)
     }
 
     pub fn tracks(&self, path: &Path) -> bool {
         let Some((dir, name)) = path.parent().zip(path.file_name()) else { return false };
-        let folder = self.0.get(dir);
+        let folder = self.folders.get(dir);
         folder.is_some_and(|it| it.files.binary_search_by(|file| (*file.0).cmp(name)).is_ok())
     }
 
     pub fn tracks_dir(&self, path: &Path) -> bool {
-        self.0.contains_key(path)
+        self.folders.contains_key(path)
     }
 
     pub fn submodules(&self) -> BTreeMap<PathBuf, Oid> {
-        let folders = self.0.iter();
-        folders
-            .flat_map(|(dir, it)| {
-                it.submodules.iter().map(|(name, oid)| (dir.join(name), oid.clone()))
-            })
-            .collect()
+        let mut all = BTreeMap::new();
+        for (dir, folder) in &self.folders {
+            all.extend(folder.submodules.iter().map(|(name, oid)| (dir.join(name), oid.clone())));
+        }
+        all
     }
 
     /// Turns to another tree. The directories that differ lose their stamps.
     pub async fn follow(&mut self, repo: &Repo, tree: &Oid) -> Result<()> {
         let mut pending = vec![(PathBuf::new(), tree.clone())];
         while let Some((dir, tree)) = pending.pop() {
-            if self.0.get(&dir).is_some_and(|folder| folder.tree == tree) {
+            if self.folders.get(&dir).is_some_and(|folder| folder.tree == tree) {
                 continue;
             }
             let entries = repo.read_tree(&tree).await?;
-            let mut dropped = self.0.remove(&dir).unwrap_or_default().folders;
-            dropped.retain(|name| !entries.get(name).is_some_and(|entry| entry.is_dir()));
-            dropped.iter().for_each(|name| self.forget(&dir.join(name)));
-            let mut folder = Folder { tree, ..Folder::default() };
-            for (name, entry) in entries {
+            let ignore_file = entries.get(OsStr::new(IGNORE_FILE)).map(|entry| entry.oid.clone());
+            let mut old = self.folders.remove(&dir).unwrap_or_default();
+            old.folders.retain(|name| !entries.get(name).is_some_and(Entry::is_dir));
+            old.folders.iter().for_each(|name| self.forget(&dir.join(name)));
+            if old.ignore_file != ignore_file || !old.folders.is_empty() {
+                self.rules = Rules::default();
+            }
+            let mut folder = Folder { tree, ignore_file, ..Folder::default() };
+            for (name, entry) in entries.iter() {
                 if entry.is_dir() {
-                    pending.push((dir.join(&name), entry.oid));
-                    folder.folders.push(name);
+                    pending.push((dir.join(name), entry.oid.clone()));
+                    folder.folders.push(name.clone());
                 } else if entry.is_submodule() {
-                    folder.submodules.push((name, entry.oid));
+                    folder.submodules.push((name.clone(), entry.oid.clone()));
                 } else {
-                    folder.files.push((name, None));
+                    folder.files.push((name.clone(), None));
                 }
             }
-            self.0.insert(dir, folder);
+            self.folders.insert(dir, folder);
         }
         Ok(())
     }
 
-    /// The tracked paths that may no longer match the index. They lose their stamps. Blocks.
-    pub fn touched(&mut self, site: &Site) -> Result<Vec<(PathBuf, Touch)>> {
-        let indexed = rustix::fs::stat(&site.index).map_or(0, |index| modified(&index));
-        let this_second = indexed - indexed % SECOND..indexed - indexed % SECOND + SECOND;
-        let is_disguised = |it: &Stat| {
-            (indexed..this_second.end).contains(&changed(it)) && modified(it) < this_second.start
-        };
-        let mut touched = Vec::new();
-        self.visit(site, |dir, folder, handle| {
-            for (name, stamp) in &mut folder.files {
-                let stat = look(handle, name).at(dir)?;
-                let touch = match stat.filter(|it| shape(it) == Shape::File) {
-                    None => Touch::Gone,
-                    Some(stat) if *stamp == Some(Stamp::of(&stat)) => continue,
-                    Some(stat) if is_disguised(&stat) => Touch::Disguised,
-                    Some(_) if stamp.is_some() => Touch::Edited,
-                    Some(_) => Touch::Unknown,
-                };
-                *stamp = None;
-                touched.push((dir.join(name), touch));
-            }
-            for (name, _) in &folder.submodules {
-                if look(handle, name).at(dir)?.is_none_or(|it| shape(&it) != Shape::Dir) {
-                    touched.push((dir.join(name), Touch::Gone));
-                }
-            }
-            Ok(())
-        })?;
-        Ok(touched)
+    /// Looks at every tracked path. Those that were touched lose their stamps. Blocks.
+    pub fn survey(&mut self, site: &Site) -> Result<Survey> {
+        let strangers = self.strangers(site)?;
+        let touched = self.touched(site)?;
+        let exclude = site.repo.common_dir().join("info/exclude");
+        let footing = (inode(&site.root), Stamp::at(&exclude));
+        if footing != self.footing || touched.keys().any(|path| path.ends_with(IGNORE_FILE)) {
+            (self.footing, self.rules) = (footing, Rules::default());
+        }
+        Ok(Survey { touched, strangers })
     }
 
-    /// What lies in the tracked directories and is not tracked. Blocks.
+    /// Looks at the directories only, and lists those that changed. Blocks.
     pub fn strangers(&mut self, site: &Site) -> Result<Vec<Found>> {
-        let now = clock(site)?;
-        let mut all = Vec::new();
-        self.visit(site, |dir, folder, handle| {
-            let Some(handle) = handle else { return Ok(()) };
-            let stat = rustix::fs::fstat(handle).at(dir)?;
-            let strangers = match folder.strangers.take() {
-                Some((stamp, strangers)) if stamp == Stamp::of(&stat) => strangers,
-                _ => folder.pick_strangers(handle, list(site, dir)?),
+        let (mut clock, mut all) = (Clock::new(site), Vec::new());
+        let mut gone: Option<&Path> = None;
+        for (dir, folder) in &mut self.folders {
+            folder.is_present = false;
+            if gone.is_some_and(|gone| dir.starts_with(gone)) {
+                continue;
+            }
+            let path: PathBuf = site.root.join(dir).components().collect();
+            let stat = found(rustix::fs::lstat(&path)).at(&path)?;
+            let Some(stat) = stat.filter(|stat| shape(stat) == Shape::Dir) else {
+                gone = Some(dir);
+                continue;
             };
-            all.extend(strangers.iter().cloned());
-            folder.strangers = (changed(&stat) < now).then(|| (Stamp::of(&stat), strangers));
-            Ok(())
-        })?;
-        all.retain(|found| found.path != Path::new(".git"));
+            folder.is_present = true;
+            let (stamp, strangers) = match folder.strangers.take() {
+                Some((stamp, strangers)) if stamp == Stamp::of(&stat) => (Some(stamp), strangers),
+                _ => {
+                    site.permit(dir);
+                    (clock.stamp(&stat)?, folder.pick_strangers(&path, list(site, dir)?))
+                }
+            };
+            all.extend(strangers.iter().filter(|it| it.path != Path::new(".git")).cloned());
+            folder.strangers = stamp.map(|stamp| (stamp, strangers));
+        }
         Ok(all)
     }
 
     /// Stamps the files that have no stamp, now that all match the index. Blocks.
     pub fn settle(&mut self, site: &Site) -> Result<()> {
-        let (mut now, (mut tries, pause)) = (None, TICK_PATIENCE);
-        for (dir, folder) in &mut self.0 {
+        let mut clock = Clock::new(site);
+        for (dir, folder) in &mut self.folders {
             if folder.files.iter().all(|(_, stamp)| stamp.is_some()) {
                 continue;
             }
             let handle = open(site, dir)?;
             for (name, stamp) in folder.files.iter_mut().filter(|(_, stamp)| stamp.is_none()) {
-                let Some(stat) = look(handle.as_ref(), name).at(dir)? else { continue };
-                // A second write within the same tick would leave the same stamp.
-                let is_past = |now: Option<i128>| now.is_some_and(|now| changed(&stat) < now);
-                while !is_past(now) && tries > 0 {
-                    if now.is_some() {
-                        std::thread::sleep(pause);
-                    }
-                    (now, tries) = (Some(clock(site)?), tries - 1);
+                if let Some(stat) = look(handle.as_ref(), name).at(dir)? {
+                    *stamp = clock.stamp(&stat)?;
                 }
-                *stamp = is_past(now).then(|| Stamp::of(&stat));
             }
         }
         Ok(())
+    }
+
+    fn touched(&mut self, site: &Site) -> Result<BTreeMap<PathBuf, Touch>> {
+        let index = rustix::fs::stat(&site.index).at(&site.index)?;
+        let look_through = |share: &mut [(&PathBuf, &mut Folder)]| {
+            let mut touched = Vec::new();
+            for (dir, folder) in share {
+                folder.find_touched(site, dir, &index, &mut touched)?;
+            }
+            Ok(touched)
+        };
+        let mut folders: Vec<_> = self.folders.iter_mut().collect();
+        let size = folders.len().div_ceil(MOST_THREADS).max(FOLDERS_PER_THREAD);
+        std::thread::scope(|scope| {
+            let mut shares = folders.chunks_mut(size);
+            let own = shares.next().unwrap_or_default();
+            let threads: Vec<_> = shares.map(|share| scope.spawn(|| look_through(share))).collect();
+            let own: Result<_> = look_through(own);
+            let mut touched = BTreeMap::from_iter(own?);
+            for thread in threads {
+                touched.extend(thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it))?);
+            }
+            Ok(touched)
+        })
     }
 
     fn forget(&mut self, dir: &Path) {
-        let beneath = self.0.range(dir.to_owned()..).map(|(path, _)| path);
+        let beneath = self.folders.range(dir.to_owned()..).map(|(path, _)| path);
         for path in beneath.take_while(|it| it.starts_with(dir)).cloned().collect::<Vec<_>>() {
-            self.0.remove(&path);
+            self.folders.remove(&path);
         }
-    }
-
-    /// Opens each directory in turn, never through a link.
-    fn visit(
-        &mut self,
-        site: &Site,
-        mut visitor: impl FnMut(&Path, &mut Folder, Option<&OwnedFd>) -> Result<()>,
-    ) -> Result<()> {
-        let mut gone: Option<&Path> = None;
-        for (dir, folder) in &mut self.0 {
-            if gone.is_some_and(|gone| dir.starts_with(gone)) {
-                visitor(dir, folder, None)?;
-                continue;
-            }
-            let handle = open(site, dir)?;
-            gone = handle.is_none().then_some(dir);
-            visitor(dir, folder, handle.as_ref())?;
-        }
-        Ok(())
     }
 }
 
 impl Folder {
-    fn pick_strangers(&self, handle: &OwnedFd, mut listing: Vec<Found>) -> Vec<Found> {
+    fn find_touched(
+        &mut self,
+        site: &Site,
+        dir: &Path,
+        index: &Stat,
+        touched: &mut Vec<(PathBuf, Touch)>,
+    ) -> Result<()> {
+        let handle = if self.is_present { open(site, dir)? } else { None };
+        for (name, stamp) in &mut self.files {
+            let stat = look(handle.as_ref(), name).at(dir)?;
+            let touch = match stat.filter(|stat| shape(stat) == Shape::File) {
+                None => Touch::Gone,
+                Some(stat) if *stamp == Some(Stamp::of(&stat)) => continue,
+                Some(stat) if is_disguised(&stat, index) => Touch::Disguised,
+                Some(_) if stamp.is_some() => Touch::Edited,
+                Some(_) => Touch::Unknown,
+            };
+            *stamp = None;
+            touched.push((dir.join(name), touch));
+        }
+        for (name, _) in &self.submodules {
+            if look(handle.as_ref(), name).at(dir)?.is_none_or(|it| shape(&it) != Shape::Dir) {
+                touched.push((dir.join(name), Touch::Gone));
+            }
+        }
+        Ok(())
+    }
+
+    fn pick_strangers(&self, path: &Path, mut listing: Vec<Found>) -> Vec<Found> {
         let files = self.files.iter().map(|(name, _)| (name.as_os_str(), Shape::File));
         let dirs = self.folders.iter().chain(self.submodules.iter().map(|(name, _)| name));
-        let mut unseen: HashMap<_, _> = files.chain(dirs.map(|it| (&**it, Shape::Dir))).collect();
-        listing.retain(|found| {
-            let name = found.path.file_name().unwrap_or_default();
-            unseen.get(name) != Some(&found.shape) || unseen.remove(name).is_none()
-        });
+        let mut unlisted: HashMap<_, _> = files.chain(dirs.map(|it| (&**it, Shape::Dir))).collect();
+        listing.retain(|found| unlisted.remove(found.name()) != Some(found.shape));
         // A disk that folds case or accents may list a tracked name in another spelling.
-        let identity = |name: &OsStr| Some((look(Some(handle), name).ok()??).st_ino);
-        let listed: HashSet<_> = listing.iter().filter_map(|it| it.path.file_name()).collect();
-        let unlisted = unseen.into_keys().filter(|name| !listed.contains(name));
-        let respelt: HashSet<_> = unlisted.filter_map(identity).collect();
+        let respelt: HashSet<_> = unlisted.keys().filter_map(|it| inode(&path.join(it))).collect();
         if !respelt.is_empty() {
-            let inode = |found: &Found| identity(found.path.file_name()?);
-            listing.retain(|found| inode(found).is_none_or(|inode| !respelt.contains(&inode)));
+            listing
+                .retain(|it| inode(&path.join(it.name())).is_none_or(|it| !respelt.contains(&it)));
         }
         listing
     }
 }
 
 fn open(site: &Site, dir: &Path) -> Result<Option<OwnedFd>> {
-    let path: PathBuf = site.root.join(dir).components().collect();
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let open = || rustix::fs::open(&path, flags, Mode::empty());
-    let is_usable =
-        |it: &OwnedFd| rustix::fs::fstat(it).is_ok_and(|it| it.st_mode & 0o700 == 0o700);
-    match open() {
-        Ok(handle) if is_usable(&handle) => Ok(Some(handle)),
-        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
-        _ => {
-            site.permit(dir);
-            open().map(Some).at(&path)
-        }
-    }
+    let path = site.root.join(dir);
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    found(rustix::fs::open(&path, flags, Mode::empty())).at(&path)
 }
 
 fn look(dir: Option<&OwnedFd>, name: &OsStr) -> Result<Option<Stat>, Errno> {
-    match dir.map(|dir| rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)) {
-        Some(Err(Errno::NOENT)) => Ok(None),
-        stat => stat.transpose(),
+    dir.map_or(Ok(None), |dir| found(rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)))
+}
+
+fn found<T>(result: Result<T, Errno>) -> Result<Option<T>, Errno> {
+    match result {
+        Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+        result => result.map(Some),
     }
 }
 
-/// The time by the disk's own clock, which may lag behind the system's.
-fn clock(site: &Site) -> Result<i128> {
-    let now = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
-    let read = || {
-        rustix::fs::futimens(
-            site.lock.file(),
-            &Timestamps { last_access: now, last_modification: now },
-        )?;
-        rustix::fs::fstat(site.lock.file())
-    };
-    // Linux gives the exact time to a file whose time was just looked at.
-    Ok(changed(&read().and_then(|_| read()).at(&site.index)?))
+fn inode(path: &Path) -> Option<u64> {
+    path.symlink_metadata().ok().map(|metadata| metadata.ino())
 }
 
 fn shape(stat: &Stat) -> Shape {
@@ -279,12 +281,4 @@ fn shape(stat: &Stat) -> Shape {
         FileType::Directory => Shape::Dir,
         _ => Shape::Special,
     }
-}
-
-fn changed(stat: &Stat) -> i128 {
-    i128::from(stat.st_ctime) * SECOND + i128::from(stat.st_ctime_nsec)
-}
-
-fn modified(stat: &Stat) -> i128 {
-    i128::from(stat.st_mtime) * SECOND + i128::from(stat.st_mtime_nsec)
 }

@@ -6,8 +6,10 @@
 
 mod entry;
 mod files;
+mod index;
 mod ledger;
 mod site;
+mod stamp;
 mod strays;
 mod submodule;
 
@@ -103,7 +105,12 @@ impl Worktree {
         let site = self.files.restore(&tree).await?;
         if self.head.as_ref() != Some(head) {
             let (file, note) = (self.head_file.clone(), head.clone());
-            site.blocking(move |_| disk::write_note(&file, note.as_bytes())).await?;
+            site.blocking(move |_| {
+                disk::open_or_create(&file)
+                    .and_then(|it| disk::overwrite(&it, note.as_bytes()))
+                    .at(&file)
+            })
+            .await?;
             self.head = Some(head.clone());
         }
         self.entry.reset(&site, head, &head_tree, Some(&tree)).await

@@ -20,6 +20,7 @@ const INDEX_SETTINGS: &[&str] = &[
     "core.trustctime=true",
     "core.untrackedCache=false",
     "index.sparse=false",
+    "index.version=2",
 ];
 
 /// The user's values for these describe the disk of their checkout, not ours.
@@ -57,6 +58,11 @@ impl Place {
         let git = self.repo.git(words).work_tree(&self.root).env("GIT_INDEX_FILE", &self.index);
         let git = git.settings(INDEX_SETTINGS);
         if self.owner == Owner::Ralph { git.settings(DISK_SETTINGS) } else { git }
+    }
+
+    /// Brings back the directory, should an agent have removed it. Blocks.
+    pub fn make_root(&self) -> Result<()> {
+        if self.owner == Owner::Ralph { disk::make_dir(&self.root) } else { Ok(()) }
     }
 
     /// Undoes an agent's `chmod` where it would lock us out. Blocks.

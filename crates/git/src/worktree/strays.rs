@@ -3,6 +3,7 @@
 //! Git stops at a nested repository and overlooks a `.git` in a tracked directory, so the walk is
 //! ours. Git only says what is ignored.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -46,20 +47,27 @@ pub(super) struct Strays {
     litter: Vec<PathBuf>,
 }
 
+impl Found {
+    pub fn name(&self) -> &OsStr {
+        self.path.file_name().unwrap_or_default()
+    }
+}
+
 impl Strays {
     /// Walks down from `found`, a level at a time, and never enters an ignored directory.
     pub async fn find(
         site: &Site,
-        rules: &Rules,
+        rules: &mut Rules,
         mut found: Vec<Found>,
         new_rules: NewRules,
     ) -> Result<Self> {
-        let mut strays = Self::default();
+        let (mut strays, mut has_new_rules) = (Self::default(), false);
         while !found.is_empty() {
             strays.litter.extend(take_named(&mut found, ".git"));
-            if new_rules == NewRules::Delete {
-                let files = take_named(&mut found, IGNORE_FILE);
-                if !files.is_empty() {
+            if found.iter().any(|it| it.name() == IGNORE_FILE) {
+                (has_new_rules, *rules) = (true, Rules::default());
+                if new_rules == NewRules::Delete {
+                    let files = take_named(&mut found, IGNORE_FILE);
                     site.blocking(move |site| remove_all(site, &files)).await?;
                 }
             }
@@ -79,6 +87,10 @@ impl Strays {
             strays.dirs.extend(dirs.iter().cloned());
             found = site.blocking(move |site| list_all(site, &dirs)).await?;
         }
+        if has_new_rules {
+            // No stamp would tell us when an untracked file changes.
+            *rules = Rules::default();
+        }
         Ok(strays)
     }
 
@@ -97,12 +109,15 @@ impl Strays {
 }
 
 fn take_named(found: &mut Vec<Found>, name: &str) -> Vec<PathBuf> {
-    found.extract_if(.., |it| it.path.ends_with(name)).map(|it| it.path).collect()
+    found.extract_if(.., |it| it.name() == name).map(|it| it.path).collect()
 }
 
 /// Blocks.
-pub(super) fn remove_all(site: &Site, paths: &[PathBuf]) -> Result<()> {
-    paths.iter().try_for_each(|path| disk::remove(&site.root.join(path)))
+pub(super) fn remove_all<'a>(
+    site: &Site,
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    paths.into_iter().try_for_each(|path| disk::remove(&site.root.join(path)))
 }
 
 /// What is in a directory. Blocks.

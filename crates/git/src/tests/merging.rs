@@ -1,0 +1,106 @@
+//! Merging a task's work, and replaying a plan.
+
+use super::{Lab, paths};
+use crate::{Purpose, Replayed};
+
+#[tokio::test]
+async fn only_the_change_since_the_base_is_merged() {
+    let lab = Lab::new("seq 9 >a").await;
+    let base = lab.commit_on("HEAD", "touch rejected");
+    let theirs = lab.commit_on(&base, "seq 10 >a");
+    let ours = lab.commit_on("HEAD", "rm a; seq 0 9 >b");
+    let merged = lab.repo.merge(&base, &ours, &theirs).await.unwrap();
+    assert_eq!(merged.conflicts, paths(&[]));
+    assert_eq!(lab.repo.list(&merged.tree).await.unwrap(), paths(&["b"]));
+    assert_eq!(lab.sh(&format!("git show {}:b", merged.tree)), lab.sh("seq 0 10"));
+}
+
+#[tokio::test]
+async fn conflicts_stand_between_labelled_markers() {
+    let lab =
+        Lab::new("echo 0 | tee a gone; chmod +x a; git config merge.conflictStyle diff3").await;
+    let ours = lab.commit_on("HEAD", "echo 1 | tee a place >/dev/null; rm gone");
+    let theirs = lab.commit_on("HEAD", "mkdir place; echo 2 | tee a gone place/in >/dev/null");
+    let merged = lab.repo.merge(&lab.oid("HEAD"), &ours, &theirs).await.unwrap();
+    assert_eq!(merged.conflicts, paths(&["a", "gone", "place~landed"]));
+    let tree = merged.tree;
+    assert_eq!(
+        lab.repo.list(&tree).await.unwrap(),
+        paths(&["a", "gone", "place/in", "place~landed"])
+    );
+    assert_eq!(
+        lab.sh(&format!("git ls-tree {tree} a | cut -c-6; git show {tree}:a")),
+        "100755\n<<<<<<< landed\n1\n=======\n2\n>>>>>>> this task"
+    );
+    lab.assert_healthy();
+}
+
+#[tokio::test]
+async fn a_replay_keeps_messages_and_authors_and_skips_what_is_there() {
+    let lab = Lab::new("").await;
+    let base = lab.oid("HEAD");
+    lab.sh("git switch -qc plan; touch a; save 'A\n\nRalph-Attempt: 1'; touch b; git add b
+        git commit -qm 'B\n\nRalph-Attempt: 2' --author 'Bo <bo@example.com>' --date '2001-02-03 04:05 +0530'
+        git switch -q main; touch mine; save mine; git cherry-pick plan~; echo edited >a; save edit");
+    let (tip, onto) = (lab.oid("plan"), lab.oid("main"));
+    let Replayed { head, conflicts } = lab.repo.replay(&base, &tip, &onto).await.unwrap();
+    assert_eq!(conflicts, paths(&[]));
+    assert_eq!(lab.oid(&format!("{head}~")), onto);
+    assert_eq!(lab.changes(&onto, &head).await, "A b");
+    let show = |commit| lab.sh(&format!("git log -1 --format='%an %ae %ai %B' {commit}"));
+    assert_eq!(show(&head), show(&tip));
+
+    assert_eq!(lab.repo.replay(&base, &tip, &base).await.unwrap().head, tip);
+    assert_eq!(lab.repo.replay(&base, &tip, &head).await.unwrap().head, head);
+    lab.assert_healthy();
+}
+
+#[tokio::test]
+async fn in_a_replay_a_conflicting_path_keeps_the_users_side_from_there_on() {
+    let lab = Lab::new("seq 9 >a").await;
+    let base = lab.oid("HEAD");
+    lab.sh("git switch -qc plan; (echo plan; seq 2 9) >a; mkdir d; touch b d/in; save
+        echo later >>a; touch c; save
+        git switch -q main; (echo mine; seq 2 9) >a; touch d; save");
+    let onto = lab.oid("main");
+    let Replayed { head, conflicts } =
+        lab.repo.replay(&base, &lab.oid("plan"), &onto).await.unwrap();
+    assert_eq!(conflicts, paths(&["a", "d"]));
+    assert_eq!(lab.oid(&format!("{head}~2")), onto);
+    assert_eq!(lab.changes(&onto, &head).await, "A b, A c");
+}
+
+#[tokio::test]
+async fn a_task_lands_in_every_kind_of_repository() {
+    let source = "git init -q ../source; (cd ../source; echo 1 >a; save; save)";
+    let mut kinds = vec![
+        "git init -q --object-format=sha256; echo 1 >a; save".to_owned(),
+        "git init -q --separate-git-dir ../apart; echo 1 >a; save".to_owned(),
+        format!("{source}; git clone -q --depth 1 file://$LAB/source ."),
+        format!(
+            "{source}; git clone -q --bare ../source ../b; git -C ../b worktree add -q $PWD main"
+        ),
+        format!(
+            "{source}; git -C ../source switch -qc x; git -C ../source worktree add -q $PWD main"
+        ),
+    ];
+    if Lab::new("").await.sh("git init -h 2>&1 || :").contains("--ref-format") {
+        kinds.push("git init -q --ref-format=reftable; echo 1 >a; save".to_owned());
+    }
+    for kind in kinds {
+        let lab = Lab::raw(&kind).await;
+        let (base, mut worktree) = (lab.oid("HEAD"), lab.worktree().await);
+        lab.agent(&worktree, "rm a; echo 2 >b; save");
+        let work = lab.land(&mut worktree, &base).await;
+        let landed = lab.commit_on("HEAD", "touch c");
+        let merged = lab.repo.merge(&base, &landed, &work).await.unwrap();
+        let tip =
+            lab.repo.commit(&merged.tree, Some(&landed), "B", Purpose::Landing).await.unwrap();
+        assert!(lab.repo.swap_ref("refs/heads/ralph/x", None, Some(&tip)).await.unwrap());
+        lab.repo.fast_forward("main", &base, &tip, &lab.base.join("lock")).await.unwrap();
+        assert_eq!(lab.sh("git status --porcelain; ls"), "b\nc", "{kind}");
+        lab.reset(&mut worktree).await;
+        assert_eq!(lab.names(&worktree), "b c", "{kind}");
+        lab.assert_healthy();
+    }
+}
