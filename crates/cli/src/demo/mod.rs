@@ -1,0 +1,120 @@
+//! `demo`: a real run, in a sample repository, through a supervisor of its own.
+
+pub mod agent;
+mod sample;
+mod site;
+
+use std::io;
+
+use ralph_client::{CommandError, ConfigFiles, Exit};
+use ralph_ipc::{start_supervisor, stop_supervisor};
+use ralph_model::Environment;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::args::{Args, Command};
+use site::Site;
+
+/// Watch a run in a sample repository; needs no agent
+///
+/// Makes a small repository in a temporary directory, and runs a plan in it through a private
+/// supervisor. Your settings, your plans and your git configuration are not used. It needs only git
+/// and sh.
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Use a real agent, at its real cost: claude, codex, opencode or pi
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+}
+
+impl Demo {
+    pub async fn run(self, name: &str, env: &Environment) -> Result<Exit, CommandError> {
+        // From here on, a signal waits for the supervisor to be stopped and the files removed.
+        let interrupted = interruption()?;
+        let site = Site::make(env, self.provider.as_deref())?;
+        let files = ConfigFiles { config_file: Some(site.settings_file()), ..Default::default() };
+        let session = crate::session(name, site.repo(), site.env().clone(), files)?;
+        session.ui().say(self.introduction(&site))?;
+
+        start_supervisor(&session.program, &session.state, &session.env).await?;
+        let outcome = tokio::select! {
+            biased;
+            () = interrupted => Ok(Exit::Interrupted),
+            outcome = run_command(name).run(&session) => outcome,
+        };
+        stop_supervisor(&session.state, true).await?;
+
+        let exit = outcome?;
+        let farewell = match exit {
+            Exit::Done => conclusion(site)?,
+            Exit::Short => post_mortem(site),
+            Exit::Interrupted => "\nThe demo was interrupted, and its files are removed.".into(),
+        };
+        session.ui().say(farewell).ok();
+        Ok(exit)
+    }
+
+    fn introduction(&self, site: &Site) -> String {
+        let agent = match &self.provider {
+            Some(provider) => format!("The agent is {provider}, at its usual cost."),
+            None => "The agent is scripted: no model is called. Everything else is real.\n\
+                     Watch `leap`: its agent says that it is done when it is not."
+                .into(),
+        };
+        let (repo, plan) = (site.repo(), sample::PLAN_FILE);
+        format!("Running {plan} in a sample repository, {}\n{agent}\n", repo.display())
+    }
+}
+
+/// `run plan.md`, as a user would type it.
+fn run_command(name: &str) -> Box<ralph_client::Command> {
+    match Args::read(name, [name, "run", sample::PLAN_FILE]) {
+        Ok(Args { command: Some(Command::Client(command)), .. }) => command,
+        _ => unreachable!("the demo's own command line is sound"),
+    }
+}
+
+fn conclusion(site: Site) -> Result<String, CommandError> {
+    let format = "--format=  %h  %<(9)%(trailers:key=Ralph-Grade,valueonly,separator=)%s";
+    let commits = site.git(&["log", "--reverse", "--grep=^Ralph-Task:", format])?;
+    let repo = site.keep_repo()?;
+    Ok(format!(
+        "\nOne commit for each task, made once Ralph had run its checks:\n{commits}\n\
+         Look around, and delete it when you like:\n  \
+         cd {} && cat {} && git log --stat\n\n\
+         Then, in a repository of your own:\n  \
+         `radioactive_ralph plan new \"GOAL\" -o plan.md`  has your agent draft a plan\n  \
+         `radioactive_ralph plan check plan.md`          shows how it is read\n  \
+         `radioactive_ralph run plan.md`                 runs it",
+        shell_word(&repo.to_string_lossy()),
+        sample::PLAN_FILE,
+    ))
+}
+
+fn post_mortem(site: Site) -> String {
+    let [repo, state] = site.keep_all().map(|path| shell_word(&path.to_string_lossy()));
+    format!(
+        "\nThe demo did not get there, so its files are kept. For the commands above:\n  \
+         cd {repo}\n  export RALPH_STATE_DIR={state}"
+    )
+}
+
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// Catches Ctrl-C, SIGTERM and a closed terminal from now on. The future waits for the first.
+fn interruption() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
