@@ -13,11 +13,9 @@ fn shown(world: &World, args: &str, key: &str) -> (Value, String) {
 #[test]
 fn each_layer_overrides_the_last() {
     let world = World::new();
-    // Every file has the agent, because `-C` is read instead of the usual one.
-    let file = |name: &str, more: &str| {
-        let agent = "provider = 'sh'\n[bindings.sh]\ntype = 'plain-stdout'\nbinary = 'false'";
-        world.write(world.home().join(name), format!("{more}\n{agent}"));
-    };
+    // `-C` is read instead of the usual file, which has this key.
+    world.env("RALPH_SANDBOX__WRITE", world.scratch());
+    let file = |name: &str, text: &str| _ = world.write(world.home().join(name), text);
     let check = |layer: &str| format!("echo {layer} >>$SCRATCH/ran");
     let line = |layer: &str| format!("checks = '{}'", check(layer));
     // What a run's project check prints tells which layer was in force.
@@ -39,7 +37,7 @@ fn each_layer_overrides_the_last() {
     expect("usual-file", "", "");
 
     file("c.toml", &line("config-file"));
-    let mut args = format!("-C '{}'", world.home().join("c.toml").display());
+    let mut args = String::from("-C ../home/c.toml");
     expect("config-file", "", &args);
     file("u.toml", &line("user-file"));
     args += " --user-config-file ../home/u.toml";

@@ -50,7 +50,7 @@ pub(crate) fn read(path: &Path, owner: Owner) -> Result<SettingsFile, ConfigErro
         let offset = error.span().map_or(0, |span| span.start);
         let line = place::line_at(&text, offset);
         let problem = error.message().trim().replace('\n', ": ");
-        let mend = "a line is a [table], or reads like `provider = \"claude\"`";
+        let mend = syntax_mend(text.get(offset..).and_then(|rest| rest.chars().next()));
         ConfigError::new([format!("{name}:{line}: this is not TOML ({problem}); {mend}")])
     })?;
     split(written, owner).map_err(|faults| {
@@ -63,6 +63,18 @@ pub(crate) fn read(path: &Path, owner: Owner) -> Result<SettingsFile, ConfigErro
             None => format!("{name}: {fault}"),
         }))
     })
+}
+
+/// What to do about a syntax error at the character `culprit`. Text that was pasted from a web
+/// page looks right, but holds other spaces and quotes.
+fn syntax_mend(culprit: Option<char>) -> &'static str {
+    match culprit {
+        Some('“' | '”' | '‘' | '’') => "it has a curly quote; type a straight one",
+        Some(space) if space.is_whitespace() && !space.is_ascii() => {
+            "it has a non-breaking or other special space; type a plain one"
+        }
+        _ => "a line is a [table], or reads like `provider = \"claude\"`",
+    }
 }
 
 /// Checks the file's own settings and those of every project, in use or not.

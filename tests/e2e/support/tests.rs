@@ -36,3 +36,23 @@ fn a_script_keeps_step_with_its_test_on_a_terminal() {
 fn an_ignored_file_is_not_clean() {
     World::new().write(".gitignore", "x").commit("Ignore x").write("x", "").assert_clean();
 }
+
+#[test]
+fn an_event_is_awaited_once_and_across_supervisors() {
+    let world = World::new();
+    world.plan("- Greet the world `id: greet` `accept: test -f hello`");
+    world.agent("signal started; await go; touch hello");
+    world.ralph("run plan.md --background").success();
+    let first = world.await_event("task.running greet");
+    world.await_signal("started");
+    assert_eq!(world.states(), "greet=running");
+    assert!(world.prompt("greet", 1).contains("Greet the world"));
+
+    world.kill_supervisor().await_no_leftovers();
+    assert_eq!(world.try_supervisor_pid(), None);
+    let run = world.signal("go").spawn("run plan.md");
+    assert!(world.await_event("task.running greet")["seq"].as_u64() > first["seq"].as_u64());
+    run.finish().success();
+    assert_eq!(world.worked(), ["greet", "greet"]);
+    assert_eq!(world.landed(), ["greet"]);
+}

@@ -167,3 +167,9 @@ fn other_sources_are_named() {
     `--check` is empty; give it a value, or leave it out
     ");
 }
+
+#[test]
+fn pasted_spaces_and_quotes_are_named() {
+    assert!(Scene::with_file("model =\u{a0}'a'").error().contains("non-breaking"));
+    assert!(Scene::with_file("model = “a”").error().contains("curly quote"));
+}
