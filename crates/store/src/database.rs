@@ -55,7 +55,7 @@ impl Store {
         change: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         self.on_thread(|database| {
-            database.backups.daily(&database.connection, jiff::Zoned::now().date());
+            database.backups.daily(&database.connection, jiff::ZonedDateTime::now().date());
             let transaction = database.connection.transaction()?;
             let value = change(&transaction)?;
             transaction.commit().map(|()| value)

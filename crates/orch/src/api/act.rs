@@ -1,0 +1,193 @@
+//! Steering a plan, and the git work that some of that needs first.
+
+use ralph_git::{Edit, Purpose, Repo};
+use ralph_model::text::list;
+use ralph_model::{
+    Action, Answer, Candidate, PlanId, PlanRecord, PlanState, Refusal, Retry, Scope, TaskRecord,
+    TaskRef, TaskState, slugify,
+};
+
+use super::ProjectHandle;
+use crate::context::PROGRESS_FILE;
+use crate::dispatch::{Order, TaskOrder};
+use crate::intake::branch::free_name;
+use crate::layout::{attempt_ref, branch_ref};
+use crate::setback::Setback;
+use crate::steps::collect::describe;
+use crate::steps::guard::leftover_markers;
+
+const DIFF_LIMIT: usize = 32 << 20;
+
+impl ProjectHandle {
+    /// Does something to a plan, a task or an alert.
+    pub async fn act(&self, action: Action) -> Result<Answer, Refusal> {
+        use PlanState::{Abandoned, Active, Done, Failed, Halted, Paused, Staged};
+        let (name, fitting, order): (_, &[PlanState], _) = match action {
+            Action::Activate(plan) => (plan, &[Staged], Order::Resume),
+            Action::Resume(plan) => (plan, &[Paused, Halted], Order::Resume),
+            Action::Pause(plan) => (plan, &[Active], Order::Pause),
+            Action::Drain(plan) => (plan, &[Active], Order::Drain),
+            Action::Abandon(plan) => {
+                (plan, &[Staged, Active, Paused, Halted, Failed], Order::Abandon)
+            }
+            Action::Remove(plan) => {
+                (plan, &[Staged, Paused, Halted, Failed, Done, Abandoned], Order::Remove)
+            }
+            Action::Deliver(plan) => {
+                (plan, &[Active, Paused, Halted, Failed], Order::Deliver { asked: false })
+            }
+            Action::Note(_, text) if text.trim().is_empty() => {
+                return Err(Refusal::invalid("the note is empty"));
+            }
+            Action::Note(plan, text) => {
+                (plan, &[Staged, Active, Paused, Halted, Failed], Order::Note(text))
+            }
+            Action::RetryFailed(plan, retry) => {
+                (plan, &[Active, Paused, Halted, Failed], Order::RetryFailed(retry))
+            }
+            Action::ClearAlert(id) => {
+                (Some(self.plan_with_alert(id).await?), &[], Order::ClearAlert(id))
+            }
+            Action::Approve(task) => return self.act_on(&task, TaskOrder::Approve).await,
+            Action::Skip(task) => return self.act_on(&task, TaskOrder::Skip).await,
+            Action::Kill(task) => return self.act_on(&task, TaskOrder::Kill).await,
+            Action::Retry(task, Retry { from: Some(revision), .. }) => {
+                return self.offer(&task, &revision).await;
+            }
+            Action::Retry(task, retry) => return self.act_on(&task, TaskOrder::Retry(retry)).await,
+            Action::Take(task) => return self.take(&task).await,
+            other => return Err(Refusal::invalid(format!("this engine cannot do {other:?}"))),
+        };
+        let plans = self.plans().await?;
+        let plan = self.choose(&plans, name.as_deref(), |state| fitting.contains(&state), false)?;
+        self.order(&plan.id, &plan.slug, order).await
+    }
+
+    /// What a task has changed, as a patch: its commit, or else its last attempt's files.
+    pub async fn diff(&self, task: TaskRef) -> Result<Vec<u8>, Refusal> {
+        let ((_, task), repo) = (self.find_task(&task).await?, self.repo()?);
+        let landed =
+            task.progress.commit.as_ref().filter(|_| task.progress.state == TaskState::Done);
+        let span = match (landed, task.progress.work) {
+            (Some(commit), _) => repo
+                .resolve(&format!("{commit}^"))
+                .await
+                .map_err(Refusal::failed)?
+                .zip(Some(commit.clone())),
+            (None, work) => work.map(|work| (work.base, work.commit)),
+        };
+        let Some((from, to)) = span else { return Ok(Vec::new()) };
+        repo.diff(&from, &to, DIFF_LIMIT).await.map_err(Refusal::failed)
+    }
+
+    async fn order(&self, plan: &PlanId, slug: &str, mut order: Order) -> Result<Answer, Refusal> {
+        let env = self.site.env.clone();
+        Ok(Answer::new(slug, self.steer(plan, move |driver| driver.act(&mut order, &env)).await?))
+    }
+
+    async fn act_on(&self, task: &TaskRef, order: TaskOrder) -> Result<Answer, Refusal> {
+        let (plan, task) = self.find_task(task).await?;
+        self.order(&plan.id, &plan.slug, Order::Task(task.key, order)).await
+    }
+
+    async fn plan_with_alert(&self, id: u64) -> Result<String, Refusal> {
+        let alert =
+            self.snapshot(Scope::Current).await?.alerts.into_iter().find(|alert| alert.id == id);
+        let unknown = || {
+            Refusal::invalid(format!("there is no open alert {id}"))
+                .hint("`radioactive_ralph alerts` lists them")
+        };
+        alert.map(|alert| alert.plan).ok_or_else(unknown)
+    }
+
+    fn repo(&self) -> Result<&Repo, Refusal> {
+        self.site.repo.as_ref().ok_or_else(|| {
+            Refusal::invalid("this is no git repository, so Ralph cannot see what changed")
+        })
+    }
+
+    /// The task, in a plan that has a branch.
+    async fn branched_task(&self, task: &TaskRef) -> Result<(PlanRecord, TaskRecord), Refusal> {
+        let (plan, task) = self.find_task(task).await?;
+        if plan.setup.branch.is_none() {
+            return Err(Refusal::invalid(format!(
+                "{} runs in place, so its files are in your directory already",
+                plan.slug
+            )));
+        }
+        Ok((plan, task))
+    }
+
+    async fn take(&self, task: &TaskRef) -> Result<Answer, Refusal> {
+        let ((plan, task), repo) = (self.branched_task(task).await?, self.repo()?);
+        let id = &task.spec.id;
+        let Some(commit) = task.progress.work.map(|work| work.commit).or(plan.progress.tip) else {
+            return Err(Refusal::invalid(format!("{id} has had no attempt yet")));
+        };
+        let branch = free_name(repo, &format!("{}-{}", plan.slug, slugify(id, 8))).await?;
+        repo.swap_ref(&branch_ref(&branch), None, Some(&commit)).await.map_err(Refusal::failed)?;
+        let then = format!(
+            "finish it there and commit, then `radioactive_ralph retry {id} --from {branch}`"
+        );
+        Ok(Answer::new(plan.slug, format!("the files of {id} are on the branch {branch}; {then}")))
+    }
+
+    async fn offer(&self, task: &TaskRef, revision: &str) -> Result<Answer, Refusal> {
+        let ((plan, task), repo) = (self.branched_task(task).await?, self.repo()?);
+        let (work, files) = match candidate(repo, &plan, &task, revision).await {
+            Err(Setback::Failed(failure)) => return Err(Refusal::invalid(failure.message)),
+            other => other?,
+        };
+        self.order(&plan.id, &plan.slug, Order::Task(task.key, TaskOrder::Offer(work, files))).await
+    }
+}
+
+/// The user's `revision` as a task's work, with the files that it changes. `protect` binds agents,
+/// and not the user, who may well have had to mend a test.
+async fn candidate(
+    repo: &Repo,
+    plan: &PlanRecord,
+    task: &TaskRecord,
+    revision: &str,
+) -> Result<(Candidate, String), Setback> {
+    let unfit = |why: String| Setback::failed(ralph_model::Category::SetupFailed, why);
+    let commit = repo
+        .resolve(revision)
+        .await?
+        .ok_or_else(|| unfit(format!("`{revision}` names no commit")))?;
+    let tip = plan
+        .progress
+        .tip
+        .as_ref()
+        .ok_or_else(|| unfit(format!("{} has not been run yet", plan.slug)))?;
+    let common = repo.merge_base(tip, &commit).await?;
+    let mut base = common
+        .ok_or_else(|| unfit(format!("`{revision}` shares no history with the plan's branch")))?;
+    // A replay may have rewritten the commit that the attempt was taken from.
+    if let Some(taken) = task.progress.work.as_ref().map(|work| &work.base)
+        && repo.is_ancestor(&base, taken).await?
+        && repo.is_ancestor(taken, &commit).await?
+    {
+        base = taken.clone();
+    }
+
+    let file = plan.file.clone().filter(|file| file.is_relative());
+    let progress_file = file
+        .as_ref()
+        .filter(|_| plan.setup.outline.keeps_progress)
+        .map(|it| it.with_file_name(PROGRESS_FILE));
+    let edits: Vec<Edit> =
+        file.into_iter().chain(progress_file).map(|path| Edit::Take(path, base.clone())).collect();
+    let tree = repo.edit_tree(&repo.tree_of(&commit).await?, &edits).await?;
+    let changes = repo.changes(&base, &tree).await?;
+    let marked = leftover_markers(repo, &base, &tree, &changes).await?;
+    if !marked.is_empty() {
+        return Err(unfit(format!("`{revision}` has conflict markers left in {}", list(marked))));
+    }
+    let commit = repo
+        .commit(&tree, Some(&base), &format!("{}, by hand", task.spec.id), Purpose::Scratch)
+        .await?;
+    repo.set_ref(&attempt_ref(&plan.id, task.key, task.progress.attempts.len() + 1), &commit)
+        .await?;
+    Ok((Candidate { base, commit, conflicted: Vec::new() }, describe(&changes)))
+}

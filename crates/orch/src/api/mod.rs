@@ -1,0 +1,19 @@
+//! What other programs call. A handle does its own git and database reading, and asks the
+//! dispatcher only for what must be decided in order.
+
+mod act;
+mod draft;
+mod engine;
+mod find;
+mod logs;
+mod project;
+mod streams;
+mod submit;
+mod verify;
+
+pub use self::engine::Engine;
+pub use self::logs::Log;
+pub use self::project::ProjectHandle;
+pub use self::streams::{Events, Updates};
+pub use self::submit::preflight;
+pub use self::verify::{Verified, verify};

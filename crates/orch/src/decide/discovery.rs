@@ -1,0 +1,63 @@
+//! Tasks that join a plan as it runs: those that agents discover, and Ralph's own repairs.
+
+use std::collections::{BTreeSet, HashSet};
+
+use ralph_model::{NewTask, Task, TaskRecord, slugify};
+
+/// How many discovered tasks a plan takes in all.
+pub(crate) const MOST_DISCOVERED: usize = 20;
+
+/// Those of `proposed` that are neither in the plan nor `promised` to it, up to the cap.
+pub(crate) fn discoveries(
+    tasks: &[TaskRecord],
+    promised: &[&Task],
+    finder: &Task,
+    proposed: &[NewTask],
+) -> Vec<Task> {
+    if proposed.is_empty() {
+        return Vec::new();
+    }
+    let known = || tasks.iter().map(|it| &*it.spec).chain(promised.iter().copied());
+    let mut titles: HashSet<String> = known().map(|task| gist(&task.title)).collect();
+    let mut ids: HashSet<String> = known().map(|task| task.id.to_string()).collect();
+    let room = MOST_DISCOVERED.saturating_sub(known().filter(|task| task.discovered).count());
+    let fresh = proposed.iter().filter(|it| titles.insert(gist(&it.title))).take(room);
+    fresh
+        .map(|new| {
+            let stem = Some(slugify(&new.title, 4)).filter(|slug| !slug.is_empty());
+            let id = unique(stem.as_deref().unwrap_or("discovered"), |id| ids.contains(id));
+            ids.insert(id.clone());
+            let mut task = Task::new(id, &new.title).after(finder.id.clone());
+            task.accept.clone_from(&new.accept);
+            task.discovered = true;
+            task
+        })
+        .collect()
+}
+
+/// A repair task that tells its worker `text`.
+pub(crate) fn repair(tasks: &[TaskRecord], text: String) -> Task {
+    let is_taken = |id: &String| tasks.iter().any(|it| it.spec.id.as_str() == id);
+    let id = (1..).map(|number| format!("repair-{number}")).find(|id| !is_taken(id));
+    Task::new(id.unwrap_or_default(), text)
+}
+
+/// Every glob that any task protects.
+pub(crate) fn all_protected(tasks: &[TaskRecord]) -> Vec<String> {
+    let globs: BTreeSet<&String> = tasks.iter().flat_map(|task| &task.spec.protect).collect();
+    globs.into_iter().cloned().collect()
+}
+
+/// `stem`, or else the first of `stem-2`, `stem-3` and so on that is free.
+pub(crate) fn unique(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    numbered(stem).find(|name| !is_taken(name)).unwrap_or_default()
+}
+
+/// `stem`, `stem-2`, `stem-3` and so on.
+pub(crate) fn numbered(stem: &str) -> impl Iterator<Item = String> + Send {
+    std::iter::once(stem.to_owned()).chain((2..).map(move |number| format!("{stem}-{number}")))
+}
+
+fn gist(title: &str) -> String {
+    title.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,277 @@
+//! From landed work to delivered work: replay, final recheck, final review, delivery.
+
+use std::collections::{HashMap, HashSet};
+
+use ralph_model::text::count;
+use ralph_model::{Deliver, PauseReason, PlanState, Stage, TaskRecord, TaskState};
+
+use super::lifecycle::Stop;
+use super::reviews::Hearing;
+use super::run::Role;
+use super::{Driver, Errand};
+use crate::checks::Check;
+use crate::decide::reaction::SECOND_CHANCES;
+use crate::setback::Setback;
+use crate::steps::deliver::{Delivered, Parcel, deliver};
+use crate::steps::recheck::recheck;
+use crate::steps::review::{needs_reasoning, whole_change};
+use crate::steps::sync::{Position, Replay, Synced, sync};
+
+/// How far the present tip has come. A restart does it all again, which is always safe.
+#[derive(Default)]
+pub(super) struct Finish {
+    synced: bool,
+    rechecked: bool,
+    /// Whether the final review takes the `reasoning_reviewer`, once that is known.
+    reasoning: Option<bool>,
+    pub(super) hearing: Hearing,
+    /// Deliveries in a row that found the target moved.
+    overtaken: u32,
+    /// It has the repository's one delivery.
+    pub(super) underway: bool,
+}
+
+impl Finish {
+    /// The tip has changed.
+    pub(super) fn start_over(&mut self) {
+        *self = Self { overtaken: self.overtaken, underway: self.underway, ..Self::default() };
+    }
+}
+
+impl Driver<'_> {
+    /// Takes the next step toward delivery.
+    pub(super) fn finish(&mut self) {
+        if self.neighbours().any(|run| run.finish.underway) {
+            return;
+        }
+        self.run.finish.underway = true;
+        let (progress, finish) = (&self.run.record.progress, &self.run.finish);
+        let is_whole = self.run.errand.is_none() && progress.selection.is_none();
+        if !finish.synced || self.run.wants_sync {
+            self.sync();
+        } else if let Some(graft) = &progress.graft {
+            self.give_up(format!(
+                "it conflicts with its target, and the task {} has not mended that yet",
+                graft.task
+            ));
+        } else if progress.owes_recheck && !finish.rechecked {
+            self.recheck();
+        } else if is_whole && progress.owes_review && self.run.record.setup.outline.final_review {
+            self.final_review();
+        } else {
+            self.deliver();
+        }
+    }
+
+    pub(super) fn sync(&mut self) {
+        self.run.wants_sync = false;
+        if self.run.in_place() {
+            self.run.finish.synced = true;
+            self.commons.stirred = true;
+            return;
+        }
+        let position = Position {
+            span: self.run.span(),
+            graft: self.run.record.progress.graft.clone(),
+            reread: self.run.wants_reread,
+            ledger: self.ledger(|_| true),
+        };
+        self.spawn(
+            Role::Chore,
+            |job| sync(job, position),
+            |driver, result| match result {
+                Ok(synced) => driver.synced(synced),
+                Err(setback) => {
+                    driver.run.wants_sync = true;
+                    driver.suffer(setback);
+                }
+            },
+        );
+    }
+
+    fn synced(&mut self, Synced { base, tip, commits, replay }: Synced) {
+        let progress = self.run.progress();
+        progress.base = Some(base);
+        if progress.tip.replace(tip.clone()) != Some(tip) {
+            progress.last_landed = None;
+            self.run.finish.start_over();
+        }
+        // Git is the truth: an attempt that is on the branch has landed, whatever a crash left here.
+        let commits: HashMap<_, _> =
+            commits.into_iter().map(|it| (it.attempt, it.commit)).collect();
+        for index in (0..self.run.tasks.len()).filter(|_| !commits.is_empty()) {
+            let progress = &self.run.tasks[index].progress;
+            let mut newest_first =
+                progress.attempts.iter().rev().map(|attempt| commits.get(&attempt.id));
+            if let Some(commit) = newest_first
+                .clone()
+                .next()
+                .flatten()
+                .filter(|_| progress.stage == Some(Stage::Landing))
+            {
+                let key = self.run.tasks[index].key;
+                self.cancel(|job| job.task == Some(key));
+                self.run.queue.withdraw(key);
+                self.promise_discoveries(index);
+                self.complete(index, Some(commit.clone()));
+            } else if let Some(commit) =
+                newest_first.find_map(|it| it).filter(|it| progress.commit.as_ref() != Some(it))
+            {
+                self.run.task(index).commit = Some(commit.clone());
+            }
+        }
+        (self.run.finish.synced, self.run.wants_reread) = (true, false);
+
+        if !matches!(replay, Replay::Awaited) {
+            self.drop_graft();
+        }
+        let target = self.run.record.setup.target.clone().unwrap_or_default();
+        match replay {
+            Replay::Needless | Replay::Awaited => {}
+            Replay::Done => {
+                self.run.progress().owes_recheck = true;
+                self.announce(
+                    "plan.notice",
+                    None,
+                    &format!("{target} has moved, so the plan was replayed onto it"),
+                );
+            }
+            Replay::Conflicts { onto, head, paths } => self.repair_conflict(onto, head, &paths),
+        }
+    }
+
+    fn recheck(&mut self) {
+        let is_due = |task: &&TaskRecord| task.progress.grade.is_some() && !task.spec.skip_recheck;
+        let own = self.run.tasks.iter().filter(is_due).flat_map(|task| Check::of(&task.spec));
+        // The project's go first, while no other has written to the tree.
+        let mut checks: Vec<Check> =
+            Check::commands(&self.run.settings().checks).into_iter().chain(own).collect();
+        let mut seen = HashSet::new();
+        checks.retain(|check| seen.insert(check.clone()));
+        if checks.is_empty() {
+            self.run.finish.rechecked = true;
+            return self.finish();
+        }
+        let last =
+            self.run.record.progress.last_landed.as_ref().and_then(|id| self.run.index_of(id));
+        let slot = last.and_then(|index| self.run.tasks[index].progress.attempts.last()?.slot);
+        let warm = self.pool().warm(slot);
+        let (workspaces, tip) = ((self.pool().fresh(), warm), self.run.tip());
+        self.spawn(
+            Role::Chore,
+            |job| recheck(job, workspaces, tip, checks),
+            |driver, result| match result {
+                Ok(rechecked) if rechecked.failures.is_empty() => {
+                    for check in rechecked.flaky {
+                        driver.remark(format!(
+                            "flaky: `{check}` passed the final recheck only when it was run again"
+                        ));
+                    }
+                    (driver.run.finish.rechecked, driver.run.finish.hearing.evidence) =
+                        (true, rechecked.evidence);
+                }
+                Ok(rechecked) => driver.repair_checks(&rechecked),
+                Err(setback) => driver.suffer(setback),
+            },
+        );
+    }
+
+    fn final_review(&mut self) {
+        if let Some(reasoning) = self.run.finish.reasoning {
+            if let Err(hold) = self.start_final_review(reasoning) {
+                self.run.finish.underway = false;
+                self.wait_for(hold);
+            }
+            return;
+        }
+        let (span, origin) = (self.run.span(), self.run.record.progress.origin.clone());
+        let workspace = self.pool().fresh();
+        self.spawn(
+            Role::Chore,
+            |job| whole_change(job, workspace, span, origin),
+            |driver, result| match result {
+                Ok(changes) => {
+                    let outline = &driver.run.record.setup.outline;
+                    let tasks = driver.run.tasks.iter().map(|task| &*task.spec.text);
+                    let texts = tasks.chain([&*outline.title, &*outline.context]);
+                    driver.run.finish.reasoning = Some(needs_reasoning(&changes, texts));
+                }
+                Err(setback) => driver.suffer(setback),
+            },
+        );
+    }
+
+    fn deliver(&mut self) {
+        let is_pr = self.run.record.setup.deliver == Deliver::Pr;
+        let summary = if is_pr { self.run.summary() } else { String::new() };
+        let parcel = Parcel { span: self.run.span(), ledger: self.unmarked(), summary };
+        // This write is the record that a delivery has begun.
+        self.run.unwritten.plan = true;
+        self.spawn(
+            Role::Chore,
+            |job| deliver(job, parcel),
+            |driver, result| match result {
+                Ok(Some(delivered)) => driver.delivered(delivered),
+                Ok(None) => {
+                    driver.run.finish.start_over();
+                    driver.run.finish.overtaken += 1;
+                    if driver.run.finish.overtaken >= SECOND_CHANCES {
+                        let target = driver.run.record.setup.target.as_deref().unwrap_or_default();
+                        driver.suffer(Setback::undeliverable(format!(
+                            "{target} keeps moving faster than the plan can be rechecked"
+                        )));
+                    }
+                }
+                Err(setback) => driver.suffer(setback),
+            },
+        );
+    }
+
+    fn delivered(&mut self, delivered: Delivered) {
+        self.note_marks(delivered.ticked);
+        let is_new = |task: &TaskRecord| {
+            task.progress.state == TaskState::Done
+                && task.progress.commit.is_some()
+                && !task.progress.merged
+        };
+        let new: Vec<usize> =
+            (0..self.run.tasks.len()).filter(|it| is_new(&self.run.tasks[*it])).collect();
+        let setup = self.run.record.setup.clone();
+        let progress = self.run.progress();
+        progress.owes_recheck = false;
+        progress.pull_request = delivered.pull_request.or(progress.pull_request.take());
+        let message = match (&setup.branch, &setup.target, &progress.pull_request) {
+            (None, ..) => "the work is in your directory, uncommitted".to_owned(),
+            _ if new.is_empty() => "there was nothing to deliver".to_owned(),
+            (_, Some(target), _) if delivered.merged => {
+                format!("{} merged into {target}", count(new.len(), "commit"))
+            }
+            (Some(branch), _, Some(url)) if setup.deliver == Deliver::Pr => {
+                format!("the work is on {branch}, and in {url}")
+            }
+            (Some(branch), ..) => format!("the work is on the branch {branch}"),
+        };
+        if delivered.merged {
+            progress.base = progress.tip.clone();
+            new.into_iter().for_each(|index| self.run.task(index).merged = true);
+        }
+        self.run.finish = Finish::default();
+        self.commons.stirred = true;
+
+        let open = |it: &usize| !self.run.tasks[*it].progress.state.is_cleared();
+        let left: Vec<usize> = (0..self.run.tasks.len()).filter(open).collect();
+        if self.run.errand.is_some() {
+            self.run.errand = Some(Errand::Over(Ok(message.clone())));
+            if left.is_empty() && self.run.record.progress.state != PlanState::Active {
+                self.stop(Stop::delivered(PlanState::Done, None, message));
+            }
+        } else if left.is_empty() {
+            self.stop(Stop::delivered(PlanState::Done, None, message));
+        } else if !left.iter().any(|index| self.run.is_selected(*index)) {
+            let message =
+                format!("{message}; {} left for `{}`", count(left.len(), "task"), self.rerun());
+            self.run.progress().selection = None;
+            self.stop(Stop::delivered(PlanState::Paused, Some(PauseReason::User), message));
+        }
+    }
+}

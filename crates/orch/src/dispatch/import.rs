@@ -1,0 +1,153 @@
+//! Importing a plan: for the first time, or again with its edits.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use ralph_model::{
+    Environment, PlanProgress, PlanRecord, PlanState, Refusal, Submission, Task, TaskState,
+};
+
+use super::lifecycle::Stop;
+use super::run::Role;
+use super::{Dispatcher, Driver};
+use crate::decide::reimport::reimport;
+use crate::decide::selection::select;
+
+/// A submission that has been surveyed and found sound.
+pub(crate) struct Import {
+    /// The plan's record, whose progress is of no use here.
+    pub(crate) record: PlanRecord,
+    pub(crate) root: PathBuf,
+    pub(crate) specs: Vec<Arc<Task>>,
+    /// The submission, less its plan.
+    pub(crate) submission: Submission,
+    pub(crate) env: Environment,
+}
+
+impl Dispatcher {
+    /// Whether the plan was running already; `None` while what its edits disturb is being stopped.
+    pub(crate) fn import(&mut self, import: &Import) -> Result<Option<bool>, Refusal> {
+        let id = &import.record.id;
+        let is_new = !self.runs.contains_key(id);
+        if is_new {
+            let progress = PlanProgress { created: Timestamp::now(), ..PlanProgress::default() };
+            self.admit(
+                PlanRecord { progress, ..import.record.clone() },
+                Vec::new(),
+                import.root.clone(),
+            );
+        }
+        let imported = self.drive(id, |driver| driver.import(import)).unwrap_or(Ok(None));
+        if is_new && imported.is_err() {
+            self.runs.remove(id);
+        }
+        imported
+    }
+}
+
+impl Driver<'_> {
+    fn import(&mut self, import: &Import) -> Result<Option<bool>, Refusal> {
+        let (setup, submission) = (&import.record.setup, &import.submission);
+        if self.run.removed {
+            return Err(super::removed());
+        }
+        if self.run.stop.is_some() || self.run.errand.is_some() {
+            return Ok(None);
+        }
+        let attached = self.run.record.progress.state == PlanState::Active;
+        if !submission.staged || attached {
+            self.may_activate(setup.branch.is_none())?;
+        }
+        let moves = setup.branch.is_none() != self.run.in_place();
+        if (submission.fresh || moves) && self.run.is_active() {
+            self.stop(Stop::letting_go());
+            return Ok(None);
+        }
+
+        let earlier = if submission.fresh { &[][..] } else { &self.run.tasks };
+        let mut result = reimport(earlier, &import.specs, self.run.record.progress.next_key);
+        let selection =
+            select(&result.tasks, &setup.outline.joins, &submission.only, submission.limit)?;
+        let is_resettled =
+            setup.settings != *self.run.settings() || setup.branch != self.run.record.setup.branch;
+        let specs = |tasks: &[ralph_model::TaskRecord]| {
+            tasks.iter().map(|it| it.spec.clone()).collect::<Vec<_>>()
+        };
+        if !self.make_way(
+            &result.disturbed,
+            is_resettled,
+            specs(&result.tasks) != specs(&self.run.tasks),
+        ) {
+            return Ok(None);
+        }
+
+        if submission.fresh {
+            self.clear_alerts(|_| true);
+            let PlanProgress { state, created, .. } = self.run.record.progress;
+            self.run.record.progress = PlanProgress { state, created, ..PlanProgress::default() };
+        } else if moves {
+            let progress = self.run.progress();
+            (progress.base, progress.tip, progress.graft) = (None, None, None);
+            for task in result.tasks.iter_mut().filter(|task| !task.progress.state.is_cleared()) {
+                (task.progress.state, task.progress.stage, task.progress.work) =
+                    (TaskState::Pending, None, None);
+            }
+        }
+        self.run.tasks = result.tasks;
+        let flying: Vec<u32> = self
+            .run
+            .tasks
+            .iter()
+            .filter(|it| it.progress.state.is_in_flight())
+            .map(|it| it.key)
+            .collect();
+        self.run.flights.retain(|key, _| flying.contains(key));
+        (self.run.record.setup, self.run.record.file) = (setup.clone(), import.record.file.clone());
+        self.run.record.slug.clone_from(&import.record.slug);
+        (self.run.unwritten.whole, self.run.wants_connect) = (true, true);
+        // No failed task is left, so neither is a reason for its alert.
+        self.clear_alerts(|alert| {
+            alert.task.is_some() && alert.severity == ralph_model::Severity::Blocker
+        });
+
+        let progress = self.run.progress();
+        (progress.next_key, progress.selection, progress.no_wait) =
+            (result.next_key, selection, submission.no_wait);
+        if submission.staged && !attached {
+            let message =
+                format!("`radioactive_ralph plan activate {}` starts it", import.record.slug);
+            (progress.state, progress.reason, progress.delivered) =
+                (PlanState::Staged, None, false);
+            progress.message.clone_from(&message);
+            self.announce("plan.staged", None, &message);
+        } else {
+            self.activate(import.env.clone());
+            self.run.progress().deadline =
+                submission.timeout.and_then(|it| Timestamp::now().checked_add(it.get()).ok());
+        }
+        self.rebuild();
+        Ok(Some(attached))
+    }
+
+    /// Stops what would go on under the old words or the old settings. Returns whether it has.
+    fn make_way(&mut self, disturbed: &[u32], is_resettled: bool, is_edited: bool) -> bool {
+        let mut keys = disturbed.to_vec();
+        if is_resettled {
+            let is_verifying = |key: &&u32| {
+                self.run
+                    .index(**key)
+                    .is_some_and(|it| self.run.tasks[it].progress.state == TaskState::Verifying)
+            };
+            keys.extend(self.run.flights.keys().filter(is_verifying));
+            self.run.flights.values_mut().for_each(|flight| flight.passed = false);
+        }
+        let mut is_still = keys.into_iter().filter(|key| !self.hold(*key)).count() == 0;
+        if is_resettled || is_edited {
+            self.cancel(|job| job.task.is_none() && job.role != Role::Land);
+            self.run.finish.start_over();
+            is_still &= !self.run.has_job(None);
+        }
+        is_still
+    }
+}

@@ -1,0 +1,290 @@
+//! An attempt's second half: its checks, its place in the queue, and its landing.
+
+use ralph_model::{Deliver, Mark, Oid, Origin, Stage, Task, TaskRecord, TaskState};
+use ralph_observe::Activity;
+
+use super::Driver;
+use super::reviews::Hearing;
+use super::run::{PlanRun, Role};
+use crate::checks::Checked;
+use crate::decide::discovery::discoveries;
+use crate::decide::queue::{Order, Ticket};
+use crate::decide::reaction::grade;
+use crate::layout::attempt_ref;
+use crate::setback::Setback;
+use crate::steps::land::{Stack, advance_branch, check, try_on};
+use crate::steps::ledger::Ledger;
+use crate::workspace::Workspace;
+
+impl Driver<'_> {
+    /// Checks and lands as much as the limit on checks allows.
+    pub(super) fn verify(&mut self) {
+        let mut unchecked = Vec::new();
+        for index in self.idle_flights() {
+            let (key, stage) =
+                (self.run.tasks[index].key, self.run.tasks[index].progress.stage.clone());
+            match stage {
+                _ if !self.run.is_free(index) => drop(self.run.queue.withdraw(key)),
+                Some(Stage::Review) if self.run.flight(index).hearing.is_none() => {
+                    unchecked.push(index)
+                }
+                Some(Stage::Landing) if !self.run.in_place() => self.enqueue(index),
+                Some(Stage::Landing) if self.run.flight(index).passed => {
+                    self.complete_in_place(index)
+                }
+                Some(Stage::Landing) => unchecked.push(index),
+                _ => {}
+            }
+        }
+        if let Some(tip) = self.run.tip() {
+            let free = self.free_checks();
+            self.run.queue.advance(&tip, free).into_iter().for_each(|order| self.obey(order));
+        }
+        unchecked.into_iter().take(self.free_checks()).for_each(|index| self.check_alone(index));
+    }
+
+    fn free_checks(&self) -> usize {
+        let limit = |run: &PlanRun| {
+            run.settings().max_checks.unwrap_or(run.settings().max_parallel) as usize
+        };
+        let used = |run: &PlanRun| run.count(|role| matches!(role, Role::Check(_)));
+        let all = || self.others.values().map(|run| &**run).chain([&*self.run]);
+        let shared = all().filter(|run| run.is_active()).map(limit).max().unwrap_or(0);
+        shared
+            .saturating_sub(all().map(used).sum())
+            .min(limit(self.run).saturating_sub(used(self.run)))
+    }
+
+    /// The workspace that the task worked in is the warmest for its checks.
+    fn workspace_for(&mut self, index: usize) -> Workspace {
+        let slot = self.run.tasks[index].progress.attempts.last().and_then(|attempt| attempt.slot);
+        let workspace = self.pool().warm(slot);
+        self.run.attempt(index, |attempt| attempt.slot = Some(workspace.number()));
+        workspace
+    }
+
+    /// Checks work where it stands: before a review is spent on it, or in place.
+    fn check_alone(&mut self, index: usize) {
+        let task = &self.run.tasks[index];
+        let (spec, work) =
+            (task.spec.clone(), task.progress.work.clone().filter(|_| !self.run.in_place()));
+        let mut workspace = self.workspace_for(index);
+        let step = |job| async move {
+            check(&job, &mut workspace, &spec, work.as_ref().map(|it| (&it.base, &it.commit))).await
+        };
+        self.spawn_for(index, Role::Check(None), step, |driver, index, result| match result {
+            Ok(checked) if checked.failure.is_some() => driver.reject(index, checked),
+            Ok(Checked { runs, evidence, .. }) => {
+                driver.run.attempt(index, |attempt| attempt.checks = runs);
+                let hearing =
+                    Hearing::new(&driver.run.tasks[index].spec, driver.run.settings(), evidence);
+                let is_reviewed = driver.run.tasks[index].progress.stage == Some(Stage::Review);
+                let flight = driver.run.flight(index);
+                (flight.passed, flight.hearing) = (true, is_reviewed.then_some(hearing));
+            }
+            Err(setback) => driver.suffer(setback),
+        });
+    }
+
+    fn reject(&mut self, index: usize, checked: Checked) {
+        self.run.attempt(index, |attempt| attempt.checks = checked.runs);
+        if let Some(mut failure) = checked.failure {
+            failure.message += &self.run.flight(index).aside;
+            self.fall_short(index, failure);
+        }
+        self.commons.stirred = true;
+    }
+
+    fn complete_in_place(&mut self, index: usize) {
+        self.promise_discoveries(index);
+        self.complete(index, None);
+        self.commons.stirred = true;
+    }
+
+    fn enqueue(&mut self, index: usize) {
+        let key = self.run.tasks[index].key;
+        if !self.run.queue.contains(key) {
+            self.promise_discoveries(index);
+            self.run.queue.push(key);
+            self.show(Some(key), Activity::new("waiting to land", Default::default()));
+        }
+    }
+
+    /// Settles which of the tasks that it proposes will join the plan when it lands.
+    pub(super) fn promise_discoveries(&mut self, index: usize) {
+        let task = &self.run.tasks[index];
+        let proposed = &task.progress.report.new_tasks;
+        let others =
+            self.run.flights.iter().filter(|(key, _)| !proposed.is_empty() && **key != task.key);
+        let promised: Vec<&Task> = others.flat_map(|(_, flight)| &flight.discoveries).collect();
+        self.run.flight(index).discoveries =
+            discoveries(&self.run.tasks, &promised, &task.spec, proposed);
+    }
+
+    fn obey(&mut self, order: Order<Oid>) {
+        match order {
+            Order::Cancel(ticket) => self.cancel(|job| job.role == Role::Check(Some(ticket))),
+            Order::Try { task, onto, ticket } => self
+                .run
+                .index(task)
+                .into_iter()
+                .for_each(|it| self.try_on(it, onto.clone(), ticket)),
+            Order::Reject(task) => {
+                if let Some(index) = self.run.index(task) {
+                    let checked = self.run.flight(index).checked.take();
+                    self.reject(index, checked.unwrap_or_default());
+                }
+            }
+            Order::Land(landings) => self.land(landings),
+        }
+    }
+
+    fn try_on(&mut self, index: usize, onto: Oid, ticket: Ticket) {
+        let mut task = self.run.tasks[index].clone();
+        task.progress.grade = Some(grade(&task));
+        let Some(work) = task.progress.work.clone() else { return };
+        let flight = self.run.flight(index);
+        let stack = Stack {
+            task,
+            discoveries: flight.discoveries.clone(),
+            work,
+            onto,
+            passed: flight.passed,
+        };
+        let workspace = self.workspace_for(index);
+        self.spawn_for(
+            index,
+            Role::Check(Some(ticket)),
+            |job| try_on(job, workspace, stack),
+            move |driver, index, result| match result {
+                Ok(checked) => {
+                    if driver
+                        .run
+                        .queue
+                        .judged(ticket, checked.as_ref().is_none_or(|it| it.failure.is_none()))
+                    {
+                        driver.run.flight(index).checked = checked;
+                        let waiting = Activity::new("waiting to land", Default::default());
+                        driver.show(Some(driver.run.tasks[index].key), waiting);
+                    }
+                }
+                Err(setback) => {
+                    driver.run.queue.abandoned(ticket);
+                    driver.suffer(setback);
+                }
+            },
+        );
+    }
+
+    fn land(&mut self, landings: Vec<(u32, Oid)>) {
+        let (Some(onto), Some((_, from)), Some((_, to))) =
+            (self.run.tip(), self.run.span(), landings.last().cloned())
+        else {
+            return;
+        };
+        let mut kept = Vec::new();
+        for index in landings.iter().filter_map(|(key, _)| self.run.index(*key)).collect::<Vec<_>>()
+        {
+            if let Some(checked) = self.run.flight(index).checked.take() {
+                self.run.attempt(index, |attempt| attempt.checks = checked.runs);
+            }
+            let TaskRecord { key, progress, .. } = &self.run.tasks[index];
+            let name = attempt_ref(&self.run.record.id, *key, progress.attempts.len());
+            kept.extend(
+                progress.work.clone().filter(|it| it.commit != it.base).map(|it| (name, it.commit)),
+            );
+        }
+        self.spawn(
+            Role::Land,
+            |job| advance_branch(job, from, to, kept),
+            |driver, result| {
+                driver.run.queue.landed(matches!(result, Ok(true)));
+                match result {
+                    Ok(true) => driver.landed(onto, landings),
+                    // Someone else has moved the branch, or it moved but we cannot tell.
+                    other => {
+                        driver.run.wants_sync = true;
+                        other.err().into_iter().for_each(|setback| driver.suffer(setback));
+                    }
+                }
+            },
+        );
+    }
+
+    fn landed(&mut self, mut tip: Oid, landings: Vec<(u32, Oid)>) {
+        if let Some(graft) = self.run.progress().graft.take() {
+            self.run.progress().base = Some(graft.onto);
+            (self.run.wants_sync, self.run.wants_reread) = (true, true);
+        }
+        for (key, commit) in landings {
+            let is_new = std::mem::replace(&mut tip, commit.clone()) != commit;
+            self.run
+                .index(key)
+                .into_iter()
+                .for_each(|index| self.complete(index, is_new.then(|| commit.clone())));
+        }
+        self.run.progress().tip = Some(tip);
+    }
+
+    /// The done tasks that pass `is_due`, and all that was discovered.
+    pub(super) fn ledger(&self, is_due: impl Fn(&TaskRecord) -> bool) -> Ledger {
+        if !ralph_plan::has_marks(self.run.record.setup.outline.format) {
+            return Ledger::default();
+        }
+        let is_done = |task: &&TaskRecord| {
+            task.progress.state == TaskState::Done && task.progress.grade.is_some()
+        };
+        let found = self.run.tasks.iter().filter(|task| task.progress.origin == Origin::Discovered);
+        Ledger {
+            done: self
+                .run
+                .tasks
+                .iter()
+                .filter(is_done)
+                .filter(|task| is_due(task))
+                .cloned()
+                .collect(),
+            discoveries: found.map(|task| (*task.spec).clone()).collect(),
+        }
+    }
+
+    /// What the user's own file does not show yet.
+    pub(super) fn unmarked(&self) -> Ledger {
+        self.ledger(|task| task.progress.mark != Mark::Done)
+    }
+
+    /// In place there is no delivery to wait for, so marks are written as tasks finish.
+    pub(super) fn write_marks(&mut self) {
+        if self.run.count(|role| role == Role::Marks) > 0
+            || !std::mem::take(&mut self.run.wants_marks)
+        {
+            return;
+        }
+        let ledger = self.unmarked();
+        if !ledger.done.is_empty() {
+            self.spawn(
+                Role::Marks,
+                |job| async move { ledger.in_checkout(&job.cx).await },
+                |driver, result: Result<_, Setback>| match result {
+                    Ok(ticked) => driver.note_marks(ticked),
+                    Err(setback) => driver.suffer(setback),
+                },
+            );
+        }
+    }
+
+    pub(super) fn note_marks(&mut self, ticked: Vec<u32>) {
+        for key in ticked {
+            self.run
+                .index(key)
+                .into_iter()
+                .for_each(|index| self.run.task(index).mark = Mark::Done);
+        }
+    }
+
+    /// Whether a plan that failed is still to be shown as a pull request.
+    pub(super) fn publishes(&self) -> bool {
+        self.run.record.setup.deliver == Deliver::Pr
+            && self.run.span().is_some_and(|(base, tip)| base != tip)
+    }
+}

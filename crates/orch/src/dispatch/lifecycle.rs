@@ -1,0 +1,351 @@
+//! Setting a plan going, and bringing it to rest.
+//!
+//! A plan shows its new state only once its workers are gone and their files are saved, so whoever
+//! sees that it has stopped can rely on it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use ralph_agent_pty::AwakeGuard;
+use ralph_model::text::list;
+use ralph_model::{Deliver, Environment, PauseReason, PlanState, Refusal, Severity};
+use tokio_util::sync::CancellationToken;
+
+use super::run::Role;
+use super::{Driver, Errand};
+use crate::context::Context;
+use crate::intake::variables::{lacking, names, restricted};
+use crate::setback::Setback;
+use crate::steps::deliver::publish;
+use crate::steps::sweep::{Leftovers, sweep};
+use crate::steps::sync::take_over;
+
+/// The state that a plan is on its way to.
+#[derive(Default)]
+pub(super) struct Stop {
+    /// `Active` lets go of the plan, and leaves its record as it is.
+    state: PlanState,
+    reason: Option<PauseReason>,
+    message: String,
+    delivered: bool,
+    remove: bool,
+    /// What is still to be done on the way.
+    publishes: bool,
+    sweeps: bool,
+}
+
+impl Stop {
+    pub(super) fn new(state: PlanState, reason: Option<PauseReason>, message: String) -> Self {
+        let (publishes, sweeps) = (state == PlanState::Failed, state.is_finished());
+        Self { state, reason, message, publishes, sweeps, ..Self::default() }
+    }
+
+    pub(super) fn delivered(
+        state: PlanState,
+        reason: Option<PauseReason>,
+        message: String,
+    ) -> Self {
+        Self { delivered: true, sweeps: true, ..Self::new(state, reason, message) }
+    }
+
+    pub(super) fn letting_go() -> Self {
+        Self::new(PlanState::Active, None, String::new())
+    }
+
+    pub(super) fn after_errand() -> Self {
+        Self { sweeps: true, ..Self::letting_go() }
+    }
+
+    pub(super) fn removal() -> Self {
+        Self { remove: true, ..Self::new(PlanState::Abandoned, None, String::new()) }
+    }
+}
+
+impl Driver<'_> {
+    /// Refuses what would keep the plan from becoming active, `in_place` or not.
+    pub(super) fn may_activate(&self, in_place: bool) -> Result<(), Refusal> {
+        let slug = &self.run.record.slug;
+        if self.commons.closing {
+            return Err(Refusal::failed("the supervisor is stopping").hint("try again"));
+        }
+        if let Some(message) = self.halted_by() {
+            return Err(Refusal::failed(format!("{slug} is halted: {message}")));
+        }
+        let mut rivals = self.neighbours().filter(|it| in_place && it.in_place() && it.is_active());
+        match rivals.find(|it| it.checkout() == self.run.checkout()).map(|it| &it.record.slug) {
+            Some(other) => Err(Refusal::invalid(format!(
+                "the plan {other} is running in place in this directory"
+            ))
+            .hint(format!("wait for it with `radioactive_ralph plan wait {other}`, or pause it"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Sets the plan going with `env`, or if it is going, has it take in the user's commits.
+    pub(super) fn activate(&mut self, env: Environment) {
+        let was = self.run.record.progress.clone();
+        let waited = [PauseReason::RateLimited, PauseReason::Unavailable, PauseReason::Budget];
+        self.forgive_providers(was.reason.is_some_and(|reason| waited.contains(&reason)));
+        // What concerned the plan as a whole will be raised again if it still holds.
+        self.clear_alerts(|alert| alert.task.is_none());
+        if names(&env) != self.run.record.setup.variables {
+            Arc::make_mut(&mut self.run.record.setup).variables = names(&env);
+            self.run.unwritten.whole = true;
+        }
+        let progress = self.run.progress();
+        (progress.draining, progress.awaits_environment) = (false, false);
+        if was.state != PlanState::Active {
+            (progress.state, progress.reason, progress.delivered) =
+                (PlanState::Active, None, false);
+            (progress.started, progress.stopped, progress.message) =
+                (Some(Timestamp::now()), None, String::new());
+            (progress.turns, progress.repairs, progress.rejections, progress.deadline) =
+                (0, 0, 0, None);
+            progress.remarks.clear();
+            let title = self.run.heading().title;
+            self.announce("plan.active", None, &title);
+        }
+        self.take_up(env);
+    }
+
+    fn take_up(&mut self, env: Environment) {
+        self.run.awake.get_or_insert_with(|| AwakeGuard::hold(&env));
+        self.run.flights.values_mut().for_each(|flight| flight.stuck = false);
+        self.run.wants_connect |= self.run.env.as_ref() != Some(&env);
+        self.run.wants_sync = true;
+        self.run.env = Some(env);
+    }
+
+    /// Goes on with a plan that an earlier engine left active, if `env` is no poorer than it had.
+    pub(crate) fn recover(&mut self, env: &Environment) {
+        if self.run.record.progress.state != PlanState::Active
+            || self.run.env.is_some()
+            || self.commons.closing
+        {
+            return;
+        }
+        let variables = &self.run.record.setup.variables;
+        let (missing, env) = (lacking(variables, env), restricted(variables, env));
+        self.take_up(env);
+        if missing.is_empty() {
+            self.announce(
+                "plan.notice",
+                None,
+                "the supervisor has restarted, and goes on with the plan",
+            );
+        } else {
+            self.run.progress().awaits_environment = true;
+            self.pause(
+                PauseReason::Environment,
+                &format!("the restarted supervisor lacks {}", list(missing)),
+            );
+        }
+    }
+
+    /// Gives a client's variables to a plan that a restart left without. `false` asks to be called again.
+    pub(crate) fn lend(&mut self, env: &Environment) -> bool {
+        self.recover(env);
+        let progress = &self.run.record.progress;
+        if progress.awaits_environment && lacking(&self.run.record.setup.variables, env).is_empty()
+        {
+            if self.run.stop.is_some() {
+                return false;
+            }
+            // It is the same run that goes on, with what is left of its time and its turns.
+            let kept = (progress.deadline, progress.turns, progress.draining);
+            if progress.state == PlanState::Paused && self.may_activate(self.run.in_place()).is_ok()
+            {
+                self.activate(env.clone());
+                let progress = self.run.progress();
+                (progress.deadline, progress.turns, progress.draining) = kept;
+            }
+        }
+        true
+    }
+
+    /// Sees to it that the plan has its context. Returns false while that is being made.
+    pub(super) fn connect(&mut self) -> bool {
+        let Some(env) =
+            self.run.env.clone().filter(|_| self.run.wants_connect || self.run.cx.is_none())
+        else {
+            if self.run.cx.is_none() {
+                self.come_to_rest();
+            }
+            return self.run.cx.is_some();
+        };
+        if self.run.has_job(None) {
+            return false;
+        }
+        let (host, plan, root) =
+            (self.commons.host.clone(), self.run.record.clone(), self.run.root.clone());
+        let is_first = self.run.cx.is_none();
+        let step = async move {
+            let cx = Context::new(host, plan, root, env).await?;
+            if is_first {
+                take_over(&cx).await?;
+            }
+            Ok(cx)
+        };
+        (self.run.wants_connect, self.run.wants_reread) = (false, true);
+        self.launch(
+            Role::Chore,
+            None,
+            CancellationToken::new(),
+            step,
+            |driver, result| match result {
+                Ok(cx) => driver.run.cx = Some(Arc::new(cx)),
+                Err(setback) => {
+                    driver.suffer(setback);
+                    driver.run.env.take_if(|_| driver.run.cx.is_none());
+                }
+            },
+        );
+        false
+    }
+
+    /// Takes in a setback that is no task's own.
+    pub(super) fn suffer(&mut self, setback: Setback) {
+        let (reason, cause) = match setback {
+            Setback::Cancelled => return,
+            Setback::Failed(failure) => (PauseReason::Environment, failure.message),
+            Setback::Pause(reason, cause) => (reason, cause),
+        };
+        let cause = self.run.cx.as_ref().map_or(cause.clone(), |cx| cx.secrets.redact(&cause));
+        if matches!(self.run.errand, Some(Errand::Underway)) && reason != PauseReason::Disk {
+            return self.end_errand(cause);
+        }
+        if reason == PauseReason::Disk {
+            self.raise(Severity::Blocker, None, &cause);
+        }
+        self.pause(reason, &cause);
+    }
+
+    pub(super) fn pause(&mut self, reason: PauseReason, cause: &str) {
+        if self.run.record.progress.state == PlanState::Active {
+            let message = format!("{cause}; `{}` goes on", self.rerun());
+            self.stop(Stop::new(PlanState::Paused, Some(reason), message));
+        }
+    }
+
+    /// The command that takes the plan up again.
+    pub(super) fn rerun(&self) -> String {
+        match self.run.record.file.as_ref().map(|file| file.to_string_lossy()) {
+            Some(file) if file.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) => {
+                format!("radioactive_ralph run {file}")
+            }
+            Some(file) => format!("radioactive_ralph run '{}'", file.replace('\'', r"'\''")),
+            None => format!("radioactive_ralph plan resume {}", self.run.record.slug),
+        }
+    }
+
+    /// The first cause to stop is the one that is shown, unless the work got there after all.
+    pub(super) fn stop(&mut self, stop: Stop) {
+        if self.run.stop.is_none() || stop.delivered {
+            self.run.stop = Some(stop);
+        }
+        if matches!(self.run.errand, Some(Errand::Underway)) {
+            self.end_errand("it was interrupted".into());
+        }
+        self.cancel(|job| job.role != Role::Sweep);
+        self.commons.stirred = true;
+    }
+
+    pub(super) fn close(&mut self, pause: bool) {
+        if pause {
+            self.pause(PauseReason::User, "the supervisor was stopped");
+        }
+        if self.run.env.is_some() {
+            self.stop(Stop::letting_go());
+        }
+    }
+
+    /// Once no job is left, publishes and sweeps as the stop asks, and then comes to rest.
+    pub(super) fn wind_down(&mut self) {
+        let publishes = self.publishes();
+        let Some(stop) = self.run.stop.as_mut().filter(|_| self.run.jobs.is_empty()) else {
+            return;
+        };
+        if std::mem::take(&mut stop.publishes) && publishes {
+            let summary = self.run.summary();
+            self.spawn(
+                Role::Chore,
+                |job| async move { publish(&job, summary).await },
+                |driver, result| match result {
+                    Ok(url) => driver.run.progress().pull_request = url,
+                    Err(setback) => driver
+                        .remark(format!("no pull request was opened: {}", Refusal::from(setback))),
+                },
+            );
+        } else if std::mem::take(&mut stop.sweeps) {
+            let (history, is_done) = (stop.remove, stop.state == PlanState::Done);
+            if history {
+                self.run.flights.clear();
+            }
+            let is_last = !self
+                .neighbours()
+                .any(|run| run.is_active() && run.stop.is_none() || run.is_sweeping());
+            let is_wanted = is_done && self.run.record.setup.deliver != Deliver::Merge;
+            let leftovers = Leftovers {
+                worktrees: is_last
+                    && !self.run.settings().workspace.keep
+                    && self.pool().is_unused(),
+                branch: self
+                    .run
+                    .span()
+                    .filter(|(base, tip)| base == tip && !is_wanted)
+                    .map(|span| span.1),
+                history,
+            };
+            if leftovers.worktrees {
+                self.commons.pools.remove(&self.run.record.project);
+            }
+            self.spawn(
+                Role::Sweep,
+                |job| sweep(job, leftovers),
+                |driver, result| {
+                    if let Err(setback) = result {
+                        driver.remark(format!(
+                            "not all could be cleaned up: {}",
+                            Refusal::from(setback)
+                        ));
+                    }
+                },
+            );
+        } else {
+            self.come_to_rest();
+        }
+    }
+
+    fn come_to_rest(&mut self) {
+        let Some(stop) = self.run.stop.take_if(|_| self.run.jobs.is_empty()) else { return };
+        if matches!(stop.state, PlanState::Done | PlanState::Abandoned) {
+            self.clear_alerts(|_| true);
+        }
+        self.run.removed = stop.remove;
+        if stop.remove {
+            self.announce("plan.removed", None, "it was removed");
+        } else if stop.state != PlanState::Active {
+            let progress = self.run.progress();
+            (progress.state, progress.reason, progress.delivered) =
+                (stop.state, stop.reason, stop.delivered);
+            (progress.stopped, progress.draining) = (Some(Timestamp::now()), false);
+            progress.message.clone_from(&stop.message);
+            let event = self.announce(format!("plan.{}", stop.state), None, &stop.message);
+            self.notify(event);
+        }
+        let may_go_on = !matches!(stop.state, PlanState::Done | PlanState::Abandoned);
+        let env = self
+            .run
+            .env
+            .take()
+            .filter(|_| may_go_on && !self.run.record.progress.awaits_environment);
+        match env {
+            Some(env) => self.commons.environments.insert(self.run.record.id.clone(), env),
+            None => self.commons.environments.remove(&self.run.record.id),
+        };
+        (self.run.cx, self.run.awake) = (None, None);
+        (self.run.queue, self.run.finish) = Default::default();
+        self.run.flights.values_mut().for_each(|flight| flight.activity = None);
+        self.commons.stirred = true;
+    }
+}

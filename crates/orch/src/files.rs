@@ -1,0 +1,129 @@
+//! File operations that stay safe where an agent has been, and keep off the async threads.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Component, Path};
+
+use sha2::{Digest, Sha256};
+
+/// Runs file work on a thread that may block.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
+}
+
+/// Makes an error name its path.
+pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+/// Up to `limit` bytes of a plain file. A link, a fifo or a device gives nothing.
+pub(crate) fn read_plain(path: &Path, limit: u64) -> Option<String> {
+    fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The SHA-256 of a file, in hexadecimal; `None` if it is no file that can be read.
+pub(crate) fn sha256(path: &Path) -> Option<String> {
+    let mut hasher = Sha256::new();
+    let mut file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+    io::copy(&mut file, &mut hasher).ok()?;
+    Some(format!("{:x}", hasher.finalize()))
+}
+
+/// Removes whatever is at `path`, without following a link.
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).map_err(at(path)),
+        Ok(_) => fs::remove_file(path).map_err(at(path)),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Copies `path`, a file or a directory, from under `source` to the same place under `root`.
+///
+/// An agent may have left a link on the way, and Ralph is not contained, so none is followed.
+pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<()> {
+    let mut dir = root.to_owned();
+    for part in path.parent().into_iter().flat_map(Path::components) {
+        match part {
+            Component::Normal(name) => dir.push(name),
+            Component::CurDir => continue,
+            _ => return Err(at(path)(io::Error::other("it leaves the project"))),
+        }
+        if !fs::symlink_metadata(&dir).is_ok_and(|found| found.is_dir()) {
+            remove(&dir)?;
+            fs::create_dir(&dir).map_err(at(&dir))?;
+        }
+    }
+    let (from, to) = (source.join(path), root.join(path));
+    remove(&to)?;
+    if from.is_file() {
+        return fs::copy(&from, &to).map(drop).map_err(at(&from));
+    }
+    for entry in walkdir::WalkDir::new(&from) {
+        let entry = entry?;
+        let target = to.join(entry.path().strip_prefix(&from).map_err(io::Error::other)?);
+        match entry.file_type() {
+            _ if entry.depth() == 0 => fs::create_dir(&to),
+            kind if kind.is_dir() => fs::create_dir(&target),
+            kind if kind.is_file() => fs::copy(entry.path(), &target).map(drop),
+            kind if kind.is_symlink() => {
+                std::os::unix::fs::symlink(fs::read_link(entry.path())?, &target)
+            }
+            _ => Ok(()),
+        }
+        .map_err(at(entry.path()))?;
+    }
+    Ok(())
+}
+
+/// Replaces a user's file in one step, keeping its permissions and any link to it.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let partial = path.with_added_extension("ralph-partial");
+    remove(&partial)?;
+    let write = || {
+        let mut file = File::create_new(&partial)?;
+        file.write_all(bytes)?;
+        if let Ok(old) = fs::metadata(&path) {
+            file.set_permissions(old.permissions())?;
+        }
+        file.sync_all()?;
+        fs::rename(&partial, &path)
+    };
+    write().inspect_err(|_| drop(remove(&partial))).map_err(at(&path))
+}
+
+/// Whether the disk that holds `dir` has no room left.
+pub(crate) fn is_disk_full(dir: &Path) -> bool {
+    let probe = dir.join("probe");
+    let written = fs::write(&probe, vec![1; 256 * 1024]);
+    let _ = fs::remove_file(probe);
+    written.is_err_and(|error| {
+        matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_does_not_go_through_a_planted_link() {
+        let dir = tempfile::tempdir().unwrap();
+        let [source, root, victim] = ["source", "root", "victim"].map(|it| dir.path().join(it));
+        for path in [&source.join("config"), &root, &victim] {
+            fs::create_dir_all(path).unwrap();
+        }
+        fs::write(source.join("config/.env"), "secret").unwrap();
+        std::os::unix::fs::symlink(&victim, root.join("config")).unwrap();
+
+        copy_into(&source, &root, Path::new("config/.env")).unwrap();
+        assert_eq!(fs::read_to_string(root.join("config/.env")).unwrap(), "secret");
+        assert_eq!(fs::read_dir(victim).unwrap().count(), 0);
+    }
+}

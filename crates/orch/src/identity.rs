@@ -1,0 +1,131 @@
+//! Knowing a project again: after `git init`, a move or a new remote, but never its other clone.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use ralph_git::Repo;
+use ralph_model::{Environment, Project, Refusal};
+use ralph_store::{Fingerprint, KnownProject, Store};
+
+use crate::layout::random_id;
+
+const PATH: &str = "path";
+/// The directory itself, which a rename keeps and a copy does not.
+const DIRECTORY: &str = "directory";
+/// Likewise for the repository's own directory.
+const REPOSITORY: &str = "repository";
+const ROOT_COMMIT: &str = "root_commit";
+const REMOTE: &str = "remote";
+
+/// Where a request comes from.
+#[derive(Clone)]
+pub(crate) struct Site {
+    /// The directory that it was made in.
+    pub(crate) dir: PathBuf,
+    /// `None` outside git.
+    pub(crate) repo: Option<Repo>,
+    pub(crate) env: Environment,
+}
+
+impl Site {
+    pub(crate) async fn at(dir: &Path, env: Environment) -> Result<Self, Refusal> {
+        let unusable = |why: String| Refusal::invalid(format!("{}: {why}", dir.display()));
+        let dir =
+            tokio::fs::canonicalize(dir).await.map_err(|error| unusable(error.to_string()))?;
+        if dir.to_str().is_none() {
+            return Err(unusable("its path is not UTF-8".into()).hint("rename it"));
+        }
+        let repo = Repo::discover(&dir, &env)
+            .await
+            .map_err(|error| Refusal::invalid(error.to_string()))?;
+        Ok(Self { dir, repo, env })
+    }
+
+    /// The top of the work tree that holds the request's directory.
+    pub(crate) fn checkout(&self) -> &Path {
+        self.repo.as_ref().map_or(&self.dir, Repo::root)
+    }
+
+    /// The project's root, which for a linked worktree is the main one's.
+    pub(crate) fn root(&self) -> &Path {
+        self.repo.as_ref().map_or(&self.dir, Repo::main_root)
+    }
+
+    /// The fingerprints that cost no process.
+    fn outward(&self) -> Vec<Fingerprint> {
+        let path = fingerprint(PATH, self.root().to_string_lossy());
+        let repository = self.repo.as_ref().and_then(|repo| inode(REPOSITORY, repo.common_dir()));
+        [Some(path), inode(DIRECTORY, self.root()), repository].into_iter().flatten().collect()
+    }
+
+    /// The project, if nothing about it has changed outwardly since it was registered.
+    pub(crate) async fn recognise(&self, store: &Store) -> Result<Option<Project>, Refusal> {
+        let outward = self.outward();
+        let known = store.projects_like(outward.clone()).await.map_err(Refusal::failed)?;
+        let is_it = |it: &KnownProject| {
+            it.project.root == self.root()
+                && outward.iter().all(|one| it.fingerprints.contains(one))
+        };
+        Ok(known.into_iter().find(is_it).map(|it| it.project))
+    }
+
+    /// Finds the project by all its fingerprints or else makes it, and adds those that are new.
+    pub(crate) async fn register(&self, store: &Store) -> Result<Project, Refusal> {
+        let mut own = self.outward();
+        if let Some(repo) = &self.repo {
+            let roots = repo.root_commits().await.map_err(Refusal::failed)?;
+            own.extend(roots.iter().map(|commit| fingerprint(ROOT_COMMIT, commit.as_str())));
+            own.extend(
+                repo.remote_urls()
+                    .await
+                    .map_err(Refusal::failed)?
+                    .iter()
+                    .map(|url| fingerprint(REMOTE, url)),
+            );
+        }
+        let known = store.projects_like(own.clone()).await.map_err(Refusal::failed)?;
+        let ranked = known.iter().filter_map(|it| Some((self.likeness(it, &own)?, it)));
+        let found = ranked.max_by_key(|(likeness, _)| *likeness).map(|(_, it)| it);
+        let project = Project::new(
+            found.map_or_else(|| random_id().into(), |it| it.project.id.clone()),
+            self.root().into(),
+        );
+        if found.is_none_or(|it| {
+            it.project != project || own.iter().any(|one| !it.fingerprints.contains(one))
+        }) {
+            store.save_project(project.clone(), own).await.map_err(Refusal::failed)?;
+        }
+        Ok(project)
+    }
+
+    /// How surely this is `known`; `None` if it is not.
+    fn likeness(&self, known: &KnownProject, own: &[Fingerprint]) -> Option<u8> {
+        let shares = |kind| own.iter().any(|it| it.kind == kind && known.fingerprints.contains(it));
+        let had_repository = known.fingerprints.iter().any(|it| it.kind == REPOSITORY);
+        let was_there = &known.project.root;
+        if shares(REPOSITORY) || shares(DIRECTORY) && !had_repository {
+            Some(3)
+        } else if was_there == self.root() {
+            // Cloned again into the same place.
+            (shares(ROOT_COMMIT) && shares(REMOTE)).then_some(2)
+        } else {
+            // Moved by copying, as between two disks. While the old one lives, this is a clone.
+            (shares(ROOT_COMMIT) && !was_there.exists()).then(|| shares(REMOTE).into())
+        }
+    }
+}
+
+fn fingerprint(kind: &str, value: impl Into<String>) -> Fingerprint {
+    Fingerprint { kind: kind.into(), value: value.into() }
+}
+
+/// An inode's number is used again, so its birth is part of the fingerprint. Where the file system
+/// keeps no birth, the path must stand in for it.
+fn inode(kind: &str, dir: &Path) -> Option<Fingerprint> {
+    let found = fs::metadata(dir).ok()?;
+    let birth =
+        found.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    let birth = birth.map_or_else(|| dir.display().to_string(), |it| it.as_nanos().to_string());
+    Some(fingerprint(kind, format!("{} {birth}", found.ino())))
+}

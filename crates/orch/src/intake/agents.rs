@@ -1,0 +1,164 @@
+//! Which agents will take a plan's turns, and what that will cost.
+
+use std::collections::{BTreeMap, HashMap};
+
+use ralph_model::text::list;
+use ralph_model::{Refusal, Routing, Settings, Task};
+use ralph_provider::{Billing, Provider};
+
+use super::Findings;
+use crate::identity::Site;
+use crate::steps::turn::Agent;
+
+/// The bindings that `names` leave to choose from, and why any other is left out.
+///
+/// One that is not installed is left out. A name that means nothing, or a list with nothing left in
+/// it, is refused.
+fn resolve(
+    names: &[String],
+    settings: &Settings,
+    site: &Site,
+) -> Result<(Vec<Provider>, Vec<Refusal>), Refusal> {
+    let (mut found, mut missing) = (Vec::new(), Vec::new());
+    for name in names.iter().map(|name| name.to_lowercase()) {
+        let is_known =
+            settings.bindings.contains_key(&name) || ralph_provider::shipped().any(|it| it == name);
+        match Provider::resolve(&name, settings, &site.env, site.checkout()) {
+            Ok(provider) => found.push(provider),
+            Err(refusal) if is_known => missing.push(refusal),
+            Err(refusal) => return Err(refusal),
+        }
+    }
+    if found.is_empty() && !missing.is_empty() {
+        Err(missing.remove(0))
+    } else {
+        Ok((found, missing))
+    }
+}
+
+/// The bindings that take a turn which names none, in order of preference.
+pub(crate) fn pool(
+    settings: &Settings,
+    site: &Site,
+) -> Result<(Vec<Provider>, Vec<Refusal>), Refusal> {
+    let names = match &settings.provider {
+        Some(name) => vec![name.clone()],
+        None if !settings.providers.is_empty() => settings.providers.clone(),
+        None => ralph_provider::first_installed(&site.env).map(String::from).into_iter().collect(),
+    };
+    resolve(&names, settings, site)
+}
+
+pub(crate) fn no_agent(settings: &Settings) -> Refusal {
+    let refusal = Refusal::invalid(format!(
+        "no agent was found on PATH; Ralph looked for {}",
+        list(ralph_provider::shipped())
+    ));
+    match settings.bindings.keys().next() {
+        Some(name) => refusal.hint(format!("install one of them, or choose a binding of your own, as with --provider {name}")),
+        None => refusal.hint("install one of them, or bind your own under [bindings.NAME] in the settings and give --provider NAME"),
+    }
+}
+
+pub(super) fn settle(findings: &mut Findings<'_>) -> Result<(), Refusal> {
+    let (settings, site) = (&findings.submission.settings, findings.site);
+    let needs_agent = |task: &Task| task.run.is_none() && !task.check_first;
+    let (pool, missing) = match pool(settings, site) {
+        // With nothing to do, it is no matter that an agent has been uninstalled since.
+        Err(_) if findings.due.is_empty() => Default::default(),
+        other => other?,
+    };
+    missing
+        .iter()
+        .for_each(|refusal| findings.notice(format!("left out of the pool: {}", refusal.message)));
+
+    let mut used: BTreeMap<String, Provider> = BTreeMap::new();
+    let mut choices: HashMap<&str, Vec<String>> = HashMap::new();
+    for task in findings.due().map(|task| &*task.spec).filter(|task| task.run.is_none()) {
+        let of_task = |refusal: Refusal| {
+            let mut refusal = refusal;
+            refusal.message = format!("the task {}: {}", task.id, refusal.message);
+            refusal
+        };
+        let own = resolve(&task.routing.providers, settings, site).map_err(of_task)?.0;
+        let named = if own.is_empty() { &pool } else { &own };
+        if named.is_empty() && needs_agent(task) {
+            return Err(no_agent(settings));
+        }
+        let able: Vec<_> = named
+            .iter()
+            .filter(|it| task.routing.requires.iter().all(|need| it.can(*need)))
+            .collect();
+        if able.is_empty() && !named.is_empty() {
+            let (needs, names) =
+                (list(&task.routing.requires), list(named.iter().map(Provider::name)));
+            let refusal =
+                Refusal::invalid(format!("it requires {needs}, which {names} cannot offer"));
+            return Err(of_task(refusal.hint("add a provider that can, or drop the requirement")));
+        }
+        choices.insert(&task.id, able.iter().map(|it| it.name().to_owned()).collect());
+        used.extend(own.into_iter().map(|provider| (provider.name().to_owned(), provider)));
+    }
+    for task in findings.due().map(|task| &task.spec) {
+        let only = choices.get(task.id.as_str()).filter(|names| names.len() == 1);
+        if let Some(rival) = task
+            .routing
+            .different_from
+            .iter()
+            .find(|it| only.is_some() && choices.get(it.as_str()) == only)
+        {
+            return Err(Refusal::invalid(format!("the task {} must not share its provider with {rival} (differentFrom), but only one can take either", task.id))
+                .hint("give a pool of two, as with --set providers=A,B"));
+        }
+    }
+    for name in settings
+        .reviewer
+        .iter()
+        .chain(&settings.reasoning_reviewer)
+        .filter(|_| !findings.due.is_empty())
+    {
+        used.extend(
+            resolve(std::slice::from_ref(name), settings, site)?
+                .0
+                .into_iter()
+                .map(|it| (name.clone(), it)),
+        );
+    }
+
+    findings.setup.pool = pool.iter().map(|provider| provider.name().to_owned()).collect();
+    used.retain(|name, _| !findings.setup.pool.contains(name));
+    let all: Vec<Provider> = pool.into_iter().chain(used.into_values()).collect();
+    findings.setup.list_price =
+        all.iter().any(|it| matches!(it.billing(&site.env), Billing::Subscription));
+    if findings.due().any(|task| task.spec.run.is_none()) {
+        all.into_iter().for_each(|provider| describe(findings, provider));
+    }
+    Ok(())
+}
+
+fn describe(findings: &mut Findings<'_>, provider: Provider) {
+    let (settings, name) = (&findings.submission.settings, provider.name().to_owned());
+    let has_daily = settings.bindings.get(&name).is_some_and(|it| it.daily_budget_usd.is_some());
+    let has_budget = settings.budget_usd.is_some() || has_daily;
+    if has_budget && !provider.reports_cost() {
+        findings.notice(format!(
+            "{name} reports no cost, so the budget cannot bind it; set a `price` on its binding"
+        ));
+    }
+    let billing = match provider.billing(&findings.site.env) {
+        Billing::ApiKey(variable) => {
+            if !has_budget {
+                findings.notice(format!("{name} bills the API key in {variable}, and there is no budget; set one with --budget USD"));
+            }
+            format!("billed to the API key in {variable}")
+        }
+        Billing::Subscription => {
+            "under a subscription, so its cost is a list price and not a bill".into()
+        }
+        Billing::Unknown => "billing unknown".into(),
+    };
+    let agent = Agent::new(provider, findings.setup.pool.first(), &Routing::default(), settings);
+    let model = agent.model.map_or("its own model".into(), |model| format!("model {model}"));
+    let effort = agent.effort.map(|effort| format!(", effort {effort}")).unwrap_or_default();
+    findings.preview.agents.push(format!("{name} ({model}{effort}; {billing})"));
+}

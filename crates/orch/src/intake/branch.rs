@@ -1,0 +1,183 @@
+//! Where a plan's work will grow, and where it will go.
+
+use std::collections::HashSet;
+
+use ralph_git::{GitError, Repo};
+use ralph_model::text::list;
+use ralph_model::{Deliver, Mark, Oid, PlanRecord, Refusal, TaskRecord, WorkspaceMode};
+
+use super::{Findings, History};
+use crate::decide::discovery::numbered;
+use crate::layout::branch_ref;
+
+pub(super) fn refuse(error: GitError) -> Refusal {
+    Refusal::invalid(error.to_string())
+}
+
+/// Settles the plan's branch, its target and its delivery. Returns HEAD's commit.
+pub(super) async fn settle(
+    findings: &mut Findings<'_>,
+    repo: &Repo,
+    slug: &str,
+    history: &History,
+) -> Result<Oid, Refusal> {
+    repo.require_version().await.map_err(refuse)?;
+    let Some(head) = repo.resolve("HEAD").await.map_err(refuse)? else {
+        return Err(Refusal::invalid(format!(
+            "the repository {} has no commit yet",
+            repo.root().display()
+        ))
+        .hint("make one with `git commit --allow-empty -m start`, or run with --in-place"));
+    };
+    let submission = findings.submission;
+    let current = repo.current_branch().await.map_err(refuse)?;
+    let own = history.earlier.as_ref().and_then(|it| it.0.setup.branch.clone());
+    let earlier =
+        history.earlier.as_ref().filter(|it| !submission.fresh && it.0.setup.branch.is_some());
+    if let Some((record, tasks)) = earlier {
+        require_merged_work(findings, repo, &head, record, tasks).await?;
+    }
+
+    let target = match earlier.map(|it| it.0.setup.target.clone()) {
+        Some(Some(first)) if !exists(repo, &first).await? => current.clone(),
+        Some(first) => first,
+        None => current.clone(),
+    };
+    if own.is_some() && target == own {
+        return Err(Refusal::invalid("the plan's own branch is checked out")
+            .hint("switch to the branch that should get its work"));
+    }
+    // A user who is on the branch that the plan names wants the work there, as a merge brings it.
+    let wished = submission.branch.clone().or(own.clone()).or(submission.plan.branch.clone());
+    let named = submission.plan.branch.as_ref().filter(|name| Some(*name) != target.as_ref());
+    let branch = match wished.filter(|name| Some(name) != target.as_ref()).or(own.clone()) {
+        Some(name) if Some(&name) == own.as_ref() => name,
+        Some(name) if !repo.is_valid_branch_name(&name).await.map_err(refuse)? => {
+            return Err(Refusal::invalid(format!("`{name}` cannot name a branch"))
+                .hint("give another with --branch"));
+        }
+        Some(name) if exists(repo, &name).await? => {
+            return Err(Refusal::invalid(format!("the branch {name} exists already"))
+                .hint("check it out to add the work to it, or give another with --branch"));
+        }
+        Some(name) => name,
+        None => free_name(repo, slug).await?,
+    };
+
+    let deliver = submission.settings.deliver.unwrap_or(if named.is_some() {
+        Deliver::Branch
+    } else {
+        Deliver::Merge
+    });
+    if deliver == Deliver::Pr {
+        require_forge(findings, repo).await?;
+    }
+    match &target {
+        None => {
+            findings.notice(format!("HEAD is detached, so the work stays on the branch {branch}"))
+        }
+        Some(name) if target != current => {
+            findings.notice(format!("the work goes to {name}, where this plan was first run"))
+        }
+        Some(_) => {}
+    }
+    findings.setup.deliver =
+        if target.is_none() && deliver == Deliver::Merge { Deliver::Branch } else { deliver };
+    (findings.setup.branch, findings.setup.target) = (Some(branch), target);
+    Ok(head)
+}
+
+async fn exists(repo: &Repo, branch: &str) -> Result<bool, Refusal> {
+    Ok(repo.resolve(&branch_ref(branch)).await.map_err(refuse)?.is_some())
+}
+
+/// `ralph/<stem>`, or the nearest name to it that no branch has.
+pub(crate) async fn free_name(repo: &Repo, stem: &str) -> Result<String, Refusal> {
+    // A branch called `ralph` leaves no room for a folder of that name.
+    let stem = format!("ralph{}{stem}", if exists(repo, "ralph").await? { '-' } else { '/' });
+    for name in numbered(&stem) {
+        if !exists(repo, &name).await? {
+            return Ok(name);
+        }
+    }
+    Ok(stem)
+}
+
+/// Refuses to build on done tasks whose work this checkout does not have.
+async fn require_merged_work(
+    findings: &Findings<'_>,
+    repo: &Repo,
+    head: &Oid,
+    record: &PlanRecord,
+    tasks: &[TaskRecord],
+) -> Result<(), Refusal> {
+    let unmarked = findings.submission.plan.tasks.iter().filter(|task| task.mark != Mark::Done);
+    let unmarked: HashSet<_> = unmarked.map(|task| &task.id).collect();
+    let mut merged: Vec<_> =
+        tasks.iter().filter(|it| it.progress.merged && unmarked.contains(&it.spec.id)).collect();
+    // Reading a long history is slow, and needless while HEAD still has the last commit.
+    let last =
+        merged.iter().max_by_key(|task| task.progress.attempts.last().and_then(|it| it.ended));
+    let Some(last) = last.and_then(|task| task.progress.commit.as_ref()) else { return Ok(()) };
+    if repo.is_ancestor(last, head).await.unwrap_or(false) {
+        return Ok(());
+    }
+    let log = repo.log(None, head).await.map_err(refuse)?;
+    let landed: HashSet<&str> = log.iter().map(|entry| entry.attempt.as_str()).collect();
+    merged.retain(|task| {
+        !task.progress.attempts.iter().any(|attempt| landed.contains(attempt.id.as_str()))
+    });
+    if merged.is_empty() {
+        return Ok(());
+    }
+    let lost = list(merged.iter().map(|task| &task.spec.id));
+    Err(Refusal::failed(format!(
+        "{} merged {lost}, but that work is not in HEAD's history",
+        record.slug
+    ))
+    .hint("switch to the branch that has it, or run with --fresh to do the plan again"))
+}
+
+async fn require_forge(findings: &Findings<'_>, repo: &Repo) -> Result<(), Refusal> {
+    if repo.remote_urls().await.map_err(refuse)?.is_empty() {
+        return Err(Refusal::invalid(
+            "a pull request needs a remote, and this repository has none",
+        )
+        .hint("add one with `git remote add origin URL`, or use --deliver branch"));
+    }
+    let mut dirs = std::env::split_paths(findings.site.env.get("PATH").unwrap_or_default());
+    if !dirs.any(|dir| dir.join("gh").is_file()) {
+        return Err(Refusal::invalid("a pull request needs GitHub's `gh`, which is not on PATH")
+            .hint("install it and run `gh auth login`, or use --deliver branch"));
+    }
+    Ok(())
+}
+
+pub(super) fn settle_in_place(
+    findings: &mut Findings<'_>,
+    earlier: Option<&PlanRecord>,
+) -> Result<(), Refusal> {
+    let settings = &findings.submission.settings;
+    if settings.workspace.mode == Some(WorkspaceMode::Worktree) {
+        return Err(Refusal::invalid(format!(
+            "{} is no git repository, so it can have no worktrees",
+            findings.site.dir.display()
+        ))
+        .hint("run `git init` and commit, or run with --in-place"));
+    }
+    if let Some(earlier) = earlier.filter(|it| it.progress.base != it.progress.tip) {
+        let slug = &earlier.slug;
+        return Err(Refusal::invalid(format!(
+            "{slug} has work on its branch that this directory lacks"
+        ))
+        .hint(format!(
+            "get it with `radioactive_ralph plan deliver {slug}`, or start again with --fresh"
+        )));
+    }
+    let why = if findings.site.repo.is_some() { "" } else { "this is no git repository, so " };
+    findings.notice(format!("{why}agents work in place: this directory is not protected, and nothing is committed or undone"));
+    if settings.deliver.is_some_and(|deliver| deliver != Deliver::Merge) {
+        findings.notice("in place there is no branch, so `deliver` has no effect");
+    }
+    Ok(())
+}

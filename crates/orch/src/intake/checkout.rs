@@ -1,0 +1,106 @@
+//! What the user's checkout has that a new worktree will not.
+
+use std::path::{Path, PathBuf};
+
+use ralph_git::{Repo, Status};
+use ralph_model::text::list;
+use ralph_model::{Oid, Refusal};
+
+use super::branch::refuse;
+use super::{Findings, reading, toolchain};
+use crate::context::PROGRESS_FILE;
+use crate::workspace::setup::copied;
+
+pub(super) async fn look(
+    findings: &mut Findings<'_>,
+    repo: &Repo,
+    head: &Oid,
+) -> Result<(), Refusal> {
+    refuse_ignored_products(findings, repo).await?;
+    let status = repo.status().await.map_err(refuse)?;
+
+    let file = findings.file.clone().filter(|file| file.is_relative());
+    let progress_file = file.as_ref().map(|file| file.with_file_name(PROGRESS_FILE));
+    let is_dirty =
+        |path: &PathBuf| status.modified.contains(path) || status.untracked.contains(path);
+    if let Some(file) = file.as_ref().filter(|file| !is_dirty(file)) {
+        findings.setup.commits_marks = repo.exists(head, file).await.map_err(refuse)?;
+    }
+    if let Some(path) =
+        progress_file.as_ref().filter(|it| findings.setup.commits_marks && !is_dirty(it))
+    {
+        findings.setup.commits_progress =
+            repo.ignored(std::slice::from_ref(path)).await.map_err(refuse)?.is_empty();
+    }
+    if findings.due.is_empty() {
+        return Ok(());
+    }
+
+    reading::settle(findings, repo, &status).await;
+    let setup = &findings.setup;
+    let is_ledger = |path: &PathBuf| {
+        Some(path) == file.as_ref()
+            || setup.outline.keeps_progress && Some(path) == progress_file.as_ref()
+    };
+    let unseen = status
+        .modified
+        .iter()
+        .chain(&status.untracked)
+        .filter(|it| !is_ledger(it) && !setup.reading.contains(it));
+    let unseen = list(unseen.map(|path| path.display()));
+    if !unseen.is_empty() {
+        findings.notice(format!(
+            "work starts from HEAD, so your uncommitted changes are not seen: {unseen}"
+        ));
+    }
+    toolchain::settle(findings, repo, head, &status).await?;
+    point_out_secrets(findings, &status);
+    Ok(())
+}
+
+async fn refuse_ignored_products(findings: &Findings<'_>, repo: &Repo) -> Result<(), Refusal> {
+    let products: Vec<PathBuf> =
+        findings.due().flat_map(|task| &task.spec.accept_files).map(PathBuf::from).collect();
+    if products.is_empty() {
+        return Ok(());
+    }
+    let ignored = repo.ignored(&products).await.map_err(refuse)?;
+    let Some(path) = ignored.first() else { return Ok(()) };
+    let owner =
+        findings.due().find(|task| task.spec.accept_files.iter().any(|it| Path::new(it) == path));
+    let file =
+        findings.file.as_ref().map(|file| format!("{}: ", file.display())).unwrap_or_default();
+    let whose = owner.map(|task| format!(" of the task {}", task.spec.id)).unwrap_or_default();
+    Err(Refusal::invalid(format!(
+        "{file}git ignores `{}`, so the accept-file{whose} could never land",
+        path.display()
+    ))
+    .hint("take it out of .gitignore, check it with `accept:` instead, or run with --in-place"))
+}
+
+fn point_out_secrets(findings: &mut Findings<'_>, status: &Status) {
+    let mut given = Vec::new();
+    for entry in findings.setup.settings.workspace.copy.clone() {
+        let paths = copied(findings.site.checkout(), &entry);
+        if paths.is_empty() {
+            findings.notice(format!("there is no `{entry}` to copy into the worktrees"));
+        }
+        given.extend(paths);
+    }
+    let is_env = |path: &&PathBuf| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
+    };
+    let files = status
+        .ignored
+        .iter()
+        .filter(is_env)
+        .filter(|path| findings.site.checkout().join(path).is_file());
+    let left: Vec<_> = files.filter(|path| !given.iter().any(|it| path.starts_with(it))).collect();
+    if let Some(first) = left.first() {
+        let left = list(left.iter().map(|path| path.display()));
+        findings.notice(format!(
+            "worktrees lack the ignored {left}; if the checks need that, add --copy {}",
+            first.display()
+        ));
+    }
+}

@@ -1,0 +1,33 @@
+//! Saying where containment will not hold.
+
+use std::path::Path;
+
+use super::Findings;
+use crate::workspace::environment::writable;
+
+pub(super) fn look(findings: &mut Findings<'_>, state_dir: Option<&Path>) {
+    let (site, settings) = (findings.site, &findings.submission.settings);
+    if findings.due.is_empty() {
+        return;
+    }
+    let Some(writable) = writable(settings, &site.env, site.checkout()) else {
+        return findings.notice("nothing contains the agents, as sandbox.enabled is off: they can write wherever you can");
+    };
+    if let Err(why) = ralph_agent_pty::containment() {
+        return findings.notice(format!(
+            "nothing contains the agents, unless they have a sandbox of their own: {why}"
+        ));
+    }
+    let checkout = findings.setup.branch.as_ref().map(|_| ("your checkout", site.checkout()));
+    let real: Vec<_> = writable.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let mut exposed =
+        checkout.into_iter().chain(state_dir.map(|dir| ("Ralph's state directory", dir)));
+    let found = exposed
+        .find_map(|(what, dir)| Some((what, real.iter().find(|path| dir.starts_with(path))?)));
+    if let Some((what, path)) = found {
+        findings.notice(format!(
+            "{what} lies under {}, which agents may write, so the sandbox does not protect it",
+            path.display()
+        ));
+    }
+}

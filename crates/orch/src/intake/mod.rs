@@ -1,0 +1,225 @@
+//! Surveying a submission before anything starts: refuse what cannot work, settle how the rest will
+//! run, and say what the user should know before they walk away.
+
+pub(crate) mod agents;
+pub(crate) mod branch;
+mod checkout;
+mod containment;
+mod reading;
+mod toolchain;
+pub(crate) mod variables;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ralph_model::text::list;
+use ralph_model::{
+    Origin, Plan, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode, Submission, Task,
+    TaskRecord, WorkspaceMode, slugify,
+};
+
+use crate::decide::discovery::unique;
+use crate::decide::reimport::reimport;
+use crate::decide::selection::select;
+use crate::identity::Site;
+use crate::layout::random_id;
+
+/// What the project remembers.
+#[derive(Default)]
+pub(crate) struct History {
+    /// The same plan, from an earlier run.
+    pub(crate) earlier: Option<(PlanRecord, Vec<TaskRecord>)>,
+    /// The slugs of its other plans.
+    pub(crate) slugs: Vec<String>,
+}
+
+pub(crate) struct Survey {
+    /// It has neither project nor progress yet.
+    pub(crate) record: PlanRecord,
+    pub(crate) specs: Vec<Arc<Task>>,
+    pub(crate) preview: Preview,
+}
+
+/// What the parts of a survey work on, and add to.
+struct Findings<'a> {
+    site: &'a Site,
+    submission: &'a Submission,
+    file: Option<PathBuf>,
+    /// All the plan's tasks, as they will stand after the import.
+    tasks: Vec<TaskRecord>,
+    /// The indices of those that this run will take on.
+    due: Vec<usize>,
+    setup: PlanSetup,
+    preview: Preview,
+}
+
+impl Findings<'_> {
+    fn due(&self) -> impl Iterator<Item = &TaskRecord> {
+        self.due.iter().map(|index| &self.tasks[*index])
+    }
+
+    fn notice(&mut self, text: impl Into<String>) {
+        self.preview.notices.push(text.into());
+    }
+}
+
+/// The path by which a plan's file is known: relative to the checkout if it lies within.
+pub(crate) fn file_key(site: &Site, path: &Path) -> PathBuf {
+    let path = site.dir.join(path);
+    let real = path.canonicalize().unwrap_or(path);
+    real.strip_prefix(site.checkout()).map_or(real.clone(), Path::to_owned)
+}
+
+/// The slug that a plan would have if no other had it.
+pub(crate) fn wished_slug(submission: &Submission) -> String {
+    let stem = submission.source.as_ref().and_then(|source| source.path.file_stem()?.to_str());
+    let texts = [submission.name.as_deref(), Some(&submission.plan.title), stem];
+    texts
+        .into_iter()
+        .flatten()
+        .map(|text| slugify(text, 8))
+        .find(|slug| !slug.is_empty())
+        .unwrap_or("plan".into())
+}
+
+pub(crate) async fn survey(
+    site: &Site,
+    submission: &Submission,
+    history: &History,
+    state_dir: Option<&Path>,
+) -> Result<Survey, Refusal> {
+    ralph_plan::validate(&submission.plan).map_err(Refusal::invalid)?;
+    let file = submission.source.as_ref().map(|source| file_key(site, &source.path));
+    let slug = slug(submission, file.as_deref(), history)?;
+    let mut outline = submission.plan.clone();
+    let specs: Vec<Arc<Task>> =
+        std::mem::take(&mut outline.tasks).into_iter().map(Arc::new).collect();
+
+    let earlier = history.earlier.as_ref().filter(|_| !submission.fresh);
+    let result = reimport(earlier.map_or(&[], |it| &it.1), &specs, 0);
+    let selection = select(&result.tasks, &outline.joins, &submission.only, submission.limit)?;
+    let is_due = |task: &TaskRecord| {
+        !task.progress.state.is_cleared()
+            && selection.as_ref().is_none_or(|it| it.contains(&task.spec.id))
+    };
+    let due = (0..result.tasks.len()).filter(|index| is_due(&result.tasks[*index])).collect();
+    let setup = PlanSetup {
+        outline,
+        source: submission.source.clone(),
+        settings: submission.settings.clone(),
+        flags: submission.flags.clone(),
+        checkout: Some(site.checkout().to_owned()).filter(|it| it != site.root()),
+        parallel_in_place: submission.parallel_in_place,
+        variables: variables::names(&site.env),
+        ..PlanSetup::default()
+    };
+    let mut findings = Findings {
+        site,
+        submission,
+        file,
+        tasks: result.tasks,
+        due,
+        setup,
+        preview: Preview::default(),
+    };
+
+    match site
+        .repo
+        .as_ref()
+        .filter(|_| submission.settings.workspace.mode != Some(WorkspaceMode::InPlace))
+    {
+        Some(repo) => {
+            let head = branch::settle(&mut findings, repo, &slug, history).await?;
+            checkout::look(&mut findings, repo, &head).await?;
+        }
+        None => branch::settle_in_place(&mut findings, earlier.map(|it| &it.0))?,
+    }
+    agents::settle(&mut findings)?;
+    containment::look(&mut findings, state_dir);
+    if !result.redone.is_empty() {
+        let redone = list(result.redone.iter().map(|(task, why)| format!("{task} ({why})")));
+        findings.notice(format!("done before, and to be done again: {redone}"));
+    }
+    if !submission.only.is_empty() && findings.due.len() > submission.only.len() {
+        findings.notice(format!(
+            "with what they depend on, the tasks to run are {}",
+            list(findings.due().map(|it| &it.spec.id))
+        ));
+    }
+    findings.setup.unchecked = unchecked(&submission.plan, &findings);
+    findings.preview.least_turns = least_turns(&findings, selection.is_none());
+
+    let Findings { file, due, setup, mut preview, .. } = findings;
+    (preview.tasks, preview.unchecked) = (due.len(), setup.unchecked.clone());
+    (preview.checks, preview.setup) = (setup.settings.checks.clone(), setup.prepare.clone());
+    (preview.deliver, preview.target) =
+        (setup.branch.as_ref().map(|_| setup.deliver), setup.target.clone());
+    let id = history.earlier.as_ref().map_or_else(|| random_id().into(), |it| it.0.id.clone());
+    Ok(Survey {
+        record: PlanRecord { id, slug, file, setup: setup.into(), ..PlanRecord::default() },
+        specs,
+        preview,
+    })
+}
+
+fn slug(
+    submission: &Submission,
+    file: Option<&Path>,
+    history: &History,
+) -> Result<String, Refusal> {
+    let wish = wished_slug(submission);
+    let is_taken = |slug: &str| history.slugs.iter().any(|it| it == slug);
+    match (&submission.name, history.earlier.as_ref().map(|it| &it.0)) {
+        (Some(name), _) if slugify(name, 1).is_empty() => {
+            Err(Refusal::invalid(format!("`{name}` cannot name a plan"))
+                .hint("use letters, digits and hyphens"))
+        }
+        (Some(_), _) if is_taken(&wish) => {
+            Err(Refusal::invalid(format!("another plan is called {wish}")).hint(format!(
+                "choose another name, or forget that one with `radioactive_ralph plan rm {wish}`"
+            )))
+        }
+        (Some(_), Some(earlier))
+            if earlier.slug != wish && earlier.progress.state == ralph_model::PlanState::Active =>
+        {
+            Err(Refusal::invalid(format!("this plan is running as {}", earlier.slug))
+                .hint("leave --name out"))
+        }
+        (None, Some(earlier)) => Ok(earlier.slug.clone()),
+        _ if !is_taken(&wish) => Ok(wish),
+        _ => {
+            let folder =
+                file.and_then(|file| file.parent()?.file_name()?.to_str()).unwrap_or_default();
+            Ok(unique(format!("{wish}-{}", slugify(folder, 4)).trim_end_matches('-'), is_taken))
+        }
+    }
+}
+
+fn unchecked(plan: &Plan, findings: &Findings<'_>) -> Option<String> {
+    let settings = &findings.setup.settings;
+    let is_checked = !settings.checks.is_empty()
+        || settings.review != ReviewMode::Off
+        || plan.final_review
+        || plan.tasks.iter().any(|task| task.has_checks() || !task.criteria.is_empty());
+    (!is_checked && !findings.due.is_empty()).then(|| {
+        let command = toolchain::test_command(findings.site.checkout()).unwrap_or("CMD");
+        format!(
+            "This plan's work is unchecked: it has no check and no review. Add --check '{command}'."
+        )
+    })
+}
+
+fn least_turns(findings: &Findings<'_>, is_whole: bool) -> usize {
+    let settings = &findings.setup.settings;
+    let of_task = |task: &TaskRecord| {
+        let works = task.spec.run.is_none() && !task.progress.check_first;
+        let by_mode = settings.review == ReviewMode::All
+            || settings.review == ReviewMode::Unproven
+                && (!task.spec.has_checks() || task.progress.origin == Origin::Discovered);
+        let is_reviewed = !task.spec.criteria.is_empty() || works && by_mode;
+        usize::from(works) + if is_reviewed { settings.review_for.len().max(1) } else { 0 }
+    };
+    let ends_in_review =
+        findings.setup.outline.final_review && is_whole && !findings.due.is_empty();
+    findings.due().map(of_task).sum::<usize>() + usize::from(ends_in_review)
+}

@@ -1,0 +1,144 @@
+//! Reading what agents report. Anything may be in it, so all is optional and all is cut to size.
+
+use ralph_model::text::{head, one_line};
+use ralph_model::{CriterionAnswer, NewTask, Verdict, WorkReport};
+use serde_json::{Value, json};
+
+/// How much of a report's file is read.
+pub(crate) const LIMIT: u64 = 1 << 20;
+const FIELD_LIMIT: usize = 4000;
+const LIST_LIMIT: usize = 50;
+
+/// The JSON object that is all of `text`.
+pub(crate) fn object(text: &str) -> Option<Value> {
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).ok().filter(Value::is_object)
+}
+
+/// The object in a message's last `ralph-report` block.
+pub(crate) fn in_message(message: &str) -> Option<Value> {
+    let block = message.rsplit_once("```ralph-report")?.1;
+    // The object's own text may hold a fence, so it is read to its end, not to the next fence.
+    serde_json::Deserializer::from_str(block).into_iter().next()?.ok().filter(Value::is_object)
+}
+
+pub(crate) fn work(report: &Value) -> WorkReport {
+    let new_task = |task: &Value| NewTask {
+        title: one_line(task["title"].as_str().or(task.as_str()).unwrap_or_default(), 500),
+        accept: texts(&task["accept"]),
+    };
+    WorkReport {
+        status: report["status"].as_str().and_then(|status| status.trim().parse().ok()),
+        summary: text(&report["summary"]),
+        evidence: text(&report["evidence"]),
+        handover: text(&report["handover"]),
+        new_tasks: items(&report["new_tasks"])
+            .map(new_task)
+            .filter(|it| !it.title.is_empty())
+            .collect(),
+    }
+}
+
+/// A reviewer's verdict on `criteria`, or what is wrong with it.
+pub(crate) fn verdict(report: Option<&Value>, criteria: &[String]) -> Result<Verdict, String> {
+    let report = report.ok_or("there was no verdict")?;
+    let mut verdict = Verdict::default();
+    verdict.pass = report["pass"].as_bool().ok_or("`pass` was neither true nor false")?;
+    verdict.findings = texts(&report["findings"]);
+    let answers = report["criteria"].as_array().map_or(&[][..], Vec::as_slice);
+    for (number, criterion) in criteria.iter().enumerate() {
+        match answers.get(number).and_then(|it| answer(criterion, it)) {
+            Some(answer) => verdict.criteria.push(answer),
+            None if verdict.pass => {
+                return Err(format!("criterion {} had no answer with evidence", number + 1));
+            }
+            None => {}
+        }
+    }
+    for unmet in verdict.criteria.iter().filter(|answer| answer.met == Some(false)) {
+        verdict.pass = false;
+        verdict.findings.push(format!("Not met: {} {}", unmet.criterion, unmet.evidence));
+    }
+    Ok(verdict)
+}
+
+fn answer(criterion: &str, given: &Value) -> Option<CriterionAnswer> {
+    let mut answer = CriterionAnswer::default();
+    answer.criterion = head(criterion, 500);
+    answer.evidence = head(&text(&given["evidence"]), 1000);
+    answer.met = match given.get("met")? {
+        Value::Null => None,
+        Value::Bool(true) if answer.evidence.is_empty() => return None,
+        met => Some(met.as_bool()?),
+    };
+    Some(answer)
+}
+
+pub(crate) fn verdict_schema() -> Value {
+    let answer =
+        strict(json!({"met": {"type": ["boolean", "null"]}, "evidence": {"type": "string"}}));
+    strict(json!({
+        "pass": {"type": "boolean"},
+        "findings": {"type": "array", "items": {"type": "string"}},
+        "criteria": {"type": "array", "items": answer},
+    }))
+}
+
+pub(crate) fn draft_schema() -> Value {
+    strict(json!({"plan": {"type": "string"}}))
+}
+
+/// An object with exactly these properties, as strict structured output demands.
+fn strict(properties: Value) -> Value {
+    let required: Vec<_> = properties.as_object().into_iter().flat_map(|it| it.keys()).collect();
+    json!({"type": "object", "required": required, "properties": properties, "additionalProperties": false})
+}
+
+/// A list's items, or a lone value as a list of one.
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().take(LIST_LIMIT)
+}
+
+fn texts(value: &Value) -> Vec<String> {
+    let text = |item: &Value| match item {
+        Value::String(text) => head(text.trim(), FIELD_LIMIT).replace('\0', ""),
+        Value::Null | Value::Bool(_) => String::new(),
+        other => head(&other.to_string(), FIELD_LIMIT),
+    };
+    items(value).map(text).filter(|text| !text.is_empty()).collect()
+}
+
+fn text(value: &Value) -> String {
+    head(&texts(value).join("\n"), FIELD_LIMIT)
+}
+
+#[cfg(test)]
+mod tests {
+    use ralph_model::ReportStatus;
+
+    use super::*;
+
+    #[test]
+    fn a_report_is_read_as_its_writer_meant_it() {
+        let message = "Ok.\n```ralph-report\n{\"status\": \"Done\", \"evidence\": [\"a\", \"```\"],
+            \"new_tasks\": [{\"title\": \"t\", \"accept\": \"true\"}, {}]}\n```";
+        let report = work(&in_message(message).unwrap());
+        assert_eq!(report.status, Some(ReportStatus::Done));
+        assert_eq!(report.evidence, "a\n```");
+        assert_eq!(report.new_tasks, [NewTask { title: "t".into(), accept: vec!["true".into()] }]);
+    }
+
+    #[test]
+    fn only_a_whole_verdict_passes() {
+        let passes = |report: Value| verdict(Some(&report), &["it sorts".into()]).map(|it| it.pass);
+        let with = |answer: Value| passes(json!({"pass": true, "criteria": [answer]}));
+        assert_eq!(with(json!({"met": true, "evidence": "ran it"})), Ok(true));
+        assert_eq!(with(json!({"met": null})), Ok(true));
+        assert_eq!(with(json!({"met": false})), Ok(false));
+        assert_eq!(passes(json!({"pass": false})), Ok(false));
+        for broken in [json!({"met": true}), json!({"evidence": "x"}), json!({"met": "yes"})] {
+            assert!(with(broken).is_err());
+        }
+        assert!(passes(json!({"pass": true})).is_err());
+        assert!(passes(json!({"pass": "true"})).is_err());
+    }
+}

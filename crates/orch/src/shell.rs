@@ -1,0 +1,150 @@
+//! Starting a child in a workspace, and running a command there to its end.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use ralph_agent_pty::{Ending, Launcher, Secrets, Spawn, Stdout};
+use ralph_model::text::{one_line, tail};
+use ralph_model::{Category, Environment, Failure, Settings, TimeLimit};
+
+use crate::context::Leash;
+use crate::lines::Lines;
+use crate::setback::Setback;
+use crate::tee::{Tee, Teed, side};
+
+/// How much of a command's last output is kept for a failure.
+pub(crate) const OUTPUT_LIMIT: usize = 6000;
+
+pub(crate) const SANDBOX_HINT: &str =
+    "if the sandbox denied a path that it needs, add that path to `sandbox.write`";
+
+/// A directory, with the variables and limits of whatever runs in it.
+#[derive(Clone)]
+pub(crate) struct Shell<'a> {
+    pub(crate) launcher: &'a Launcher,
+    pub(crate) leash: &'a Leash,
+    pub(crate) secrets: &'a Secrets,
+    pub(crate) settings: &'a Settings,
+    pub(crate) dir: PathBuf,
+    pub(crate) env: Environment,
+    /// `Some` if children are contained.
+    pub(crate) writable: Option<Vec<PathBuf>>,
+}
+
+/// How a command went.
+pub(crate) struct Ran {
+    pub(crate) ending: Ending,
+    /// The end of what it printed.
+    pub(crate) output: String,
+    timeout: TimeLimit,
+}
+
+impl Shell<'_> {
+    pub(crate) fn spawn(&self, program: PathBuf, args: Vec<OsString>, timeout: TimeLimit) -> Spawn {
+        Spawn {
+            program,
+            args,
+            cwd: self.dir.clone(),
+            env: self.env.clone(),
+            stdin: None,
+            stdout: Stdout::Pipe,
+            writable: self.writable.clone(),
+            timeout: timeout.get(),
+            stall_timeout: self.settings.stall_timeout.get(),
+            output_is_progress: true,
+        }
+    }
+
+    /// Runs `command` with `sh -c`, and gives `each` every line that it prints.
+    pub(crate) async fn sh(
+        &self,
+        command: &str,
+        timeout: TimeLimit,
+        each: impl FnMut(&str) + Send,
+    ) -> Result<Ran, Setback> {
+        self.run("/bin/sh".into(), vec!["-c".into(), command.into()], timeout, each).await
+    }
+
+    pub(crate) async fn run(
+        &self,
+        program: PathBuf,
+        args: Vec<OsString>,
+        timeout: TimeLimit,
+        mut each: impl FnMut(&str) + Send,
+    ) -> Result<Ran, Setback> {
+        self.leash.go_on()?;
+        let child = self.launcher.spawn(self.spawn(program, args, timeout));
+        let mut child = Tee::new(child.map_err(|it| Setback::environment(it.to_string()))?, self);
+        let mut lines = [Lines::default(), Lines::default()];
+        let mut output = String::new();
+        let ending = loop {
+            let (text, ending) = match child.next().await {
+                Teed::Output(stream, bytes) => (lines[side(stream)].push(&bytes), None),
+                Teed::Ended(ending) => {
+                    (lines.iter_mut().map(Lines::finish).collect(), Some(ending))
+                }
+            };
+            let text = self.secrets.redact(&text);
+            text.lines().for_each(&mut each);
+            output.push_str(&text);
+            if output.len() > 4 * OUTPUT_LIMIT {
+                output = tail(&output, OUTPUT_LIMIT);
+            }
+            self.leash.log.say(text).await;
+            if let Some(ending) = ending {
+                break ending;
+            }
+        };
+        if matches!(ending, Ending::Stopped) {
+            return Err(Setback::Cancelled);
+        }
+        Ok(Ran { ending, output: tail(output.trim_end(), OUTPUT_LIMIT), timeout })
+    }
+
+    /// What went wrong with `what`, unless it exited 0. A plain bad exit counts as `category`.
+    pub(crate) fn failure(&self, what: &str, ran: &Ran, category: Category) -> Option<Failure> {
+        let mut failure = match ran.ending {
+            Ending::Exited(0) => return None,
+            Ending::Exited(code) => Failure::new(category, format!("{what} exited with {code}")),
+            Ending::Signalled(signal) => {
+                Failure::new(category, format!("{what} died of signal {signal}"))
+            }
+            ref other => self.watchdog_failure(what, other, ran.timeout)?,
+        };
+        if self.writable.is_some() && denial(&ran.output).is_some() {
+            failure.message = format!("{}; {SANDBOX_HINT}", failure.message);
+        }
+        Some(failure.with_output(&ran.output))
+    }
+
+    /// Why the watchdog ended `what`, if it did.
+    pub(crate) fn watchdog_failure(
+        &self,
+        what: &str,
+        ending: &Ending,
+        timeout: TimeLimit,
+    ) -> Option<Failure> {
+        let (category, cause) = match ending {
+            Ending::TimedOut => (Category::TimedOut, format!("timed out after {timeout}")),
+            Ending::Stalled => {
+                let limit = self.settings.stall_timeout;
+                (Category::Stalled, format!("stalled: it showed no sign of life for {limit}"))
+            }
+            Ending::Prompted { prompt } => {
+                let prompt = one_line(&self.secrets.redact(prompt), 200);
+                (
+                    Category::Prompted,
+                    format!("waited at a prompt that nobody can answer: \"{prompt}\""),
+                )
+            }
+            _ => return None,
+        };
+        Some(Failure::new(category, format!("{what} {cause}")))
+    }
+}
+
+/// The last line of `output` that reads as the sandbox's refusal.
+pub(crate) fn denial(output: &str) -> Option<&str> {
+    let signs = ["Permission denied", "permission denied", "EACCES", "Operation not permitted"];
+    output.lines().rev().find(|line| signs.iter().any(|sign| line.contains(sign)))
+}

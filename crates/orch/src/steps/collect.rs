@@ -1,0 +1,176 @@
+//! After a turn: keep whatever it left, and hold that against what it must not do.
+
+use std::path::{Path, PathBuf};
+
+use ralph_git::{Change, Edit, Purpose};
+use ralph_model::text::list;
+use ralph_model::{Candidate, Category, Failure, Oid, TaskRecord, TurnSite};
+
+use super::guard::{Protected, is_document, leftover_markers, remarks};
+use super::prepare::snapshot_in_place;
+use crate::context::Job;
+use crate::files::{blocking, sha256};
+use crate::layout::attempt_ref;
+use crate::setback::Setback;
+use crate::workspace::Workspace;
+use crate::workspace::setup::is_copied;
+
+pub(crate) struct Harvest {
+    pub(crate) task: TaskRecord,
+    pub(crate) site: TurnSite,
+    pub(crate) protect: Vec<String>,
+    /// What any task of the plan protects.
+    pub(crate) protected_by_any: Vec<String>,
+    pub(crate) turn_failed: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Collected {
+    /// `None` outside git.
+    pub(crate) work: Option<Candidate>,
+    /// The changed files in a few words; empty if there are none.
+    pub(crate) files: String,
+    pub(crate) remarks: Vec<String>,
+    pub(crate) failure: Option<Failure>,
+}
+
+/// It heeds no call to stop, as it is what keeps the work. The workspace comes back for the same
+/// reason: if this fails, the files are nowhere else.
+pub(crate) async fn collect(
+    job: Job,
+    mut workspace: Workspace,
+    harvest: Harvest,
+) -> (Workspace, Result<Collected, Setback>) {
+    let collect = async {
+        if harvest.turn_failed {
+            super::rule_out_full_disk(&job).await?;
+        }
+        match &harvest.site.base {
+            Some(base) if !job.cx.in_place() => {
+                from_worktree(&job, &mut workspace, base, &harvest).await
+            }
+            base => in_place(&job, &workspace, base.as_ref(), &harvest).await,
+        }
+    };
+    let collected = collect.await;
+    (workspace, collected)
+}
+
+async fn from_worktree(
+    job: &Job,
+    workspace: &mut Workspace,
+    base: &Oid,
+    harvest: &Harvest,
+) -> Result<Collected, Setback> {
+    let (cx, repo) = (&*job.cx, job.cx.repo()?);
+    let worktree = workspace.worktree(cx).await?;
+    if worktree.is_new()
+        && !worktree.path().read_dir().is_ok_and(|mut files| files.nth(1).is_some())
+    {
+        // The turn's worktree was removed under us, which is no wish to delete every file.
+        return Ok(Collected { work: harvest.task.progress.work.clone(), ..Collected::default() });
+    }
+    let snapshot = match worktree.snapshot().await {
+        Err(error) if !error.is_disk_full() => {
+            let failure =
+                Failure::new(Category::AgentError, format!("its files could not be read: {error}"));
+            return Ok(Collected { failure: Some(failure), ..Collected::default() });
+        }
+        other => other?,
+    };
+
+    let mut tree = snapshot.tree;
+    let mut changes = repo.changes(base, &tree).await?;
+    let mut edits = overlay_edits(job, &tree, harvest).await?;
+    let never_lands = |path: &&PathBuf| cx.is_ledger(path) || is_copied(cx, path);
+    let paths = changes.iter().map(|change| &change.path);
+    edits.extend(paths.filter(never_lands).map(|path| Edit::Take(path.clone(), base.clone())));
+    if !edits.is_empty() {
+        tree = repo.edit_tree(&tree, &edits).await?;
+        changes = repo.changes(base, &tree).await?;
+    }
+
+    let mut work = Candidate { base: base.clone(), commit: base.clone(), conflicted: Vec::new() };
+    if !changes.is_empty() {
+        let message = format!("Attempt {} at {}", job.attempt, job.task);
+        work.commit = repo.commit(&tree, Some(base), &message, Purpose::Scratch).await?;
+        repo.set_ref(&attempt_ref(&cx.plan.id, harvest.task.key, job.attempt), &work.commit)
+            .await?;
+    }
+
+    let protected = Protected::new(&harvest.protect);
+    let given =
+        |path: &Path| harvest.site.conflicted.iter().any(|it| path.as_os_str() == it.as_str());
+    let broken = changes.iter().filter(|it| protected.is_broken_by(it) && !given(&it.path));
+    let mut failure = tampered(broken.map(|change| change.path.display().to_string()).collect());
+    if !harvest.site.conflicted.is_empty() {
+        work.conflicted = leftover_markers(repo, base, &tree, &changes).await?;
+        if !work.conflicted.is_empty() {
+            let message = format!("conflict markers are left in {}", list(&work.conflicted));
+            failure.get_or_insert(Failure::new(Category::Conflict, message));
+        }
+    }
+    let mut remarks =
+        remarks(repo, (base, &tree), &changes, &Protected::new(&harvest.protected_by_any)).await?;
+    remarks.extend(snapshot.left_out);
+    Ok(Collected { work: Some(work), files: describe(&changes), remarks, failure })
+}
+
+/// Takes out again what was put in the workspace for this turn, unless the turn made it its own.
+async fn overlay_edits(job: &Job, tree: &Oid, harvest: &Harvest) -> Result<Vec<Edit>, Setback> {
+    let Some((meant, given)) = &harvest.site.overlay else { return Ok(Vec::new()) };
+    let (repo, spec) = (job.cx.repo()?, &harvest.task.spec);
+    let touched = repo.changes(given, tree).await?;
+    let is_product = |path: &Path| {
+        let name = path.to_string_lossy();
+        spec.accept
+            .iter()
+            .chain(&spec.accept_files)
+            .chain(&spec.outputs)
+            .any(|it| it.contains(&*name))
+    };
+    let is_own = |path: &PathBuf| {
+        touched.iter().any(|it| it.path == *path) && (!is_document(path) || is_product(path))
+    };
+    let overlaid = repo.changes(meant, given).await?.into_iter().map(|change| change.path);
+    Ok(overlaid.filter(|path| !is_own(path)).map(|path| Edit::Take(path, meant.clone())).collect())
+}
+
+async fn in_place(
+    job: &Job,
+    workspace: &Workspace,
+    base: Option<&Oid>,
+    harvest: &Harvest,
+) -> Result<Collected, Setback> {
+    let (root, before) = (job.cx.checkout.clone(), harvest.site.protected.clone());
+    let changed = blocking(move || {
+        let differs =
+            |(path, hash): &(String, String)| sha256(&root.join(path)).as_ref() != Some(hash);
+        Ok(before.into_iter().filter(differs).map(|(path, _)| path).collect::<Vec<_>>())
+    });
+    let mut broken = changed.await?;
+    broken.retain(|path| !job.cx.is_ledger(Path::new(path)));
+    let mut collected = Collected { failure: tampered(broken), ..Collected::default() };
+
+    if let (Some(base), Some(tree)) = (base, snapshot_in_place(job, workspace).await?) {
+        let repo = job.cx.repo()?;
+        let mut changes = repo.changes(base, &tree).await?;
+        changes.retain(|change| !job.cx.is_ledger(&change.path));
+        collected.files = describe(&changes);
+        collected.remarks =
+            remarks(repo, (base, &tree), &changes, &Protected::new(&harvest.protected_by_any))
+                .await?;
+        collected.work =
+            Some(Candidate { base: base.clone(), commit: tree, conflicted: Vec::new() });
+    }
+    Ok(collected)
+}
+
+fn tampered(paths: Vec<String>) -> Option<Failure> {
+    let message = format!("it changed what is protected: {}", list(&paths));
+    (!paths.is_empty()).then(|| Failure::new(Category::Tampered, message))
+}
+
+pub(crate) fn describe(changes: &[Change]) -> String {
+    list(changes.iter().map(|change| change.path.display()))
+}

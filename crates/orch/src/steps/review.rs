@@ -1,0 +1,209 @@
+//! A fresh agent judges work that it did not do, in a copy that is then thrown away.
+
+use std::path::Path;
+
+use ralph_git::{Change, Edit};
+use ralph_model::text::{head, one_line};
+use ralph_model::{Oid, ReviewKind, TurnKind, Verdict};
+
+use super::blame_environment;
+use super::prepare::{give_reading, snapshot_in_place};
+use super::turn::{Agent, Question, Served, ask};
+use super::work::{CONTEXT_LIMIT, title};
+use crate::context::Job;
+use crate::prompt::{Sections, fenced, fill};
+use crate::report;
+use crate::setback::Setback;
+use crate::workspace::Workspace;
+
+const DIFF_LIMIT: usize = 96 << 10;
+/// A final review of more files than this takes the `reasoning_reviewer`.
+const MANY_FILES: usize = 20;
+
+/// What a reviewer is shown. The worker's own words are no part of it.
+pub(crate) struct Case {
+    /// `None` for the final review.
+    pub(crate) kind: Option<ReviewKind>,
+    pub(crate) task: String,
+    pub(crate) criteria: Vec<String>,
+    /// What the work was made on; `None` outside git.
+    pub(crate) base: Option<Oid>,
+    /// The work; `None` in place.
+    pub(crate) commit: Option<Oid>,
+    /// The last commit that no worker wrote, whose agent configuration can be trusted.
+    pub(crate) trusted: Option<Oid>,
+    pub(crate) checks: String,
+    pub(crate) notes: Vec<String>,
+    /// What was wrong with the verdict, if this is the second asking.
+    pub(crate) complaint: Option<String>,
+}
+
+pub(crate) struct Reviewed {
+    pub(crate) served: Served,
+    /// The verdict, or why there is none.
+    pub(crate) verdict: Result<Verdict, String>,
+}
+
+pub(crate) async fn review(
+    job: Job,
+    mut workspace: Workspace,
+    agent: Agent,
+    case: Case,
+) -> Result<Reviewed, Setback> {
+    let served = hear(&job, &mut workspace, &agent, &case).await;
+    workspace.discard(&job).await?;
+    let served = served?;
+    let answer = served.report.clone().or_else(|| report::object(&served.summary.last_message));
+    let mut verdict = match &served.summary.failure {
+        Some(failure) => Err(failure.message.clone()),
+        None => report::verdict(answer.as_ref(), &case.criteria),
+    };
+    match &mut verdict {
+        Ok(verdict) => {
+            agent.provider.name().clone_into(&mut verdict.reviewer);
+            job.leash
+                .log
+                .heading(if verdict.pass { "the review passed" } else { "the review rejected it" })
+                .await;
+            job.leash.log.say(crate::prompt::bullets(&verdict.findings)).await;
+        }
+        Err(why) => job.leash.log.heading(format!("no verdict: {why}")).await,
+    }
+    Ok(Reviewed { served, verdict })
+}
+
+async fn hear(
+    job: &Job,
+    workspace: &mut Workspace,
+    agent: &Agent,
+    case: &Case,
+) -> Result<Served, Setback> {
+    let cx = &*job.cx;
+    job.leash.doing("preparing its review");
+    let judged = match (&case.commit, &case.trusted) {
+        (Some(commit), Some(trusted)) => {
+            let repo = cx.repo()?;
+            let changes =
+                repo.changes(trusted, commit).await?.into_iter().map(|change| change.path);
+            let edits: Vec<Edit> = changes
+                .filter(|it| configures_agents(it))
+                .map(|it| Edit::Take(it, trusted.clone()))
+                .collect();
+            let tree = repo.edit_tree(&repo.tree_of(commit).await?, &edits).await?;
+            workspace.reset(job, commit, Some(&tree)).await.map_err(blame_environment)?;
+            give_reading(job, workspace).await?;
+            Some(commit.clone())
+        }
+        _ => snapshot_in_place(job, workspace).await?,
+    };
+    let mut diff = String::new();
+    if let Some((base, judged)) = case.base.as_ref().zip(judged.as_ref()) {
+        diff =
+            String::from_utf8_lossy(&cx.repo()?.diff(base, judged, DIFF_LIMIT).await?).into_owned();
+    }
+    let prompt = prompt(job, workspace, case, &diff);
+    ask(
+        job,
+        workspace,
+        agent,
+        Question { kind: TurnKind::Review, prompt, schema: Some(report::verdict_schema()) },
+    )
+    .await
+}
+
+fn prompt(job: &Job, workspace: &Workspace, case: &Case, diff: &str) -> String {
+    let cx = &*job.cx;
+    let mut sections = Sections::default();
+    sections.add(if case.kind.is_some() { "The task" } else { "The tasks" }, &case.task);
+    sections.add_numbered("Criteria", &case.criteria);
+    sections
+        .add("The plan's goal and context", &head(&cx.plan.setup.outline.context, CONTEXT_LIMIT));
+    sections.add_list("Guidance from the user", &case.notes);
+    sections.add("The checks that Ralph ran", &ralph_model::text::tail(&case.checks, 16 << 10));
+    sections.add("The change", &fenced(diff));
+    if case.kind.is_none() {
+        sections.add("Added lines that look unfinished", &fenced(&unfinished(diff)));
+    }
+    if let Some(complaint) = &case.complaint {
+        sections.add("Asked again", &format!("The last answer could not be used: {complaint}."));
+    }
+    let place = match (&case.base, &case.commit) {
+        (Some(base), Some(_)) => format!(
+            "You are in a throwaway copy of the work: run the tests, and try things. Nothing that you \
+             change is kept. `git diff {base} HEAD` is the whole change. Files that configure agents, \
+             such as CLAUDE.md, are here as they were before it."
+        ),
+        _ => "You are in the user's own directory. Read, and change nothing.".into(),
+    };
+    let question = match case.kind {
+        None => include_str!("../../prompts/ask-final.md"),
+        Some(ReviewKind::Quality) => include_str!("../../prompts/ask-quality.md"),
+        Some(_) => include_str!("../../prompts/ask-requirements.md"),
+    };
+    let report = workspace.report_file(cx);
+    let values = [
+        ("plan", title(cx)),
+        ("question", question),
+        ("sections", sections.as_str()),
+        ("place", &place),
+        ("report", &report.to_string_lossy()),
+    ];
+    fill(include_str!("../../prompts/review.md"), &values)
+}
+
+fn configures_agents(path: &Path) -> bool {
+    path.iter().any(|part| {
+        ralph_provider::configuration_names().iter().any(|name| part.eq_ignore_ascii_case(name))
+    })
+}
+
+fn unfinished(diff: &str) -> String {
+    let signs =
+        ["TODO", "FIXME", "XXX", "todo!(", "unimplemented!(", "NotImplemented", "not implemented"];
+    let added = diff.lines().filter_map(|line| line.strip_prefix('+'));
+    let found = added.filter(|line| signs.iter().any(|sign| line.contains(sign)));
+    found.take(40).map(|line| one_line(line, 200) + "\n").collect()
+}
+
+/// What the plan has changed: over `span`, or in place since the snapshot `origin`.
+pub(crate) async fn whole_change(
+    job: Job,
+    workspace: Workspace,
+    span: Option<(Oid, Oid)>,
+    origin: Option<Oid>,
+) -> Result<Vec<Change>, Setback> {
+    let span = match (span, origin) {
+        (None, Some(origin)) => snapshot_in_place(&job, &workspace).await?.map(|now| (origin, now)),
+        (span, _) => span,
+    };
+    let Some((from, to)) = span else { return Ok(Vec::new()) };
+    let mut changes = job.cx.repo()?.changes(&from, &to).await?;
+    changes.retain(|change| !job.cx.is_ledger(&change.path));
+    Ok(changes)
+}
+
+/// Whether a change is large or delicate enough for the `reasoning_reviewer`.
+pub(crate) fn needs_reasoning<'a>(
+    changes: &[Change],
+    mut texts: impl Iterator<Item = &'a str>,
+) -> bool {
+    let stems = [
+        "securit",
+        "architect",
+        "authenticat",
+        "authoriz",
+        "authoris",
+        "crypt",
+        "password",
+        "vulnerab",
+    ];
+    let is_delicate = |text: &str| {
+        let text = text.to_lowercase();
+        let mut words = text.split(|c: char| !c.is_alphanumeric());
+        stems.iter().any(|stem| text.contains(stem))
+            || words.any(|it| ["auth", "oauth"].contains(&it))
+    };
+    changes.len() > MANY_FILES
+        || changes.iter().any(|change| is_delicate(&change.path.to_string_lossy()))
+        || texts.any(is_delicate)
+}
