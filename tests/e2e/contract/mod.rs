@@ -1,0 +1,65 @@
+//! The real agents, through the real supervisor and in its sandbox, against a scripted model.
+//!
+//! `cargo xtask contract` installs the agents and runs these. `cargo xtask contract pi::` runs
+//! those of one agent.
+
+mod cli;
+mod failures;
+mod model;
+mod review;
+mod wire;
+mod work;
+
+use self::cli::Cli;
+use crate::support::World;
+
+/// A world with a plan of one task, `greet`, which is done once there is a file `hello`.
+fn greeting() -> World {
+    let world = World::new();
+    world.plan("- Write a greeting `id: greet` `accept: test -f hello`");
+    world
+}
+
+/// Declares, for each agent, a test of each of the scenarios for all, and of each of its own.
+macro_rules! contract {
+    (all: $all:tt $($agent:ident = $cli:ident: $own:tt)+) => {
+        $(mod $agent {
+            contract!($cli $all);
+            contract!($cli $own);
+        })+
+    };
+    ($cli:ident [$($file:ident::$scenario:ident,)*]) => {
+        $(#[test]
+        #[ignore = "needs the real agents: cargo xtask contract"]
+        fn $scenario() {
+            super::$file::$scenario(super::Cli::$cli);
+        })*
+    };
+}
+
+contract! {
+    all: [
+        work::lands_a_task,
+        work::outlasts_the_stall_timeout_in_a_quiet_tool,
+        failures::a_wrong_key_is_auth,
+        failures::a_429_is_rate_limited,
+        failures::a_full_context_is_context_overflow,
+        failures::a_hung_server_is_stalled,
+        review::rejects_then_passes_and_leaves_no_trace,
+        review::cannot_write_in_place,
+    ]
+    claude = Claude: [
+        work::works_for_an_ordinary_user,
+        work::keeps_skills_subagents_and_mcp_servers,
+        work::stops_at_the_budget,
+        failures::a_usage_limit_parks_it_until_the_reset,
+        failures::hands_over_to_codex_at_a_limit,
+    ]
+    codex = Codex: [
+        failures::a_usage_limit_parks_it_until_the_reset,
+    ]
+    opencode = Opencode: []
+    pi = Pi: [
+        failures::hands_over_to_codex_at_a_limit,
+    ]
+}
