@@ -41,6 +41,15 @@ impl Interrupts {
     }
 }
 
+/// Catches SIGHUP from now on, and gives what ends when one comes.
+pub(crate) fn hang_up() -> io::Result<impl Future<Output = Option<()>>> {
+    #[cfg(unix)]
+    let mut signal = signal::unix::signal(signal::unix::SignalKind::hangup())?;
+    #[cfg(windows)]
+    let mut signal = signal::windows::ctrl_close()?;
+    Ok(async move { signal.recv().await })
+}
+
 /// Runs a command that an interrupt merely ends.
 pub(crate) async fn interruptible(
     command: impl Future<Output = Result<Exit, CommandError>>,

@@ -63,11 +63,13 @@ pub fn task_cost(task: &TaskView) -> Option<String> {
 }
 
 /// What a plan has cost, with the turns under way, and what that figure leaves out. `None` where
-/// no agent has worked and there is no budget.
+/// no turn has ended and there is no budget.
 pub fn plan_cost(plan: &PlanView) -> Option<String> {
     let budget = plan.budget_usd.map(money);
     let Some(cost) = plan.tasks.iter().map(turn_cost).fold(plan.cost_usd, add) else {
-        let worked = !plan.usage.is_empty() || plan.tasks.iter().any(|it| it.provider.is_some());
+        // Some agents tell only at the end of a turn, so a first turn is given its chance.
+        let has_worked = |it: &TaskView| it.provider.is_some() && !it.state.is_in_flight();
+        let worked = !plan.usage.is_empty() || plan.tasks.iter().any(has_worked);
         return match (worked, budget) {
             (true, Some(budget)) => Some(format!("cost unknown (budget {budget})")),
             (true, None) => Some("cost unknown".into()),

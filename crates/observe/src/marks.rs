@@ -89,7 +89,7 @@ pub fn event_tone(kind: &str) -> Tone {
 pub fn transcript(line: &str) -> Line {
     let tones = [("── ", Tone::Strong), ("▸ ", Tone::Busy), ("! ", Tone::Warn)];
     let tone = tones.iter().find(|(start, _)| line.starts_with(start));
-    Line::of(tone.map_or(Tone::Plain, |&(_, tone)| tone), line).verbatim()
+    Line::of(tone.map_or(Tone::Plain, |&(_, tone)| tone), line)
 }
 
 /// The lines of a patch, toned.

@@ -68,7 +68,13 @@ impl Narrator {
                 Some(plan) => self.changes(plan, plan.tasks.get(*index), task, view),
                 None => Vec::new(),
             },
-            Update::Provider(provider) => self.provider(provider, view).into_iter().collect(),
+            Update::Provider(new) => {
+                // One that the snapshot did not list serves only other plans.
+                if self.snapshot.providers.iter().all(|known| known.name != new.name) {
+                    return Vec::new();
+                }
+                self.provider(new, view).into_iter().collect()
+            }
             Update::Event(event)
                 if event.kind == "plan.notice" && event.plan.as_ref() == Some(&self.slug) =>
             {

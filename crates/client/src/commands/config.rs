@@ -65,7 +65,11 @@ impl Config {
         }
         let row = |entry: &Entry| {
             let tone = if entry.origin == DEFAULT { Tone::Faint } else { Tone::Busy };
-            let value = Line::plain(spelled(&entry.value));
+            let value =
+                match UNSET.iter().find(|(key, _)| *key == entry.key && entry.value.is_null()) {
+                    Some((_, meaning)) => Line::plain(format!("({meaning})")),
+                    None => Line::plain(spelled(&entry.value)),
+                };
             [Line::of(Tone::Strong, &entry.key), value, Line::of(tone, &entry.origin)]
         };
         Ok(ui.show(columns(entries.iter().map(row).collect()).into_iter().map(Line::verbatim))?)
@@ -123,6 +127,17 @@ impl Config {
 
 /// The origin of a setting that no layer sets.
 const DEFAULT: &str = "default";
+
+/// What holds for the settings whose default depends on the plan or the machine.
+const UNSET: [(&str, &str); 7] = [
+    ("model", "the agent's own"),
+    ("effort", "the agent's own"),
+    ("max_checks", "as max_parallel"),
+    ("max_turns", "100, or 5 per task"),
+    ("deliver", "merge"),
+    ("workspace.mode", "worktree, if in git"),
+    ("workspace.setup", "from the lockfile"),
+];
 
 fn in_force(
     session: &Session,

@@ -11,7 +11,7 @@ use crate::link::out_of_turn;
 use crate::{CommandError, Exit, Session, Ui};
 
 /// How long a supervisor that has gone is waited for.
-const COMEBACK: Duration = Duration::from_secs(5);
+const COMEBACK: Duration = Duration::from_secs(10);
 /// How far back to look for what happened in between.
 const GAP: usize = 10_000;
 

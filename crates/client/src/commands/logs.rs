@@ -44,7 +44,7 @@ impl Logs {
             } else if ui.terminal().is_some() {
                 let text = filter.push(&bytes);
                 let (lines, unfinished) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
-                ui.show(lines.lines().map(marks::transcript))?;
+                ui.show(lines.lines().map(|line| marks::transcript(line).verbatim()))?;
                 ui.write(unfinished)?;
             } else {
                 ui.write(filter.push(&bytes))?;

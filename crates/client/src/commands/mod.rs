@@ -48,9 +48,10 @@ pub enum Command {
     Alerts(alerts::Alerts),
     Report(report::Report),
     Config(config::Config),
-    /// Watch this project's plans, tasks and transcripts; also what no command does
+    /// Watch this project's plans, tasks and transcripts
     ///
-    /// It only shows, so closing it changes nothing. Where stdout is no terminal it prints `status`.
+    /// The program does this when it is given no command. It only shows,
+    /// so closing it changes nothing. Where stdout is no terminal it prints `status`.
     Tui,
 }
 

@@ -18,7 +18,9 @@ const DIFFS_LIMIT: usize = 600 << 10;
 /// Each diff is a run of git.
 const MOST_DIFFS: usize = 300;
 
-/// Write an account of a run: what needs you, a timeline, and each task's checks, cost and diff
+/// Write an account of a run, in Markdown or HTML
+///
+/// It leads with what needs you. Then come a timeline, and each task's checks, cost and diff.
 #[derive(Args, Debug)]
 pub struct Report {
     #[command(flatten)]

@@ -17,6 +17,7 @@ mod workers;
 
 use std::collections::HashMap;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -29,7 +30,7 @@ use tokio::time::{Instant, sleep_until};
 
 use self::app::{App, Flow};
 use self::feeds::FeedId;
-use crate::{CommandError, Session};
+use crate::{CommandError, Session, interrupt};
 
 /// The shortest time between two frames that news causes.
 const FRAME: Duration = Duration::from_millis(50);
@@ -42,7 +43,8 @@ const TICK: Duration = Duration::from_secs(1);
 pub(crate) async fn show(session: &Session, watched: Option<&str>) -> Result<(), CommandError> {
     let colour = session.env.get("NO_COLOR").is_none();
     let mut app = App::new(&session.name, colour, watched);
-    let mut terminal = Restored(ratatui::try_init()?);
+    let mut hang_up = pin!(interrupt::hang_up()?);
+    let mut terminal = Restored(ManuallyDrop::new(ratatui::try_init()?));
     let mut input = read_input();
     let (sender, mut news) = mpsc::channel(256);
     let mut project = pin!(feeds::project(session.link(), sender.clone()));
@@ -52,6 +54,7 @@ pub(crate) async fn show(session: &Session, watched: Option<&str>) -> Result<(),
     loop {
         tokio::select! {
             biased;
+            _ = &mut hang_up => return Ok(()),
             () = sleep_until(next_frame.unwrap_or_else(Instant::now)), if next_frame.is_some() => {
                 terminal.0.draw(|frame| app.draw(frame.buffer_mut(), &ZonedDateTime::now()))?;
                 next_frame = app.has_running_clock().then(|| Instant::now() + TICK);
@@ -90,7 +93,9 @@ impl Drop for Feed {
 }
 
 /// The terminal, which is put back as it was however the view ends.
-struct Restored(DefaultTerminal);
+///
+/// Ratatui's own clean-up is kept from running, since it panics on a terminal that has gone.
+struct Restored(ManuallyDrop<DefaultTerminal>);
 
 impl Drop for Restored {
     fn drop(&mut self) {

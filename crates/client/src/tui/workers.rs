@@ -42,8 +42,11 @@ fn panes(area: Rect, wanted: usize) -> Vec<Rect> {
     let columns = columns.clamp(1, most(area.width, PANE_WIDTH));
     let rows = wanted.div_ceil(columns).min(most(area.height, PANE_HEIGHT));
     let equal = |count| vec![Constraint::Fill(1); count];
-    let across = |row: &Rect| Layout::horizontal(equal(columns)).spacing(2).split(*row).to_vec();
-    Layout::vertical(equal(rows)).split(area).iter().flat_map(across).collect()
+    let across = |(index, row): (usize, &Rect)| {
+        let count = columns.min(wanted - index * columns);
+        Layout::horizontal(equal(count)).spacing(2).split(*row).to_vec()
+    };
+    Layout::vertical(equal(rows)).split(area).iter().enumerate().flat_map(across).collect()
 }
 
 impl Screen for Workers {
