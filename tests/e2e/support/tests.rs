@@ -56,3 +56,11 @@ fn an_event_is_awaited_once_and_across_supervisors() {
     assert_eq!(world.worked(), ["greet", "greet"]);
     assert_eq!(world.landed(), ["greet"]);
 }
+
+#[test]
+fn a_crate_in_the_checkout_belongs_to_no_workspace_of_ours() {
+    let world = World::without_git();
+    world.write("Cargo.toml", "[package]\nname = 'a'\nedition = '2024'").with_rust();
+    world.write("src/lib.rs", "#[test] fn a() {}");
+    assert!(world.sh("cargo test --lib --offline").contains("1 passed"));
+}
