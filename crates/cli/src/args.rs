@@ -54,7 +54,7 @@ pub enum Command {
     #[command(flatten)]
     Client(Box<ralph_client::Command>),
     /// Check, list, pause, resume and deliver plans
-    #[command(subcommand)]
+    #[command(subcommand, display_order = 1)]
     Plan(Box<PlanCommand>),
     Verify(Box<Verify>),
     /// Start, stop or install the supervisor
@@ -70,7 +70,7 @@ pub enum Command {
 impl Args {
     /// The grammar, for a program called `name`.
     pub fn grammar(name: &str) -> clap::Command {
-        renamed(Self::command(), name).bin_name(name)
+        renamed(Self::command(), name).bin_name(name).display_name(name)
     }
 
     /// Reads `words`, of which the first is the program.

@@ -93,8 +93,9 @@ async fn answer(context: &Context, caller: &mut Caller) -> Result<Option<Stop>, 
         None => None,
     };
     let place = place.unwrap_or(Place::Unknown);
+    let seat = context.seat(place);
     caller.greet(&Hello::new(context.engine.active_plans().await)).await?;
-    let _seat = context.seat(place)?;
+    let _seat = seat?;
 
     let request = context.closing.run_until_cancelled(timeout(REQUEST_TIME, caller.request()));
     let Some(Ok(request)) = request.await else { return Err(Broken::Over) };

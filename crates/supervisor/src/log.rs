@@ -12,16 +12,15 @@ use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, fmt};
 
 const CAP: u64 = 4 << 20;
+const DEFAULT: &str = "info,refinery_core=warn";
 
 /// Sends this process's `tracing` to `path`, and to stderr too if `echo`. Returns the open file.
 pub(crate) fn start(path: &Path, level: Option<&str>, echo: bool) -> io::Result<File> {
     let log = CappedFile::open(path, CAP)?;
     let file = log.file.try_clone()?;
-    let (filter, mistake) = match EnvFilter::builder().parse(level.unwrap_or("info")) {
-        Ok(filter) => (filter, None),
-        Err(mistake) => {
-            (EnvFilter::default().add_directive(LevelFilter::INFO.into()), Some(mistake))
-        }
+    let (filter, mistake) = match filter(level.unwrap_or(DEFAULT)) {
+        Some(filter) => (filter, false),
+        None => (EnvFilter::new(DEFAULT), true),
     };
     // A closed terminal or a full disk must cost the line and nothing more.
     let to_file = fmt::layer().with_ansi(false).log_internal_errors(false);
@@ -32,10 +31,17 @@ pub(crate) fn start(path: &Path, level: Option<&str>, echo: bool) -> io::Result<
         .with(echo.then(|| to_stderr.with_writer(io::stderr)))
         .try_init()
         .map_err(io::Error::other)?;
-    if let Some(mistake) = mistake {
-        tracing::warn!("RALPH_LOG is ignored ({mistake}); try error, warn, info, debug or trace");
+    if mistake {
+        tracing::warn!("RALPH_LOG is ignored; it takes error, warn, info, debug or trace");
     }
     Ok(file)
+}
+
+/// A level, or `tracing`'s directives. To those a misspelt level is the name of a module, which
+/// would silence the log.
+fn filter(text: &str) -> Option<EnvFilter> {
+    let is_meant = text.contains('=') || text.parse::<LevelFilter>().is_ok();
+    EnvFilter::builder().parse(text).ok().filter(|_| is_meant)
 }
 
 /// A file that, when full, is copied to `NAME.1` and emptied. Unlike a rename, that keeps every
@@ -71,6 +77,12 @@ impl Write for CappedFile {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_misspelt_level_is_no_filter() {
+        assert!(filter("DEBUG").is_some() && filter("warn,ralph_orch=trace").is_some());
+        assert!(filter("verbose").is_none() && filter("ralph_orch=loud").is_none());
+    }
 
     #[test]
     fn only_the_newest_lines_are_kept_across_restarts() {

@@ -8,6 +8,7 @@ use ralph_model::{Environment, Refusal};
 use ralph_orch::Engine;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::ancestry::Place;
@@ -17,6 +18,9 @@ use crate::notify;
 /// Connections at once. Workers have their own, so that they cannot crowd the user out.
 const USER_SEATS: usize = 256;
 const WORKER_SEATS: usize = 64;
+
+/// How long the engine may take to stop. To end without it is a crash, which loses nothing.
+const ENGINE_STOP: Duration = Duration::from_secs(20);
 
 /// How long, at the end, clients may take over the last frames, and notifications to go out.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -109,14 +113,16 @@ impl Server {
         };
 
         tracing::info!(pause = stop.pause, "stopping, as {}", stop.cause);
-        self.context.engine.shutdown(stop.pause).await;
+        if timeout(ENGINE_STOP, self.context.engine.shutdown(stop.pause)).await.is_err() {
+            tracing::error!("the engine did not stop in time; the next start recovers its work");
+        }
         self.context.closing.cancel();
         let last_words = async {
             while let Some(ended) = self.tasks.join_next().await {
                 waiting.extend(ended.ok().flatten());
             }
         };
-        tokio::time::timeout(LAST_WORDS, last_words).await.ok();
+        timeout(LAST_WORDS, last_words).await.ok();
         waiting
     }
 }

@@ -6,12 +6,12 @@ mod site;
 
 use std::io;
 
-use ralph_client::{CommandError, ConfigFiles, Exit};
+use ralph_client::{CommandError, ConfigFiles, Exit, Session};
 use ralph_ipc::{start_supervisor, stop_supervisor};
 use ralph_model::Environment;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::{Args, Command};
+use crate::args::{Args, Command, NAME};
 use site::Site;
 
 /// Watch a run in a sample repository; needs no agent
@@ -31,6 +31,7 @@ impl Demo {
         // From here on, a signal waits for the supervisor to be stopped and the files removed.
         let interrupted = interruption()?;
         let site = Site::make(env, self.provider.as_deref())?;
+        std::env::set_current_dir(site.repo())?;
         let files = ConfigFiles { config_file: Some(site.settings_file()), ..Default::default() };
         let session = crate::session(name, site.repo(), site.env().clone(), files)?;
         session.ui().say(self.introduction(&site))?;
@@ -39,7 +40,7 @@ impl Demo {
         let outcome = tokio::select! {
             biased;
             () = interrupted => Ok(Exit::Interrupted),
-            outcome = run_command(name).run(&session) => outcome,
+            outcome = self.show(&session) => outcome,
         };
         stop_supervisor(&session.state, true).await?;
 
@@ -51,6 +52,17 @@ impl Demo {
         };
         session.ui().say(farewell).ok();
         Ok(exit)
+    }
+
+    async fn show(&self, session: &Session) -> Result<Exit, CommandError> {
+        let exit = enter(session, &["run", sample::PLAN_FILE]).await?;
+        if exit != Exit::Done || self.provider.is_some() {
+            return Ok(exit);
+        }
+        session
+            .ui()
+            .say("\nThe false \"done\", by `radioactive_ralph logs leap --attempt 1`:\n")?;
+        enter(session, &["logs", "leap", "--attempt", "1"]).await
     }
 
     fn introduction(&self, site: &Site) -> String {
@@ -65,11 +77,11 @@ impl Demo {
     }
 }
 
-/// `run plan.md`, as a user would type it.
-fn run_command(name: &str) -> Box<ralph_client::Command> {
-    match Args::read(name, [name, "run", sample::PLAN_FILE]) {
-        Ok(Args { command: Some(Command::Client(command)), .. }) => command,
-        _ => unreachable!("the demo's own command line is sound"),
+/// Carries out a command as if the user had typed it.
+async fn enter(session: &Session, words: &[&str]) -> Result<Exit, CommandError> {
+    match Args::read(&session.name, [NAME].iter().chain(words)) {
+        Ok(Args { command: Some(Command::Client(command)), .. }) => command.run(session).await,
+        _ => unreachable!("the demo's own command lines are sound"),
     }
 }
 

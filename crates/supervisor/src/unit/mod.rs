@@ -60,8 +60,8 @@ pub enum UnitError {
     #[error("`{command}` failed: {reason}")]
     Manager { command: String, reason: String },
     /// The service manager agreed, but no supervisor answers.
-    #[error("the service was started, but does not answer; see {}", log.display())]
-    Silent { log: PathBuf },
+    #[error("the service does not answer; `radioactive_ralph --supervisor` shows why")]
+    Silent,
     /// A supervisor answers, but cannot be used.
     #[error(transparent)]
     Connect(#[from] ConnectError),
@@ -131,7 +131,7 @@ impl<'a> Unit<'a> {
                 opened => return Ok(opened?),
             }
         }
-        Err(UnitError::Silent { log: self.state.log_file() })
+        Err(UnitError::Silent)
     }
 
     fn text(&self, program: &Path) -> Result<String, UnitError> {
