@@ -19,8 +19,10 @@ fn it_catches_a_false_done_and_lands_every_task_whatever_the_user_has_set() {
     world.sh(r#"mkdir ../bare && cp -P "$PATH/git" "$PATH/sh" ../bare"#);
 
     let output = world.command("demo").env("PATH", bare).run().success();
-    let output =
-        output.says("scripted").says("tests/leap.sh").says("radioactive_ralph run plan.md");
+    let output = output
+        .says("scripted")
+        .says("expected 'no', got 'yes'")
+        .says("radioactive_ralph run plan.md");
     eventually("the supervisor's end", || world.processes().is_empty());
     assert!(!world.state().path().exists());
 
@@ -50,6 +52,16 @@ fn a_signal_leaves_nothing_behind() {
         eventually("every process's end", || world.processes().is_empty());
         assert_eq!(temporary(&world), [started]);
     }
+}
+
+#[test]
+fn even_kill_9_leaves_no_process() {
+    let world = World::without_git();
+    world.program("claude", r#": >"$TMPDIR/started"; hang"#);
+    let demo = world.spawn("demo --provider claude");
+    eventually("the agent", || world.root().join("tmp/started").exists());
+    demo.signal(Signal::KILL);
+    eventually("every process's end", || world.processes().is_empty());
 }
 
 #[test]

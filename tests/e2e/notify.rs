@@ -1,8 +1,5 @@
 //! Notifications: who is told, what they get, and that nobody waits for them.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-
 use crate::support::*;
 
 fn world_with_one_task() -> World {
@@ -63,33 +60,46 @@ fn a_target_that_fails_is_logged_without_its_secret() {
     assert!(!log().contains("hunter2"));
 }
 
-#[test]
-#[ignore = "needs curl; `cargo xtask contract` runs it"]
-fn the_webhook_gets_json_that_pings_nobody() {
-    let world = world_with_one_task();
-    let server = TcpListener::bind("127.0.0.1:0").unwrap();
-    world.link("curl");
-    world.set("notify.webhook", format!("http://{}/hook/[1]", server.local_addr().unwrap()));
-    world.agent(r#"report '{"status": "blocked", "summary": "<!channel> @everyone \"a\\b\" é"}'"#);
-    world.ralph("run plan.md --no-wait").code(1);
+mod contract {
+    use std::io::{BufRead, BufReader, Read, Write};
+    use std::net::TcpListener;
 
-    server.set_nonblocking(true).unwrap();
-    let mut accepted = None;
-    eventually("a post", || {
-        accepted = server.accept().ok();
-        accepted.is_some()
-    });
-    let (mut stream, _) = accepted.unwrap();
-    let mut reader = BufReader::new(&stream);
-    let head: Vec<String> =
-        reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    assert_eq!(head[0], "POST /hook/[1] HTTP/1.1");
-    assert!(head.contains(&"Content-Type: application/json".into()), "{head:?}");
-    let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")).unwrap();
-    let post: Value = serde_json::from_reader(reader.take(length.parse().unwrap())).unwrap();
-    let (slack, discord) = (post["text"].as_str().unwrap(), post["content"].as_str().unwrap());
-    assert!(slack.contains("&lt;!channel&gt; @\u{200b}everyone \"a\\b\" é"), "{slack}");
-    assert!(discord.contains("<!channel> @\u{200b}everyone"), "{discord}");
-    assert!(world.processes().iter().any(|process| process.command == "curl -q --config -"));
-    stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+    use super::*;
+
+    #[test]
+    #[ignore = "needs curl: cargo xtask contract"]
+    fn the_webhook_gets_json_that_pings_nobody() {
+        let world = world_with_one_task();
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        world.link("curl");
+        world.set("notify.webhook", format!("http://{}/hook/[1]", server.local_addr().unwrap()));
+        world.agent(
+            r#"report '{"status": "blocked", "summary": "<!channel> @everyone \"a\\b\" é"}'"#,
+        );
+        world.ralph("run plan.md --no-wait").code(1);
+
+        server.set_nonblocking(true).unwrap();
+        let mut accepted = None;
+        eventually("a post", || {
+            accepted = server.accept().ok();
+            accepted.is_some()
+        });
+        let (mut stream, _) = accepted.unwrap();
+        let mut reader = BufReader::new(&stream);
+        let head: Vec<String> = reader
+            .by_ref()
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        assert_eq!(head[0], "POST /hook/[1] HTTP/1.1");
+        assert!(head.contains(&"Content-Type: application/json".into()), "{head:?}");
+        let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: ")).unwrap();
+        let post: Value = serde_json::from_reader(reader.take(length.parse().unwrap())).unwrap();
+        let (slack, discord) = (post["text"].as_str().unwrap(), post["content"].as_str().unwrap());
+        assert!(slack.contains("&lt;!channel&gt; @\u{200b}everyone \"a\\b\" é"), "{slack}");
+        assert!(discord.contains("<!channel> @\u{200b}everyone"), "{discord}");
+        assert!(world.processes().iter().any(|process| process.command == "curl -q --config -"));
+        stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+    }
 }

@@ -5,10 +5,12 @@ mod sample;
 mod site;
 
 use std::io;
+use std::process::Stdio;
 
 use ralph_client::{CommandError, ConfigFiles, Exit, Session};
 use ralph_ipc::{start_supervisor, stop_supervisor};
 use ralph_model::Environment;
+use tokio::process::Child;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Args, Command, NAME};
@@ -37,6 +39,7 @@ impl Demo {
         session.ui().say(self.introduction(&site))?;
 
         start_supervisor(&session.program, &session.state, &session.env).await?;
+        let _minder = minder(&session);
         let outcome = tokio::select! {
             biased;
             () = interrupted => Ok(Exit::Interrupted),
@@ -83,6 +86,15 @@ async fn enter(session: &Session, words: &[&str]) -> Result<Exit, CommandError> 
         Ok(Args { command: Some(Command::Client(command)), .. }) => command.run(session).await,
         _ => unreachable!("the demo's own command lines are sound"),
     }
+}
+
+/// A process that stops the supervisor if this one is killed outright, and so closes its stdin.
+fn minder(session: &Session) -> Option<Child> {
+    let mut shell = tokio::process::Command::new("/bin/sh");
+    shell.args(["-c", r#"read never; exec "$0" service stop"#]).arg(&session.program);
+    shell.env_clear().envs(session.env.iter()).current_dir("/").process_group(0);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    shell.kill_on_drop(true).spawn().ok()
 }
 
 fn conclusion(site: Site) -> Result<String, CommandError> {
