@@ -95,8 +95,12 @@ impl Session {
 
     /// What stands in for [`Self::stored_settings`] where no supervisor is to be started.
     pub(crate) fn unregistered(&self) -> (Project, StoredSettings) {
-        let root = self.dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.dir);
-        (Project::new(ProjectId::default(), root.to_owned()), StoredSettings::default())
+        (Project::new(ProjectId::default(), self.checkout().to_owned()), StoredSettings::default())
+    }
+
+    /// The top of the git checkout that holds the current directory, or else that directory.
+    pub(crate) fn checkout(&self) -> &Path {
+        self.dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.dir)
     }
 
     /// Replaces the project's stored layer, or the user's.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use ralph_model::{Attempt, ProviderState, TaskState, text};
 
 use crate::marks::{self, Mark};
-use crate::table::WIDEST_ID;
+use crate::table::id_width;
 use crate::{
     Line, PlanView, ProviderView, Snapshot, Tally, TaskView, Tone, Update, Viewport, advice,
     figures, waits,
@@ -99,8 +99,8 @@ impl Narrator {
 
     /// What has happened between the plan as it was last seen and `new`.
     fn catch_up(&mut self, new: &PlanView, view: &Viewport) -> Vec<Line> {
-        let widths = new.tasks.iter().map(|task| Line::plain(&*task.id).width());
-        self.id_width = widths.max().unwrap_or(0).min(WIDEST_ID);
+        let most = view.width.map_or(usize::MAX, |width| (width * 3 / 10).max(8));
+        self.id_width = id_width(new.tasks.iter().map(|task| &task.id)).min(most);
         let Some(old) = self.plan() else {
             let since = new.started.filter(|_| self.from_start).unwrap_or(Timestamp::MAX);
             let news = |task| self.changes(new, Some(&as_it_was(task, since)), task, view);
@@ -119,10 +119,7 @@ impl Narrator {
         new: &TaskView,
         view: &Viewport,
     ) -> Vec<Line> {
-        let start = |mark: &Mark| {
-            let name = mark.on(&new.id).padded(self.id_width + 2).with(Tone::Plain, "  ");
-            name.then(mark.label().padded(WORD))
-        };
+        let start = |mark: &Mark| self.start(mark.on(&new.id), mark.label());
         let mut lines = Vec::new();
         if old.is_none() {
             lines.push(start(&Mark::new("+", "added", Tone::Busy)).with(Tone::Plain, &new.title));
@@ -156,7 +153,13 @@ impl Narrator {
                     figures::task_time(new, plan, &view.now),
                     figures::task_cost(new),
                 ]);
-                titled(line, &new.title, &figures, view)
+                let mark = marks::of_task(new);
+                titled(
+                    self.start(self.brief_name(&mark, new, view), mark.label()),
+                    &new.title,
+                    &figures,
+                    view,
+                )
             }
             (TaskState::Failed, Some(failure)) => line.then(crate::detail::cause(failure)),
             (TaskState::Blocked, _) if plan.tasks.len() <= LONG_PLAN => {
@@ -183,8 +186,8 @@ impl Narrator {
             (providers.filter_map(|it| advice::provider(it, &view.now))).map(Line::row).collect();
         let gated = plan.tasks.iter().filter(|it| it.state == TaskState::ReadyPendingApproval);
         for task in gated.take(3) {
-            let name = marks::of_task(task).on(&task.id).padded(self.id_width + 2);
-            let line = name.with(Tone::Warn, "  approval").padded(self.id_width + 4 + WORD);
+            let mark = marks::of_task(task);
+            let line = self.start(self.brief_name(&mark, task, view), mark.label());
             waits.push(line.with(Tone::Plain, &task.title).row());
             let due = advice::due(&self.snapshot, plan, task).unwrap_or_default();
             waits.push(Line::plain(due).indented(2));
@@ -214,7 +217,7 @@ impl Narrator {
         view: &Viewport,
     ) -> Line {
         let mark = Mark { symbol: spinner, ..marks::of_task(task) };
-        let name = mark.on(&task.id).padded(self.id_width + 2).with(Tone::Plain, "  ");
+
         let by = task.provider.as_ref().filter(|_| task.state == TaskState::Running);
         let word = Line::of(mark.tone, by.unwrap_or(&mark.word)).cut(WORD - 1);
         let figures = figures::dotted([
@@ -223,7 +226,18 @@ impl Narrator {
             figures::task_cost(task),
         ]);
         let doing = task.activity.as_ref().map(|it| &it.doing).filter(|it| !it.is_empty());
-        titled(name.then(word.padded(WORD)), doing.unwrap_or(&task.title), &figures, view)
+        let start = self.start(self.brief_name(&mark, task, view), word);
+        titled(start, doing.unwrap_or(&task.title), &figures, view)
+    }
+
+    /// The two columns that begin a task's line.
+    fn start(&self, name: Line, word: Line) -> Line {
+        name.padded(self.id_width + 2).with(Tone::Plain, "  ").then(word.padded(WORD))
+    }
+
+    /// A task's name where no command is due for it, so that a terminal need not have all of it.
+    fn brief_name(&self, mark: &Mark, task: &TaskView, view: &Viewport) -> Line {
+        mark.on(&task.id).cut(view.width.map_or(usize::MAX, |_| self.id_width + 2))
     }
 }
 
@@ -242,13 +256,14 @@ fn as_it_was(task: &TaskView, since: Timestamp) -> TaskView {
 fn titled(start: Line, title: &str, figures: &str, view: &Viewport) -> Line {
     /// On a very wide terminal, figures at the edge would be far from what they count.
     const FURTHEST: usize = 110;
+    let least = start.width();
     let line = start.with(Tone::Plain, title);
     match view.width {
         _ if figures.is_empty() => line.row(),
         None => line.with(Tone::Faint, format!(" ({figures})")),
         Some(width) => {
             let figures = Line::of(Tone::Faint, format!("  {figures}"));
-            let room = width.min(FURTHEST).saturating_sub(figures.width());
+            let room = width.min(FURTHEST).saturating_sub(figures.width()).max(least);
             line.cut(room).padded(room).then(figures).row()
         }
     }

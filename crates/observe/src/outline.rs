@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ralph_model::{Deliver, Mark, Node, Plan, Preview, Receipt, Task, text};
 
 use crate::detail::{Facts, code, destination};
-use crate::table::WIDEST_ID;
+use crate::table::id_width;
 use crate::{Line, Tone};
 
 /// The page of `plan check`. `waves` has, for each task, the longest chain of tasks before it.
@@ -23,8 +23,7 @@ pub fn reading(plan: &Plan, waves: &[usize]) -> Vec<Line> {
     let mut lines = Line::each(Tone::Strong, &plan.title);
     lines.push(Line::plain(totals + "."));
 
-    let ids = plan.tasks.iter().map(|task| Line::plain(&*task.id).width());
-    let id_width = ids.max().unwrap_or(0).min(WIDEST_ID);
+    let id_width = id_width(plan.tasks.iter().map(|task| &task.id));
     let digits = waves.iter().max().map_or(1, |last| last.to_string().len());
     let mut group = None;
     for (task, wave) in plan.tasks.iter().zip(waves) {

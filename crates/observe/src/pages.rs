@@ -8,7 +8,7 @@ use crate::{
     detail, figures, marks,
 };
 
-/// A brief page has at most this many rows of tasks, and as many remarks.
+/// A brief page cuts a plan down that has more tasks than this, and shows as many remarks.
 const ROWS: usize = 40;
 /// A brief page tells this many failures and gates in full.
 const CALLS: usize = 10;
@@ -123,9 +123,12 @@ fn tasks(snapshot: &Snapshot, plan: &PlanView, depth: Depth, view: &Viewport) ->
     let mut order: Vec<usize> = (0..plan.tasks.len()).collect();
     let mut hidden = Vec::new();
     if depth == Depth::Brief && order.len() > ROWS {
-        order.sort_by_key(|&index| urgency(&plan.tasks[index]));
-        hidden = order.split_off(ROWS / 2);
-        order.sort_unstable();
+        let mut seen = [0; 7];
+        (order, hidden) = order.into_iter().partition(|&index| {
+            let (kind, most) = kind(&plan.tasks[index]);
+            seen[kind] += 1;
+            seen[kind] <= most
+        });
     }
     let shown = || order.iter().map(|&index| &plan.tasks[index]);
     let inner =
@@ -159,16 +162,16 @@ fn tasks(snapshot: &Snapshot, plan: &PlanView, depth: Depth, view: &Viewport) ->
     lines.into_iter().map(|line| line.indented(2)).collect()
 }
 
-/// Lower comes first where not every task can be shown.
-fn urgency(task: &TaskView) -> u8 {
+/// The kind of a task's row, and how many of that kind a plan that is cut down shows.
+fn kind(task: &TaskView) -> (usize, usize) {
     match task.state {
-        TaskState::Running | TaskState::Verifying | TaskState::ReadyPendingApproval => 0,
-        TaskState::Failed => 1,
-        TaskState::Done if task.unchanged || !task.remarks.is_empty() => 2,
-        TaskState::Blocked => 3,
-        TaskState::Ready => 4,
-        TaskState::Pending => 5,
-        _ => 6,
+        TaskState::Running | TaskState::Verifying | TaskState::ReadyPendingApproval => (0, 16),
+        TaskState::Failed => (1, CALLS),
+        TaskState::Done if task.unchanged || !task.remarks.is_empty() => (2, 5),
+        TaskState::Blocked => (3, 3),
+        TaskState::Ready => (4, 3),
+        TaskState::Pending => (5, 3),
+        _ => (6, 3),
     }
 }
 

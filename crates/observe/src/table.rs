@@ -1,22 +1,41 @@
 //! A plan's tasks, one row each.
 
-use ralph_model::{Origin, TaskState, text};
+use ralph_model::{Origin, TaskId, TaskState, text};
 
 use crate::{Line, PlanView, Snapshot, TaskView, Tone, Viewport, Waits, figures, marks};
 
-/// Ids up to this long line up. A longer one is never cut, since commands need it.
-pub(crate) const WIDEST_ID: usize = 28;
 /// Off a terminal, titles up to this long line up.
-const WIDEST_TITLE: usize = 56;
-/// Figures give way until a title has this much.
+const WIDEST_TITLE: usize = 100;
+
 const NARROWEST_TITLE: usize = 24;
+
+const NARROWEST_ASIDE: usize = "changed nothing".len();
 /// The places of a row's figures.
 const PROVIDER: usize = 0;
 const ATTEMPTS: usize = 1;
 const TIME: usize = 2;
+const COST: usize = 3;
 const COMMIT: usize = 4;
-/// The figures that give way on a narrow terminal, in order.
-const GIVING_WAY: [usize; 3] = [COMMIT, PROVIDER, TIME];
+/// The figures that give way on a narrow terminal, in order, and the room that each gives way to.
+const GIVING_WAY: [(usize, usize); 5] = [
+    (COMMIT, NARROWEST_TITLE),
+    (PROVIDER, NARROWEST_TITLE),
+    (TIME, NARROWEST_TITLE),
+    (ATTEMPTS, NARROWEST_ASIDE),
+    (COST, NARROWEST_ASIDE),
+];
+
+/// The width in which `ids` line up. One far longer than most sticks out: commands need it whole,
+/// and it should not cost every row its title.
+pub(crate) fn id_width<'a>(ids: impl Iterator<Item = &'a TaskId>) -> usize {
+    const MODEST: usize = 28;
+    const LONGEST_SLUG: usize = 48;
+    let mut widths: Vec<usize> = ids.map(|id| Line::plain(id.as_str()).width()).collect();
+    widths.sort_unstable();
+    let usual =
+        widths.get(widths.len() * 3 / 4).map_or(0, |it| (it + 4).clamp(MODEST, LONGEST_SLUG));
+    widths.into_iter().rfind(|&width| width <= usual).unwrap_or(0)
+}
 
 /// The layout that a set of rows shares.
 #[derive(Debug)]
@@ -41,12 +60,12 @@ impl<'a> TaskTable<'a> {
         view: &'a Viewport,
     ) -> Self {
         let waits = Waits::of(snapshot, plan, &view.now);
-        let (name, word, title, figures) = (0, 0, 0, [0; 5]);
+        let shown: Vec<_> = shown.into_iter().collect();
+        let name = id_width(shown.iter().map(|task| &task.id)) + 2;
+        let (word, title, figures) = (0, 0, [0; 5]);
         let mut table = Self { plan, waits, view, name, word, title, figures, is_tight: false };
         for task in shown {
-            let mark = marks::of_task(task);
-            table.name = table.name.max(mark.on(&task.id).width().min(WIDEST_ID + 2));
-            table.word = table.word.max(mark.word.len());
+            table.word = table.word.max(marks::of_task(task).word.len());
             if !task.history.is_empty() {
                 table.title = table.title.max(table.subject(task, None).width());
                 let cells = table.figures_of(task).map(|cell| Line::plain(cell).width());
@@ -61,8 +80,8 @@ impl<'a> TaskTable<'a> {
             table.is_tight = true;
             table.figures[ATTEMPTS] -= " attempts".len() - 1;
         }
-        for column in GIVING_WAY {
-            if table.room(width) < table.title.min(NARROWEST_TITLE) {
+        for (column, least) in GIVING_WAY {
+            if table.room(width) < table.title.min(least) {
                 table.figures[column] = 0;
             }
         }

@@ -1,7 +1,7 @@
 //! From a plan's file and flags to a submission: what `run` and `plan import` share.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use ralph_ipc::{Ask, ConnectError, Connection, Response, stop_supervisor};
@@ -72,7 +72,7 @@ impl SubmitArgs {
         json: bool,
     ) -> Result<Prepared, CommandError> {
         let sources = session.sources(self.settings.flags()?);
-        let file = PlanFile::read(session, &self.take_file(&session.dir)?, &self.read)?;
+        let file = PlanFile::read(session, &self.take_file(session)?, &self.read)?;
         if !has_current_supervisor(session).await? {
             let first = self.submission(&file, file.settings(&sources, &session.unregistered())?);
             let judged = (session.preflight)(session.dir.clone(), session.env.clone(), first);
@@ -91,7 +91,8 @@ impl SubmitArgs {
         }
     }
 
-    fn take_file(&mut self, dir: &Path) -> Result<PathBuf, CommandError> {
+    fn take_file(&mut self, session: &Session) -> Result<PathBuf, CommandError> {
+        let (dir, root) = (&session.dir, session.checkout());
         if let Some(file) = self.file.take() {
             return Ok(file);
         }
@@ -100,7 +101,7 @@ impl SubmitArgs {
         if let Some(file) = self.only.pop_if(|last| several && dir.join(last).is_file()) {
             return Ok(file.into());
         }
-        let root = dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(dir);
+
         let here = USUAL_FILES.iter().map(PathBuf::from);
         let mut usual = here.chain(USUAL_FILES.iter().map(|file| root.join(file)));
         usual.find(|file| dir.join(file).exists()).ok_or_else(|| {

@@ -184,7 +184,7 @@ pub(super) fn draw_heading(
     );
     lines.extend(pages::standing(plan));
     let rows = canvas.fold(lines, area.width);
-    let (top, rest) = split_top(area, rows.len().min(usize::from(area.height / 3)));
+    let (top, rest) = split_top(area, rows.len().min(usize::from(area.height / 4)));
     canvas.rows(top, rows);
     rest
 }

@@ -49,9 +49,23 @@ fn ten_thousand_tasks_fit_a_page_that_still_shows_the_failure() {
     let page = shown(pages::summary(&snapshot, &snapshot.plans[0], &terminal()), &terminal());
     assert!(page.lines().count() < 50, "{page}");
     assert!(
-        page.contains("router failed (check_failed)") && page.contains("9980 more (9980 done)")
+        page.contains("router failed (check_failed)") && page.contains("9996 more (9996 done)")
     );
     assert!(pages::status(&snapshot, Depth::Rows, &pipe()).len() > 10_000);
+}
+
+#[test]
+fn long_ids_stay_whole_in_a_table_and_leave_room_for_what_matters() {
+    let mut snapshot = project();
+    for task in &mut snapshot.plans[0].tasks {
+        task.id = format!("migrate-the-old-module-to-the-new-{}", task.id).into();
+    }
+    let page = shown(pages::status(&snapshot, Depth::Brief, &terminal()), &terminal());
+    let row = page.lines().find(|line| line.contains("✓ migrate-the-old-module-to-the-new-lint "));
+    assert!(
+        row.is_some_and(|row| row.contains("claimed") && row.contains("changed nothing")),
+        "{page}"
+    );
 }
 
 #[test]
