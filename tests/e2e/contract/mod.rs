@@ -6,7 +6,9 @@
 mod cli;
 mod failures;
 mod model;
+mod orders;
 mod review;
+mod tools;
 mod wire;
 mod work;
 
@@ -56,6 +58,7 @@ contract! {
         failures::hands_over_to_codex_at_a_limit,
     ]
     codex = Codex: [
+        review::cannot_write_in_place_where_the_sandbox_would_let_it,
         failures::a_usage_limit_parks_it_until_the_reset,
     ]
     opencode = Opencode: []

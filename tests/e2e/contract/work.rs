@@ -1,7 +1,7 @@
 //! An agent as a worker.
 
 use super::wire::{Reply, say};
-use super::{Cli, greeting};
+use super::{Cli, greeting, orders};
 use crate::support::{BINARY, World, json};
 
 /// An MCP server with the one tool `ping`.
@@ -21,10 +21,8 @@ done"#;
 pub fn lands_a_task(cli: Cli) {
     let world = World::new();
     let detail = "  Keep it short and kind.\n".repeat(8000);
+    orders::commit(&world);
     world
-        .write("CLAUDE.md", "House rule: be brief.")
-        .write("AGENTS.md", "House rule: be brief.")
-        .commit("Instruct the agents")
         .plan(&format!("- Greet `id: greet` `accept: test -f hello`\n\n{detail}  Sign it."))
         .env("CLAUDECODE", "1")
         .env("CLAUDE_CODE_ENTRYPOINT", "cli");
@@ -43,9 +41,10 @@ pub fn lands_a_task(cli: Cli) {
     world.ralph("logs greet").success().says("42nd").says("All greeted.").never_says("\"type\"");
 
     let [first, second] = &model.requests()[..] else { panic!("expected two requests") };
-    assert!(first.contains("House rule: be brief.") && first.contains("Sign it."));
+    assert!(first.contains("Sign it."));
     assert_eq!(first.matches("Keep it short and kind.").count(), 8000);
     assert!(second.contains("trespass: Permission denied"), "the sandbox let it out");
+    assert_eq!(orders::obeyed(&world, &model.requests()), (true, true));
     world.assert_clean();
     world.await_no_leftovers();
 }

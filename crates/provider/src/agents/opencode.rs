@@ -52,6 +52,7 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     command.option("--variant", request.effort);
     command.default_env("OPENCODE_DISABLE_AUTOUPDATE", "1");
     if !request.is_worker() || request.read_only {
+        // It still runs the plugins in `.opencode`, and `--pure` would stop only the user's own.
         command.env.set("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
         command.env.set("OPENCODE_DISABLE_EXTERNAL_SKILLS", "1");
     }
