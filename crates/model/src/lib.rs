@@ -4,6 +4,7 @@ mod action;
 mod environment;
 mod event;
 mod failure;
+mod goal;
 mod id;
 mod plan;
 mod record;
@@ -19,6 +20,7 @@ pub use action::{Action, Answer, LogQuery, Retry, Scope, TaskRef};
 pub use environment::Environment;
 pub use event::{Alert, Event, Severity};
 pub use failure::{Category, Failure, Refusal, RefusalKind};
+pub use goal::{Audit, Duty, Goal, GoalKind, LoopCall, LoopState, Terms};
 pub use id::{Oid, PlanId, ProjectId, TaskId, slugify};
 pub use plan::{
     Capability, Edge, Format, Input, Join, Mark, Node, Plan, ReadOptions, Routing, Task, Unit,

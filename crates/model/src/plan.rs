@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Table, TaskId, named_enum};
+use crate::{Duty, Goal, Table, TaskId, named_enum};
 
 named_enum! {
     /// The kinds of plan file.
@@ -72,12 +72,20 @@ pub struct Plan {
     pub keeps_progress: bool,
     /// Whether a reviewer judges the whole change at the end.
     pub final_review: bool,
+    /// What it works toward, if it is a loop. It then has no tasks of its own.
+    pub goal: Option<Goal>,
 }
 
 impl Plan {
     /// A plan of these tasks.
     pub fn new(title: impl Into<String>, tasks: impl IntoIterator<Item = Task>) -> Self {
         Self { title: title.into(), tasks: tasks.into_iter().collect(), ..Self::default() }
+    }
+
+    /// A loop toward `goal`.
+    pub fn toward(goal: Goal) -> Self {
+        let title = crate::text::one_line(&goal.terms.goal, 120);
+        Self { title, context: goal.terms.goal.clone(), goal: Some(goal), ..Self::default() }
     }
 }
 
@@ -200,6 +208,8 @@ pub struct Task {
     pub team: Option<String>,
     /// Among ready tasks, lower goes first, and then file order.
     pub priority: i64,
+    /// Its part in a loop. Only the engine makes such tasks.
+    pub duty: Option<Duty>,
 }
 
 impl Task {

@@ -10,8 +10,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Alert, Deliver, Failure, Grade, Mark, Oid, PauseReason, Plan, PlanId, PlanSource, PlanState,
-    ProjectId, ProviderState, Settings, Table, Task, TaskId, TaskState, Usage, Verdict, WorkReport,
+    Alert, Deliver, Failure, Grade, LoopCall, LoopState, Mark, Oid, PauseReason, Plan, PlanId,
+    PlanSource, PlanState, ProjectId, ProviderState, Settings, Table, Task, TaskId, TaskState,
+    Usage, Verdict, WorkReport,
 };
 
 /// A directory in which plans run.
@@ -107,6 +108,9 @@ pub struct PlanProgress {
     /// In place: a snapshot of the checkout before the first turn.
     pub origin: Option<Oid>,
     pub graft: Option<Graft>,
+    /// How far it has come, if it is a loop.
+    pub goal: Option<LoopState>,
+    pub call: LoopCall,
     /// Whether it has work that no delivery has rechecked.
     pub owes_recheck: bool,
     /// Whether it has work that no final review has passed.
@@ -172,6 +176,8 @@ pub enum Origin {
     Discovered,
     /// Ralph, to mend what the final recheck, the final review or a replay found.
     Repair,
+    /// Ralph, as a round or an audit of a loop.
+    Loop,
 }
 
 /// The part of a task that changes as it runs.
@@ -207,6 +213,10 @@ pub struct TaskProgress {
     pub commit: Option<Oid>,
     /// The files that its work changes, in a few words.
     pub files: String,
+    /// Whether a round has changed more than its own bookkeeping.
+    pub made_headway: bool,
+    /// The design that a round's blind turn made.
+    pub rederived: Option<String>,
     /// Whether it is done with no file changed.
     pub unchanged: bool,
     /// Whether its commit has reached the target.
@@ -294,6 +304,8 @@ pub struct TurnSite {
     pub overlay: Option<(Oid, Oid)>,
     /// In place: the hash of each protected file.
     pub protected: BTreeMap<String, String>,
+    /// For a round outside git: a figure that changes with the project's files.
+    pub fingerprint: Option<u64>,
 }
 
 /// How a worker's turn ended.

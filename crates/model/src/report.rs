@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::named_enum;
+use crate::{Table, named_enum};
 
 named_enum! {
     /// The question that a turn is asked; the value of `RALPH_TURN`.
@@ -42,6 +42,8 @@ pub struct WorkReport {
     /// What the tasks after this one should know.
     pub handover: String,
     pub new_tasks: Vec<NewTask>,
+    /// A round's own fields.
+    pub round: Table,
 }
 
 /// Work that an agent found on its way.
@@ -63,6 +65,8 @@ pub struct Verdict {
     pub pass: bool,
     /// What must be mended.
     pub findings: Vec<String>,
+    /// What an auditor saw.
+    pub evidence: String,
     /// One answer for each written criterion, in order.
     pub criteria: Vec<CriterionAnswer>,
 }

@@ -23,7 +23,7 @@ mod waits;
 
 pub use line::{Line, Span, Tone, Viewport, columns};
 pub use narrator::Narrator;
-pub use snapshot::{Activity, PlanView, ProviderView, Snapshot, TaskView};
+pub use snapshot::{Activity, LoopView, PlanView, ProviderView, Snapshot, TaskView};
 pub use table::TaskTable;
 pub use tally::Tally;
 pub use update::Update;

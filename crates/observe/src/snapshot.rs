@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ralph_model::{
-    Alert, Attempt, Deliver, Edge, Failure, Format, Grade, Join, Oid, Origin, PauseReason,
-    PlanRecord, PlanState, Project, ProviderRecord, ProviderState, TaskId, TaskRecord, TaskState,
-    Usage, Verdict,
+    Alert, Attempt, Audit, Deliver, Edge, Failure, Format, GoalKind, Grade, Join, Oid, Origin,
+    PauseReason, PlanRecord, PlanState, Project, ProviderRecord, ProviderState, TaskId, TaskRecord,
+    TaskState, Usage, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -84,6 +84,8 @@ pub struct PlanView {
     pub remarks: Vec<String>,
     /// The last final review.
     pub review: Option<Verdict>,
+    /// How far it has come, if it is a loop. Its `file` is then its record.
+    pub goal: Option<LoopView>,
     /// The boundaries between its groups.
     pub joins: Vec<Join>,
     /// Its tasks, in file order.
@@ -119,10 +121,27 @@ impl PlanView {
             notes: progress.notes.clone(),
             remarks: progress.remarks.clone(),
             review: progress.final_verdict.clone(),
+            goal: progress.goal.as_ref().map(|state| LoopView {
+                kind: state.terms.kind.unwrap_or_default(),
+                rounds: state.rounds,
+                audit: state.audit.clone(),
+            }),
             joins: Vec::new(),
             tasks: Vec::new(),
         }
     }
+}
+
+/// A loop at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LoopView {
+    /// What it makes.
+    pub kind: GoalKind,
+    /// Its completed rounds, of all calls.
+    pub rounds: u32,
+    /// Its last audit, which may be from before its last rounds.
+    pub audit: Option<Audit>,
 }
 
 /// A task at one moment.

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use ralph_agent_pty::{Launcher, Secrets};
 use ralph_git::Repo;
-use ralph_model::{Environment, Oid, PlanRecord, Refusal, Settings, TaskId, Usage};
+use ralph_model::{
+    Environment, GoalKind, Oid, PlanRecord, Refusal, Settings, TaskId, Terms, Usage,
+};
 use ralph_observe::Activity;
 use ralph_provider::Provider;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +17,7 @@ use crate::files::blocking;
 use crate::layout::Layout;
 use crate::log::{Log, Scribe};
 use crate::setback::Setback;
+use crate::steps::goal::record::is_own;
 use crate::workspace::environment;
 
 /// What all of an engine's plans share.
@@ -104,7 +107,23 @@ impl Context {
 
     /// Whether only Ralph writes `path`, so that no agent's edit to it counts or lands.
     pub(crate) fn is_ledger(&self, path: &Path) -> bool {
-        self.plan_file() == Some(path) || self.progress_file().as_deref() == Some(path)
+        self.plan_file() == Some(path)
+            || self.progress_file().as_deref() == Some(path)
+            || self.terms().is_some() && is_own(self.record(), path)
+    }
+
+    /// What the plan works toward, if it is a loop.
+    pub(crate) fn terms(&self) -> Option<&Terms> {
+        self.plan.setup.outline.goal.as_ref().map(|goal| &goal.terms)
+    }
+
+    pub(crate) fn goal_kind(&self) -> GoalKind {
+        self.terms().and_then(|terms| terms.kind).unwrap_or_default()
+    }
+
+    /// A loop's record, relative to the checkout.
+    pub(crate) fn record(&self) -> &Path {
+        self.plan_file().unwrap_or(Path::new(""))
     }
 }
 
@@ -148,5 +167,7 @@ pub(crate) struct Job {
     pub(crate) task: TaskId,
     /// From 1.
     pub(crate) attempt: usize,
+    /// The number of the round that it belongs to.
+    pub(crate) round: Option<u32>,
     pub(crate) leash: Leash,
 }

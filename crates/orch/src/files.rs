@@ -43,10 +43,10 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Copies `path`, a file or a directory, from under `source` to the same place under `root`.
+/// Makes the directories that lead to `path` under `root`.
 ///
 /// An agent may have left a link on the way, and Ralph is not contained, so none is followed.
-pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<()> {
+pub(crate) fn make_way(root: &Path, path: &Path) -> io::Result<()> {
     let mut dir = root.to_owned();
     for part in path.parent().into_iter().flat_map(Path::components) {
         match part {
@@ -59,6 +59,12 @@ pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<(
             fs::create_dir(&dir).map_err(at(&dir))?;
         }
     }
+    Ok(())
+}
+
+/// Copies `path`, a file or a directory, from under `source` to the same place under `root`.
+pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<()> {
+    make_way(root, path)?;
     let (from, to) = (source.join(path), root.join(path));
     remove(&to)?;
     if from.is_file() {

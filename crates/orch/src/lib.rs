@@ -49,10 +49,10 @@ mod tee;
 mod workspace;
 
 pub use ralph_model::{
-    Action, Alert, Answer, Binding, Category, Deliver, Draft, Environment, Event, Failure, Grade,
-    LogQuery, PauseReason, Plan, PlanSource, PlanState, Preview, Project, Receipt, Refusal,
-    RefusalKind, Retry, Scope, Settings, StoredSettings, Submission, Task, TaskId, TaskRef,
-    TaskState,
+    Action, Alert, Answer, Binding, Category, Deliver, Draft, Environment, Event, Failure, Goal,
+    GoalKind, Grade, LogQuery, PauseReason, Plan, PlanSource, PlanState, Preview, Project, Receipt,
+    Refusal, RefusalKind, Retry, Scope, Settings, StoredSettings, Submission, Task, TaskId,
+    TaskRef, TaskState,
 };
 pub use ralph_observe::{PlanView, Snapshot, TaskView, Update};
 

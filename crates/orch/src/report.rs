@@ -35,7 +35,48 @@ pub(crate) fn work(report: &Value) -> WorkReport {
             .map(new_task)
             .filter(|it| !it.title.is_empty())
             .collect(),
+        ..WorkReport::default()
     }
+}
+
+pub(crate) fn round(report: &Value) -> WorkReport {
+    let names = [
+        "action", "summary", "mode", "question", "evidence", "decision", "next", "blocked", "done",
+    ];
+    let field = |name: &str| match &report[name] {
+        Value::Null => None,
+        Value::Bool(flag) => Some((name.to_owned(), Value::Bool(*flag))),
+        other => Some((name.to_owned(), text(other).into())),
+    };
+    let summary = Some(text(&report["summary"])).filter(|it| !it.is_empty());
+    WorkReport {
+        summary: summary.unwrap_or_else(|| text(&report["decision"])),
+        round: names.into_iter().filter_map(field).collect(),
+        ..WorkReport::default()
+    }
+}
+
+/// The field that holds an auditor's answer. A design's says that something is wrong.
+fn audit_field(is_design: bool) -> &'static str {
+    if is_design { "material" } else { "satisfied" }
+}
+
+/// An auditor's answer as a verdict, or what is wrong with it.
+pub(crate) fn audit(report: Option<&Value>, is_design: bool) -> Result<Verdict, String> {
+    let (report, field) = (report.ok_or("there was no answer")?, audit_field(is_design));
+    let answer = report[field].as_bool().ok_or(format!("`{field}` was neither true nor false"))?;
+    let mut verdict = Verdict::default();
+    verdict.pass = answer != is_design;
+    (verdict.findings, verdict.evidence) = (texts(&report["gaps"]), text(&report["evidence"]));
+    Ok(verdict)
+}
+
+pub(crate) fn audit_schema(is_design: bool) -> Value {
+    strict(json!({
+        audit_field(is_design): {"type": "boolean"},
+        "evidence": {"type": "string"},
+        "gaps": {"type": "array", "items": {"type": "string"}},
+    }))
 }
 
 /// A reviewer's verdict on `criteria`, or what is wrong with it.

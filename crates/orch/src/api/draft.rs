@@ -49,8 +49,13 @@ impl ProjectHandle {
         let workspace =
             self.engine.until(Vec::new(), move |it| Ok(it.lease_fresh(&project))).await?;
 
-        let job =
-            Job { cx: Arc::new(cx), task: "draft".into(), attempt: 1, leash: Leash::default() };
+        let job = Job {
+            cx: Arc::new(cx),
+            task: "draft".into(),
+            attempt: 1,
+            round: None,
+            leash: Leash::default(),
+        };
         let _stop_if_dropped = job.leash.cancel.clone().drop_guard();
         // A task of its own, so that it still removes its worktree after that.
         Ok(tokio::spawn(draft(job, workspace, agent, request)).await.map_err(Refusal::failed)??)

@@ -26,6 +26,7 @@ impl ProjectHandle {
     }
 
     /// The settings that the database holds, with the earlier flags of the plan in `plan_file`.
+    /// A loop's is [`Goal::record`](crate::Goal::record).
     /// It also brings the project's fingerprints up to date.
     pub async fn stored_settings(
         &self,
@@ -39,8 +40,11 @@ impl ProjectHandle {
         );
         (stored.user, stored.project) = layers.map_err(Refusal::failed)?;
         let key = plan_file.map(|file| file_key(&self.site, file));
-        if let Some(plan) =
-            self.plans().await?.into_iter().find(|it| key.is_some() && it.file == key)
+        if let Some(plan) = self
+            .plans()
+            .await?
+            .into_iter()
+            .find(|it| key.is_some() && (it.file == key || it.file.as_deref() == plan_file))
         {
             stored.flags = self.read(&plan.id, |record, _| Ok(record.setup.flags.clone())).await?;
         }

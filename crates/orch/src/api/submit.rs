@@ -7,7 +7,7 @@ use ralph_model::{Environment, Plan, Preview, Receipt, Refusal, Submission};
 use super::ProjectHandle;
 use crate::dispatch::Import;
 use crate::identity::Site;
-use crate::intake::{History, Survey, file_key, survey, wished_slug};
+use crate::intake::{History, Survey, plan_key, survey, wished_slug};
 
 /// What [`ProjectHandle::submit`] would refuse and say, for a plan that has never run in `dir`.
 /// It needs no engine, and starts nothing.
@@ -62,7 +62,7 @@ impl ProjectHandle {
     }
 
     async fn history(&self, submission: &Submission) -> Result<History, Refusal> {
-        let file = submission.source.as_ref().map(|source| file_key(&self.site, &source.path));
+        let file = plan_key(&self.site, submission);
         let mut history = History::default();
         for plan in self.plans().await? {
             if plan.file == file && (file.is_some() || plan.slug == wished_slug(submission)) {

@@ -6,6 +6,7 @@ pub(crate) mod lookup;
 pub(crate) mod queue;
 pub(crate) mod reaction;
 pub(crate) mod reimport;
+pub(crate) mod rounds;
 pub(crate) mod selection;
 #[cfg(test)]
 mod simulation;

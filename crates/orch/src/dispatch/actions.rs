@@ -61,7 +61,7 @@ impl Driver<'_> {
                 Err(super::removed())
             };
         }
-        if self.run.stop.is_some() {
+        if self.run.stop.is_some() && !matches!(order, Order::Deliver { asked: true }) {
             return Ok(None);
         }
         let answer = match order {
@@ -221,6 +221,11 @@ impl Driver<'_> {
             (plan.reason == Some(PauseReason::Approval), plan.state == PlanState::Failed);
         let refuse = |why: &str| Err(Refusal::invalid(format!("{id} {why}")));
         match order {
+            TaskOrder::Retry(_) | TaskOrder::Offer(..)
+                if state.is_cleared() && task.spec.duty.is_some() =>
+            {
+                return refuse("is in the loop's record, and is never repeated");
+            }
             TaskOrder::Approve if !task.spec.approval => return refuse("needs no approval"),
             TaskOrder::Skip | TaskOrder::Kill if state == TaskState::Done => {
                 return refuse("is done already");

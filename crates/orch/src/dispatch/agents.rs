@@ -70,6 +70,22 @@ impl Driver<'_> {
         self.hire(names, &routing)
     }
 
+    /// An auditor: each place on the panel starts one further along the reviewer and the pool, of
+    /// which the rounds' own provider comes last.
+    pub(super) fn hire_auditor(&mut self, place: usize) -> Result<Agent, Hold> {
+        let mut rounds = (0..self.run.tasks.len()).rev().filter(|index| !self.is_audit(*index));
+        let worker =
+            rounds.find_map(|it| self.run.tasks[it].progress.attempts.last()?.provider.clone());
+        let reviewer = self.run.settings().reviewer.clone();
+        let mut names = self.run.record.setup.pool.clone();
+        names.retain(|name| Some(name) != reviewer.as_ref());
+        names.sort_by_key(|name| Some(name) == worker.as_ref());
+        names.splice(..0, reviewer);
+        let first = place % names.len().max(1);
+        names.rotate_left(first);
+        self.hire(names, &Routing::default())
+    }
+
     fn hire(&mut self, mut names: Vec<String>, routing: &Routing) -> Result<Agent, Hold> {
         let setup = self.run.record.setup.clone();
         let settings = &setup.settings;

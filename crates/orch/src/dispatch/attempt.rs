@@ -9,7 +9,7 @@ use ralph_model::{
 use super::Driver;
 use super::run::Role;
 use crate::checks::{Check, Checked};
-use crate::decide::reaction::{is_provable, needs_review};
+use crate::decide::reaction::is_provable;
 use crate::report;
 use crate::setback::Setback;
 use crate::steps::collect::{Collected, Harvest, collect};
@@ -77,7 +77,7 @@ impl Driver<'_> {
         });
         if self.run.in_place() {
             let plan = self.run.progress();
-            plan.owes_recheck = true;
+            plan.owes_recheck |= plan.goal.is_none();
             plan.origin = plan.origin.take().or(site.base.clone());
         }
         let brief = Brief {
@@ -86,6 +86,13 @@ impl Driver<'_> {
             protect: self.protect(index),
             notes: self.run.record.progress.notes.clone(),
             handovers: self.handovers(index),
+            round: self
+                .run
+                .record
+                .progress
+                .goal
+                .clone()
+                .filter(|_| self.run.tasks[index].spec.duty.is_some()),
         };
         let progress = self.run.task(index);
         (progress.stage, progress.check_first) = (Some(Stage::InTurn(site.clone())), false);
@@ -123,8 +130,14 @@ impl Driver<'_> {
             let failure = Failure::new(Category::AgentError, "it stopped at a budget of its own");
             (served.summary.interrupted, served.summary.failure) = (false, Some(failure));
         }
+        let is_round = self.run.tasks[index].spec.duty.is_some();
+        if is_round && served.report.is_some() {
+            // A round writes its report last, so whatever befell it afterwards, it is over.
+            (served.summary.interrupted, served.summary.failure) = (false, None);
+        }
+        let read = if is_round { report::round } else { report::work };
         let progress = self.run.task(index);
-        progress.report = served.report.as_ref().map(report::work).unwrap_or_default();
+        progress.report = served.report.as_ref().map(read).unwrap_or_default();
         progress.stage = Some(Stage::TurnOver(site, served.summary));
     }
 
@@ -157,6 +170,7 @@ impl Driver<'_> {
                     .cloned()
                     .collect(),
                 turn_failed: summary.failure.is_some(),
+                seeks_report: summary.interrupted && self.run.tasks[index].spec.duty.is_some(),
             };
             self.spawn_for(
                 index,
@@ -191,8 +205,14 @@ impl Driver<'_> {
             .collect()
     }
 
-    fn collected(&mut self, index: usize, summary: TurnSummary, collected: Collected) {
+    fn collected(&mut self, index: usize, mut summary: TurnSummary, collected: Collected) {
         let progress = self.run.task(index);
+        if let Some(report) = collected.report {
+            (progress.report, summary.interrupted) = (report, false);
+        }
+        // Outside git each turn is seen alone, and not all the files so far.
+        progress.made_headway =
+            collected.made_headway || collected.work.is_none() && progress.made_headway;
         progress.work = collected.work.or(progress.work.take());
         (progress.files, progress.remarks) = (collected.files, collected.remarks);
         let report = progress.report.clone();
@@ -235,6 +255,7 @@ impl Driver<'_> {
         let is_blind = task.progress.work.is_none();
         is_provable(task)
             || task.spec.run.is_some()
+            || !report.round.is_empty()
             || !task.progress.files.is_empty()
             || report.status == Some(ReportStatus::Done) && says_why
             || is_blind && !summary.last_message.is_empty()
@@ -259,7 +280,8 @@ impl Driver<'_> {
 
     /// The work is in, and goes to its review or straight to the queue.
     fn offer(&mut self, index: usize) {
-        let is_reviewed = needs_review(&self.run.tasks[index], self.run.settings().review);
+        let is_reviewed = !self.seats(index).is_empty();
+        self.run.task(index).rederived = None;
         self.run.attempt(index, |attempt| attempt.reviews.clear());
         self.run.task(index).stage = Some(if is_reviewed { Stage::Review } else { Stage::Landing });
         let title = self.run.tasks[index].spec.title.clone();

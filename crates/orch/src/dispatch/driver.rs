@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_model::text::head;
-use ralph_model::{Alert, Event, PlanState, Project, Severity, TaskId};
+use ralph_model::{Alert, Duty, Event, PlanState, Project, Severity, TaskId};
 use ralph_observe::{Activity, Update};
 use tokio_util::sync::CancellationToken;
 
@@ -103,6 +103,10 @@ impl Driver<'_> {
         Some(Job {
             task: task.map_or(FINAL.into(), |task| task.spec.id.clone()),
             attempt: attempt.map_or(1, |it| it.1),
+            round: match task.and_then(|task| task.spec.duty) {
+                Some(Duty::Round(number)) => Some(number),
+                _ => None,
+            },
             leash: Leash {
                 cancel: CancellationToken::new(),
                 log,

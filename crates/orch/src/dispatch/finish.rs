@@ -89,7 +89,7 @@ impl Driver<'_> {
         );
     }
 
-    fn synced(&mut self, Synced { base, tip, commits, replay }: Synced) {
+    fn synced(&mut self, Synced { base, tip, commits, replay, recorded }: Synced) {
         let progress = self.run.progress();
         progress.base = Some(base);
         if progress.tip.replace(tip.clone()) != Some(tip) {
@@ -121,6 +121,7 @@ impl Driver<'_> {
             }
         }
         (self.run.finish.synced, self.run.wants_reread) = (true, false);
+        recorded.into_iter().for_each(|state| self.adopt(state));
 
         if !matches!(replay, Replay::Awaited) {
             self.drop_graft();
@@ -162,7 +163,9 @@ impl Driver<'_> {
             |job| recheck(job, workspaces, tip, checks),
             |driver, result| match result {
                 Ok(rechecked) if rechecked.failures.is_empty() => {
-                    for check in rechecked.flaky {
+                    for check in
+                        rechecked.runs.into_iter().filter(|run| run.flaky).map(|run| run.command)
+                    {
                         driver.remark(format!(
                             "flaky: `{check}` passed the final recheck only when it was run again"
                         ));
@@ -262,7 +265,8 @@ impl Driver<'_> {
         let left: Vec<usize> = (0..self.run.tasks.len()).filter(open).collect();
         if self.run.errand.is_some() {
             self.run.errand = Some(Errand::Over(Ok(message.clone())));
-            if left.is_empty() && self.run.record.progress.state != PlanState::Active {
+            let is_loop = self.run.record.progress.goal.is_some();
+            if left.is_empty() && !is_loop && self.run.record.progress.state != PlanState::Active {
                 self.stop(Stop::delivered(PlanState::Done, None, message));
             }
         } else if left.is_empty() {

@@ -16,7 +16,7 @@ use crate::decide::selection::select;
 
 /// A submission that has been surveyed and found sound.
 pub(crate) struct Import {
-    /// The plan's record, whose progress is of no use here.
+    /// The plan's record. Of its progress, only a loop's state is of use here.
     pub(crate) record: PlanRecord,
     pub(crate) root: PathBuf,
     pub(crate) specs: Vec<Arc<Task>>,
@@ -95,6 +95,15 @@ impl Driver<'_> {
             }
         }
         self.run.tasks = result.tasks;
+        self.run.reindex();
+        if let Some(given) = import.record.progress.goal.clone() {
+            self.run.progress().goal.get_or_insert_with(|| given.clone()).terms =
+                given.terms.clone();
+            // On a branch, the next sync reads the record at its tip.
+            if setup.branch.is_none() && !attached {
+                self.adopt(given);
+            }
+        }
         let flying: Vec<u32> = self
             .run
             .tasks

@@ -29,7 +29,7 @@ impl Driver<'_> {
                     unchecked.push(index)
                 }
                 Some(Stage::Landing) if !self.run.in_place() => self.enqueue(index),
-                Some(Stage::Landing) if self.run.flight(index).passed => {
+                Some(Stage::Landing) if self.run.flight(index).passed || self.is_audit(index) => {
                     self.complete_in_place(index)
                 }
                 Some(Stage::Landing) => unchecked.push(index),
@@ -65,6 +65,9 @@ impl Driver<'_> {
 
     /// Checks work where it stands: before a review is spent on it, or in place.
     fn check_alone(&mut self, index: usize) {
+        if self.is_audit(index) {
+            return self.check_goal(index);
+        }
         let task = &self.run.tasks[index];
         let (spec, work) =
             (task.spec.clone(), task.progress.work.clone().filter(|_| !self.run.in_place()));
@@ -76,8 +79,7 @@ impl Driver<'_> {
             Ok(checked) if checked.failure.is_some() => driver.reject(index, checked),
             Ok(Checked { runs, evidence, .. }) => {
                 driver.run.attempt(index, |attempt| attempt.checks = runs);
-                let hearing =
-                    Hearing::new(&driver.run.tasks[index].spec, driver.run.settings(), evidence);
+                let hearing = Hearing::new(driver.seats(index), evidence);
                 let is_reviewed = driver.run.tasks[index].progress.stage == Some(Stage::Review);
                 let flight = driver.run.flight(index);
                 (flight.passed, flight.hearing) = (true, is_reviewed.then_some(hearing));
@@ -96,6 +98,9 @@ impl Driver<'_> {
     }
 
     fn complete_in_place(&mut self, index: usize) {
+        if let Some(entry) = self.entry(index) {
+            return self.record_in_place(index, entry);
+        }
         self.promise_discoveries(index);
         self.complete(index, None);
         self.commons.stirred = true;
@@ -143,9 +148,11 @@ impl Driver<'_> {
         let mut task = self.run.tasks[index].clone();
         task.progress.grade = Some(grade(&task));
         let Some(work) = task.progress.work.clone() else { return };
+        let entry = self.entry(index);
         let flight = self.run.flight(index);
         let stack = Stack {
             task,
+            entry,
             discoveries: flight.discoveries.clone(),
             work,
             onto,

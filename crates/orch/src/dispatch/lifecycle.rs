@@ -30,8 +30,11 @@ pub(super) struct Stop {
     delivered: bool,
     remove: bool,
     /// What is still to be done on the way.
+    delivers: bool,
     publishes: bool,
     sweeps: bool,
+    /// The plan's errand is this stop's own.
+    has_errand: bool,
 }
 
 impl Stop {
@@ -54,6 +57,22 @@ impl Stop {
 
     pub(super) fn after_errand() -> Self {
         Self { sweeps: true, ..Self::letting_go() }
+    }
+
+    /// Says how a loop's delivery went. One that failed matters more than the audit's verdict.
+    fn take_in(&mut self, delivery: Result<String, String>) {
+        self.has_errand = false;
+        match delivery {
+            Ok(said) => self.message = format!("{said}; {}", self.message),
+            Err(cause) => {
+                self.message = format!("{cause}; {}", self.message);
+                if self.state == PlanState::Done || self.reason == Some(PauseReason::Audit) {
+                    (self.state, self.reason) = (PlanState::Paused, Some(PauseReason::Delivery));
+                    self.message += "; `radioactive_ralph plan resume` delivers the rounds";
+                    self.delivered = false;
+                }
+            }
+        }
     }
 
     pub(super) fn removal() -> Self {
@@ -102,6 +121,10 @@ impl Driver<'_> {
             (progress.turns, progress.repairs, progress.rejections, progress.deadline) =
                 (0, 0, 0, None);
             progress.remarks.clear();
+            // A loop that was only kept from delivering has its verdict already.
+            if was.reason != Some(PauseReason::Delivery) {
+                self.renew_call();
+            }
             let title = self.run.heading().title;
             self.announce("plan.active", None, &title);
         }
@@ -152,12 +175,13 @@ impl Driver<'_> {
                 return false;
             }
             // It is the same run that goes on, with what is left of its time and its turns.
-            let kept = (progress.deadline, progress.turns, progress.draining);
+            let kept =
+                (progress.deadline, progress.turns, progress.draining, progress.call.clone());
             if progress.state == PlanState::Paused && self.may_activate(self.run.in_place()).is_ok()
             {
                 self.activate(env.clone());
                 let progress = self.run.progress();
-                (progress.deadline, progress.turns, progress.draining) = kept;
+                (progress.deadline, progress.turns, progress.draining, progress.call) = kept;
             }
         }
         true
@@ -229,7 +253,9 @@ impl Driver<'_> {
 
     /// The command that takes the plan up again.
     pub(super) fn rerun(&self) -> String {
-        match self.run.record.file.as_ref().map(|file| file.to_string_lossy()) {
+        let file =
+            self.run.record.file.as_ref().filter(|_| self.run.record.progress.goal.is_none());
+        match file.map(|file| file.to_string_lossy()) {
             Some(file) if file.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) => {
                 format!("radioactive_ralph run {file}")
             }
@@ -239,7 +265,14 @@ impl Driver<'_> {
     }
 
     /// The first cause to stop is the one that is shown, unless the work got there after all.
-    pub(super) fn stop(&mut self, stop: Stop) {
+    pub(super) fn stop(&mut self, mut stop: Stop) {
+        // A loop delivers its completed rounds however it stops.
+        stop.delivers = self.run.record.progress.goal.is_some()
+            && self.run.span().is_some()
+            && !matches!(stop.state, PlanState::Active | PlanState::Abandoned)
+            && stop.reason != Some(PauseReason::Disk);
+        stop.sweeps |= stop.delivers;
+        stop.publishes &= !stop.delivers;
         if self.run.stop.is_none() || stop.delivered {
             self.run.stop = Some(stop);
         }
@@ -265,7 +298,20 @@ impl Driver<'_> {
         let Some(stop) = self.run.stop.as_mut().filter(|_| self.run.jobs.is_empty()) else {
             return;
         };
-        if std::mem::take(&mut stop.publishes) && publishes {
+        if stop.delivers && self.run.errand.is_none() {
+            (stop.delivers, stop.has_errand, self.run.errand) =
+                (false, true, Some(Errand::Underway));
+            self.run.finish.start_over();
+            self.finish();
+        } else if stop.has_errand {
+            match self.run.errand.take_if(|errand| matches!(errand, Errand::Over(_))) {
+                Some(Errand::Over(result)) => stop.take_in(result),
+                _ => return self.finish(),
+            }
+            self.commons.stirred = true;
+        } else if stop.delivers {
+            // The user's own errand is over, and its answer is about to be fetched.
+        } else if std::mem::take(&mut stop.publishes) && publishes {
             let summary = self.run.summary();
             self.spawn(
                 Role::Chore,

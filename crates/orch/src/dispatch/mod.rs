@@ -16,6 +16,7 @@ mod landing;
 mod lifecycle;
 mod repairs;
 mod reviews;
+mod rounds;
 mod run;
 mod settle;
 mod start;

@@ -1,21 +1,34 @@
 //! Having work reviewed: one task's, or at the end the whole plan's.
 
+use std::collections::VecDeque;
+
 use ralph_model::text::one_line;
-use ralph_model::{Category, Failure, ReviewKind, Settings, Stage, Task, TaskState, Verdict};
+use ralph_model::{Category, Failure, GoalKind, ReviewKind, Stage, TaskState, Verdict};
 
 use super::Driver;
 use super::agents::Hold;
 use super::run::Role;
+use crate::decide::reaction::needs_review;
+use crate::decide::rounds::wants_rederiving;
 use crate::prompt::bullets;
 use crate::setback::Setback;
 use crate::steps::review::{Case, Reviewed, review};
 use crate::steps::turn::Agent;
 
-/// The reviews that some work still has to pass.
+/// A turn that work still waits for, and that is not its worker's own.
+#[derive(Clone, Copy)]
+pub(super) enum Seat {
+    Review(ReviewKind),
+    /// A round's blind design.
+    Blind,
+    /// This place on an audit's panel.
+    Audit(usize),
+}
+
+/// The turns that some work has still to go through.
 #[derive(Default)]
 pub(super) struct Hearing {
-    /// The next is last.
-    kinds: Vec<ReviewKind>,
+    seats: VecDeque<Seat>,
     /// What the checks printed.
     pub(super) evidence: String,
     /// What was wrong with the last answer.
@@ -23,25 +36,17 @@ pub(super) struct Hearing {
 }
 
 impl Hearing {
-    pub(super) fn new(task: &Task, settings: &Settings, evidence: String) -> Self {
-        let quality = settings.review_for.contains(&ReviewKind::Quality);
-        let requirements = settings.review_for.contains(&ReviewKind::Requirements)
-            || !quality
-            || !task.criteria.is_empty();
-        let kinds = [
-            quality.then_some(ReviewKind::Quality),
-            requirements.then_some(ReviewKind::Requirements),
-        ];
-        Self { kinds: kinds.into_iter().flatten().collect(), evidence, complaint: None }
+    pub(super) fn new(seats: VecDeque<Seat>, evidence: String) -> Self {
+        Self { seats, evidence, complaint: None }
     }
 
-    /// The verdict that counts; `None` while it may be asked for once more.
-    fn conclude(&mut self, verdict: Result<Verdict, String>) -> Option<Result<Verdict, String>> {
-        match verdict {
+    /// The answer that counts; `None` while it may be asked for once more.
+    fn conclude<T>(&mut self, answer: Result<T, String>) -> Option<Result<T, String>> {
+        match answer {
             Err(why) if self.complaint.is_none() => self.complaint = Some(why),
-            verdict => {
+            answer => {
                 self.complaint = None;
-                return Some(verdict);
+                return Some(answer);
             }
         }
         None
@@ -49,21 +54,42 @@ impl Hearing {
 }
 
 impl Driver<'_> {
-    /// The tasks whose checks have passed, and that wait for a reviewer.
-    pub(super) fn awaiting_review(&self) -> Vec<usize> {
-        let waits = |index: &usize| {
-            self.run.flights.get(&self.run.tasks[*index].key).is_some_and(|it| it.hearing.is_some())
-        };
-        self.idle_flights()
-            .into_iter()
-            .filter(|index| waits(index) && self.run.is_free(*index))
-            .collect()
+    /// The turns that a task's work must go through before it lands.
+    pub(super) fn seats(&self, index: usize) -> VecDeque<Seat> {
+        let (task, settings) = (&self.run.tasks[index], self.run.settings());
+        let is_reviewed = needs_review(task, settings.review);
+        let quality = settings.review_for.contains(&ReviewKind::Quality);
+        let requirements = settings.review_for.contains(&ReviewKind::Requirements)
+            || !quality
+            || !task.spec.criteria.is_empty();
+        let is_design = self.run.cx.as_ref().is_some_and(|cx| cx.goal_kind() == GoalKind::Design);
+        let seats = [
+            (is_reviewed && requirements, Seat::Review(ReviewKind::Requirements)),
+            (is_reviewed && quality, Seat::Review(ReviewKind::Quality)),
+            (is_design && wants_rederiving(&task.progress.report.round), Seat::Blind),
+        ];
+        seats.into_iter().filter_map(|(is_due, seat)| is_due.then_some(seat)).collect()
     }
 
+    fn hearing(&self, index: usize) -> Option<&Hearing> {
+        self.run.flights.get(&self.run.tasks[index].key)?.hearing.as_ref()
+    }
+
+    /// The tasks whose checks have passed, and that wait for a reviewer.
+    pub(super) fn awaiting_review(&self) -> Vec<usize> {
+        let waits = |index: &usize| self.hearing(*index).is_some() && self.run.is_free(*index);
+        self.idle_flights().into_iter().filter(waits).collect()
+    }
+
+    /// An agent for the task's next seat.
     pub(super) fn hire_reviewer_of(&mut self, index: usize) -> Result<Agent, Hold> {
         let worker =
             self.run.tasks[index].progress.attempts.last().and_then(|it| it.provider.clone());
-        self.hire_reviewer(worker.as_ref(), false)
+        match self.hearing(index).and_then(|hearing| hearing.seats.front().copied()) {
+            Some(Seat::Blind) => self.hire_worker(index),
+            Some(Seat::Audit(place)) => self.hire_auditor(place),
+            _ => self.hire_reviewer(worker.as_ref(), false),
+        }
     }
 
     pub(super) fn start_review(&mut self) -> bool {
@@ -73,19 +99,25 @@ impl Driver<'_> {
         else {
             return false;
         };
+        let Some(hearing) = self.hearing(index) else { return false };
+        match hearing.seats.front().copied() {
+            Some(Seat::Review(kind)) => self.ask_reviewer(index, agent, kind, self.case(hearing)),
+            Some(Seat::Blind) => self.start_blind_turn(index, agent),
+            Some(Seat::Audit(_)) => {
+                self.start_audit(index, agent, hearing.evidence.clone(), hearing.complaint.clone())
+            }
+            None => self.next_seat(index),
+        }
+        self.commons.stirred = true;
+        true
+    }
+
+    fn ask_reviewer(&mut self, index: usize, agent: Agent, kind: ReviewKind, mut case: Case) {
         let task = &self.run.tasks[index];
-        let Some(hearing) = self.run.flights.get(&task.key).and_then(|it| it.hearing.as_ref())
-        else {
-            return false;
-        };
-        let (kind, work) = (hearing.kinds.last().copied(), task.progress.work.as_ref());
-        let mut case = self.case(hearing, task.spec.text.clone());
-        case.kind = kind;
-        case.criteria = if kind == Some(ReviewKind::Requirements) {
-            task.spec.criteria.clone()
-        } else {
-            Vec::new()
-        };
+        let work = task.progress.work.as_ref();
+        (case.kind, case.task) = (Some(kind), task.spec.text.clone());
+        case.criteria =
+            if kind == ReviewKind::Requirements { task.spec.criteria.clone() } else { Vec::new() };
         case.base = work.map(|work| work.base.clone());
         case.commit = work.map(|work| work.commit.clone()).filter(|_| !self.run.in_place());
         case.notes.extend(task.progress.note.clone());
@@ -95,21 +127,45 @@ impl Driver<'_> {
             Role::Turn,
             |job| review(job, workspace, agent, case),
             |driver, index, result| {
-                let Some(verdict) = driver.heard(Some(index), result) else { return };
-                let concluded =
-                    driver.run.flight(index).hearing.as_mut().and_then(|it| it.conclude(verdict));
-                concluded.into_iter().for_each(|verdict| driver.reviewed(index, verdict));
+                let Some(verdict) =
+                    driver.heard(Some(index), result).and_then(|it| driver.conclude(index, it))
+                else {
+                    return;
+                };
+                driver.run.attempt(index, |attempt| attempt.reviews.extend(verdict.clone()));
+                match rejection(&verdict) {
+                    Some(failure) => driver.fall_short(index, failure),
+                    None => driver.next_seat(index),
+                }
             },
         );
-        true
+    }
+
+    pub(super) fn conclude<T>(
+        &mut self,
+        index: usize,
+        answer: Result<T, String>,
+    ) -> Option<Result<T, String>> {
+        self.run.flight(index).hearing.as_mut()?.conclude(answer)
+    }
+
+    /// The seat that was asked has given its answer.
+    pub(super) fn next_seat(&mut self, index: usize) {
+        let is_over = |hearing: &mut Hearing| {
+            hearing.seats.pop_front();
+            hearing.seats.is_empty()
+        };
+        if self.run.flight(index).hearing.take_if(is_over).is_some() {
+            self.run.task(index).stage = Some(Stage::Landing);
+        }
     }
 
     /// The case for the whole plan, which a task's review then narrows.
-    fn case(&self, hearing: &Hearing, task: String) -> Case {
+    fn case(&self, hearing: &Hearing) -> Case {
         let progress = &self.run.record.progress;
         Case {
             kind: None,
-            task,
+            task: String::new(),
             criteria: Vec::new(),
             base: progress.base.clone().or(progress.origin.clone()),
             commit: progress.tip.clone(),
@@ -121,7 +177,7 @@ impl Driver<'_> {
     }
 
     /// Accounts for a review's turn. `None` if it must be taken again, through no fault of anyone's.
-    fn heard(
+    pub(super) fn heard(
         &mut self,
         index: Option<usize>,
         result: Result<Reviewed, Setback>,
@@ -129,20 +185,6 @@ impl Driver<'_> {
         let mut reviewed = result.map_err(|setback| self.suffer(setback)).ok()?;
         (self.account(index, &mut reviewed.served) && !reviewed.served.summary.interrupted)
             .then_some(reviewed.verdict)
-    }
-
-    fn reviewed(&mut self, index: usize, verdict: Result<Verdict, String>) {
-        self.run.attempt(index, |attempt| attempt.reviews.extend(verdict.clone()));
-        if let Some(failure) = rejection(&verdict) {
-            return self.fall_short(index, failure);
-        }
-        let flight = self.run.flight(index);
-        if let Some(hearing) = &mut flight.hearing {
-            hearing.kinds.pop();
-        }
-        if flight.hearing.take_if(|hearing| hearing.kinds.is_empty()).is_some() {
-            self.run.task(index).stage = Some(Stage::Landing);
-        }
     }
 
     pub(super) fn start_final_review(&mut self, reasoning: bool) -> Result<(), Hold> {
@@ -162,7 +204,7 @@ impl Driver<'_> {
                 one_line(&format!("{} {}", task.spec.text, task.spec.criteria.join("; ")), 600)
             )
         }));
-        let case = self.case(&self.run.finish.hearing, tasks);
+        let case = Case { task: tasks, ..self.case(&self.run.finish.hearing) };
         let workspace = self.pool().fresh();
         self.spawn(
             Role::Turn,

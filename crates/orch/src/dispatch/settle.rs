@@ -76,6 +76,8 @@ impl Driver<'_> {
                 "see `radioactive_ralph logs {first}`, then `radioactive_ralph retry {retry}`"
             );
             self.stop_failed(&format!("{} failed; {see}", list(&failed)));
+        } else if self.run.record.progress.goal.is_some() {
+            self.go_round();
         } else {
             self.finish();
         }
@@ -143,6 +145,7 @@ impl Driver<'_> {
         if let Some((branch, (base, tip))) =
             self.run.record.setup.branch.as_ref().zip(self.run.span())
             && base != tip
+            && self.run.record.progress.goal.is_none()
         {
             let slug = &self.run.record.slug;
             message += &format!(

@@ -54,7 +54,10 @@ impl Driver<'_> {
     pub(super) fn hold_on(&mut self, index: usize) -> Option<Hold> {
         let task = &self.run.tasks[index];
         let has_checks = task.spec.has_checks() || !self.run.settings().checks.is_empty();
-        if task.spec.run.is_some() || task.progress.check_first && has_checks {
+        if task.spec.run.is_some()
+            || self.is_audit(index)
+            || task.progress.check_first && has_checks
+        {
             return None;
         }
         self.hire_worker(index).err()
@@ -74,6 +77,9 @@ impl Driver<'_> {
     }
 
     fn begin(&mut self, index: usize) {
+        if self.is_audit(index) {
+            return self.begin_audit(index);
+        }
         let last_slot =
             self.run.tasks[index].progress.attempts.last().and_then(|attempt| attempt.slot);
         let workspace = self.pool().warm(last_slot);

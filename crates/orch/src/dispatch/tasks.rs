@@ -141,6 +141,7 @@ impl Driver<'_> {
 
     /// The task's work has landed, as `commit` if it changed anything.
     pub(super) fn complete(&mut self, index: usize, commit: Option<Oid>) {
+        self.note_in_record(index);
         let discoveries = std::mem::take(&mut self.run.flight(index).discoveries);
         let task = &self.run.tasks[index];
         let (id, grade) = (task.spec.id.clone(), grade(task));
@@ -155,22 +156,24 @@ impl Driver<'_> {
             && task.progress.work.is_none();
         let took_turn = task.spec.run.is_some()
             || task.progress.attempts.iter().any(|it| it.provider.is_some());
-        let in_place = self.run.in_place();
+        let (in_place, has_duty) = (self.run.in_place(), task.spec.duty.is_some());
 
         self.end_attempt(index, None);
         let progress = self.run.task(index);
         progress.remarks.extend(remarks);
         // Outside git nobody can tell.
         progress.unchanged = (progress.files.is_empty() || commit.is_none() && !in_place)
-            && !(ran_blind && took_turn);
+            && !(ran_blind && took_turn)
+            && !has_duty;
         progress.commit = commit.or(progress.commit.take());
         (progress.grade, progress.failure, progress.check_first) = (Some(grade), None, false);
         let message =
             format!("{grade}{}", if progress.unchanged { ", and changed nothing" } else { "" });
         self.set_state(index, TaskState::Done, &message);
 
+        // A loop's audit is its recheck.
         let plan = self.run.progress();
-        (plan.owes_recheck, plan.owes_review) = (plan.owes_recheck || !in_place, true);
+        (plan.owes_recheck, plan.owes_review) = (plan.owes_recheck || !in_place && !has_duty, true);
         plan.last_landed = Some(id);
         self.run.finish.start_over();
         self.run.wants_marks |= in_place;

@@ -19,7 +19,7 @@ pub(super) async fn look(
     refuse_ignored_products(findings, repo).await?;
     let status = repo.status().await.map_err(refuse)?;
 
-    let file = findings.file.clone().filter(|file| file.is_relative());
+    let file = findings.own_file();
     let progress_file = file.as_ref().map(|file| file.with_file_name(PROGRESS_FILE));
     let is_dirty =
         |path: &PathBuf| status.modified.contains(path) || status.untracked.contains(path);

@@ -5,6 +5,7 @@ pub(crate) mod agents;
 pub(crate) mod branch;
 mod checkout;
 mod containment;
+mod goal;
 mod reading;
 mod toolchain;
 pub(crate) mod variables;
@@ -14,12 +15,12 @@ use std::sync::Arc;
 
 use ralph_model::text::list;
 use ralph_model::{
-    Origin, Plan, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode, Submission, Task,
-    TaskRecord, WorkspaceMode, slugify,
+    Goal, Origin, Plan, PlanProgress, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode,
+    Submission, Task, TaskRecord, WorkspaceMode, slugify,
 };
 
 use crate::decide::discovery::unique;
-use crate::decide::reimport::reimport;
+use crate::decide::reimport::{new_task, reimport};
 use crate::decide::selection::select;
 use crate::identity::Site;
 use crate::layout::random_id;
@@ -34,7 +35,7 @@ pub(crate) struct History {
 }
 
 pub(crate) struct Survey {
-    /// It has neither project nor progress yet.
+    /// It has no project yet, and no progress but a loop's state.
     pub(crate) record: PlanRecord,
     pub(crate) specs: Vec<Arc<Task>>,
     pub(crate) preview: Preview,
@@ -58,6 +59,11 @@ impl Findings<'_> {
         self.due.iter().map(|index| &self.tasks[*index])
     }
 
+    /// The plan's file, if it has one and that lies in the checkout.
+    fn own_file(&self) -> Option<PathBuf> {
+        self.file.clone().filter(|file| file.is_relative() && self.submission.plan.goal.is_none())
+    }
+
     fn notice(&mut self, text: impl Into<String>) {
         self.preview.notices.push(text.into());
     }
@@ -68,6 +74,14 @@ pub(crate) fn file_key(site: &Site, path: &Path) -> PathBuf {
     let path = site.dir.join(path);
     let real = path.canonicalize().unwrap_or(path);
     real.strip_prefix(site.checkout()).map_or(real.clone(), Path::to_owned)
+}
+
+/// The path by which a plan is known: its file's, or a loop's record's.
+pub(crate) fn plan_key(site: &Site, submission: &Submission) -> Option<PathBuf> {
+    match &submission.plan.goal {
+        Some(_) => Some(Goal::record(&wished_slug(submission))),
+        None => submission.source.as_ref().map(|source| file_key(site, &source.path)),
+    }
 }
 
 /// The slug that a plan would have if no other had it.
@@ -88,15 +102,22 @@ pub(crate) async fn survey(
     history: &History,
     state_dir: Option<&Path>,
 ) -> Result<Survey, Refusal> {
-    ralph_plan::validate(&submission.plan).map_err(Refusal::invalid)?;
-    let file = submission.source.as_ref().map(|source| file_key(site, &source.path));
+    match &submission.plan.goal {
+        Some(goal) => goal::validate(goal)?,
+        None => ralph_plan::validate(&submission.plan).map_err(Refusal::invalid)?,
+    }
+    let file = plan_key(site, submission);
     let slug = slug(submission, file.as_deref(), history)?;
     let mut outline = submission.plan.clone();
     let specs: Vec<Arc<Task>> =
         std::mem::take(&mut outline.tasks).into_iter().map(Arc::new).collect();
 
     let earlier = history.earlier.as_ref().filter(|_| !submission.fresh);
-    let result = reimport(earlier.map_or(&[], |it| &it.1), &specs, 0);
+    let mut result = reimport(earlier.map_or(&[], |it| &it.1), &specs, 0);
+    if outline.goal.is_some() {
+        // A loop has no task yet, but needs all that one would.
+        result.tasks = vec![new_task(0, Task::new("round", "").into(), Origin::Loop)];
+    }
     let selection = select(&result.tasks, &outline.joins, &submission.only, submission.limit)?;
     let is_due = |task: &TaskRecord| {
         !task.progress.state.is_cleared()
@@ -134,6 +155,14 @@ pub(crate) async fn survey(
         }
         None => branch::settle_in_place(&mut findings, earlier.map(|it| &it.0))?,
     }
+    let mut progress = PlanProgress::default();
+    if let Some(goal) = findings.setup.outline.goal.clone() {
+        let state =
+            goal::resume(&mut findings, &goal, earlier.and_then(|it| it.0.progress.goal.as_ref()))
+                .await?;
+        findings.setup.outline.goal.iter_mut().for_each(|goal| goal.terms = state.terms.clone());
+        progress.goal = Some(state);
+    }
     agents::settle(&mut findings)?;
     containment::look(&mut findings, state_dir);
     if !result.redone.is_empty() {
@@ -156,7 +185,14 @@ pub(crate) async fn survey(
         (setup.branch.as_ref().map(|_| setup.deliver), setup.target.clone());
     let id = history.earlier.as_ref().map_or_else(|| random_id().into(), |it| it.0.id.clone());
     Ok(Survey {
-        record: PlanRecord { id, slug, file, setup: setup.into(), ..PlanRecord::default() },
+        record: PlanRecord {
+            id,
+            slug,
+            file,
+            setup: setup.into(),
+            progress,
+            ..PlanRecord::default()
+        },
         specs,
         preview,
     })
@@ -174,7 +210,7 @@ fn slug(
             Err(Refusal::invalid(format!("`{name}` cannot name a plan"))
                 .hint("use letters, digits and hyphens"))
         }
-        (Some(_), _) if is_taken(&wish) => {
+        (name, _) if is_taken(&wish) && (name.is_some() || submission.plan.goal.is_some()) => {
             Err(Refusal::invalid(format!("another plan is called {wish}")).hint(format!(
                 "choose another name, or forget that one with `radioactive_ralph plan rm {wish}`"
             )))
@@ -200,6 +236,7 @@ fn unchecked(plan: &Plan, findings: &Findings<'_>) -> Option<String> {
     let is_checked = !settings.checks.is_empty()
         || settings.review != ReviewMode::Off
         || plan.final_review
+        || plan.goal.is_some()
         || plan.tasks.iter().any(|task| task.has_checks() || !task.criteria.is_empty());
     (!is_checked && !findings.due.is_empty()).then(|| {
         let command = toolchain::test_command(findings.site.checkout()).unwrap_or("CMD");
@@ -221,5 +258,7 @@ fn least_turns(findings: &Findings<'_>, is_whole: bool) -> usize {
     };
     let ends_in_review =
         findings.setup.outline.final_review && is_whole && !findings.due.is_empty();
-    findings.due().map(of_task).sum::<usize>() + usize::from(ends_in_review)
+    findings.due().map(of_task).sum::<usize>()
+        + usize::from(ends_in_review)
+        + findings.setup.outline.goal.as_ref().map_or(0, |goal| goal.auditors as usize)
 }

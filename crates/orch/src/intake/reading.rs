@@ -17,7 +17,7 @@ const LARGEST_FILE: u64 = 16 << 20;
 
 pub(super) async fn settle(findings: &mut Findings<'_>, repo: &Repo, status: &Status) {
     let (checkout, plan) = (findings.site.checkout(), &findings.submission.plan);
-    let file = findings.file.clone().filter(|file| file.is_relative());
+    let file = findings.own_file();
     let folder = file.as_deref().and_then(Path::parent);
     let named = named_paths(plan, folder);
     let is_beside = |path: &Path| match folder {

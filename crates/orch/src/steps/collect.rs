@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use ralph_git::{Change, Edit, Purpose};
 use ralph_model::text::list;
-use ralph_model::{Candidate, Category, Failure, Oid, TaskRecord, TurnSite};
+use ralph_model::{Candidate, Category, Failure, Oid, TaskRecord, TurnSite, WorkReport};
 
+use super::goal::{Shelf, record, rewrite_dir, rewrite_tree};
 use super::guard::{Protected, is_document, leftover_markers, remarks};
 use super::prepare::snapshot_in_place;
-use crate::context::Job;
-use crate::files::{blocking, sha256};
+use crate::context::{Context, Job};
+use crate::files::{blocking, read_plain, sha256};
 use crate::layout::attempt_ref;
+use crate::report;
 use crate::setback::Setback;
 use crate::workspace::Workspace;
 use crate::workspace::setup::is_copied;
@@ -22,6 +24,8 @@ pub(crate) struct Harvest {
     /// What any task of the plan protects.
     pub(crate) protected_by_any: Vec<String>,
     pub(crate) turn_failed: bool,
+    /// It is a round that a crash cut short, which counts as over if its report was written.
+    pub(crate) seeks_report: bool,
 }
 
 #[derive(Debug, Default)]
@@ -31,6 +35,9 @@ pub(crate) struct Collected {
     /// The changed files in a few words; empty if there are none.
     pub(crate) files: String,
     pub(crate) remarks: Vec<String>,
+    pub(crate) made_headway: bool,
+    /// The report that was sought and found.
+    pub(crate) report: Option<WorkReport>,
     pub(crate) failure: Option<Failure>,
 }
 
@@ -39,18 +46,29 @@ pub(crate) struct Collected {
 pub(crate) async fn collect(
     job: Job,
     mut workspace: Workspace,
-    harvest: Harvest,
+    mut harvest: Harvest,
 ) -> (Workspace, Result<Collected, Setback>) {
     let collect = async {
         if harvest.turn_failed {
             super::rule_out_full_disk(&job).await?;
         }
-        match &harvest.site.base {
+        let mut report = None;
+        if harvest.seeks_report {
+            let file = workspace.report_file(&job.cx);
+            let text = blocking(move || Ok(read_plain(&file, report::LIMIT))).await?;
+            report = text
+                .and_then(|text| report::object(&job.cx.secrets.redact(&text)))
+                .as_ref()
+                .map(report::round);
+            harvest.task.progress.report = report.clone().unwrap_or_default();
+        }
+        let collected = match &harvest.site.base {
             Some(base) if !job.cx.in_place() => {
                 from_worktree(&job, &mut workspace, base, &harvest).await
             }
             base => in_place(&job, &workspace, base.as_ref(), &harvest).await,
-        }
+        };
+        Ok(Collected { report, ..collected? })
     };
     let collected = collect.await;
     (workspace, collected)
@@ -90,6 +108,13 @@ async fn from_worktree(
         changes = repo.changes(base, &tree).await?;
     }
 
+    if harvest.task.spec.duty.is_some() {
+        let report = &harvest.task.progress.report.round;
+        let rewrites = record::guard(cx, Shelf::Tree(base), Shelf::Tree(&tree), report).await?;
+        tree = rewrite_tree(cx, &tree, rewrites).await?;
+        changes = repo.changes(base, &tree).await?;
+    }
+
     let mut work = Candidate { base: base.clone(), commit: base.clone(), conflicted: Vec::new() };
     if !changes.is_empty() {
         let message = format!("Attempt {} at {}", job.attempt, job.task);
@@ -113,7 +138,8 @@ async fn from_worktree(
     let mut remarks =
         remarks(repo, (base, &tree), &changes, &Protected::new(&harvest.protected_by_any)).await?;
     remarks.extend(snapshot.left_out);
-    Ok(Collected { work: Some(work), files: describe(&changes), remarks, failure })
+    let (files, made_headway) = (describe(&changes), is_headway(cx, &changes));
+    Ok(Collected { work: Some(work), files, remarks, made_headway, report: None, failure })
 }
 
 /// Takes out again what was put in the workspace for this turn, unless the turn made it its own.
@@ -130,7 +156,10 @@ async fn overlay_edits(job: &Job, tree: &Oid, harvest: &Harvest) -> Result<Vec<E
             .any(|it| it.contains(&*name))
     };
     let is_own = |path: &PathBuf| {
-        touched.iter().any(|it| it.path == *path) && (!is_document(path) || is_product(path))
+        touched.iter().any(|it| it.path == *path)
+            && (!is_document(path)
+                || is_product(path)
+                || spec.duty.is_some() && path.starts_with(job.cx.record()))
     };
     let overlaid = repo.changes(meant, given).await?.into_iter().map(|change| change.path);
     Ok(overlaid.filter(|path| !is_own(path)).map(|path| Edit::Take(path, meant.clone())).collect())
@@ -152,11 +181,16 @@ async fn in_place(
     broken.retain(|path| !job.cx.is_ledger(Path::new(path)));
     let mut collected = Collected { failure: tampered(broken), ..Collected::default() };
 
+    if harvest.task.spec.duty.is_some() {
+        collected.made_headway =
+            guard_record_in_place(job, workspace, harvest).await? != harvest.site.fingerprint;
+    }
     if let (Some(base), Some(tree)) = (base, snapshot_in_place(job, workspace).await?) {
         let repo = job.cx.repo()?;
         let mut changes = repo.changes(base, &tree).await?;
         changes.retain(|change| !job.cx.is_ledger(&change.path));
-        collected.files = describe(&changes);
+        (collected.files, collected.made_headway) =
+            (describe(&changes), is_headway(&job.cx, &changes));
         collected.remarks =
             remarks(repo, (base, &tree), &changes, &Protected::new(&harvest.protected_by_any))
                 .await?;
@@ -164,6 +198,35 @@ async fn in_place(
             Some(Candidate { base: base.clone(), commit: tree, conflicted: Vec::new() });
     }
     Ok(collected)
+}
+
+/// The one thing that is restored in place is Ralph's own record. Outside git, it then gives the
+/// project's fingerprint.
+async fn guard_record_in_place(
+    job: &Job,
+    workspace: &Workspace,
+    harvest: &Harvest,
+) -> Result<Option<u64>, Setback> {
+    let (cx, kept) = (job.cx.clone(), workspace.private(&job.cx));
+    let (before, after) = (Shelf::Dir(&kept), Shelf::Dir(&cx.checkout));
+    let mut rewrites =
+        record::guard(&cx, before, after, &harvest.task.progress.report.round).await?;
+    let own = cx.clone();
+    rewrites.extend(
+        blocking(move || Ok(record::restore_own(&kept, &own.checkout, own.record()))).await?,
+    );
+    rewrite_dir(&cx.checkout, rewrites).await?;
+    let fingerprint = move || {
+        cx.repo
+            .is_none()
+            .then(|| record::fingerprint(&cx.checkout, cx.record(), cx.goal_kind()))
+            .transpose()
+    };
+    Ok(blocking(fingerprint).await?)
+}
+
+fn is_headway(cx: &Context, changes: &[Change]) -> bool {
+    changes.iter().any(|change| record::is_headway(cx.record(), cx.goal_kind(), &change.path))
 }
 
 fn tampered(paths: Vec<String>) -> Option<Failure> {

@@ -2,8 +2,10 @@
 
 use ralph_git::Purpose;
 use ralph_model::text::{list, one_line};
-use ralph_model::{Candidate, Category, Failure, Oid, Task, TaskRecord};
+use ralph_model::{Candidate, Category, Duty, Failure, Oid, Task, TaskRecord};
 
+use super::goal::record::Entry;
+use super::goal::{Shelf, rewrite_tree};
 use super::ledger::Ledger;
 use super::{blame_environment, rule_out_full_disk, with_last_words};
 use crate::checks::{Check, Checked};
@@ -18,6 +20,8 @@ pub(crate) struct Stack {
     /// The task as it will be once it has landed.
     pub(crate) task: TaskRecord,
     pub(crate) discoveries: Vec<Task>,
+    /// What it adds to its loop's record.
+    pub(crate) entry: Option<Entry>,
     pub(crate) work: Candidate,
     pub(crate) onto: Oid,
     /// Its checks have passed on `work` as it stands.
@@ -31,7 +35,7 @@ pub(crate) async fn try_on(
     mut workspace: Workspace,
     stack: Stack,
 ) -> Result<Option<Checked>, Setback> {
-    let Stack { task, discoveries, work, onto, passed } = stack;
+    let Stack { task, discoveries, entry, work, onto, passed } = stack;
     let (cx, repo) = (&*job.cx, job.cx.repo()?);
     let merged = repo.merge(&work.base, &onto, &work.commit).await?;
     if !merged.conflicts.is_empty() {
@@ -40,15 +44,22 @@ pub(crate) async fn try_on(
         job.leash.log.heading(&message).await;
         return Ok(Some(Checked::failed(Failure::new(Category::Conflict, message))));
     }
-    let (spec, message) = (task.spec.clone(), message(cx, &task));
-    let tree = Ledger { done: vec![task], discoveries }.in_tree(cx, merged.tree).await?;
+    let title = entry.as_ref().map_or_else(|| task.spec.title.clone(), Entry::title);
+    let (spec, message) = (task.spec.clone(), message(cx, &task, &title));
+    let mut tree = Ledger { done: vec![task], discoveries }.in_tree(cx, merged.tree).await?;
+    if let Some(entry) = entry {
+        tree = rewrite_tree(cx, &tree, entry.rewrites(cx, Shelf::Tree(&tree)).await?).await?;
+    }
     let commit = if tree == repo.tree_of(&onto).await? {
         onto.clone()
     } else {
         repo.commit(&tree, Some(&onto), &message, Purpose::Landing).await?
     };
     job.leash.signal(Signal::Stacked(commit.clone()));
-    if passed && tree == repo.tree_of(&work.commit).await? {
+    // An audit adds only to the record, and lands whatever its checks found.
+    if matches!(spec.duty, Some(Duty::Audit(_)))
+        || passed && tree == repo.tree_of(&work.commit).await?
+    {
         return Ok(None);
     }
     check(&job, &mut workspace, &spec, Some((&onto, &commit))).await.map(Some)
@@ -174,14 +185,14 @@ pub(super) async fn require_unused_branch(cx: &Context) -> Result<(), Setback> {
     )))
 }
 
-fn message(cx: &Context, task: &TaskRecord) -> String {
+fn message(cx: &Context, task: &TaskRecord, title: &str) -> String {
     let (spec, progress) = (&task.spec, &task.progress);
     let attempt = progress.attempts.last().cloned().unwrap_or_default();
     let provider = attempt.provider.as_deref().unwrap_or("none");
     let grade = progress.grade.map(|grade| grade.as_str()).unwrap_or_default();
     let id = one_line(&spec.id, 500);
     let tokens = [
-        ("title", &*spec.title),
+        ("title", title),
         ("id", &id),
         ("plan", &cx.plan.slug),
         ("provider", provider),

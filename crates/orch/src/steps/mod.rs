@@ -7,6 +7,7 @@
 pub(crate) mod collect;
 pub(crate) mod deliver;
 pub(crate) mod draft;
+pub(crate) mod goal;
 pub(crate) mod guard;
 pub(crate) mod land;
 pub(crate) mod ledger;
@@ -39,7 +40,7 @@ fn blame_environment(setback: Setback) -> Setback {
 }
 
 /// A failure's message, with the last lines of its output.
-fn with_last_words(failure: &Failure) -> String {
+pub(crate) fn with_last_words(failure: &Failure) -> String {
     let mut lines: Vec<&str> =
         failure.output.lines().rev().filter(|it| !it.trim().is_empty()).take(3).collect();
     lines.reverse();

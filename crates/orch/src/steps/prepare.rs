@@ -6,6 +6,7 @@ use ralph_git::Edit;
 use ralph_model::{Candidate, Category, Oid, TaskRecord, TurnSite};
 
 use super::blame_environment;
+use super::goal::{Shelf, record, rewrite_dir};
 use super::guard::Protected;
 use crate::checks::{Check, Checked};
 use crate::context::Job;
@@ -63,13 +64,18 @@ pub(crate) async fn prepare(
                     other => other.map_err(blame_environment)?,
                 };
             }
-            if give_reading(&job, &workspace).await? || littered {
+            let is_scaffolded = scaffold(&job, &workspace, task).await?;
+            if give_reading(&job, &workspace).await? || littered || is_scaffolded {
                 let given = workspace.worktree(&job.cx).await?.snapshot().await?.tree;
                 site.overlay = Some((tree.unwrap_or_else(|| tip.clone()), given));
             }
             site.base = Some(tip.clone());
         }
         None => {
+            scaffold(&job, &workspace, task).await?;
+            if task.spec.duty.is_some() {
+                site.fingerprint = keep_record(&job, &workspace).await?;
+            }
             site.protected = protected.hashes(job.cx.checkout.clone()).await?;
             site.base = match &task.progress.work {
                 Some(work) => Some(work.base.clone()),
@@ -79,6 +85,30 @@ pub(crate) async fn prepare(
     }
     verify_inputs(task, workspace.dir(&job.cx)).await?;
     Ok(Prepared::Ready { workspace: workspace.into(), site, before })
+}
+
+/// Gives a round the files of its record that it lacks. Returns whether there were any.
+async fn scaffold(job: &Job, workspace: &Workspace, task: &TaskRecord) -> Result<bool, Setback> {
+    let Some(terms) = job.cx.terms().filter(|_| task.spec.duty.is_some()) else { return Ok(false) };
+    // After a crash, a report that lies there is taken for this round's.
+    workspace.clear_outbox(&job.cx).await?;
+    let dir = workspace.dir(&job.cx);
+    let rewrites = record::scaffold(&job.cx, Shelf::Dir(&dir), terms).await?;
+    let is_any = !rewrites.is_empty();
+    rewrite_dir(&dir, rewrites).await.map(|()| is_any)
+}
+
+/// In place: copies a loop's record aside. Outside git, it also gives the project's fingerprint.
+async fn keep_record(job: &Job, workspace: &Workspace) -> Result<Option<u64>, Setback> {
+    let (cx, kept) = (job.cx.clone(), workspace.private(&job.cx));
+    let keep = move || {
+        copy_into(&cx.checkout, &kept, cx.record())?;
+        cx.repo
+            .is_none()
+            .then(|| record::fingerprint(&cx.checkout, cx.record(), cx.goal_kind()))
+            .transpose()
+    };
+    Ok(blocking(keep).await?)
 }
 
 /// The tree of the user's files as they are now; `None` outside git.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ralph_model::{Failure, Oid};
+use ralph_model::{CheckRun, Failure, Oid};
 
 use super::{blame_environment, rule_out_full_disk};
 use crate::checks::Check;
@@ -13,8 +13,8 @@ use crate::workspace::Workspace;
 #[derive(Debug, Default)]
 pub(crate) struct Rechecked {
     pub(crate) failures: Vec<(Check, Failure)>,
-    /// Checks that passed only when they were run again.
-    pub(crate) flaky: Vec<String>,
+
+    pub(crate) runs: Vec<CheckRun>,
     /// What the checks printed, for a reviewer.
     pub(crate) evidence: String,
     /// After a failure: what git ignores in the warm worktree, and the fresh one lacks.
@@ -38,9 +38,7 @@ pub(crate) async fn recheck(
         let checker = fresh.checker(&job, tip.as_ref(), "final recheck");
         for check in checks {
             let checked = checker.run(std::slice::from_ref(&check)).await?;
-            rechecked
-                .flaky
-                .extend(checked.runs.into_iter().filter(|run| run.flaky).map(|run| run.command));
+            rechecked.runs.extend(checked.runs);
             rechecked.evidence += &checked.evidence;
             rechecked.failures.extend(checked.failure.map(|failure| (check, failure)));
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 use ralph_git::{Change, Edit};
 use ralph_model::text::{head, one_line};
 use ralph_model::{Oid, ReviewKind, TurnKind, Verdict};
+use serde_json::Value;
 
 use super::blame_environment;
 use super::prepare::{give_reading, snapshot_in_place};
@@ -52,24 +53,50 @@ pub(crate) async fn review(
 ) -> Result<Reviewed, Setback> {
     let served = hear(&job, &mut workspace, &agent, &case).await;
     workspace.discard(&job).await?;
-    let served = served?;
-    let answer = served.report.clone().or_else(|| report::object(&served.summary.last_message));
-    let mut verdict = match &served.summary.failure {
-        Some(failure) => Err(failure.message.clone()),
-        None => report::verdict(answer.as_ref(), &case.criteria),
-    };
-    match &mut verdict {
-        Ok(verdict) => {
-            agent.provider.name().clone_into(&mut verdict.reviewer);
-            job.leash
-                .log
-                .heading(if verdict.pass { "the review passed" } else { "the review rejected it" })
-                .await;
-            job.leash.log.say(crate::prompt::bullets(&verdict.findings)).await;
+    Ok(Reviewed::of(&job, served?, |answer| report::verdict(answer, &case.criteria)).await)
+}
+
+impl Reviewed {
+    /// The verdict that `read` finds in a turn's answer, which also goes to the log.
+    pub(super) async fn of(
+        job: &Job,
+        served: Served,
+        read: impl FnOnce(Option<&Value>) -> Result<Verdict, String>,
+    ) -> Self {
+        let answer = served.report.clone().or_else(|| report::object(&served.summary.last_message));
+        let mut verdict = match &served.summary.failure {
+            Some(failure) => Err(failure.message.clone()),
+            None => read(answer.as_ref()),
+        };
+        match &mut verdict {
+            Ok(verdict) => {
+                verdict.reviewer = served.provider.clone().unwrap_or_default();
+                let word = if verdict.pass { "passed" } else { "rejected" };
+                job.leash.log.heading(format!("{} {word} it", verdict.reviewer)).await;
+                job.leash.log.say(crate::prompt::bullets(&verdict.findings)).await;
+            }
+            Err(why) => job.leash.log.heading(format!("no verdict: {why}")).await,
         }
-        Err(why) => job.leash.log.heading(format!("no verdict: {why}")).await,
+        Self { served, verdict }
     }
-    Ok(Reviewed { served, verdict })
+}
+
+/// Fills a judge's workspace with `commit`, but with the agents' configuration as `trusted` has it.
+pub(super) async fn furnish(
+    job: &Job,
+    workspace: &mut Workspace,
+    trusted: &Oid,
+    commit: &Oid,
+) -> Result<(), Setback> {
+    let repo = job.cx.repo()?;
+    let changes = repo.changes(trusted, commit).await?.into_iter().map(|change| change.path);
+    let edits: Vec<Edit> = changes
+        .filter(|it| configures_agents(it))
+        .map(|it| Edit::Take(it, trusted.clone()))
+        .collect();
+    let tree = repo.edit_tree(&repo.tree_of(commit).await?, &edits).await?;
+    workspace.reset(job, commit, Some(&tree)).await.map_err(blame_environment)?;
+    give_reading(job, workspace).await.map(drop)
 }
 
 async fn hear(
@@ -82,16 +109,7 @@ async fn hear(
     job.leash.doing("preparing its review");
     let judged = match (&case.commit, &case.trusted) {
         (Some(commit), Some(trusted)) => {
-            let repo = cx.repo()?;
-            let changes =
-                repo.changes(trusted, commit).await?.into_iter().map(|change| change.path);
-            let edits: Vec<Edit> = changes
-                .filter(|it| configures_agents(it))
-                .map(|it| Edit::Take(it, trusted.clone()))
-                .collect();
-            let tree = repo.edit_tree(&repo.tree_of(commit).await?, &edits).await?;
-            workspace.reset(job, commit, Some(&tree)).await.map_err(blame_environment)?;
-            give_reading(job, workspace).await?;
+            furnish(job, workspace, trusted, commit).await?;
             Some(commit.clone())
         }
         _ => snapshot_in_place(job, workspace).await?,

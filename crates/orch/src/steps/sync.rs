@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use ralph_git::{LogEntry, Purpose, Repo};
-use ralph_model::{Graft, Oid};
+use ralph_model::{Graft, LoopState, Oid};
 
+use super::goal::record::{STATE, VERSION, parse_state};
 use super::land::move_branch;
 use super::ledger::Ledger;
 use crate::context::{Context, Job};
@@ -28,6 +29,8 @@ pub(crate) struct Synced {
     /// The branch's commits, if it is not where the database had it.
     pub(crate) commits: Vec<LogEntry>,
     pub(crate) replay: Replay,
+    /// What a loop's record at the tip says.
+    pub(crate) recorded: Option<LoopState>,
 }
 
 pub(crate) enum Replay {
@@ -52,6 +55,18 @@ pub(crate) async fn take_over(cx: &Context) -> Result<(), Setback> {
 }
 
 pub(crate) async fn sync(job: Job, position: Position) -> Result<Synced, Setback> {
+    let mut synced = follow_target(&job, position).await?;
+    if job.cx.terms().is_some() {
+        synced.recorded =
+            match job.cx.repo()?.read(&synced.tip, &job.cx.record().join(STATE)).await? {
+                Some(bytes) => parse_state(&bytes).ok(),
+                None => Some(LoopState { version: VERSION, ..LoopState::default() }),
+            };
+    }
+    Ok(synced)
+}
+
+async fn follow_target(job: &Job, position: Position) -> Result<Synced, Setback> {
     let (cx, repo) = (&*job.cx, job.cx.repo()?);
     let found = repo.resolve(&branch_ref(cx.branch())).await?;
     let target = match &cx.plan.setup.target {
@@ -71,8 +86,13 @@ pub(crate) async fn sync(job: Job, position: Position) -> Result<Synced, Setback
         )));
     }
     let tip = found.clone().unwrap_or_else(|| known_tip.clone());
-    let mut synced =
-        Synced { base: known_base.clone(), tip, commits: Vec::new(), replay: Replay::Needless };
+    let mut synced = Synced {
+        base: known_base.clone(),
+        tip,
+        commits: Vec::new(),
+        replay: Replay::Needless,
+        recorded: None,
+    };
 
     if let Some(target) = target.filter(|target| *target != known_base) {
         synced.base = fork_point(repo, &known_base, &synced.tip, &target).await?;
@@ -113,7 +133,13 @@ async fn start(cx: &Context, found: Option<Oid>, target: Option<Oid>) -> Result<
             cx.branch()
         )));
     }
-    Ok(Synced { base: start.clone(), tip: start, commits: Vec::new(), replay: Replay::Needless })
+    Ok(Synced {
+        base: start.clone(),
+        tip: start,
+        commits: Vec::new(),
+        replay: Replay::Needless,
+        recorded: None,
+    })
 }
 
 /// The commit after which all on the branch is the plan's own, and none of it is on the target.

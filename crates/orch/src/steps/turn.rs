@@ -151,7 +151,7 @@ async fn launch(
     let [prompt_file, schema_file] =
         ["prompt.md", "schema.json"].map(|it| workspace.private(cx).join(it));
     let schema = question.schema.map(|schema| schema.to_string());
-    let read_only = cx.in_place() && question.kind != TurnKind::Work;
+    let read_only = cx.in_place() && !matches!(question.kind, TurnKind::Work | TurnKind::Round);
     let mut writable = shell.writable.clone();
     if read_only {
         writable.iter_mut().for_each(|paths| paths.retain(|path| *path != cx.checkout));

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use ralph_model::text::{head, one_line, tail};
-use ralph_model::{Category, TaskId, TaskRecord, TurnKind, TurnSite};
+use ralph_model::{Category, LoopState, TaskId, TaskRecord, TurnKind, TurnSite};
 
+use super::goal::turns::round_prompt;
 use super::turn::{Agent, Question, Served, ask};
 use crate::checks::Check;
 use crate::context::{Context, Job};
@@ -24,6 +25,8 @@ pub(crate) struct Brief {
     /// The user's guidance for the whole plan.
     pub(crate) notes: Vec<String>,
     pub(crate) handovers: Vec<(TaskId, String)>,
+    /// How far the loop has come, if the task is a round.
+    pub(crate) round: Option<LoopState>,
 }
 
 /// The workspace comes back whatever happens, as it may hold work.
@@ -70,7 +73,8 @@ async fn by_agent(
             blocking(move || Ok(read_plain(&root.join(file), 8 << 20))).await?.unwrap_or_default();
     }
     let prompt = prompt(cx, brief, &tail(&lessons, LESSONS_LIMIT), &workspace.report_file(cx));
-    ask(job, workspace, agent, Question { kind: TurnKind::Work, prompt, schema: None }).await
+    let kind = if brief.round.is_some() { TurnKind::Round } else { TurnKind::Work };
+    ask(job, workspace, agent, Question { kind, prompt, schema: None }).await
 }
 
 fn prompt(cx: &Context, brief: &Brief, lessons: &str, report: &Path) -> String {
@@ -97,7 +101,9 @@ fn prompt(cx: &Context, brief: &Brief, lessons: &str, report: &Path) -> String {
                    each so that both sides' intent survives, and leave no conflict marker.";
         sections.add("Conflicts", &format!("{how}\n\n{}", bullets(&brief.site.conflicted)));
     }
-    sections.add("The plan's context", &head(&setup.outline.context, CONTEXT_LIMIT));
+    if brief.round.is_none() {
+        sections.add("The plan's context", &head(&setup.outline.context, CONTEXT_LIMIT));
+    }
     let given = setup.reading.iter().map(|path| path.display().to_string());
     let edited = setup.edited.iter().map(|path| {
         format!("{} (newer than your copy of {})", cx.checkout.join(path).display(), path.display())
@@ -119,6 +125,9 @@ fn prompt(cx: &Context, brief: &Brief, lessons: &str, report: &Path) -> String {
         "You work in a git worktree of your own. Ralph commits whatever you leave in it, so you need \
          not, and should leave no scratch files. Do not push, stash or switch branch."
     };
+    if let Some(state) = &brief.round {
+        return round_prompt(cx, state, &sections, place, report);
+    }
     let values = [
         ("plan", title(cx)),
         ("id", &spec.id),

@@ -25,7 +25,11 @@ impl Workspace {
     }
 
     pub(crate) fn dir(&self, cx: &Context) -> PathBuf {
-        if cx.in_place() { cx.checkout.clone() } else { self.home(cx).join("tree") }
+        if cx.in_place() && !self.is_bare {
+            cx.checkout.clone()
+        } else {
+            self.home(cx).join("tree")
+        }
     }
 
     /// For Ralph's own files, which a child may read but not write.
@@ -100,6 +104,13 @@ impl Workspace {
         env.set("RALPH_TURN", kind.as_str());
         env.set("RALPH_REPORT", self.report_file(cx).to_string_lossy());
         env.set("RALPH_SLOT", self.number().to_string());
+        match job.round {
+            Some(number) => env.set("RALPH_ROUND", number.to_string()),
+            None => env.remove("RALPH_ROUND"),
+        }
+        if self.is_bare {
+            env.set("GIT_CEILING_DIRECTORIES", self.home(cx).to_string_lossy());
+        }
         Shell {
             launcher: &cx.host.launcher,
             leash: &job.leash,
@@ -136,7 +147,7 @@ impl Workspace {
 
     /// Tears the worktree down, and removes it with all that belongs to it.
     pub(crate) async fn discard(mut self, job: &Job) -> Result<(), Setback> {
-        if !job.cx.in_place() && self.dir(&job.cx).is_dir() {
+        if !job.cx.in_place() && !self.is_bare && self.dir(&job.cx).is_dir() {
             setup::tear_down(job, &self).await;
         }
         self.slot.worktree.take_if(|_| !self.fresh);

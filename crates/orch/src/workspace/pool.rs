@@ -17,12 +17,20 @@ pub(crate) struct Workspace {
     /// It uses a worktree of its own, made for it alone, and not the slot's warm one.
     pub(super) fresh: bool,
     pub(super) throwaway: Option<Worktree>,
+    /// It is a plain directory, with no repository and no set-up.
+    pub(crate) is_bare: bool,
     pool: Option<mpsc::Sender<Slot>>,
 }
 
 impl Workspace {
     pub(super) fn unpooled(number: u32, fresh: bool) -> Self {
-        Self { slot: Slot { number, worktree: None }, fresh, throwaway: None, pool: None }
+        Self {
+            slot: Slot { number, worktree: None },
+            fresh,
+            throwaway: None,
+            is_bare: false,
+            pool: None,
+        }
     }
 
     pub(crate) fn number(&self) -> u32 {
