@@ -105,7 +105,7 @@ pub struct PlanProgress {
     pub base: Option<Oid>,
     /// The last commit that has landed.
     pub tip: Option<Oid>,
-    /// In place: a snapshot of the checkout before the first turn.
+    /// What the work that no final review has passed was made on; in place, a snapshot.
     pub origin: Option<Oid>,
     pub graft: Option<Graft>,
     /// How far it has come, if it is a loop.

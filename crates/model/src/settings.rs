@@ -20,6 +20,9 @@ pub struct StoredSettings {
     pub project: Table,
     /// The flags of this plan's earlier runs.
     pub flags: Table,
+    /// How its file was read then.
+    #[serde(default)]
+    pub reading: crate::ReadOptions,
 }
 
 /// How a plan is run.

@@ -1,6 +1,6 @@
 //! Steering a plan, and the git work that some of that needs first.
 
-use ralph_git::{Edit, Purpose, Repo};
+use ralph_git::{Purpose, Repo};
 use ralph_model::text::list;
 use ralph_model::{
     Action, Answer, Candidate, PlanId, PlanRecord, PlanState, Refusal, Retry, Scope, TaskRecord,
@@ -8,13 +8,13 @@ use ralph_model::{
 };
 
 use super::ProjectHandle;
-use crate::context::PROGRESS_FILE;
 use crate::dispatch::{Order, TaskOrder};
 use crate::intake::branch::free_name;
 use crate::layout::{attempt_ref, branch_ref};
 use crate::setback::Setback;
 use crate::steps::collect::describe;
 use crate::steps::guard::leftover_markers;
+use crate::steps::ledger::without_ledger;
 
 const DIFF_LIMIT: usize = 32 << 20;
 
@@ -171,14 +171,7 @@ async fn candidate(
         base = taken.clone();
     }
 
-    let file = plan.file.clone().filter(|file| file.is_relative());
-    let progress_file = file
-        .as_ref()
-        .filter(|_| plan.setup.outline.keeps_progress)
-        .map(|it| it.with_file_name(PROGRESS_FILE));
-    let edits: Vec<Edit> =
-        file.into_iter().chain(progress_file).map(|path| Edit::Take(path, base.clone())).collect();
-    let tree = repo.edit_tree(&repo.tree_of(&commit).await?, &edits).await?;
+    let tree = without_ledger(repo, plan, &base, &commit).await?;
     let changes = repo.changes(&base, &tree).await?;
     let marked = leftover_markers(repo, &base, &tree, &changes).await?;
     if !marked.is_empty() {

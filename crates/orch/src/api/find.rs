@@ -53,7 +53,7 @@ impl ProjectHandle {
             let found = plans
                 .iter()
                 .find(|it| it.slug == name)
-                .or_else(|| plans.iter().find(|it| it.file == file));
+                .or_else(|| plans.iter().rfind(|it| it.file == file));
             let unknown = || {
                 Refusal::invalid(format!("there is no plan `{name}`"))
                     .hint(format!("the plans are {}", slugs(&all)))

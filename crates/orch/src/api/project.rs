@@ -46,7 +46,9 @@ impl ProjectHandle {
             .into_iter()
             .find(|it| key.is_some() && (it.file == key || it.file.as_deref() == plan_file))
         {
-            stored.flags = self.read(&plan.id, |record, _| Ok(record.setup.flags.clone())).await?;
+            let setup = self.read(&plan.id, |record, _| Ok(record.setup.clone())).await?;
+            stored.flags = setup.flags.clone();
+            stored.reading = setup.source.as_ref().map(|it| it.options.clone()).unwrap_or_default();
         }
         Ok(stored)
     }

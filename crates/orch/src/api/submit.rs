@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ralph_model::{Environment, Plan, Preview, Receipt, Refusal, Submission};
+use ralph_model::{Environment, Plan, PlanSource, Preview, Receipt, Refusal, Submission};
 
 use super::ProjectHandle;
 use crate::dispatch::Import;
@@ -66,13 +66,20 @@ impl ProjectHandle {
         let mut history = History::default();
         for plan in self.plans().await? {
             if plan.file == file && (file.is_some() || plan.slug == wished_slug(submission)) {
-                history.earlier = Some(
-                    self.read(&plan.id, |record, tasks| Ok((record.clone(), tasks.to_vec())))
-                        .await?,
-                );
-            } else {
-                history.slugs.push(plan.slug);
+                let earlier = self
+                    .read(&plan.id, |record, tasks| Ok((record.clone(), tasks.to_vec())))
+                    .await?;
+                // Each of Task Master's tags is a plan of its own, whose ids start again.
+                let tag = |source: &Option<PlanSource>| source.as_ref()?.options.tag.clone();
+                if tag(&earlier.0.setup.source)
+                    .zip(tag(&submission.source))
+                    .is_none_or(|(old, new)| old == new)
+                {
+                    history.earlier = Some(earlier);
+                    continue;
+                }
             }
+            history.slugs.push(plan.slug);
         }
         Ok(history)
     }

@@ -7,22 +7,25 @@ use ralph_model::{NewTask, Task, TaskRecord, slugify};
 /// How many discovered tasks a plan takes in all.
 pub(crate) const MOST_DISCOVERED: usize = 20;
 
-/// Those of `proposed` that are neither in the plan nor `promised` to it, up to the cap.
+/// Those of `proposed` that are neither in the plan nor `promised` to it, up to the cap; and
+/// the titles of those beyond it.
 pub(crate) fn discoveries(
     tasks: &[TaskRecord],
     promised: &[&Task],
     finder: &Task,
     proposed: &[NewTask],
-) -> Vec<Task> {
+) -> (Vec<Task>, Vec<String>) {
     if proposed.is_empty() {
-        return Vec::new();
+        return Default::default();
     }
     let known = || tasks.iter().map(|it| &*it.spec).chain(promised.iter().copied());
     let mut titles: HashSet<String> = known().map(|task| gist(&task.title)).collect();
     let mut ids: HashSet<String> = known().map(|task| task.id.to_string()).collect();
     let room = MOST_DISCOVERED.saturating_sub(known().filter(|task| task.discovered).count());
-    let fresh = proposed.iter().filter(|it| titles.insert(gist(&it.title))).take(room);
-    fresh
+    let mut fresh = proposed.iter().filter(|it| titles.insert(gist(&it.title)));
+    let taken = fresh
+        .by_ref()
+        .take(room)
         .map(|new| {
             let stem = Some(slugify(&new.title, 4)).filter(|slug| !slug.is_empty());
             let id = unique(stem.as_deref().unwrap_or("discovered"), |id| ids.contains(id));
@@ -32,7 +35,8 @@ pub(crate) fn discoveries(
             task.discovered = true;
             task
         })
-        .collect()
+        .collect();
+    (taken, fresh.map(|new| new.title.clone()).collect())
 }
 
 /// A repair task that tells its worker `text`.

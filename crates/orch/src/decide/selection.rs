@@ -19,7 +19,7 @@ pub(crate) fn select(
     if only.is_empty() && limit.is_none() {
         return Ok(None);
     }
-    let is_open = |task: &usize| !tasks[*task].progress.state.is_cleared();
+
     let (mut graph, mut changes) = Graph::new(tasks, joins, |_| true);
     let named: Vec<usize> =
         only.iter().map(|name| lookup::task(tasks, name)).collect::<Result<_, _>>()?;
@@ -38,5 +38,5 @@ pub(crate) fn select(
         }
         changes = graph.end(task, true);
     }
-    Ok((chosen.len() < (0..tasks.len()).filter(is_open).count()).then_some(chosen))
+    Ok(Some(chosen))
 }

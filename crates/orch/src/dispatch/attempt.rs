@@ -206,6 +206,7 @@ impl Driver<'_> {
     }
 
     fn collected(&mut self, index: usize, mut summary: TurnSummary, collected: Collected) {
+        self.run.wants_marks |= self.run.in_place();
         let progress = self.run.task(index);
         if let Some(report) = collected.report {
             (progress.report, summary.interrupted) = (report, false);

@@ -169,8 +169,11 @@ impl Driver<'_> {
         message: &str,
     ) -> Event {
         self.commons.counters.event += 1;
+        // As the database keeps it, so that an event reads the same from there.
+        let now =
+            Timestamp::from_microsecond(Timestamp::now().as_microsecond()).unwrap_or_default();
         let mut event = Event::default();
-        (event.seq, event.time) = (self.commons.counters.event, Timestamp::now());
+        (event.seq, event.time) = (self.commons.counters.event, now);
         (event.kind, event.message) = (kind.into(), head(message, 2000));
         (event.plan, event.task) = (Some(self.run.record.slug.clone()), task);
         self.commons.outbox.events.push((self.run.record.project.clone(), event.clone()));

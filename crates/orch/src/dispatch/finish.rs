@@ -46,7 +46,8 @@ impl Driver<'_> {
         }
         self.run.finish.underway = true;
         let (progress, finish) = (&self.run.record.progress, &self.run.finish);
-        let is_whole = self.run.errand.is_none() && progress.selection.is_none();
+        let is_whole = self.run.errand.is_none()
+            && self.run.tasks.iter().all(|task| task.progress.state.is_cleared());
         if !finish.synced || self.run.wants_sync {
             self.sync();
         } else if let Some(graft) = &progress.graft {
@@ -187,11 +188,11 @@ impl Driver<'_> {
             }
             return;
         }
-        let (span, origin) = (self.run.span(), self.run.record.progress.origin.clone());
+        let (origin, tip) = (self.run.record.progress.origin.clone(), self.run.tip());
         let workspace = self.pool().fresh();
         self.spawn(
             Role::Chore,
-            |job| whole_change(job, workspace, span, origin),
+            |job| whole_change(job, workspace, origin, tip),
             |driver, result| match result {
                 Ok(changes) => {
                     let outline = &driver.run.record.setup.outline;
@@ -246,7 +247,7 @@ impl Driver<'_> {
         let message = match (&setup.branch, &setup.target, &progress.pull_request) {
             (None, ..) => "the work is in your directory, uncommitted".to_owned(),
             _ if new.is_empty() => "there was nothing to deliver".to_owned(),
-            (_, Some(target), _) if delivered.merged => {
+            (_, Some(target), _) if delivered.merged.is_some() => {
                 format!("{} merged into {target}", count(new.len(), "commit"))
             }
             (Some(branch), _, Some(url)) if setup.deliver == Deliver::Pr => {
@@ -254,8 +255,8 @@ impl Driver<'_> {
             }
             (Some(branch), ..) => format!("the work is on the branch {branch}"),
         };
-        if delivered.merged {
-            progress.base = progress.tip.clone();
+        if let Some(tip) = delivered.merged {
+            (progress.base, progress.tip) = (Some(tip.clone()), Some(tip));
             new.into_iter().for_each(|index| self.run.task(index).merged = true);
         }
         self.run.finish = Finish::default();
@@ -270,6 +271,7 @@ impl Driver<'_> {
                 self.stop(Stop::delivered(PlanState::Done, None, message));
             }
         } else if left.is_empty() {
+            self.run.progress().selection = None;
             self.stop(Stop::delivered(PlanState::Done, None, message));
         } else if !left.iter().any(|index| self.run.is_selected(*index)) {
             let message =

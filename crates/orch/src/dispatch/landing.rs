@@ -7,7 +7,7 @@ use super::Driver;
 use super::reviews::Hearing;
 use super::run::{PlanRun, Role};
 use crate::checks::Checked;
-use crate::decide::discovery::discoveries;
+use crate::decide::discovery::{MOST_DISCOVERED, discoveries};
 use crate::decide::queue::{Order, Ticket};
 use crate::decide::reaction::grade;
 use crate::layout::attempt_ref;
@@ -15,6 +15,7 @@ use crate::setback::Setback;
 use crate::steps::land::{Stack, advance_branch, check, try_on};
 use crate::steps::ledger::Ledger;
 use crate::workspace::Workspace;
+use ralph_model::text::list;
 
 impl Driver<'_> {
     /// Checks and lands as much as the limit on checks allows.
@@ -122,8 +123,15 @@ impl Driver<'_> {
         let others =
             self.run.flights.iter().filter(|(key, _)| !proposed.is_empty() && **key != task.key);
         let promised: Vec<&Task> = others.flat_map(|(_, flight)| &flight.discoveries).collect();
-        self.run.flight(index).discoveries =
-            discoveries(&self.run.tasks, &promised, &task.spec, proposed);
+        let (taken, beyond) = discoveries(&self.run.tasks, &promised, &task.spec, proposed);
+        self.run.flight(index).discoveries = taken;
+        let remark = format!(
+            "not added, as a plan takes {MOST_DISCOVERED} discovered tasks: {}",
+            list(&beyond)
+        );
+        if !beyond.is_empty() && !self.run.tasks[index].progress.remarks.contains(&remark) {
+            self.run.task(index).remarks.push(remark);
+        }
     }
 
     fn obey(&mut self, order: Order<Oid>) {
@@ -252,6 +260,7 @@ impl Driver<'_> {
                 .cloned()
                 .collect(),
             discoveries: found.map(|task| (*task.spec).clone()).collect(),
+            open: Vec::new(),
         }
     }
 
@@ -261,17 +270,23 @@ impl Driver<'_> {
     }
 
     /// In place there is no delivery to wait for, so marks are written as tasks finish.
+    /// A tick that appears during a turn is the agent's word, and is taken out again.
     pub(super) fn write_marks(&mut self) {
         if self.run.count(|role| role == Role::Marks) > 0
             || !std::mem::take(&mut self.run.wants_marks)
         {
             return;
         }
-        let ledger = self.unmarked();
-        if !ledger.done.is_empty() {
+        let mut ledger = self.unmarked();
+        if ralph_plan::has_marks(self.run.record.setup.outline.format) {
+            let is_open = |it: &&TaskRecord| {
+                it.progress.state != TaskState::Done && it.progress.mark != Mark::Done
+            };
+            ledger.open =
+                self.run.tasks.iter().filter(is_open).map(|it| it.spec.id.clone()).collect();
             self.spawn(
                 Role::Marks,
-                |job| async move { ledger.in_checkout(&job.cx).await },
+                |job| async move { ledger.in_checkout(&job.cx, true).await },
                 |driver, result: Result<_, Setback>| match result {
                     Ok(ticked) => driver.note_marks(ticked),
                     Err(setback) => driver.suffer(setback),

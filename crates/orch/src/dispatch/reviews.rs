@@ -167,9 +167,9 @@ impl Driver<'_> {
             kind: None,
             task: String::new(),
             criteria: Vec::new(),
-            base: progress.base.clone().or(progress.origin.clone()),
+            base: progress.origin.clone(),
             commit: progress.tip.clone(),
-            trusted: progress.base.clone(),
+            trusted: progress.base.as_ref().and(progress.origin.clone()).or(progress.base.clone()),
             checks: hearing.evidence.clone(),
             notes: progress.notes.clone(),
             complaint: hearing.complaint.clone(),
@@ -217,7 +217,8 @@ impl Driver<'_> {
                 driver.run.progress().final_verdict = verdict.clone().ok();
                 match (rejection(&verdict), verdict) {
                     (None, _) => {
-                        driver.run.progress().owes_review = false;
+                        let progress = driver.run.progress();
+                        (progress.owes_review, progress.origin) = (false, None);
                         driver.announce("plan.notice", None, "the final review passed");
                     }
                     (Some(failure), Ok(_)) => driver.repair_review(&failure),

@@ -175,6 +175,7 @@ impl Driver<'_> {
         let plan = self.run.progress();
         (plan.owes_recheck, plan.owes_review) = (plan.owes_recheck || !in_place && !has_duty, true);
         plan.last_landed = Some(id);
+        plan.origin = plan.origin.take().or(plan.base.clone());
         self.run.finish.start_over();
         self.run.wants_marks |= in_place;
         self.release_dependents(index, true);

@@ -176,7 +176,7 @@ pub(crate) async fn survey(
         ));
     }
     findings.setup.unchecked = unchecked(&submission.plan, &findings);
-    findings.preview.least_turns = least_turns(&findings, selection.is_none());
+    findings.preview.least_turns = least_turns(&findings);
 
     let Findings { file, due, setup, mut preview, .. } = findings;
     (preview.tasks, preview.unchecked) = (due.len(), setup.unchecked.clone());
@@ -246,7 +246,9 @@ fn unchecked(plan: &Plan, findings: &Findings<'_>) -> Option<String> {
     })
 }
 
-fn least_turns(findings: &Findings<'_>, is_whole: bool) -> usize {
+fn least_turns(findings: &Findings<'_>) -> usize {
+    let open = findings.tasks.iter().filter(|task| !task.progress.state.is_cleared());
+    let is_whole = open.count() == findings.due.len();
     let settings = &findings.setup.settings;
     let of_task = |task: &TaskRecord| {
         let works = task.spec.run.is_none() && !task.progress.check_first;

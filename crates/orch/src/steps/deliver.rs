@@ -3,17 +3,18 @@
 use std::ffi::OsString;
 use std::fs;
 
-use ralph_git::Forward;
+use ralph_git::{Forward, Purpose};
 use ralph_model::text::{head, list, one_line};
 use ralph_model::{Category, Deliver, Oid};
 
-use super::land::require_unused_branch;
-use super::ledger::Ledger;
+use super::land::{move_branch, require_unused_branch};
+use super::ledger::{Ledger, without_ledger};
 use super::with_last_words;
 use super::work::title;
-use crate::context::Job;
+use crate::context::{Context, Job};
 use crate::failpoint;
 use crate::files::{at, blocking};
+use crate::layout::branch_ref;
 use crate::setback::Setback;
 use crate::shell::Shell;
 
@@ -27,8 +28,8 @@ pub(crate) struct Parcel {
 
 #[derive(Debug, Default)]
 pub(crate) struct Delivered {
-    /// The work is on the user's branch.
-    pub(crate) merged: bool,
+    /// The commit that the user's branch is now at, if the work went there.
+    pub(crate) merged: Option<Oid>,
     pub(crate) pull_request: Option<String>,
     /// The keys of the tasks that the user's file now has marked done.
     pub(crate) ticked: Vec<u32>,
@@ -38,47 +39,75 @@ pub(crate) struct Delivered {
 pub(crate) async fn deliver(job: Job, parcel: Parcel) -> Result<Option<Delivered>, Setback> {
     let (cx, setup) = (&*job.cx, &job.cx.plan.setup);
     let mut delivered = Delivered::default();
+    let mut has_work = cx.in_place();
     job.leash.doing("delivering");
     match (&parcel.span, setup.deliver, &setup.target) {
         (Some((base, tip)), Deliver::Merge, Some(target)) => {
             require_unused_branch(cx).await?;
-            if base != tip && !fast_forward(&job, target, base, tip).await? {
-                return Ok(None);
-            }
-            delivered.merged = true;
+            let Some(tip) = merge(&job, target, base, tip.clone()).await? else { return Ok(None) };
+            delivered.merged = Some(tip);
+            has_work = cx.repo()?.current_branch().await?.as_ref() == Some(target);
         }
         (Some((base, tip)), Deliver::Pr, _) if base != tip => {
             delivered.pull_request = publish(&job, parcel.summary).await?;
         }
         _ => {}
     }
-    delivered.ticked = parcel.ledger.in_checkout(cx).await?;
+    delivered.ticked = parcel.ledger.in_checkout(cx, has_work).await?;
     Ok(Some(delivered))
 }
 
-async fn fast_forward(job: &Job, target: &str, from: &Oid, to: &Oid) -> Result<bool, Setback> {
-    let repo = job.cx.repo()?;
-    if repo.resolve(&crate::layout::branch_ref(target)).await?.is_none() {
+/// Fast-forwards `target` from `base`. Returns where it is now; `None` if it had moved.
+async fn merge(job: &Job, target: &str, base: &Oid, mut tip: Oid) -> Result<Option<Oid>, Setback> {
+    let (cx, repo) = (&*job.cx, job.cx.repo()?);
+    if *base == tip {
+        return Ok(Some(tip));
+    }
+    if repo.resolve(&branch_ref(target)).await?.is_none() {
         let message = format!(
             "the branch {target} is gone; run the plan again from the branch that should get it"
         );
         return Err(Setback::undeliverable(message));
     }
-    failpoint::pass("before the fast-forward");
-    let forward = repo.fast_forward(target, from, to, &job.cx.host.layout.delivery_lock()).await;
-    failpoint::pass("after the fast-forward");
-    let obstacle = match forward {
-        Ok(Forward::Done { .. }) => return Ok(true),
-        Ok(Forward::Moved) => return Ok(false),
-        Ok(Forward::Busy(what)) => format!("{target} is busy with {what}; finish that"),
-        Ok(Forward::InTheWay(paths)) => format!(
+    let mut forward = fast_forward(cx, target, base, &tip).await?;
+    if matches!(&forward, Forward::InTheWay(paths) if cx.terms().is_none() && paths.iter().all(|it| cx.is_ledger(it)))
+    {
+        // The user is editing the plan, so its marks go onto their text, and not into its history.
+        let tree = without_ledger(repo, &cx.plan, base, &tip).await?;
+        let message =
+            format!("Leave the done marks to the edited plan\n\nRalph-Plan: {}\n", cx.plan.slug);
+        let unmarked = repo.commit(&tree, Some(&tip), &message, Purpose::Landing).await?;
+        if !move_branch(cx, Some(&tip), &unmarked).await? {
+            return Ok(None);
+        }
+        tip = unmarked;
+        forward = fast_forward(cx, target, base, &tip).await?;
+    }
+    match forward {
+        Forward::Done { .. } => Ok(Some(tip)),
+        Forward::Moved => Ok(None),
+        Forward::Busy(what) => {
+            Err(Setback::undeliverable(format!("{target} is busy with {what}; finish that")))
+        }
+        Forward::InTheWay(paths) => Err(Setback::undeliverable(format!(
             "delivery would overwrite your uncommitted {}; commit or move what is in the way",
             list(paths.iter().map(|path| path.display()))
-        ),
-        Err(error) if error.is_disk_full() => return Err(error.into()),
-        Err(error) => error.to_string(),
-    };
-    Err(Setback::undeliverable(obstacle))
+        ))),
+    }
+}
+
+async fn fast_forward(
+    cx: &Context,
+    target: &str,
+    from: &Oid,
+    to: &Oid,
+) -> Result<Forward, Setback> {
+    failpoint::pass("before the fast-forward");
+    let forward = cx.repo()?.fast_forward(target, from, to, &cx.host.layout.delivery_lock()).await;
+    failpoint::pass("after the fast-forward");
+    forward.map_err(|error| {
+        if error.is_disk_full() { error.into() } else { Setback::undeliverable(error.to_string()) }
+    })
 }
 
 /// Pushes the plan's branch, and opens or updates its one draft. Returns the draft's URL.

@@ -46,7 +46,8 @@ pub(crate) async fn try_on(
     }
     let title = entry.as_ref().map_or_else(|| task.spec.title.clone(), Entry::title);
     let (spec, message) = (task.spec.clone(), message(cx, &task, &title));
-    let mut tree = Ledger { done: vec![task], discoveries }.in_tree(cx, merged.tree).await?;
+    let mut tree =
+        Ledger { done: vec![task], discoveries, open: Vec::new() }.in_tree(cx, merged.tree).await?;
     if let Some(entry) = entry {
         tree = rewrite_tree(cx, &tree, entry.rewrites(cx, Shelf::Tree(&tree)).await?).await?;
     }

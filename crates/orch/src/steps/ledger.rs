@@ -1,13 +1,13 @@
 //! Done marks and `progress.txt`: applied to a file's current text, never merged.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::fs;
 
-use ralph_git::Edit;
+use ralph_git::{Edit, Repo};
 use ralph_model::text::one_line;
-use ralph_model::{Mark, Oid, ReadOptions, Task, TaskId, TaskRecord};
+use ralph_model::{Mark, Oid, PlanRecord, ReadOptions, Task, TaskId, TaskRecord};
 
-use crate::context::Context;
+use crate::context::{Context, PROGRESS_FILE};
 use crate::files::{blocking, replace};
 use crate::setback::Setback;
 
@@ -16,6 +16,8 @@ use crate::setback::Setback;
 pub(crate) struct Ledger {
     pub(crate) done: Vec<TaskRecord>,
     pub(crate) discoveries: Vec<Task>,
+    /// In place: tasks that are not done, whatever an agent may have ticked.
+    pub(crate) open: Vec<TaskId>,
 }
 
 impl Ledger {
@@ -37,43 +39,46 @@ impl Ledger {
         if edits.is_empty() { Ok(tree) } else { Ok(repo.edit_tree(&tree, &edits).await?) }
     }
 
-    /// Writes, in the user's checkout, whichever of the two files the plan does not commit.
+    /// Writes, in the user's checkout, whichever of the two files the plan does not commit; and if
+    /// the checkout `has_work` on its branch, whatever that did not bring.
     ///
     /// Returns the keys of the tasks that the plan's file there now has marked done.
-    pub(crate) async fn in_checkout(self, cx: &Context) -> Result<Vec<u32>, Setback> {
+    pub(crate) async fn in_checkout(
+        mut self,
+        cx: &Context,
+        has_work: bool,
+    ) -> Result<Vec<u32>, Setback> {
         let setup = cx.plan.setup.clone();
-        let Some((file, source)) = cx.plan.file.as_ref().zip(setup.source.clone()) else {
-            return Ok(Vec::new());
-        };
-        if !ralph_plan::has_marks(setup.outline.format) {
-            return Ok(Vec::new());
-        }
+        let source = setup.source.clone().filter(|_| ralph_plan::has_marks(setup.outline.format));
+        let Some((file, source)) = cx.plan.file.as_ref().zip(source) else { return Ok(Vec::new()) };
         let file = cx.checkout.join(file);
         let progress_file = cx.progress_file().map(|it| cx.checkout.join(it));
         let write = move || {
-            if let Some(file) = progress_file
-                .filter(|it| !setup.commits_progress && it.parent().is_some_and(|dir| dir.is_dir()))
+            let Ok(mut bytes) = fs::read(&file) else { return Ok(Vec::new()) };
+            if let Some(file) = progress_file.filter(|_| has_work || !setup.commits_progress)
                 && let Some(new) = self.progressed(fs::read(&file).unwrap_or_default())
             {
                 replace(&file, &new)?;
             }
-            let mut bytes = fs::read(&file).unwrap_or_default();
-            if let Some(new) = self.marked(&bytes, &source.options).filter(|_| !setup.commits_marks)
+            let read = |bytes: &[u8]| -> HashMap<TaskId, Task> {
+                let tasks = ralph_plan::read("", bytes, &source.options).map(|it| it.plan.tasks);
+                tasks.unwrap_or_default().into_iter().map(|task| (task.id.clone(), task)).collect()
+            };
+            // The user may have given a task's id to other words since.
+            let mut tasks = read(&bytes);
+            self.done
+                .retain(|it| tasks.get(&it.spec.id).is_none_or(|now| now.text == it.spec.text));
+            self.open.retain(|id| tasks.get(id).is_some_and(|now| now.mark == Mark::Done));
+            if let Some(new) =
+                self.marked(&bytes, &source.options).filter(|_| has_work || !setup.commits_marks)
             {
                 replace(&file, &new)?;
                 bytes = new;
+                tasks = read(&bytes);
             }
-            let tasks = ralph_plan::read("", &bytes, &source.options)
-                .map(|it| it.plan.tasks)
-                .unwrap_or_default();
-            let ticked: HashSet<TaskId> =
-                tasks.into_iter().filter(|it| it.mark == Mark::Done).map(|it| it.id).collect();
-            Ok(self
-                .done
-                .iter()
-                .filter(|task| ticked.contains(&task.spec.id))
-                .map(|task| task.key)
-                .collect())
+            let is_ticked =
+                |it: &&TaskRecord| tasks.get(&it.spec.id).is_some_and(|now| now.mark == Mark::Done);
+            Ok(self.done.iter().filter(is_ticked).map(|task| task.key).collect())
         };
         Ok(blocking(write).await?)
     }
@@ -81,8 +86,8 @@ impl Ledger {
     /// `None` if nothing changes. A file that no longer reads as a plan is left as it is.
     fn marked(&self, old: &[u8], options: &ReadOptions) -> Option<Vec<u8>> {
         let grown = ralph_plan::append(old, options, &self.discoveries).ok().flatten();
-        let marks: Vec<(TaskId, bool)> =
-            self.done.iter().map(|task| (task.spec.id.clone(), true)).collect();
+        let ticks = self.done.iter().map(|task| (task.spec.id.clone(), true));
+        let marks: Vec<_> = ticks.chain(self.open.iter().map(|id| (id.clone(), false))).collect();
         ralph_plan::mark(grown.as_deref().unwrap_or(old), options, &marks).ok().flatten().or(grown)
     }
 
@@ -112,4 +117,22 @@ impl Ledger {
         bytes.extend_from_slice(new.as_bytes());
         (!new.is_empty()).then_some(bytes)
     }
+}
+
+/// The tree of `commit`, with the plan's file and `progress.txt` as `base` has them.
+pub(crate) async fn without_ledger(
+    repo: &Repo,
+    plan: &PlanRecord,
+    base: &Oid,
+    commit: &Oid,
+) -> Result<Oid, Setback> {
+    let file =
+        plan.file.clone().filter(|file| file.is_relative() && plan.setup.outline.goal.is_none());
+    let progress_file = file
+        .as_ref()
+        .filter(|_| plan.setup.outline.keeps_progress)
+        .map(|it| it.with_file_name(PROGRESS_FILE));
+    let edits: Vec<Edit> =
+        file.into_iter().chain(progress_file).map(|path| Edit::Take(path, base.clone())).collect();
+    Ok(repo.edit_tree(&repo.tree_of(commit).await?, &edits).await?)
 }

@@ -8,6 +8,7 @@ use ralph_model::{Oid, ReviewKind, TurnKind, Verdict};
 use serde_json::Value;
 
 use super::blame_environment;
+use super::ledger::without_ledger;
 use super::prepare::{give_reading, snapshot_in_place};
 use super::turn::{Agent, Question, Served, ask};
 use super::work::{CONTEXT_LIMIT, title};
@@ -116,6 +117,8 @@ async fn hear(
     };
     let mut diff = String::new();
     if let Some((base, judged)) = case.base.as_ref().zip(judged.as_ref()) {
+        // `progress.txt` is the workers' own account.
+        let judged = &without_ledger(cx.repo()?, &cx.plan, base, judged).await?;
         diff =
             String::from_utf8_lossy(&cx.repo()?.diff(base, judged, DIFF_LIMIT).await?).into_owned();
     }
@@ -183,18 +186,17 @@ fn unfinished(diff: &str) -> String {
     found.take(40).map(|line| one_line(line, 200) + "\n").collect()
 }
 
-/// What the plan has changed: over `span`, or in place since the snapshot `origin`.
+/// What the plan has changed since `origin`: up to `tip`, or in place up to now.
 pub(crate) async fn whole_change(
     job: Job,
     workspace: Workspace,
-    span: Option<(Oid, Oid)>,
     origin: Option<Oid>,
+    mut tip: Option<Oid>,
 ) -> Result<Vec<Change>, Setback> {
-    let span = match (span, origin) {
-        (None, Some(origin)) => snapshot_in_place(&job, &workspace).await?.map(|now| (origin, now)),
-        (span, _) => span,
-    };
-    let Some((from, to)) = span else { return Ok(Vec::new()) };
+    if tip.is_none() {
+        tip = snapshot_in_place(&job, &workspace).await?;
+    }
+    let Some((from, to)) = origin.zip(tip) else { return Ok(Vec::new()) };
     let mut changes = job.cx.repo()?.changes(&from, &to).await?;
     changes.retain(|change| !job.cx.is_ledger(&change.path));
     Ok(changes)
