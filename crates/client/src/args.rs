@@ -9,7 +9,7 @@ use ralph_model::{Deliver, Format, ReadOptions, ReviewMode, Table, TaskRef, Unit
 use crate::{CommandError, Session};
 
 /// Parses one of `all`, and lists them in the help and in completions.
-fn one_of<T>(all: &[T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+pub(crate) fn one_of<T>(all: &[T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
 where
     T: Copy + Send + Sync + std::str::FromStr<Err = String> + 'static,
 {
@@ -48,12 +48,17 @@ pub struct ReadArgs {
 }
 
 impl ReadArgs {
-    pub(crate) fn options(&self) -> ReadOptions {
+    /// These flags, and the `earlier` ones where they say nothing.
+    pub(crate) fn over(&self, earlier: &ReadOptions) -> ReadOptions {
         let mut options = ReadOptions::default();
-        options.format = self.format;
-        options.tag = self.tag.clone();
-        options.unit = self.unit.unwrap_or_default();
+        options.format = self.format.or(earlier.format);
+        options.tag = self.tag.clone().or(earlier.tag.clone());
+        options.unit = self.unit.unwrap_or(earlier.unit);
         options
+    }
+
+    pub(crate) fn options(&self) -> ReadOptions {
+        self.over(&ReadOptions::default())
     }
 }
 

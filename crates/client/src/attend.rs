@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ralph_ipc::{Ask, Connection, Response, start_supervisor};
 use ralph_model::{PlanState, Scope};
-use ralph_observe::{Line, Narrator, Snapshot, Tone, Update, advice, pages};
+use ralph_observe::{Line, Narrator, PlanView, Snapshot, Tone, Update, advice, pages};
 use tokio::time::{Instant, sleep_until};
 
 use crate::link::{Answers, out_of_turn};
@@ -26,6 +26,8 @@ pub(crate) enum Audience {
     Starter,
     /// A person, from now on.
     Latecomer,
+    /// A program reads stdout, so stderr is told what the plan waits for.
+    Script,
     /// Nobody: only the end counts.
     Absent,
 }
@@ -41,7 +43,10 @@ pub(crate) async fn follow(
         slug,
         audience,
         ui: session.ui(),
-        narrator: Narrator::new(slug, audience == Audience::Starter),
+        narrator: match audience {
+            Audience::Script => Narrator::of_waits(slug),
+            _ => Narrator::new(slug, audience == Audience::Starter),
+        },
         live: Live::new(session.ui()),
         untold: Vec::new(),
         revivals: 0,
@@ -75,7 +80,7 @@ struct Follower<'a> {
 impl Follower<'_> {
     /// Takes updates in. True once the plan has stopped, and false if the supervisor goes first.
     async fn listen(&mut self, mut updates: Answers) -> Result<bool, CommandError> {
-        let animated = self.audience != Audience::Absent && self.ui.terminal().is_some();
+        let animated = self.is_watched() && self.ui.terminal().is_some();
         let mut next_frame = Instant::now() + BUSY_FRAME;
         loop {
             let response = tokio::select! {
@@ -105,6 +110,10 @@ impl Follower<'_> {
         }
     }
 
+    fn is_watched(&self) -> bool {
+        matches!(self.audience, Audience::Starter | Audience::Latecomer)
+    }
+
     fn is_busy(&self) -> bool {
         self.narrator.plan().is_some_and(|plan| {
             plan.activity.is_some() || plan.tasks.iter().any(|task| task.state.is_in_flight())
@@ -113,9 +122,12 @@ impl Follower<'_> {
 
     async fn draw(&mut self) -> Result<(), CommandError> {
         let lasting = std::mem::take(&mut self.untold);
-        if self.audience != Audience::Absent {
+        if self.is_watched() {
             let live = |height| self.narrator.live(&self.ui.viewport(), height);
             self.live.draw(lasting, live).await?;
+        } else if self.audience == Audience::Script && !lasting.is_empty() {
+            // A remark that nobody can read is no reason to stop.
+            let _ = self.ui.show_aside(lasting);
         }
         Ok(())
     }
@@ -167,8 +179,13 @@ pub(crate) fn conclude(
     };
     match printed.map_err(CommandError::from) {
         Err(error) if !error.is_output_closed() => Err(error),
-        _ => Ok(if plan.delivered { Exit::Done } else { Exit::Short }),
+        _ => Ok(exit_for(plan)),
     }
+}
+
+/// The exit for a plan that has stopped.
+pub(crate) fn exit_for(plan: &PlanView) -> Exit {
+    if plan.delivered { Exit::Done } else { Exit::Short }
 }
 
 /// Says that the plan `slug` runs on unwatched.

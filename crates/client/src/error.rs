@@ -78,6 +78,10 @@ impl CommandError {
         &self.cause
     }
 
+    pub(crate) fn is_invalid(&self) -> bool {
+        self.kind == Kind::Invalid
+    }
+
     pub(crate) fn is_output_closed(&self) -> bool {
         self.kind == Kind::OutputClosed
     }

@@ -10,6 +10,7 @@ mod error;
 mod interrupt;
 mod link;
 mod live;
+mod relay;
 mod session;
 mod tui;
 mod ui;

@@ -49,6 +49,19 @@ impl Session {
         Ui::new(&self.name, &self.env)
     }
 
+    /// The same call about another directory. Its preflight stays with `self`.
+    pub(crate) fn at(&self, dir: PathBuf) -> Self {
+        Self {
+            name: self.name.clone(),
+            program: self.program.clone(),
+            dir,
+            env: self.env.clone(),
+            state: self.state.clone(),
+            files: self.files.clone(),
+            preflight: Box::new(|_, _, _| Box::pin(async { Ok(None) })),
+        }
+    }
+
     pub(crate) fn link(&self) -> Link {
         Link { state: self.state.clone(), dir: self.dir.clone(), env: self.env.clone() }
     }
@@ -100,7 +113,11 @@ impl Session {
 
     /// The top of the git checkout that holds the current directory, or else that directory.
     pub(crate) fn checkout(&self) -> &Path {
-        self.dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&self.dir)
+        let ceilings = self.env.get("GIT_CEILING_DIRECTORIES").unwrap_or_default();
+        let is_ceiling = |dir: &Path| std::env::split_paths(ceilings).any(|it| it == dir);
+        let mut searched =
+            self.dir.ancestors().take_while(|dir| *dir == self.dir || !is_ceiling(dir));
+        searched.find(|dir| dir.join(".git").exists()).unwrap_or(&self.dir)
     }
 
     /// Replaces the project's stored layer, or the user's.

@@ -44,6 +44,11 @@ impl Ui {
         self.write(safe::json(&serde_json::to_string_pretty(value)?) + "\n")
     }
 
+    /// Writes `value` to stdout as one line of JSON.
+    pub(crate) fn json_line(&self, value: &impl serde::Serialize) -> io::Result<()> {
+        self.write(safe::json(&serde_json::to_string(value)?) + "\n")
+    }
+
     /// Writes `lines` to stderr, coloured and fitted if that is a terminal.
     pub(crate) fn show_aside(&self, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
         let terminal = !self.dumb && io::stderr().is_terminal();

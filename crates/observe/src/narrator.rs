@@ -26,6 +26,8 @@ pub struct Narrator {
     slug: String,
     /// Whether the first snapshot's news goes back to the start of the run.
     from_start: bool,
+    /// Whether it tells only what the plan waits for.
+    only_waits: bool,
     id_width: usize,
 }
 
@@ -33,7 +35,18 @@ impl Narrator {
     /// Follows the plan `slug`. With `from_start`, what its run did before the first snapshot is
     /// told too.
     pub fn new(slug: impl Into<String>, from_start: bool) -> Self {
-        Self { snapshot: Snapshot::default(), slug: slug.into(), from_start, id_width: 0 }
+        Self {
+            snapshot: Snapshot::default(),
+            slug: slug.into(),
+            from_start,
+            only_waits: false,
+            id_width: 0,
+        }
+    }
+
+    /// Follows the plan `slug`, and tells only of its gates, its providers and its notices.
+    pub fn of_waits(slug: impl Into<String>) -> Self {
+        Self { only_waits: true, ..Self::new(slug, false) }
     }
 
     /// The picture so far.
@@ -59,7 +72,9 @@ impl Narrator {
                 lines
             }
             Update::Plan(plan) if plan.slug == self.slug => self.catch_up(plan, view),
-            Update::Heading(new) if new.slug == self.slug && view.width.is_none() => {
+            Update::Heading(new)
+                if new.slug == self.slug && view.width.is_none() && !self.only_waits =>
+            {
                 let old = self.plan().and_then(|plan| plan.activity.as_ref());
                 let doing = new.activity.iter().filter(|&doing| Some(doing) != old);
                 doing.map(|doing| Line::plain(format!("● {doing}"))).collect()
@@ -120,6 +135,11 @@ impl Narrator {
         view: &Viewport,
     ) -> Vec<Line> {
         let start = |mark: &Mark| self.start(mark.on(&new.id), mark.label());
+        if self.only_waits {
+            let is_gated = |task: &TaskView| task.state == TaskState::ReadyPendingApproval;
+            let is_news = is_gated(new) && !old.is_some_and(is_gated);
+            return is_news.then(|| self.gate(plan, new)).into_iter().collect();
+        }
         let mut lines = Vec::new();
         if old.is_none() {
             lines.push(start(&Mark::new("+", "added", Tone::Busy)).with(Tone::Plain, &new.title));
@@ -166,13 +186,17 @@ impl Narrator {
                 line.with(Tone::Plain, waits::cannot_run(new))
             }
             (TaskState::Failed | TaskState::Skipped, _) => line.with(Tone::Plain, &new.title),
-            (TaskState::ReadyPendingApproval, _) if view.width.is_none() => {
-                let approve = advice::for_task("approve", &self.snapshot, plan, new);
-                line.with(Tone::Plain, format!("{} · waits for {approve}", new.title))
-            }
+            (TaskState::ReadyPendingApproval, _) if view.width.is_none() => self.gate(plan, new),
             _ => return lines,
         });
         lines
+    }
+
+    fn gate(&self, plan: &PlanView, task: &TaskView) -> Line {
+        let (mark, approve) =
+            (marks::of_task(task), advice::for_task("approve", &self.snapshot, plan, task));
+        let line = self.start(mark.on(&task.id), mark.label()).hanging();
+        line.with(Tone::Plain, format!("{} · waits for {approve}", task.title))
     }
 
     /// At most `height` lines that show this moment: each worker, each wait, and the totals.

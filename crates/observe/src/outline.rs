@@ -58,6 +58,14 @@ pub fn reading(plan: &Plan, waves: &[usize]) -> Vec<Line> {
     lines
 }
 
+/// What a file holds that is no task of its plan.
+pub fn left_out(phrases: &[String]) -> Vec<Line> {
+    if phrases.is_empty() {
+        return Vec::new();
+    }
+    vec![Line::default(), Line::plain(format!("Left out: {}.", phrases.join("; ")))]
+}
+
 /// What a task's markers ask for.
 fn terms(task: &Task) -> Vec<Line> {
     let term = |label: &str, value: &str| {

@@ -200,7 +200,7 @@ impl TaskView {
             state: progress.state,
             grade: progress.grade,
             attempts: progress.attempts.len(),
-            provider: progress.attempts.last().and_then(|attempt| attempt.provider.clone()),
+            provider: progress.attempts.iter().rev().find_map(|attempt| attempt.provider.clone()),
             commit: progress.commit.clone(),
             cost_usd: progress.attempts.iter().map(|attempt| attempt.usage).sum::<Usage>().cost_usd,
             failure: progress.failure.clone(),

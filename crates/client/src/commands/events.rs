@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use ralph_ipc::{Ask, ConnectError, Connection, Response};
 use ralph_model::Event;
-use ralph_observe::{pages, safe};
+use ralph_observe::pages;
 
 use crate::link::out_of_turn;
 use crate::{CommandError, Exit, Session, Ui};
@@ -58,7 +58,7 @@ impl Events {
 
     fn print(&self, ui: &Ui, event: &Event) -> std::io::Result<()> {
         if self.json {
-            ui.write(safe::json(&serde_json::to_string(event)?) + "\n")
+            ui.json_line(event)
         } else {
             ui.show([pages::event(event, &ui.viewport().now)])
         }

@@ -4,9 +4,11 @@ mod alerts;
 mod config;
 mod diff;
 mod events;
+mod goal_loop;
 mod init;
 mod logs;
 mod plan;
+mod plan_args;
 mod plan_file;
 mod report;
 mod retry;
@@ -30,6 +32,7 @@ use crate::{CommandError, Exit, Session};
 #[derive(Debug, Subcommand)]
 pub enum Command {
     Run(Box<run::Run>),
+    Loop(Box<goal_loop::Loop>),
     Status(status::Status),
     Events(events::Events),
     Logs(logs::Logs),
@@ -60,6 +63,7 @@ impl Command {
     pub async fn run(self, session: &Session) -> Result<Exit, CommandError> {
         match self {
             Self::Run(command) => command.run(session).await,
+            Self::Loop(command) => command.run(session).await,
             Self::Status(command) => command.run(session).await,
             Self::Events(command) => interruptible(command.run(session)).await,
             Self::Logs(command) => interruptible(command.run(session)).await,

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ralph_model::{Plan, PlanSource, Project, Settings, StoredSettings};
+use ralph_model::{Mark, Plan, PlanSource, Project, ReadOptions, Settings, StoredSettings};
 use ralph_vconfig::{Context, Resolved, Sources};
 
 use crate::{CommandError, ReadArgs, Session, SettingsArgs};
@@ -13,28 +13,50 @@ pub(super) struct PlanFile {
     pub(super) source: PlanSource,
     /// The path as the user gave it, for messages.
     given: PathBuf,
+    warnings: Vec<String>,
+}
+
+/// The path by which the supervisor knows the plan in `file`.
+pub(super) fn locate(session: &Session, file: &Path) -> Result<PathBuf, CommandError> {
+    let path = session.dir.join(file);
+    let path = path.canonicalize().unwrap_or(path);
+    if path.to_str().is_none() {
+        return Err(CommandError::invalid(format!("the path {} is not UTF-8", path.display()))
+            .hint("rename the file, or the directory that holds it"));
+    }
+    Ok(path)
 }
 
 impl PlanFile {
-    /// Reads `file`, and prints its warnings.
+    /// Reads `file` as the flags ask, and otherwise as it was read `earlier`.
     pub(super) fn read(
         session: &Session,
         file: &Path,
-        read: &ReadArgs,
+        flags: &ReadArgs,
+        earlier: &ReadOptions,
     ) -> Result<Self, CommandError> {
-        let options = read.options();
-        let reading = ralph_plan::read_file(file, &options)?;
-        for warning in reading.render_warnings() {
+        let (mut options, tag) = (flags.over(earlier), flags.options().tag);
+        let mut reading = ralph_plan::read_file(file, &options);
+        let has_work = |plan: &Plan| plan.tasks.iter().any(|task| task.mark == Mark::Open);
+        // The earlier tag holds only until its work is done.
+        if options.tag != tag && !reading.as_ref().is_ok_and(|it| has_work(&it.plan)) {
+            options.tag = tag;
+            reading = ralph_plan::read_file(file, &options);
+        }
+        let reading = reading?;
+        // A format that was only detected is not kept, so that the file can be rewritten in another.
+        options.tag.clone_from(&reading.options.tag);
+        let source = PlanSource::new(locate(session, file)?, options);
+        let warnings = reading.render_warnings();
+        Ok(Self { plan: reading.plan, source, given: file.into(), warnings })
+    }
+
+    /// Prints its warnings.
+    pub(super) fn warn(&self, session: &Session) {
+        for warning in &self.warnings {
             // A warning that nobody can read is no reason to stop.
             let _ = session.ui().note(warning.trim_end());
         }
-        let path = session.dir.join(file);
-        let path = path.canonicalize().unwrap_or(path);
-        if path.to_str().is_none() {
-            return Err(CommandError::invalid(format!("the path {} is not UTF-8", path.display()))
-                .hint("rename the file, or the directory that holds it"));
-        }
-        Ok(Self { plan: reading.plan, source: PlanSource::new(path, options), given: file.into() })
     }
 
     /// The settings for this plan, given what the database has.
@@ -60,7 +82,8 @@ pub async fn load_plan(
     settings: &SettingsArgs,
 ) -> Result<(Plan, Settings), CommandError> {
     let sources = session.sources(settings.flags()?);
-    let file = PlanFile::read(session, file, read)?;
+    let file = PlanFile::read(session, file, read, &ReadOptions::default())?;
+    file.warn(session);
     let stored = match session.link().connect().await {
         Ok(Some(_)) => session.stored_settings(Some(&file.source.path)).await?,
         _ => session.unregistered(),

@@ -4,11 +4,13 @@ use std::pin::pin;
 
 use clap::Args;
 use ralph_model::{Action, PlanState, Receipt, Scope, Submission};
-use ralph_observe::{advice, outline};
+use ralph_observe::{Snapshot, advice, outline};
 
-use super::submit::{Prepared, SubmitArgs, submit};
+use super::plan_args::PlanArgs;
+use super::submit::{Prepared, submit};
 use crate::attend::{self, Audience};
 use crate::interrupt::Interrupts;
+use crate::link::out_of_turn;
 use crate::{CommandError, Exit, Session, tui};
 
 /// Run a plan through your coding agents, and land what passes its checks
@@ -24,12 +26,12 @@ pub struct Run {
     #[command(flatten)]
     watch: WatchArgs,
     #[command(flatten)]
-    submit: SubmitArgs,
+    plan: PlanArgs,
 }
 
 impl Run {
     pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
-        match self.submit.prepare(session, self.watch.json).await? {
+        match self.plan.prepare(session, self.watch.json).await? {
             Prepared::Shown => Ok(Exit::Done),
             Prepared::Ready(submission) => self.watch.start(session, submission).await,
         }
@@ -51,6 +53,9 @@ pub(super) struct WatchArgs {
     /// Print only the final status, as JSON
     #[arg(long)]
     pub(super) json: bool,
+    /// The caller prints the JSON, so stdout is left alone.
+    #[arg(skip)]
+    pub(super) silent: bool,
 }
 
 impl WatchArgs {
@@ -104,7 +109,9 @@ impl WatchArgs {
         let mut receipt = submit(session, submission).await?;
         receipt.attached = false;
         self.open(session, verb, &receipt)?;
-        if self.json {
+        if self.silent {
+            return Ok(Exit::Done);
+        } else if self.json {
             session.ui().json(&session.snapshot(Scope::One(Some(receipt.slug))).await?)?;
         } else {
             session
@@ -140,12 +147,24 @@ impl WatchArgs {
     async fn attend(&self, session: &Session, receipt: &Receipt) -> Result<Exit, CommandError> {
         self.open(session, "Running", receipt)?;
         let audience = match (self.json, receipt.attached) {
-            (true, _) => Audience::Absent,
+            (true, _) => Audience::Script,
             (false, true) => Audience::Latecomer,
             (false, false) => Audience::Starter,
         };
         let snapshot = attend::follow(session, &receipt.slug, audience).await?;
-        attend::conclude(&session.ui(), &snapshot, &receipt.slug, self.json)
+        self.conclude(session, &snapshot, &receipt.slug)
+    }
+
+    fn conclude(
+        &self,
+        session: &Session,
+        snapshot: &Snapshot,
+        slug: &str,
+    ) -> Result<Exit, CommandError> {
+        match self.silent {
+            true => Ok(attend::exit_for(snapshot.plan(slug).ok_or_else(out_of_turn)?)),
+            false => attend::conclude(&session.ui(), snapshot, slug, self.json),
+        }
     }
 
     async fn pause(&self, session: &Session, slug: &str) -> Result<(), CommandError> {
@@ -156,6 +175,6 @@ impl WatchArgs {
         if snapshot.plans.iter().any(|plan| plan.state == PlanState::Active) {
             paused?;
         }
-        attend::conclude(&session.ui(), &snapshot, slug, self.json).map(drop)
+        self.conclude(session, &snapshot, slug).map(drop)
     }
 }

@@ -1,46 +1,28 @@
-//! From a plan's file and flags to a submission: what `run` and `plan import` share.
+//! Handing work to the supervisor: what `run`, `plan import` and `loop` share.
 
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::Path;
 
 use clap::Args;
 use ralph_ipc::{Ask, ConnectError, Connection, Response, stop_supervisor};
-use ralph_model::{Preview, Receipt, Submission, TimeLimit, text};
+use ralph_model::{Plan, Preview, Project, Receipt, StoredSettings, Submission, TimeLimit, text};
 use ralph_observe::outline;
-use ralph_vconfig::Resolved;
+use ralph_vconfig::Sources;
 
-use super::plan_file::PlanFile;
 use crate::link::out_of_turn;
-use crate::{CommandError, ReadArgs, Session, SettingsArgs};
-
-/// Where a PRD is looked for when no file is named.
-const USUAL_FILES: [&str; 2] = ["docs/superpowers/prd.json", "prd.json"];
+use crate::{CommandError, Preflight, Session, SettingsArgs};
 
 #[derive(Args, Debug)]
 pub(super) struct SubmitArgs {
-    /// The plan [default: docs/superpowers/prd.json, or prd.json]
-    #[arg(help_heading = None)]
-    file: Option<PathBuf>,
-
-    /// Run only these tasks, deliver them, and stop
-    #[arg(long, value_name = "TASK", num_args = 1.., value_delimiter = ',')]
-    #[arg(help_heading = "What to run")]
-    only: Vec<String>,
-    /// Run only the next N tasks, deliver them, and stop
-    #[arg(long, value_name = "N", help_heading = "What to run")]
-    limit: Option<NonZeroUsize>,
     /// Show the agent, checks, target branch and turns; start nothing
     #[arg(long, help_heading = "What to run")]
     dry_run: bool,
     /// Forget the plan's earlier progress
     #[arg(long, help_heading = "What to run")]
-    fresh: bool,
+    pub(super) fresh: bool,
     /// The plan's slug, instead of one from its title
     #[arg(long, value_name = "SLUG", help_heading = "What to run")]
-    name: Option<String>,
+    pub(super) name: Option<String>,
 
-    #[command(flatten)]
-    read: ReadArgs,
     #[command(flatten)]
     settings: SettingsArgs,
     /// The plan's branch, instead of ralph/SLUG
@@ -64,66 +46,45 @@ pub(super) enum Prepared {
 }
 
 impl SubmitArgs {
-    /// Reads the plan and resolves its settings. Whatever can be refused without a supervisor is
-    /// refused before one is started.
+    /// Completes the submission that `draw_up` makes of what is stored for the plan at `key`.
+    /// Whatever can be refused without a supervisor is refused before one is started.
     pub(super) async fn prepare(
-        mut self,
+        &self,
         session: &Session,
+        preflight: &Preflight,
+        key: &Path,
         json: bool,
+        mut draw_up: impl FnMut(
+            &Sources,
+            &(Project, StoredSettings),
+        ) -> Result<Submission, CommandError>,
     ) -> Result<Prepared, CommandError> {
         let sources = session.sources(self.settings.flags()?);
-        let file = PlanFile::read(session, &self.take_file(session)?, &self.read)?;
         if !has_current_supervisor(session).await? {
-            let first = self.submission(&file, file.settings(&sources, &session.unregistered())?);
-            let judged = (session.preflight)(session.dir.clone(), session.env.clone(), first);
-            if let Some(preview) = judged.await?.filter(|_| self.dry_run) {
-                return show_dry_run(session, &file, &preview, json);
+            let first = self.complete(draw_up(&sources, &session.unregistered())?);
+            let shown = self.dry_run.then(|| first.plan.clone());
+            let judged = preflight(session.dir.clone(), session.env.clone(), first).await?;
+            if let Some((plan, preview)) = shown.zip(judged) {
+                return show_dry_run(session, &plan, &preview, json);
             }
         }
-        let stored = session.stored_settings(Some(&file.source.path)).await?;
-        let submission = Box::new(self.submission(&file, file.settings(&sources, &stored)?));
+        let stored = session.stored_settings(Some(key)).await?;
+        let submission = Box::new(self.complete(draw_up(&sources, &stored)?));
         if !self.dry_run {
             return Ok(Prepared::Ready(submission));
         }
+        let plan = submission.plan.clone();
         match session.ask(Ask::Preview(submission)).await?.expect().await? {
-            Response::Preview(preview) => show_dry_run(session, &file, &preview, json),
+            Response::Preview(preview) => show_dry_run(session, &plan, &preview, json),
             _ => Err(out_of_turn()),
         }
     }
 
-    fn take_file(&mut self, session: &Session) -> Result<PathBuf, CommandError> {
-        let (dir, root) = (&session.dir, session.checkout());
-        if let Some(file) = self.file.take() {
-            return Ok(file);
-        }
-        // In `run --only a b plan.md`, the flag has swallowed the file.
-        let several = self.only.len() > 1;
-        if let Some(file) = self.only.pop_if(|last| several && dir.join(last).is_file()) {
-            return Ok(file.into());
-        }
-
-        let here = USUAL_FILES.iter().map(PathBuf::from);
-        let mut usual = here.chain(USUAL_FILES.iter().map(|file| root.join(file)));
-        usual.find(|file| dir.join(file).exists()).ok_or_else(|| {
-            CommandError::invalid(format!(
-                "no plan was named, and there is no {}",
-                USUAL_FILES.join(" or ")
-            ))
-            .hint("name the plan's file, as in `radioactive_ralph run plan.md`")
-            .hint("or have one drafted with `radioactive_ralph plan new -o prd.json \"GOAL\"`")
-        })
-    }
-
-    fn submission(&self, file: &PlanFile, resolved: Resolved) -> Submission {
-        let mut submission = Submission::new(file.plan.clone(), resolved.settings);
-        submission.source = Some(file.source.clone());
-        submission.parallel_in_place = resolved.flags.contains_key("max_parallel");
-        submission.flags = resolved.flags;
+    fn complete(&self, mut submission: Submission) -> Submission {
+        submission.parallel_in_place = submission.flags.contains_key("max_parallel");
         submission.name = self.name.clone();
         submission.branch = self.branch.clone();
         submission.fresh = self.fresh;
-        submission.only = self.only.clone();
-        submission.limit = self.limit.map(NonZeroUsize::get);
         submission.no_wait = self.no_wait;
         submission.timeout = self.timeout;
         submission
@@ -159,12 +120,12 @@ async fn has_current_supervisor(session: &Session) -> Result<bool, CommandError>
 
 fn show_dry_run(
     session: &Session,
-    file: &PlanFile,
+    plan: &Plan,
     preview: &Preview,
     json: bool,
 ) -> Result<Prepared, CommandError> {
     let ui = session.ui();
-    if json { ui.json(preview) } else { ui.show(outline::dry_run(&file.plan, preview)) }?;
+    if json { ui.json(preview) } else { ui.show(outline::dry_run(plan, preview)) }?;
     Ok(Prepared::Shown)
 }
 

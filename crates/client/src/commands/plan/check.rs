@@ -30,6 +30,7 @@ struct CheckedPlan<'a> {
     format: Format,
     title: &'a str,
     warnings: Vec<String>,
+    left_out: &'a [String],
     tasks: Vec<CheckedTask<'a>>,
 }
 
@@ -82,10 +83,11 @@ impl Check {
         if self.json {
             let tasks = plan.tasks.iter().zip(waves).map(CheckedTask::new).collect();
             let warnings = reading.warnings.iter().map(ToString::to_string).collect();
-            let (format, title) = (plan.format, &plan.title);
-            ui.json(&CheckedPlan { version: 1, format, title, warnings, tasks })?;
+            let (format, title, left_out) = (plan.format, &plan.title, &reading.left_out);
+            ui.json(&CheckedPlan { version: 1, format, title, warnings, left_out, tasks })?;
         } else {
             ui.show(outline::reading(plan, &waves))?;
+            ui.show(outline::left_out(&reading.left_out))?;
             for warning in reading.render_warnings() {
                 ui.note(format!("\n{}", warning.trim_end()))?;
             }

@@ -2,8 +2,9 @@
 
 use clap::Args;
 
+use crate::commands::plan_args::PlanArgs;
 use crate::commands::run::WatchArgs;
-use crate::commands::submit::{Prepared, SubmitArgs};
+use crate::commands::submit::Prepared;
 use crate::{CommandError, Exit, Session};
 
 /// Import a plan and start it in the background, or only stage it
@@ -15,12 +16,12 @@ pub struct Import {
     #[command(flatten)]
     watch: WatchArgs,
     #[command(flatten)]
-    submit: SubmitArgs,
+    plan: PlanArgs,
 }
 
 impl Import {
     pub(super) async fn run(mut self, session: &Session) -> Result<Exit, CommandError> {
-        match self.submit.prepare(session, self.watch.json).await? {
+        match self.plan.prepare(session, self.watch.json).await? {
             Prepared::Shown => Ok(Exit::Done),
             Prepared::Ready(mut submission) => {
                 submission.staged = self.staged;

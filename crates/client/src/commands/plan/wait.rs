@@ -27,7 +27,7 @@ impl Wait {
         let snapshot = session.snapshot(Scope::One(self.plan.name(session))).await?;
         let plan = snapshot.plans.first().ok_or_else(|| CommandError::invalid(pages::NO_PLANS))?;
         let (ui, slug) = (session.ui(), &plan.slug);
-        let audience = if self.json { Audience::Absent } else { Audience::Latecomer };
+        let audience = if self.json { Audience::Script } else { Audience::Latecomer };
         let Some(last) = interrupts.unless(attend::follow(session, slug, audience)).await else {
             attend::say_detached(&ui, slug);
             return Ok(Exit::Interrupted);
