@@ -15,6 +15,8 @@ pub(crate) type Span = Range<usize>;
 const MOST_SHOWN: usize = 100;
 /// Of a longer line, such as minified JSON, only the part at fault is shown.
 const LONGEST_LINE: usize = 1000;
+/// How many bytes of a task are searched for the words at fault.
+const FARTHEST: usize = 4096;
 
 /// A position in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -184,6 +186,13 @@ impl<'a> Findings<'a> {
 
     pub fn file_warning(&mut self, message: impl AsRef<str>, help: impl AsRef<str>) {
         self.warnings.add(self.lines, None, message.as_ref(), help.as_ref());
+    }
+
+    /// Where `words` stand in what starts at `at`, or else `at` itself.
+    pub fn locate(&self, words: &str, at: &Span) -> Span {
+        let rest = &self.lines.text[at.start..];
+        let start = rest[..rest.floor_char_boundary(FARTHEST)].find(words).map(|it| at.start + it);
+        start.map_or(at.clone(), |start| start..start + words.len())
     }
 
     pub fn has_errors(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use ralph_model::{Task, slugify};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::diagnostic::Findings;
 use crate::outline::Draft;
@@ -86,7 +87,7 @@ fn first_words(task: &Task) -> String {
 }
 
 fn whole_title(task: &Task) -> String {
-    let slug = slugify(&task.title, usize::MAX);
+    let slug = slugify(&task.title.nfc().collect::<String>(), usize::MAX);
     if slug.is_empty() { "task".to_owned() } else { slug }
 }
 

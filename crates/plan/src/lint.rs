@@ -19,9 +19,10 @@ fn is_generic(criterion: &str) -> bool {
     words.all(|word| EMPTY_WORDS.split(' ').any(|empty| empty == word))
 }
 
-fn generic_criteria(task: &Task) -> impl Iterator<Item = String> {
+/// Each generic criterion, and the complaint about it.
+fn generic_criteria(task: &Task) -> impl Iterator<Item = (&String, String)> {
     let generic = task.criteria.iter().filter(|criterion| is_generic(criterion));
-    generic.map(|criterion| format!("`{}` has a generic criterion: \"{criterion}\"", task.id))
+    generic.map(|it| (it, format!("`{}` has a generic criterion: \"{it}\"", task.id)))
 }
 
 const BE_SPECIFIC: &str = "say what must be true of this task in particular";
@@ -29,7 +30,9 @@ const BE_SPECIFIC: &str = "say what must be true of this task in particular";
 pub(crate) fn warn(outline: &Outline, findings: &mut Findings<'_>) {
     for (task, draft) in outline.plan.tasks.iter().zip(&outline.drafts) {
         if task.mark == Mark::Open {
-            generic_criteria(task).for_each(|it| findings.warn(&draft.at, it, BE_SPECIFIC));
+            for (criterion, complaint) in generic_criteria(task) {
+                findings.warn(&findings.locate(criterion, &draft.at), complaint, BE_SPECIFIC);
+            }
         }
         if task.check_first && !task.has_checks() {
             let message = format!("`{}` is marked [check], but has no check of its own", task.id);
@@ -49,7 +52,11 @@ pub(crate) fn warn(outline: &Outline, findings: &mut Findings<'_>) {
 pub fn draft_faults(reading: &Reading) -> Vec<String> {
     let mut faults = Vec::new();
     for task in &reading.plan.tasks {
-        faults.extend(generic_criteria(task).map(|fault| format!("{fault}; {BE_SPECIFIC}")));
+        faults.extend(generic_criteria(task).map(|(_, fault)| format!("{fault}; {BE_SPECIFIC}")));
+        if task.mark != Mark::Open {
+            faults
+                .push(format!("`{}` is marked so that it would never run; leave it open", task.id));
+        }
         if !task.has_checks() && task.criteria.is_empty() && task.run.is_none() {
             faults.push(format!(
                 "`{}` has neither a check nor a criterion; add `accept: CMD`, with a command that \

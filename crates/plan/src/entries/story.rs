@@ -50,6 +50,7 @@ pub(super) fn read(
         return None;
     }
     draft.aliases.push(draft.task.title.clone());
+    draft.aliases.extend(subtask_names(node));
     Some(draft)
 }
 
@@ -57,6 +58,13 @@ pub(super) fn read(
 pub(super) fn notes(node: &Node, task: &Task) -> Option<String> {
     let (_, notes) = node.first_text(&["notes"]).filter(|_| task.mark == Mark::Open)?;
     Some(format!("Notes on \"{}\": {notes}\n", task.title))
+}
+
+/// To depend on a subtask is to depend on its task. Numbers restart in each, so they name nothing.
+fn subtask_names(node: &Node) -> impl Iterator<Item = String> {
+    let subtasks = node.get(&["subtasks"]).map_or(&[][..], Node::items);
+    let ids = subtasks.iter().filter_map(|it| Some(it.first_text(ID)?.1));
+    ids.filter(|id| id.contains(char::is_alphabetic)).map(str::to_owned)
 }
 
 fn marker_key(field: &Field) -> Option<Key> {

@@ -36,7 +36,7 @@ impl<'a> Reader<'a, '_> {
             self.outline.left_out.push(format!("{parents}, whose leaves are the tasks"));
         }
         let mut drafts = Vec::new();
-        let mut files = HashMap::new();
+        let (mut files, mut ids) = (HashMap::new(), HashMap::new());
         let (mut stage, mut open_run) = (0, None);
         let mut last_leaves = HashMap::new();
         for entry in entries.iter().filter(|entry| entry.is_task) {
@@ -44,12 +44,13 @@ impl<'a> Reader<'a, '_> {
             let family = (self.doc.heading_over(entry.lines.start), entry.parent);
             if !parallel || open_run != Some(family) {
                 stage += 1;
-                files = HashMap::new();
+                (files, ids) = Default::default();
             }
             open_run = parallel.then_some(family);
             draft.stage = stage;
             if parallel {
                 wait_for_shared_files(&mut draft, drafts.len(), &mut files);
+                wait_for_named_neighbours(&mut draft, drafts.len(), &mut ids);
             }
             for ancestor in std::iter::successors(entry.parent, |&it| entries[it].parent) {
                 last_leaves.insert(ancestor, drafts.len());
@@ -146,10 +147,13 @@ impl<'a> Reader<'a, '_> {
     fn read_entry(&mut self, entry: &Entry<'_>) -> Option<(Draft, bool)> {
         let (doc, checkbox) = (self.doc, entry.checkbox);
         let first_line = checkbox.words..doc.lines.span(checkbox.line).end;
+        let words = &doc.lines.text[first_line.clone()];
         let shifted = |base: usize, at: Span| base + at.start..base + at.end;
         let flag = pattern!(r"(?:^|[\s\]*])(\[[Pp]\]|\(P\)|`\[P\]`)(?:$|[\s\[*])")
-            .captures(&doc.lines.text[first_line.clone()])
-            .and_then(|parts| Some(shifted(first_line.start, parts.get(1)?.range())));
+            .captures(words)
+            .and_then(|parts| Some(parts.get(1)?.range()))
+            .filter(|at| !is_mid_sentence(words, at))
+            .map(|at| shifted(first_line.start, at));
         let mut cuts: Vec<Span> = flag.iter().cloned().collect();
         let mut depends = Vec::new();
         for line in entry.lines.clone().filter(|&line| doc.kinds[line] == Kind::Prose) {
@@ -216,4 +220,21 @@ fn wait_for_shared_files(draft: &mut Draft, index: usize, files: &mut HashMap<St
         let earlier = files.insert(name.to_owned(), index).filter(|&earlier| earlier != index);
         draft.depends.extend(earlier.map(Dependency::Neighbour));
     }
+}
+
+/// spec-kit writes "(depends on T003)" even on a task that it marks as parallel.
+fn wait_for_named_neighbours(draft: &mut Draft, index: usize, ids: &mut HashMap<String, usize>) {
+    let clauses = pattern!(r"(?i)\b(?:depends on|after|requires|blocked by)\b[^;()\n]*");
+    for clause in clauses.find_iter(&draft.task.text) {
+        let names = pattern!(r"[\w-]+(?:\.[0-9]+)*").find_iter(clause.as_str());
+        let earlier = names.filter_map(|name| ids.get(name.as_str()).copied());
+        draft.depends.extend(earlier.map(Dependency::Neighbour));
+    }
+    ids.extend(draft.foreign_id.iter().map(|id| (id.text.clone(), index)));
+}
+
+/// As in "Document the [P] marker", which speaks of the flag and does not carry it.
+fn is_mid_sentence(words: &str, at: &Span) -> bool {
+    let before = id_pattern().replace(&words[..at.start], "");
+    pattern!(r"\p{Ll} $").is_match(&before) && pattern!(r"^ \p{Ll}").is_match(&words[at.end..])
 }

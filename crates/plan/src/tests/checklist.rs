@@ -126,3 +126,22 @@ fn a_format_can_be_forced() {
     let error = crate::read("p", b"- a\n", &as_boxes).unwrap_err();
     assert!(error.to_string().contains("looked for checkboxes"));
 }
+
+#[test]
+fn a_parallel_box_waits_for_the_neighbour_that_it_says_it_needs() {
+    let text =
+        "- [ ] T001 [P] a\n- [ ] T002 [P] b (depends on T001).\n- [ ] T003 [P] c, unlike T002\n";
+    assert_shape(text, "T001@0 T002@1 T003@0");
+}
+
+#[test]
+fn a_sentence_about_the_parallel_flag_does_not_carry_it() {
+    let text = "- [ ] T001a [P] add it\n- [ ] T002 [P] b\n- [ ] T003 Document the [P] marker\n";
+    assert_shape(text, "T001a@0 T002@0 T003@1");
+    assert_eq!(read(text).plan.tasks[2].title, "Document the [P] marker");
+}
+
+#[test]
+fn an_id_is_the_same_however_its_accents_are_encoded() {
+    assert_eq!(first("- [ ] Cafe\u{301}s").id, first("- [ ] Caf\u{e9}s").id);
+}

@@ -142,3 +142,10 @@ fn yaml_groups_run_in_rising_order() {
     assert_eq!(read("# Plan\n\nTasks:\n- a\n- b\n").plan.format, Format::Steps);
     assert_eq!(read("- a\n  ```\n  tasks:\n  - title: x\n  ```\n").plan.format, Format::Steps);
 }
+
+#[test]
+fn to_depend_on_a_subtask_by_name_is_to_depend_on_its_task() {
+    let text = r#"{"x": {"tasks": [{"id": "a", "title": "A", "subtasks": [{"id": "part"}]},
+                                   {"id": "b", "title": "B", "dependencies": ["part"]}]}}"#;
+    assert_shape(text, "a@0 b@1");
+}

@@ -199,5 +199,7 @@ fn a_draft_needs_a_way_to_tell_that_each_task_is_done() {
     assert!(matches!(&faults[..], [fault] if fault.starts_with("`b` has neither")), "{faults:?}");
     let prd = r#"[{"title": "a", "acceptance": ["Code compiles without errors", "Implementation is complete", "GET / works"]}]"#;
     assert_eq!(crate::draft_faults(&read(prd)).len(), 2);
+    assert_eq!(crate::draft_faults(&read("- [x] a `accept: true`")).len(), 1);
     assert_warns(prd, "generic criterion");
+    assert_warns(prd, "plan.md:1:33");
 }
