@@ -213,6 +213,8 @@ pub struct TaskProgress {
     pub commit: Option<Oid>,
     /// The files that its work changes, in a few words.
     pub files: String,
+    /// In place: the files that it added under a protected path, and so may still change.
+    pub created: Vec<String>,
     /// Whether a round has changed more than its own bookkeeping.
     pub made_headway: bool,
     /// The design that a round's blind turn made.

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use ralph_git::Repo;
 use ralph_model::{Environment, Project, Refusal};
 use ralph_store::{Fingerprint, KnownProject, Store};
+use sha2::{Digest, Sha256};
 
+use crate::files::read_plain;
 use crate::layout::random_id;
 
 const PATH: &str = "path";
@@ -15,6 +17,8 @@ const PATH: &str = "path";
 const DIRECTORY: &str = "directory";
 /// Likewise for the repository's own directory.
 const REPOSITORY: &str = "repository";
+/// The first line of HEAD's reflog, which a copy keeps and a clone does not.
+const REFLOG: &str = "reflog";
 const ROOT_COMMIT: &str = "root_commit";
 const REMOTE: &str = "remote";
 
@@ -23,6 +27,8 @@ const REMOTE: &str = "remote";
 pub(crate) struct Site {
     /// The directory that it was made in.
     pub(crate) dir: PathBuf,
+    /// Outside git, the project's root.
+    top: PathBuf,
     /// `None` outside git.
     pub(crate) repo: Option<Repo>,
     pub(crate) env: Environment,
@@ -39,17 +45,37 @@ impl Site {
         let repo = Repo::discover(&dir, &env)
             .await
             .map_err(|error| Refusal::invalid(error.to_string()))?;
-        Ok(Self { dir, repo, env })
+        Ok(Self { top: dir.clone(), dir, repo, env })
+    }
+
+    /// Outside git nothing marks a project's root, so it is the nearest directory in which a plan
+    /// has run. A home holds every project, and so is none but its own.
+    pub(crate) async fn find_top(&mut self, store: &Store) -> Result<(), Refusal> {
+        if self.repo.is_some() {
+            return Ok(());
+        }
+        let holds_home =
+            |dir: &Path| Path::new(self.env.get("HOME").unwrap_or("/")).starts_with(dir);
+        for dir in self.dir.ancestors().take_while(|dir| !holds_home(dir)) {
+            let site = Self { top: dir.to_owned(), ..self.clone() };
+            if let Some(project) = site.recognise(store).await?
+                && !store.plans_of(project.id).await.map_err(Refusal::failed)?.is_empty()
+            {
+                self.top = site.top;
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// The top of the work tree that holds the request's directory.
     pub(crate) fn checkout(&self) -> &Path {
-        self.repo.as_ref().map_or(&self.dir, Repo::root)
+        self.repo.as_ref().map_or(&self.top, Repo::root)
     }
 
     /// The project's root, which for a linked worktree is the main one's.
     pub(crate) fn root(&self) -> &Path {
-        self.repo.as_ref().map_or(&self.dir, Repo::main_root)
+        self.repo.as_ref().map_or(&self.top, Repo::main_root)
     }
 
     /// The fingerprints that cost no process.
@@ -74,6 +100,14 @@ impl Site {
     pub(crate) async fn register(&self, store: &Store) -> Result<Project, Refusal> {
         let mut own = self.outward();
         if let Some(repo) = &self.repo {
+            let reflog = read_plain(&repo.common_dir().join("logs/HEAD"), 4096).unwrap_or_default();
+            // It may hold a URL with a password.
+            own.extend(
+                reflog
+                    .lines()
+                    .next()
+                    .map(|line| fingerprint(REFLOG, format!("{:x}", Sha256::digest(line)))),
+            );
             let roots = repo.root_commits().await.map_err(Refusal::failed)?;
             own.extend(roots.iter().map(|commit| fingerprint(ROOT_COMMIT, commit.as_str())));
             own.extend(
@@ -106,12 +140,10 @@ impl Site {
         let was_there = &known.project.root;
         if shares(REPOSITORY) || shares(DIRECTORY) && !had_repository {
             Some(3)
-        } else if was_there == self.root() {
-            // Cloned again into the same place.
-            (shares(ROOT_COMMIT) && shares(REMOTE)).then_some(2)
         } else {
-            // Moved by copying, as between two disks. While the old one lives, this is a clone.
-            (shares(ROOT_COMMIT) && !was_there.exists()).then(|| shares(REMOTE).into())
+            // Moved by copying, as between two disks. While the old one lives, this is its twin.
+            (shares(ROOT_COMMIT) && shares(REFLOG) && !was_there.exists())
+                .then(|| shares(REMOTE).into())
         }
     }
 }

@@ -37,7 +37,7 @@ impl Lines {
 fn plain(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     let text = if text.contains('\x1b') { ESCAPE.replace_all(&text, "") } else { (&*text).into() };
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "")
 }
 
 #[cfg(test)]

@@ -31,16 +31,32 @@ pub(crate) struct Shell<'a> {
     pub(crate) writable: Option<Vec<PathBuf>>,
 }
 
+/// Which setting bounds a child's time.
+#[derive(Clone, Copy)]
+pub(crate) enum Timeout {
+    Turn,
+    Check,
+}
+
+impl Timeout {
+    fn of(self, settings: &Settings) -> (&'static str, TimeLimit) {
+        match self {
+            Self::Turn => ("turn_timeout", settings.turn_timeout),
+            Self::Check => ("check_timeout", settings.check_timeout),
+        }
+    }
+}
+
 /// How a command went.
 pub(crate) struct Ran {
     pub(crate) ending: Ending,
     /// The end of what it printed.
     pub(crate) output: String,
-    timeout: TimeLimit,
+    timeout: Timeout,
 }
 
 impl Shell<'_> {
-    pub(crate) fn spawn(&self, program: PathBuf, args: Vec<OsString>, timeout: TimeLimit) -> Spawn {
+    pub(crate) fn spawn(&self, program: PathBuf, args: Vec<OsString>, timeout: Timeout) -> Spawn {
         Spawn {
             program,
             args,
@@ -49,7 +65,7 @@ impl Shell<'_> {
             stdin: None,
             stdout: Stdout::Pipe,
             writable: self.writable.clone(),
-            timeout: timeout.get(),
+            timeout: timeout.of(self.settings).1.get(),
             stall_timeout: self.settings.stall_timeout.get(),
             output_is_progress: true,
         }
@@ -59,7 +75,7 @@ impl Shell<'_> {
     pub(crate) async fn sh(
         &self,
         command: &str,
-        timeout: TimeLimit,
+        timeout: Timeout,
         each: impl FnMut(&str) + Send,
     ) -> Result<Ran, Setback> {
         self.run("/bin/sh".into(), vec!["-c".into(), command.into()], timeout, each).await
@@ -69,7 +85,7 @@ impl Shell<'_> {
         &self,
         program: PathBuf,
         args: Vec<OsString>,
-        timeout: TimeLimit,
+        timeout: Timeout,
         mut each: impl FnMut(&str) + Send,
     ) -> Result<Ran, Setback> {
         self.leash.go_on()?;
@@ -122,10 +138,13 @@ impl Shell<'_> {
         &self,
         what: &str,
         ending: &Ending,
-        timeout: TimeLimit,
+        timeout: Timeout,
     ) -> Option<Failure> {
+        let (setting, timeout) = timeout.of(self.settings);
         let (category, cause) = match ending {
-            Ending::TimedOut => (Category::TimedOut, format!("timed out after {timeout}")),
+            Ending::TimedOut => {
+                (Category::TimedOut, format!("timed out after {timeout}, its {setting}"))
+            }
             Ending::Stalled => {
                 let limit = self.settings.stall_timeout;
                 (Category::Stalled, format!("stalled: it showed no sign of life for {limit}"))

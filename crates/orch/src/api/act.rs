@@ -171,6 +171,19 @@ async fn candidate(
         base = taken.clone();
     }
 
+    // The user may have merged their own branch in, and that is not this task's work.
+    if let Some(target) = &plan.setup.target
+        && let Some(target) = repo.resolve(&branch_ref(target)).await?
+        && let Some(theirs) = repo.merge_base(&target, &commit).await?
+        && let Some(fork) = repo.merge_base(&base, &theirs).await?.filter(|fork| *fork != theirs)
+    {
+        let both = repo.merge(&fork, &base, &theirs).await?;
+        if both.conflicts.is_empty() {
+            base =
+                repo.commit(&both.tree, Some(&base), "With the target", Purpose::Scratch).await?;
+        }
+    }
+
     let tree = without_ledger(repo, plan, &base, &commit).await?;
     let changes = repo.changes(&base, &tree).await?;
     let marked = leftover_markers(repo, &base, &tree, &changes).await?;

@@ -102,7 +102,8 @@ impl Engine {
         dir: impl AsRef<Path>,
         env: Environment,
     ) -> Result<ProjectHandle, Refusal> {
-        let site = Site::at(dir.as_ref(), env).await?;
+        let mut site = Site::at(dir.as_ref(), env).await?;
+        site.find_top(&self.0.store).await?;
         let project = match site.recognise(&self.0.store).await? {
             Some(project) => project,
             None => self.register(&site).await?,

@@ -14,7 +14,7 @@ use ralph_model::{Category, CheckRun, Failure, Oid, Task};
 use self::test_count::TestCount;
 use crate::prompt::fenced;
 use crate::setback::Setback;
-use crate::shell::Shell;
+use crate::shell::{Shell, Timeout};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Check {
@@ -116,8 +116,7 @@ impl Checker<'_> {
             Check::File(path) => self.missing(path).await?,
             Check::Command(command) => {
                 let mut count = TestCount::of(command);
-                let timeout = self.shell.settings.check_timeout;
-                let ran = self.shell.sh(command, timeout, |line| count.line(line)).await?;
+                let ran = self.shell.sh(command, Timeout::Check, |line| count.line(line)).await?;
                 checked.unstartable = matches!(ran.ending, Ending::Exited(126 | 127));
                 output = tail(&ran.output, 2000);
                 let what = format!("the check `{name}`");

@@ -98,6 +98,7 @@ pub(crate) fn reopen(progress: &mut TaskProgress, spec: &Task) {
     progress.unchanged = false;
     progress.merged = false;
     progress.remarks.clear();
+    progress.created.clear();
 }
 
 #[cfg(test)]

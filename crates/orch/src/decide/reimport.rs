@@ -70,8 +70,8 @@ impl Reimport {
         let (before, mut progress) = (&old.spec, old.progress.clone());
         let done = progress.state == TaskState::Done;
         let marked_by_hand = std::mem::replace(&mut progress.mark, spec.mark) != spec.mark;
-        let reworded = (&before.text, &before.criteria, &before.run)
-            != (&spec.text, &spec.criteria, &spec.run);
+        let reworded = !before.text.split_whitespace().eq(spec.text.split_whitespace())
+            || (&before.criteria, &before.run) != (&spec.criteria, &spec.run);
         let rechecked =
             (&before.accept, &before.accept_files) != (&spec.accept, &spec.accept_files);
 
@@ -91,6 +91,12 @@ impl Reimport {
                 let why = if reworded { "its text changed" } else { "its checks changed" };
                 self.redone.push((spec.id.clone(), why));
             }
+        } else if progress.state == TaskState::Failed
+            && progress.origin == Origin::Repair
+            && spec.has_checks()
+        {
+            // The user may have mended the code or the check. If not, the recheck adds a new repair.
+            (progress.state, progress.failure) = (TaskState::Skipped, None);
         } else if progress.state != TaskState::Skipped {
             let edited = reworded || rechecked || before.protect != spec.protect;
             if edited || progress.state == TaskState::Failed {

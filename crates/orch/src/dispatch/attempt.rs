@@ -215,7 +215,8 @@ impl Driver<'_> {
         progress.made_headway =
             collected.made_headway || collected.work.is_none() && progress.made_headway;
         progress.work = collected.work.or(progress.work.take());
-        (progress.files, progress.remarks) = (collected.files, collected.remarks);
+        (progress.files, progress.remarks, progress.created) =
+            (collected.files, collected.remarks, collected.created);
         let report = progress.report.clone();
         let reason = [&report.summary, &report.evidence, &summary.last_message]
             .into_iter()
@@ -254,7 +255,11 @@ impl Driver<'_> {
         let report = &task.progress.report;
         let says_why = !report.summary.is_empty() || !report.evidence.is_empty();
         let is_blind = task.progress.work.is_none();
+        // A conflict's repair may rightly come down on the user's side.
+        let is_graft =
+            self.run.record.progress.graft.as_ref().is_some_and(|it| it.task == task.spec.id);
         is_provable(task)
+            || is_graft
             || task.spec.run.is_some()
             || !report.round.is_empty()
             || !task.progress.files.is_empty()

@@ -1,16 +1,16 @@
 //! From landed work to delivered work: replay, final recheck, final review, delivery.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use ralph_model::text::count;
-use ralph_model::{Deliver, PauseReason, PlanState, Stage, TaskRecord, TaskState};
+use ralph_model::{Deliver, Oid, PauseReason, PlanState, Stage, TaskRecord, TaskState};
 
 use super::lifecycle::Stop;
 use super::reviews::Hearing;
 use super::run::Role;
 use super::{Driver, Errand};
 use crate::checks::Check;
-use crate::decide::reaction::SECOND_CHANCES;
+use crate::decide::reaction::{SECOND_CHANCES, reopen};
 use crate::setback::Setback;
 use crate::steps::deliver::{Delivered, Parcel, deliver};
 use crate::steps::recheck::recheck;
@@ -90,7 +90,7 @@ impl Driver<'_> {
         );
     }
 
-    fn synced(&mut self, Synced { base, tip, commits, replay, recorded }: Synced) {
+    fn synced(&mut self, Synced { base, tip, commits, replay, recorded, was_moved }: Synced) {
         let progress = self.run.progress();
         progress.base = Some(base);
         if progress.tip.replace(tip.clone()) != Some(tip) {
@@ -121,6 +121,9 @@ impl Driver<'_> {
                 self.run.task(index).commit = Some(commit.clone());
             }
         }
+        if was_moved || matches!(replay, Replay::Absorbed) {
+            self.account_for_lost_commits(&commits, was_moved);
+        }
         (self.run.finish.synced, self.run.wants_reread) = (true, false);
         recorded.into_iter().for_each(|state| self.adopt(state));
 
@@ -129,7 +132,7 @@ impl Driver<'_> {
         }
         let target = self.run.record.setup.target.clone().unwrap_or_default();
         match replay {
-            Replay::Needless | Replay::Awaited => {}
+            Replay::Needless | Replay::Awaited | Replay::Absorbed => {}
             Replay::Done => {
                 self.run.progress().owes_recheck = true;
                 self.announce(
@@ -142,15 +145,37 @@ impl Driver<'_> {
         }
     }
 
+    /// Done tasks whose commits are on no branch: if their work `is_gone` too, they run again.
+    fn account_for_lost_commits(&mut self, commits: &HashMap<String, Oid>, is_gone: bool) {
+        for index in 0..self.run.tasks.len() {
+            let TaskRecord { spec, progress, .. } = self.run.tasks[index].clone();
+            let is_there =
+                progress.attempts.iter().any(|attempt| commits.contains_key(&attempt.id));
+            if progress.state != TaskState::Done
+                || progress.commit.is_none()
+                || progress.merged
+                || is_there
+            {
+                continue;
+            }
+            self.run.task(index).commit = None;
+            if is_gone && spec.duty.is_none() {
+                reopen(self.run.task(index), &spec);
+                self.remark(format!(
+                    "the commit of {} is no longer on the plan's branch, so it is done again",
+                    spec.id
+                ));
+            }
+        }
+        self.rebuild();
+    }
+
     fn recheck(&mut self) {
         let is_due = |task: &&TaskRecord| task.progress.grade.is_some() && !task.spec.skip_recheck;
-        let own = self.run.tasks.iter().filter(is_due).flat_map(|task| Check::of(&task.spec));
-        // The project's go first, while no other has written to the tree.
-        let mut checks: Vec<Check> =
-            Check::commands(&self.run.settings().checks).into_iter().chain(own).collect();
-        let mut seen = HashSet::new();
-        checks.retain(|check| seen.insert(check.clone()));
-        if checks.is_empty() {
+        let own = self.run.tasks.iter().filter(is_due).map(|task| Check::of(&task.spec));
+        let checks: Vec<_> =
+            [Check::commands(&self.run.settings().checks)].into_iter().chain(own).collect();
+        if checks.iter().all(Vec::is_empty) {
             self.run.finish.rechecked = true;
             return self.finish();
         }
@@ -246,7 +271,10 @@ impl Driver<'_> {
         progress.pull_request = delivered.pull_request.or(progress.pull_request.take());
         let message = match (&setup.branch, &setup.target, &progress.pull_request) {
             (None, ..) => "the work is in your directory, uncommitted".to_owned(),
-            _ if new.is_empty() => "there was nothing to deliver".to_owned(),
+            _ if progress.base == progress.tip => "there was nothing to deliver".to_owned(),
+            (_, Some(target), _) if delivered.merged.is_some() && new.is_empty() => {
+                format!("the work is merged into {target}")
+            }
             (_, Some(target), _) if delivered.merged.is_some() => {
                 format!("{} merged into {target}", count(new.len(), "commit"))
             }

@@ -156,11 +156,12 @@ impl Driver<'_> {
         let mut task = self.run.tasks[index].clone();
         task.progress.grade = Some(grade(&task));
         let Some(work) = task.progress.work.clone() else { return };
-        let entry = self.entry(index);
+        let (entry, protect) = (self.entry(index), self.protect(index));
         let flight = self.run.flight(index);
         let stack = Stack {
             task,
             entry,
+            protect,
             discoveries: flight.discoveries.clone(),
             work,
             onto,

@@ -39,7 +39,12 @@ pub(super) struct Stop {
 
 impl Stop {
     pub(super) fn new(state: PlanState, reason: Option<PauseReason>, message: String) -> Self {
-        let (publishes, sweeps) = (state == PlanState::Failed, state.is_finished());
+        // A CI job that runs out of time or money takes its branch with it.
+        let is_cut_short = reason.is_some_and(|it| {
+            ![PauseReason::User, PauseReason::Delivery, PauseReason::Disk].contains(&it)
+        });
+        let publishes = is_cut_short || matches!(state, PlanState::Failed | PlanState::Halted);
+        let sweeps = state.is_finished();
         Self { state, reason, message, publishes, sweeps, ..Self::default() }
     }
 
@@ -317,7 +322,12 @@ impl Driver<'_> {
                 Role::Chore,
                 |job| async move { publish(&job, summary).await },
                 |driver, result| match result {
-                    Ok(url) => driver.run.progress().pull_request = url,
+                    Ok(url) => {
+                        if let Some((stop, url)) = driver.run.stop.as_mut().zip(url.as_ref()) {
+                            stop.message += &format!("; what landed is in the draft {url}");
+                        }
+                        driver.run.progress().pull_request = url;
+                    }
                     Err(setback) => driver
                         .remark(format!("no pull request was opened: {}", Refusal::from(setback))),
                 },

@@ -164,16 +164,15 @@ impl Driver<'_> {
             .goal
             .iter()
             .flat_map(|state| Check::commands(&state.terms.accept));
-        let mut checks: Vec<Check> =
+        let checks: Vec<Check> =
             Check::commands(&self.run.settings().checks).into_iter().chain(accept).collect();
-        checks.dedup();
         let warm = self.pool().warm(None);
         let (workspaces, tip) =
             ((self.pool().fresh(), warm), self.run.tip().filter(|_| !checks.is_empty()));
         self.spawn_for(
             index,
             Role::Check(None),
-            |job| recheck(job, workspaces, tip, checks),
+            |job| recheck(job, workspaces, tip, vec![checks]),
             |driver, index, result| match result {
                 Ok(rechecked) => {
                     let gap = |(_, failure): &(Check, _)| crate::steps::with_last_words(failure);

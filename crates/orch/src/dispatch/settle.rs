@@ -146,6 +146,7 @@ impl Driver<'_> {
             self.run.record.setup.branch.as_ref().zip(self.run.span())
             && base != tip
             && self.run.record.progress.goal.is_none()
+            && !self.publishes()
         {
             let slug = &self.run.record.slug;
             message += &format!(

@@ -23,7 +23,13 @@ impl Driver<'_> {
             self.run.tasks[index].progress.stage = None;
         }
         if self.run.tasks[index].progress.state != state {
-            self.run.task(index).state = state;
+            // Remarks are about what lands.
+            let is_void =
+                matches!(state, TaskState::Failed | TaskState::Skipped | TaskState::Ready)
+                    && !self.run.in_place();
+            let progress = self.run.task(index);
+            progress.state = state;
+            progress.remarks.retain(|_| !is_void);
             let event = self.announce(format!("task.{state}"), Some(id), message);
             if state == TaskState::ReadyPendingApproval && self.run.is_selected(index) {
                 self.notify(event);
@@ -98,7 +104,17 @@ impl Driver<'_> {
         let (max_attempts, in_place) = (self.run.settings().max_attempts, self.run.in_place());
         let has_worker =
             self.run.tasks[index].spec.run.is_some() || !self.candidates(index).is_empty();
-        match react(self.run.task(index), failure.category, max_attempts, in_place) {
+        let progress = self.run.task(index);
+        if failure.category == Category::CheckFailed
+            && has_worker
+            && !progress.by_hand
+            && std::mem::take(&mut progress.check_first)
+        {
+            // Its checks passed before other work landed, so no agent has had a go at it yet.
+            (progress.work, progress.failure) = (None, Some(failure));
+            return self.requeue(index);
+        }
+        match react(progress, failure.category, max_attempts, in_place) {
             Reaction::GoOn => self.run.task(index).failure = Some(failure),
             Reaction::TryAgain if has_worker => {
                 let (id, message) = (self.run.tasks[index].spec.id.clone(), describe(&failure));
@@ -166,6 +182,7 @@ impl Driver<'_> {
             && !(ran_blind && took_turn)
             && !has_duty;
         progress.commit = commit.or(progress.commit.take());
+        progress.unchanged &= progress.commit.is_none();
         (progress.grade, progress.failure, progress.check_first) = (Some(grade), None, false);
         let message =
             format!("{grade}{}", if progress.unchanged { ", and changed nothing" } else { "" });

@@ -32,9 +32,7 @@ pub(super) async fn look(
         findings.setup.commits_progress =
             repo.ignored(std::slice::from_ref(path)).await.map_err(refuse)?.is_empty();
     }
-    if findings.due.is_empty() {
-        return Ok(());
-    }
+    let said = findings.preview.notices.len();
 
     reading::settle(findings, repo, &status).await;
     let setup = &findings.setup;
@@ -55,6 +53,10 @@ pub(super) async fn look(
     }
     toolchain::settle(findings, repo, head, &status).await?;
     point_out_secrets(findings, &status);
+    // A recheck or a repair may still need all this, but with no task to run it is not worth saying.
+    if findings.due.is_empty() {
+        findings.preview.notices.truncate(said);
+    }
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use super::goal::{Shelf, record, rewrite_dir, rewrite_tree};
 use super::guard::{Protected, is_document, leftover_markers, remarks};
 use super::prepare::snapshot_in_place;
 use crate::context::{Context, Job};
-use crate::files::{blocking, read_plain, sha256};
+use crate::files::{blocking, read_plain};
 use crate::layout::attempt_ref;
 use crate::report;
 use crate::setback::Setback;
@@ -36,6 +36,8 @@ pub(crate) struct Collected {
     pub(crate) files: String,
     pub(crate) remarks: Vec<String>,
     pub(crate) made_headway: bool,
+    /// In place: the files that it has added under a protected path.
+    pub(crate) created: Vec<String>,
     /// The report that was sought and found.
     pub(crate) report: Option<WorkReport>,
     pub(crate) failure: Option<Failure>,
@@ -139,7 +141,14 @@ async fn from_worktree(
         remarks(repo, (base, &tree), &changes, &Protected::new(&harvest.protected_by_any)).await?;
     remarks.extend(snapshot.left_out);
     let (files, made_headway) = (describe(&changes), is_headway(cx, &changes));
-    Ok(Collected { work: Some(work), files, remarks, made_headway, report: None, failure })
+    Ok(Collected {
+        work: Some(work),
+        files,
+        remarks,
+        made_headway,
+        failure,
+        ..Collected::default()
+    })
 }
 
 /// Takes out again what was put in the workspace for this turn, unless the turn made it its own.
@@ -171,15 +180,15 @@ async fn in_place(
     base: Option<&Oid>,
     harvest: &Harvest,
 ) -> Result<Collected, Setback> {
-    let (root, before) = (job.cx.checkout.clone(), harvest.site.protected.clone());
-    let changed = blocking(move || {
-        let differs =
-            |(path, hash): &(String, String)| sha256(&root.join(path)).as_ref() != Some(hash);
-        Ok(before.into_iter().filter(differs).map(|(path, _)| path).collect::<Vec<_>>())
-    });
-    let mut broken = changed.await?;
+    let (before, now) = (
+        &harvest.site.protected,
+        Protected::new(&harvest.protect).hashes(job.cx.checkout.clone()).await?,
+    );
+    let changed = before.iter().filter(|(path, hash)| now.get(*path) != Some(hash));
+    let mut broken: Vec<String> = changed.map(|(path, _)| path.clone()).collect();
+    let created = now.into_keys().filter(|path| !before.contains_key(path)).collect();
     broken.retain(|path| !job.cx.is_ledger(Path::new(path)));
-    let mut collected = Collected { failure: tampered(broken), ..Collected::default() };
+    let mut collected = Collected { failure: tampered(broken), created, ..Collected::default() };
 
     if harvest.task.spec.duty.is_some() {
         collected.made_headway =
@@ -229,7 +238,7 @@ fn is_headway(cx: &Context, changes: &[Change]) -> bool {
     changes.iter().any(|change| record::is_headway(cx.record(), cx.goal_kind(), &change.path))
 }
 
-fn tampered(paths: Vec<String>) -> Option<Failure> {
+pub(super) fn tampered(paths: Vec<String>) -> Option<Failure> {
     let message = format!("it changed what is protected: {}", list(&paths));
     (!paths.is_empty()).then(|| Failure::new(Category::Tampered, message))
 }

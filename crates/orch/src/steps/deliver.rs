@@ -16,7 +16,7 @@ use crate::failpoint;
 use crate::files::{at, blocking};
 use crate::layout::branch_ref;
 use crate::setback::Setback;
-use crate::shell::Shell;
+use crate::shell::{Shell, Timeout};
 
 pub(crate) struct Parcel {
     /// The base and the tip; `None` in place.
@@ -40,7 +40,9 @@ pub(crate) async fn deliver(job: Job, parcel: Parcel) -> Result<Option<Delivered
     let (cx, setup) = (&*job.cx, &job.cx.plan.setup);
     let mut delivered = Delivered::default();
     let mut has_work = cx.in_place();
-    job.leash.doing("delivering");
+    if !cx.in_place() {
+        job.leash.doing("delivering");
+    }
     match (&parcel.span, setup.deliver, &setup.target) {
         (Some((base, tip)), Deliver::Merge, Some(target)) => {
             require_unused_branch(cx).await?;
@@ -166,7 +168,7 @@ async fn gh(job: &Job, args: &[&str]) -> Result<Option<String>, Setback> {
         }
     };
     let args = args.iter().map(OsString::from).collect();
-    let ran = shell.run("gh".into(), args, shell.settings.check_timeout, note_url).await?;
+    let ran = shell.run("gh".into(), args, Timeout::Check, note_url).await?;
     match shell.failure(&what, &ran, Category::AgentError) {
         Some(failure) => Err(Setback::undeliverable(with_last_words(&failure))),
         None => Ok(url),

@@ -1,6 +1,6 @@
 //! What an agent's changes must not do, and what about them is worth pointing out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -75,14 +75,19 @@ pub(crate) async fn leftover_markers(
             let is_marker = |line: &&[u8]| match line.trim_ascii_end() {
                 // In prose, that underlines a heading.
                 b"=======" => !is_document(path),
-                line => {
-                    [b"<<<<<<< ", b"||||||| ", b">>>>>>> "].iter().any(|it| line.starts_with(*it))
-                }
+                line => b"<|>".iter().any(|sign| {
+                    // `.gitattributes` may ask for longer ones.
+                    let length = line.iter().take_while(|byte| *byte == sign).count();
+                    length >= 7 && line.get(length) == Some(&b' ')
+                }),
             };
             bytes.unwrap_or_default().split(|byte| *byte == b'\n').filter(is_marker).count()
         };
         let found = markers(repo.read(tree, path).await?);
-        if found > 0 && found > markers(repo.read(base, path).await?) {
+        // Where a file and a folder clash, git sets the file aside under one of these names.
+        let is_set_aside =
+            ["~landed", "~this task"].iter().any(|it| path.to_string_lossy().ends_with(it));
+        if is_set_aside || found > 0 && found > markers(repo.read(base, path).await?) {
             marked.push(path.to_string_lossy().into_owned());
         }
     }
@@ -101,7 +106,18 @@ pub(super) async fn remarks(
     };
     let protected = those(&|it| by_any_task.is_broken_by(it));
     let added = those(&|it| it.kind == ChangeKind::Added && by_any_task.0.is_match(&it.path));
-    let deleted = those(&|it| it.kind == ChangeKind::Deleted && is_test(&it.path));
+    let mut deleted = those(&|it| it.kind == ChangeKind::Deleted && is_test(&it.path));
+    if !deleted.is_empty() {
+        let mut moved = HashSet::new();
+        for path in those(&|it| it.kind == ChangeKind::Added && is_test(&it.path)) {
+            moved.insert(repo.read(tree, &path).await?);
+        }
+        for path in std::mem::take(&mut deleted) {
+            if !moved.contains(&repo.read(base, &path).await?) {
+                deleted.push(path);
+            }
+        }
+    }
     let edited = those(&|it| it.kind == ChangeKind::Modified && is_test(&it.path));
     let mut shrunk = Vec::new();
     if !edited.is_empty() {

@@ -4,8 +4,10 @@ use ralph_git::Purpose;
 use ralph_model::text::{list, one_line};
 use ralph_model::{Candidate, Category, Duty, Failure, Oid, Task, TaskRecord};
 
+use super::collect::tampered;
 use super::goal::record::Entry;
 use super::goal::{Shelf, rewrite_tree};
+use super::guard::Protected;
 use super::ledger::Ledger;
 use super::{blame_environment, rule_out_full_disk, with_last_words};
 use crate::checks::{Check, Checked};
@@ -26,6 +28,7 @@ pub(crate) struct Stack {
     pub(crate) onto: Oid,
     /// Its checks have passed on `work` as it stands.
     pub(crate) passed: bool,
+    pub(crate) protect: Vec<String>,
 }
 
 /// Makes the commit that would land, tells the queue of it, and checks it. `None` says that its
@@ -35,7 +38,7 @@ pub(crate) async fn try_on(
     mut workspace: Workspace,
     stack: Stack,
 ) -> Result<Option<Checked>, Setback> {
-    let Stack { task, discoveries, entry, work, onto, passed } = stack;
+    let Stack { task, discoveries, entry, work, onto, passed, protect } = stack;
     let (cx, repo) = (&*job.cx, job.cx.repo()?);
     let merged = repo.merge(&work.base, &onto, &work.commit).await?;
     if !merged.conflicts.is_empty() {
@@ -43,6 +46,19 @@ pub(crate) async fn try_on(
         let message = format!("it conflicts with what has landed, in {paths}");
         job.leash.log.heading(&message).await;
         return Ok(Some(Checked::failed(Failure::new(Category::Conflict, message))));
+    }
+    if work.base != onto && !protect.is_empty() && !task.progress.by_hand {
+        // The merge follows renames, so it can carry an edit into a path that was never touched.
+        let (own, protected) =
+            (repo.changes(&work.base, &work.commit).await?, Protected::new(&protect));
+        let mut carried = repo.changes(&onto, &merged.tree).await?;
+        carried
+            .retain(|it| protected.is_broken_by(it) && own.iter().all(|own| own.path != it.path));
+        if let Some(failure) =
+            tampered(carried.iter().map(|it| it.path.display().to_string()).collect())
+        {
+            return Ok(Some(Checked::failed(failure)));
+        }
     }
     let title = entry.as_ref().map_or_else(|| task.spec.title.clone(), Entry::title);
     let (spec, message) = (task.spec.clone(), message(cx, &task, &title));

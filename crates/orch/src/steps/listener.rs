@@ -10,7 +10,7 @@ use ralph_provider::{AgentEvent, Decoder, TurnOutcome};
 use tokio::time::{Instant, sleep_until};
 
 use crate::context::{Job, Signal};
-use crate::shell::{OUTPUT_LIMIT, Shell, denial};
+use crate::shell::{OUTPUT_LIMIT, Shell, Timeout, denial};
 use crate::tee::{Tee, Teed};
 
 /// Views hear from a busy agent no more often than this.
@@ -125,7 +125,7 @@ impl<'a> Listener<'a> {
         let explained = told
             .as_ref()
             .is_some_and(|it| matches!(it.category, Category::RateLimited | Category::Auth));
-        let watchdog = shell.watchdog_failure(name, ending, shell.settings.turn_timeout);
+        let watchdog = shell.watchdog_failure(name, ending, Timeout::Turn);
         let Some(mut failure) = watchdog.filter(|_| !explained && !outcome.finished) else {
             return told;
         };

@@ -77,9 +77,11 @@ pub(crate) async fn prepare(
                 site.fingerprint = keep_record(&job, &workspace).await?;
             }
             site.protected = protected.hashes(job.cx.checkout.clone()).await?;
+            site.protected.retain(|path, _| !task.progress.created.contains(path));
             site.base = match &task.progress.work {
-                Some(work) => Some(work.base.clone()),
-                None => snapshot_in_place(&job, &workspace).await?,
+                Some(work) if !task.progress.files.is_empty() => Some(work.base.clone()),
+                // What the user has changed since an idle turn is no evidence for the next.
+                _ => snapshot_in_place(&job, &workspace).await?,
             };
         }
     }

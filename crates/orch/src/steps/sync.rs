@@ -29,6 +29,8 @@ pub(crate) struct Synced {
     /// The branch's commits, if it is not where the database had it.
     pub(crate) commits: Vec<LogEntry>,
     pub(crate) replay: Replay,
+    /// Someone has moved the branch, so it may have lost commits.
+    pub(crate) was_moved: bool,
     /// What a loop's record at the tip says.
     pub(crate) recorded: Option<LoopState>,
 }
@@ -36,6 +38,8 @@ pub(crate) struct Synced {
 pub(crate) enum Replay {
     Needless,
     Done,
+    /// The target has all the work already, as after a squash.
+    Absorbed,
     /// The same conflict as before, whose repair is still to land.
     Awaited,
     Conflicts {
@@ -92,7 +96,10 @@ async fn follow_target(job: &Job, position: Position) -> Result<Synced, Setback>
         commits: Vec::new(),
         replay: Replay::Needless,
         recorded: None,
+        was_moved: false,
     };
+
+    synced.was_moved = synced.tip != known_tip;
 
     if let Some(target) = target.filter(|target| *target != known_base) {
         synced.base = fork_point(repo, &known_base, &synced.tip, &target).await?;
@@ -139,6 +146,7 @@ async fn start(cx: &Context, found: Option<Oid>, target: Option<Oid>) -> Result<
         commits: Vec::new(),
         replay: Replay::Needless,
         recorded: None,
+        was_moved: false,
     })
 }
 
@@ -157,6 +165,11 @@ async fn replay(
     ledger: &Ledger,
 ) -> Result<(), Setback> {
     let repo = cx.repo()?;
+    let whole = repo.merge(&synced.base, &onto, &synced.tip).await?;
+    if whole.conflicts.is_empty() && whole.tree == repo.tree_of(&onto).await? {
+        (synced.base, synced.tip, synced.replay) = (onto.clone(), onto, Replay::Absorbed);
+        return Ok(());
+    }
     let replayed = repo.replay(&synced.base, &synced.tip, &onto).await?;
     let (own, paths): (Vec<_>, Vec<_>) =
         replayed.conflicts.into_iter().partition(|it| cx.is_ledger(it));

@@ -15,7 +15,7 @@ use crate::context::Job;
 use crate::files::{at, blocking, read_plain};
 use crate::report;
 use crate::setback::Setback;
-use crate::shell::{SANDBOX_HINT, Shell};
+use crate::shell::{SANDBOX_HINT, Shell, Timeout};
 use crate::tee::Tee;
 use crate::workspace::Workspace;
 
@@ -178,7 +178,7 @@ async fn launch(
         env: &shell.env,
     })?;
 
-    let mut spawn = shell.spawn(invocation.program, invocation.args, shell.settings.turn_timeout);
+    let mut spawn = shell.spawn(invocation.program, invocation.args, Timeout::Turn);
     let own_state = agent.provider.state_paths(&invocation.env);
     spawn.writable = writable.map(|paths| [paths, own_state.clone()].concat());
     spawn.env = invocation.env;

@@ -12,6 +12,7 @@ use crate::context::{Context, Job};
 use crate::files::{blocking, read_plain};
 use crate::prompt::{Sections, bullets, fenced, fill};
 use crate::setback::Setback;
+use crate::shell::Timeout;
 use crate::workspace::Workspace;
 
 pub(super) const CONTEXT_LIMIT: usize = 64 << 10;
@@ -51,7 +52,7 @@ async fn by_command(job: &Job, workspace: &Workspace, command: &str) -> Result<S
     job.leash.log.heading(format!("run: {name}")).await;
     workspace.clear_outbox(&job.cx).await?;
     let shell = workspace.shell(job, TurnKind::Work);
-    let ran = shell.sh(command, shell.settings.turn_timeout, |_| {}).await?;
+    let ran = shell.sh(command, Timeout::Turn, |_| {}).await?;
     let mut served = Served::default();
     served.summary.failure =
         shell.failure(&format!("the command `{name}`"), &ran, Category::AgentError);
@@ -98,7 +99,8 @@ fn prompt(cx: &Context, brief: &Brief, lessons: &str, report: &Path) -> String {
     sections.add("So far", &history(brief));
     if !brief.site.conflicted.is_empty() {
         let how = "This work conflicts with what has landed since it began, in the files below. Resolve \
-                   each so that both sides' intent survives, and leave no conflict marker.";
+                   each so that both sides' intent survives, and leave no conflict marker. A file with no markers \
+                   is binary, or was deleted or renamed on one side: see `git log -p HEAD -- FILE`.";
         sections.add("Conflicts", &format!("{how}\n\n{}", bullets(&brief.site.conflicted)));
     }
     if brief.round.is_none() {

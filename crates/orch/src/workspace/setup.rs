@@ -11,6 +11,7 @@ use super::Workspace;
 use crate::context::{Context, Job};
 use crate::files::{at, blocking, copy_into, read_plain, remove, sha256};
 use crate::setback::Setback;
+use crate::shell::Timeout;
 
 /// The paths in `checkout` that an entry of `workspace.copy` names. Its last part may be a glob.
 pub(crate) fn copied(checkout: &Path, entry: &str) -> Vec<PathBuf> {
@@ -110,7 +111,7 @@ async fn run_one(
     job.leash.doing(format!("{label}: {name}"));
     job.leash.log.heading(format!("{label}: {name}")).await;
     let shell = workspace.shell(job, TurnKind::Work);
-    let ran = shell.sh(command, shell.settings.check_timeout, |_| {}).await?;
+    let ran = shell.sh(command, Timeout::Check, |_| {}).await?;
     let Some(mut failure) =
         shell.failure(&format!("the {label} `{name}`"), &ran, Category::SetupFailed)
     else {
