@@ -34,6 +34,8 @@ pub struct LogEntry {
     pub plan: String,
     /// `Ralph-Task`; empty if it has none.
     pub task: String,
+    /// `Ralph-Grade`.
+    pub grade: String,
     /// `Ralph-Attempt`.
     pub attempt: String,
 }
@@ -94,6 +96,7 @@ impl Repo {
                 commit: oid,
                 plan: trailer("Ralph-Plan").unwrap_or_default(),
                 task: trailer("Ralph-Task").unwrap_or_default(),
+                grade: trailer("Ralph-Grade").unwrap_or_default(),
                 attempt: attempt.to_owned(),
             }));
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckRun, Verdict, named_enum};
+use crate::{Attempt, CheckRun, Verdict, named_enum};
 
 named_enum! {
     /// What a loop makes.
@@ -128,6 +128,15 @@ pub struct Audit {
     pub checks: Vec<CheckRun>,
     /// Each auditor's own answer.
     pub auditors: Vec<Verdict>,
+}
+
+impl Audit {
+    /// No auditor can overrule a failing check, and one dissent is enough.
+    pub fn is_satisfied_by(attempt: &Attempt) -> bool {
+        !attempt.reviews.is_empty()
+            && attempt.reviews.iter().all(|verdict| verdict.pass)
+            && attempt.checks.iter().all(|check| check.passed)
+    }
 }
 
 /// A task's part in a loop.

@@ -187,6 +187,8 @@ pub struct TaskProgress {
     pub state: TaskState,
     pub origin: Origin,
     pub approved: bool,
+    /// It has stood in the plan's file, so it leaves the plan when it leaves the file.
+    pub filed: bool,
     /// The done mark that Ralph last read or wrote in the user's checkout.
     pub mark: Mark,
     /// The part of an attempt that a restart goes on from.
@@ -308,6 +310,8 @@ pub struct TurnSite {
     pub protected: BTreeMap<String, String>,
     /// For a round outside git: a figure that changes with the project's files.
     pub fingerprint: Option<u64>,
+    /// What it was last known to have consumed.
+    pub usage: Usage,
 }
 
 /// How a worker's turn ended.

@@ -84,6 +84,9 @@ pub struct Preview {
     pub unchecked: Option<String>,
     /// Each agent in order of preference, with its model and how it is billed.
     pub agents: Vec<String>,
+    /// The agents that only review, likewise.
+    #[serde(default)]
+    pub reviewers: Vec<String>,
     /// The commands that every landing must pass.
     pub checks: Vec<String>,
     /// The commands that make a new worktree ready.
@@ -94,6 +97,8 @@ pub struct Preview {
     pub target: Option<String>,
     /// How many tasks this run will take on.
     pub tasks: usize,
+    /// How many rounds it may take, if it is a loop.
+    pub rounds: Option<u32>,
     /// The turns that they need if all goes well.
     pub least_turns: usize,
     /// What the user should know before walking away, such as which done tasks run again.

@@ -104,14 +104,18 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write().inspect_err(|_| drop(remove(&partial))).map_err(at(&path))
 }
 
-/// Whether the disk that holds `dir` has no room left.
-pub(crate) fn is_disk_full(dir: &Path) -> bool {
-    let probe = dir.join("probe");
-    let written = fs::write(&probe, vec![1; 256 * 1024]);
-    let _ = fs::remove_file(probe);
-    written.is_err_and(|error| {
-        matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-    })
+/// Less than this, and git can no longer be trusted to finish what it starts.
+pub(crate) const LEAST_ROOM: u64 = 1 << 20;
+
+/// How many bytes can still be written under `dir`.
+pub(crate) fn room(dir: &Path) -> u64 {
+    // Some file systems have no size, and report none.
+    let disk = rustix::fs::statvfs(dir).ok().filter(|disk| disk.f_blocks > 0);
+    let free = |disk: rustix::fs::StatVfs| {
+        let blocks = if ralph_agent_pty::is_root() { disk.f_bfree } else { disk.f_bavail };
+        blocks.saturating_mul(disk.f_frsize)
+    };
+    disk.map_or(u64::MAX, free)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Transaction};
 use tokio::sync::oneshot;
 
@@ -88,6 +89,8 @@ impl Database {
             cause,
         };
         let mut connection = Connection::open(path)?;
+        // Closing would otherwise play the journal into a file that we promise to leave alone.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let found = match inspect(&connection) {
             Ok((health, schema)) if health == "ok" => schema,
             Ok((health, _)) => return Err(damaged(health.replace('\n', " "))),
@@ -100,6 +103,7 @@ impl Database {
         if found > known {
             return Err(StoreError::Newer { path: path.to_owned(), found, known });
         }
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         // In WAL mode NORMAL survives any crash of ours. A power cut may cost the last commits,
         // and what landed is then read back from git.
         connection.pragma_update(None, "journal_mode", "WAL")?;

@@ -8,8 +8,8 @@ use rusqlite::ErrorCode;
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error(
-        "the database {} is damaged ({cause}), and was left as it is; move it away, and put the \
-         newest file of {} in its place, or start without one",
+        "the database {} is damaged ({cause}), and was left as it is; move it away with its -wal and \
+         -shm files, and put the newest file of {} in its place, or start without one",
         .path.display(), .backups.display()
     )]
     Damaged { path: PathBuf, backups: PathBuf, cause: String },

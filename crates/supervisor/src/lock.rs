@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
+use std::time::Duration;
 
 use ralph_ipc::StateDir;
 
@@ -20,12 +21,20 @@ impl Lock {
         make_private(state.path())?;
         let mut file =
             File::options().create(true).append(true).mode(0o600).open(state.lock_file())?;
-        match file.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => return Ok(None),
-            Err(TryLockError::Error(error)) => return Err(error),
+        for tries_left in (0..500).rev() {
+            match file.try_lock() {
+                Ok(()) => break,
+                // A child that a crash caught between fork and exec has the lock for an instant more.
+                Err(TryLockError::WouldBlock)
+                    if tries_left > 0 && Self::holder(state).is_some_and(is_gone) =>
+                {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
         }
-        // The pid is only for people to read, so a full disk need not stop the start.
+        // The pid is only a hint, so a full disk need not stop the start.
         file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id())).ok();
         Ok(Some(Self { _file: file }))
     }
@@ -34,6 +43,11 @@ impl Lock {
     pub fn holder(state: &StateDir) -> Option<u32> {
         fs::read_to_string(state.lock_file()).ok()?.trim().parse().ok()
     }
+}
+
+fn is_gone(pid: u32) -> bool {
+    let pid = rustix::process::Pid::from_raw(pid.cast_signed().max(0));
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
 }
 
 fn make_private(dir: &Path) -> io::Result<()> {

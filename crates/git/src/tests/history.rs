@@ -144,6 +144,7 @@ async fn the_log_holds_the_commits_with_our_trailer() {
         save 'Two\n\nRalph-Task: x\n\nRalph-Attempt: 2\nSigned-off-by: Ada'");
     let (one, two) = (lab.oid("HEAD~2"), lab.oid("HEAD"));
     let entry = |commit, [plan, task, attempt]: [&str; 3]| LogEntry {
+        grade: String::new(),
         commit,
         plan: plan.into(),
         task: task.into(),

@@ -5,7 +5,7 @@ use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use ralph_agent_pty::Launcher;
 use ralph_model::{Environment, PlanId, PlanState, Project, Refusal};
@@ -195,11 +195,13 @@ fn claim(dir: &Path) -> std::io::Result<(Layout, File)> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(at(dir))?;
     let layout = Layout(dir.canonicalize().map_err(at(dir))?);
     let lock = File::create(layout.engine_lock()).map_err(at(dir))?;
-    match lock.try_lock() {
-        Ok(()) => Ok((layout, lock)),
-        Err(TryLockError::WouldBlock) => {
-            Err(at(dir)(std::io::Error::other("another engine is using this state directory")))
+    // A child that a crash caught between fork and exec has the lock for an instant more.
+    for _ in 0..200 {
+        match lock.try_lock() {
+            Ok(()) => return Ok((layout, lock)),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::Error(error)) => return Err(at(dir)(error)),
         }
-        Err(TryLockError::Error(error)) => Err(at(dir)(error)),
     }
+    Err(at(dir)(std::io::Error::other("another engine is using this state directory")))
 }

@@ -48,6 +48,11 @@ impl ProjectHandle {
             env: self.site.env.clone(),
         };
         receipt.attached = self.engine.until(needed, move |it| it.import(&import)).await?;
+        if self.plans().await?.iter().all(|plan| plan.slug != receipt.slug) {
+            let dir = self.engine.0.host.layout.0.display();
+            return Err(Refusal::failed(format!("the plan could not be stored in {dir}"))
+                .hint("see whether its disk is full"));
+        }
         self.engine.prune_logs().await?;
         Ok(receipt)
     }

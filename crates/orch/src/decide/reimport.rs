@@ -24,18 +24,19 @@ pub(crate) fn reimport(earlier: &[TaskRecord], specs: &[Arc<Task>], next_key: u3
         earlier.iter().map(|it| (&it.spec.id, it)).collect();
     let mut result = Reimport { next_key, ..Reimport::default() };
     for spec in specs {
-        let task = match known.remove(&spec.id) {
+        let mut task = match known.remove(&spec.id) {
             Some(old) => result.carry_over(old, spec),
             None => {
                 result.next_key += 1;
                 new_task(result.next_key - 1, spec.clone(), Origin::Plan)
             }
         };
+        task.progress.filed = true;
         result.tasks.push(task);
     }
     for old in earlier.iter().filter(|old| known.contains_key(&old.spec.id)) {
         // What Ralph or an agent added is in no file, unless it has been written to a PRD.
-        if old.progress.origin == Origin::Plan || old.progress.mark != Mark::Open {
+        if old.progress.filed {
             result.disturbed.push(old.key);
         } else {
             let task = result.carry_over(old, &old.spec);

@@ -1,6 +1,8 @@
 //! A loop's course: what comes next, and what a landed round or audit changes.
 
-use ralph_model::text::{count, one_line};
+use std::collections::HashSet;
+
+use ralph_model::text::count;
 use ralph_model::{Audit, Duty, GoalKind, LoopCall, LoopState, Table, TaskRecord};
 use serde_json::Value;
 
@@ -41,7 +43,7 @@ pub(crate) fn advance(state: &mut LoopState, call: &mut LoopCall, task: &TaskRec
     state.runs = *call.run.get_or_insert(state.runs + 1);
     match task.spec.duty {
         Some(Duty::Round(number)) => {
-            let is_idle = is_blocked(report) || !progress.made_headway;
+            let is_idle = blocker(report).is_some() || !progress.made_headway;
             (call.rounds, call.idle, call.audited) =
                 (call.rounds + 1, if is_idle { call.idle + 1 } else { 0 }, false);
             (state.rounds, state.done_claimed) =
@@ -58,7 +60,7 @@ pub(crate) fn advance(state: &mut LoopState, call: &mut LoopCall, task: &TaskRec
     }
 }
 
-/// No auditor can overrule a failing check, and one dissent is enough.
+/// The failing checks and every dissent's findings are its gaps.
 fn audit(task: &TaskRecord, after_round: u32, is_design: bool) -> Audit {
     let attempt = task.progress.attempts.last().cloned().unwrap_or_default();
     let agreed = !attempt.reviews.is_empty() && attempt.reviews.iter().all(|verdict| verdict.pass);
@@ -66,7 +68,7 @@ fn audit(task: &TaskRecord, after_round: u32, is_design: bool) -> Audit {
     let evidence =
         attempt.reviews.iter().map(|verdict| verdict.evidence.as_str()).filter(|it| !it.is_empty());
     let mut audit = Audit::default();
-    audit.satisfied = agreed && attempt.checks.iter().all(|check| check.passed);
+    audit.satisfied = Audit::is_satisfied_by(&attempt);
     audit.material = is_design.then_some(!agreed);
     audit.evidence = evidence.collect::<Vec<_>>().join("\n");
     audit.gaps = task
@@ -76,6 +78,8 @@ fn audit(task: &TaskRecord, after_round: u32, is_design: bool) -> Audit {
         .chain(dissents.flat_map(|verdict| &verdict.findings))
         .cloned()
         .collect();
+    let mut seen = HashSet::new();
+    audit.gaps.retain(|gap| seen.insert(gap.clone()));
     (audit.after_round, audit.checks, audit.auditors) =
         (after_round, attempt.checks, attempt.reviews);
     audit
@@ -89,16 +93,15 @@ pub(crate) fn wants_rederiving(report: &Table) -> bool {
     field(report, "mode").eq_ignore_ascii_case("rederive")
 }
 
-fn is_blocked(report: &Table) -> bool {
+/// What a round says that it needs from a person, if it is blocked.
+pub(crate) fn blocker(report: &Table) -> Option<&str> {
     let denials = ["", "false", "no", "none", "null", "n/a"];
-    report.get("blocked") == Some(&Value::Bool(true))
-        || !denials.contains(&&*field(report, "blocked").to_lowercase())
-}
-
-/// What a round did, in a few words.
-pub(crate) fn headline(report: &Table) -> String {
-    let texts = ["action", "question", "summary", "decision"].map(|name| field(report, name));
-    one_line(texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default(), 80)
+    if report.get("blocked") == Some(&Value::Bool(true)) {
+        return Some(field(report, "summary"))
+            .filter(|it| !it.is_empty())
+            .or(Some("it does not say why"));
+    }
+    Some(field(report, "blocked")).filter(|need| !denials.contains(&&*need.to_lowercase()))
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Finding an agent for a turn, and accounting for the turn afterwards.
 
 use jiff::{Timestamp, ZonedDateTime};
-use ralph_model::{Category, PauseReason, ProviderState, Routing, Severity, Usage};
+use ralph_model::{Category, PauseReason, ProviderRecord, ProviderState, Routing, Severity, Usage};
 
 use super::Driver;
 use super::run::Role;
@@ -33,12 +33,21 @@ impl Driver<'_> {
 
     pub(super) fn hire_worker(&mut self, index: usize) -> Result<Agent, Hold> {
         let spec = self.run.tasks[index].spec.clone();
-        let rivals = self.run.rivals.get(&index).into_iter().flatten();
-        let taken: Vec<&String> = rivals
-            .filter_map(|it| self.run.tasks[*it].progress.attempts.last()?.provider.as_ref())
-            .collect();
+        // A rival's provider is taken, and so is the only one that it could have.
+        let claim = |rival: &usize| {
+            let progress = &self.run.tasks[*rival].progress;
+            let mut only = Some(self.candidates(*rival))
+                .filter(|it| it.len() == 1 && !progress.state.is_cleared());
+            progress
+                .attempts
+                .last()
+                .and_then(|it| it.provider.clone())
+                .or_else(|| only.as_mut()?.pop())
+        };
+        let taken: Vec<String> =
+            self.run.rivals.get(&index).into_iter().flatten().filter_map(claim).collect();
         let mut names = self.candidates(index);
-        names.retain(|name| !taken.contains(&name));
+        names.retain(|name| !taken.contains(name));
         if names.is_empty() {
             let message = format!(
                 "no provider is left for {} that its differentFrom allows; add one",
@@ -107,7 +116,20 @@ impl Driver<'_> {
             find(name)?.as_ref().ok().filter(|it| routing.requires.iter().all(|need| it.can(*need)))
         };
         names.retain(|name| able(name).is_some());
-        names.iter().for_each(|name| self.enforce_daily_budget(name));
+        let refusal = names.iter().find_map(|name| {
+            Some(format!("{name} cannot be used: {}", self.run.refused.get(name)?))
+        });
+        names.retain(|name| !self.run.refused.contains_key(name));
+        if let Some(refusal) = refusal.filter(|_| names.is_empty()) {
+            return Err(Hold::Dead(PauseReason::Auth, refusal));
+        }
+        for name in &names {
+            // Another plan's wrong key says nothing of this one's.
+            if self.commons.provider(name).reason == Some(PauseReason::Auth) {
+                standing::release(self.commons.provider_mut(name));
+            }
+            self.enforce_daily_budget(name);
+        }
         let best = standing::best(names.iter().filter_map(|name| self.commons.providers.get(name)));
         let Some((record, provider)) = best.and_then(|record| Some((record, able(&record.name)?)))
         else {
@@ -162,17 +184,20 @@ impl Driver<'_> {
         }
     }
 
+    pub(super) fn charge(&mut self, index: Option<usize>, provider: &str, usage: Usage) {
+        if let Some(index) = index {
+            self.run.attempt(index, |attempt| attempt.usage += usage);
+        }
+        *self.run.progress().spend.entry(provider.to_owned()).or_default() += usage;
+        if let Some(cost) = usage.cost_usd {
+            standing::spend(self.commons.provider_mut(provider), cost, &ZonedDateTime::now());
+        }
+    }
+
     /// Counts a turn, for the task at `index` if it has one. Returns whether the provider served it.
     pub(super) fn account(&mut self, index: Option<usize>, served: &mut Served) -> bool {
         let Some(name) = served.provider.clone() else { return true };
-        index
-            .into_iter()
-            .for_each(|index| self.run.attempt(index, |attempt| attempt.usage += served.usage));
-        *self.run.progress().spend.entry(name.clone()).or_default() += served.usage;
-        if let Some(cost) = served.usage.cost_usd {
-            standing::spend(self.commons.provider_mut(&name), cost, &ZonedDateTime::now());
-        }
-
+        self.charge(index, &name, served.usage);
         let unserved = [Category::RateLimited, Category::Unavailable, Category::Auth];
         let Some(failure) =
             served.summary.failure.as_mut().filter(|it| unserved.contains(&it.category))
@@ -187,6 +212,7 @@ impl Driver<'_> {
         if let Some(provider) = provider.filter(|_| failure.category == Category::Auth) {
             failure.message =
                 format!("{}; {}", failure.message.trim_end_matches('.'), provider.login_hint());
+            self.run.refused.insert(name.clone(), failure.message.clone());
         }
         if standing::strike(
             self.commons.provider(&name),
@@ -217,9 +243,14 @@ impl Driver<'_> {
     /// The user has stepped in, so the providers that were given up get another try, and with
     /// `parked_too` so do those that are waited for.
     pub(super) fn forgive_providers(&mut self, parked_too: bool) {
+        self.run.refused.clear();
         for name in self.run.providers() {
-            let state = self.commons.provider(&name).state;
-            if state == ProviderState::Disabled || parked_too && state == ProviderState::Parked {
+            let ProviderRecord { state, reason, .. } = *self.commons.provider(&name);
+            // A daily budget that still holds parks it again.
+            if state == ProviderState::Disabled
+                || reason == Some(PauseReason::Budget)
+                || parked_too && state == ProviderState::Parked
+            {
                 let record = self.commons.provider_mut(&name);
                 standing::release(record);
                 record.strikes = 0;

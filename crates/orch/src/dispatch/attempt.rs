@@ -147,7 +147,18 @@ impl Driver<'_> {
             let (site, summary) = match self.run.tasks[index].progress.stage.clone() {
                 _ if self.run.flight(index).stuck => continue,
                 Some(Stage::InTurn(site)) => {
-                    (site, TurnSummary { interrupted: true, ..TurnSummary::default() })
+                    let summary = TurnSummary { interrupted: true, ..TurnSummary::default() };
+                    self.run.task(index).stage =
+                        Some(Stage::TurnOver(site.clone(), summary.clone()));
+                    let provider = self.run.tasks[index]
+                        .progress
+                        .attempts
+                        .last()
+                        .and_then(|it| it.provider.clone());
+                    provider
+                        .into_iter()
+                        .for_each(|name| self.charge(Some(index), &name, site.usage));
+                    (site, summary)
                 }
                 Some(Stage::TurnOver(site, summary)) => (site, summary),
                 Some(_) => continue,

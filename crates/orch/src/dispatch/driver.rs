@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use ralph_model::text::head;
-use ralph_model::{Alert, Duty, Event, PlanState, Project, Severity, TaskId};
+use ralph_model::{Alert, Duty, Event, PlanState, Project, Severity, Stage, TaskId};
 use ralph_observe::{Activity, Update};
 use tokio_util::sync::CancellationToken;
 
@@ -31,7 +31,10 @@ impl Driver<'_> {
         let key = self.run.tasks[index].key;
         let Some(job) = self.job(Some(index), role) else { return };
         self.launch(role, Some(key), job.leash.cancel.clone(), step(job), move |driver, result| {
-            if let Some(index) = driver.run.index(key) {
+            // Git may have shown meanwhile that the task is done.
+            if let Some(index) =
+                driver.run.index(key).filter(|_| driver.run.flights.contains_key(&key))
+            {
                 then(driver, index, result);
             }
         });
@@ -123,6 +126,11 @@ impl Driver<'_> {
                 flight.activity = Some(activity.clone());
                 let (plan, task) =
                     (self.run.record.slug.clone(), self.run.tasks[index].spec.id.clone());
+                if let Some(Stage::InTurn(site)) = &mut self.run.tasks[index].progress.stage
+                    && std::mem::replace(&mut site.usage, activity.usage) != activity.usage
+                {
+                    self.run.unwritten.tasks.insert(index);
+                }
                 let update = Update::Activity { plan, index, task, activity };
                 self.commons.outbox.activities.push((self.run.record.project.clone(), update));
             }

@@ -1,26 +1,23 @@
 //! From landed work to delivered work: replay, final recheck, final review, delivery.
 
-use std::collections::HashMap;
-
 use ralph_model::text::count;
-use ralph_model::{Deliver, Oid, PauseReason, PlanState, Stage, TaskRecord, TaskState};
+use ralph_model::{Deliver, PauseReason, PlanState, TaskRecord, TaskState};
 
 use super::lifecycle::Stop;
 use super::reviews::Hearing;
 use super::run::Role;
 use super::{Driver, Errand};
 use crate::checks::Check;
-use crate::decide::reaction::{SECOND_CHANCES, reopen};
+use crate::decide::reaction::SECOND_CHANCES;
 use crate::setback::Setback;
 use crate::steps::deliver::{Delivered, Parcel, deliver};
 use crate::steps::recheck::recheck;
 use crate::steps::review::{needs_reasoning, whole_change};
-use crate::steps::sync::{Position, Replay, Synced, sync};
 
 /// How far the present tip has come. A restart does it all again, which is always safe.
 #[derive(Default)]
 pub(super) struct Finish {
-    synced: bool,
+    pub(super) synced: bool,
     rechecked: bool,
     /// Whether the final review takes the `reasoning_reviewer`, once that is known.
     reasoning: Option<bool>,
@@ -62,112 +59,6 @@ impl Driver<'_> {
         } else {
             self.deliver();
         }
-    }
-
-    pub(super) fn sync(&mut self) {
-        self.run.wants_sync = false;
-        if self.run.in_place() {
-            self.run.finish.synced = true;
-            self.commons.stirred = true;
-            return;
-        }
-        let position = Position {
-            span: self.run.span(),
-            graft: self.run.record.progress.graft.clone(),
-            reread: self.run.wants_reread,
-            ledger: self.ledger(|_| true),
-        };
-        self.spawn(
-            Role::Chore,
-            |job| sync(job, position),
-            |driver, result| match result {
-                Ok(synced) => driver.synced(synced),
-                Err(setback) => {
-                    driver.run.wants_sync = true;
-                    driver.suffer(setback);
-                }
-            },
-        );
-    }
-
-    fn synced(&mut self, Synced { base, tip, commits, replay, recorded, was_moved }: Synced) {
-        let progress = self.run.progress();
-        progress.base = Some(base);
-        if progress.tip.replace(tip.clone()) != Some(tip) {
-            progress.last_landed = None;
-            self.run.finish.start_over();
-        }
-        // Git is the truth: an attempt that is on the branch has landed, whatever a crash left here.
-        let commits: HashMap<_, _> =
-            commits.into_iter().map(|it| (it.attempt, it.commit)).collect();
-        for index in (0..self.run.tasks.len()).filter(|_| !commits.is_empty()) {
-            let progress = &self.run.tasks[index].progress;
-            let mut newest_first =
-                progress.attempts.iter().rev().map(|attempt| commits.get(&attempt.id));
-            if let Some(commit) = newest_first
-                .clone()
-                .next()
-                .flatten()
-                .filter(|_| progress.stage == Some(Stage::Landing))
-            {
-                let key = self.run.tasks[index].key;
-                self.cancel(|job| job.task == Some(key));
-                self.run.queue.withdraw(key);
-                self.promise_discoveries(index);
-                self.complete(index, Some(commit.clone()));
-            } else if let Some(commit) =
-                newest_first.find_map(|it| it).filter(|it| progress.commit.as_ref() != Some(it))
-            {
-                self.run.task(index).commit = Some(commit.clone());
-            }
-        }
-        if was_moved || matches!(replay, Replay::Absorbed) {
-            self.account_for_lost_commits(&commits, was_moved);
-        }
-        (self.run.finish.synced, self.run.wants_reread) = (true, false);
-        recorded.into_iter().for_each(|state| self.adopt(state));
-
-        if !matches!(replay, Replay::Awaited) {
-            self.drop_graft();
-        }
-        let target = self.run.record.setup.target.clone().unwrap_or_default();
-        match replay {
-            Replay::Needless | Replay::Awaited | Replay::Absorbed => {}
-            Replay::Done => {
-                self.run.progress().owes_recheck = true;
-                self.announce(
-                    "plan.notice",
-                    None,
-                    &format!("{target} has moved, so the plan was replayed onto it"),
-                );
-            }
-            Replay::Conflicts { onto, head, paths } => self.repair_conflict(onto, head, &paths),
-        }
-    }
-
-    /// Done tasks whose commits are on no branch: if their work `is_gone` too, they run again.
-    fn account_for_lost_commits(&mut self, commits: &HashMap<String, Oid>, is_gone: bool) {
-        for index in 0..self.run.tasks.len() {
-            let TaskRecord { spec, progress, .. } = self.run.tasks[index].clone();
-            let is_there =
-                progress.attempts.iter().any(|attempt| commits.contains_key(&attempt.id));
-            if progress.state != TaskState::Done
-                || progress.commit.is_none()
-                || progress.merged
-                || is_there
-            {
-                continue;
-            }
-            self.run.task(index).commit = None;
-            if is_gone && spec.duty.is_none() {
-                reopen(self.run.task(index), &spec);
-                self.remark(format!(
-                    "the commit of {} is no longer on the plan's branch, so it is done again",
-                    spec.id
-                ));
-            }
-        }
-        self.rebuild();
     }
 
     fn recheck(&mut self) {
@@ -257,7 +148,7 @@ impl Driver<'_> {
     }
 
     fn delivered(&mut self, delivered: Delivered) {
-        self.note_marks(delivered.ticked);
+        self.note_marks(delivered.marks);
         let is_new = |task: &TaskRecord| {
             task.progress.state == TaskState::Done
                 && task.progress.commit.is_some()

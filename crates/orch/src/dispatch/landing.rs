@@ -1,6 +1,6 @@
 //! An attempt's second half: its checks, its place in the queue, and its landing.
 
-use ralph_model::{Deliver, Mark, Oid, Origin, Stage, Task, TaskRecord, TaskState};
+use ralph_model::{Deliver, Mark, Oid, Origin, Stage, Task, TaskId, TaskRecord, TaskState};
 use ralph_observe::Activity;
 
 use super::Driver;
@@ -289,23 +289,27 @@ impl Driver<'_> {
                 Role::Marks,
                 |job| async move { ledger.in_checkout(&job.cx, true).await },
                 |driver, result: Result<_, Setback>| match result {
-                    Ok(ticked) => driver.note_marks(ticked),
+                    Ok(marks) => driver.note_marks(marks),
                     Err(setback) => driver.suffer(setback),
                 },
             );
         }
     }
 
-    pub(super) fn note_marks(&mut self, ticked: Vec<u32>) {
-        for key in ticked {
-            self.run
-                .index(key)
-                .into_iter()
-                .for_each(|index| self.run.task(index).mark = Mark::Done);
+    pub(super) fn note_marks(&mut self, marks: Vec<(TaskId, Mark)>) {
+        for (id, mark) in marks {
+            if let Some(index) = self.run.index_of(&id) {
+                let progress = self.run.task(index);
+                progress.filed = true;
+                // Any other mark is the user's doing, which the next import must still find.
+                if mark == Mark::Done && progress.state == TaskState::Done {
+                    progress.mark = mark;
+                }
+            }
         }
     }
 
-    /// Whether a plan that failed is still to be shown as a pull request.
+    /// Whether a plan that stops short is still to be shown as a pull request.
     pub(super) fn publishes(&self) -> bool {
         self.run.record.setup.deliver == Deliver::Pr
             && self.run.span().is_some_and(|(base, tip)| base != tip)

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::run::Role;
 use super::{Driver, Errand};
 use crate::context::Context;
+use crate::files::{LEAST_ROOM, room};
 use crate::intake::variables::{lacking, names, restricted};
 use crate::setback::Setback;
 use crate::steps::deliver::publish;
@@ -239,8 +240,19 @@ impl Driver<'_> {
             Setback::Failed(failure) => (PauseReason::Environment, failure.message),
             Setback::Pause(reason, cause) => (reason, cause),
         };
+        // Git often fails on a full disk without saying so.
+        let full = [self.run.checkout(), &self.commons.host.layout.0]
+            .into_iter()
+            .find(|dir| room(dir) < LEAST_ROOM);
+        let (reason, cause) = match full {
+            Some(dir) => (
+                PauseReason::Disk,
+                format!("the disk that holds {} is full; free some space", dir.display()),
+            ),
+            None => (reason, cause),
+        };
         let cause = self.run.cx.as_ref().map_or(cause.clone(), |cx| cx.secrets.redact(&cause));
-        if matches!(self.run.errand, Some(Errand::Underway)) && reason != PauseReason::Disk {
+        if matches!(self.run.errand, Some(Errand::Underway)) {
             return self.end_errand(cause);
         }
         if reason == PauseReason::Disk {

@@ -7,6 +7,7 @@
 mod actions;
 mod agents;
 mod attempt;
+mod branch;
 mod commons;
 mod driver;
 mod finish;

@@ -6,6 +6,7 @@ use ralph_model::{
     Candidate, Duty, LoopCall, LoopState, Origin, PauseReason, PlanState, Stage, Task, TaskState,
     Verdict,
 };
+use ralph_observe::rounds::headline;
 
 use super::Driver;
 use super::lifecycle::Stop;
@@ -14,7 +15,7 @@ use super::run::Role;
 use crate::checks::Check;
 use crate::context::Job;
 use crate::decide::discovery::unique;
-use crate::decide::rounds::{Next, advance, headline, next};
+use crate::decide::rounds::{Next, advance, blocker, next};
 use crate::setback::Setback;
 use crate::steps::goal::record::Entry;
 use crate::steps::goal::turns::{Audited, audit, rederive};
@@ -41,12 +42,10 @@ impl Driver<'_> {
                 ));
             }
             Next::Stop(why) => {
-                let gaps =
-                    state.audit.iter().flat_map(|audit| &audit.gaps).cloned().collect::<Vec<_>>();
-                let gaps = Some(one_line(&gaps.join("; "), 600)).filter(|it| !it.is_empty());
-                let gaps = gaps.as_deref().unwrap_or("it named no gap");
+                let gap = state.audit.iter().flat_map(|audit| &audit.gaps).next();
+                let gap = gap.map(|gap| format!(" ({})", one_line(gap, 100))).unwrap_or_default();
                 let message = format!(
-                    "{why}, and the audit is not satisfied: {gaps}; `radioactive_ralph plan resume {slug}` takes more rounds"
+                    "{why}, and the audit is not satisfied{gap}; `radioactive_ralph plan resume {slug}` takes more rounds"
                 );
                 return self.stop(Stop::new(PlanState::Paused, Some(PauseReason::Audit), message));
             }
@@ -111,11 +110,17 @@ impl Driver<'_> {
             };
             self.announce("loop.audit", Some(task.spec.id.clone()), &message);
         } else {
+            let report = &task.progress.report.round;
+            let blocked = blocker(report).map(|need| format!("blocked: {}", one_line(need, 400)));
+            let said = [Some(headline(report)), blocked.clone()].into_iter().flatten();
+            let said = said.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("; ");
+            let message = format!("round {}: {said}", state.rounds);
             self.announce(
                 "loop.round",
                 Some(task.spec.id.clone()),
-                &headline(&task.progress.report.round),
+                message.trim_end_matches([':', ' ']),
             );
+            self.run.task(index).remarks.extend(blocked);
         }
         let progress = self.run.progress();
         (progress.goal, progress.call) = (Some(state), call);

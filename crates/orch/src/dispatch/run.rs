@@ -109,6 +109,8 @@ pub(crate) struct PlanRun {
     pub(super) errand: Option<Errand>,
     pub(super) stop: Option<Stop>,
     pub(super) activity: Option<Activity>,
+    /// Why each provider turned this run's own credentials down.
+    pub(super) refused: HashMap<String, String>,
     pub(super) last_start: u64,
     pub(super) awake: Option<AwakeGuard>,
 }

@@ -91,6 +91,7 @@ pub(super) async fn resume(
             list.clone_from(given);
         }
     }
+    findings.preview.rounds = Some(goal.rounds);
     if state.rounds > 0 {
         findings.notice(format!("{slug} goes on after round {}", state.rounds));
     }

@@ -52,7 +52,7 @@ pub(crate) async fn collect(
 ) -> (Workspace, Result<Collected, Setback>) {
     let collect = async {
         if harvest.turn_failed {
-            super::rule_out_full_disk(&job).await?;
+            super::rule_out_full_disk(&job)?;
         }
         let mut report = None;
         if harvest.seeks_report {

@@ -5,7 +5,7 @@ use std::fs;
 
 use ralph_git::{Forward, Purpose};
 use ralph_model::text::{head, list, one_line};
-use ralph_model::{Category, Deliver, Oid};
+use ralph_model::{Category, Deliver, Mark, Oid, TaskId};
 
 use super::land::{move_branch, require_unused_branch};
 use super::ledger::{Ledger, without_ledger};
@@ -13,7 +13,7 @@ use super::with_last_words;
 use super::work::title;
 use crate::context::{Context, Job};
 use crate::failpoint;
-use crate::files::{at, blocking};
+use crate::files::{LEAST_ROOM, at, blocking, room};
 use crate::layout::branch_ref;
 use crate::setback::Setback;
 use crate::shell::{Shell, Timeout};
@@ -31,8 +31,8 @@ pub(crate) struct Delivered {
     /// The commit that the user's branch is now at, if the work went there.
     pub(crate) merged: Option<Oid>,
     pub(crate) pull_request: Option<String>,
-    /// The keys of the tasks that the user's file now has marked done.
-    pub(crate) ticked: Vec<u32>,
+    /// What the user's file now says of the ledger's tasks.
+    pub(crate) marks: Vec<(TaskId, Mark)>,
 }
 
 /// `None` says that the target has moved again. It heeds no call to stop, as it is soon over.
@@ -55,7 +55,7 @@ pub(crate) async fn deliver(job: Job, parcel: Parcel) -> Result<Option<Delivered
         }
         _ => {}
     }
-    delivered.ticked = parcel.ledger.in_checkout(cx, has_work).await?;
+    delivered.marks = parcel.ledger.in_checkout(cx, has_work).await?;
     Ok(Some(delivered))
 }
 
@@ -71,6 +71,7 @@ async fn merge(job: &Job, target: &str, base: &Oid, mut tip: Oid) -> Result<Opti
         );
         return Err(Setback::undeliverable(message));
     }
+    require_room(cx, base, &tip).await?;
     let mut forward = fast_forward(cx, target, base, &tip).await?;
     if matches!(&forward, Forward::InTheWay(paths) if cx.terms().is_none() && paths.iter().all(|it| cx.is_ledger(it)))
     {
@@ -96,6 +97,23 @@ async fn merge(job: &Job, target: &str, base: &Oid, mut tip: Oid) -> Result<Opti
             list(paths.iter().map(|path| path.display()))
         ))),
     }
+}
+
+/// A fast-forward that runs out of room leaves half a checkout.
+async fn require_room(cx: &Context, from: &Oid, to: &Oid) -> Result<(), Setback> {
+    const PLENTY: u64 = 1 << 30;
+    let (room, repo) = (room(&cx.checkout), cx.repo()?);
+    if room < PLENTY {
+        let mut needed = LEAST_ROOM;
+        for change in repo.changes(from, to).await? {
+            needed +=
+                4096 + repo.read(to, &change.path).await?.map_or(0, |bytes| bytes.len() as u64);
+        }
+        if room < needed {
+            return Err(Setback::disk_full());
+        }
+    }
+    Ok(())
 }
 
 async fn fast_forward(

@@ -110,7 +110,7 @@ pub(crate) async fn check(
         is_project = of_project;
     }
     if checked.failure.is_some() {
-        rule_out_full_disk(job).await?;
+        rule_out_full_disk(job)?;
     }
     if let Some((base, _)) = commits.filter(|_| is_project) {
         compare_with_base(job, workspace, base, &mut checked).await?;

@@ -42,12 +42,12 @@ impl Ledger {
     /// Writes, in the user's checkout, whichever of the two files the plan does not commit; and if
     /// the checkout `has_work` on its branch, whatever that did not bring.
     ///
-    /// Returns the keys of the tasks that the plan's file there now has marked done.
+    /// Returns the mark that the plan's file there now has, for each task of the ledger that is in it.
     pub(crate) async fn in_checkout(
         mut self,
         cx: &Context,
         has_work: bool,
-    ) -> Result<Vec<u32>, Setback> {
+    ) -> Result<Vec<(TaskId, Mark)>, Setback> {
         let setup = cx.plan.setup.clone();
         let source = setup.source.clone().filter(|_| ralph_plan::has_marks(setup.outline.format));
         let Some((file, source)) = cx.plan.file.as_ref().zip(source) else { return Ok(Vec::new()) };
@@ -76,9 +76,12 @@ impl Ledger {
                 bytes = new;
                 tasks = read(&bytes);
             }
-            let is_ticked =
-                |it: &&TaskRecord| tasks.get(&it.spec.id).is_some_and(|now| now.mark == Mark::Done);
-            Ok(self.done.iter().filter(is_ticked).map(|task| task.key).collect())
+            let ids = self
+                .done
+                .iter()
+                .map(|task| &task.spec.id)
+                .chain(self.discoveries.iter().map(|task| &task.id));
+            Ok(ids.filter_map(|id| Some((id.clone(), tasks.get(id)?.mark))).collect())
         };
         Ok(blocking(write).await?)
     }

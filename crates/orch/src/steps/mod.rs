@@ -23,7 +23,7 @@ pub(crate) mod work;
 use ralph_model::{Category, Failure};
 
 use crate::context::Job;
-use crate::files::{blocking, is_disk_full};
+use crate::files::{LEAST_ROOM, room};
 use crate::setback::Setback;
 
 /// On landed work a failed set-up is no task's fault, and every other task would meet it too.
@@ -51,11 +51,6 @@ pub(crate) fn with_last_words(failure: &Failure) -> String {
 }
 
 /// Turns a failure into a pause if the disk is full, as no agent can mend that.
-async fn rule_out_full_disk(job: &Job) -> Result<(), Setback> {
-    let state = job.cx.host.layout.0.clone();
-    if blocking(move || Ok(is_disk_full(&state))).await? {
-        Err(Setback::disk_full())
-    } else {
-        Ok(())
-    }
+fn rule_out_full_disk(job: &Job) -> Result<(), Setback> {
+    if room(&job.cx.host.layout.0) < LEAST_ROOM { Err(Setback::disk_full()) } else { Ok(()) }
 }

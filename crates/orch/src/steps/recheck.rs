@@ -55,7 +55,7 @@ pub(crate) async fn recheck(
             }
         }
         if !rechecked.failures.is_empty() {
-            rule_out_full_disk(&job).await?;
+            rule_out_full_disk(&job)?;
             if tip.is_some() && warm.dir(&job.cx).is_dir() {
                 rechecked.only_warm = warm.worktree(&job.cx).await?.ignored().await?;
                 rechecked.only_warm.retain(|path| !from_setup.contains(path));

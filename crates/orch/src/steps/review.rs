@@ -1,6 +1,6 @@
 //! A fresh agent judges work that it did not do, in a copy that is then thrown away.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ralph_git::{Change, Edit};
 use ralph_model::text::{head, one_line};
@@ -13,10 +13,12 @@ use super::prepare::{give_reading, snapshot_in_place};
 use super::turn::{Agent, Question, Served, ask};
 use super::work::{CONTEXT_LIMIT, title};
 use crate::context::Job;
+use crate::files::{blocking, remove};
 use crate::prompt::{Sections, fenced, fill};
 use crate::report;
 use crate::setback::Setback;
 use crate::workspace::Workspace;
+use crate::workspace::environment::within;
 
 const DIFF_LIMIT: usize = 96 << 10;
 /// A final review of more files than this takes the `reasoning_reviewer`.
@@ -90,13 +92,32 @@ pub(super) async fn furnish(
     commit: &Oid,
 ) -> Result<(), Setback> {
     let repo = job.cx.repo()?;
-    let changes = repo.changes(trusted, commit).await?.into_iter().map(|change| change.path);
-    let edits: Vec<Edit> = changes
-        .filter(|it| configures_agents(it))
-        .map(|it| Edit::Take(it, trusted.clone()))
+    // `CLAUDE.md` is often a link to a file of another name.
+    let names = ralph_provider::configuration_names().iter();
+    let linked: Vec<PathBuf> = names
+        .filter_map(|name| {
+            within(&job.cx.checkout.join(name).canonicalize().ok()?, &job.cx.checkout)
+        })
         .collect();
-    let tree = repo.edit_tree(&repo.tree_of(commit).await?, &edits).await?;
+    let configures =
+        |path: &PathBuf| configures_agents(path) || linked.iter().any(|it| path.starts_with(it));
+    let restore = async |tree: &Oid| {
+        let changes = repo.changes(trusted, tree).await?.into_iter().map(|change| change.path);
+        let edits: Vec<Edit> =
+            changes.filter(configures).map(|it| Edit::Take(it, trusted.clone())).collect();
+        repo.edit_tree(tree, &edits).await
+    };
+    let tree = restore(&repo.tree_of(commit).await?).await?;
     workspace.reset(job, commit, Some(&tree)).await.map_err(blame_environment)?;
+    if !job.cx.plan.setup.prepare.is_empty() {
+        // The set-up may have run the worker's code.
+        let (dir, worktree) = (workspace.dir(&job.cx), workspace.worktree(&job.cx).await?);
+        let tree = restore(&worktree.snapshot().await?.tree).await?;
+        worktree.checkout(commit, Some(&tree)).await?;
+        let planted: Vec<PathBuf> =
+            worktree.ignored().await?.into_iter().filter(configures).collect();
+        blocking(move || planted.iter().try_for_each(|path| remove(&dir.join(path)))).await?;
+    }
     give_reading(job, workspace).await.map(drop)
 }
 
@@ -107,7 +128,11 @@ async fn hear(
     case: &Case,
 ) -> Result<Served, Setback> {
     let cx = &*job.cx;
-    job.leash.doing("preparing its review");
+    job.leash.doing(if case.kind.is_some() {
+        "preparing its review"
+    } else {
+        "preparing the final review"
+    });
     let judged = match (&case.commit, &case.trusted) {
         (Some(commit), Some(trusted)) => {
             furnish(job, workspace, trusted, commit).await?;

@@ -6,11 +6,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use ralph_model::{Duty, GoalKind, LoopCall, LoopState, Table, TaskRecord, Terms};
+use ralph_observe::rounds::headline;
 use serde_json::{Value, json};
 
 use super::{Rewrite, Shelf};
 use crate::context::Context;
-use crate::decide::rounds::{field, headline};
+use crate::decide::rounds::field;
 use crate::prompt::{Sections, bullets};
 use crate::setback::Setback;
 
@@ -69,10 +70,9 @@ pub(super) fn statement(terms: &Terms) -> (&'static str, String) {
     sections.add(heading, &terms.goal);
     sections.add("Constraints", &terms.constraints);
     sections.add_list("Paths that matter", &terms.paths);
-    sections.add(
-        "Commands that must pass in the end",
-        &bullets(terms.accept.iter().map(|it| format!("`` {it} ``"))),
-    );
+    let code =
+        |it: &String| if it.contains('`') { format!("`` {it} ``") } else { format!("`{it}`") };
+    sections.add("Commands that must pass in the end", &bullets(terms.accept.iter().map(code)));
     (name, format!("{}\n", sections.as_str().trim_end()))
 }
 
