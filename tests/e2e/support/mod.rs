@@ -40,6 +40,7 @@ mod tools;
 mod wait;
 mod world;
 
+pub use agent::Turn;
 pub use command::BINARY;
 pub use output::Output;
 pub use running::Running;
