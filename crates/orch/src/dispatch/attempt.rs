@@ -23,8 +23,8 @@ const MOST_HANDOVERS: usize = 12;
 impl Driver<'_> {
     pub(super) fn prepared(&mut self, index: usize, result: Result<Prepared, Setback>) {
         match result {
-            Ok(Prepared::Passed(checked)) => {
-                let work = self.run.tip().map(|tip| Candidate {
+            Ok(Prepared::Passed(checked, tip)) => {
+                let work = tip.map(|tip| Candidate {
                     base: tip.clone(),
                     commit: tip,
                     conflicted: Vec::new(),

@@ -120,7 +120,7 @@ impl Driver<'_> {
     }
 
     /// Tells the views what a task, or with `None` the plan, is doing.
-    pub(super) fn show(&mut self, task: Option<u32>, activity: Activity) {
+    pub(super) fn show(&mut self, task: Option<u32>, mut activity: Activity) {
         match task.and_then(|key| self.run.index(key).zip(self.run.flights.get_mut(&key))) {
             Some((index, flight)) => {
                 flight.activity = Some(activity.clone());
@@ -135,6 +135,9 @@ impl Driver<'_> {
                 self.commons.outbox.activities.push((self.run.record.project.clone(), update));
             }
             None if task.is_none() => {
+                if self.run.jobs.values().any(|job| job.task.is_none() && job.role == Role::Turn) {
+                    activity.doing.insert_str(0, "final review: ");
+                }
                 self.run.activity = Some(activity);
                 self.run.unwritten.plan = true;
             }

@@ -1,7 +1,7 @@
 //! From landed work to delivered work: replay, final recheck, final review, delivery.
 
 use ralph_model::text::count;
-use ralph_model::{Deliver, PauseReason, PlanState, TaskRecord, TaskState};
+use ralph_model::{Deliver, Oid, PauseReason, PlanState, TaskRecord, TaskState};
 
 use super::lifecycle::Stop;
 use super::reviews::Hearing;
@@ -19,8 +19,8 @@ use crate::steps::review::{needs_reasoning, whole_change};
 pub(super) struct Finish {
     pub(super) synced: bool,
     rechecked: bool,
-    /// Whether the final review takes the `reasoning_reviewer`, once that is known.
-    reasoning: Option<bool>,
+    /// Once known: what the final review compares with, and whether it takes the `reasoning_reviewer`.
+    scope: Option<(Option<Oid>, bool)>,
     pub(super) hearing: Hearing,
     /// Deliveries in a row that found the target moved.
     overtaken: u32,
@@ -97,24 +97,26 @@ impl Driver<'_> {
     }
 
     fn final_review(&mut self) {
-        if let Some(reasoning) = self.run.finish.reasoning {
-            if let Err(hold) = self.start_final_review(reasoning) {
+        if let Some((base, reasoning)) = self.run.finish.scope.clone() {
+            if let Err(hold) = self.start_final_review(base, reasoning) {
                 self.run.finish.underway = false;
                 self.wait_for(hold);
             }
             return;
         }
-        let (origin, tip) = (self.run.record.progress.origin.clone(), self.run.tip());
+        let (origin, span) = (self.run.record.progress.origin.clone(), self.run.span());
+        let merged = self.run.tasks.iter().filter(|task| task.progress.merged);
+        let delivered = merged.filter_map(|task| task.progress.commit.clone()).collect();
         let workspace = self.pool().fresh();
         self.spawn(
             Role::Chore,
-            |job| whole_change(job, workspace, origin, tip),
+            |job| whole_change(job, workspace, origin, span, delivered),
             |driver, result| match result {
-                Ok(changes) => {
+                Ok((base, changes)) => {
                     let outline = &driver.run.record.setup.outline;
                     let tasks = driver.run.tasks.iter().map(|task| &*task.spec.text);
                     let texts = tasks.chain([&*outline.title, &*outline.context]);
-                    driver.run.finish.reasoning = Some(needs_reasoning(&changes, texts));
+                    driver.run.finish.scope = Some((base, needs_reasoning(&changes, texts)));
                 }
                 Err(setback) => driver.suffer(setback),
             },

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use ralph_model::text::one_line;
-use ralph_model::{Category, Failure, GoalKind, ReviewKind, Stage, TaskState, Verdict};
+use ralph_model::{Category, Failure, GoalKind, Oid, ReviewKind, Stage, TaskState, Verdict};
 
 use super::Driver;
 use super::agents::Hold;
@@ -167,9 +167,9 @@ impl Driver<'_> {
             kind: None,
             task: String::new(),
             criteria: Vec::new(),
-            base: progress.origin.clone(),
+            base: None,
             commit: progress.tip.clone(),
-            trusted: progress.base.as_ref().and(progress.origin.clone()).or(progress.base.clone()),
+            trusted: progress.base.clone(),
             checks: hearing.evidence.clone(),
             notes: progress.notes.clone(),
             complaint: hearing.complaint.clone(),
@@ -187,7 +187,11 @@ impl Driver<'_> {
             .then_some(reviewed.verdict)
     }
 
-    pub(super) fn start_final_review(&mut self, reasoning: bool) -> Result<(), Hold> {
+    pub(super) fn start_final_review(
+        &mut self,
+        base: Option<Oid>,
+        reasoning: bool,
+    ) -> Result<(), Hold> {
         let mut workers = self
             .run
             .tasks
@@ -204,7 +208,7 @@ impl Driver<'_> {
                 one_line(&format!("{} {}", task.spec.text, task.spec.criteria.join("; ")), 600)
             )
         }));
-        let case = Case { task: tasks, ..self.case(&self.run.finish.hearing) };
+        let case = Case { task: tasks, base, ..self.case(&self.run.finish.hearing) };
         let workspace = self.pool().fresh();
         self.spawn(
             Role::Turn,

@@ -93,9 +93,12 @@ impl Driver<'_> {
             Hold::Budget => {
                 let (spent, budget) =
                     (self.spent(), self.run.settings().budget_usd.unwrap_or_default());
+                let again = match self.run.record.progress.goal {
+                    Some(_) => "the same call and a higher --budget".to_owned(),
+                    None => format!("`{} --budget USD`", self.rerun()),
+                };
                 let message = format!(
-                    "it has cost ${spent:.2} of a budget of ${budget:.2}; go on with `{} --budget USD`",
-                    self.rerun()
+                    "it has cost ${spent:.2} of a budget of ${budget:.2}; go on with {again}"
                 );
                 self.stop(Stop::new(PlanState::Paused, Some(PauseReason::Budget), message));
             }

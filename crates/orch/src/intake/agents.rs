@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use ralph_model::text::list;
-use ralph_model::{Refusal, Routing, Settings, Task};
+use ralph_model::{Preview, Refusal, Routing, Settings, Task};
 use ralph_provider::{Billing, Provider};
 
 use super::Findings;
@@ -160,5 +160,9 @@ fn describe(findings: &mut Findings<'_>, provider: Provider) {
     let agent = Agent::new(provider, findings.setup.pool.first(), &Routing::default(), settings);
     let model = agent.model.map_or("its own model".into(), |model| format!("model {model}"));
     let effort = agent.effort.map(|effort| format!(", effort {effort}")).unwrap_or_default();
-    findings.preview.agents.push(format!("{name} ({model}{effort}; {billing})"));
+    let is_reviewer =
+        [&settings.reviewer, &settings.reasoning_reviewer].contains(&&Some(name.clone()));
+    let Preview { agents, reviewers, .. } = &mut findings.preview;
+    let list = if is_reviewer && !findings.setup.pool.contains(&name) { reviewers } else { agents };
+    list.push(format!("{name} ({model}{effort}; {billing})"));
 }

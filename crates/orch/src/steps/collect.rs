@@ -15,7 +15,7 @@ use crate::layout::attempt_ref;
 use crate::report;
 use crate::setback::Setback;
 use crate::workspace::Workspace;
-use crate::workspace::setup::is_copied;
+use crate::workspace::setup::{self, is_copied};
 
 pub(crate) struct Harvest {
     pub(crate) task: TaskRecord,
@@ -101,6 +101,10 @@ async fn from_worktree(
 
     let mut tree = snapshot.tree;
     let mut changes = repo.changes(base, &tree).await?;
+    if changes.iter().any(|change| cx.plan.setup.lockfiles.contains(&change.path)) {
+        // It may have installed from that, whether or not its work lands.
+        setup::forget(cx, workspace).await?;
+    }
     let mut edits = overlay_edits(job, &tree, harvest).await?;
     let never_lands = |path: &&PathBuf| cx.is_ledger(path) || is_copied(cx, path);
     let paths = changes.iter().map(|change| &change.path);

@@ -15,7 +15,7 @@ use crate::context::{Context, Job, Signal};
 use crate::failpoint;
 use crate::layout::branch_ref;
 use crate::setback::Setback;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, setup};
 
 /// A candidate, and the commit to try it on.
 pub(crate) struct Stack {
@@ -150,6 +150,7 @@ async fn compare_with_base(
     checker.retries = 0;
     let on_base = checker.run(&[Check::Command(run.command.clone())]).await?;
     if on_base.unstartable && checked.unstartable {
+        setup::forget(&job.cx, workspace).await?;
         return Err(Setback::environment(format!(
             "{}, and cannot start on the base either; mend the check, or give a --setup that installs what it needs",
             with_last_words(failure)

@@ -25,8 +25,10 @@ impl Ledger {
     pub(super) async fn in_tree(&self, cx: &Context, tree: Oid) -> Result<Oid, Setback> {
         let (setup, repo) = (&cx.plan.setup, cx.repo()?);
         let mut edits = Vec::new();
-        if let Some((file, source)) =
-            cx.plan_file().zip(setup.source.as_ref()).filter(|_| setup.commits_marks)
+        if let Some((file, source)) = cx
+            .plan_file()
+            .zip(setup.source.as_ref())
+            .filter(|_| setup.commits_marks && ralph_plan::has_marks(setup.outline.format))
         {
             let marked =
                 repo.read(&tree, file).await?.and_then(|old| self.marked(&old, &source.options));
@@ -44,7 +46,7 @@ impl Ledger {
     ///
     /// Returns the mark that the plan's file there now has, for each task of the ledger that is in it.
     pub(crate) async fn in_checkout(
-        mut self,
+        self,
         cx: &Context,
         has_work: bool,
     ) -> Result<Vec<(TaskId, Mark)>, Setback> {
@@ -60,22 +62,12 @@ impl Ledger {
             {
                 replace(&file, &new)?;
             }
-            let read = |bytes: &[u8]| -> HashMap<TaskId, Task> {
-                let tasks = ralph_plan::read("", bytes, &source.options).map(|it| it.plan.tasks);
-                tasks.unwrap_or_default().into_iter().map(|task| (task.id.clone(), task)).collect()
-            };
-            // The user may have given a task's id to other words since.
-            let mut tasks = read(&bytes);
-            self.done
-                .retain(|it| tasks.get(&it.spec.id).is_none_or(|now| now.text == it.spec.text));
-            self.open.retain(|id| tasks.get(id).is_some_and(|now| now.mark == Mark::Done));
-            if let Some(new) =
-                self.marked(&bytes, &source.options).filter(|_| has_work || !setup.commits_marks)
-            {
+            let marked = self.marked(&bytes, &source.options);
+            if let Some(new) = marked.filter(|_| has_work || !setup.commits_marks) {
                 replace(&file, &new)?;
                 bytes = new;
-                tasks = read(&bytes);
             }
+            let tasks = tasks_of(&bytes, &source.options);
             let ids = self
                 .done
                 .iter()
@@ -89,8 +81,17 @@ impl Ledger {
     /// `None` if nothing changes. A file that no longer reads as a plan is left as it is.
     fn marked(&self, old: &[u8], options: &ReadOptions) -> Option<Vec<u8>> {
         let grown = ralph_plan::append(old, options, &self.discoveries).ok().flatten();
-        let ticks = self.done.iter().map(|task| (task.spec.id.clone(), true));
-        let marks: Vec<_> = ticks.chain(self.open.iter().map(|id| (id.clone(), false))).collect();
+        let tasks = tasks_of(grown.as_deref().unwrap_or(old), options);
+        // The user may have given a task's id to other words since.
+        let is_same = |it: &&TaskRecord| {
+            tasks
+                .get(&it.spec.id)
+                .is_some_and(|now| now.text.split_whitespace().eq(it.spec.text.split_whitespace()))
+        };
+        let ticks = self.done.iter().filter(is_same).map(|task| (task.spec.id.clone(), true));
+        let is_ticked = |id: &&TaskId| tasks.get(*id).is_some_and(|now| now.mark == Mark::Done);
+        let marks: Vec<_> =
+            ticks.chain(self.open.iter().filter(is_ticked).map(|id| (id.clone(), false))).collect();
         ralph_plan::mark(grown.as_deref().unwrap_or(old), options, &marks).ok().flatten().or(grown)
     }
 
@@ -120,6 +121,11 @@ impl Ledger {
         bytes.extend_from_slice(new.as_bytes());
         (!new.is_empty()).then_some(bytes)
     }
+}
+
+fn tasks_of(bytes: &[u8], options: &ReadOptions) -> HashMap<TaskId, Task> {
+    let tasks = ralph_plan::read("", bytes, options).map(|reading| reading.plan.tasks);
+    tasks.unwrap_or_default().into_iter().map(|task| (task.id.clone(), task)).collect()
 }
 
 /// The tree of `commit`, with the plan's file and `progress.txt` as `base` has them.

@@ -22,8 +22,8 @@ pub(crate) struct Assignment {
 }
 
 pub(crate) enum Prepared {
-    /// The checks came first and passed, so there is nothing to do.
-    Passed(Checked),
+    /// The checks came first and passed, on this commit unless in place, so there is nothing to do.
+    Passed(Checked, Option<Oid>),
     /// The workspace is ready for a turn. `before` is how the checks went, if they ran.
     Ready { workspace: Box<Workspace>, site: TurnSite, before: Option<Checked> },
 }
@@ -42,7 +42,7 @@ pub(crate) async fn prepare(
     let before = check_before(&job, &workspace, task, tip.as_ref()).await?;
     let before = match before {
         Some(checked) if task.progress.check_first && checked.failure.is_none() => {
-            return Ok(Prepared::Passed(checked));
+            return Ok(Prepared::Passed(checked, tip.clone()));
         }
         other => other,
     };

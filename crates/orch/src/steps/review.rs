@@ -1,5 +1,6 @@
 //! A fresh agent judges work that it did not do, in a copy that is then thrown away.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use ralph_git::{Change, Edit};
@@ -128,11 +129,7 @@ async fn hear(
     case: &Case,
 ) -> Result<Served, Setback> {
     let cx = &*job.cx;
-    job.leash.doing(if case.kind.is_some() {
-        "preparing its review"
-    } else {
-        "preparing the final review"
-    });
+    job.leash.doing("preparing the review");
     let judged = match (&case.commit, &case.trusted) {
         (Some(commit), Some(trusted)) => {
             furnish(job, workspace, trusted, commit).await?;
@@ -211,20 +208,39 @@ fn unfinished(diff: &str) -> String {
     found.take(40).map(|line| one_line(line, 200) + "\n").collect()
 }
 
-/// What the plan has changed since `origin`: up to `tip`, or in place up to now.
+/// What the plan's whole change stands on, and the files of that change.
+///
+/// That is `origin` in place. On a branch it is the base of `span`, which has the user's own commits,
+/// with the files of the plan's `delivered` commits as `origin` had them.
 pub(crate) async fn whole_change(
     job: Job,
     workspace: Workspace,
     origin: Option<Oid>,
-    mut tip: Option<Oid>,
-) -> Result<Vec<Change>, Setback> {
-    if tip.is_none() {
-        tip = snapshot_in_place(&job, &workspace).await?;
-    }
-    let Some((from, to)) = origin.zip(tip) else { return Ok(Vec::new()) };
-    let mut changes = job.cx.repo()?.changes(&from, &to).await?;
+    span: Option<(Oid, Oid)>,
+    delivered: Vec<Oid>,
+) -> Result<(Option<Oid>, Vec<Change>), Setback> {
+    let Some((origin, repo)) = origin.zip(job.cx.repo.as_ref()) else {
+        return Ok((None, Vec::new()));
+    };
+    let (from, to) = match span {
+        Some((base, tip)) => {
+            let mut paths = BTreeSet::new();
+            for commit in delivered {
+                if let Some(parent) = repo.resolve(&format!("{commit}^")).await? {
+                    paths.extend(
+                        repo.changes(&parent, &commit).await?.into_iter().map(|change| change.path),
+                    );
+                }
+            }
+            let edits: Vec<Edit> =
+                paths.into_iter().map(|path| Edit::Take(path, origin.clone())).collect();
+            (repo.edit_tree(&repo.tree_of(&base).await?, &edits).await?, tip)
+        }
+        None => (origin.clone(), snapshot_in_place(&job, &workspace).await?.unwrap_or(origin)),
+    };
+    let mut changes = repo.changes(&from, &to).await?;
     changes.retain(|change| !job.cx.is_ledger(&change.path));
-    Ok(changes)
+    Ok((Some(from), changes))
 }
 
 /// Whether a change is large or delicate enough for the `reasoning_reviewer`.

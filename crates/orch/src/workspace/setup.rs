@@ -13,6 +13,9 @@ use crate::files::{at, blocking, copy_into, read_plain, remove, sha256};
 use crate::setback::Setback;
 use crate::shell::Timeout;
 
+/// Says which set-up a worktree has had, and then lists the ignored paths that it had afterwards.
+const STAMP: &str = "prepared";
+
 /// The paths in `checkout` that an entry of `workspace.copy` names. Its last part may be a glob.
 pub(crate) fn copied(checkout: &Path, entry: &str) -> Vec<PathBuf> {
     let path = Path::new(entry.trim_start_matches("./"));
@@ -55,17 +58,19 @@ pub(super) async fn run(job: &Job, workspace: &mut Workspace, tree: &Oid) -> Res
     if setup.prepare.is_empty() {
         return Ok(false);
     }
-    let (dir, stamp_file) = (workspace.dir(cx), workspace.private(cx).join("prepared"));
+    let (dir, stamp_file) = (workspace.dir(cx), workspace.private(cx).join(STAMP));
     let stamped = stamp_file.clone();
     let due = blocking(move || {
         let hashes: Vec<_> = setup.lockfiles.iter().map(|file| sha256(&dir.join(file))).collect();
-        let stamp = format!("{:?} {hashes:?}", setup.prepare);
-        if read_plain(&stamped, u64::MAX).as_ref() == Some(&stamp) {
+        let stamp = format!("{:?} {hashes:?}\n", setup.prepare);
+        let found = read_plain(&stamped, u64::MAX).unwrap_or_default();
+        let is_there = |path: &str| fs::symlink_metadata(dir.join(path)).is_ok();
+        if found.strip_prefix(&stamp).is_some_and(|installed| installed.lines().all(is_there)) {
             return Ok(None);
         }
         remove(&stamped).map(|()| Some(stamp))
     });
-    let Some(stamp) = due.await? else { return Ok(false) };
+    let Some(mut stamp) = due.await? else { return Ok(false) };
 
     for command in &cx.plan.setup.prepare {
         run_one(job, workspace, "set-up", command).await?;
@@ -74,9 +79,17 @@ pub(super) async fn run(job: &Job, workspace: &mut Workspace, tree: &Oid) -> Res
     let changes = cx.repo()?.changes(tree, &after).await?;
     let littered = changes.iter().any(|change| !is_copied(cx, &change.path));
     if !littered {
+        let installed = workspace.worktree(cx).await?.ignored().await?;
+        stamp.extend(installed.iter().filter_map(|path| Some(format!("{}\n", path.to_str()?))));
         blocking(move || fs::write(&stamp_file, stamp).map_err(at(&stamp_file))).await?;
     }
     Ok(littered)
+}
+
+/// Has the set-up run again before the workspace's next use.
+pub(crate) async fn forget(cx: &Context, workspace: &Workspace) -> Result<(), Setback> {
+    let stamp = workspace.private(cx).join(STAMP);
+    Ok(blocking(move || remove(&stamp)).await?)
 }
 
 /// Whether `workspace.copy` covers `path`, so that it must never land.
