@@ -326,3 +326,14 @@ fn init_shows_what_it_overwrites() {
     let shown = world.ralph("config show --project").success();
     shown.says("max_parallel 8").says("max_attempts 5").never_says("default");
 }
+
+#[test]
+fn a_run_for_a_script_says_on_stderr_what_it_waits_for() {
+    let world = World::new();
+    world.plan("- Greet `id: greet` `accept: test -f hello` [approval]").agent("touch hello");
+    let mut run = world.spawn("run plan.md --json");
+    run.await_text("waits for `radioactive_ralph approve greet`");
+    assert_eq!(run.stdout(), "");
+    world.ralph("approve greet").success();
+    assert_eq!(run.finish().success().json()["plans"][0]["state"], "done");
+}

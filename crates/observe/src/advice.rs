@@ -49,6 +49,8 @@ pub fn due(snapshot: &Snapshot, plan: &PlanView, task: &TaskView) -> Option<Stri
         (TaskState::ReadyPendingApproval, _) => {
             Some(format!("Let it start with {}.", command("approve")))
         }
+        // The plan's own message says how to clear the alert, which comes first.
+        (TaskState::Failed, Some(Category::Critical)) if plan.state == PlanState::Halted => None,
         (TaskState::Failed, Some(Category::NeedsHuman | Category::Critical)) => {
             Some(format!("Once that is settled, go on with {}.", command("retry")))
         }

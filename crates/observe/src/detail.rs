@@ -49,7 +49,11 @@ pub(crate) fn destination(deliver: Option<Deliver>, target: Option<&str>) -> Str
 /// The facts of a plan, apart from its tasks.
 pub fn of_plan(plan: &PlanView, now: &ZonedDateTime) -> Facts {
     let mut facts = Facts::default();
-    facts.add("file", plan.file.as_ref().map(|it| format!("{} ({})", it.display(), plan.format)));
+    let (label, kind) = match &plan.goal {
+        Some(goal) => ("record", goal.kind.as_str()),
+        None => ("file", plan.format.as_str()),
+    };
+    facts.add(label, plan.file.as_ref().map(|it| format!("{} ({kind})", it.display())));
     facts.add("branch", plan.branch.clone());
     facts.add("delivery", [destination(plan.deliver, plan.target.as_deref())]);
     facts.add("pull request", plan.pull_request.clone());
@@ -184,9 +188,11 @@ pub fn verdict(what: &str, verdict: &Verdict) -> Vec<Line> {
         let by_hand = if answer.met.is_none() { " (check this by hand)" } else { "" };
         let line = outcome(answer.met).with(Tone::Plain, &answer.criterion);
         let line = line.with(Tone::Warn, by_hand);
-        lines.push(line.with(Tone::Faint, format!(" · {}", answer.evidence)).indented(2));
+        let dot = if answer.evidence.is_empty() { "" } else { " · " };
+        lines.push(line.with(Tone::Faint, format!("{dot}{}", answer.evidence)).indented(2));
     }
-    let finding = |text| Line::plain("- ").hanging().with(Tone::Plain, text).indented(2);
+    let finding =
+        |text| Line::of(Tone::Faint, "finding: ").hanging().with(Tone::Plain, text).indented(2);
     lines.extend(verdict.findings.iter().map(finding));
     lines
 }

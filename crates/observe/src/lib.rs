@@ -6,12 +6,14 @@
 pub mod advice;
 pub mod detail;
 pub mod figures;
+pub mod graph;
 mod line;
 pub mod marks;
 mod narrator;
 pub mod outline;
 pub mod pages;
 pub mod report;
+pub mod rounds;
 pub mod safe;
 mod snapshot;
 mod table;

@@ -2,7 +2,7 @@
 
 use ralph_model::{Grade, PlanState, TaskState};
 
-use crate::{Line, PlanView, TaskView, Tone};
+use crate::{Line, PlanView, TaskView, Tone, rounds};
 
 /// How a state is shown.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,9 +31,14 @@ impl Mark {
     }
 }
 
-/// A task's mark. A done task goes by its grade.
+/// A task's mark. A done task goes by its grade, and an audit by its verdict.
 pub fn of_task(task: &TaskView) -> Mark {
     let word = task.state.as_str();
+    match rounds::verdict(task) {
+        Some(true) => return Mark::new("✓", "satisfied", Tone::Good),
+        Some(false) => return Mark::new("!", "gaps", Tone::Warn),
+        None => {}
+    }
     match (task.state, task.grade) {
         (TaskState::Done, Some(Grade::Claimed)) => Mark::new("✓", "claimed", Tone::Warn),
         (TaskState::Done, grade) => Mark::new("✓", grade.map_or(word, Grade::as_str), Tone::Good),

@@ -7,7 +7,7 @@ use crate::marks::{self, Mark};
 use crate::table::id_width;
 use crate::{
     Line, PlanView, ProviderView, Snapshot, Tally, TaskView, Tone, Update, Viewport, advice,
-    figures, waits,
+    figures, rounds, waits,
 };
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
@@ -115,7 +115,9 @@ impl Narrator {
     /// What has happened between the plan as it was last seen and `new`.
     fn catch_up(&mut self, new: &PlanView, view: &Viewport) -> Vec<Line> {
         let most = view.width.map_or(usize::MAX, |width| (width * 3 / 10).max(8));
-        self.id_width = id_width(new.tasks.iter().map(|task| &task.id)).min(most);
+        // A loop's ids come one at a time, and its lines should not shift when an audit does.
+        let least = new.goal.as_ref().map_or(0, |_| "audit-r001".len());
+        self.id_width = id_width(new.tasks.iter().map(|task| &task.id)).max(least).min(most);
         let Some(old) = self.plan() else {
             let since = new.started.filter(|_| self.from_start).unwrap_or(Timestamp::MAX);
             let news = |task| self.changes(new, Some(&as_it_was(task, since)), task, view);
@@ -141,7 +143,7 @@ impl Narrator {
             return is_news.then(|| self.gate(plan, new)).into_iter().collect();
         }
         let mut lines = Vec::new();
-        if old.is_none() {
+        if old.is_none() && new.duty.is_none() {
             lines.push(start(&Mark::new("+", "added", Tone::Busy)).with(Tone::Plain, &new.title));
         }
         let known = old.map_or(&[][..], |old| &old.history);
@@ -301,12 +303,16 @@ fn footer(plan: &PlanView, view: &Viewport) -> Line {
     };
     let gates = tally.count(TaskState::ReadyPendingApproval);
     let figures = figures::dotted([
-        Some(tally.fraction()),
+        Some(rounds::progress(plan, Tally::fraction)),
         some(TaskState::Failed, "failed"),
         (gates > 3).then(|| text::count(gates, "gate")),
         figures::plan_time(plan, &view.now),
         figures::plan_cost(plan),
     ]);
+    // Nobody knows how far a loop has to go.
+    if plan.goal.is_some() {
+        return Line::plain(figures).row();
+    }
     let room = view.width.unwrap_or(80).saturating_sub(Line::plain(&figures).width() + 1);
     tally.bar(room.clamp(1, 20)).with(Tone::Plain, format!(" {figures}")).row()
 }

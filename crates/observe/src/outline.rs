@@ -108,9 +108,15 @@ fn unchecked(preview: &Preview) -> Option<Line> {
 pub fn opening(verb: &str, receipt: &Receipt) -> Vec<Line> {
     let preview = &receipt.preview;
     let verb = if receipt.attached { "Attached to" } else { verb };
-    let mut how = format!(": {}", text::count(preview.tasks, "task"));
+    let mut how = match preview.rounds {
+        Some(rounds) => format!(": up to {}", text::count(rounds as usize, "round")),
+        None => format!(": {}", text::count(preview.tasks, "task")),
+    };
     if !preview.agents.is_empty() {
         how += &format!(" for {}", preview.agents.join(", then "));
+    }
+    if !preview.reviewers.is_empty() {
+        how += &format!(", reviewed by {}", preview.reviewers.join(" and "));
     }
     how += &match (preview.deliver, preview.target.as_deref()) {
         (None, _) => ", in place.".to_owned(),
@@ -144,11 +150,18 @@ pub fn dry_run(plan: &Plan, preview: &Preview) -> Vec<Line> {
     }
 
     let mut facts = Facts::default();
-    facts.add("plan", [plan.title.clone()]);
-    facts.add("tasks", [format!("{} of {}", preview.tasks, plan.tasks.len())]);
+    if let Some(goal) = &plan.goal {
+        facts.add("goal", [plan.title.clone()]);
+        facts.add("rounds", [format!("up to {}", goal.rounds)]);
+        own.extend(goal.terms.accept.iter().map(|command| code(command)));
+    } else {
+        facts.add("plan", [plan.title.clone()]);
+        facts.add("tasks", [format!("{} of {}", preview.tasks, plan.tasks.len())]);
+    }
     facts.add("turns", [format!("at least {}", preview.least_turns)]);
     facts.add("agent", or_none(preview.agents.clone()));
-    facts.add("task checks", or_none(own));
+    facts.add("reviewer", preview.reviewers.clone());
+    facts.add(if plan.goal.is_some() { "audit checks" } else { "task checks" }, or_none(own));
     facts.add("project checks", coded(&preview.checks));
     facts.add("set-up", coded(&preview.setup));
     facts.add("target branch", preview.target.clone());

@@ -5,7 +5,7 @@ use ralph_model::{Event, PlanState, TaskState, text};
 
 use crate::{
     Line, PlanView, Snapshot, Tally, TaskTable, TaskView, Tone, Viewport, Waits, advice, columns,
-    detail, figures, marks,
+    detail, figures, marks, rounds,
 };
 
 /// A brief page cuts a plan down that has more tasks than this, and shows as many remarks.
@@ -43,7 +43,7 @@ pub fn status(snapshot: &Snapshot, depth: Depth, view: &Viewport) -> Vec<Line> {
         }
         blocks.extend([head, tasks(snapshot, plan, depth, view)]);
         blocks.extend(calls(snapshot, plan, 0));
-        blocks.extend([remarks(plan, depth), standing(plan)]);
+        blocks.extend([remarks(plan, depth), rounds::account(plan), standing(plan)]);
     }
     blocks.push(providers(snapshot, &view.now));
     spaced(blocks)
@@ -55,7 +55,7 @@ pub fn summary(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Lin
     blocks.extend(calls(snapshot, plan, TAIL));
     let rejection = plan.review.iter().filter(|review| !review.pass);
     blocks.push(rejection.flat_map(|review| detail::verdict("final review", review)).collect());
-    blocks.push(remarks(plan, Depth::Brief));
+    blocks.extend([remarks(plan, Depth::Brief), rounds::account(plan)]);
     if !plan.delivered {
         blocks.push(providers(snapshot, &view.now));
     }
@@ -73,7 +73,7 @@ pub fn glance(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Line
     blocks.push(providers(snapshot, &view.now));
     blocks.push(working().map(|task| table.row(task)).collect());
     blocks.extend(calls(snapshot, plan, 0));
-    blocks.extend([remarks(plan, Depth::Brief), facts(plan, &view.now)]);
+    blocks.extend([remarks(plan, Depth::Brief), rounds::account(plan), facts(plan, &view.now)]);
     spaced(blocks)
 }
 
@@ -95,7 +95,7 @@ pub fn heading(plan: &PlanView) -> Line {
 
 /// A plan's progress, time and cost.
 pub fn totals(plan: &PlanView, now: &ZonedDateTime) -> Line {
-    let progress = Tally::of(&plan.tasks).sentence();
+    let progress = rounds::progress(plan, Tally::sentence);
     Line::plain(figures::dotted([
         Some(progress),
         figures::plan_time(plan, now),
@@ -122,7 +122,9 @@ fn providers(snapshot: &Snapshot, now: &ZonedDateTime) -> Vec<Line> {
 fn tasks(snapshot: &Snapshot, plan: &PlanView, depth: Depth, view: &Viewport) -> Vec<Line> {
     let mut order: Vec<usize> = (0..plan.tasks.len()).collect();
     let mut hidden = Vec::new();
-    if depth == Depth::Brief && order.len() > ROWS {
+    if depth == Depth::Brief && order.len() > ROWS && plan.goal.is_some() {
+        hidden = order.drain(..order.len() - ROWS).collect();
+    } else if depth == Depth::Brief && order.len() > ROWS {
         let mut seen = [0; 7];
         (order, hidden) = order.into_iter().partition(|&index| {
             let (kind, most) = kind(&plan.tasks[index]);
@@ -234,7 +236,7 @@ pub fn plan_rows(plans: &[PlanView], now: &ZonedDateTime) -> Vec<Line> {
         [
             mark.on(&plan.slug),
             mark.label(),
-            Line::plain(Tally::of(&plan.tasks).fraction()),
+            Line::plain(rounds::progress(plan, Tally::fraction)),
             Line::of(Tone::Faint, time.map(|time| figures::clock(time, now)).unwrap_or_default()),
             Line::of(Tone::Faint, plan.cost_usd.map(figures::money).unwrap_or_default()).with(
                 Tone::Faint,

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ralph_model::{
-    Alert, Attempt, Audit, Deliver, Edge, Failure, Format, GoalKind, Grade, Join, Oid, Origin,
-    PauseReason, PlanRecord, PlanState, Project, ProviderRecord, ProviderState, TaskId, TaskRecord,
-    TaskState, Usage, Verdict,
+    Alert, Attempt, Audit, Deliver, Duty, Edge, Failure, Format, GoalKind, Grade, Join, Oid,
+    Origin, PauseReason, PlanRecord, PlanState, Project, ProviderRecord, ProviderState, TaskId,
+    TaskRecord, TaskState, Usage, Verdict,
 };
 use serde::{Deserialize, Serialize};
+
+use crate::rounds::headline;
 
 /// A project's plans, providers and alerts at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -150,7 +152,7 @@ pub struct LoopView {
 pub struct TaskView {
     /// What commands call it.
     pub id: TaskId,
-    /// Its title.
+    /// Its title; for a round that has landed, what it did.
     pub title: String,
     /// Where it stands.
     pub state: TaskState,
@@ -172,6 +174,8 @@ pub struct TaskView {
     pub team: Option<String>,
     /// Who put it in the plan.
     pub origin: Origin,
+    /// Its part in a loop.
+    pub duty: Option<Duty>,
     /// What it waits for.
     pub after: Vec<Edge>,
     /// The commands of its own checks.
@@ -194,9 +198,13 @@ impl TaskView {
     /// The view of `record`, with no activity.
     pub fn of(record: &TaskRecord) -> Self {
         let (spec, progress) = (&record.spec, &record.progress);
+        let is_done = progress.state == TaskState::Done;
+        let did = is_done.then(|| headline(&progress.report.round)).filter(|it| !it.is_empty());
+        // An audit's remarks are its gaps, which the loop's view has while they are current.
+        let is_audit = matches!(spec.duty, Some(Duty::Audit(_)));
         Self {
             id: spec.id.clone(),
-            title: spec.title.clone(),
+            title: did.unwrap_or_else(|| spec.title.clone()),
             state: progress.state,
             grade: progress.grade,
             attempts: progress.attempts.len(),
@@ -207,12 +215,13 @@ impl TaskView {
             group: spec.group.clone(),
             team: spec.team.clone(),
             origin: progress.origin,
+            duty: spec.duty,
             after: spec.after.clone(),
             accept: spec.accept.clone(),
             accept_files: spec.accept_files.clone(),
             unchanged: progress.unchanged,
             summary: progress.report.summary.clone(),
-            remarks: progress.remarks.clone(),
+            remarks: if is_audit { Vec::new() } else { progress.remarks.clone() },
             activity: None,
             history: progress.attempts.clone(),
         }

@@ -57,6 +57,9 @@ impl Report {
         let outcome = outcome.with(Tone::Plain, " · ").then(pages::totals(plan, now));
         let mut blocks = vec![Block::Paragraph(outcome), Block::Heading("What needs you")];
         blocks.extend(needs(snapshot, plan, now));
+        if plan.goal.is_some() {
+            blocks.extend([Block::Heading("The audit"), Block::List(crate::rounds::account(plan))]);
+        }
         if let Some(timeline) = Timeline::of(plan, now) {
             blocks.extend([Block::Heading("Timeline"), Block::Timeline(timeline)]);
         }
