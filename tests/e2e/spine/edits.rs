@@ -1,0 +1,221 @@
+//! Running a file again: what resumes, and what its edits redo.
+
+use super::TOUCH;
+use crate::support::World;
+
+/// An agent whose every turn changes something.
+const APPEND: &str = r#"echo more >>"$RALPH_TASK_ID""#;
+
+fn finished(plan: &str) -> World {
+    let world = World::new();
+    world.plan(plan).agent(APPEND).ralph("run plan.md").success();
+    world
+}
+
+#[test]
+fn a_finished_plan_has_nothing_to_do() {
+    let world = finished("- A `id: a` `accept: test -f a`");
+    let head = world.head();
+    world.ralph("run plan.md").success();
+    world.command("run ../plan.md").dir(world.write("sub/file", "").path("sub")).run().success();
+    assert_eq!(world.worked(), ["a"]);
+    assert_eq!(world.head(), head);
+}
+
+#[test]
+fn done_tasks_stay_done_and_failed_ones_get_new_attempts_from_their_files() {
+    let world = World::new();
+    world.plan("1. A `id: a`\n2. B `id: b` `accept: test $(wc -l <b) = 4`\n3. C `id: c`");
+    world.agent(APPEND).ralph("run plan.md --set max_attempts=2").code(1);
+    world.ralph("run plan.md").success();
+    assert_eq!(world.worked(), ["a", "b", "b", "b", "b", "c"]);
+    assert_eq!(world.landed(), ["a", "b", "c"]);
+    assert_eq!(world.status()["alerts"].as_array().unwrap().len(), 0);
+}
+
+#[test]
+fn settings_flags_persist_until_they_are_given_again() {
+    let world = World::new();
+    world.plan("- A `id: a`").agent(TOUCH);
+    world.ralph("run plan.md --set max_attempts=1 --check 'test ! -f a'").code(1);
+    world.ralph("run plan.md").code(1).says("test ! -f a");
+    assert_eq!(world.worked(), ["a", "a"]);
+    world.ralph("run plan.md --check 'test -f README.md'").success();
+}
+
+#[test]
+fn a_second_run_attaches_and_disturbs_nothing() {
+    let world = World::new();
+    world.plan("- A `id: a`").agent("signal started; await go; touch a");
+    let first = world.spawn("run plan.md");
+    world.await_signal("started").ralph("run plan.md --background").success();
+    let mut second = world.spawn("run plan.md");
+    second.await_text("\n");
+    world.signal("go");
+    first.finish().success();
+    second.finish().success();
+    assert_eq!(world.worked(), ["a"]);
+}
+
+#[test]
+fn a_done_task_runs_again_only_if_its_own_text_changed() {
+    let world = finished("# Plan\n1. Alpha `id: a`\n2. Beta `id: b`");
+    world.plan("# Plan\nNew prose.\n\n1. Alpha, twice `id: a`\n2. Beta `id: b`\n3. Gamma `id: c`");
+    let dry = world.ralph("run plan.md --dry-run").success().says("text changed");
+    assert_eq!(world.worked(), ["a", "b"], "{dry}");
+
+    world.ralph("run plan.md").success().says("text changed");
+    assert_eq!(world.landed(), ["a", "b", "a", "c"]);
+    assert!(world.prompt("a", 2).contains("Alpha, twice"));
+}
+
+#[test]
+fn an_edit_that_only_changes_the_looks_redoes_nothing() {
+    let world = finished("# Plan\n- Make the first file\n- Make the second file `id: b`");
+    let edited = "\u{feff}# Renamed\r\n\r\n* Make the second file  `id: b`\r\n* Make the first\r\n  file\r\n";
+    world.write("plan.md", edited).ralph("run plan.md").success();
+    assert_eq!(world.worked().len(), 2);
+}
+
+#[test]
+fn changed_checks_run_first_and_an_agent_only_if_they_fail() {
+    let world = finished("- A `id: a` `accept: test -f a`\n- B `id: b` `accept: test -f b`");
+    world.plan("- A `id: a` `accept: grep more a`\n- B `id: b` `accept: test $(wc -l <b) = 2`");
+    world.ralph("run plan.md").success().says("checks changed");
+    assert_eq!(world.worked()[2..], ["b"]);
+    assert_eq!(world.read("a"), "more\n");
+    assert_eq!(world.states(), "a=done b=done");
+}
+
+#[test]
+fn a_check_that_is_added_to_a_done_task_runs_first() {
+    let world = finished("- Make a `id: a`");
+    world.plan("- Make a `id: a` `accept: test -f a`").ralph("run plan.md").success();
+    assert_eq!(world.worked(), ["a"]);
+    assert_eq!(world.task("a")["grade"], "checked");
+}
+
+#[test]
+fn an_uncommitted_mend_of_a_wrong_check_takes_effect() {
+    let world = World::new();
+    world.plan("- A `id: a` `accept: test -f typo`").agent(TOUCH).set("max_attempts", 1);
+    world.ralph("run plan.md").code(1);
+    let mended = "- A `id: a` `accept: test -f a`\n";
+    world.write("plan.md", mended).ralph("run plan.md").success();
+    assert_eq!(world.landed(), ["a"]);
+    assert_eq!(world.read("plan.md"), mended);
+}
+
+#[test]
+fn removing_the_task_that_failed_frees_the_rest() {
+    let world = World::new();
+    world.plan("1. A `id: a`\n2. Bad `id: bad` `accept: false`\n3. C `id: c`");
+    world.agent(TOUCH).set("max_attempts", 1).ralph("run plan.md").code(1);
+    world.plan("1. A `id: a`\n2. C `id: c`").ralph("run plan.md").success();
+    assert_eq!(world.states(), "a=done c=done");
+    assert_eq!(world.landed(), ["a", "c"]);
+    assert!(!world.exists("bad"));
+}
+
+#[test]
+fn landed_work_is_delivered_and_told_of_though_its_task_was_removed() {
+    let world = World::new();
+    world.plan("1. A `id: a`\n2. Bad `id: bad` `accept: false`");
+    world.agent(TOUCH).set("max_attempts", 1).ralph("run plan.md").code(1);
+    world.plan("- Look `accept: true` [check]");
+    world.ralph("run plan.md").success().never_says("nothing to deliver");
+    assert_eq!(world.landed(), ["a"]);
+}
+
+#[test]
+fn edits_reach_a_running_plan_and_stop_only_what_they_touch() {
+    let world = World::new();
+    world.plan("- Same `id: same`\n- Old words `id: edited`\n- Gone `id: gone`");
+    world.agent(r#"touch "$RALPH_TASK_ID"; signal "$RALPH_TASK_ID"; await go"#);
+    let run = world.spawn("run plan.md");
+    world.await_signal("same").await_signal("edited").await_signal("gone");
+    world.plan("- Same `id: same`\n- New words `id: edited`\n- Added `id: added`");
+    world.ralph("run plan.md --background").success();
+    world.signal("go");
+    run.finish().success();
+
+    assert_eq!(world.sh("echo $(ls)"), "README.md added edited plan.md same");
+    assert_eq!(world.worked().iter().filter(|task| *task == "same").count(), 1);
+    let last = world.turns().into_iter().rfind(|turn| turn.task == "edited").unwrap();
+    assert!(last.prompt.contains("New words"));
+}
+
+#[test]
+fn a_check_that_is_added_to_a_task_in_the_queue_must_pass_too() {
+    let world = World::new();
+    world.plan("- A `id: a`").agent("touch a$RALPH_ATTEMPT");
+    world.set("checks", ["signal checking; await pass"]);
+    let run = world.spawn("run plan.md");
+    world.await_signal("checking").plan("- A `id: a` `accept: test -f a2`");
+    world.ralph("run plan.md --background").success();
+    world.signal("pass");
+    run.finish().success();
+    assert!(world.exists("a2"));
+    assert_eq!(world.landed(), ["a"]);
+}
+
+#[test]
+fn a_broken_edit_leaves_the_running_plan_alone() {
+    let world = World::new();
+    world.plan("- A `id: a`").agent("signal started; await go; touch a");
+    let run = world.spawn("run plan.md");
+    world.await_signal("started").write("plan.md", "- A `id: a` `after: a`\n");
+    world.ralph("run plan.md").code(2);
+    world.signal("go");
+    run.finish().success();
+    assert_eq!(world.worked(), ["a"]);
+}
+
+#[test]
+fn work_that_left_the_history_is_refused_until_fresh() {
+    let world = finished("- A `id: a`");
+    world.git("reset --hard HEAD~");
+    world.ralph("run plan.md").code(1).says("--fresh");
+    world.ralph("run plan.md --fresh").success();
+    assert_eq!(world.worked(), ["a", "a"]);
+    assert_eq!(world.landed(), ["a"]);
+}
+
+#[test]
+fn a_reworded_commit_is_still_known_by_its_trailer() {
+    let world = finished("- A `id: a`");
+    world.sh("git log -1 --format=%B | sed 1s/A/Better/ | git commit -q --amend -F -");
+    world.ralph("run plan.md").success();
+    assert_eq!(world.worked(), ["a"]);
+}
+
+#[test]
+fn fresh_forgets_failed_files_and_undelivered_work() {
+    let world = World::new();
+    world.plan("1. A `id: a`\n2. B `id: b` `accept: test -f \"$SCRATCH/pass\"`");
+    world.agent(APPEND).set("max_attempts", 1).ralph("run plan.md").code(1);
+    world.write(world.scratch().join("pass"), "").ralph("run plan.md --fresh").success();
+    assert_eq!([world.read("a"), world.read("b")], ["more\n", "more\n"]);
+    assert_eq!(world.task("b")["attempts"], 1);
+    world.ralph("logs b").success().never_says("exited with 1");
+}
+
+#[test]
+fn limit_delivers_a_part_and_the_next_run_the_rest() {
+    let world = World::new();
+    world.plan("1. A `id: a`\n2. B `id: b`\n3. C `id: c`").agent(TOUCH);
+    world.ralph("run plan.md --limit 2").success();
+    assert_eq!(world.landed(), ["a", "b"]);
+    world.ralph("run plan.md").success();
+    assert_eq!(world.landed(), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_task_that_passes_its_new_checks_is_not_said_to_have_changed_nothing() {
+    let world = finished("- A `id: a` `accept: test -f a`");
+    let commit = world.task("a")["commit"].clone();
+    world.plan("- A `id: a` `accept: grep more a`").ralph("run plan.md").success();
+    world.ralph("status").success().never_says("changed nothing");
+    assert_eq!(world.task("a")["commit"], commit);
+    assert_eq!(world.task("a")["provider"], "sh");
+}
