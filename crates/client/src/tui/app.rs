@@ -111,6 +111,7 @@ impl App {
             }
             News::Lost => self.is_lost = true,
             News::Text(id, text) => self.texts.append(id, &text),
+            News::Raw(id, bytes) => self.texts.emulate(id, &bytes),
             News::Lines(id, lines) => self.texts.replace(id, lines),
         }
     }

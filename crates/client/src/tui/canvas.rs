@@ -65,7 +65,7 @@ impl Canvas<'_> {
     }
 
     /// Only the terminal's own palette, which its user has made readable on light or dark.
-    fn style(&self, tone: Tone) -> Style {
+    pub(super) fn style(&self, tone: Tone) -> Style {
         match tone {
             Tone::Strong => Style::new().add_modifier(Modifier::BOLD),
             Tone::Faint => Style::new().add_modifier(Modifier::DIM),

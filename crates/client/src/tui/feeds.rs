@@ -20,6 +20,8 @@ pub(super) enum News {
     Lost,
     /// More of the log with this id.
     Text(FeedId, String),
+    /// More of the raw log with this id.
+    Raw(FeedId, Vec<u8>),
     /// All that the feed with this id has to show.
     Lines(FeedId, Vec<Line>),
 }
@@ -35,12 +37,13 @@ pub(super) enum Source {
 }
 
 impl Source {
-    /// The transcript of `attempt`, or of the last one as it grows.
-    pub(super) fn log(plan: &PlanView, task: &TaskView, attempt: Option<usize>) -> Self {
+    /// The transcript or the `raw` log of `attempt`, or of the last one as it grows.
+    pub(super) fn log(plan: &PlanView, task: &TaskView, attempt: Option<usize>, raw: bool) -> Self {
         let attempt = attempt.unwrap_or(task.attempts);
         let mut query = LogQuery::default();
         query.task = name(plan, task);
         query.attempt = attempt.try_into().ok();
+        query.raw = raw;
         query.follow = attempt == task.attempts && task.state.is_in_flight();
         Self::Log(query)
     }
@@ -80,10 +83,15 @@ pub(super) async fn text(link: Link, id: FeedId, source: Source, news: Sender<Ne
         let connection = Connection::open(&link.state).await?;
         match source {
             Source::Log(query) => {
+                let (raw, mut filter) = (query.raw, Filter::default());
                 let mut log = link.ask(connection, Ask::Logs(query)).await?;
-                let mut filter = Filter::default();
                 while let Some(Response::Bytes(bytes)) = log.next().await? {
-                    tell(&news, News::Text(id, filter.push(&bytes))).await;
+                    let more = if raw {
+                        News::Raw(id, bytes)
+                    } else {
+                        News::Text(id, filter.push(&bytes))
+                    };
+                    tell(&news, more).await;
                 }
             }
             Source::Diff { task, .. } => {

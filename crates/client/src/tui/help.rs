@@ -8,7 +8,7 @@ use super::app::{Key, Scene, Screen};
 use super::canvas::Canvas;
 use super::pager::{Pager, Texts};
 
-const KEYS: [(&str, &str); 10] = [
+const KEYS: [(&str, &str); 11] = [
     ("↑ ↓  k j", "move, or scroll"),
     ("pgup pgdn", "by a page; also ctrl-b and ctrl-f, or ctrl-u and ctrl-d by half"),
     ("home end  g G", "to the start, or the end; a transcript's end is followed"),
@@ -17,6 +17,7 @@ const KEYS: [(&str, &str); 10] = [
     ("w", "a live pane for each worker"),
     ("tab  1 2 3", "a task's details, transcript and diff"),
     ("[ ]", "the transcript of an earlier attempt, or a later one"),
+    ("t", "the transcript of an agent that draws, or its terminal again"),
     ("/  n N", "filter a list; or search a text, and go to the next match or back"),
     ("q  ctrl-c", "leave; the plans go on"),
 ];

@@ -11,6 +11,7 @@ mod pager;
 mod plan;
 mod plans;
 mod task;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod workers;

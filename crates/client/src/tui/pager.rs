@@ -2,29 +2,32 @@
 
 use ralph_observe::{Line, Tone, marks};
 use ratatui::layout::Rect;
+use ratatui::text::{self, Span};
 
 use super::canvas::{Canvas, Move, matches};
 use super::feeds::{FeedId, Source};
+use super::terminal::{Printed, Terminal};
 
 /// A transcript keeps its last lines, between this many and twice as many.
-const MOST_LINES: usize = 10_000;
+pub(super) const MOST_LINES: usize = 10_000;
 /// A longer line is broken here, so that endless output without a newline is bounded too.
 const LONGEST_LINE: usize = 2_000;
 
 /// The texts that the screen shows, each filled by a feed.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Texts {
     texts: Vec<Text>,
     last_id: FeedId,
 }
 
-#[derive(Debug)]
 struct Text {
     id: FeedId,
     source: Source,
     lines: Vec<Line>,
     /// The last line, while its newline is still to come.
     unfinished: String,
+    /// What a raw log has gone through.
+    terminal: Option<Terminal>,
     /// Whether the frame being drawn has asked for it.
     is_shown: bool,
 }
@@ -32,15 +35,24 @@ struct Text {
 impl Texts {
     /// The lines of `source` so far. Asking is what has it fetched.
     pub(super) fn of(&mut self, source: Source) -> &[Line] {
+        &self.ask(source).lines
+    }
+
+    /// The raw log `source` as a terminal shows it, if its agent draws on one.
+    pub(super) fn drawn(&mut self, source: Source) -> Option<&[Printed]> {
+        self.ask(source).terminal.as_ref()?.lines()
+    }
+
+    fn ask(&mut self, source: Source) -> &Text {
         let known = self.texts.iter().position(|text| text.source == source);
         let index = known.unwrap_or_else(|| {
             self.last_id += 1;
             let (id, lines, unfinished) = (self.last_id, Vec::new(), String::new());
-            self.texts.push(Text { id, source, lines, unfinished, is_shown: true });
+            self.texts.push(Text { id, source, lines, unfinished, terminal: None, is_shown: true });
             self.texts.len() - 1
         });
         self.texts[index].is_shown = true;
-        &self.texts[index].lines
+        &self.texts[index]
     }
 
     /// Forgets the texts that nothing has asked for since the last call.
@@ -54,12 +66,19 @@ impl Texts {
     }
 
     pub(super) fn sources(&self) -> impl Iterator<Item = (FeedId, &Source)> {
-        self.texts.iter().map(|text| (text.id, &text.source))
+        let is_wanted = |text: &&Text| text.terminal.as_ref().is_none_or(Terminal::is_listening);
+        self.texts.iter().filter(is_wanted).map(|text| (text.id, &text.source))
     }
 
     pub(super) fn replace(&mut self, id: FeedId, lines: Vec<Line>) {
         if let Some(text) = self.texts.iter_mut().find(|text| text.id == id) {
             text.lines = lines;
+        }
+    }
+
+    pub(super) fn emulate(&mut self, id: FeedId, bytes: &[u8]) {
+        if let Some(text) = self.texts.iter_mut().find(|text| text.id == id) {
+            text.terminal.get_or_insert_with(Terminal::new).take(bytes);
         }
     }
 
@@ -85,6 +104,28 @@ impl Texts {
                 Line::of(Tone::Faint, "… `radioactive_ralph logs` has the lines before these.");
             text.lines.splice(..text.lines.len() - MOST_LINES, [note]);
         }
+    }
+}
+
+/// A line that a pager can show.
+pub(super) trait Paged {
+    /// What a search looks through.
+    fn text(&self) -> String;
+    /// The rows of `width` columns that it takes.
+    fn rows(&self, canvas: &Canvas<'_>, width: u16) -> Vec<text::Line<'static>>;
+}
+
+impl Paged for Line {
+    fn text(&self) -> String {
+        self.to_string()
+    }
+
+    fn rows(&self, canvas: &Canvas<'_>, width: u16) -> Vec<text::Line<'static>> {
+        let styled = |row: &Line| {
+            let spans = row.spans().iter();
+            spans.map(|span| Span::styled(span.text.clone(), canvas.style(span.tone))).collect()
+        };
+        canvas.fold([self.clone()], width).iter().map(styled).collect()
     }
 }
 
@@ -118,17 +159,17 @@ impl Pager {
     }
 
     /// Draws its part of `lines` with those that hold `query` marked, and says which part that is.
-    pub(super) fn draw(
+    pub(super) fn draw<L: Paged>(
         &mut self,
         canvas: &mut Canvas<'_>,
         area: Rect,
-        lines: &[Line],
+        lines: &[L],
         query: &str,
     ) -> String {
         let height = usize::from(area.height);
         let mut rows = 0;
         let fitting = lines.iter().rev().take_while(|&line| {
-            rows += canvas.fold([line.clone()], area.width).len();
+            rows += line.rows(canvas, area.width).len();
             rows <= height
         });
         let last_top = lines.len().saturating_sub(fitting.count().max(1));
@@ -137,7 +178,7 @@ impl Pager {
             (self.top, self.found) = (step.from(self.top, last_top), None);
             self.follows = self.top == last_top && (last_top > 0 || self.follows);
         }
-        let is_match = |line: &Line| !query.is_empty() && matches(&line.to_string(), query);
+        let is_match = |line: &L| !query.is_empty() && matches(&line.text(), query);
         if let Some(direction) = self.seek.take() {
             let from = self.found.unwrap_or(self.top);
             let start = from.saturating_add_signed(direction.max(0)).min(lines.len());
@@ -151,10 +192,12 @@ impl Pager {
         let (mut rows, mut marked, mut bottom) = (Vec::new(), Vec::new(), self.top);
         while let Some(line) = lines.get(bottom).filter(|_| rows.len() < height) {
             marked.extend(is_match(line).then_some(rows.len()));
-            rows.extend(canvas.fold([line.clone()], area.width));
+            rows.extend(line.rows(canvas, area.width));
             bottom += 1;
         }
-        canvas.rows(area, rows);
+        for (place, row) in area.intersection(canvas.buffer.area).rows().zip(rows) {
+            canvas.buffer.set_line(place.x, place.y, &row, place.width);
+        }
         marked.into_iter().for_each(|row| canvas.highlight(area, row));
         if last_top == 0 {
             String::new()

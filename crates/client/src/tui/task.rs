@@ -19,6 +19,8 @@ pub(super) struct Task {
     tab: usize,
     /// The attempt whose transcript is shown, unless that is the last.
     attempt: Option<usize>,
+    /// Whether the user has asked for the transcript of an agent that draws on its terminal.
+    prefers_transcript: bool,
     pagers: [Pager; TABS.len()],
 }
 
@@ -30,6 +32,7 @@ impl Task {
             id: task.id.clone(),
             tab: if task.state.is_in_flight() { TRANSCRIPT } else { DETAILS },
             attempt: None,
+            prefers_transcript: false,
             pagers: [Pager::default(), Pager::following(), Pager::default()],
         }
     }
@@ -39,9 +42,11 @@ impl Task {
         Some((plan, plan.tasks.iter().find(|task| task.id == self.id)?))
     }
 
-    fn tabs(&self, task: &TaskView) -> Line {
+    fn tabs(&self, task: &TaskView, is_drawn: bool) -> Line {
         let mut line = Line::default();
-        for (index, name) in TABS.iter().enumerate() {
+        for (index, name) in TABS.into_iter().enumerate() {
+            let is_terminal = index == TRANSCRIPT && is_drawn && !self.prefers_transcript;
+            let name = if is_terminal { "terminal" } else { name };
             line = match index == self.tab {
                 true => line.with(Tone::Strong, format!("[{} {name}]", index + 1)),
                 false => line.with(Tone::Faint, format!(" {} {name} ", index + 1)),
@@ -50,6 +55,10 @@ impl Task {
         if self.tab == TRANSCRIPT && task.attempts > 1 {
             let shown = self.attempt.unwrap_or(task.attempts);
             line = line.with(Tone::Plain, format!(" attempt {shown} of {}", task.attempts));
+        }
+        if is_drawn {
+            let other = if self.prefers_transcript { "terminal" } else { "transcript" };
+            line = line.with(Tone::Faint, format!(" t {other}"));
         }
         line
     }
@@ -82,6 +91,10 @@ impl Screen for Task {
                 self.attempt = Some(wanted).filter(|&wanted| wanted < task.attempts);
                 (self.tab, self.pagers[TRANSCRIPT]) = (TRANSCRIPT, Pager::following());
             }
+            Key::Other('t') => {
+                self.prefers_transcript = !self.prefers_transcript;
+                (self.tab, self.pagers[TRANSCRIPT]) = (TRANSCRIPT, Pager::following());
+            }
             Key::Other(_) => {}
         }
         None
@@ -103,12 +116,18 @@ impl Screen for Task {
         let head = canvas.fold(head, area.width);
         let (top, area) = split_top(area, head.len().min(usize::from(area.height / 3)));
         canvas.rows(top, head);
-        let area = canvas.rule(area, self.tabs(task));
 
+        let log = |raw| Source::log(plan, task, self.attempt, raw);
+        let has_log = self.tab == TRANSCRIPT && task.attempts > 0;
+        let drawn = if has_log { texts.drawn(log(true)) } else { None };
+        let area = canvas.rule(area, self.tabs(task, drawn.is_some()));
+        if let Some(lines) = drawn.filter(|_| !self.prefers_transcript) {
+            return Some(self.pagers[TRANSCRIPT].draw(canvas, area, lines, scene.query));
+        }
         let lines = match self.tab {
             DETAILS => &detail::in_full(task, plan, &waits, canvas.now),
             _ if task.attempts == 0 => &[Line::of(Tone::Faint, "It has had no attempt.")][..],
-            TRANSCRIPT => texts.of(Source::log(plan, task, self.attempt)),
+            TRANSCRIPT => texts.of(log(false)),
             _ => texts.of(Source::diff(plan, task)),
         };
         Some(self.pagers[self.tab].draw(canvas, area, lines, scene.query))

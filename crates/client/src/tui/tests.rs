@@ -15,7 +15,7 @@ use ratatui::style::Color;
 use serde_json::Value;
 
 use super::app::{App, Flow};
-use super::feeds::{News, Source};
+use super::feeds::{FeedId, News, Source};
 
 const SMALL: (u16, u16) = (80, 24);
 const LARGE: (u16, u16) = (200, 60);
@@ -75,11 +75,23 @@ impl Driver {
         frame.area.rows().map(text).collect()
     }
 
-    /// The screen once every log on it has had `text` added.
+    /// The feeds of the raw logs, or of the transcripts.
+    fn logs(&self, raw: bool) -> Vec<FeedId> {
+        let is_meant = |source: &Source| matches!(source, Source::Log(it) if it.raw == raw);
+        self.app.sources().filter(|(_, source)| is_meant(source)).map(|(id, _)| id).collect()
+    }
+
+    /// The screen once every transcript on it has had `text` added.
     fn feed(&mut self, text: &str) -> String {
-        let ids: Vec<_> = self.app.sources().map(|(id, _)| id).collect();
-        assert!(!ids.is_empty());
-        ids.into_iter().for_each(|id| self.app.hear(News::Text(id, text.into())));
+        self.logs(false).into_iter().for_each(|id| self.app.hear(News::Text(id, text.into())));
+        self.press("")
+    }
+
+    /// The screen once every agent on it has printed `text`, which arrives in pieces.
+    fn print(&mut self, text: &str, piece: usize) -> String {
+        for id in self.logs(true) {
+            text.as_bytes().chunks(piece).for_each(|it| self.app.hear(News::Raw(id, it.into())));
+        }
         self.press("")
     }
 }
@@ -142,18 +154,71 @@ fn a_transcript_is_followed_until_the_user_scrolls_back() {
 }
 
 #[test]
+fn an_agent_that_redraws_shows_as_on_its_terminal() {
+    for keys in ["w", "w\n"] {
+        let mut tui = Driver::new(project(), SMALL);
+        tui.press(keys);
+        let screen = tui.print("old\r\nstep 1/9\rstep 2\x1b[A\r\x1b[2K新しい\n\npiped\nline\n", 1);
+        assert!(screen.contains("\n 新しい\n step 2/9\n piped\n line\n"), "{screen}");
+        assert!(tui.print(&"word ".repeat(30), 7).contains("wor\n d word"));
+
+        let screen = tui.print(&format!("\x1b[?1049h\x1b[2;5H{}\x1b[Htop", "=".repeat(110)), 3);
+        assert!(screen.contains(&format!("\n top\n     {}\n\n", "=".repeat(74))), "{screen}");
+        assert!(!screen.contains("piped") && tui.print("\x1b[?1049l", 3).contains("piped"));
+    }
+}
+
+#[test]
+fn an_agents_colours_get_through_and_its_escape_sequences_do_not() {
+    for (colour, expected) in [(true, Color::Indexed(5)), (false, Color::Reset)] {
+        let mut tui = Driver { app: App::new("ralph", colour, None), size: SMALL };
+        tui.show(project());
+        tui.press("w");
+        let sequences = "\x1b]0;title\x07\x1b]52;c;aGk=\x07\x1b[6n\x1bPq\x1b\\\x07\u{9b}\u{202e}";
+        let screen = tui.print(&format!("a{sequences}\x1b[35m@"), 2);
+        assert_eq!(screen, ralph_observe::safe::plain(&screen));
+        assert!(!screen.contains("title") && !screen.contains("aGk"));
+        assert_eq!(tui.frame().content.iter().find(|it| it.symbol() == "@").unwrap().fg, expected);
+    }
+}
+
+#[test]
+fn a_terminal_can_be_scrolled_searched_and_left_for_the_transcript() {
+    let mut tui = Driver::new(project(), SMALL);
+    tui.press("w\n");
+    let lines: String = (0..200).map(|number| format!("\x1b[1mline {number}.\r\n")).collect();
+    assert!(tui.print(&lines, 999).contains("line 199."));
+    assert!(tui.press("g").contains("\n line 0.\n line 1.\n"));
+    assert!(tui.press("/line 160\n").contains("\n line 160.\n line 161.\n"));
+    assert!(tui.press("t").contains("[2 transcript]") && tui.feed("told\n").contains("told"));
+    assert!(tui.press("t").contains("[2 terminal]"));
+}
+
+#[test]
+fn mere_lines_and_structured_events_keep_the_transcript() {
+    let mut tui = Driver::new(project(), SMALL);
+    tui.press("w");
+    tui.feed("told\n");
+    assert!(tui.print("printed\r\n", 1).contains("told"));
+    let screen = tui.print("\x1b[32mset up\n{\"type\":\"system\"}\n\x1b[31mwarning\n", 1);
+    assert!(screen.contains("told") && !screen.contains("system"));
+    assert!(tui.logs(true).is_empty());
+}
+
+#[test]
 fn only_what_is_on_the_screen_is_fetched() {
     let mut tui = Driver::new(project(), SMALL);
     let mut fetched = |keys| {
         tui.press(keys);
         let name = |(_, source): (_, &Source)| match source {
+            Source::Log(query) if query.raw => format!("raw {:?}", query.attempt),
             Source::Log(query) => format!("{} log {:?}", query.task.task, query.attempt),
             Source::Diff { task, .. } => format!("{} diff", task.task),
         };
         tui.app.sources().map(name).collect::<Vec<_>>().join(", ")
     };
-    assert_eq!(fetched("\n\n2"), "router log Some(2)");
-    assert_eq!(fetched("["), "router log Some(1)");
+    assert_eq!(fetched("\n\n2"), "raw Some(2), router log Some(2)");
+    assert_eq!(fetched("["), "raw Some(1), router log Some(1)");
     assert_eq!(fetched("3"), "router diff");
     assert_eq!(fetched("<"), "");
 }

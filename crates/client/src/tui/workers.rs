@@ -115,7 +115,11 @@ impl Screen for Workers {
             if index == selected && tasks.len() > 1 {
                 canvas.highlight(pane, 0);
             }
-            Pager::following().draw(canvas, inner, texts.of(Source::log(plan, task, None)), "");
+            let (log, mut pager) = (|raw| Source::log(plan, task, None, raw), Pager::following());
+            match texts.drawn(log(true)) {
+                Some(lines) => pager.draw(canvas, inner, lines, ""),
+                None => pager.draw(canvas, inner, texts.of(log(false)), ""),
+            };
         }
         Some(format!("{}/{}", selected + 1, tasks.len()))
     }
