@@ -128,7 +128,11 @@ impl Site {
         if found.is_none_or(|it| {
             it.project != project || own.iter().any(|one| !it.fingerprints.contains(one))
         }) {
-            store.save_project(project.clone(), own).await.map_err(Refusal::failed)?;
+            // A project is one directory at a time, or a copy and its original could both be it.
+            store
+                .save_project(project.clone(), own, &[DIRECTORY, REPOSITORY])
+                .await
+                .map_err(Refusal::failed)?;
         }
         Ok(project)
     }

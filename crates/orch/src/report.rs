@@ -67,7 +67,8 @@ pub(crate) fn audit(report: Option<&Value>, is_design: bool) -> Result<Verdict, 
     let answer = report[field].as_bool().ok_or(format!("`{field}` was neither true nor false"))?;
     let mut verdict = Verdict::default();
     verdict.pass = answer != is_design;
-    (verdict.findings, verdict.evidence) = (texts(&report["gaps"]), text(&report["evidence"]));
+    verdict.findings = texts(&report["gaps"]);
+    verdict.evidence = text(&report["evidence"]);
     Ok(verdict)
 }
 

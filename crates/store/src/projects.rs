@@ -53,8 +53,14 @@ impl Store {
         .await
     }
 
-    /// Adds the project or moves it to its root, and adds to its fingerprints.
-    pub async fn save_project(&self, project: Project, more: Vec<Fingerprint>) -> Result<()> {
+    /// Adds the project or moves it to its root, and adds to its fingerprints, of which it
+    /// first forgets those of the kinds `replaced`.
+    pub async fn save_project(
+        &self,
+        project: Project,
+        more: Vec<Fingerprint>,
+        replaced: &'static [&str],
+    ) -> Result<()> {
         self.write(move |db| {
             let id = project.id.as_str();
             db.execute(
@@ -62,6 +68,12 @@ impl Store {
                  ON CONFLICT (id) DO UPDATE SET root = excluded.root",
                 params![id, project.root.to_string_lossy()],
             )?;
+            for kind in replaced {
+                db.execute(
+                    "DELETE FROM fingerprints WHERE project = ?1 AND kind = ?2",
+                    [id, kind],
+                )?;
+            }
             let mut add = db.prepare("INSERT OR IGNORE INTO fingerprints VALUES (?1, ?2, ?3)")?;
             more.iter().try_for_each(|it| add.execute(params![it.kind, it.value, id]).map(drop))
         })

@@ -13,7 +13,7 @@ use crate::{Changes, Fingerprint, PlanChange, Store, StoreError, events, plans, 
 async fn store_with_project() -> (TempDir, Store) {
     let dir = TempDir::new().unwrap();
     let store = Store::open(dir.path().join("ralph.db")).await.unwrap();
-    store.save_project(Project::new("p".into(), "/a".into()), Vec::new()).await.unwrap();
+    store.save_project(Project::new("p".into(), "/a".into()), Vec::new(), &[]).await.unwrap();
     (dir, store)
 }
 
@@ -79,7 +79,10 @@ async fn fingerprints_accumulate() {
     let (_dir, store) = store_with_project().await;
     let path = |value: &str| Fingerprint { kind: "path".into(), value: value.into() };
     for root in ["/a", "/b"] {
-        store.save_project(Project::new("p".into(), root.into()), vec![path(root)]).await.unwrap();
+        store
+            .save_project(Project::new("p".into(), root.into()), vec![path(root)], &[])
+            .await
+            .unwrap();
     }
     let found = store.projects_like(vec![path("/a")]).await.unwrap();
     assert_eq!(found[0].project.root.to_str(), Some("/b"));

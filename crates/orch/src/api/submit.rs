@@ -37,7 +37,8 @@ impl ProjectHandle {
             Some(naming)
         };
         let mut receipt = Receipt::default();
-        (receipt.slug, receipt.preview) = (record.slug.clone(), preview);
+        receipt.slug = record.slug.clone();
+        receipt.preview = preview;
         record.project = self.project.id.clone();
         submission.plan = Plan::default();
         let import = Import {

@@ -97,7 +97,8 @@ impl Reimport {
             && spec.has_checks()
         {
             // The user may have mended the code or the check. If not, the recheck adds a new repair.
-            (progress.state, progress.failure) = (TaskState::Skipped, None);
+            progress.state = TaskState::Skipped;
+            progress.failure = None;
         } else if progress.state != TaskState::Skipped {
             let edited = reworded || rechecked || before.protect != spec.protect;
             if edited || progress.state == TaskState::Failed {

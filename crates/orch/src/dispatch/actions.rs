@@ -10,7 +10,7 @@ use ralph_model::{
 };
 
 use super::Driver;
-use super::lifecycle::Stop;
+use super::stop::Stop;
 use crate::decide::reaction::{reopen, revive};
 use crate::intake::variables::lacking;
 
@@ -276,10 +276,12 @@ impl Driver<'_> {
                 self.set_state(index, TaskState::Verifying, "your own commit");
                 self.run.flight(index);
                 let progress = self.run.task(index);
-                (progress.work, progress.stage, progress.by_hand) =
-                    (Some(work.clone()), Some(Stage::Landing), true);
-                (progress.files, progress.report, progress.remarks) =
-                    (files.clone(), WorkReport::default(), Vec::new());
+                progress.work = Some(work.clone());
+                progress.stage = Some(Stage::Landing);
+                progress.by_hand = true;
+                progress.files = files.clone();
+                progress.report = WorkReport::default();
+                progress.remarks = Vec::new();
                 self.reopen_plan(env);
                 format!("{id} lands if its checks pass on your commit")
             }
@@ -306,7 +308,8 @@ impl Driver<'_> {
         progress.work.take_if(|_| retry.clean && !is_graft);
         if let Some(note) = &retry.note {
             // A note is for an agent, so the checks must not spare it.
-            (progress.note, progress.check_first) = (Some(head(note.trim(), NOTE_LIMIT)), false);
+            progress.note = Some(head(note.trim(), NOTE_LIMIT));
+            progress.check_first = false;
         }
         self.run.finish.start_over();
     }

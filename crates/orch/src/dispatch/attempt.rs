@@ -31,8 +31,9 @@ impl Driver<'_> {
                 });
                 self.run.attempt(index, |attempt| attempt.checks = checked.runs);
                 let progress = self.run.task(index);
-                (progress.work, progress.report, progress.files) =
-                    (work, WorkReport::default(), String::new());
+                progress.work = work;
+                progress.report = WorkReport::default();
+                progress.files = String::new();
                 progress.failed_before = Some(false);
                 self.run.flight(index).passed = true;
                 self.offer(index);
@@ -95,7 +96,8 @@ impl Driver<'_> {
                 .filter(|_| self.run.tasks[index].spec.duty.is_some()),
         };
         let progress = self.run.task(index);
-        (progress.stage, progress.check_first) = (Some(Stage::InTurn(site.clone())), false);
+        progress.stage = Some(Stage::InTurn(site.clone()));
+        progress.check_first = false;
         let role = if agent.is_some() { Role::Turn } else { Role::Command };
         self.spawn_for(
             index,
@@ -128,12 +130,14 @@ impl Driver<'_> {
         self.account(Some(index), &mut served);
         if served.over_budget && self.run.settings().budget_usd.is_none() {
             let failure = Failure::new(Category::AgentError, "it stopped at a budget of its own");
-            (served.summary.interrupted, served.summary.failure) = (false, Some(failure));
+            served.summary.interrupted = false;
+            served.summary.failure = Some(failure);
         }
         let is_round = self.run.tasks[index].spec.duty.is_some();
         if is_round && served.report.is_some() {
             // A round writes its report last, so whatever befell it afterwards, it is over.
-            (served.summary.interrupted, served.summary.failure) = (false, None);
+            served.summary.interrupted = false;
+            served.summary.failure = None;
         }
         let read = if is_round { report::round } else { report::work };
         let progress = self.run.task(index);
@@ -155,9 +159,9 @@ impl Driver<'_> {
                         .attempts
                         .last()
                         .and_then(|it| it.provider.clone());
-                    provider
-                        .into_iter()
-                        .for_each(|name| self.charge(Some(index), &name, site.usage));
+                    if let Some(name) = provider {
+                        self.charge(Some(index), &name, site.usage);
+                    }
                     (site, summary)
                 }
                 Some(Stage::TurnOver(site, summary)) => (site, summary),
@@ -191,7 +195,8 @@ impl Driver<'_> {
                     Ok(collected) => driver.collected(index, summary, collected),
                     Err(setback) => {
                         let flight = driver.run.flight(index);
-                        (flight.workspace, flight.stuck) = (Some(workspace), true);
+                        flight.workspace = Some(workspace);
+                        flight.stuck = true;
                         // Whatever went wrong with the turn may have been this same trouble.
                         if let Some(Stage::TurnOver(_, summary)) = &mut driver.run.task(index).stage
                         {
@@ -220,14 +225,16 @@ impl Driver<'_> {
         self.run.wants_marks |= self.run.in_place();
         let progress = self.run.task(index);
         if let Some(report) = collected.report {
-            (progress.report, summary.interrupted) = (report, false);
+            progress.report = report;
+            summary.interrupted = false;
         }
         // Outside git each turn is seen alone, and not all the files so far.
         progress.made_headway =
             collected.made_headway || collected.work.is_none() && progress.made_headway;
         progress.work = collected.work.or(progress.work.take());
-        (progress.files, progress.remarks, progress.created) =
-            (collected.files, collected.remarks, collected.created);
+        progress.files = collected.files;
+        progress.remarks = collected.remarks;
+        progress.created = collected.created;
         let report = progress.report.clone();
         let reason = [&report.summary, &report.evidence, &summary.last_message]
             .into_iter()

@@ -48,8 +48,11 @@ impl Driver<'_> {
         if was_moved || matches!(replay, Replay::Absorbed) {
             self.account_for_lost_commits(&commits, was_moved);
         }
-        (self.run.finish.synced, self.run.wants_reread) = (true, false);
-        recorded.into_iter().for_each(|state| self.adopt(state));
+        self.run.finish.synced = true;
+        self.run.wants_reread = false;
+        if let Some(state) = recorded {
+            self.adopt(state);
+        }
 
         if !matches!(replay, Replay::Awaited) {
             self.drop_graft();

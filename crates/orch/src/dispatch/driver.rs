@@ -184,9 +184,12 @@ impl Driver<'_> {
         let now =
             Timestamp::from_microsecond(Timestamp::now().as_microsecond()).unwrap_or_default();
         let mut event = Event::default();
-        (event.seq, event.time) = (self.commons.counters.event, now);
-        (event.kind, event.message) = (kind.into(), head(message, 2000));
-        (event.plan, event.task) = (Some(self.run.record.slug.clone()), task);
+        event.seq = self.commons.counters.event;
+        event.time = now;
+        event.kind = kind.into();
+        event.message = head(message, 2000);
+        event.plan = Some(self.run.record.slug.clone());
+        event.task = task;
         self.commons.outbox.events.push((self.run.record.project.clone(), event.clone()));
         event
     }
@@ -217,10 +220,12 @@ impl Driver<'_> {
         let event = self.announce("alert.raised", task.clone(), message);
         self.commons.counters.alert += 1;
         let mut alert = Alert::default();
-        (alert.id, alert.severity, alert.time) =
-            (self.commons.counters.alert, severity, event.time);
-        (alert.plan, alert.task, alert.message) =
-            (self.run.record.slug.clone(), task, message.into());
+        alert.id = self.commons.counters.alert;
+        alert.severity = severity;
+        alert.time = event.time;
+        alert.plan = self.run.record.slug.clone();
+        alert.task = task;
+        alert.message = message.into();
         self.run.progress().alerts.push(alert);
         self.run.unwritten.alerts = true;
         self.notify(event);
@@ -230,7 +235,8 @@ impl Driver<'_> {
         let cleared: Vec<Alert> =
             self.run.record.progress.alerts.extract_if(.., |it| is_meant(it)).collect();
         for alert in cleared {
-            (self.run.unwritten.plan, self.run.unwritten.alerts) = (true, true);
+            self.run.unwritten.plan = true;
+            self.run.unwritten.alerts = true;
             self.announce("alert.cleared", alert.task, &alert.message);
         }
     }

@@ -3,9 +3,9 @@
 use ralph_model::text::count;
 use ralph_model::{Deliver, Oid, PauseReason, PlanState, TaskRecord, TaskState};
 
-use super::lifecycle::Stop;
 use super::reviews::Hearing;
 use super::run::Role;
+use super::stop::Stop;
 use super::{Driver, Errand};
 use crate::checks::Check;
 use crate::decide::reaction::SECOND_CHANCES;
@@ -87,8 +87,8 @@ impl Driver<'_> {
                             "flaky: `{check}` passed the final recheck only when it was run again"
                         ));
                     }
-                    (driver.run.finish.rechecked, driver.run.finish.hearing.evidence) =
-                        (true, rechecked.evidence);
+                    driver.run.finish.rechecked = true;
+                    driver.run.finish.hearing.evidence = rechecked.evidence;
                 }
                 Ok(rechecked) => driver.repair_checks(&rechecked),
                 Err(setback) => driver.suffer(setback),
@@ -177,7 +177,8 @@ impl Driver<'_> {
             (Some(branch), ..) => format!("the work is on the branch {branch}"),
         };
         if let Some(tip) = delivered.merged {
-            (progress.base, progress.tip) = (Some(tip.clone()), Some(tip));
+            progress.base = Some(tip.clone());
+            progress.tip = Some(tip);
             new.into_iter().for_each(|index| self.run.task(index).merged = true);
         }
         self.run.finish = Finish::default();

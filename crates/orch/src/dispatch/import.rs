@@ -8,8 +8,8 @@ use ralph_model::{
     Environment, PlanProgress, PlanRecord, PlanState, Refusal, Submission, Task, TaskState,
 };
 
-use super::lifecycle::Stop;
 use super::run::Role;
+use super::stop::Stop;
 use super::{Dispatcher, Driver};
 use crate::decide::reimport::reimport;
 use crate::decide::selection::select;
@@ -88,10 +88,13 @@ impl Driver<'_> {
             self.run.record.progress = PlanProgress { state, created, ..PlanProgress::default() };
         } else if moves {
             let progress = self.run.progress();
-            (progress.base, progress.tip, progress.graft) = (None, None, None);
+            progress.base = None;
+            progress.tip = None;
+            progress.graft = None;
             for task in result.tasks.iter_mut().filter(|task| !task.progress.state.is_cleared()) {
-                (task.progress.state, task.progress.stage, task.progress.work) =
-                    (TaskState::Pending, None, None);
+                task.progress.state = TaskState::Pending;
+                task.progress.stage = None;
+                task.progress.work = None;
             }
         }
         self.run.tasks = result.tasks;
@@ -112,22 +115,26 @@ impl Driver<'_> {
             .map(|it| it.key)
             .collect();
         self.run.flights.retain(|key, _| flying.contains(key));
-        (self.run.record.setup, self.run.record.file) = (setup.clone(), import.record.file.clone());
+        self.run.record.setup = setup.clone();
+        self.run.record.file = import.record.file.clone();
         self.run.record.slug.clone_from(&import.record.slug);
-        (self.run.unwritten.whole, self.run.wants_connect) = (true, true);
+        self.run.unwritten.whole = true;
+        self.run.wants_connect = true;
         // No failed task is left, so neither is a reason for its alert.
         self.clear_alerts(|alert| {
             alert.task.is_some() && alert.severity == ralph_model::Severity::Blocker
         });
 
         let progress = self.run.progress();
-        (progress.next_key, progress.selection, progress.no_wait) =
-            (result.next_key, selection, submission.no_wait);
+        progress.next_key = result.next_key;
+        progress.selection = selection;
+        progress.no_wait = submission.no_wait;
         if submission.staged && !attached {
             let message =
                 format!("`radioactive_ralph plan activate {}` starts it", import.record.slug);
-            (progress.state, progress.reason, progress.delivered) =
-                (PlanState::Staged, None, false);
+            progress.state = PlanState::Staged;
+            progress.reason = None;
+            progress.delivered = false;
             progress.message.clone_from(&message);
             self.announce("plan.staged", None, &message);
         } else {

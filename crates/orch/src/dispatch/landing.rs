@@ -83,7 +83,8 @@ impl Driver<'_> {
                 let hearing = Hearing::new(driver.seats(index), evidence);
                 let is_reviewed = driver.run.tasks[index].progress.stage == Some(Stage::Review);
                 let flight = driver.run.flight(index);
-                (flight.passed, flight.hearing) = (true, is_reviewed.then_some(hearing));
+                flight.passed = true;
+                flight.hearing = is_reviewed.then_some(hearing);
             }
             Err(setback) => driver.suffer(setback),
         });
@@ -137,11 +138,11 @@ impl Driver<'_> {
     fn obey(&mut self, order: Order<Oid>) {
         match order {
             Order::Cancel(ticket) => self.cancel(|job| job.role == Role::Check(Some(ticket))),
-            Order::Try { task, onto, ticket } => self
-                .run
-                .index(task)
-                .into_iter()
-                .for_each(|it| self.try_on(it, onto.clone(), ticket)),
+            Order::Try { task, onto, ticket } => {
+                if let Some(index) = self.run.index(task) {
+                    self.try_on(index, onto, ticket);
+                }
+            }
             Order::Reject(task) => {
                 if let Some(index) = self.run.index(task) {
                     let checked = self.run.flight(index).checked.take();
@@ -220,7 +221,9 @@ impl Driver<'_> {
                     // Someone else has moved the branch, or it moved but we cannot tell.
                     other => {
                         driver.run.wants_sync = true;
-                        other.err().into_iter().for_each(|setback| driver.suffer(setback));
+                        if let Err(setback) = other {
+                            driver.suffer(setback);
+                        }
                     }
                 }
             },
@@ -230,14 +233,14 @@ impl Driver<'_> {
     fn landed(&mut self, mut tip: Oid, landings: Vec<(u32, Oid)>) {
         if let Some(graft) = self.run.progress().graft.take() {
             self.run.progress().base = Some(graft.onto);
-            (self.run.wants_sync, self.run.wants_reread) = (true, true);
+            self.run.wants_sync = true;
+            self.run.wants_reread = true;
         }
         for (key, commit) in landings {
             let is_new = std::mem::replace(&mut tip, commit.clone()) != commit;
-            self.run
-                .index(key)
-                .into_iter()
-                .for_each(|index| self.complete(index, is_new.then(|| commit.clone())));
+            if let Some(index) = self.run.index(key) {
+                self.complete(index, is_new.then_some(commit));
+            }
         }
         self.run.progress().tip = Some(tip);
     }

@@ -5,6 +5,7 @@
 //! then lets any of it happen. Nothing here waits but for the database.
 
 mod actions;
+mod activation;
 mod agents;
 mod attempt;
 mod branch;
@@ -14,13 +15,13 @@ mod finish;
 mod flush;
 mod import;
 mod landing;
-mod lifecycle;
 mod repairs;
 mod reviews;
 mod rounds;
 mod run;
 mod settle;
 mod start;
+mod stop;
 mod tasks;
 mod views;
 

@@ -116,7 +116,9 @@ impl Driver<'_> {
             .run
             .index_of(&graft.task)
             .filter(|it| !self.run.tasks[*it].progress.state.is_cleared());
-        open.into_iter().for_each(|index| self.skip(index, "its conflict is no longer the same"));
+        if let Some(index) = open {
+            self.skip(index, "its conflict is no longer the same");
+        }
     }
 
     /// Adds `task` and returns its index, or else gives the plan up for `cause`.

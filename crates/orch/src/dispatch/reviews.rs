@@ -115,7 +115,8 @@ impl Driver<'_> {
     fn ask_reviewer(&mut self, index: usize, agent: Agent, kind: ReviewKind, mut case: Case) {
         let task = &self.run.tasks[index];
         let work = task.progress.work.as_ref();
-        (case.kind, case.task) = (Some(kind), task.spec.text.clone());
+        case.kind = Some(kind);
+        case.task = task.spec.text.clone();
         case.criteria =
             if kind == ReviewKind::Requirements { task.spec.criteria.clone() } else { Vec::new() };
         case.base = work.map(|work| work.base.clone());
@@ -222,7 +223,8 @@ impl Driver<'_> {
                 match (rejection(&verdict), verdict) {
                     (None, _) => {
                         let progress = driver.run.progress();
-                        (progress.owes_review, progress.origin) = (false, None);
+                        progress.owes_review = false;
+                        progress.origin = None;
                         driver.announce("plan.notice", None, "the final review passed");
                     }
                     (Some(failure), Ok(_)) => driver.repair_review(&failure),

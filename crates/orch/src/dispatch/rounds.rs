@@ -9,9 +9,9 @@ use ralph_model::{
 use ralph_observe::rounds::headline;
 
 use super::Driver;
-use super::lifecycle::Stop;
 use super::reviews::{Hearing, Seat};
 use super::run::Role;
+use super::stop::Stop;
 use crate::checks::Check;
 use crate::context::Job;
 use crate::decide::discovery::unique;

@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Errand;
 use super::finish::Finish;
-use super::lifecycle::Stop;
 use super::reviews::Hearing;
+use super::stop::Stop;
 use crate::checks::Checked;
 use crate::context::Context;
 use crate::decide::discovery::all_protected;

@@ -5,7 +5,7 @@ use ralph_model::text::{count, list};
 use ralph_model::{PauseReason, PlanState, Severity, TaskState};
 
 use super::agents::Hold;
-use super::lifecycle::Stop;
+use super::stop::Stop;
 use super::{Driver, Errand};
 
 impl Driver<'_> {

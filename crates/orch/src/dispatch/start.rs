@@ -110,7 +110,8 @@ impl Driver<'_> {
         let attempts = &mut self.run.task(index).attempts;
         if attempts.last().is_none_or(|attempt| attempt.ended.is_some()) {
             let mut attempt = Attempt::default();
-            (attempt.id, attempt.started) = (random_id(), Timestamp::now());
+            attempt.id = random_id();
+            attempt.started = Timestamp::now();
             attempts.push(attempt);
         }
     }

@@ -111,7 +111,8 @@ impl Driver<'_> {
             && std::mem::take(&mut progress.check_first)
         {
             // Its checks passed before other work landed, so no agent has had a go at it yet.
-            (progress.work, progress.failure) = (None, Some(failure));
+            progress.work = None;
+            progress.failure = Some(failure);
             return self.requeue(index);
         }
         match react(progress, failure.category, max_attempts, in_place) {
@@ -183,14 +184,17 @@ impl Driver<'_> {
             && !has_duty;
         progress.commit = commit.or(progress.commit.take());
         progress.unchanged &= progress.commit.is_none();
-        (progress.grade, progress.failure, progress.check_first) = (Some(grade), None, false);
+        progress.grade = Some(grade);
+        progress.failure = None;
+        progress.check_first = false;
         let message =
             format!("{grade}{}", if progress.unchanged { ", and changed nothing" } else { "" });
         self.set_state(index, TaskState::Done, &message);
 
         // A loop's audit is its recheck.
         let plan = self.run.progress();
-        (plan.owes_recheck, plan.owes_review) = (plan.owes_recheck || !in_place && !has_duty, true);
+        plan.owes_recheck = plan.owes_recheck || !in_place && !has_duty;
+        plan.owes_review = true;
         plan.last_landed = Some(id);
         plan.origin = plan.origin.take().or(plan.base.clone());
         self.run.finish.start_over();

@@ -83,7 +83,8 @@ pub(super) async fn settle(
     }
     findings.setup.deliver =
         if target.is_none() && deliver == Deliver::Merge { Deliver::Branch } else { deliver };
-    (findings.setup.branch, findings.setup.target) = (Some(branch), target);
+    findings.setup.branch = Some(branch);
+    findings.setup.target = target;
     Ok(head)
 }
 

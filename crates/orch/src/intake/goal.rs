@@ -8,7 +8,7 @@ use ralph_model::{Goal, LoopState, Refusal};
 use super::Findings;
 use super::branch::refuse;
 use crate::files::read_plain;
-use crate::steps::goal::record::{STATE, VERSION, parse_state};
+use crate::steps::goal::record::{LOG, STATE, VERSION, parse_state};
 
 const LONGEST_TEXT: usize = 256 << 10;
 
@@ -55,6 +55,14 @@ pub(super) async fn resume(
                 file.display()
             ))
             .hint("commit it, or run with --in-place"));
+        }
+        let log = [file.with_file_name(LOG)];
+        if !repo.ignored(&log).await.map_err(refuse)?.is_empty() {
+            let log = log[0].display();
+            return Err(Refusal::invalid(format!(
+                "git ignores {log}, so the rounds' notes would be lost"
+            ))
+            .hint("let git track docs/ralph/, or run with --in-place"));
         }
         bytes = committed;
     }

@@ -156,11 +156,12 @@ pub(crate) async fn survey(
         None => branch::settle_in_place(&mut findings, earlier.map(|it| &it.0))?,
     }
     let mut progress = PlanProgress::default();
-    if let Some(goal) = findings.setup.outline.goal.clone() {
+    if let Some(mut goal) = findings.setup.outline.goal.clone() {
         let state =
             goal::resume(&mut findings, &goal, earlier.and_then(|it| it.0.progress.goal.as_ref()))
                 .await?;
-        findings.setup.outline.goal.iter_mut().for_each(|goal| goal.terms = state.terms.clone());
+        goal.terms = state.terms.clone();
+        findings.setup.outline.goal = Some(goal);
         progress.goal = Some(state);
     }
     agents::settle(&mut findings)?;
@@ -179,10 +180,12 @@ pub(crate) async fn survey(
     findings.preview.least_turns = least_turns(&findings);
 
     let Findings { file, due, setup, mut preview, .. } = findings;
-    (preview.tasks, preview.unchecked) = (due.len(), setup.unchecked.clone());
-    (preview.checks, preview.setup) = (setup.settings.checks.clone(), setup.prepare.clone());
-    (preview.deliver, preview.target) =
-        (setup.branch.as_ref().map(|_| setup.deliver), setup.target.clone());
+    preview.tasks = due.len();
+    preview.unchecked = setup.unchecked.clone();
+    preview.checks = setup.settings.checks.clone();
+    preview.setup = setup.prepare.clone();
+    preview.deliver = setup.branch.as_ref().map(|_| setup.deliver);
+    preview.target = setup.target.clone();
     let id = history.earlier.as_ref().map_or_else(|| random_id().into(), |it| it.0.id.clone());
     Ok(Survey {
         record: PlanRecord {

@@ -72,7 +72,8 @@ pub(super) async fn settle(findings: &mut Findings<'_>, repo: &Repo, status: &St
     if !given.is_empty() {
         findings.notice(format!("workers get your uncommitted {given} to read"));
     }
-    (findings.setup.reading, findings.setup.edited) = (reading, edited);
+    findings.setup.reading = reading;
+    findings.setup.edited = edited;
 }
 
 /// Every word of the plan as a path in the project, and as one in the plan's `folder`.

@@ -87,7 +87,9 @@ fn serve(inbox: &mpsc::Receiver<Order>) {
                 path
             }
             Order::Close(path) => {
-                open.remove(&path).into_iter().for_each(CappedFile::close);
+                if let Some(file) = open.remove(&path) {
+                    file.close();
+                }
                 path
             }
             Order::Watch(path, waker) => {

@@ -202,8 +202,8 @@ async fn in_place(
         let repo = job.cx.repo()?;
         let mut changes = repo.changes(base, &tree).await?;
         changes.retain(|change| !job.cx.is_ledger(&change.path));
-        (collected.files, collected.made_headway) =
-            (describe(&changes), is_headway(&job.cx, &changes));
+        collected.files = describe(&changes);
+        collected.made_headway = is_headway(&job.cx, &changes);
         collected.remarks =
             remarks(repo, (base, &tree), &changes, &Protected::new(&harvest.protected_by_any))
                 .await?;

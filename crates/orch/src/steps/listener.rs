@@ -40,7 +40,8 @@ impl<'a> Listener<'a> {
                 biased;
                 () = sleep_until(next_telling), if untold => {
                     self.job.leash.signal(Signal::Activity(Activity::new(&self.doing, decoder.usage())));
-                    (untold, next_telling) = (false, Instant::now() + ACTIVITY_PACE);
+                    untold = false;
+                    next_telling = Instant::now() + ACTIVITY_PACE;
                     continue;
                 }
                 next = tee.next() => next,

@@ -106,7 +106,8 @@ async fn follow_target(job: &Job, position: Position) -> Result<Synced, Setback>
         if position.graft.is_some_and(|graft| graft.onto == target) && synced.tip == known_tip {
             synced.replay = Replay::Awaited;
         } else if synced.base == synced.tip {
-            (synced.base, synced.tip) = (target.clone(), target);
+            synced.base = target.clone();
+            synced.tip = target;
         } else if synced.base != target {
             job.leash.doing("replaying onto the moved branch");
             replay(cx, &mut synced, target, &position.ledger).await?;
@@ -167,7 +168,9 @@ async fn replay(
     let repo = cx.repo()?;
     let whole = repo.merge(&synced.base, &onto, &synced.tip).await?;
     if whole.conflicts.is_empty() && whole.tree == repo.tree_of(&onto).await? {
-        (synced.base, synced.tip, synced.replay) = (onto.clone(), onto, Replay::Absorbed);
+        synced.base = onto.clone();
+        synced.tip = onto;
+        synced.replay = Replay::Absorbed;
         return Ok(());
     }
     let replayed = repo.replay(&synced.base, &synced.tip, &onto).await?;
@@ -183,7 +186,9 @@ async fn replay(
         }
     }
     if paths.is_empty() {
-        (synced.base, synced.tip, synced.replay) = (onto, head, Replay::Done);
+        synced.base = onto;
+        synced.tip = head;
+        synced.replay = Replay::Done;
     } else {
         repo.set_ref(&format!("{}replay", plan_refs(&cx.plan.id)), &head).await?;
         synced.replay = Replay::Conflicts { onto, head, paths };

@@ -125,8 +125,9 @@ pub(crate) async fn ask(
     if let Some(line) = listener.denial.take().filter(|_| shell.writable.is_some()) {
         served.summary.denied.push(format!("{line} ({SANDBOX_HINT})"));
     }
-    (served.usage, served.retry_at, served.over_budget) =
-        (outcome.usage, outcome.retry_at, outcome.over_budget);
+    served.usage = outcome.usage;
+    served.retry_at = outcome.retry_at;
+    served.over_budget = outcome.over_budget;
     let was_stopped = matches!(ending, Ending::Stopped) && !listener.hopeless && !outcome.finished;
     served.summary.interrupted = was_stopped || outcome.over_budget;
     if !served.summary.interrupted {
@@ -154,7 +155,9 @@ async fn launch(
     let read_only = cx.in_place() && !matches!(question.kind, TurnKind::Work | TurnKind::Round);
     let mut writable = shell.writable.clone();
     if read_only {
-        writable.iter_mut().for_each(|paths| paths.retain(|path| *path != cx.checkout));
+        if let Some(paths) = &mut writable {
+            paths.retain(|path| *path != cx.checkout);
+        }
         // Ours cannot shield a checkout that lies under a writable path, but the agent's own may.
         let is_exposed =
             |paths: &mut Vec<PathBuf>| paths.iter().any(|path| cx.checkout.starts_with(path));

@@ -19,7 +19,7 @@ pub(crate) const STATE: &str = "STATE.json";
 pub(crate) const VERSION: u32 = 1;
 pub(super) const CONTRACT: &str = "CONTRACT.md";
 pub(super) const ARCHITECTURE: &str = "ARCHITECTURE.md";
-const LOG: &str = "LOG.md";
+pub(crate) const LOG: &str = "LOG.md";
 const OWN: [&str; 7] =
     [STATE, "rounds.jsonl", "runs.jsonl", "AUDIT.json", "rounds", "GOAL.md", CONTRACT];
 
