@@ -8,6 +8,7 @@ use ralph_client::{ConfigFiles, PlanCommand};
 
 use crate::completions::Completions;
 use crate::demo::Demo;
+use crate::gui::Gui;
 use crate::service::Service;
 use crate::verify::Verify;
 
@@ -61,6 +62,7 @@ pub enum Command {
     #[command(subcommand)]
     Service(Service),
     Demo(Demo),
+    Gui(Gui),
     /// The scripted agent of `demo`
     #[command(hide = true)]
     DemoAgent,

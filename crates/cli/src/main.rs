@@ -3,6 +3,7 @@
 mod args;
 mod completions;
 mod demo;
+mod gui;
 mod service;
 mod verify;
 
@@ -71,12 +72,14 @@ async fn dispatch(args: Args, name: &str, env: Environment) -> Result<Exit, Comm
     };
     match args.command {
         None if args.init => ralph_client::init(&here()?).await,
+        None if gui::is_desktop_launch(&env) => gui::Gui.run(here()?),
         None => ralph_client::bare(&here()?).await,
         Some(Command::Client(command)) => command.run(&here()?).await,
         Some(Command::Plan(command)) => command.run(&here()?).await,
         Some(Command::Verify(command)) => command.run(&here()?).await,
         Some(Command::Service(command)) => command.run(&here()?).await,
         Some(Command::Demo(command)) => command.run(name, &env).await,
+        Some(Command::Gui(command)) => command.run(here()?),
         Some(Command::DemoAgent) => demo::agent::run(&env),
         Some(Command::Completions(command)) => command.run(name),
     }

@@ -97,7 +97,7 @@ pub(super) async fn text(link: Link, id: FeedId, source: Source, news: Sender<Ne
             Source::Diff { task, .. } => {
                 let patch = link.ask(connection, Ask::Diff(task)).await?.all_bytes().await?;
                 let lines = match patch.as_slice() {
-                    [] => vec![Line::of(Tone::Faint, "The task has changed nothing.")],
+                    [] => vec![Line::of(Tone::Faint, "There is no change to show.")],
                     patch => marks::diff(&String::from_utf8_lossy(patch)),
                 };
                 tell(&news, News::Lines(id, lines)).await;

@@ -1,0 +1,120 @@
+//! The second level: one plan, as a graph or as a list.
+
+use egui::{ScrollArea, TextEdit, Ui};
+use ralph_model::TaskId;
+use ralph_observe::{
+    Line, PlanView, TaskTable, TaskView, Tone, Viewport, advice, detail, marks, pages,
+};
+
+use crate::look::{self, BODY, CODE, HEADING};
+use crate::scene::{Scene, Wish, beside};
+use crate::{graph, task, text};
+
+/// A larger plan opens as a list, as its graph is too large to take in.
+const MOST_DRAWN: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tab {
+    Graph,
+    List,
+    About,
+}
+
+pub(crate) struct Plan {
+    pub(crate) slug: String,
+    /// `None` until the user has chosen.
+    tab: Option<Tab>,
+    query: String,
+}
+
+impl Plan {
+    pub(crate) fn new(slug: String) -> Self {
+        Self { slug, tab: None, query: String::new() }
+    }
+
+    pub(crate) fn show(
+        &mut self,
+        ui: &mut Ui,
+        scene: &mut Scene<'_>,
+        plan: &PlanView,
+        selected: Option<&TaskId>,
+    ) {
+        let title = Line::of(Tone::Strong, &plan.title);
+        beside(ui, |ui| scene.plan_buttons(ui, plan), |ui| look::row(ui, &title, HEADING));
+        let mark = marks::of_plan(plan);
+        let state = Line::of(mark.tone, format!("{} {}   ", mark.symbol, mark.word));
+        look::say(ui, &state.then(pages::totals(plan, scene.now)), BODY);
+        look::progress(ui, plan);
+        ScrollArea::vertical().id_salt("calls").max_height(ui.available_height() / 3.0).show(
+            ui,
+            |ui| {
+                scene.say(ui, pages::standing(plan));
+                scene.outages(ui);
+                scene.calls(ui, plan);
+            },
+        );
+        ui.separator();
+
+        let fitting = if plan.tasks.len() > MOST_DRAWN { Tab::List } else { Tab::Graph };
+        let shown = self.tab.unwrap_or(fitting);
+        ui.horizontal(|ui| {
+            for (tab, name) in [(Tab::Graph, "Graph"), (Tab::List, "List"), (Tab::About, "About")] {
+                if ui.selectable_label(tab == shown, name).clicked() {
+                    self.tab = Some(tab);
+                }
+            }
+            if shown == Tab::List {
+                let label = ui.label("Filter");
+                ui.add(TextEdit::singleline(&mut self.query)).labelled_by(label.id);
+            }
+        });
+        let clicked = match shown {
+            Tab::Graph => graph::show(ui, scene, plan, selected),
+            Tab::List => self.list(ui, scene, plan, selected),
+            Tab::About => return about(ui, scene, plan),
+        };
+        scene.wishes.extend(clicked.map(|it| Wish::Open(plan.slug.clone(), Some(it.id.clone()))));
+    }
+
+    /// Gives the task that was clicked.
+    fn list<'a>(
+        &self,
+        ui: &mut Ui,
+        scene: &Scene<'_>,
+        plan: &'a PlanView,
+        selected: Option<&TaskId>,
+    ) -> Option<&'a TaskView> {
+        let query = self.query.to_lowercase();
+        let is_found = |task: &&TaskView| {
+            let (word, labels) = (marks::of_task(task).word, task.group.iter().chain(&task.team));
+            let mut texts =
+                [&*task.id, &task.title, &word].into_iter().chain(labels.map(|it| &**it));
+            texts.any(|text| text.to_lowercase().contains(&query))
+        };
+        let tasks: Vec<_> = plan.tasks.iter().filter(is_found).collect();
+        let width = Some(text::columns(ui).saturating_sub(5));
+        let view = Viewport { now: scene.now.clone(), width };
+        let table = TaskTable::new(scene.snapshot, plan, tasks.iter().copied(), &view);
+
+        let mut clicked = None;
+        ui.spacing_mut().interact_size.y = 24.0;
+        ui.spacing_mut().item_spacing.y = 0.0;
+        let area = ScrollArea::vertical().id_salt("list").auto_shrink(false);
+        area.show_rows(ui, ui.spacing().interact_size.y, tasks.len(), |ui, rows| {
+            for &task in &tasks[rows] {
+                if look::choice(ui, selected == Some(&task.id), &table.row(task), CODE).clicked() {
+                    clicked = Some(task);
+                }
+            }
+        });
+        clicked
+    }
+}
+
+fn about(ui: &mut Ui, scene: &Scene<'_>, plan: &PlanView) {
+    ScrollArea::vertical().id_salt("about").auto_shrink(false).show(ui, |ui| {
+        task::facts(ui, scene, &detail::of_plan(plan, scene.now));
+        scene.say(ui, plan.review.iter().flat_map(|it| detail::verdict("final review", it)));
+        scene.say(ui, advice::remarks(plan));
+    });
+}

@@ -1,0 +1,147 @@
+//! The third level: one task's details, transcript and diff.
+
+use egui::{Label, ScrollArea, Ui};
+use ralph_model::{LogQuery, TaskId, TaskRef};
+use ralph_observe::detail::{self, Facts};
+use ralph_observe::{Line, PlanView, TaskView, Tone, Waits, marks};
+
+use crate::link::{FeedId, Link};
+use crate::look::{self, BODY, CODE, HEADING, SMALL};
+use crate::scene::{Scene, Wish, beside};
+use crate::text::{Source, Text};
+
+const LABEL_WIDTH: f32 = 78.0;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tab {
+    Details,
+    Transcript,
+    Diff,
+}
+
+pub(crate) struct Task {
+    pub(crate) id: TaskId,
+    /// `None` until it is first shown.
+    tab: Option<Tab>,
+    /// The attempt whose transcript is shown, unless that is the last.
+    attempt: Option<usize>,
+    pub(crate) text: Option<Text>,
+}
+
+impl Task {
+    pub(crate) fn new(id: TaskId) -> Self {
+        Self { id, tab: None, attempt: None, text: None }
+    }
+
+    /// The text that the feed `id` fills, if it is still shown.
+    pub(crate) fn text_of(&mut self, id: FeedId) -> Option<&mut Text> {
+        self.text.as_mut().filter(|text| text.id == id)
+    }
+
+    pub(crate) fn show(
+        &mut self,
+        ui: &mut Ui,
+        scene: &mut Scene<'_>,
+        link: &mut Link,
+        (plan, task): (&PlanView, &TaskView),
+    ) {
+        let mark = marks::of_task(task);
+        let buttons = |ui: &mut Ui| {
+            if ui.button("Close").clicked() {
+                scene.wishes.push(Wish::Open(plan.slug.clone(), None));
+            }
+            scene.task_buttons(ui, plan, task);
+        };
+        beside(ui, buttons, |ui| look::row(ui, &mark.on(&task.id), HEADING));
+        scene.say(ui, [mark.label().with(Tone::Plain, "   ").with(Tone::Plain, &task.title)]);
+        ui.separator();
+
+        let name = TaskRef::new(task.id.as_str(), Some(plan.slug.clone()));
+        let source = match self.tabs(ui, task) {
+            Tab::Details => {
+                self.text = None;
+                return details(ui, scene, plan, task);
+            }
+            _ if task.attempts == 0 => {
+                return scene.say(ui, [Line::of(Tone::Faint, "It has had no attempt.")]);
+            }
+            Tab::Transcript => {
+                let (attempt, mut query) =
+                    (self.attempt.unwrap_or(task.attempts), LogQuery::default());
+                query.task = name;
+                query.attempt = attempt.try_into().ok();
+                query.follow = attempt == task.attempts && task.state.is_in_flight();
+                Source::Log(query)
+            }
+            Tab::Diff => Source::Diff { task: name, attempts: task.attempts, state: task.state },
+        };
+        self.text.take_if(|text| text.source != source);
+        let root = &scene.snapshot.project.root;
+        self.text.get_or_insert_with(|| Text::fetch(link, root, source)).show(ui, scene.name);
+    }
+
+    /// A task at work opens on its transcript.
+    fn tabs(&mut self, ui: &mut Ui, task: &TaskView) -> Tab {
+        let first = if task.state.is_in_flight() { Tab::Transcript } else { Tab::Details };
+        let tab = self.tab.get_or_insert(first);
+        ui.horizontal_wrapped(|ui| {
+            ui.selectable_value(tab, Tab::Details, "Details");
+            ui.selectable_value(tab, Tab::Transcript, "Transcript");
+            ui.selectable_value(tab, Tab::Diff, "Diff");
+            if *tab == Tab::Transcript && task.attempts > 1 {
+                ui.separator();
+                ui.label("attempt");
+                for number in 1..=task.attempts {
+                    let attempt = Some(number).filter(|&number| number < task.attempts);
+                    ui.selectable_value(&mut self.attempt, attempt, number.to_string());
+                }
+            }
+        });
+        *tab
+    }
+}
+
+fn details(ui: &mut Ui, scene: &Scene<'_>, plan: &PlanView, task: &TaskView) {
+    let waits = Waits::of(scene.snapshot, plan, scene.now);
+    ScrollArea::vertical().id_salt(("details", &task.id)).auto_shrink(false).show(ui, |ui| {
+        facts(ui, scene, &detail::of_task(task, plan, &waits, scene.now));
+        let card = |ui: &mut Ui, heading: Option<Line>, lines: Vec<Line>, output: Vec<Line>| {
+            look::card(ui).show(ui, |ui| {
+                ui.take_available_width();
+                if let Some(heading) = heading {
+                    look::say(ui, &heading, SMALL);
+                }
+                scene.say(ui, lines);
+                ui.spacing_mut().item_spacing.y = 0.0;
+                ScrollArea::horizontal().id_salt(ui.next_auto_id()).show(ui, |ui| {
+                    for line in output {
+                        ui.add(Label::new(look::job(ui, &line, CODE)).extend());
+                    }
+                });
+            });
+        };
+        let output = |failure| detail::output(failure, usize::MAX);
+        if let Some(failure) = detail::failure_beyond_attempts(task) {
+            card(ui, None, vec![detail::cause(failure)], output(failure));
+        }
+        for (index, attempt) in task.history.iter().enumerate().rev() {
+            let heading = detail::attempt_heading(index + 1, attempt, plan, scene.now);
+            let output = attempt.failure.iter().flat_map(output).collect();
+            card(ui, Some(heading), detail::attempt_results(attempt), output);
+        }
+    });
+}
+
+/// Labels on the left, values on the right.
+pub(crate) fn facts(ui: &mut Ui, scene: &Scene<'_>, facts: &Facts) {
+    for same in facts.0.chunk_by(|a, b| a.0 == b.0) {
+        ui.horizontal_top(|ui| {
+            let label = Label::new(look::job(ui, &Line::of(Tone::Faint, same[0].0), BODY));
+            let used = ui.add(label).rect.width();
+            ui.add_space((LABEL_WIDTH - used).max(0.0));
+            let values = same.iter().flat_map(|(_, value)| Line::each(Tone::Plain, value));
+            ui.vertical(|ui| scene.say(ui, values));
+        });
+    }
+    ui.add_space(4.0);
+}

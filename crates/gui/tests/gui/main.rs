@@ -1,0 +1,8 @@
+//! The desktop app, driven by its labels against the real executable, with shell scripts as agents.
+//!
+//! The executable must have been built with the feature `gui`; `.ci/run` has the commands.
+
+mod buttons;
+mod desk;
+mod launching;
+mod showing;

@@ -1,0 +1,71 @@
+//! What the window makes of the fixtures that the other views are tested with.
+
+use ralph_observe::{Snapshot, TaskView, Update};
+use serde_json::Value;
+
+use crate::desk::{Desk, Window};
+
+fn project() -> Snapshot {
+    serde_json::from_str(include_str!("../../../observe/src/tests/project.json")).unwrap()
+}
+
+/// A window that has settled down to having no supervisor.
+fn window(desk: &Desk) -> Window {
+    let mut window = desk.window("/".as_ref());
+    window.sees("No supervisor is running");
+    window
+}
+
+fn show(window: &mut Window, snapshot: Snapshot) -> &mut Window {
+    let app = window.harness.state_mut().as_mut().unwrap();
+    app.apply(snapshot.project.root.clone(), Update::Snapshot(Box::new(snapshot)));
+    window.harness.run_steps(2);
+    window
+}
+
+/// A field that is added to a task fails this test until the fixture and the window have it.
+#[test]
+fn every_field_of_a_task_is_shown() {
+    let full = include_str!("../../../client/src/tui/full_task.json");
+    let full = serde_json::to_value(serde_json::from_str::<TaskView>(full).unwrap()).unwrap();
+    let desk = Desk::new("");
+    let shown = |task: &Value| {
+        let mut snapshot = project();
+        let task: TaskView = serde_json::from_value(task.clone()).unwrap();
+        let label = format!("{}: {}", task.id, ralph_observe::marks::of_task(&task).word);
+        // No clock runs, so that two frames differ only by the task.
+        snapshot.providers.clear();
+        snapshot.plans[0].started = None;
+        snapshot.plans[0].tasks = vec![task];
+        show(&mut window(&desk), snapshot).click("Open").click(&label).click("Details").text()
+    };
+
+    let with_all = shown(&full);
+    let Value::Object(empty) = serde_json::to_value(TaskView::default()).unwrap() else { panic!() };
+    for (field, nothing) in empty {
+        assert_ne!(full[&field], nothing, "the fixture leaves `{field}` empty");
+        let mut without = full.clone();
+        without[&field] = nothing;
+        assert_ne!(with_all, shown(&without), "the window does not show `{field}`");
+    }
+    assert_eq!(with_all, shown(&full));
+    for text in ["make smoke", "flaky", "judge", "no eviction", "It feels fast", "verdict text"] {
+        assert!(with_all.contains(text), "the window lacks `{text}`");
+    }
+}
+
+#[test]
+fn ten_thousand_tasks_can_be_searched_and_only_those_in_view_are_drawn() {
+    let mut snapshot = project();
+    let tasks = &mut snapshot.plans[0].tasks;
+    tasks.truncate(1);
+    for number in 0..10_000 {
+        tasks.push(tasks[0].clone());
+        tasks.last_mut().unwrap().id = format!("t{number}").into();
+    }
+    let desk = Desk::new("");
+    let mut window = window(&desk);
+    assert!(!show(&mut window, snapshot).click("Open").sees("t1 ").text().contains("t9999"));
+    assert!(!window.fill("Filter", "T9999").sees("✔ t9999").text().contains("t1 "));
+    assert!(window.click("Graph").sees("t0: proven").text().lines().count() < 200);
+}
