@@ -117,7 +117,10 @@ impl Session {
         let is_ceiling = |dir: &Path| std::env::split_paths(ceilings).any(|it| it == dir);
         let mut searched =
             self.dir.ancestors().take_while(|dir| *dir == self.dir || !is_ceiling(dir));
-        searched.find(|dir| dir.join(".git").exists()).unwrap_or(&self.dir)
+        // Git passes over a `.git` that is no repository, such as an empty one.
+        searched
+            .find(|dir| dir.join(".git").is_file() || dir.join(".git/HEAD").exists())
+            .unwrap_or(&self.dir)
     }
 
     /// Replaces the project's stored layer, or the user's.

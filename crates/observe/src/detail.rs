@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, ZonedDateTime};
 use ralph_model::{
-    Attempt, CheckRun, Deliver, Failure, Node, Origin, TaskState, Usage, Verdict, text,
+    Attempt, CheckRun, Deliver, Duty, Failure, Node, Origin, TaskState, Usage, Verdict, text,
 };
 
 use crate::{Line, PlanView, TaskView, Tone, Waits, columns, figures, marks, safe};
@@ -72,6 +72,11 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
         Origin::Repair => Some("a repair that Ralph added"),
         _ => None,
     };
+    let part = match task.duty {
+        Some(Duty::Round(number)) => Some(format!("round {number} of a loop")),
+        Some(Duty::Audit(number)) => Some(format!("the audit after round {number}")),
+        _ => None,
+    };
     let after = task.after.iter().map(|edge| match &edge.on {
         Node::Task(id) => id.as_str(),
         Node::Join(_) => "the group before",
@@ -94,6 +99,7 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
     facts.add("group", task.group.clone());
     facts.add("team", task.team.clone());
     facts.add("origin", origin.map(str::to_owned));
+    facts.add("part", part);
     facts.add("after", [text::list(after)]);
     facts.add("check", task.accept.iter().map(|command| code(command)));
     facts.add("check", task.accept_files.iter().map(|path| format!("{} exists", code(path))));

@@ -191,6 +191,7 @@ impl Narrator {
             (TaskState::ReadyPendingApproval, _) if view.width.is_none() => self.gate(plan, new),
             _ => return lines,
         });
+        lines.extend(rounds::gaps(new));
         lines
     }
 

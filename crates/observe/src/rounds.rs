@@ -3,6 +3,7 @@
 use ralph_model::text::{count, one_line};
 use ralph_model::{Audit, Duty, Table, TaskState};
 
+use crate::detail::code;
 use crate::{Line, PlanView, Tally, TaskView, Tone};
 
 /// What a round did, in a few words from its report.
@@ -18,6 +19,22 @@ pub(crate) fn verdict(task: &TaskView) -> Option<bool> {
     task.history.last().filter(|_| is_over).map(Audit::is_satisfied_by)
 }
 
+/// What `task` found missing, if it is an audit.
+pub(crate) fn gaps(task: &TaskView) -> Vec<Line> {
+    let Some(attempt) = task.history.last().filter(|_| verdict(task) == Some(false)) else {
+        return Vec::new();
+    };
+    let failed = attempt.checks.iter().filter(|check| !check.passed);
+    let failed = failed.map(|check| format!("the check {} fails", code(&check.command)));
+    let dissents = attempt.reviews.iter().filter(|verdict| !verdict.pass);
+    let findings = dissents.flat_map(|verdict| verdict.findings.iter().cloned());
+    failed.chain(findings).map(|gap| item("gap: ", Tone::Warn, &gap)).collect()
+}
+
+fn item(label: &str, tone: Tone, text: &str) -> Line {
+    Line::of(tone, label).hanging().with(Tone::Plain, one_line(text, 600)).indented(2)
+}
+
 /// How far a plan has come: a loop's rounds, or else what `of_tasks` says of its tasks.
 pub(crate) fn progress(plan: &PlanView, of_tasks: fn(&Tally) -> String) -> String {
     match &plan.goal {
@@ -27,7 +44,7 @@ pub(crate) fn progress(plan: &PlanView, of_tasks: fn(&Tally) -> String) -> Strin
 }
 
 /// A loop's last audit with its gaps, and where its record is. Nothing for any other plan.
-pub(crate) fn account(plan: &PlanView) -> Vec<Line> {
+pub fn account(plan: &PlanView) -> Vec<Line> {
     let Some(goal) = &plan.goal else { return Vec::new() };
     let mut lines = Vec::new();
     if let Some(audit) = &goal.audit {
@@ -37,9 +54,6 @@ pub(crate) fn account(plan: &PlanView) -> Vec<Line> {
         };
         let which = format!("The audit after round {} ", audit.after_round);
         lines.push(Line::plain(which).with(tone, verdict).with(Tone::Plain, "."));
-        let item = |label, tone, text: &str| {
-            Line::of(tone, label).hanging().with(Tone::Plain, one_line(text, 600)).indented(2)
-        };
         lines.extend(audit.gaps.iter().map(|gap| item("gap: ", Tone::Warn, gap)));
         if audit.satisfied && !audit.evidence.is_empty() {
             lines.push(item("evidence: ", Tone::Faint, &audit.evidence));

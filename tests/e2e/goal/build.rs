@@ -54,11 +54,10 @@ fn a_round_lands_only_once_the_projects_checks_pass() {
 
 #[test]
 fn rounds_are_tasks_to_the_watchdog_and_the_views() {
-    let round = format!("echo musing; [ $RALPH_ATTEMPT = 2 ] || hang; {FINISH}");
-    let world = world_with(&round, AGREE);
-    let mut running = world.spawn(&format!("{LOOP} --set stall_timeout=2s"));
-    running.await_text("stalled");
-    running.finish().success();
+    let world = world_with("hang", AGREE);
+    call(&world, "--set stall_timeout=300ms --set max_attempts=1").code(1).says("stalled");
+    world.agent(&script(&format!("echo musing; {FINISH}"), AGREE));
+    call(&world, "--set stall_timeout=10m").success();
     world.ralph("logs r001").success().says("musing");
     world.ralph("diff r001").success().says("f1");
     world.ralph("status").success().says("1 round done").says("r001 claimed Finish");
@@ -69,6 +68,7 @@ fn rounds_are_tasks_to_the_watchdog_and_the_views() {
 #[test]
 fn a_project_outside_git_gets_its_record_in_place() {
     let world = World::without_git();
+    world.sh("mkdir ../.git");
     world.agent(&script(MAKE, DISSENT));
     call(&world, "--rounds 4 --accept 'test -f f5'").code(1).never_says("stopped early");
     assert_eq!(recorded(&world, "AUDIT.json")["satisfied"], false);

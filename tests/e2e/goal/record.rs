@@ -69,3 +69,12 @@ fn a_damaged_record_is_refused_and_left_alone() {
     call(&world, "").code(2).says("make-things/STATE.json").says("--name");
     assert_eq!((text(&world, "STATE.json"), course(&world)), ("{ oops".into(), String::new()));
 }
+
+#[test]
+fn a_record_that_git_ignores_is_refused_unless_in_place() {
+    let world = world_with(FINISH, AGREE);
+    world.write(".gitignore", "docs/\n").commit("Ignore the docs");
+    call(&world, "").code(2).says("git ignores docs/ralph/make-things/LOG.md");
+    call(&world, "--in-place").success();
+    assert_eq!(world.git("status --porcelain"), "?? f1");
+}

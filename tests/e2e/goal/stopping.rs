@@ -6,7 +6,8 @@ use crate::support::Signal;
 #[test]
 fn done_brings_the_audit_forward_and_its_gaps_go_to_the_next_round() {
     let world = world_with(FINISH, &script_by_file("f2"));
-    call(&world, "").success().says("audit-r001 gaps").never_says("The lid is missing");
+    call(&world, "").success().says("audit-r001 gaps").says("gap: The lid is missing");
+    world.ralph("status").never_says("The lid is missing");
     assert_eq!(course(&world), "r001 audit-r001 r002 audit-r002");
     assert_has(&prompt(&world, "r002"), &["The lid is missing"]);
 }
