@@ -5,6 +5,7 @@
 
 mod cli;
 mod failures;
+mod integrations;
 mod model;
 mod orders;
 mod review;

@@ -1,0 +1,51 @@
+//! DeepSeek's harness, for the tests of `integrations/dsh`: pinned, with the Node.js that it needs.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::workspace::{command, root, stdout};
+
+const PINS: &str = "tests/dsh";
+const PIN_FILES: [&str; 3] = ["package.json", "package-lock.json", ".npmrc"];
+const NODE: &str = "nodejs=24.16.0";
+const PROGRAMS: [&str; 3] = ["node/bin/node", "node_modules/.bin/dsh", "node_modules/.bin/pnpm"];
+
+/// Makes `dir` hold the pinned programs, and returns their paths as one variable's value.
+pub(crate) fn install(dir: &Path) -> Result<OsString> {
+    let read = |name| fs::read(root().join(PINS).join(name)).context(name);
+    let pins = PIN_FILES.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+    let (stamp, wanted) = (dir.join("installed"), [&pins.concat(), NODE.as_bytes()].concat());
+    let missing = || PROGRAMS.into_iter().find(|path| !dir.join(path).is_file());
+
+    if fs::read(&stamp).ok().as_ref() != Some(&wanted) || missing().is_some() {
+        println!("contract: installing DeepSeek's harness into {}", dir.display());
+        if dir.exists() {
+            fs::remove_dir_all(dir)?;
+        }
+        install_node(dir)?;
+        for (name, bytes) in PIN_FILES.iter().zip(&pins) {
+            fs::write(dir.join(name), bytes)?;
+        }
+        // It would warn that the Node.js which runs npm is too old for these packages.
+        let install = ["install", "--no-audit", "--no-fund", "--loglevel=error"];
+        stdout(command("npm").current_dir(dir).args(install))?;
+        fs::write(&stamp, wanted)?;
+    }
+    ensure!(missing().is_none(), "`{}` was not installed", missing().unwrap_or_default());
+    Ok(env::join_paths(PROGRAMS.map(|path| dir.join(path)))?)
+}
+
+fn install_node(dir: &Path) -> Result<()> {
+    // Its cache and its list of environments would otherwise settle in the user's home.
+    let home = dir.join("home");
+    fs::create_dir_all(&home)?;
+    let mut create = command("micromamba");
+    create.env("HOME", &home).env("MAMBA_ROOT_PREFIX", &home);
+    create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]);
+    stdout(create.arg("--prefix").arg(dir.join("node")).arg(NODE))
+        .context("the contract tests need micromamba, and conda-forge within its reach")?;
+    Ok(())
+}
