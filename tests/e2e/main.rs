@@ -2,8 +2,19 @@
 
 mod client;
 mod contract;
+mod delivery;
 mod demo;
+mod formats;
+mod goal;
+mod identity;
 mod notify;
+mod proof;
+mod reviews;
 mod service;
 mod settings;
+mod spine;
+mod steering;
 mod support;
+mod unattended;
+mod views;
+mod workspaces;

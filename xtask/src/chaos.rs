@@ -24,6 +24,7 @@ pub(crate) fn run(seed: Option<&str>) -> Result<()> {
         "--ignored",
         "--format=pretty",
         "unattended::",
+        "goal::",
     ]);
     let tests = tests.env("CHAOS_SEED", seed.to_string()).stderr(Stdio::inherit()).output()?;
 

@@ -20,9 +20,11 @@ const NATIVE_PACKAGES: [&str; 2] = ["@anthropic-ai/claude-code", "opencode-ai"];
 pub(crate) fn run(prefix: &str) -> Result<()> {
     let bin = install(&root().join("target/agents"))?;
     let filter = format!("contract::{prefix}");
-    // With `--test` or `-p` cargo would pick other features, and compile much a second time.
+    // With `--test e2e` or `-p` cargo would pick other features, and compile much a second time.
     let mut tests = command("cargo");
-    tests.args(["test", "--quiet", "--", "--ignored", "--format=pretty", &filter]);
+    tests.args(["test", "--tests", "--quiet", "--", "--ignored", "--format=pretty", &filter]);
+    tests.env("RALPH_CONTRACT_TOOLS", crate::tools::install(&root().join("target/tools"))?);
+    tests.env("RALPH_CONTRACT_DSH", crate::dsh::install(&root().join("target/dsh"))?);
     let mut tests = tests.env("RALPH_CONTRACT_BIN", bin).stdout(Stdio::piped()).spawn()?;
 
     let mut passed = 0;

@@ -1,8 +1,14 @@
 //! The project's chores, one file each. Run them as `cargo xtask TASK`.
 
+mod bench;
+mod chaos;
 mod contract;
+mod dsh;
+mod integrations;
+mod picture;
 mod self_test;
 mod tidy;
+mod tools;
 mod workspace;
 
 use anyhow::{Result, bail};
@@ -11,15 +17,24 @@ const USAGE: &str = "\
 usage: cargo xtask TASK
 
   tidy                          check the crate graph, the source files and the docs' links
+  integrations                  lint and type-check the integrations for pi and DSH
   contract [TEST]               install the real agents, and test Ralph against them
+  chaos [--seed N]              crash the supervisor at every step, and at 200 random instants
+  bench [ROW...]                measure the release binary; also --rounds N, --binary PATH, --small
+  picture                       remake docs/images/run.svg from a run of the demo
   self-test [--provider NAME]   have Ralph run docs/plans/self-test.md on this checkout";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["tidy"] => tidy::run(),
+        ["integrations"] => integrations::run(),
         ["contract"] => contract::run(""),
         ["contract", test] => contract::run(test),
+        ["chaos"] => chaos::run(None),
+        ["chaos", "--seed", seed] => chaos::run(Some(seed)),
+        ["bench", ref args @ ..] => bench::run(args),
+        ["picture"] => picture::run(),
         ["self-test"] => self_test::run(None),
         ["self-test", "--provider", name] => self_test::run(Some(name)),
         ["help" | "--help" | "-h"] => {

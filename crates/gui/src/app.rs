@@ -161,6 +161,8 @@ impl App {
         {
             self.ask_to_import(Path::new(""));
         }
+        let foot = Panel::bottom("theme").frame(egui::Frame::NONE).show_separator_line(false);
+        foot.show(ui, look::theme_switch);
         let (shown, mut chosen) = (self.root(), None);
         let open = self.plan.as_ref().map(|plan| &plan.slug);
         ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {

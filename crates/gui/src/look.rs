@@ -78,7 +78,7 @@ impl Palette {
     }
 }
 
-/// Sets the window up for both themes. Which one shows is the desktop's choice.
+/// Sets the window up for both themes. It opens in the desktop's, where that is told.
 pub(crate) fn install(window: &egui::Context) {
     let mut fonts = egui::FontDefinitions::default();
     // Only the fixed-width face has the marks.
@@ -103,6 +103,14 @@ pub(crate) fn install(window: &egui::Context) {
             visuals.widgets.inactive.fg_stroke.color = palette.plain;
             visuals.widgets.inactive.weak_bg_fill = palette.card.lerp_to_gamma(palette.border, 0.6);
         });
+    }
+}
+
+pub(crate) fn theme_switch(ui: &mut Ui) {
+    let (label, other) =
+        if ui.visuals().dark_mode { ("Light", Theme::Light) } else { ("Dark", Theme::Dark) };
+    if choice(ui, false, &Line::of(Tone::Faint, format!("{label} colours")), SMALL).clicked() {
+        ui.ctx().set_theme(other);
     }
 }
 

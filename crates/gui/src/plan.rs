@@ -3,7 +3,7 @@
 use egui::{ScrollArea, TextEdit, Ui};
 use ralph_model::TaskId;
 use ralph_observe::{
-    Line, PlanView, TaskTable, TaskView, Tone, Viewport, advice, detail, marks, pages,
+    Line, PlanView, TaskTable, TaskView, Tone, Viewport, advice, detail, marks, pages, rounds,
 };
 
 use crate::look::{self, BODY, CODE, HEADING};
@@ -49,6 +49,7 @@ impl Plan {
             ui,
             |ui| {
                 scene.say(ui, pages::standing(plan));
+                scene.say(ui, rounds::account(plan));
                 scene.outages(ui);
                 scene.calls(ui, plan);
             },

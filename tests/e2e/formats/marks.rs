@@ -106,13 +106,17 @@ fn marks_go_onto_the_text_as_the_user_has_edited_it_meanwhile() {
 
 #[test]
 fn a_box_that_is_reworded_meanwhile_is_not_ticked_for_the_old_words() {
-    let world = willing();
-    world.write("plan.md", "- [ ] T001 Paint it red\n").agent("signal started; await go; touch a");
-    let run = world.spawn("run plan.md");
-    let renumbered = "- [ ] T001 Sand it\n- [ ] T002 Paint it red\n";
-    world.await_signal("started").write("plan.md", renumbered).signal("go");
-    run.finish().success();
-    assert!(world.read("plan.md").contains("[ ] T001 Sand it"), "{}", world.read("plan.md"));
+    for tracked in [false, true] {
+        let world = willing();
+        let save = |text| _ = if tracked { world.plan(text) } else { world.write("plan.md", text) };
+        save("- [ ] T001 Paint it red\n");
+        let run = world.agent("signal started; await go; touch a").spawn("run plan.md");
+        world.await_signal("started");
+        save("- [ ] T001 Sand it\n- [ ] T002 Paint it red\n");
+        world.signal("go");
+        run.finish().success();
+        assert!(world.read("plan.md").contains("[ ] T001 Sand it"), "{}", world.read("plan.md"));
+    }
 }
 
 #[test]

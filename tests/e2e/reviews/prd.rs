@@ -220,3 +220,18 @@ fn the_reasoning_reviewer_is_by_default_the_reviewer_at_high_effort() {
     world.ralph("run --effort low").success();
     assert_eq!(world.notes("effort"), ["high"]);
 }
+
+#[test]
+fn the_final_review_does_not_judge_the_users_own_commits() {
+    for limit in ["1", "2"] {
+        let world = court(&format!("signal started; await go; {WORK}"), PASS);
+        commit_prd(&world, "prd.json", "Letters", &[story("a"), story("b")]);
+        let run = world.spawn(["run", "--limit", limit]);
+        world.await_signal("started").write("mine.txt", "TODO: my own\n").commit("Work meanwhile");
+        world.signal("go");
+        run.finish().success();
+        world.ralph("run").success();
+        let prompt = &reviews(&world)[0].prompt;
+        assert!(prompt.contains("b/a.txt") && !prompt.contains("my own"), "{limit}: {prompt}");
+    }
+}

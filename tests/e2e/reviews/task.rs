@@ -285,3 +285,12 @@ fn in_place_the_reviewer_sees_only_its_tasks_change() {
     assert!(prompt.contains("+body of b"), "{prompt}");
     assert!(!prompt.contains("body of a") && !prompt.contains("own edit"), "{prompt}");
 }
+
+#[test]
+fn the_users_own_change_to_the_agents_configuration_reaches_the_reviewer() {
+    let world = court(WORK, &format!(r#"cat CLAUDE.md >>"$SCRATCH/seen"{PASS}"#));
+    world.write("CLAUDE.md", "Be kind\n").commit("Guide").plan("1. A\n2. B");
+    world.ralph("run plan.md --review all --limit 1").success();
+    world.write("CLAUDE.md", "Be strict\n").commit("Guide better").ralph("run plan.md").success();
+    assert_eq!(world.notes("seen"), ["Be kind", "Be strict"]);
+}

@@ -94,7 +94,6 @@ impl Desk {
         };
         let frame = |ui: &mut egui::Ui, app: &mut Option<App>| {
             if let Some(app) = app {
-                app.listen();
                 app.show(ui);
             }
         };
@@ -130,6 +129,10 @@ pub struct Window {
 }
 
 impl Window {
+    pub fn app(&mut self) -> &mut App {
+        self.harness.state_mut().as_mut().unwrap()
+    }
+
     /// Every label, one to a line.
     pub fn text(&self) -> String {
         let nodes = self.harness.query_all_by(|node| node.role() != Role::TextRun);
@@ -138,11 +141,13 @@ impl Window {
     }
 
     /// Draws a frame only when the app asks for one at once, so news that woke nobody is missed.
+    /// News is heard nowhere else, so that no button moves under a click.
     #[track_caller]
     pub fn until(&mut self, what: &str, is_so: impl Fn(&str) -> bool) -> &mut Self {
         let deadline = Instant::now() + PATIENCE;
         loop {
             self.woken.try_iter().count();
+            self.app().listen();
             self.harness.step();
             if is_so(&self.text()) {
                 return self;

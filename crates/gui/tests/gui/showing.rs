@@ -17,8 +17,7 @@ fn window(desk: &Desk) -> Window {
 }
 
 fn show(window: &mut Window, snapshot: Snapshot) -> &mut Window {
-    let app = window.harness.state_mut().as_mut().unwrap();
-    app.apply(snapshot.project.root.clone(), Update::Snapshot(Box::new(snapshot)));
+    window.app().apply(snapshot.project.root.clone(), Update::Snapshot(Box::new(snapshot)));
     window.harness.run_steps(2);
     window
 }

@@ -44,15 +44,17 @@ pub(crate) fn advance(state: &mut LoopState, call: &mut LoopCall, task: &TaskRec
     match task.spec.duty {
         Some(Duty::Round(number)) => {
             let is_idle = blocker(report).is_some() || !progress.made_headway;
-            (call.rounds, call.idle, call.audited) =
-                (call.rounds + 1, if is_idle { call.idle + 1 } else { 0 }, false);
-            (state.rounds, state.done_claimed) =
-                (number, report.get("done") == Some(&Value::Bool(true)));
-            (state.next, state.comparison_due) =
-                (field(report, "next").into(), progress.rederived.is_some());
+            call.rounds = call.rounds + 1;
+            call.idle = if is_idle { call.idle + 1 } else { 0 };
+            call.audited = false;
+            state.rounds = number;
+            state.done_claimed = report.get("done") == Some(&Value::Bool(true));
+            state.next = field(report, "next").into();
+            state.comparison_due = progress.rederived.is_some();
         }
         Some(Duty::Audit(after_round)) => {
-            (state.done_claimed, call.audited) = (false, true);
+            state.done_claimed = false;
+            call.audited = true;
             state.audit =
                 Some(audit(task, after_round, state.terms.kind == Some(GoalKind::Design)));
         }
@@ -80,8 +82,9 @@ fn audit(task: &TaskRecord, after_round: u32, is_design: bool) -> Audit {
         .collect();
     let mut seen = HashSet::new();
     audit.gaps.retain(|gap| seen.insert(gap.clone()));
-    (audit.after_round, audit.checks, audit.auditors) =
-        (after_round, attempt.checks, attempt.reviews);
+    audit.after_round = after_round;
+    audit.checks = attempt.checks;
+    audit.auditors = attempt.reviews;
     audit
 }
 
@@ -124,11 +127,13 @@ mod tests {
             course += if matches!(duty, Duty::Round(_)) { "round " } else { "audit " };
             let (mut spec, mut attempt, mut verdict) =
                 (Task::default(), Attempt::default(), Verdict::default());
-            (spec.duty, verdict.pass) = (Some(duty), agrees);
+            spec.duty = Some(duty);
+            verdict.pass = agrees;
             attempt.reviews.push(verdict);
             let mut task = TaskRecord { spec: spec.into(), ..TaskRecord::default() };
             task.progress.report.round = report.as_object().unwrap().clone();
-            (task.progress.made_headway, task.progress.attempts) = (made_headway, vec![attempt]);
+            task.progress.made_headway = made_headway;
+            task.progress.attempts = vec![attempt];
             advance(&mut state, &mut call, &task);
         }
     }

@@ -123,7 +123,8 @@ impl Driver<'_> {
             self.run.task(index).remarks.extend(blocked);
         }
         let progress = self.run.progress();
-        (progress.goal, progress.call) = (Some(state), call);
+        progress.goal = Some(state);
+        progress.call = call;
     }
 
     /// In place, writing the record is what lands a round or an audit.
@@ -156,7 +157,8 @@ impl Driver<'_> {
         self.set_state(index, TaskState::Verifying, &title);
         self.run.flight(index);
         let progress = self.run.task(index);
-        (progress.work, progress.stage) = (work, Some(Stage::Review));
+        progress.work = work;
+        progress.stage = Some(Stage::Review);
         self.commons.stirred = true;
     }
 
@@ -195,8 +197,8 @@ impl Driver<'_> {
                         .map_or(1, |goal| goal.auditors);
                     let seats = (0..auditors as usize).map(Seat::Audit).collect();
                     let flight = driver.run.flight(index);
-                    (flight.passed, flight.hearing) =
-                        (true, Some(Hearing::new(seats, rechecked.evidence)));
+                    flight.passed = true;
+                    flight.hearing = Some(Hearing::new(seats, rechecked.evidence));
                 }
                 Err(setback) => driver.suffer(setback),
             },
