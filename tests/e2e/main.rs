@@ -4,6 +4,7 @@ mod client;
 mod contract;
 mod delivery;
 mod demo;
+mod embedding;
 mod formats;
 mod goal;
 mod identity;

@@ -107,6 +107,7 @@ impl Join {
 /// Something that can be waited for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Node {
     /// A task.
     Task(TaskId),

@@ -79,7 +79,7 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
     };
     let after = task.after.iter().map(|edge| match &edge.on {
         Node::Task(id) => id.as_str(),
-        Node::Join(_) => "the group before",
+        _ => "the group before",
     });
     let unknown = || task.provider.as_ref().map(|_| "cost unknown".to_owned());
     let work = figures::dotted([

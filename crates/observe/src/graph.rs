@@ -101,6 +101,7 @@ fn parents(plan: &PlanView) -> Parents {
     let number = |node: &Node| match node {
         Node::Task(id) => numbers.get(id).copied(),
         Node::Join(index) => (*index < plan.joins.len()).then(|| tasks + index),
+        _ => None,
     };
     let edges = plan.tasks.iter().map(|it| &it.after).chain(plan.joins.iter().map(|it| &it.after));
     let mut parents: Parents = edges

@@ -73,7 +73,7 @@ fn terms(task: &Task) -> Vec<Line> {
     };
     let after = task.after.iter().filter_map(|edge| match &edge.on {
         Node::Task(id) => Some(id),
-        Node::Join(_) => None,
+        _ => None,
     });
     let lists = [("after", text::list(after)), ("provider", text::list(&task.routing.providers))];
     let mut lines: Vec<Line> = lists

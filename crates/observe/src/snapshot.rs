@@ -96,6 +96,7 @@ pub struct PlanView {
 
 impl PlanView {
     /// The view of `record`, with neither tasks nor joins.
+    #[doc(hidden)]
     pub fn heading(record: &PlanRecord) -> Self {
         let (setup, progress) = (&record.setup, &record.progress);
         let title = Some(&setup.outline.title).filter(|title| !title.is_empty());
@@ -196,6 +197,7 @@ pub struct TaskView {
 
 impl TaskView {
     /// The view of `record`, with no activity.
+    #[doc(hidden)]
     pub fn of(record: &TaskRecord) -> Self {
         let (spec, progress) = (&record.spec, &record.progress);
         let is_done = progress.state == TaskState::Done;
@@ -261,6 +263,7 @@ pub struct ProviderView {
 
 impl ProviderView {
     /// The view of `record`.
+    #[doc(hidden)]
     pub fn of(record: &ProviderRecord) -> Self {
         Self {
             name: record.name.clone(),

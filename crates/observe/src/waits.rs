@@ -61,6 +61,7 @@ impl<'a> Waits<'a> {
                 Some(TaskState::Failed | TaskState::Blocked) if edge.soft => Vec::new(),
                 Some(_) => vec![id.as_str()],
             },
+            _ => Vec::new(),
         };
         let mut holders = Vec::new();
         for id in edges.iter().flat_map(behind) {

@@ -13,6 +13,7 @@ use ralph_observe::Activity;
 use ralph_provider::Provider;
 use tokio_util::sync::CancellationToken;
 
+use crate::embedded::Embedded;
 use crate::files::blocking;
 use crate::layout::Layout;
 use crate::log::{Log, Scribe};
@@ -25,6 +26,7 @@ pub(crate) struct Host {
     pub(crate) layout: Layout,
     pub(crate) launcher: Launcher,
     pub(crate) scribe: Scribe,
+    pub(crate) embedded: Embedded,
     /// Whether this system can contain a child.
     pub(crate) can_contain: bool,
 }
@@ -64,7 +66,10 @@ impl Context {
             let resolve =
                 |name: &str| (name.into(), Provider::resolve(name, settings, &env, &checkout));
             let bound = settings.bindings.keys().map(|name| resolve(name));
-            let providers = ralph_provider::shipped().map(resolve).chain(bound).collect();
+            let embedded =
+                host.embedded.agent_names().map(|name| (name.into(), Ok(Provider::embedded(name))));
+            let providers =
+                ralph_provider::shipped().map(resolve).chain(bound).chain(embedded).collect();
             let writable = environment::writable(settings, &env, &checkout);
             let given = settings.bindings.values().flat_map(|binding| binding.env.clone());
             let own = env.iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
@@ -165,6 +170,8 @@ impl Leash {
 pub(crate) struct Job {
     pub(crate) cx: Arc<Context>,
     pub(crate) task: TaskId,
+    /// Whether `task` is one of the plan's, and not the name of a step of its own.
+    pub(crate) is_for_task: bool,
     /// From 1.
     pub(crate) attempt: usize,
     /// The number of the round that it belongs to.

@@ -1,31 +1,33 @@
 //! Drives a plan through coding agents, and lands only work that it has checked itself.
 //!
 //! An [`Engine`] owns one state directory. It hands out a [`ProjectHandle`] for each project, to
-//! which a [`Submission`] is given, and which is then followed and steered.
+//! which a [`Submission`] is given, and which is then followed and steered. The program may supply
+//! its own [`Agent`] and its own [`Verifier`].
 //!
-//! ```no_run
-//! use ralph_orch::{Engine, Environment, Plan, PlanState, Scope, Settings, Submission, Task, Update};
+//! ```
+//! use ralph_orch::{BoxError, Engine, Environment, Grade, Plan, Reply, Settings, Submission, Task, Turn};
 //!
-//! # async fn example() -> Result<(), ralph_orch::Refusal> {
-//! let engine = Engine::open("state").await?;
-//! let project = engine.project("my-project", Environment::from_os(std::env::vars_os())).await?;
-//! let task = Task::new("greet", "Make the program greet its user").accept("cargo test greet");
-//! let receipt = project.submit(Submission::new(Plan::new("Greet", [task]), Settings::default())).await?;
-//!
-//! let mut updates = project.follow(Scope::One(Some(receipt.slug))).await?;
-//! while let Some(update) = updates.next().await {
-//!     let state = match update {
-//!         Update::Snapshot(snapshot) => snapshot.plans[0].state,
-//!         Update::Plan(plan) | Update::Heading(plan) => plan.state,
-//!         _ => continue,
-//!     };
-//!     if state != PlanState::Active {
-//!         break;
-//!     }
+//! async fn greeter(turn: Turn) -> Result<Reply, BoxError> {
+//!     std::fs::write(turn.dir.join("hello.txt"), "Hello")?;
+//!     Ok(Reply::new("Done."))
 //! }
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), BoxError> {
+//! # let (state_dir, project_dir) = (tempfile::tempdir()?, tempfile::tempdir()?);
+//! let engine = Engine::builder(&state_dir).agent("greeter", greeter).open().await?;
+//! let project = engine.project(&project_dir, Environment::default()).await?;
+//!
+//! let task = Task::new("greet", "Greet the user").accept("test -s hello.txt");
+//! let plan = project.run(Submission::new(Plan::new("Greet", [task]), Settings::default())).await?;
+//! assert_eq!(plan.tasks[0].grade, Some(Grade::Proven));
+//! engine.shutdown(true).await;
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! The library never prints, exits, installs a signal handler or reads the user's settings. It
+//! needs a tokio runtime with I/O and time enabled, and logs through `tracing`.
 #![warn(missing_docs)]
 
 mod api;
@@ -33,6 +35,7 @@ mod checks;
 mod context;
 mod decide;
 mod dispatch;
+mod embedded;
 mod failpoint;
 mod files;
 mod identity;
@@ -49,13 +52,41 @@ mod tee;
 mod workspace;
 
 pub use ralph_model::{
-    Action, Alert, Answer, Binding, Category, Deliver, Draft, Environment, Event, Failure, Goal,
-    GoalKind, Grade, LogQuery, PauseReason, Plan, PlanSource, PlanState, Preview, Project, Receipt,
-    Refusal, RefusalKind, Retry, Scope, Settings, StoredSettings, Submission, Task, TaskId,
-    TaskRef, TaskState,
+    Action, Answer, Category, Draft, Environment, Event, Failure, Grade, LogQuery, PauseReason,
+    Plan, PlanState, Preview, Project, Receipt, Refusal, RefusalKind, Retry, Scope, Settings,
+    Submission, Task, TaskId, TaskRef, TaskState, TurnKind, Usage,
 };
 pub use ralph_observe::{PlanView, Snapshot, TaskView, Update};
 
-pub use self::api::{Engine, Events, Log, ProjectHandle, Updates, Verified, preflight, verify};
+pub use self::api::{
+    Builder, Engine, Events, Log, ProjectHandle, Updates, Verified, preflight, read_plan, verify,
+};
 pub use self::dispatch::Notice;
+pub use self::embedded::{Agent, BoxError, Reply, Turn, Verifier, Work};
 pub use self::layout::database_path;
+
+/// The parts of a [`Plan`] and of a [`Task`].
+pub mod plan {
+    pub use ralph_model::{
+        Capability, Duty, Edge, Format, Goal, GoalKind, Input, Join, Mark, Node, PlanSource,
+        ReadOptions, Routing, Terms, Unit,
+    };
+}
+
+/// The parts of [`Settings`].
+pub mod settings {
+    pub use ralph_model::{
+        Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ReviewKind,
+        ReviewMode, SandboxSettings, StoredSettings, Table, TimeLimit, WorkspaceMode,
+        WorkspaceSettings,
+    };
+}
+
+/// The parts of a [`Snapshot`].
+pub mod view {
+    pub use ralph_model::{
+        Alert, Attempt, Audit, CheckRun, CriterionAnswer, Oid, Origin, ProjectId, ProviderState,
+        Severity, Verdict,
+    };
+    pub use ralph_observe::{Activity, LoopView, ProviderView};
+}

@@ -16,6 +16,7 @@ impl Graph {
         let node = |edge: &Edge| match &edge.on {
             Node::Task(id) => tasks.get(id).copied(),
             Node::Join(join) => (*join < plan.joins.len()).then(|| plan.tasks.len() + join),
+            _ => None,
         };
         Self(edge_lists(plan).map(|edges| edges.iter().filter_map(node).collect()).collect())
     }

@@ -26,6 +26,8 @@ enum Kind {
     PlainStdout,
     StreamJson,
     LastMessageFile,
+    /// A Rust value in the embedding program, which has no command and prints nothing.
+    Embedded,
 }
 
 const DECLARED: [(&str, Kind); 3] = [
@@ -72,6 +74,17 @@ impl Provider {
         Ok(Self { name: name.to_owned(), kind, program, args, binding })
     }
 
+    /// The record of an agent that the engine calls in its own process.
+    pub fn embedded(name: &str) -> Self {
+        let (program, args, binding) = Default::default();
+        Self { name: name.to_owned(), kind: Kind::Embedded, program, args, binding }
+    }
+
+    /// Whether it is called in the engine's own process.
+    pub fn is_embedded(&self) -> bool {
+        matches!(self.kind, Kind::Embedded)
+    }
+
     /// Its name, as the settings or the table of shipped agents spell it.
     pub fn name(&self) -> &str {
         &self.name
@@ -86,7 +99,7 @@ impl Provider {
     pub fn reports_cost(&self) -> bool {
         match self.kind {
             Kind::Shipped(agent) => agent.reports_cost || self.binding.price.is_some(),
-            Kind::StreamJson => true,
+            Kind::StreamJson | Kind::Embedded => true,
             Kind::PlainStdout | Kind::LastMessageFile => false,
         }
     }
@@ -107,6 +120,9 @@ impl Provider {
     pub fn login_hint(&self) -> String {
         match self.agent() {
             Some(agent) => agent.login.to_owned(),
+            None if self.is_embedded() => {
+                format!("check the login and the credit of {}", self.name)
+            }
             None => format!("check the login and the credit of `{}`", self.program.display()),
         }
     }
@@ -133,7 +149,7 @@ impl Provider {
             prompt_on_stdin: !self.args.has(Token::Prompt) && !self.args.has(Token::PromptFile),
             stdout: match self.kind {
                 Kind::Shipped(agent) => agent.stdout,
-                Kind::StreamJson => Stdout::Pipe,
+                Kind::StreamJson | Kind::Embedded => Stdout::Pipe,
                 // Into a pipe, most programs hold their lines back.
                 Kind::PlainStdout | Kind::LastMessageFile => Stdout::Pty,
             },
@@ -158,7 +174,7 @@ impl Provider {
             Kind::StreamJson => {
                 Decoder::structured(name, (agents::claude::AGENT.protocol)(), price)
             }
-            Kind::PlainStdout | Kind::LastMessageFile => Decoder::plain(name),
+            Kind::PlainStdout | Kind::LastMessageFile | Kind::Embedded => Decoder::plain(name),
         }
     }
 

@@ -52,7 +52,7 @@ enum Piece {
 }
 
 /// Arguments that are split at their tokens once, so that no value is ever read for tokens.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Template(Vec<Vec<Piece>>);
 
 impl Template {

@@ -16,8 +16,12 @@ impl ProjectHandle {
     /// and sent its mistakes back, but has run nothing from it. Dropping the future stops the agent.
     pub async fn draft(&self, request: Draft) -> Result<String, Refusal> {
         let mut settings = request.settings.clone();
-        let provider =
-            pool(&settings, &self.site)?.0.into_iter().next().ok_or_else(|| no_agent(&settings))?;
+        let host = self.engine.0.host.clone();
+        let provider = pool(&settings, &self.site, &host.embedded)?
+            .0
+            .into_iter()
+            .next()
+            .ok_or_else(|| no_agent(&settings))?;
         let agent = Agent {
             budget_usd: settings.budget_usd,
             ..Agent::new(provider, None, &Routing::default(), &settings)
@@ -43,7 +47,6 @@ impl ProjectHandle {
             setup: setup.into(),
             ..PlanRecord::default()
         };
-        let host = self.engine.0.host.clone();
         let cx =
             Context::new(host, plan, self.site.checkout().into(), self.site.env.clone()).await?;
         let workspace =
@@ -52,6 +55,7 @@ impl ProjectHandle {
         let job = Job {
             cx: Arc::new(cx),
             task: "draft".into(),
+            is_for_task: false,
             attempt: 1,
             round: None,
             leash: Leash::default(),

@@ -12,9 +12,10 @@ use ralph_model::{Environment, PlanId, PlanState, Project, Refusal};
 use ralph_store::Store;
 use tokio::sync::{Mutex, broadcast, mpsc, oneshot, watch};
 
-use super::ProjectHandle;
+use super::{Builder, ProjectHandle};
 use crate::context::Host;
 use crate::dispatch::{Call, Commons, Dispatcher, Notice};
+use crate::embedded::Embedded;
 use crate::files::{at, blocking};
 use crate::identity::Site;
 use crate::layout::{Layout, database_path};
@@ -43,7 +44,15 @@ impl Engine {
     /// After a crash, it returns once every process of the earlier engine is gone. It is refused
     /// while another engine has the directory, and if the database is damaged or newer.
     pub async fn open(state_dir: impl AsRef<Path>) -> Result<Self, Refusal> {
-        let dir = state_dir.as_ref().to_owned();
+        Self::builder(state_dir).open().await
+    }
+
+    /// As [`open`](Self::open), for an engine with agents or verifiers of the program's own.
+    pub fn builder(state_dir: impl AsRef<Path>) -> Builder {
+        Builder { state_dir: state_dir.as_ref().to_owned(), embedded: Embedded::default() }
+    }
+
+    pub(super) async fn start(dir: PathBuf, embedded: Embedded) -> Result<Self, Refusal> {
         let (layout, lock) = blocking(move || claim(&dir)).await.map_err(Refusal::failed)?;
         let store = Store::open(database_path(&layout.0)).await.map_err(Refusal::failed)?;
         let launcher = Launcher::open(&layout.keepers_lock()).await.map_err(Refusal::failed)?;
@@ -52,6 +61,7 @@ impl Engine {
             layout,
             launcher,
             scribe,
+            embedded,
             can_contain: ralph_agent_pty::containment().is_ok(),
         });
 

@@ -2,18 +2,22 @@
 //! dispatcher only for what must be decided in order.
 
 mod act;
+mod builder;
 mod draft;
 mod engine;
 mod find;
 mod logs;
 mod project;
+mod read;
 mod streams;
 mod submit;
 mod verify;
 
+pub use self::builder::Builder;
 pub use self::engine::Engine;
 pub use self::logs::Log;
 pub use self::project::ProjectHandle;
+pub use self::read::read_plan;
 pub use self::streams::{Events, Updates};
 pub use self::submit::preflight;
 pub use self::verify::{Verified, verify};

@@ -26,7 +26,7 @@ impl ProjectHandle {
     }
 
     /// The settings that the database holds, with the earlier flags of the plan in `plan_file`.
-    /// A loop's is [`Goal::record`](crate::Goal::record).
+    /// A loop's is [`Goal::record`](crate::plan::Goal::record).
     /// It also brings the project's fingerprints up to date.
     pub async fn stored_settings(
         &self,

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ralph_model::{Event, Refusal, Scope};
-use ralph_observe::{Snapshot, Update};
+use futures_util::{Stream, stream};
+use ralph_model::{Event, PlanState, Refusal, Scope};
+use ralph_observe::{PlanView, Snapshot, Update};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, watch};
 
@@ -36,6 +37,22 @@ impl ProjectHandle {
         let mut updates = Updates { handle: self.clone(), scope, first: None, feed: None };
         updates.first = Some(updates.catch_up().await?);
         Ok(updates)
+    }
+
+    /// Waits until the plan `slug` is no longer active, and gives it as it stands then. A plan
+    /// that waits for an approval or for a parked provider is still active.
+    pub async fn wait(&self, slug: &str) -> Result<PlanView, Refusal> {
+        let mut updates = self.follow(Scope::One(Some(slug.to_owned()))).await?;
+        let mut snapshot = Snapshot::default();
+        while let Some(update) = updates.next().await {
+            snapshot.apply(update);
+            match snapshot.plan(slug) {
+                Some(plan) if plan.state == PlanState::Active => {}
+                Some(plan) => return Ok(plan.clone()),
+                None => break,
+            }
+        }
+        Err(Refusal::failed(format!("the plan {slug} is gone")))
     }
 
     /// The last `backlog` events, and with `follow` all later ones as they happen.
@@ -92,5 +109,10 @@ impl Events {
             }
         }
         self.page.pop_front()
+    }
+
+    /// The same events as a [`Stream`].
+    pub fn into_stream(self) -> impl Stream<Item = Event> + Send {
+        stream::unfold(self, |mut events| async { Some((events.next().await?, events)) })
     }
 }

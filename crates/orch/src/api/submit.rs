@@ -4,6 +4,8 @@ use std::path::Path;
 
 use ralph_model::{Environment, Plan, PlanSource, Preview, Receipt, Refusal, Submission};
 
+use ralph_observe::PlanView;
+
 use super::ProjectHandle;
 use crate::dispatch::Import;
 use crate::identity::Site;
@@ -21,6 +23,12 @@ pub async fn preflight(
 }
 
 impl ProjectHandle {
+    /// [`submit`](Self::submit), and then [`wait`](Self::wait). All went well if the plan comes
+    /// back [`delivered`](PlanView::delivered). Dropping the future leaves the plan running.
+    pub async fn run(&self, submission: Submission) -> Result<PlanView, Refusal> {
+        self.wait(&self.submit(submission).await?.slug).await
+    }
+
     /// Imports a plan and starts it. A plan that is known already goes on: its done tasks stay done,
     /// its failed ones get new attempts, and its edits take effect.
     pub async fn submit(&self, mut submission: Submission) -> Result<Receipt, Refusal> {
@@ -64,7 +72,7 @@ impl ProjectHandle {
     }
 
     async fn survey(&self, submission: &Submission, history: &History) -> Result<Survey, Refusal> {
-        survey(&self.site, submission, history, Some(&self.engine.0.host.layout.0)).await
+        survey(&self.site, submission, history, Some(&self.engine.0.host)).await
     }
 
     async fn history(&self, submission: &Submission) -> Result<History, Refusal> {

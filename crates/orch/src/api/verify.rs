@@ -51,8 +51,13 @@ pub async fn verify(
         env,
         writable: None,
     };
-    let mut checker =
-        Checker { shell, commit: None, label: "check", retries: settings.check_retries };
+    let mut checker = Checker {
+        shell,
+        commit: None,
+        label: "check",
+        verifying: None,
+        retries: settings.check_retries,
+    };
     let mut checks: Vec<_> =
         plan.tasks.iter().map(|task| (Some(task.id.clone()), Check::of(task))).collect();
     checks.push((None, Check::commands(&settings.checks)));

@@ -1,6 +1,7 @@
 //! Running checks, and judging them.
 
 mod test_count;
+mod verifier;
 
 use std::fmt;
 use std::path::Path;
@@ -12,6 +13,7 @@ use ralph_model::text::{one_line, tail};
 use ralph_model::{Category, CheckRun, Failure, Oid, Task};
 
 use self::test_count::TestCount;
+use crate::context::Job;
 use crate::prompt::fenced;
 use crate::setback::Setback;
 use crate::shell::{Shell, Timeout};
@@ -20,7 +22,11 @@ use crate::shell::{Shell, Timeout};
 pub(crate) enum Check {
     Command(String),
     File(String),
+    /// One of the embedding program's, by its name.
+    Verifier(String),
 }
+
+const VERIFIER_PREFIX: &str = "verifier:";
 
 impl Check {
     /// A task's own checks, the cheapest first.
@@ -30,7 +36,19 @@ impl Check {
     }
 
     pub(crate) fn commands(commands: &[String]) -> Vec<Self> {
-        commands.iter().cloned().map(Self::Command).collect()
+        commands.iter().map(|command| Self::parse(command)).collect()
+    }
+
+    pub(crate) fn parse(command: &str) -> Self {
+        match command.strip_prefix(VERIFIER_PREFIX) {
+            Some(name) => Self::Verifier(name.to_owned()),
+            None => Self::Command(command.to_owned()),
+        }
+    }
+
+    /// Whether it is code, which needs the files on the disk and may be flaky.
+    pub(crate) fn runs(&self) -> bool {
+        !matches!(self, Self::File(_))
     }
 }
 
@@ -39,6 +57,7 @@ impl fmt::Display for Check {
         match self {
             Self::Command(command) => f.write_str(command),
             Self::File(path) => write!(f, "accept-file: {path}"),
+            Self::Verifier(name) => write!(f, "{VERIFIER_PREFIX}{name}"),
         }
     }
 }
@@ -69,6 +88,8 @@ pub(crate) struct Checker<'a> {
     /// What the log and the views call each run.
     pub(crate) label: &'a str,
     pub(crate) retries: u32,
+    /// What verifiers judge for; `None` where there is no engine.
+    pub(crate) verifying: Option<&'a Job>,
 }
 
 impl Checker<'_> {
@@ -94,7 +115,7 @@ impl Checker<'_> {
             run.command = check.to_string();
             self.once(check, checked).await?;
             for _ in 0..self.retries {
-                if checked.failure.is_some() && matches!(check, Check::Command(_)) {
+                if checked.failure.is_some() && check.runs() {
                     self.once(check, checked).await?;
                     run.flaky = checked.failure.is_none();
                 }
@@ -114,6 +135,7 @@ impl Checker<'_> {
         let mut output = String::new();
         checked.failure = match check {
             Check::File(path) => self.missing(path).await?,
+            Check::Verifier(name) => verifier::run(&self.shell, self.verifying, name).await?,
             Check::Command(command) => {
                 let mut count = TestCount::of(command);
                 let ran = self.shell.sh(command, Timeout::Check, |line| count.line(line)).await?;

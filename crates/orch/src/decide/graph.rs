@@ -56,6 +56,7 @@ impl Graph {
             let node = match &edge.on {
                 Node::Task(id) => *by_id.get(id).filter(|node| !edge.soft || will_run(**node))?,
                 Node::Join(join) => joins.get(*join).map(|_| tasks.len() + join)?,
+                _ => return None,
             };
             Some(Link { node, soft: edge.soft })
         };

@@ -105,6 +105,7 @@ impl Driver<'_> {
         let log = cx.host.scribe.log(&cx.host.layout.log(&cx.plan.id, attempt));
         Some(Job {
             task: task.map_or(FINAL.into(), |task| task.spec.id.clone()),
+            is_for_task: task.is_some(),
             attempt: attempt.map_or(1, |it| it.1),
             round: match task.and_then(|task| task.spec.duty) {
                 Some(Duty::Round(number)) => Some(number),

@@ -60,8 +60,8 @@ impl Driver<'_> {
         let mut task = repair(&self.run.tasks, text);
         for (check, _) in failures {
             match check {
-                Check::Command(command) => task.accept.push(command.clone()),
                 Check::File(path) => task.accept_files.push(path.clone()),
+                other => task.accept.push(other.to_string()),
             }
         }
         // They are the other tasks' checks, and are rechecked as theirs.

@@ -7,6 +7,7 @@ use ralph_model::{Preview, Refusal, Routing, Settings, Task};
 use ralph_provider::{Billing, Provider};
 
 use super::Findings;
+use crate::embedded::Embedded;
 use crate::identity::Site;
 use crate::steps::turn::Agent;
 
@@ -18,9 +19,14 @@ fn resolve(
     names: &[String],
     settings: &Settings,
     site: &Site,
+    embedded: &Embedded,
 ) -> Result<(Vec<Provider>, Vec<Refusal>), Refusal> {
     let (mut found, mut missing) = (Vec::new(), Vec::new());
     for name in names.iter().map(|name| name.to_lowercase()) {
+        if embedded.agent(&name).is_some() {
+            found.push(Provider::embedded(&name));
+            continue;
+        }
         let is_known =
             settings.bindings.contains_key(&name) || ralph_provider::shipped().any(|it| it == name);
         match Provider::resolve(&name, settings, &site.env, site.checkout()) {
@@ -40,13 +46,17 @@ fn resolve(
 pub(crate) fn pool(
     settings: &Settings,
     site: &Site,
+    embedded: &Embedded,
 ) -> Result<(Vec<Provider>, Vec<Refusal>), Refusal> {
     let names = match &settings.provider {
         Some(name) => vec![name.clone()],
         None if !settings.providers.is_empty() => settings.providers.clone(),
+        None if embedded.agent_names().next().is_some() => {
+            embedded.agent_names().map(String::from).collect()
+        }
         None => ralph_provider::first_installed(&site.env).map(String::from).into_iter().collect(),
     };
-    resolve(&names, settings, site)
+    resolve(&names, settings, site, embedded)
 }
 
 pub(crate) fn no_agent(settings: &Settings) -> Refusal {
@@ -60,10 +70,10 @@ pub(crate) fn no_agent(settings: &Settings) -> Refusal {
     }
 }
 
-pub(super) fn settle(findings: &mut Findings<'_>) -> Result<(), Refusal> {
+pub(super) fn settle(findings: &mut Findings<'_>, embedded: &Embedded) -> Result<(), Refusal> {
     let (settings, site) = (&findings.submission.settings, findings.site);
     let needs_agent = |task: &Task| task.run.is_none() && !task.check_first;
-    let (pool, missing) = match pool(settings, site) {
+    let (pool, missing) = match pool(settings, site, embedded) {
         // With nothing to do, it is no matter that an agent has been uninstalled since.
         Err(_) if findings.due.is_empty() => Default::default(),
         other => other?,
@@ -80,7 +90,7 @@ pub(super) fn settle(findings: &mut Findings<'_>) -> Result<(), Refusal> {
             refusal.message = format!("the task {}: {}", task.id, refusal.message);
             refusal
         };
-        let own = resolve(&task.routing.providers, settings, site).map_err(of_task)?.0;
+        let own = resolve(&task.routing.providers, settings, site, embedded).map_err(of_task)?.0;
         let named = if own.is_empty() { &pool } else { &own };
         if named.is_empty() && needs_agent(task) {
             return Err(no_agent(settings));
@@ -118,7 +128,7 @@ pub(super) fn settle(findings: &mut Findings<'_>) -> Result<(), Refusal> {
         .filter(|_| !findings.due.is_empty())
     {
         used.extend(
-            resolve(std::slice::from_ref(name), settings, site)?
+            resolve(std::slice::from_ref(name), settings, site, embedded)?
                 .0
                 .into_iter()
                 .map(|it| (name.clone(), it)),

@@ -4,6 +4,7 @@
 pub(crate) mod agents;
 pub(crate) mod branch;
 mod checkout;
+mod checks;
 mod containment;
 mod goal;
 mod reading;
@@ -15,13 +16,15 @@ use std::sync::Arc;
 
 use ralph_model::text::list;
 use ralph_model::{
-    Goal, Origin, Plan, PlanProgress, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode,
+    Goal, Origin, PlanProgress, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode, Settings,
     Submission, Task, TaskRecord, WorkspaceMode, slugify,
 };
 
+use crate::context::Host;
 use crate::decide::discovery::unique;
 use crate::decide::reimport::{new_task, reimport};
 use crate::decide::selection::select;
+use crate::embedded::Embedded;
 use crate::identity::Site;
 use crate::layout::random_id;
 
@@ -100,8 +103,11 @@ pub(crate) async fn survey(
     site: &Site,
     submission: &Submission,
     history: &History,
-    state_dir: Option<&Path>,
+    host: Option<&Host>,
 ) -> Result<Survey, Refusal> {
+    let none = Embedded::default();
+    let embedded = host.map_or(&none, |host| &host.embedded);
+    refuse_zeros(&submission.settings)?;
     match &submission.plan.goal {
         Some(goal) => goal::validate(goal)?,
         None => ralph_plan::validate(&submission.plan).map_err(Refusal::invalid)?,
@@ -127,7 +133,7 @@ pub(crate) async fn survey(
     let setup = PlanSetup {
         outline,
         source: submission.source.clone(),
-        settings: submission.settings.clone(),
+        settings: checks::with_verifiers(&submission.plan, &submission.settings, embedded)?,
         flags: submission.flags.clone(),
         checkout: Some(site.checkout().to_owned()).filter(|it| it != site.root()),
         parallel_in_place: submission.parallel_in_place,
@@ -164,8 +170,8 @@ pub(crate) async fn survey(
         findings.setup.outline.goal = Some(goal);
         progress.goal = Some(state);
     }
-    agents::settle(&mut findings)?;
-    containment::look(&mut findings, state_dir);
+    agents::settle(&mut findings, embedded)?;
+    containment::look(&mut findings, host.map(|host| &*host.layout.0));
     if !result.redone.is_empty() {
         let redone = list(result.redone.iter().map(|(task, why)| format!("{task} ({why})")));
         findings.notice(format!("done before, and to be done again: {redone}"));
@@ -176,7 +182,7 @@ pub(crate) async fn survey(
             list(findings.due().map(|it| &it.spec.id))
         ));
     }
-    findings.setup.unchecked = unchecked(&submission.plan, &findings);
+    findings.setup.unchecked = checks::unchecked(&submission.plan, &findings);
     findings.preview.least_turns = least_turns(&findings);
 
     let Findings { file, due, setup, mut preview, .. } = findings;
@@ -199,6 +205,20 @@ pub(crate) async fn survey(
         specs,
         preview,
     })
+}
+
+/// Settings that were made in code have passed no schema, and with these nothing could ever start.
+fn refuse_zeros(settings: &Settings) -> Result<(), Refusal> {
+    let counts = [
+        ("max_parallel", Some(settings.max_parallel)),
+        ("max_checks", settings.max_checks),
+        ("max_attempts", Some(settings.max_attempts)),
+        ("max_turns", settings.max_turns),
+    ];
+    match counts.into_iter().find(|(_, count)| *count == Some(0)) {
+        Some((key, _)) => Err(Refusal::invalid(format!("`{key}` is 0")).hint("make it 1 or more")),
+        None => Ok(()),
+    }
 }
 
 fn slug(
@@ -232,21 +252,6 @@ fn slug(
             Ok(unique(format!("{wish}-{}", slugify(folder, 4)).trim_end_matches('-'), is_taken))
         }
     }
-}
-
-fn unchecked(plan: &Plan, findings: &Findings<'_>) -> Option<String> {
-    let settings = &findings.setup.settings;
-    let is_checked = !settings.checks.is_empty()
-        || settings.review != ReviewMode::Off
-        || plan.final_review
-        || plan.goal.is_some()
-        || plan.tasks.iter().any(|task| task.has_checks() || !task.criteria.is_empty());
-    (!is_checked && !findings.due.is_empty()).then(|| {
-        let command = toolchain::test_command(findings.site.checkout()).unwrap_or("CMD");
-        format!(
-            "This plan's work is unchecked: it has no check and no review. Add --check '{command}'."
-        )
-    })
 }
 
 fn least_turns(findings: &Findings<'_>) -> usize {

@@ -99,7 +99,7 @@ pub(crate) async fn check(
         if checks.is_empty() || checked.failure.is_some() {
             continue;
         }
-        let runs_command = checks.iter().any(|check| matches!(check, Check::Command(_)));
+        let runs_command = checks.iter().any(Check::runs);
         if let Some((base, commit)) = commits.filter(|_| runs_command)
             && let Some(failure) = reset(job, workspace, base, commit).await?
         {
@@ -148,7 +148,7 @@ async fn compare_with_base(
     workspace.reset(job, base, None).await.map_err(blame_environment)?;
     let mut checker = workspace.checker(job, Some(base), "check on the base");
     checker.retries = 0;
-    let on_base = checker.run(&[Check::Command(run.command.clone())]).await?;
+    let on_base = checker.run(&[Check::parse(&run.command)]).await?;
     if on_base.unstartable && checked.unstartable {
         setup::forget(&job.cx, workspace).await?;
         return Err(Setback::environment(format!(

@@ -7,6 +7,7 @@
 pub(crate) mod collect;
 pub(crate) mod deliver;
 pub(crate) mod draft;
+mod embedded_turn;
 pub(crate) mod goal;
 pub(crate) mod guard;
 pub(crate) mod land;

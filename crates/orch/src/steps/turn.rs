@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::{Timestamp, ZonedDateTime};
-use ralph_agent_pty::{Ending, Spawn, Stdout};
+use ralph_agent_pty::{Ending, Secrets, Spawn, Stdout};
 use ralph_model::text::{one_line, tail};
 use ralph_model::{Routing, Settings, TurnKind, TurnSummary, Usage};
 use ralph_provider::{Exit, Provider, TurnEnd, TurnRequest};
 use serde_json::Value;
 
+use super::embedded_turn;
 use super::listener::Listener;
 use crate::context::Job;
 use crate::files::{at, blocking, read_plain};
@@ -73,7 +74,42 @@ pub(crate) struct Served {
     pub(crate) report: Option<Value>,
 }
 
+impl Served {
+    /// Takes the report from its file, else from the structured output, else from the last message.
+    pub(super) fn hear(
+        &mut self,
+        secrets: &Secrets,
+        written: Option<String>,
+        structured: Option<Value>,
+        last_message: &str,
+    ) {
+        let last_message = secrets.redact(last_message);
+        self.report = ([written, structured.map(|value| value.to_string())].into_iter().flatten())
+            .find_map(|text| report::object(&secrets.redact(&text)))
+            .or_else(|| report::in_message(&last_message));
+        self.summary.last_message = tail(last_message.trim(), 2000);
+    }
+}
+
 pub(crate) async fn ask(
+    job: &Job,
+    workspace: &Workspace,
+    agent: &Agent,
+    question: Question,
+) -> Result<Served, Setback> {
+    job.leash.log.heading(format!("{} by {}", question.kind, agent.provider.name())).await;
+    let served = if agent.provider.is_embedded() {
+        embedded_turn::ask(job, workspace, agent, question).await?
+    } else {
+        ask_child(job, workspace, agent, question).await?
+    };
+    if let Some(failure) = &served.summary.failure {
+        job.leash.log.heading(format!("{}: {}", failure.category, failure.message)).await;
+    }
+    Ok(served)
+}
+
+async fn ask_child(
     job: &Job,
     workspace: &Workspace,
     agent: &Agent,
@@ -83,7 +119,6 @@ pub(crate) async fn ask(
     let mut served = Served { provider: Some(name.to_owned()), ..Served::default() };
     let shell = workspace.shell(job, question.kind);
     let result_file = workspace.outbox(cx).join("result");
-    job.leash.log.heading(format!("{} by {name}", question.kind)).await;
     let spawn = match launch(job, workspace, &shell, agent, question, &result_file).await {
         Err(Setback::Failed(failure)) => {
             served.summary.failure = Some(failure);
@@ -113,15 +148,9 @@ pub(crate) async fn ask(
     let mut outcome = decoder.finish(end, &mut events);
     listener.transcribe(events).await;
 
-    let redact = |text: &str| cx.secrets.redact(text);
-    let structured = outcome.structured.take().map(|value| value.to_string());
-    let last_message = redact(&outcome.last_message);
-    served.report = ([written, structured].into_iter().flatten())
-        .find_map(|text| report::object(&redact(&text)))
-        .or_else(|| report::in_message(&last_message));
-    served.summary.last_message = tail(last_message.trim(), 2000);
+    served.hear(&cx.secrets, written, outcome.structured.take(), &outcome.last_message);
     served.summary.denied =
-        outcome.denied.iter().take(8).map(|it| one_line(&redact(it), 200)).collect();
+        outcome.denied.iter().take(8).map(|it| one_line(&cx.secrets.redact(it), 200)).collect();
     if let Some(line) = listener.denial.take().filter(|_| shell.writable.is_some()) {
         served.summary.denied.push(format!("{line} ({SANDBOX_HINT})"));
     }
@@ -132,9 +161,6 @@ pub(crate) async fn ask(
     served.summary.interrupted = was_stopped || outcome.over_budget;
     if !served.summary.interrupted {
         served.summary.failure = listener.failure(&shell, name, &ending, outcome);
-    }
-    if let Some(failure) = &served.summary.failure {
-        job.leash.log.heading(format!("{}: {}", failure.category, failure.message)).await;
     }
     Ok(served)
 }

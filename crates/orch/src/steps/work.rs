@@ -89,6 +89,7 @@ fn prompt(cx: &Context, brief: &Brief, lessons: &str, report: &Path) -> String {
         "Checks that must pass",
         checks.map(|check| match check {
             Check::Command(command) => format!("`` {command} ``"),
+            Check::Verifier(name) => format!("`{name}`, which only Ralph can run"),
             Check::File(path) => format!("the file `{path}` exists, and git does not ignore it"),
         }),
     );

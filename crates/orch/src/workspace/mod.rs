@@ -142,6 +142,7 @@ impl Workspace {
             commit: job.cx.repo.as_ref().zip(commit).filter(|_| !job.cx.in_place()),
             label,
             retries: job.cx.settings().check_retries,
+            verifying: Some(job),
         }
     }
 

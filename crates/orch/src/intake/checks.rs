@@ -1,0 +1,46 @@
+//! What will check a plan's work.
+
+use ralph_model::{Plan, Refusal, ReviewMode, Settings};
+
+use super::{Findings, toolchain};
+use crate::checks::Check;
+use crate::embedded::Embedded;
+
+/// `settings`, with the engine's verifiers among their checks. A check that names another is refused.
+pub(super) fn with_verifiers(
+    plan: &Plan,
+    settings: &Settings,
+    embedded: &Embedded,
+) -> Result<Settings, Refusal> {
+    let of_goal = plan.goal.iter().flat_map(|goal| &goal.terms.accept);
+    let of_tasks = plan.tasks.iter().flat_map(|task| &task.accept);
+    for command in settings.checks.iter().chain(of_goal).chain(of_tasks) {
+        if let Check::Verifier(name) = Check::parse(command) {
+            embedded.verifier(&name)?;
+        }
+    }
+    let mut settings = settings.clone();
+    for name in embedded.verifier_names() {
+        let check = Check::Verifier(name.to_owned()).to_string();
+        if !settings.checks.contains(&check) {
+            settings.checks.push(check);
+        }
+    }
+    Ok(settings)
+}
+
+/// The sentence that says so, if nothing will.
+pub(super) fn unchecked(plan: &Plan, findings: &Findings<'_>) -> Option<String> {
+    let settings = &findings.setup.settings;
+    let is_checked = !settings.checks.is_empty()
+        || settings.review != ReviewMode::Off
+        || plan.final_review
+        || plan.goal.is_some()
+        || plan.tasks.iter().any(|task| task.has_checks() || !task.criteria.is_empty());
+    (!is_checked && !findings.due.is_empty()).then(|| {
+        let command = toolchain::test_command(findings.site.checkout()).unwrap_or("CMD");
+        format!(
+            "This plan's work is unchecked: it has no check and no review. Add --check '{command}'."
+        )
+    })
+}

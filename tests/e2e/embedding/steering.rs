@@ -1,0 +1,78 @@
+//! Following, approving and cancelling.
+
+use std::pin::pin;
+
+use futures_util::StreamExt;
+use ralph_orch::{Action, PauseReason, PlanState, Reply, TaskRef, Turn};
+use tokio::sync::{mpsc, oneshot};
+
+use super::{block_on, builder, embed, maker, project, submission, task};
+use crate::support::World;
+
+#[test]
+fn a_gate_is_seen_in_the_stream_and_approved() {
+    let world = World::new();
+    embed(&world, builder(&world).agent("maker", maker), async |project| {
+        let mut events = pin!(project.events(0, true).await.unwrap().into_stream());
+        let mut gated = task("a");
+        gated.approval = true;
+        project.submit(submission([gated])).await.unwrap();
+        while events.next().await.unwrap().kind != "task.ready_pending_approval" {}
+        assert_eq!(world.landed(), [""; 0]);
+        project.act(Action::Approve(TaskRef::new("a", None))).await.unwrap();
+        while events.next().await.unwrap().kind != "plan.done" {}
+    });
+    assert_eq!(world.landed(), ["a"]);
+}
+
+#[test]
+fn a_pause_drops_the_turn_and_keeps_its_files() {
+    let world = World::new();
+    let (started, mut starts) = mpsc::unbounded_channel();
+    let slow = move |turn: Turn| {
+        let started = started.clone();
+        async move {
+            if turn.dir.join("a").exists() {
+                return Ok(Reply::new("It was there."));
+            }
+            maker(turn).await?;
+            let (_alive, life) = oneshot::channel::<()>();
+            started.send(life)?;
+            std::future::pending().await
+        }
+    };
+    let plan = embed(&world, builder(&world).agent("slow", slow), async |project| {
+        let slug = project.submit(submission([task("a")])).await.unwrap().slug;
+        let mut life = starts.recv().await.unwrap();
+        project.act(Action::Pause(None)).await.unwrap();
+        assert_eq!(life.try_recv(), Err(oneshot::error::TryRecvError::Closed));
+        assert_eq!(project.wait(&slug).await.unwrap().reason, Some(PauseReason::User));
+        project.act(Action::Resume(None)).await.unwrap();
+        project.wait(&slug).await.unwrap()
+    });
+    assert_eq!((plan.state, plan.tasks[0].attempts), (PlanState::Done, 1));
+    assert_eq!(world.landed(), ["a"]);
+}
+
+#[test]
+fn two_engines_work_at_once_but_never_in_one_directory() {
+    let worlds = [World::new(), World::new()];
+    let both_began = std::sync::Arc::new(tokio::sync::Barrier::new(2));
+    let run = async |world: &World, id: &str| {
+        let both_began = both_began.clone();
+        let agent = move |turn: Turn| {
+            let both_began = both_began.clone();
+            async move {
+                both_began.wait().await;
+                maker(turn).await
+            }
+        };
+        let engine = builder(world).agent("maker", agent).open().await.unwrap();
+        project(&engine, world).await.run(submission([task(id)])).await.unwrap();
+        let refusal = builder(world).open().await.err().unwrap();
+        assert!(refusal.message.contains("another engine"), "{refusal}");
+        engine.shutdown(false).await;
+    };
+    block_on(async { tokio::join!(run(&worlds[0], "a"), run(&worlds[1], "b")) });
+    assert_eq!(worlds.each_ref().map(World::landed), [["a"], ["b"]]);
+}
