@@ -26,7 +26,6 @@
 //! Wait for a line, a signal or an event, never for a time. When a test fails, its world prints
 //! every command with its output, the status, the events and the supervisor's log. With
 //! `KEEP_WORLDS=1` a failed test's directory stays.
-#![allow(dead_code, unused_imports)]
 
 mod agent;
 mod command;

@@ -6,6 +6,7 @@ mod gate;
 mod machine;
 mod overhead;
 mod parallel;
+mod peers;
 mod scale;
 mod world;
 
@@ -24,7 +25,7 @@ struct Row {
     measure: fn(&Bench) -> Result<Vec<Figure>>,
 }
 
-const ROWS: [Row; 8] = [
+const ROWS: [Row; 10] = [
     Row { name: "together", work: "8 tasks that finish at once", measure: parallel::together },
     Row { name: "sequence", work: "100 trivial tasks in sequence", measure: overhead::sequence },
     Row { name: "uneven", work: "12 tasks of 2 to 8 s, four wide", measure: parallel::uneven },
@@ -33,6 +34,8 @@ const ROWS: [Row; 8] = [
     Row { name: "tasks", work: "10,000 tasks against 1,000", measure: scale::tasks },
     Row { name: "files", work: "trivial tasks among 50,000 files", measure: overhead::files },
     Row { name: "events", work: "a million stored events", measure: scale::events },
+    Row { name: "peers-sequence", work: "`sequence`, beside peers", measure: peers::sequence },
+    Row { name: "peers-uneven", work: "`uneven`, beside peers", measure: peers::uneven },
 ];
 
 /// The share of the processors that other programs may use before a row's figures are in doubt.

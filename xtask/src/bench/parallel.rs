@@ -32,20 +32,37 @@ pub(super) fn together(bench: &Bench) -> Result<Vec<Figure>> {
     Ok(compare(["to the last landing", "one check"], &rounds, 1.25))
 }
 
+/// The commands that stand for uneven tasks, and for a project check.
+pub(super) struct Uneven {
+    pub(super) sleeps: [String; 12],
+    pub(super) check: String,
+}
+
+impl Uneven {
+    pub(super) fn new(bench: &Bench) -> Self {
+        let sleep = |seconds: usize| format!("sleep {}", bench.size(seconds * 10) as f64 / 10.0);
+        Self { sleeps: [8, 2, 3, 5, 2, 7, 4, 2, 6, 3, 2, 4].map(sleep), check: sleep(1) }
+    }
+
+    /// What an agent runs to take its task's time.
+    pub(super) fn script(&self) -> String {
+        let cases = (1..).zip(&self.sleeps).map(|(n, sleep)| format!("t{n}) {sleep};; "));
+        format!("case $RALPH_TASK_ID in {}esac", cases.collect::<String>())
+    }
+}
+
 /// The whole `run`, against make with the same sleeps in the same order.
 pub(super) fn uneven(bench: &Bench) -> Result<Vec<Figure>> {
-    const SLEEPS: [usize; 12] = [8, 2, 3, 5, 2, 7, 4, 2, 6, 3, 2, 4];
-    let sleep = |seconds: usize| format!("sleep {}", bench.size(seconds * 10) as f64 / 10.0);
-    let (tasks, check) = (SLEEPS.len(), sleep(1));
-    let sleeps = || (1..).zip(SLEEPS.map(sleep));
-    let cases: String = sleeps().map(|(n, sleep)| format!("t{n}) {sleep};; ")).collect();
+    let work = Uneven::new(bench);
+    let (tasks, check) = (work.sleeps.len(), &work.check);
+    let sleeps = || (1..).zip(&work.sleeps);
     let goals: String = sleeps().map(|(n, _)| format!(" t{n}")).collect();
     let rules: String = sleeps().map(|(n, sleep)| format!("t{n}:\n\t{sleep}; {check}\n")).collect();
 
     let rounds = repeat(bench.rounds, || {
         let mut world = World::new(bench, tasks, Order::Parallel)?;
-        world.start(&format!("case $RALPH_TASK_ID in {cases}esac; {WORK}"))?;
-        let ralph = world.run(tasks, &["--max-parallel", "4", "--check", &counted(&check)])?;
+        world.start(&format!("{}; {WORK}", work.script()))?;
+        let ralph = world.run(tasks, &["--max-parallel", "4", "--check", &counted(check)])?;
         require_checks(&world, tasks)?;
         fs::write(world.project().join("Makefile"), format!("all:{goals}\n{rules}"))?;
         Ok([ralph, seconds(|| world.sh("make -j4"))?])

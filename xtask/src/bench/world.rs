@@ -46,7 +46,7 @@ impl World {
         let name = format!("world-{}-{}", process::id(), MADE.fetch_add(1, Ordering::Relaxed));
         let world =
             Self { dir: directory().join(name), binary: bench.binary.clone(), supervisor: None };
-        for dir in ["project", "scratch", "tmp", "home/.config/radioactive-ralph"] {
+        for dir in ["bin", "project", "scratch", "tmp", "home/.config/radioactive-ralph"] {
             fs::create_dir_all(world.dir.join(dir))?;
         }
         fs::write(world.dir.join("home/.gitconfig"), GIT_CONFIG)?;
@@ -65,6 +65,11 @@ impl World {
         self.dir.join("project")
     }
 
+    /// The first directory on `PATH`.
+    pub(super) fn bin(&self) -> PathBuf {
+        self.dir.join("bin")
+    }
+
     /// `$SCRATCH`, which agents and checks may write.
     pub(super) fn scratch(&self) -> PathBuf {
         self.dir.join("scratch")
@@ -78,7 +83,8 @@ impl World {
     pub(super) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.project()).stdin(Stdio::null()).env_clear();
-        command.env("PATH", env::var_os("PATH").unwrap_or_default());
+        let path = env::var("PATH").unwrap_or_default();
+        command.env("PATH", format!("{}:{path}", self.bin().display()));
         command.env("HOME", self.dir.join("home")).env("TMPDIR", self.dir.join("tmp"));
         command.env("RALPH_STATE_DIR", self.state()).env("SCRATCH", self.scratch());
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_CEILING_DIRECTORIES", &self.dir);

@@ -44,7 +44,7 @@ pub(crate) fn advance(state: &mut LoopState, call: &mut LoopCall, task: &TaskRec
     match task.spec.duty {
         Some(Duty::Round(number)) => {
             let is_idle = blocker(report).is_some() || !progress.made_headway;
-            call.rounds = call.rounds + 1;
+            call.rounds += 1;
             call.idle = if is_idle { call.idle + 1 } else { 0 };
             call.audited = false;
             state.rounds = number;
