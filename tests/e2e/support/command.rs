@@ -95,12 +95,6 @@ impl Call<'_> {
         self
     }
 
-    /// Unsets a variable for this call.
-    pub fn env_remove(mut self, name: &str) -> Self {
-        self.variables.remove(name);
-        self
-    }
-
     /// Runs it to its end.
     #[track_caller]
     pub fn run(self) -> Output {
