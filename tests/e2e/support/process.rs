@@ -2,9 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Once;
 
 use ralph_ipc::{Connection, stop_supervisor};
 use rustix::process::{Pid, Signal, kill_process};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::wait::in_time;
 use super::{World, eventually};
@@ -95,6 +97,22 @@ impl World {
             alive.is_empty()
         });
     }
+}
+
+/// Under `nohup`, or in a script's background, every child would inherit a deafness to these
+/// signals. A handler is not inherited, so one takes the place of each that is ignored.
+pub(super) fn let_children_hear_signals() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+        let ignored = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0);
+        for kind in [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit()] {
+            if ignored >> (kind.as_raw_value() - 1) & 1 == 1 {
+                block_on(async { signal(kind).map(drop) }).unwrap();
+            }
+        }
+    });
 }
 
 /// `None` if it has ended, also where nothing has reaped it.

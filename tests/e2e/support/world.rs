@@ -37,6 +37,7 @@ impl World {
 
     /// A world whose checkout is an empty directory.
     pub fn without_git() -> Self {
+        super::process::let_children_hear_signals();
         let world = Self {
             dir: outside_temp(),
             variables: Mutex::default(),

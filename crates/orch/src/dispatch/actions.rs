@@ -28,6 +28,8 @@ pub(crate) enum Order {
     Deliver {
         asked: bool,
     },
+    /// What `Deliver` becomes, to be answered once the plan shows its new state.
+    Delivered(Result<String, String>),
     Note(String),
     RetryFailed(Retry),
     ClearAlert(u64),
@@ -94,7 +96,12 @@ impl Driver<'_> {
                 });
                 return Ok(None);
             }
-            Order::Deliver { asked } => return self.run_errand(asked, env),
+            Order::Deliver { asked } => {
+                let Some(result) = self.run_errand(asked, env)? else { return Ok(None) };
+                *order = Order::Delivered(result);
+                return self.act(order, env);
+            }
+            Order::Delivered(result) => result.clone().map_err(Refusal::failed)?,
             Order::Note(text) => {
                 let notes = &mut self.run.progress().notes;
                 notes.push(head(text.trim(), NOTE_LIMIT));
@@ -171,7 +178,11 @@ impl Driver<'_> {
         format!("{} is {fate}{}", self.run.record.slug, kept.unwrap_or_default())
     }
 
-    fn run_errand(&mut self, asked: &mut bool, env: &Environment) -> Answered {
+    fn run_errand(
+        &mut self,
+        asked: &mut bool,
+        env: &Environment,
+    ) -> Result<Option<Result<String, String>>, Refusal> {
         if !*asked && self.run.errand.is_none() {
             if self.run.span().is_none() {
                 return Err(Refusal::invalid(format!(
@@ -191,7 +202,7 @@ impl Driver<'_> {
         if self.run.record.progress.state != PlanState::Active {
             self.stop(Stop::after_errand());
         }
-        result.map(Some).map_err(Refusal::failed)
+        Ok(Some(result))
     }
 
     fn retry_failed(&mut self, retry: &Retry, env: &Environment) -> Result<String, Refusal> {
