@@ -8,6 +8,7 @@ mod embedding;
 mod formats;
 mod goal;
 mod identity;
+mod manual;
 mod notify;
 mod proof;
 mod reviews;
