@@ -8,6 +8,7 @@ use ralph_client::{ConfigFiles, PlanCommand};
 
 use crate::completions::Completions;
 use crate::demo::Demo;
+use crate::doctor::Doctor;
 use crate::gui::Gui;
 use crate::service::Service;
 use crate::verify::Verify;
@@ -18,6 +19,7 @@ pub const NAME: &str = "radioactive_ralph";
 const AFTER_HELP: &str = "\
 To begin:
   radioactive_ralph demo                see a run; needs no agent
+  radioactive_ralph doctor              see whether your agents are ready
   radioactive_ralph plan check plan.md  see how your plan is read
   radioactive_ralph run plan.md         run it
 
@@ -61,6 +63,7 @@ pub enum Command {
     /// Start, stop or install the supervisor
     #[command(subcommand)]
     Service(Service),
+    Doctor(Doctor),
     Demo(Demo),
     Gui(Gui),
     /// The scripted agent of `demo`

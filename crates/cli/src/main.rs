@@ -3,7 +3,10 @@
 mod args;
 mod completions;
 mod demo;
+mod doctor;
 mod gui;
+#[cfg(test)]
+mod reference;
 mod service;
 mod verify;
 
@@ -78,6 +81,7 @@ async fn dispatch(args: Args, name: &str, env: Environment) -> Result<Exit, Comm
         Some(Command::Plan(command)) => command.run(&here()?).await,
         Some(Command::Verify(command)) => command.run(&here()?).await,
         Some(Command::Service(command)) => command.run(&here()?).await,
+        Some(Command::Doctor(command)) => command.run(&here()?).await,
         Some(Command::Demo(command)) => command.run(name, &env).await,
         Some(Command::Gui(command)) => command.run(here()?),
         Some(Command::DemoAgent) => demo::agent::run(&env),

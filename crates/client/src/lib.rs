@@ -3,6 +3,7 @@
 //! The client is dumb: it reads files and flags, asks the supervisor, and prints what
 //! `ralph-observe` makes of the answer.
 
+mod a2a_tasks;
 mod args;
 mod attend;
 mod commands;

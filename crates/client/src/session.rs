@@ -136,7 +136,7 @@ impl Session {
     }
 
     /// The sources of settings that this call has, with `flags`.
-    pub(crate) fn sources(&self, flags: Table) -> Sources {
+    pub fn sources(&self, flags: Table) -> Sources {
         let ConfigFiles { config_file, user_config_file, project_config_file } = self.files.clone();
         Sources { config_file, user_config_file, project_config_file, env: self.env.clone(), flags }
     }

@@ -81,7 +81,7 @@ const SETTINGS: &[&str] = &[
 /// The git executable, with the variables that it gets.
 #[derive(Debug)]
 pub(crate) struct Program {
-    path: PathBuf,
+    pub path: PathBuf,
     env: Environment,
 }
 

@@ -23,6 +23,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod version;
 mod worktree;
 
 pub use commit::{LogEntry, Purpose};
@@ -33,4 +34,5 @@ pub use merge::{Merged, Replayed};
 pub use repo::Repo;
 pub use status::Status;
 pub use tree::Edit;
+pub use version::installed;
 pub use worktree::{Snapshot, Worktree};

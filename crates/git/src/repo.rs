@@ -6,15 +6,12 @@ use std::sync::Arc;
 
 use ralph_model::Environment;
 
-use crate::command::{Git, OUTPUT_LIMIT, Program, line, path_from};
+use crate::command::{Git, OUTPUT_LIMIT, Program, path_from};
 use crate::commit::CommitterCache;
 use crate::disk::{self, blocking};
 use crate::error::{At, GitError, Result};
 use crate::helper::Helper;
 use crate::object::Store;
-
-/// The first with `merge-tree --write-tree`.
-const OLDEST_VERSION: (u32, u32) = (2, 38);
 
 /// A checkout of the user's. Clones are cheap, and share their long-lived git processes.
 #[derive(Clone)]
@@ -97,13 +94,7 @@ impl Repo {
 
     /// Fails, naming the version needed, if this git is too old for worktrees and landing.
     pub async fn require_version(&self) -> Result<()> {
-        let answer = line(&self.git("version").run().await?);
-        let version = answer.trim_start_matches("git version ");
-        let mut numbers = version.split(['.', ' ']).map_while(|number| number.parse().ok());
-        match numbers.next().zip(numbers.next()) {
-            Some(found) if found < OLDEST_VERSION => Err(GitError::TooOld(version.to_owned())),
-            _ => Ok(()),
-        }
+        crate::version::require(self.git("version")).await.map(drop)
     }
 
     /// A call of git on this checkout, which never searches for its repository.

@@ -7,14 +7,17 @@ use crate::{TaskId, named_enum};
 
 /// One thing that happened in a project.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Event {
     /// Rises with every event.
     pub seq: u64,
     /// When it happened.
+    #[cfg_attr(feature = "schema", schemars(with = "String", extend("format" = "date-time")))]
     pub time: Timestamp,
-    /// `plan.<state>`, `task.<state>`, `attempt.failed`, `plan.notice`, `provider.<state>`,
-    /// `alert.raised` or `alert.cleared`.
+    /// `plan.<state>`, `task.<state>`, `provider.<state>`, `plan.notice`, `plan.note`,
+    /// `plan.removed`, `task.approved`, `task.discovered`, `attempt.failed`, `loop.round`,
+    /// `loop.audit`, `alert.raised` or `alert.cleared`.
     pub kind: String,
     /// The slug of the plan that it concerns.
     pub plan: Option<String>,
@@ -38,6 +41,7 @@ named_enum! {
 
 /// Something that needs a person.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Alert {
     /// What `alerts clear` takes.
@@ -51,5 +55,6 @@ pub struct Alert {
     /// What is needed.
     pub message: String,
     /// When it was raised.
+    #[cfg_attr(feature = "schema", schemars(with = "String", extend("format" = "date-time")))]
     pub time: Timestamp,
 }

@@ -50,6 +50,7 @@ named_enum! {
 
 /// What went wrong with a task or an attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Failure {
     /// The cause.

@@ -110,6 +110,7 @@ pub struct LoopCall {
 
 /// What an audit found. As JSON it is the record's `AUDIT.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Audit {
@@ -141,6 +142,7 @@ impl Audit {
 
 /// A task's part in a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Duty {

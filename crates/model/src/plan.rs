@@ -91,6 +91,7 @@ impl Plan {
 
 /// A point that many tasks lead to and many follow, so that n before m takes n + m edges.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Join {
     /// What it waits for.
@@ -106,6 +107,7 @@ impl Join {
 
 /// Something that can be waited for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Node {
@@ -117,6 +119,7 @@ pub enum Node {
 
 /// One thing that a task or a join waits for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Edge {
     /// What is waited for.

@@ -17,6 +17,7 @@ use crate::{
 
 /// A directory in which plans run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Project {
     /// It stays the same when the project moves.
@@ -166,6 +167,7 @@ pub struct TaskRecord {
 
 /// Who put a task in its plan.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Origin {
@@ -231,6 +233,7 @@ pub struct TaskProgress {
 
 /// One try at a task. A turn that is cut short goes on within the same attempt.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Attempt {
@@ -241,8 +244,10 @@ pub struct Attempt {
     /// The number of its workspace.
     pub slot: Option<u32>,
     /// When it began.
+    #[cfg_attr(feature = "schema", schemars(with = "String", extend("format" = "date-time")))]
     pub started: Timestamp,
     /// When it ended.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>", extend("format" = "date-time")))]
     pub ended: Option<Timestamp>,
     /// What its turns consumed, reviews included.
     pub usage: Usage,
@@ -256,6 +261,7 @@ pub struct Attempt {
 
 /// How one check went.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CheckRun {

@@ -34,28 +34,38 @@ named_enum! {
 
 /// A worker's report. Every field is optional.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct WorkReport {
+    /// How the turn ended.
     pub status: Option<ReportStatus>,
+    /// What it did, or what it needs.
     pub summary: String,
+    /// What it ran, and what that showed.
     pub evidence: String,
     /// What the tasks after this one should know.
     pub handover: String,
+    /// Work that it found, and left for another task.
     pub new_tasks: Vec<NewTask>,
     /// A round's own fields.
+    #[cfg_attr(feature = "schema", schemars(skip))]
     pub round: Table,
 }
 
 /// Work that an agent found on its way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct NewTask {
+    /// What is to be done.
     pub title: String,
+    /// Commands that pass once it is done.
     pub accept: Vec<String>,
 }
 
 /// A reviewer's judgement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Verdict {
@@ -73,6 +83,7 @@ pub struct Verdict {
 
 /// A reviewer's answer to one criterion.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct CriterionAnswer {

@@ -27,6 +27,7 @@ pub struct StoredSettings {
 
 /// How a plan is run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Settings {
@@ -169,6 +170,7 @@ named_enum! {
 
 /// How commits are worded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CommitSettings {
     /// The subject, with the tokens `{title}`, `{id}`, `{plan}`, `{provider}` and `{grade}`.
@@ -177,6 +179,7 @@ pub struct CommitSettings {
 
 /// Where agents work, and how that place is made ready.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct WorkspaceSettings {
@@ -194,6 +197,7 @@ pub struct WorkspaceSettings {
 
 /// What agents and checks may write.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SandboxSettings {
     /// Contain them, where the system can.
@@ -204,6 +208,7 @@ pub struct SandboxSettings {
 
 /// What agents and checks inherit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct EnvSettings {
     /// Variables to withhold.
@@ -212,6 +217,7 @@ pub struct EnvSettings {
 
 /// Who is told when a plan needs attention.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct NotifySettings {
     /// Show a desktop notification.
@@ -224,6 +230,7 @@ pub struct NotifySettings {
 
 /// An agent of the user's own, or a shipped one with its own options.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Binding {
@@ -249,6 +256,7 @@ pub struct Binding {
 
 /// US dollars per million tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Price {
     /// For input.

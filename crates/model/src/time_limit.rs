@@ -12,6 +12,7 @@ const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// A positive length of time, written as `90s`, `10m` or `1h 30m`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct TimeLimit(Duration);
 

@@ -8,6 +8,7 @@ use crate::Price;
 
 /// What one or more turns consumed, as far as their agents told.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {

@@ -15,6 +15,7 @@ use crate::rounds::headline;
 
 /// A project's plans, providers and alerts at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Snapshot {
     /// The version of this shape.
@@ -38,6 +39,7 @@ impl Snapshot {
 
 /// A plan at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PlanView {
     /// What commands call it.
@@ -73,8 +75,10 @@ pub struct PlanView {
     /// What each binding has consumed.
     pub usage: BTreeMap<String, Usage>,
     /// When it last became active.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>", extend("format" = "date-time")))]
     pub started: Option<Timestamp>,
     /// When it last stopped being active.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>", extend("format" = "date-time")))]
     pub stopped: Option<Timestamp>,
     /// What it is doing apart from its tasks, such as the final recheck.
     pub activity: Option<String>,
@@ -137,6 +141,7 @@ impl PlanView {
 
 /// A loop at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct LoopView {
     /// What it makes.
@@ -149,6 +154,7 @@ pub struct LoopView {
 
 /// A task at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TaskView {
     /// What commands call it.
@@ -232,6 +238,7 @@ impl TaskView {
 
 /// What a task is doing at this moment. It is never stored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Activity {
     /// One line, such as the tool that its agent is using or the check that is running.
@@ -249,6 +256,7 @@ impl Activity {
 
 /// A binding at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ProviderView {
     /// Its name.
@@ -256,6 +264,7 @@ pub struct ProviderView {
     /// Whether it can be given work.
     pub state: ProviderState,
     /// When a parked provider is tried again.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>", extend("format" = "date-time")))]
     pub until: Option<Timestamp>,
     /// Why it cannot be given work.
     pub message: String,

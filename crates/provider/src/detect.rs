@@ -6,7 +6,7 @@ use ralph_model::Environment;
 
 /// The first executable `name` on `PATH`. Relative entries are skipped, since an agent starts
 /// in another directory than the user's.
-pub(crate) fn on_path(name: &str, env: &Environment) -> Option<PathBuf> {
+pub fn on_path(name: &str, env: &Environment) -> Option<PathBuf> {
     std::env::split_paths(env.get("PATH")?)
         .filter(|dir| dir.is_absolute())
         .map(|dir| dir.join(name))

@@ -9,6 +9,7 @@ mod detect;
 mod event;
 mod fault;
 mod invocation;
+mod probe;
 mod provider;
 mod reset;
 #[cfg(test)]
@@ -17,6 +18,8 @@ mod tokens;
 
 pub use agents::{configuration_names, first_installed, shipped};
 pub use decode::Decoder;
+pub use detect::on_path;
 pub use event::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 pub use invocation::{Invocation, Stdout, TurnRequest};
+pub use probe::{Login, Probe, UNDRIVEN};
 pub use provider::{Billing, Provider};

@@ -7,7 +7,7 @@ use ralph_model::{Binding, Capability, Environment, Failure, Refusal, Settings, 
 use crate::agents::{self, AGENTS, Agent};
 use crate::invocation::cannot_start;
 use crate::tokens::{Template, Token};
-use crate::{Decoder, Invocation, Stdout, TurnRequest, detect};
+use crate::{Decoder, Invocation, Probe, Stdout, TurnRequest, detect};
 
 /// Who pays for a provider's turns.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,6 +88,18 @@ impl Provider {
     /// Its name, as the settings or the table of shipped agents spell it.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The program that it runs.
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// What it can be asked for free. `None` for an agent of the user's own, which might take any
+    /// argument for a prompt.
+    pub fn probe(&self, env: &Environment) -> Option<Probe> {
+        let (program, env) = (self.program.clone(), with_binding(env, &self.binding));
+        Some(Probe { program, env, agent: self.agent()? })
     }
 
     /// Whether it meets a task's `requires`.

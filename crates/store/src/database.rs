@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, Transaction};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction};
 use tokio::sync::oneshot;
 
 use crate::StoreError;
@@ -27,10 +27,21 @@ impl Store {
     /// Opens the database at `path`, creating or migrating it. One that is damaged, or from a newer
     /// version, is refused and left as it is.
     pub async fn open(path: PathBuf) -> Result<Self> {
+        Self::serve(path, Database::open).await
+    }
+
+    /// Opens a database that exists, only to read it, whether or not an engine has it open. It is
+    /// refused as by [`open`](Self::open). `None` if it has yet to be migrated.
+    pub async fn open_read_only(path: PathBuf) -> Result<Option<Self>> {
+        let store = Self::serve(path, Database::open_read_only).await?;
+        Ok((store.read(schema).await? == known_schema()).then_some(store))
+    }
+
+    async fn serve(path: PathBuf, open: fn(&Path) -> Result<Database>) -> Result<Self> {
         let (queries, inbox) = mpsc::channel::<Query>();
         let (opened, verdict) = oneshot::channel();
         let file = path.clone();
-        let serve = move || match Database::open(&file) {
+        let serve = move || match open(&file) {
             Ok(mut database) => {
                 let _ = opened.send(Ok(()));
                 inbox.into_iter().for_each(|query| query(&mut database));
@@ -81,14 +92,15 @@ struct Database {
 }
 
 impl Database {
-    fn open(path: &Path) -> Result<Self> {
+    /// The database and its schema's version, unless it is damaged or newer. It writes nothing.
+    fn examine(path: &Path, flags: OpenFlags) -> Result<(Self, i64)> {
         let backups = Backups::beside(path);
         let damaged = |cause| StoreError::Damaged {
             path: path.to_owned(),
             backups: backups.dir().to_owned(),
             cause,
         };
-        let mut connection = Connection::open(path)?;
+        let connection = Connection::open_with_flags(path, flags)?;
         // Closing would otherwise play the journal into a file that we promise to leave alone.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let found = match inspect(&connection) {
@@ -97,23 +109,31 @@ impl Database {
             Err(error) if is_damage(&error) => return Err(damaged(error.to_string())),
             Err(error) => return Err(error.into()),
         };
-        let migrations = embedded::migrations::runner().set_grouped(true);
-        let versions = migrations.get_migrations().iter().map(|it| i64::from(it.version()));
-        let known = versions.max().unwrap_or(0);
+        let known = known_schema();
         if found > known {
             return Err(StoreError::Newer { path: path.to_owned(), found, known });
         }
+        Ok((Self { connection, backups }, found))
+    }
+
+    fn open_read_only(path: &Path) -> Result<Self> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        Ok(Self::examine(path, flags)?.0)
+    }
+
+    fn open(path: &Path) -> Result<Self> {
+        let (Self { mut connection, backups }, found) = Self::examine(path, OpenFlags::default())?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         // In WAL mode NORMAL survives any crash of ours. A power cut may cost the last commits,
         // and what landed is then read back from git.
         connection.pragma_update(None, "journal_mode", "WAL")?;
         connection.pragma_update(None, "synchronous", "NORMAL")?;
         connection.pragma_update(None, "foreign_keys", true)?;
-        if found < known {
+        if found < known_schema() {
             if found > 0 {
                 backups.before_migration(&connection, found)?;
             }
-            migrations.run(&mut connection)?;
+            embedded::migrations::runner().set_grouped(true).run(&mut connection)?;
         }
         Ok(Self { connection, backups })
     }
@@ -121,12 +141,21 @@ impl Database {
 
 /// The database's own word on its health, and its schema's version. It writes nothing.
 fn inspect(db: &Connection) -> rusqlite::Result<(String, i64)> {
-    let health = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    Ok((db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?, schema(db)?))
+}
+
+fn schema(db: &Connection) -> rusqlite::Result<i64> {
     if !db.table_exists(None::<&str>, "refinery_schema_history")? {
-        return Ok((health, 0));
+        return Ok(0);
     }
-    let newest = "SELECT coalesce(max(version), 0) FROM refinery_schema_history";
-    Ok((health, db.query_row(newest, [], |row| row.get(0))?))
+    db.query_row("SELECT coalesce(max(version), 0) FROM refinery_schema_history", [], |row| {
+        row.get(0)
+    })
+}
+
+fn known_schema() -> i64 {
+    let migrations = embedded::migrations::runner();
+    migrations.get_migrations().iter().map(|it| i64::from(it.version())).max().unwrap_or(0)
 }
 
 fn is_damage(error: &rusqlite::Error) -> bool {

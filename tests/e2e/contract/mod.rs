@@ -4,6 +4,7 @@
 //! those of one agent.
 
 mod cli;
+mod doctor;
 mod failures;
 mod integrations;
 mod model;
@@ -42,6 +43,7 @@ macro_rules! contract {
 
 contract! {
     all: [
+        doctor::tells_its_version_and_its_login_for_free,
         work::lands_a_task,
         work::outlasts_the_stall_timeout_in_a_quiet_tool,
         failures::a_wrong_key_is_auth,

@@ -20,6 +20,7 @@
 //! | `agent.rs` | shell agents, what they were asked, and signals to and from them |
 //! | `command.rs`, `running.rs`, `output.rs` | the executable: in the foreground, the background or a terminal |
 //! | `status.rs` | `status --json` and events |
+//! | `schema.rs` | the schemas in `docs/schemas`, to hold its JSON against |
 //! | `git.rs` | git and `sh` in the checkout |
 //! | `process.rs` | its supervisor, and what is left running |
 //!
@@ -33,6 +34,7 @@ mod git;
 mod output;
 mod process;
 mod running;
+mod schema;
 mod status;
 mod tests;
 mod tools;
@@ -44,6 +46,7 @@ pub use command::BINARY;
 pub use output::Output;
 pub use running::Running;
 pub use rustix::process::Signal;
+pub use schema::{assert_fits, schema, schema_faults};
 pub use serde_json::{Value, json};
 pub use wait::eventually;
 pub use world::World;

@@ -4,7 +4,7 @@ use clap::Args;
 use ralph_model::Scope;
 use ralph_observe::pages::{self, Depth};
 
-use crate::{CommandError, Exit, Session};
+use crate::{CommandError, Exit, Session, a2a_tasks};
 
 /// Show the unfinished plans, and the last one that finished
 #[derive(Args, Debug, Default)]
@@ -17,6 +17,9 @@ pub struct Status {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print the tasks as a JSON array of A2A `Task` objects
+    #[arg(long, conflicts_with = "json")]
+    a2a: bool,
 }
 
 impl Status {
@@ -28,6 +31,8 @@ impl Status {
         let (ui, snapshot) = (session.ui(), session.snapshot(scope).await?);
         if self.json {
             ui.json(&snapshot)?;
+        } else if self.a2a {
+            ui.json(&a2a_tasks::of(&snapshot))?;
         } else {
             let depth = if self.verbose { Depth::Full } else { Depth::Brief };
             ui.show(pages::status(&snapshot, depth, &ui.viewport()))?;

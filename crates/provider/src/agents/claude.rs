@@ -9,12 +9,15 @@ use serde_json::{Value, json};
 use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
+use crate::probe::{Login, LoginAnswer, LoginQuestion};
 use crate::{Billing, Invocation, Stdout, TurnRequest};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "claude",
     package: "@anthropic-ai/claude-code",
     login: "log in with `claude auth login`, or set ANTHROPIC_API_KEY to a key with credit",
+    // A version without `auth` would take these words for a prompt, but refuses the flag.
+    login_question: LoginQuestion { args: &["auth", "status", "--json"], read: login },
     capabilities: &[Capability::NativeFanout, Capability::Resume, Capability::AppendSystemPrompt],
     reports_cost: true,
     sandboxes_read_only_turns: false,
@@ -56,6 +59,15 @@ fn billing(env: &Environment) -> Billing {
         return Billing::Unknown;
     }
     api_key(env, &["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"]).unwrap_or(Billing::Subscription)
+}
+
+fn login(answer: &LoginAnswer<'_>) -> Login {
+    let compact: String = answer.printed.split_whitespace().collect();
+    match compact.split_once(r#""loggedIn":"#) {
+        Some((_, rest)) if rest.starts_with("true") => Login::Present,
+        Some((_, rest)) if rest.starts_with("false") => Login::Absent,
+        _ => Login::Unknown,
+    }
 }
 
 fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Failure> {

@@ -6,12 +6,14 @@ use serde_json::Value;
 use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
+use crate::probe::{Login, LoginAnswer, LoginQuestion};
 use crate::{Billing, Invocation, Stdout, TurnRequest};
 
 pub(super) static AGENT: Agent = Agent {
     name: "codex",
     package: "@openai/codex",
     login: "log in with `codex login`, or set CODEX_API_KEY to a key with credit",
+    login_question: LoginQuestion { args: &["login", "status"], read: login },
     capabilities: &[Capability::NativeFanout, Capability::Resume],
     reports_cost: false,
     sandboxes_read_only_turns: true,
@@ -24,6 +26,20 @@ pub(super) static AGENT: Agent = Agent {
     command,
     protocol: || Box::<Events>::default(),
 };
+
+/// It tells only of a stored login, which neither a key nor a vendor of the user's own needs.
+fn login(answer: &LoginAnswer<'_>) -> Login {
+    if answer.succeeded || answer.env.get("CODEX_API_KEY").is_some() {
+        return Login::Present;
+    }
+    let config = AGENT.state[0].locate(answer.env).map(|dir| dir.join("config.toml"));
+    let config = config.and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+    let names_vendor = config.lines().any(|line| line.trim_start().starts_with("model_provider"));
+    match answer.printed.contains("Not logged in") && !names_vendor {
+        true => Login::Absent,
+        false => Login::Unknown,
+    }
+}
 
 fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Failure> {
     command.push(["exec", "--json", "--skip-git-repo-check", "-c", r#"approval_policy="never""#]);

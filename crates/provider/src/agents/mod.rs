@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use ralph_model::{Capability, Environment, Failure};
 
 use crate::decode::Protocol;
+use crate::probe::LoginQuestion;
 use crate::{Billing, Invocation, Stdout, TurnRequest, detect};
 
 /// In order of preference.
@@ -26,6 +27,7 @@ pub(crate) struct Agent {
     pub package: &'static str,
     /// How to log in.
     pub login: &'static str,
+    pub login_question: LoginQuestion,
     pub capabilities: &'static [Capability],
     pub reports_cost: bool,
     /// It has no read-only tools, only a read-only sandbox.

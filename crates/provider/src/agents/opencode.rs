@@ -7,12 +7,14 @@ use super::{Agent, StateDir, any_vendor};
 use crate::decode::{Fields, Protocol, Turn};
 use crate::fault::Fault;
 use crate::invocation::cannot_start;
+use crate::probe::{Login, LoginAnswer, LoginQuestion};
 use crate::{Invocation, Stdout, TurnRequest};
 
 pub(super) static AGENT: Agent = Agent {
     name: "opencode",
     package: "opencode-ai",
     login: "log in with `opencode auth login`, or set the API key of your model's vendor",
+    login_question: LoginQuestion { args: &["models"], read: login },
     capabilities: &[Capability::NativeFanout, Capability::Resume],
     reports_cost: true,
     sandboxes_read_only_turns: false,
@@ -42,6 +44,20 @@ pub(super) static AGENT: Agent = Agent {
 
 const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const READER: &str = "ralph-reader";
+
+/// It lists, as `vendor/model`, the models for which it has a credential, and its maker's free ones.
+fn login(answer: &LoginAnswer<'_>) -> Login {
+    let vendor = |model: &str| Some(model.split_once('/')?.0.to_owned());
+    let models = answer.printed.lines().map(str::trim).filter(|line| !line.contains(' '));
+    let vendors: Vec<_> = models.filter_map(vendor).collect();
+    match answer.model.and_then(vendor) {
+        _ if !answer.succeeded => Login::Unknown,
+        Some(wanted) if vendors.contains(&wanted) => Login::Present,
+        None if vendors.iter().any(|vendor| vendor != "opencode") => Login::Present,
+        None if !vendors.is_empty() => Login::Unknown,
+        _ => Login::Absent,
+    }
+}
 
 fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Failure> {
     // Without a title it pays another model to make one up.

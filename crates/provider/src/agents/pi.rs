@@ -6,12 +6,14 @@ use serde_json::Value;
 use super::{Agent, StateDir, any_vendor};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
+use crate::probe::{Login, LoginAnswer, LoginQuestion};
 use crate::{Invocation, Stdout, TurnRequest};
 
 pub(super) static AGENT: Agent = Agent {
     name: "pi",
     package: "@mariozechner/pi-coding-agent",
     login: "start `pi` and type /login, or set the API key of your model's vendor",
+    login_question: LoginQuestion { args: &["--list-models"], read: login },
     capabilities: &[Capability::Resume, Capability::AppendSystemPrompt],
     reports_cost: true,
     sandboxes_read_only_turns: false,
@@ -23,6 +25,18 @@ pub(super) static AGENT: Agent = Agent {
     command,
     protocol: || Box::new(Events),
 };
+
+/// It prints a table of the models for which it has a credential.
+fn login(answer: &LoginAnswer<'_>) -> Login {
+    let is_heading = |line: &str| line.split_whitespace().take(2).eq(["provider", "model"]);
+    if answer.printed.contains("No models available") {
+        Login::Absent
+    } else if answer.printed.lines().any(is_heading) {
+        Login::Present
+    } else {
+        Login::Unknown
+    }
+}
 
 fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Failure> {
     // A saved session would be the one that the user's next `pi --continue` takes up.

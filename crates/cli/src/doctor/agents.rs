@@ -1,0 +1,199 @@
+//! The agents: which are there, whether they can work, and which a run would use.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use jiff::{Timestamp, ZonedDateTime};
+use ralph_agent_pty::Secrets;
+use ralph_client::Session;
+use ralph_model::text::{list, one_line};
+use ralph_model::{ProviderRecord, ProviderState, Refusal, Settings};
+use ralph_observe::figures;
+use ralph_provider::{Billing, Login, Probe, Provider, UNDRIVEN};
+
+use super::Place;
+use super::ask::{Asker, command};
+use super::finding::{Finding, Level};
+
+const AGENT: &str = "agent";
+
+pub(super) async fn look(
+    session: &Session,
+    settings: &Settings,
+    place: &Place,
+    records: &[ProviderRecord],
+) -> Vec<Finding> {
+    let asker = match Asker::new(settings).await {
+        Ok(asker) => Arc::new(asker),
+        Err(error) => {
+            let message = format!("no agent can be started: {error}");
+            return vec![Finding::problem(
+                AGENT,
+                message,
+                "set TMPDIR to a directory you can write",
+            )];
+        }
+    };
+    let (mut env, pool) = (session.env.clone(), pool(session, settings));
+    settings.env.remove.iter().for_each(|name| env.remove(name));
+    let reviewers: Vec<_> = settings.reviewer.iter().chain(&settings.reasoning_reviewer).collect();
+
+    let chosen = pool.iter().chain(reviewers.iter().copied()).cloned();
+    let shipped = ralph_provider::shipped().map(String::from);
+    let mut seen = HashSet::new();
+    let mut names: Vec<_> =
+        chosen.chain(shipped).chain(settings.bindings.keys().cloned()).collect();
+    names.retain(|name| seen.insert(name.clone()));
+    // Each takes seconds to start, so they are asked side by side.
+    let examinations = names.iter().map(|name| {
+        let own_model = settings.bindings.get(name).and_then(|binding| binding.model.clone());
+        let patient =
+            Provider::resolve(name, settings, &env, &place.checkout).map(|provider| Patient {
+                probe: provider.probe(&env),
+                billing: provider.billing(&env),
+                model: own_model.or(settings.model.clone().filter(|_| pool.first() == Some(name))),
+                provider,
+            });
+        let asker = asker.clone();
+        tokio::spawn(async move {
+            match patient {
+                Ok(patient) => patient.examine(&asker).await,
+                Err(refusal) => unusable(refusal),
+            }
+        })
+    });
+    let mut findings = Vec::new();
+    for (name, examination) in names.iter().zip(examinations.collect::<Vec<_>>()) {
+        let finding = examination.await.unwrap_or_else(|error| unusable(Refusal::failed(error)));
+        findings.push(finding.named(name));
+    }
+
+    let has_worker = findings.iter().take(pool.len()).any(|it| it.level != Level::Problem);
+    for (name, finding) in names.iter().zip(&mut findings) {
+        match (reviewers.contains(&name), pool.contains(name)) {
+            (false, true) if has_worker && finding.level == Level::Problem => {
+                finding.level = Level::Warning;
+            }
+            (false, false) if finding.level != Level::Ok => finding.level = Level::Note,
+            _ => {}
+        }
+    }
+    let in_use =
+        records.iter().filter(|it| pool.contains(&it.name) || reviewers.contains(&&it.name));
+    findings.extend(in_use.filter_map(setback));
+    findings.extend(undriven(session, settings));
+    findings.push(choice(&pool, settings));
+    findings
+}
+
+/// The bindings that take a turn which names none, in order of preference.
+fn pool(session: &Session, settings: &Settings) -> Vec<String> {
+    match &settings.provider {
+        Some(name) => vec![name.clone()],
+        None if !settings.providers.is_empty() => settings.providers.clone(),
+        None => ralph_provider::first_installed(&session.env).map(Into::into).into_iter().collect(),
+    }
+}
+
+fn choice(pool: &[String], settings: &Settings) -> Finding {
+    if !pool.is_empty() {
+        return Finding::note(AGENT, format!("a run would use {}", pool.join(", then ")));
+    }
+    let message = format!("none of {} is on PATH", list(ralph_provider::shipped()));
+    let mend = match settings.bindings.keys().next() {
+        Some(own) => format!("choose your own: `radioactive_ralph config set provider {own}`"),
+        None => "install one of them, or bind another as docs/agents.md shows".into(),
+    };
+    Finding::problem(AGENT, message, mend)
+}
+
+fn unusable(refusal: Refusal) -> Finding {
+    // The row names the agent already.
+    let cause = refusal.message.strip_prefix("cannot run ").and_then(|it| it.split_once(": "));
+    let message = cause.map_or(&*refusal.message, |(_, cause)| cause);
+    Finding::problem(AGENT, message, refusal.hint.as_deref().unwrap_or("correct its binding"))
+}
+
+struct Patient {
+    provider: Provider,
+    probe: Option<Probe>,
+    billing: Billing,
+    model: Option<String>,
+}
+
+impl Patient {
+    async fn examine(self, asker: &Asker) -> Finding {
+        let program = self.provider.program();
+        let Some(probe) = &self.probe else {
+            let message = format!("{}; your own, so it was not run", program.display());
+            return Finding::ok(AGENT, message).at(program);
+        };
+        let version = match version(asker, probe).await {
+            Ok(version) => version,
+            Err(fault) => {
+                let mend = "see what it says when you run it, and reinstall it if need be";
+                return Finding::problem(AGENT, fault, mend).at(program);
+            }
+        };
+        let login = asker.ask(probe, probe.login_args()).await.map_or(Login::Unknown, |answer| {
+            probe.login(answer.succeeded, &answer.printed, self.model.as_deref())
+        });
+        let shown = version.as_deref().unwrap_or("an unknown version");
+        let it = format!("{shown} at {}", program.display());
+        let mut finding = match (login, &self.billing) {
+            (Login::Present, Billing::ApiKey(variable)) => {
+                Finding::ok(AGENT, format!("{it}, with the key in {variable}"))
+            }
+            (Login::Present, _) => Finding::ok(AGENT, format!("{it}, logged in")),
+            (Login::Absent, _) => {
+                Finding::problem(AGENT, format!("{it}, not logged in"), self.provider.login_hint())
+            }
+            (Login::Unknown, _) => Finding::warning(
+                AGENT,
+                format!("{it}; it did not tell whether it is logged in"),
+                format!("if a run pauses as `auth`, {}", self.provider.login_hint()),
+            ),
+        };
+        finding.logged_in = (login != Login::Unknown).then_some(login == Login::Present);
+        finding.version = version;
+        finding.at(program)
+    }
+}
+
+/// Its version, if it prints one, or why it does not run.
+async fn version(asker: &Asker, probe: &Probe) -> Result<Option<String>, String> {
+    let answer = asker.ask(probe, Probe::VERSION_ARGS).await?;
+    if answer.succeeded {
+        return Ok(Probe::version(&answer.printed).map(|version| one_line(version, 40)));
+    }
+    let said = one_line(&Secrets::of(&probe.env).redact(&answer.printed), 200);
+    let call = command(&probe.program, Probe::VERSION_ARGS);
+    Err(if said.is_empty() { format!("{call} failed") } else { format!("{call} failed: {said}") })
+}
+
+/// What its last turn showed, and no probe can.
+fn setback(record: &ProviderRecord) -> Option<Finding> {
+    let (state, mend) = match (record.state, record.until) {
+        (ProviderState::Parked, Some(until)) if until > Timestamp::now() => (
+            format!("parked until {}", figures::clock(until, &ZonedDateTime::now())),
+            "wait, or add another agent to `providers`",
+        ),
+        (ProviderState::Disabled, _) => (
+            "refused at its last turn".into(),
+            "see to its login or its credit; the next `run` tries it again",
+        ),
+        _ => return None,
+    };
+    Some(Finding::warning(AGENT, format!("{state}: {}", record.message), mend).named(&record.name))
+}
+
+fn undriven(session: &Session, settings: &Settings) -> impl Iterator<Item = Finding> {
+    let is_bound =
+        |name| settings.bindings.values().any(|binding| binding.binary.as_deref() == Some(name));
+    UNDRIVEN.into_iter().filter(move |(name, _)| !is_bound(*name)).filter_map(|(name, reason)| {
+        let path = ralph_provider::on_path(name, &session.env)?;
+        let message =
+            format!("not driven, as {reason}; docs/agents.md shows how to bind any agent");
+        Some(Finding::note(AGENT, message).named(name).at(&path))
+    })
+}

@@ -1,0 +1,145 @@
+//! Git, containment and free space.
+
+use std::path::Path;
+
+use ralph_client::Session;
+use ralph_git::{GitError, Repo};
+use ralph_model::Settings;
+
+use super::Place;
+use super::finding::{Finding, Level};
+
+const MIB: u64 = 1 << 20;
+/// Below these, a build in a worktree, and then Ralph's own files, are likely not to fit.
+const LITTLE: u64 = 1024 * MIB;
+const TOO_LITTLE: u64 = 64 * MIB;
+
+pub(super) async fn git(session: &Session) -> (Vec<Finding>, Place) {
+    let dir = session.dir.canonicalize().unwrap_or_else(|_| session.dir.clone());
+    let repo = Repo::discover(&dir, &session.env).await;
+    let mut findings = vec![match ralph_git::installed(&dir, &session.env).await {
+        Ok((path, version)) => {
+            let mut finding = Finding::ok("git", format!("{version} at {}", path.display()));
+            finding.version = Some(version);
+            finding.at(&path)
+        }
+        Err(error) if matches!(repo, Ok(None)) => {
+            let mut finding = Finding::of_error("git", error, "reinstall git");
+            // Outside a repository, plans run without it.
+            finding.level = Level::Warning;
+            finding
+        }
+        Err(error) => Finding::of_error("git", error, "reinstall git"),
+    }];
+    match repo {
+        Ok(Some(repo)) => {
+            let (checkout, root) = (repo.root().to_owned(), repo.main_root().to_owned());
+            return (findings, Place { checkout, root, is_repository: true });
+        }
+        Ok(None) => findings.push(Finding::note(
+            "git",
+            "this is no repository, so a plan would run in place, with no commits",
+        )),
+        Err(GitError::NotInstalled) => {}
+        Err(error) => {
+            findings.push(Finding::problem(
+                "git",
+                error.to_string(),
+                "get `git status` to work here",
+            ));
+        }
+    }
+    (findings, Place { checkout: dir.clone(), root: dir, is_repository: false })
+}
+
+pub(super) fn containment(session: &Session, settings: &Settings, place: &Place) -> Finding {
+    const SUBJECT: &str = "containment";
+    if !settings.sandbox.enabled {
+        let message = "`sandbox.enabled` is off, so agents can write wherever you can";
+        return Finding::warning(
+            SUBJECT,
+            message,
+            "`radioactive_ralph config show` tells where it is set",
+        );
+    }
+    if let Err(why) = ralph_agent_pty::containment() {
+        let mend = "run Ralph in a container or a virtual machine; see docs/security.md";
+        return Finding::warning(
+            SUBJECT,
+            format!("agents can write wherever you can: {why}"),
+            mend,
+        );
+    }
+    let mut writable = ralph_agent_pty::usual_writable(&session.env);
+    writable.extend(settings.sandbox.write.iter().map(|path| place.checkout.join(path)));
+    let writable: Vec<_> = writable.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let checkout = place.is_repository.then_some(("your checkout", place.checkout.as_path()));
+    for (what, dir) in checkout.into_iter().chain([("the state directory", session.state.path())]) {
+        let dir = nearest(dir).canonicalize().unwrap_or_else(|_| dir.to_owned());
+        if let Some(open) = writable.iter().find(|open| dir.starts_with(open)) {
+            let message = format!("{what} lies under {}, which agents may write", open.display());
+            return Finding::warning(
+                SUBJECT,
+                message,
+                "move it elsewhere, or narrow `sandbox.write`",
+            );
+        }
+    }
+    Finding::ok(SUBJECT, "agents cannot write outside their workspace and a few caches")
+}
+
+/// The room for worktrees and logs, and for commits if the checkout's disk has less.
+pub(super) fn disk(session: &Session, place: &Place) -> Vec<Finding> {
+    let (state, checkout) = (session.state.path(), &place.checkout);
+    let for_state = free_bytes(nearest(state)).map(|free| {
+        room(free, "for worktrees and logs", "free some, or set RALPH_STATE_DIR to another disk")
+            .at(state)
+    });
+    let for_checkout = free_bytes(checkout).filter(|free| *free < LITTLE);
+    let for_checkout =
+        for_checkout.map(|free| room(free, "for the project", "free some").at(checkout));
+    for_state.into_iter().chain(for_checkout).collect()
+}
+
+fn room(free: u64, purpose: &str, mend: &str) -> Finding {
+    let little = || format!("only {} MiB free {purpose}", free / MIB);
+    match free {
+        ..TOO_LITTLE => Finding::problem("disk", little(), mend),
+        TOO_LITTLE..LITTLE => Finding::warning("disk", little(), mend),
+        _ => Finding::ok("disk", format!("{} GiB free {purpose}", free / MIB / 1024)),
+    }
+}
+
+/// `path`, or the directory in which it would be made.
+pub(super) fn nearest(path: &Path) -> &Path {
+    path.ancestors().find(|it| it.exists()).unwrap_or(path)
+}
+
+#[cfg(unix)]
+fn free_bytes(path: &Path) -> Option<u64> {
+    let disk = rustix::fs::statvfs(path).ok()?;
+    // Some network and virtual file systems give no figures.
+    (disk.f_blocks > 0).then(|| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+/// No worker runs here, so nothing fills the disk.
+#[cfg(not(unix))]
+fn free_bytes(_: &Path) -> Option<u64> {
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn little_room_is_a_warning_and_none_a_problem() {
+        let said = |free| {
+            let finding = serde_json::to_value(room(free, "here", "free some")).unwrap();
+            format!("{} {}", finding["level"], finding["message"])
+        };
+        assert_eq!(said(63 * MIB), r#""problem" "only 63 MiB free here""#);
+        assert_eq!(said(1023 * MIB), r#""warning" "only 1023 MiB free here""#);
+        assert_eq!(said(2048 * MIB), r#""ok" "2 GiB free here""#);
+    }
+}

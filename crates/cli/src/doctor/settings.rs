@@ -1,0 +1,52 @@
+//! Whether the settings can be read, and whether the programs that they call for are there.
+
+use ralph_client::Session;
+use ralph_model::{Deliver, Settings};
+use ralph_vconfig::{Context, Resolved};
+
+use super::finding::Finding;
+use super::state::Stored;
+
+const SETTINGS: &str = "settings";
+
+/// Settings that cannot be read give way to the defaults, so that the rest can still be looked at.
+pub(super) fn look(session: &Session, stored: &Stored) -> (Vec<Finding>, Settings) {
+    let context =
+        Context { project: Some(&stored.project), stored: &stored.settings, front_matter: None };
+    match ralph_vconfig::resolve(&session.sources(Default::default()), &context) {
+        Ok(resolved) => {
+            let mut findings = vec![origins(&resolved)];
+            findings.extend(missing_programs(session, &resolved.settings));
+            (findings, resolved.settings)
+        }
+        Err(error) => {
+            let mistake = |line| Finding::of_error(SETTINGS, line, "correct it, or leave it out");
+            (error.to_string().lines().map(mistake).collect(), Settings::default())
+        }
+    }
+}
+
+fn origins(resolved: &Resolved) -> Finding {
+    let mut origins: Vec<_> = resolved.entries().into_iter().map(|entry| entry.origin).collect();
+    origins.retain(|origin| origin != "default");
+    origins.sort();
+    origins.dedup();
+    match origins.as_slice() {
+        [] => Finding::ok(SETTINGS, "all at their defaults"),
+        origins => Finding::ok(SETTINGS, format!("from {}", origins.join(", "))),
+    }
+}
+
+fn missing_programs(session: &Session, settings: &Settings) -> impl Iterator<Item = Finding> {
+    let needs = [
+        (settings.deliver == Some(Deliver::Pr), "gh", "`deliver = \"pr\"`"),
+        (settings.notify.webhook.is_some(), "curl", "`notify.webhook`"),
+    ];
+    let lacks = |program| ralph_provider::on_path(program, &session.env).is_none();
+    needs.into_iter().filter(move |(needed, program, _)| *needed && lacks(*program)).map(
+        |(_, program, setting)| {
+            let message = format!("{setting} needs {program}, which is not on PATH");
+            Finding::warning(SETTINGS, message, format!("install {program}"))
+        },
+    )
+}

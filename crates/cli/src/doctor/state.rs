@@ -1,0 +1,137 @@
+//! The state directory, its database and its supervisor. None is made, changed or started.
+
+use std::path::Path;
+
+use ralph_client::Session;
+use ralph_ipc::{ConnectError, Connection, VERSION};
+use ralph_model::text::count;
+use ralph_model::{PlanState, Project, ProviderRecord, StoredSettings};
+use ralph_store::{Store, StoreError};
+use ralph_supervisor::Unit;
+
+use super::Place;
+use super::finding::Finding;
+use super::machine::nearest;
+
+/// What the database knows that bears on the other findings.
+#[derive(Default)]
+pub(super) struct Stored {
+    /// Its id is empty if it is not registered.
+    pub project: Project,
+    pub settings: StoredSettings,
+    pub providers: Vec<ProviderRecord>,
+    pub active_plans: usize,
+}
+
+pub(super) fn directory(session: &Session) -> Finding {
+    let dir = session.state.path();
+    let shown = dir.display();
+    let finding = match (flaw(dir), dir.exists()) {
+        (Some(flaw), _) => Finding::problem(
+            "state",
+            format!("{shown} cannot be used: {flaw}"),
+            "set RALPH_STATE_DIR to a directory of your own",
+        ),
+        (None, true) => Finding::ok("state", shown.to_string()),
+        (None, false) => Finding::ok("state", format!("{shown}, which the first run makes")),
+    };
+    finding.at(dir)
+}
+
+/// Why a supervisor would refuse `dir`.
+fn flaw(dir: &Path) -> Option<String> {
+    let found = nearest(dir);
+    let it = if found == dir { "it".into() } else { found.display().to_string() };
+    if !found.is_dir() {
+        return Some(format!("{it} is a file"));
+    }
+    #[cfg(unix)]
+    {
+        use rustix::fs::{Access, Mode};
+        let stat = rustix::fs::stat(found).ok().filter(|_| found == dir);
+        if stat.is_some_and(|stat| stat.st_uid != rustix::process::geteuid().as_raw()) {
+            return Some("it belongs to another user".into());
+        } else if stat.is_some_and(|stat| Mode::from_raw_mode(stat.st_mode).contains(Mode::SVTX)) {
+            return Some("it is shared with other users".into());
+        } else if let Err(error) = rustix::fs::access(found, Access::WRITE_OK | Access::EXEC_OK) {
+            return Some(format!("{it} cannot be written ({})", error.kind()));
+        }
+    }
+    None
+}
+
+pub(super) async fn database(session: &Session, place: &Place) -> (Finding, Stored) {
+    let path = ralph_orch::database_path(session.state.path());
+    let project = Project::new(Default::default(), place.root.clone());
+    let mut stored = Stored { project, ..Stored::default() };
+    let finding = match read(&path, place, &mut stored).await {
+        Ok(summary) => Finding::ok("database", summary),
+        Err(error) => {
+            Finding::of_error("database", error, "see that you can read the state directory")
+        }
+    };
+    (finding.at(&path), stored)
+}
+
+async fn read(path: &Path, place: &Place, stored: &mut Stored) -> Result<String, StoreError> {
+    if !path.exists() {
+        return Ok("none yet".into());
+    }
+    let Some(store) = Store::open_read_only(path.to_owned()).await? else {
+        return Ok("sound; the next supervisor brings it up to this version".into());
+    };
+    let (projects, plans) = (store.projects().await?, store.all_plans().await?);
+    stored.settings.user = store.settings(None).await?;
+    if let Some(project) = projects.iter().rfind(|project| project.root == place.root) {
+        stored.settings.project = store.settings(Some(project.id.clone())).await?;
+        stored.project = project.clone();
+    }
+    stored.providers = store.providers().await?;
+    stored.active_plans = plans.iter().filter(|plan| plan.state == PlanState::Active).count();
+    Ok(format!(
+        "sound, with {} of {}",
+        count(plans.len(), "plan"),
+        count(projects.len(), "project")
+    ))
+}
+
+pub(super) async fn supervisor(session: &Session, active_plans: usize) -> Finding {
+    const SUBJECT: &str = "supervisor";
+    const START: &str = "`radioactive_ralph service start`";
+    let unit = Unit::new(&session.state, &session.env).ok().filter(Unit::is_installed);
+    let peer = match Connection::open(&session.state).await {
+        Ok(connection) => connection.peer().clone(),
+        // `run` replaces an idle older one, whatever it speaks.
+        Err(ConnectError::OtherVersion { peer }) if peer.is_older() && peer.active_plans == 0 => {
+            peer
+        }
+        Err(ConnectError::NotRunning) if active_plans > 0 => {
+            let plans = count(active_plans, "active plan");
+            return Finding::warning(
+                SUBJECT,
+                format!("not running, which holds up {plans}"),
+                START,
+            );
+        }
+        Err(ConnectError::NotRunning) if unit.is_some() => {
+            return Finding::warning(SUBJECT, "installed as a service, but not running", START);
+        }
+        Err(ConnectError::NotRunning) => {
+            return Finding::ok(SUBJECT, "not running; a command that needs it starts it");
+        }
+        Err(error) => {
+            return Finding::of_error(SUBJECT, error, "`radioactive_ralph service restart`");
+        }
+    };
+    let (pid, version, plans) = (peer.pid, &peer.version, count(peer.active_plans, "active plan"));
+    let mut finding = match peer.is_older() {
+        true => Finding::warning(
+            SUBJECT,
+            format!("pid {pid} is still version {version}, and this is {VERSION}"),
+            "`radioactive_ralph service restart`, and active plans carry on",
+        ),
+        false => Finding::ok(SUBJECT, format!("pid {pid}, version {version}, {plans}")),
+    };
+    finding.version = Some(peer.version);
+    finding
+}

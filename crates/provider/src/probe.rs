@@ -1,0 +1,72 @@
+//! Asking an agent for its version and its login, with no request to a model.
+
+use std::path::PathBuf;
+
+use ralph_model::Environment;
+
+use crate::agents::Agent;
+
+/// Agents that Ralph knows and does not drive, each with the reason.
+pub const UNDRIVEN: [(&str, &str); 2] =
+    [("gemini", "its CLI is deprecated"), ("cursor-agent", "it hands the session to a cloud")];
+
+/// Whether an agent has a credential. Only a turn shows whether that is valid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Login {
+    /// It has one.
+    Present,
+    /// It has none.
+    Absent,
+    /// Its answer does not tell.
+    Unknown,
+}
+
+/// How one agent is asked for its login, and how its answer is read.
+#[derive(Debug)]
+pub(crate) struct LoginQuestion {
+    pub args: &'static [&'static str],
+    pub read: fn(&LoginAnswer<'_>) -> Login,
+}
+
+pub(crate) struct LoginAnswer<'a> {
+    pub succeeded: bool,
+    /// Both of its outputs.
+    pub printed: &'a str,
+    pub env: &'a Environment,
+    /// The model that its turns would ask for.
+    pub model: Option<&'a str>,
+}
+
+/// The questions that a shipped agent answers for free.
+pub struct Probe {
+    /// The program to ask.
+    pub program: PathBuf,
+    /// Its whole environment.
+    pub env: Environment,
+    pub(crate) agent: &'static Agent,
+}
+
+impl Probe {
+    /// The arguments that make it print its version.
+    pub const VERSION_ARGS: &[&str] = &["--version"];
+
+    /// The version in what [`Self::VERSION_ARGS`] printed.
+    pub fn version(printed: &str) -> Option<&str> {
+        let is_version = |word: &&str| {
+            let mut parts = word.split('.');
+            parts.next().is_some_and(|major| major.parse::<u32>().is_ok()) && parts.next().is_some()
+        };
+        printed.split_whitespace().find(is_version)
+    }
+
+    /// The arguments that make it tell of its login.
+    pub fn login_args(&self) -> &'static [&'static str] {
+        self.agent.login_question.args
+    }
+
+    /// What its answer to [`Self::login_args`] means for turns that ask for `model`.
+    pub fn login(&self, succeeded: bool, printed: &str, model: Option<&str>) -> Login {
+        let answer = LoginAnswer { succeeded, printed, env: &self.env, model };
+        (self.agent.login_question.read)(&answer)
+    }
+}

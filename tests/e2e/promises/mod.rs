@@ -1,0 +1,5 @@
+//! What scripts and later versions rely on: the JSON outputs, their schemas, and the database.
+
+mod a2a_tasks;
+mod scene;
+mod schemas;
