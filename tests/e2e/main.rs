@@ -20,5 +20,6 @@ mod spine;
 mod steering;
 mod support;
 mod unattended;
+mod upgrade;
 mod views;
 mod workspaces;

@@ -5,6 +5,7 @@ mod lfs;
 mod npm;
 mod pull_request;
 mod python;
+mod systemd;
 
 use std::env;
 use std::os::unix::fs::symlink;
