@@ -3,6 +3,7 @@
 mod bench;
 mod chaos;
 mod contract;
+mod cross;
 mod dsh;
 mod integrations;
 mod picture;
@@ -19,6 +20,7 @@ usage: cargo xtask TASK
   tidy                          check the crate graph, the source files and the docs' links
   integrations                  lint and type-check the integrations for pi and DSH
   contract [TEST]               install the real agents, and test Ralph against them
+  cross                         type-check the code for macOS and Windows
   chaos [--seed N]              crash the supervisor at every step, and at 200 random instants
   bench [ROW...]                measure the release binary; also --rounds N, --binary PATH, --small
   picture                       remake docs/images/run.svg from a run of the demo
@@ -31,6 +33,7 @@ fn main() -> Result<()> {
         ["integrations"] => integrations::run(),
         ["contract"] => contract::run(""),
         ["contract", test] => contract::run(test),
+        ["cross"] => cross::run(),
         ["chaos"] => chaos::run(None),
         ["chaos", "--seed", seed] => chaos::run(Some(seed)),
         ["bench", ref args @ ..] => bench::run(args),

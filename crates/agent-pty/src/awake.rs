@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use ralph_model::Environment;
 
 use crate::os;
-use crate::spawn::find_program;
+use crate::program::find_program;
 
 /// Keeps the machine from falling asleep by itself, until it is dropped or this process dies.
 /// Closing the lid still works.

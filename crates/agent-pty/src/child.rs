@@ -9,44 +9,14 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, Sleep};
 
 use crate::keeper::{Exit, Keeper, Order};
+use crate::next::{Ending, Next, Stream};
 use crate::os;
-use crate::output::{Output, Stream};
+use crate::output::Output;
 use crate::terminal::Terminal;
 use crate::watchdog::{Sample, Verdict, Watchdog};
 
 /// After this much output, other tasks get the thread.
 const BYTES_PER_TURN: usize = 32 * 1024;
-
-/// What [`Child::next`] gives.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Next<'a> {
-    /// Some of what the tree printed; never empty.
-    Output(Stream, &'a [u8]),
-    /// All output has been given and the whole tree has gone. Further calls repeat this.
-    Ended(Ending),
-}
-
-/// How a child ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// By itself, with this code.
-    Exited(i32),
-    /// By this signal, which was not ours.
-    Signalled(i32),
-    /// By [`Child::stop`].
-    Stopped,
-    /// It stayed after [`Child::finished`].
-    Lingered,
-    /// It ran for its whole `timeout`.
-    TimedOut,
-    /// It made no progress, did no work and had no tool open for its `stall_timeout`.
-    Stalled,
-    /// A process waited on the terminal. It was killed unanswered.
-    Prompted {
-        /// The last line printed before that, without escapes. It may be empty, or hold a secret.
-        prompt: String,
-    },
-}
 
 /// A running child. Dropping it ends its whole tree at once.
 pub struct Child {

@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use crate::keeper::{Image, Keeper};
 use crate::os::Sandbox;
 use crate::output::{Output, Reader};
-use crate::spawn::find_program;
+use crate::program::find_program;
 use crate::terminal::{self, Terminal};
 use crate::watchdog::Watchdog;
 use crate::{Child, Spawn, SpawnError, Stdout};

@@ -10,37 +10,48 @@
 
 #![allow(unsafe_code, reason = "the keeper is a fork that never calls exec")]
 
-mod awake;
-mod child;
-mod keeper;
-mod launcher;
 mod never_ask;
-mod os;
-mod output;
+mod next;
 mod secrets;
 mod spawn;
+
+#[cfg(unix)]
+mod awake;
+#[cfg(unix)]
+mod child;
+#[cfg(unix)]
+mod keeper;
+#[cfg(unix)]
+mod launcher;
+#[cfg(unix)]
+mod os;
+#[cfg(unix)]
+mod output;
+#[cfg(unix)]
+mod program;
+#[cfg(unix)]
 mod tail;
+#[cfg(unix)]
 mod terminal;
-#[cfg(test)]
-mod tests;
+#[cfg(unix)]
 mod watchdog;
+#[cfg(windows)]
+mod windows;
+#[cfg(unix)]
 mod writable;
 
-pub use awake::AwakeGuard;
-pub use child::{Child, Ending, Next};
-pub use launcher::Launcher;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
+
 pub use never_ask::never_ask;
-pub use output::Stream;
+pub use next::{Ending, Next, Stream};
 pub use secrets::{Redactor, Secrets};
 pub use spawn::{Spawn, SpawnError, Stdout};
-pub use writable::usual_writable;
-
-/// Whether this system can enforce [`Spawn::writable`]; if not, why.
-pub fn containment() -> Result<(), String> {
-    os::Sandbox::availability()
-}
-
-/// Whether this process runs as the superuser.
-pub fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
-}
+#[cfg(windows)]
+pub use windows::{AwakeGuard, Child, Launcher, containment, is_root, usual_writable};
+#[cfg(unix)]
+pub use {
+    awake::AwakeGuard, child::Child, launcher::Launcher, os::containment, os::is_root,
+    writable::usual_writable,
+};

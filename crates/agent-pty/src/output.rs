@@ -6,21 +6,13 @@ use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, ReadBuf};
 
+use crate::next::Stream;
 use crate::tail::{self, Tail};
 
 const CHUNK: usize = 32 * 1024;
 
 /// More than a pipe can hold. What comes beyond it after the tree has gone is a stranger's.
 const MOST_LEFT_OVER: usize = 16 * 1024 * 1024;
-
-/// Where some output came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    /// Its stdout, where that is apart from its terminal.
-    Stdout,
-    /// Its terminal: stderr, `/dev/tty`, and stdout with [`Stdout::Pty`](crate::Stdout::Pty).
-    Terminal,
-}
 
 /// Our non-blocking end of a pipe or a pty.
 pub(crate) trait Reader: AsyncRead + AsFd + Unpin + Send + Sync {}

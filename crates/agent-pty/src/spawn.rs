@@ -2,14 +2,10 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ralph_model::Environment;
-use rustix::fs::Access;
-
-/// Where a program is sought when the environment has no `PATH`.
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// A child to start. Its controlling terminal and its stderr are always a pty of its own.
 #[derive(Clone, Debug)]
@@ -90,14 +86,4 @@ fn hint(error: &io::Error) -> &'static str {
         io::ErrorKind::PermissionDenied => "; is it an executable file?",
         _ => "",
     }
-}
-
-/// The file that a shell in `cwd` would run for `program`.
-pub(crate) fn find_program(program: &Path, env: &Environment, cwd: &Path) -> Option<PathBuf> {
-    if program.as_os_str().as_encoded_bytes().contains(&b'/') {
-        return Some(cwd.join(program)).filter(|path| path.exists());
-    }
-    std::env::split_paths(env.get("PATH").unwrap_or(DEFAULT_PATH))
-        .map(|directory| cwd.join(directory).join(program))
-        .find(|path| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok())
 }

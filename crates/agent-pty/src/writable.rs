@@ -73,7 +73,7 @@ pub fn usual_writable(env: &Environment) -> Vec<PathBuf> {
 
     let mut caches: Vec<PathBuf> = CACHE_VARIABLES.iter().copied().filter_map(named).collect();
     caches.extend(named("XDG_CACHE_HOME").or_else(|| at_home(".cache")));
-    let has_npm = crate::spawn::find_program("npm".as_ref(), env, "/".as_ref()).is_some();
+    let has_npm = crate::program::find_program("npm".as_ref(), env, "/".as_ref()).is_some();
     caches.extend(at_home(".npm").filter(|cache| has_npm || cache.exists()));
     for cache in &caches {
         _ = fs::create_dir(cache);

@@ -1,12 +1,11 @@
 //! `gui`: the desktop app, in a build that has it.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 use ralph_client::{CommandError, Exit, Session};
 use ralph_model::Environment;
+
+use crate::os::stdout_is_unread;
 
 /// Open the desktop app
 ///
@@ -19,7 +18,7 @@ impl Gui {
     #[cfg(feature = "gui")]
     pub fn run(self, session: Session) -> Result<Exit, CommandError> {
         let Session { name, program, dir, env, state, .. } = session;
-        if !cfg!(target_os = "macos") && env.get("DISPLAY").is_none() {
+        if cfg!(target_os = "linux") && env.get("DISPLAY").is_none() {
             return Err(CommandError::invalid(
                 "there is no display for a window: DISPLAY is not set",
             )
@@ -45,12 +44,4 @@ pub fn is_desktop_launch(env: &Environment) -> bool {
         && env.get("DISPLAY").is_some()
         && stdout_is_unread(env).unwrap_or(false)
         && File::open("/dev/tty").is_err()
-}
-
-/// Launchers send it to `/dev/null`, or to the journal.
-fn stdout_is_unread(env: &Environment) -> io::Result<bool> {
-    let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let file = stdout.metadata()?;
-    let is_journal = env.get("JOURNAL_STREAM") == Some(&format!("{}:{}", file.dev(), file.ino()));
-    Ok(is_journal || file.file_type().is_char_device() && !stdout.is_terminal())
 }

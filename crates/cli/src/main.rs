@@ -5,6 +5,7 @@ mod completions;
 mod demo;
 mod doctor;
 mod gui;
+mod os;
 #[cfg(test)]
 mod reference;
 mod service;
@@ -39,7 +40,8 @@ fn main() -> ExitCode {
 /// The program's name as the user typed it, so that a link named `ralph` is `ralph` throughout.
 fn called_as() -> String {
     let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    path.file_name().and_then(|name| name.to_str()).unwrap_or(args::NAME).to_owned()
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or(args::NAME);
+    name.strip_suffix(std::env::consts::EXE_SUFFIX).unwrap_or(name).to_owned()
 }
 
 fn supervise(env: &Environment, mode: Mode) -> Result<(), Refusal> {

@@ -3,6 +3,7 @@
 use ralph_client::{CommandError, Exit, Session};
 use ralph_ipc::{ConnectError, Connection, Hello, start_supervisor, stop_supervisor};
 use ralph_model::Refusal;
+use ralph_model::platform::require_unix;
 use ralph_model::text::count;
 use ralph_supervisor::Unit;
 
@@ -63,6 +64,7 @@ async fn stop(session: &Session) -> Result<String, Refusal> {
 }
 
 async fn restart(session: &Session) -> Result<String, Refusal> {
+    require_unix("a supervisor in the background")?;
     let verb = if stop_supervisor(&session.state, false).await? { "Restarted" } else { "Started" };
     Ok(format!("{verb} the supervisor ({}).", describe(&launch(session).await?)))
 }
@@ -82,6 +84,7 @@ async fn status(session: &Session) -> Result<String, Refusal> {
 }
 
 async fn install(session: &Session) -> Result<String, Refusal> {
+    require_unix("installing the service")?;
     let unit = Unit::new(&session.state, &session.env)?;
     unit.install(&session.program).await?;
     stop_supervisor(&session.state, false).await?;

@@ -2,20 +2,18 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
 use ralph_model::Environment;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 use crate::error::{At, GitError, Result};
+use crate::os;
 
 /// Long enough to check out a very large repository.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
@@ -88,15 +86,13 @@ pub(crate) struct Program {
 impl Program {
     /// Looks on `env`'s PATH. Relative entries would lead into an agent's files, and are skipped.
     pub fn find(env: &Environment) -> Result<Arc<Self>> {
-        let is_executable = |path: &PathBuf| {
-            path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-        };
-        let dirs: Vec<&str> =
-            env.get("PATH").unwrap_or("").split(':').filter(|dir| dir.starts_with('/')).collect();
-        let path = dirs.iter().map(|dir| Path::new(dir).join("git")).find(is_executable);
+        let dirs = std::env::split_paths(env.get("PATH").unwrap_or(""));
+        let dirs: Vec<_> = dirs.filter(|dir| dir.is_absolute()).collect();
+        let name = format!("git{}", std::env::consts::EXE_SUFFIX);
+        let path = dirs.iter().map(|dir| dir.join(&name)).find(|path| os::is_executable(path));
         let kept = env.iter().filter(|(name, _)| !DROPPED.contains(name));
         let mut env: Environment = kept.chain(FORCED.iter().copied()).collect();
-        env.set("PATH", dirs.join(":"));
+        env.set("PATH", std::env::join_paths(dirs).unwrap_or_default().to_string_lossy());
         Ok(Arc::new(Self { path: path.ok_or(GitError::NotInstalled)?, env }))
     }
 }
@@ -229,14 +225,13 @@ impl Git {
     /// Starts git in a process group of its own, out of reach of the terminal and its Ctrl-C.
     pub fn spawn(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> Result<Child> {
         tracing::trace!(command = self.name, cwd = %self.cwd.display(), "starting git");
-        Command::new(&self.program.path)
+        os::in_own_group(&mut Command::new(&self.program.path))
             .args(&self.options)
             .args(&self.args)
             .current_dir(&self.cwd)
             .env_clear()
             .envs(self.program.env.iter())
             .envs(self.env.iter().map(|(name, value)| (name, value)))
-            .process_group(0)
             .stdin(stdin)
             .stdout(stdout)
             .stderr(stderr)
@@ -302,12 +297,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        // There is an id only until the child is reaped, so it is never a reused one.
-        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-            // Not KILL, so that git removes its locks. CONT wakes one that touched the terminal.
-            _ = kill_process_group(group, Signal::TERM);
-            _ = kill_process_group(group, Signal::CONT);
-        }
+        os::end_group(&mut self.0);
     }
 }
 
@@ -336,12 +326,12 @@ pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 pub(crate) fn path_from(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
+    os::name_from(bytes).into()
 }
 
 /// Appends one NUL-ended record for git to read.
 pub(crate) fn push_record(input: &mut Vec<u8>, prefix: &str, path: &Path) {
     input.extend(prefix.as_bytes());
-    input.extend(path.as_os_str().as_bytes());
+    input.extend(path.as_os_str().as_encoded_bytes());
     input.push(0);
 }

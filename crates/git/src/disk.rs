@@ -1,11 +1,12 @@
 //! File operations that hold whatever an agent left at the path. All but `blocking` block.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::{At, GitError, Result};
+pub(crate) use crate::os::permit;
+use crate::os::write_at_start;
 
 const NOTE_LIMIT: u64 = 64 << 10;
 
@@ -66,7 +67,7 @@ pub(crate) fn open_or_create(path: &Path) -> io::Result<File> {
 
 /// Emptying or replacing a file would make ext4 flush it.
 pub(crate) fn overwrite(file: &File, bytes: &[u8]) -> io::Result<()> {
-    file.write_all_at(bytes, 0)?;
+    write_at_start(file, bytes)?;
     file.set_len(bytes.len() as u64)
 }
 
@@ -119,17 +120,6 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
 
 pub(crate) fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-}
-
-/// Gives the owner back the right to read a file or change a directory. If that fails, so will
-/// what needed it, with a better message.
-pub(crate) fn permit(path: &Path) {
-    let Ok(metadata) = path.symlink_metadata() else { return };
-    let (mode, needed) =
-        (metadata.permissions().mode(), if metadata.is_dir() { 0o700 } else { 0o400 });
-    if mode & needed != needed && !metadata.is_symlink() {
-        _ = fs::set_permissions(path, Permissions::from_mode(mode | needed));
-    }
 }
 
 /// [`permit`]s a directory and every one beneath it.

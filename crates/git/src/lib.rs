@@ -16,6 +16,7 @@ mod ignore;
 mod lock;
 mod merge;
 mod object;
+mod os;
 mod refs;
 mod remote;
 mod repo;

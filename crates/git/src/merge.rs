@@ -1,7 +1,6 @@
 //! Merging and replaying commits, with no checkout.
 
 use std::collections::{BTreeSet, HashSet};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use ralph_model::Oid;
@@ -53,7 +52,7 @@ impl Repo {
         };
         let (mut entries, mut conflicts) = (Vec::new(), Vec::new());
         for path in merged.conflicts {
-            let renamed = path_from(&relabel(path.as_os_str().as_bytes()));
+            let renamed = path_from(&relabel(path.as_os_str().as_encoded_bytes()));
             if let Some(mut file) = self.entry(&merged.tree, &path).await?.filter(Entry::is_file) {
                 let bytes = self.object(&file.oid, Kind::Blob).await?.bytes;
                 file.oid = self.write_object(Kind::Blob, relabel(&bytes)).await?;
@@ -126,7 +125,7 @@ impl RawMerge {
     /// The path that a conflict is about, also if git set its file aside.
     fn original(&self, path: &Path) -> PathBuf {
         let strip = |path: Vec<u8>, side| replace(&path, &format!("~{side}"), "");
-        path_from(&self.sides.iter().fold(path.as_os_str().as_bytes().to_vec(), strip))
+        path_from(&self.sides.iter().fold(path.as_os_str().as_encoded_bytes().to_vec(), strip))
     }
 }
 

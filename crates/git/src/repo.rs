@@ -12,6 +12,7 @@ use crate::disk::{self, blocking};
 use crate::error::{At, GitError, Result};
 use crate::helper::Helper;
 use crate::object::Store;
+use crate::os;
 
 /// A checkout of the user's. Clones are cheap, and share their long-lived git processes.
 #[derive(Clone)]
@@ -48,8 +49,7 @@ impl Repo {
         }
         let paths = output.success()?;
         let paths = paths.strip_suffix(b"\n").unwrap_or(&paths);
-        // A directory's name may hold a newline too, but the second path starts with a slash.
-        let Some(split) = paths.windows(2).position(|pair| pair == b"\n/") else {
+        let Some(split) = os::end_of_first_path(paths) else {
             return Err(GitError::Refused(format!("{} is in no checkout", dir.display())));
         };
         let (root, git_dir) = (path_from(&paths[..split]), path_from(&paths[split + 1..]));

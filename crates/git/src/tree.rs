@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use ralph_model::Oid;
 
 use crate::error::{GitError, Result};
 use crate::object::{Kind, hex, unhex};
+use crate::os;
 use crate::repo::Repo;
 
 const DIRECTORY: u32 = 0o40000;
@@ -150,12 +150,12 @@ impl Repo {
     pub(crate) async fn write_tree(&self, tree: &Tree) -> Result<Oid> {
         let mut entries: Vec<_> = tree.iter().collect();
         entries.sort_by_cached_key(|(name, entry)| {
-            [name.as_bytes(), if entry.is_dir() { b"/" } else { b"" }].concat()
+            [name.as_encoded_bytes(), if entry.is_dir() { b"/" } else { b"" }].concat()
         });
         let mut bytes = Vec::new();
         for (name, entry) in entries {
             bytes.extend(format!("{:o} ", entry.mode).as_bytes());
-            bytes.extend(name.as_bytes());
+            bytes.extend(name.as_encoded_bytes());
             bytes.push(0);
             bytes.extend(unhex(&entry.oid));
         }
@@ -176,7 +176,7 @@ pub(crate) fn names_in(path: &Path) -> Option<Vec<&OsStr>> {
     steps
         .map(|step| match step {
             Component::Normal(name) if name.eq_ignore_ascii_case(".git") => None,
-            Component::Normal(name) if !name.as_bytes().contains(&0) => Some(name),
+            Component::Normal(name) if !name.as_encoded_bytes().contains(&0) => Some(name),
             _ => None,
         })
         .collect()
@@ -193,7 +193,7 @@ fn parse(mut bytes: &[u8], oid_length: usize) -> Option<Tree> {
             return None;
         }
         let (oid, rest) = bytes[end + 1..].split_at_checked(oid_length)?;
-        entries.push((OsStr::from_bytes(name).to_owned(), Entry { mode, oid: hex(oid).into() }));
+        entries.push((os::name_from(name), Entry { mode, oid: hex(oid).into() }));
         bytes = rest;
     }
     Some(entries.into_iter().collect())

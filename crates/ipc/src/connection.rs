@@ -13,6 +13,12 @@ use crate::{Hello, PROTOCOL, Request, Response, StateDir, VERSION, WireError, so
 /// A supervisor that is starting or stopping leaves its callers waiting while old workers end.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 
+const HOW_TO_START: &str = if cfg!(windows) {
+    "`radioactive_ralph --supervisor`, in another terminal"
+} else {
+    "`radioactive_ralph service start`"
+};
+
 /// A connection to the supervisor, good for one request.
 pub struct Connection {
     wire: Wire<Stream>,
@@ -23,7 +29,7 @@ pub struct Connection {
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
     /// Nothing listens on the socket.
-    #[error("no supervisor is running; start one with `radioactive_ralph service start`")]
+    #[error("no supervisor is running; start one with {HOW_TO_START}")]
     NotRunning,
     /// The supervisor speaks another protocol.
     #[error(
@@ -64,6 +70,7 @@ fn mend(peer: &Hello) -> &'static str {
 
 pub(crate) fn how_to_end(pid: Option<u32>) -> String {
     match pid {
+        Some(pid) if cfg!(windows) => format!("end it with `taskkill /f /pid {pid}`"),
         Some(pid) => format!("end it with `kill -9 {pid}`, and the next one carries on"),
         None => "end its process, and the next one carries on".into(),
     }
@@ -86,9 +93,8 @@ impl Connection {
             _ if wire::is_hang_up(&cause) => ConnectError::NotRunning,
             _ => ConnectError::Unreachable { dir: dir(), cause },
         };
-        let stream = socket::connect(state).await.map_err(failed)?;
+        let (stream, credentials) = socket::connect(state).await.map_err(failed)?;
         // A request carries the client's variables, which are not for another user to see.
-        let credentials = socket::credentials(&stream).map_err(failed)?;
         if !credentials.is_same_user {
             return Err(ConnectError::OtherUser { dir: dir() });
         }

@@ -93,9 +93,14 @@ pub async fn start_supervisor(
 /// Runs a supervisor until it lets go of its stderr. It does so in silence when it is ready or has
 /// found another in its place, and otherwise says what went wrong.
 async fn launch(program: &Path, state: &StateDir, env: &Environment) -> Result<(), StartError> {
+    if cfg!(windows) {
+        // It runs only in the foreground there, and this error says how.
+        return Err(ConnectError::NotRunning.into());
+    }
     let failed = |cause| StartError::Spawn { program: program.to_owned(), cause };
     // A pipe or a lock that this process inherited would otherwise be held for the supervisor's
     // whole life, and whoever waits on it would hang.
+    #[cfg(unix)]
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
     let mut child = Command::new(program)
         .args(["--supervisor", "--detached"])

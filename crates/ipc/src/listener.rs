@@ -1,8 +1,7 @@
 //! The supervisor's end of the socket.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use interprocess::local_socket::tokio::prelude::*;
@@ -19,6 +18,7 @@ const LARGE_REQUESTS_AT_ONCE: usize = 2;
 /// The socket of a state directory. Dropping it leaves the file.
 pub struct Listener {
     socket: SocketListener,
+    _claim: socket::Claim,
     large_requests: Arc<Semaphore>,
 }
 
@@ -29,18 +29,16 @@ impl Listener {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}
         }
-        let socket = socket::listen(state)?;
-        fs::set_permissions(state.socket_file(), Permissions::from_mode(0o600))?;
-        Ok(Self { socket, large_requests: Arc::new(Semaphore::new(LARGE_REQUESTS_AT_ONCE)) })
+        let (socket, _claim) = socket::listen(state)?;
+        let large_requests = Arc::new(Semaphore::new(LARGE_REQUESTS_AT_ONCE));
+        Ok(Self { socket, _claim, large_requests })
     }
 
     /// The next caller who is this process's own user. Others are hung up on. Cancel-safe.
     pub async fn accept(&self) -> io::Result<Caller> {
         loop {
             let stream = self.socket.accept().await?;
-            if let Ok(socket::Credentials { is_same_user: true, pid }) =
-                socket::credentials(&stream)
-            {
+            if let Ok(socket::Credentials { is_same_user: true, pid }) = socket::caller(&stream) {
                 let large_requests = self.large_requests.clone();
                 return Ok(Caller { wire: Wire::new(stream), pid, large_requests });
             }

@@ -58,7 +58,8 @@ impl StateDir {
         self.0.join("supervisor.lock")
     }
 
-    /// The supervisor's socket. Its path may be too long to be used as an address.
+    /// The supervisor's socket. Its path may be too long to be used as an address. On Windows it is
+    /// a plain file that names the pipe.
     pub fn socket_file(&self) -> PathBuf {
         self.0.join(SOCKET_NAME)
     }

@@ -17,7 +17,19 @@ impl Environment {
         let text = |(name, value): (OsString, OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
-        variables.into_iter().filter_map(text).collect()
+        let given: Self = variables.into_iter().filter_map(text).collect();
+        if cfg!(windows) { given.spelt_as_on_unix() } else { given }
+    }
+
+    /// Windows ignores the case of a name, and has its own for the home.
+    fn spelt_as_on_unix(self) -> Self {
+        let mut env: Self =
+            self.0.into_iter().map(|(name, value)| (name.to_ascii_uppercase(), value)).collect();
+        // Git Bash sets a `HOME` that PowerShell lacks, and both must find the same supervisor.
+        if let Some(profile) = env.get("USERPROFILE").map(str::to_owned) {
+            env.set("HOME", profile);
+        }
+        env
     }
 
     /// A variable's value. One that is empty counts as unset.
@@ -55,5 +67,17 @@ impl<N: Into<String>, V: Into<String>> FromIterator<(N, V)> for Environment {
 impl fmt::Debug for Environment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Environment;
+
+    #[test]
+    fn windows_gives_a_path_and_a_home() {
+        let given = [("Path", r"C:\bin"), ("UserProfile", r"C:\Users\a"), ("HOME", "/c/a")];
+        let env = Environment::from_iter(given).spelt_as_on_unix();
+        assert_eq!((env.get("PATH"), env.get("HOME")), (Some(r"C:\bin"), Some(r"C:\Users\a")));
     }
 }

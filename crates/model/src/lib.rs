@@ -7,6 +7,7 @@ mod failure;
 mod goal;
 mod id;
 mod plan;
+pub mod platform;
 mod record;
 mod report;
 mod settings;

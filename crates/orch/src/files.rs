@@ -6,6 +6,9 @@ use std::path::{Component, Path};
 
 use sha2::{Digest, Sha256};
 
+pub(crate) use crate::os::room;
+use crate::os::symlink;
+
 /// Runs file work on a thread that may block.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
@@ -77,9 +80,7 @@ pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<(
             _ if entry.depth() == 0 => fs::create_dir(&to),
             kind if kind.is_dir() => fs::create_dir(&target),
             kind if kind.is_file() => fs::copy(entry.path(), &target).map(drop),
-            kind if kind.is_symlink() => {
-                std::os::unix::fs::symlink(fs::read_link(entry.path())?, &target)
-            }
+            kind if kind.is_symlink() => symlink(fs::read_link(entry.path())?, &target),
             _ => Ok(()),
         }
         .map_err(at(entry.path()))?;
@@ -107,17 +108,6 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// Less than this, and git can no longer be trusted to finish what it starts.
 pub(crate) const LEAST_ROOM: u64 = 1 << 20;
 
-/// How many bytes can still be written under `dir`.
-pub(crate) fn room(dir: &Path) -> u64 {
-    // Some file systems have no size, and report none.
-    let disk = rustix::fs::statvfs(dir).ok().filter(|disk| disk.f_blocks > 0);
-    let free = |disk: rustix::fs::StatVfs| {
-        let blocks = if ralph_agent_pty::is_root() { disk.f_bfree } else { disk.f_bavail };
-        blocks.saturating_mul(disk.f_frsize)
-    };
-    disk.map_or(u64::MAX, free)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -130,7 +120,7 @@ mod tests {
             fs::create_dir_all(path).unwrap();
         }
         fs::write(source.join("config/.env"), "secret").unwrap();
-        std::os::unix::fs::symlink(&victim, root.join("config")).unwrap();
+        symlink(&victim, root.join("config")).unwrap();
 
         copy_into(&source, &root, Path::new("config/.env")).unwrap();
         assert_eq!(fs::read_to_string(root.join("config/.env")).unwrap(), "secret");

@@ -1,7 +1,6 @@
 //! Knowing a project again: after `git init`, a move or a new remote, but never its other clone.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use ralph_git::Repo;
@@ -163,5 +162,5 @@ fn inode(kind: &str, dir: &Path) -> Option<Fingerprint> {
     let birth =
         found.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     let birth = birth.map_or_else(|| dir.display().to_string(), |it| it.as_nanos().to_string());
-    Some(fingerprint(kind, format!("{} {birth}", found.ino())))
+    Some(fingerprint(kind, format!("{} {birth}", crate::os::inode(&found))))
 }

@@ -43,6 +43,7 @@ mod intake;
 mod layout;
 mod lines;
 mod log;
+mod os;
 mod prompt;
 mod report;
 mod setback;

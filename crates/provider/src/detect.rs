@@ -29,7 +29,13 @@ pub(crate) fn find(binary: &str, env: &Environment, root: &Path) -> Result<PathB
     Err(format!("`{}` {flaw}", path.display()))
 }
 
+#[cfg(unix)]
 fn is_executable(path: &Path) -> bool {
     use std::os::unix::fs::PermissionsExt;
     path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+}
+
+#[cfg(windows)]
+fn is_executable(path: &Path) -> bool {
+    path.is_file() || path.with_added_extension("exe").is_file()
 }

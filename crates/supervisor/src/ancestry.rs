@@ -3,8 +3,7 @@
 //! Each child of the engine runs under a keeper that adopts its orphans, so neither a double fork
 //! nor a new session takes a process out of the tree.
 
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
+use crate::os::parent;
 
 /// An ancestor may exit during a walk, and the next walk then takes the new path.
 const WALKS: usize = 5;
@@ -42,34 +41,6 @@ fn trace(pid: u32, supervisor: u32, mut parent: impl FnMut(u32) -> Option<u32>) 
     (0..WALKS).find_map(|_| walk()).unwrap_or(Place::Unknown)
 }
 
-/// The parent of `pid`, or 0 at the top of what can be seen.
-fn parent(pid: u32) -> Option<u32> {
-    recorded_parent(pid).or_else(|| {
-        // With `hidepid`, other users' processes, such as `sshd`, are hidden. None is our worker.
-        let pid = Pid::from_raw(pid.try_into().ok()?)?;
-        (test_kill_process(pid) == Err(Errno::PERM)).then_some(0)
-    })
-}
-
-#[cfg(target_os = "linux")]
-fn recorded_parent(pid: u32) -> Option<u32> {
-    parent_in_stat(&std::fs::read(format!("/proc/{pid}/stat")).ok()?)
-}
-
-/// Reads `PID (NAME) STATE PARENT …`, where a process chooses its own name.
-#[cfg(target_os = "linux")]
-fn parent_in_stat(stat: &[u8]) -> Option<u32> {
-    let after_name = stat.rsplit(|byte| *byte == b')').next()?;
-    str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn recorded_parent(pid: u32) -> Option<u32> {
-    let mut ps = std::process::Command::new("/bin/ps");
-    let output = ps.args(["-o", "ppid=", "-p", &pid.to_string()]).output().ok()?;
-    str::from_utf8(&output.stdout).ok()?.trim().parse().ok()
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
@@ -101,11 +72,5 @@ mod tests {
         assert_eq!(place(child.id()), Place::Inside);
         assert_eq!(place(std::process::id()), Place::Outside);
         child.wait().unwrap();
-    }
-
-    #[cfg(target_os = "linux")]
-    #[test]
-    fn a_name_cannot_pose_as_a_parent() {
-        assert_eq!(parent_in_stat(b"7 (\xff) S 1 ) S 42 7 7"), Some(42));
     }
 }

@@ -6,6 +6,7 @@ mod lock;
 mod log;
 mod markup;
 mod notify;
+mod os;
 mod process;
 mod route;
 mod server;

@@ -1,14 +1,12 @@
 //! One supervisor per state directory.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
 use std::time::Duration;
 
 use ralph_ipc::StateDir;
 
-const STICKY: u32 = 0o1000;
+use crate::os;
 
 /// Held until it is dropped or the process ends, however it ends.
 pub(crate) struct Lock {
@@ -18,15 +16,14 @@ pub(crate) struct Lock {
 impl Lock {
     /// Makes `state` a private directory and locks it. `None` if another supervisor has it.
     pub fn take(state: &StateDir) -> io::Result<Option<Self>> {
-        make_private(state.path())?;
-        let mut file =
-            File::options().create(true).append(true).mode(0o600).open(state.lock_file())?;
+        os::make_private(state.path())?;
+        let mut file = os::open_private(&state.lock_file())?;
         for tries_left in (0..500).rev() {
             match file.try_lock() {
                 Ok(()) => break,
                 // A child that a crash caught between fork and exec has the lock for an instant more.
                 Err(TryLockError::WouldBlock)
-                    if tries_left > 0 && Self::holder(state).is_some_and(is_gone) =>
+                    if tries_left > 0 && Self::holder(state).is_some_and(os::is_gone) =>
                 {
                     std::thread::sleep(Duration::from_millis(10));
                 }
@@ -35,7 +32,9 @@ impl Lock {
             }
         }
         // The pid is only a hint, so a full disk need not stop the start.
-        file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id())).ok();
+        os::empty(&file, &state.lock_file())
+            .and_then(|()| writeln!(file, "{}", std::process::id()))
+            .ok();
         Ok(Some(Self { _file: file }))
     }
 
@@ -45,29 +44,11 @@ impl Lock {
     }
 }
 
-fn is_gone(pid: u32) -> bool {
-    let pid = rustix::process::Pid::from_raw(pid.cast_signed().max(0));
-    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
-}
-
-fn make_private(dir: &Path) -> io::Result<()> {
-    if dir.is_file() {
-        return Err(io::Error::other("it is a file"));
-    }
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-    let metadata = dir.metadata()?;
-    if metadata.uid() != rustix::process::geteuid().as_raw() {
-        return Err(io::Error::other("it belongs to another user"));
-    }
-    // Closing a directory such as /tmp to others would break the machine.
-    if metadata.mode() & STICKY != 0 {
-        return Err(io::Error::other("it is shared with other users"));
-    }
-    fs::set_permissions(dir, Permissions::from_mode(0o700))
-}
-
 #[cfg(test)]
 mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
     use super::*;
 
     fn dir_with_mode(mode: u32) -> (tempfile::TempDir, StateDir) {

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -10,6 +9,8 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, fmt};
+
+use crate::os;
 
 const CAP: u64 = 4 << 20;
 const DEFAULT: &str = "info,refinery_core=warn";
@@ -54,7 +55,7 @@ struct CappedFile {
 
 impl CappedFile {
     fn open(path: &Path, cap: u64) -> io::Result<Self> {
-        let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+        let file = os::open_private(path)?;
         Ok(Self { file, path: path.to_owned(), cap })
     }
 }
@@ -64,7 +65,7 @@ impl Write for CappedFile {
         if self.file.metadata()?.len() + line.len() as u64 > self.cap {
             // The cap holds even where there is no room for the copy.
             fs::copy(&self.path, self.path.with_added_extension("1")).ok();
-            self.file.set_len(0)?;
+            os::empty(&self.file, &self.path)?;
         }
         self.file.write(&line[..line.len().min(self.cap as usize)])
     }

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use ralph_ipc::{Listener, StateDir, VERSION};
 use ralph_model::{Environment, Refusal};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::lock::Lock;
-use crate::log;
 use crate::server::{Server, Stop};
 use crate::watch::SocketFile;
+use crate::{log, os};
 
 /// How the supervisor was started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +62,7 @@ pub fn run(state: &StateDir, env: &Environment, mode: Mode) -> Result<(), Superv
     let dir = || state.path().to_owned();
     let unusable = |cause| SupervisorError::StateDir { dir: dir(), cause };
     if mode == Mode::Detached {
-        rustix::process::setsid().map_err(io::Error::from)?;
+        os::leave_terminal()?;
     }
     std::env::set_current_dir("/")?;
     let Some(lock) = Lock::take(state).map_err(unusable)? else {
@@ -71,7 +70,7 @@ pub fn run(state: &StateDir, env: &Environment, mode: Mode) -> Result<(), Superv
     };
     let runtime = tokio::runtime::Runtime::new()?;
     let kept = runtime.block_on(async {
-        let signalled = signals()?;
+        let signalled = os::signals()?;
         // Bound before the engine opens, so that early clients wait in line and need not poll.
         let listener = Listener::bind(state).map_err(unusable)?;
         let socket = SocketFile::at(&state.socket_file()).map_err(unusable)?;
@@ -80,7 +79,7 @@ pub fn run(state: &StateDir, env: &Environment, mode: Mode) -> Result<(), Superv
         let server = Server::open(state, env).await.map_err(SupervisorError::Engine)?;
         tracing::info!(version = %VERSION, pid = std::process::id(), state = ?state.path(), "ready");
         if mode == Mode::Detached {
-            rustix::stdio::dup2_stderr(log).map_err(io::Error::from)?;
+            os::send_stderr_to(&log)?;
         }
 
         let outside = async {
@@ -100,18 +99,4 @@ pub fn run(state: &StateDir, env: &Environment, mode: Mode) -> Result<(), Superv
     // Clients take a hang-up to mean that the process has gone, so only its exit may close these.
     std::mem::forget((lock, listener, waiting));
     Ok(())
-}
-
-/// Catches the signals from now on. The future gives the one that asks for an end.
-fn signals() -> io::Result<impl Future<Output = &'static str>> {
-    // Caught and never heard: a closed terminal ends nothing. To ignore it would pass to children.
-    drop(signal(SignalKind::hangup())?);
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => "SIGTERM came",
-            _ = interrupt.recv() => "SIGINT came",
-        }
-    })
 }

@@ -1,4 +1,4 @@
-//! What differs between systems. Each gives the same names.
+//! What differs between Linux and macOS. Each gives the same names.
 
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
@@ -14,3 +14,13 @@ pub(crate) use system::{
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 pub(crate) use system::{has_blocked_reader, kill_children_by_search};
+
+/// Whether this system can enforce [`Spawn::writable`](crate::Spawn::writable); if not, why.
+pub fn containment() -> Result<(), String> {
+    Sandbox::availability()
+}
+
+/// Whether this process runs as the superuser.
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}

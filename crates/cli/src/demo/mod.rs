@@ -4,16 +4,16 @@ pub mod agent;
 mod sample;
 mod site;
 
-use std::io;
 use std::process::Stdio;
 
 use ralph_client::{CommandError, ConfigFiles, Exit, Session};
 use ralph_ipc::{start_supervisor, stop_supervisor};
 use ralph_model::Environment;
+use ralph_model::platform::require_unix;
 use tokio::process::Child;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Args, Command, NAME};
+use crate::os;
 use site::Site;
 
 /// Watch a run in a sample repository; needs no agent
@@ -30,8 +30,9 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self, name: &str, env: &Environment) -> Result<Exit, CommandError> {
+        require_unix("the demo")?;
         // From here on, a signal waits for the supervisor to be stopped and the files removed.
-        let interrupted = interruption()?;
+        let interrupted = os::interruption()?;
         let site = Site::make(env, self.provider.as_deref())?;
         std::env::set_current_dir(site.repo())?;
         let files = ConfigFiles { config_file: Some(site.settings_file()), ..Default::default() };
@@ -92,7 +93,8 @@ async fn enter(session: &Session, words: &[&str]) -> Result<Exit, CommandError> 
 fn minder(session: &Session) -> Option<Child> {
     let mut shell = tokio::process::Command::new("/bin/sh");
     shell.args(["-c", r#"read never; exec "$0" service stop"#]).arg(&session.program);
-    shell.env_clear().envs(session.env.iter()).current_dir("/").process_group(0);
+    shell.env_clear().envs(session.env.iter()).current_dir("/");
+    os::in_own_group(&mut shell);
     shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     shell.kill_on_drop(true).spawn().ok()
 }
@@ -127,18 +129,4 @@ fn shell_word(text: &str) -> String {
         return text.to_owned();
     }
     format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-/// Catches Ctrl-C, SIGTERM and a closed terminal from now on. The future waits for the first.
-fn interruption() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    })
 }

@@ -2,7 +2,6 @@
 //!
 //! It is written as plain files, which needs no lock that other worktrees share.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use ralph_model::Oid;
@@ -37,7 +36,7 @@ pub(crate) fn is_our_entry(dir: &Path) -> bool {
 
 /// A short name that stands for a path.
 pub(super) fn digest(path: &Path) -> String {
-    hex(&Sha256::digest(path.as_os_str().as_bytes())[..DIGEST_BYTES])
+    hex(&Sha256::digest(path.as_os_str().as_encoded_bytes())[..DIGEST_BYTES])
 }
 
 impl Entry {
@@ -120,8 +119,11 @@ impl Entry {
 
     /// Points the worktree and the entry at each other, which makes the entry visible to git.
     fn connect(&self) -> Result<()> {
-        disk::write_note(&self.link, &[b"gitdir: ", self.dir.as_os_str().as_bytes()].concat())?;
-        disk::write_note(&self.dir.join("gitdir"), self.link.as_os_str().as_bytes())
+        disk::write_note(
+            &self.link,
+            &[b"gitdir: ", self.dir.as_os_str().as_encoded_bytes()].concat(),
+        )?;
+        disk::write_note(&self.dir.join("gitdir"), self.link.as_os_str().as_encoded_bytes())
     }
 
     fn put_index(&mut self, source: &Path, tree: Oid) -> Result<()> {

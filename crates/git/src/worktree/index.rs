@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use ralph_model::Oid;
@@ -105,7 +104,7 @@ fn look_up(
 
     paths.retain(|path| names_in(path).is_some());
     let mut found: HashMap<_, _> =
-        paths.iter().map(|it| (it.as_os_str().as_bytes(), None)).collect();
+        paths.iter().map(|it| (it.as_os_str().as_encoded_bytes(), None)).collect();
     for _ in 0..number(count)? {
         let name = std::ffi::CStr::from_bytes_until_nul(rest.get(name_at..)?).ok()?.to_bytes();
         if let Some(entry) = found.get_mut(name) {

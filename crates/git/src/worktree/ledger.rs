@@ -2,19 +2,18 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::MetadataExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use ralph_model::Oid;
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
-use rustix::io::Errno;
 
 use super::site::Site;
 use super::stamp::{Clock, Stamp, is_disguised};
-use super::strays::{Found, IGNORE_FILE, Shape, list};
+use super::strays::{Found, IGNORE_FILE, list};
+use crate::disk::is_absence;
 use crate::error::{At, Result};
 use crate::ignore::Rules;
+use crate::os::{Dir, Shape, Stat};
 use crate::repo::Repo;
 use crate::tree::Entry;
 
@@ -142,8 +141,8 @@ impl Ledger {
                 continue;
             }
             let path: PathBuf = site.root.join(dir).components().collect();
-            let stat = found(rustix::fs::lstat(&path)).at(&path)?;
-            let Some(stat) = stat.filter(|stat| shape(stat) == Shape::Dir) else {
+            let stat = found(Stat::at(&path)).at(&path)?;
+            let Some(stat) = stat.filter(|stat| stat.shape == Shape::Dir) else {
                 gone = Some(dir);
                 continue;
             };
@@ -179,7 +178,7 @@ impl Ledger {
     }
 
     fn touched(&mut self, site: &Site) -> Result<BTreeMap<PathBuf, Touch>> {
-        let index = rustix::fs::stat(&site.index).at(&site.index)?;
+        let index = Stat::at(&site.index).at(&site.index)?;
         let look_through = |share: &mut [(&PathBuf, &mut Folder)]| {
             let mut touched = Vec::new();
             for (dir, folder) in share {
@@ -221,7 +220,7 @@ impl Folder {
         let handle = if self.is_present { open(site, dir)? } else { None };
         for (name, stamp) in &mut self.files {
             let stat = look(handle.as_ref(), name).at(dir)?;
-            let touch = match stat.filter(|stat| shape(stat) == Shape::File) {
+            let touch = match stat.filter(|stat| stat.shape == Shape::File) {
                 None => Touch::Gone,
                 Some(stat) if *stamp == Some(Stamp::of(&stat)) => continue,
                 Some(stat) if is_disguised(&stat, index) => Touch::Disguised,
@@ -232,7 +231,7 @@ impl Folder {
             touched.push((dir.join(name), touch));
         }
         for (name, _) in &self.submodules {
-            if look(handle.as_ref(), name).at(dir)?.is_none_or(|it| shape(&it) != Shape::Dir) {
+            if look(handle.as_ref(), name).at(dir)?.is_none_or(|it| it.shape != Shape::Dir) {
                 touched.push((dir.join(name), Touch::Gone));
             }
         }
@@ -254,31 +253,22 @@ impl Folder {
     }
 }
 
-fn open(site: &Site, dir: &Path) -> Result<Option<OwnedFd>> {
+fn open(site: &Site, dir: &Path) -> Result<Option<Dir>> {
     let path = site.root.join(dir);
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    found(rustix::fs::open(&path, flags, Mode::empty())).at(&path)
+    found(Dir::open(&path)).at(&path)
 }
 
-fn look(dir: Option<&OwnedFd>, name: &OsStr) -> Result<Option<Stat>, Errno> {
-    dir.map_or(Ok(None), |dir| found(rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)))
+fn look(dir: Option<&Dir>, name: &OsStr) -> io::Result<Option<Stat>> {
+    dir.map_or(Ok(None), |dir| found(dir.stat(name)))
 }
 
-fn found<T>(result: Result<T, Errno>) -> Result<Option<T>, Errno> {
+fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+        Err(error) if is_absence(&error) => Ok(None),
         result => result.map(Some),
     }
 }
 
 fn inode(path: &Path) -> Option<u64> {
-    path.symlink_metadata().ok().map(|metadata| metadata.ino())
-}
-
-fn shape(stat: &Stat) -> Shape {
-    match FileType::from_raw_mode(stat.st_mode) {
-        FileType::RegularFile | FileType::Symlink => Shape::File,
-        FileType::Directory => Shape::Dir,
-        _ => Shape::Special,
-    }
+    Stat::at(path).ok().map(|stat| stat.inode)
 }

@@ -4,15 +4,14 @@
 //! set a file's change time back.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use rustix::fs::{Stat, Timespec, Timestamps, UTIME_NOW};
-
 use super::site::Site;
 use crate::error::{At, Result};
+use crate::os::{self, SECOND, Stat};
 
-const SECOND: i128 = 1_000_000_000;
 /// How long to wait for the disk's clock to tick. If it is slower, git is asked every time.
 const TICK_PATIENCE: (u32, Duration) = (12, Duration::from_millis(1));
 
@@ -23,13 +22,13 @@ pub(super) struct Stamp(u64);
 impl Stamp {
     pub fn of(stat: &Stat) -> Self {
         let mut hasher = DefaultHasher::new();
-        (changed(stat), modified(stat), stat.st_ino, stat.st_size, stat.st_mode).hash(&mut hasher);
+        stat.hash(&mut hasher);
         Self(hasher.finish())
     }
 
     /// Blocks.
     pub fn at(path: &Path) -> Option<Self> {
-        rustix::fs::lstat(path).ok().map(|stat| Self::of(&stat))
+        Stat::at(path).ok().map(|stat| Self::of(&stat))
     }
 }
 
@@ -48,7 +47,7 @@ impl<'a> Clock<'a> {
 
     /// A stamp that any later change will alter. Blocks, for a tick at most.
     pub fn stamp(&mut self, stat: &Stat) -> Result<Option<Stamp>> {
-        while self.now.is_none_or(|now| now <= changed(stat)) {
+        while self.now.is_none_or(|now| now <= stat.changed) {
             let Some(readings_left) = self.readings_left.checked_sub(1) else { return Ok(None) };
             if self.now.is_some() {
                 std::thread::sleep(TICK_PATIENCE.1);
@@ -60,25 +59,15 @@ impl<'a> Clock<'a> {
         Ok(Some(Stamp::of(stat)))
     }
 
-    fn read(&self) -> rustix::io::Result<i128> {
-        let (file, now) = (self.site.lock.file(), Timespec { tv_sec: 0, tv_nsec: UTIME_NOW });
-        rustix::fs::futimens(file, &Timestamps { last_access: now, last_modification: now })?;
-        Ok(changed(&rustix::fs::fstat(file)?))
+    fn read(&self) -> io::Result<i128> {
+        Ok(os::touch(self.site.lock.file())?.changed)
     }
 }
 
 /// Whether git may overlook that a file changed after `index` was written. It doubts files that
 /// were modified in that same second, but not one whose time was then set back.
 pub(super) fn is_disguised(file: &Stat, index: &Stat) -> bool {
-    let written = modified(index);
+    let written = index.modified;
     let second = written - written % SECOND;
-    (written..second + SECOND).contains(&changed(file)) && modified(file) < second
-}
-
-fn changed(stat: &Stat) -> i128 {
-    i128::from(stat.st_ctime) * SECOND + i128::from(stat.st_ctime_nsec)
-}
-
-fn modified(stat: &Stat) -> i128 {
-    i128::from(stat.st_mtime) * SECOND + i128::from(stat.st_mtime_nsec)
+    (written..second + SECOND).contains(&file.changed) && file.modified < second
 }

@@ -12,17 +12,9 @@ use super::site::{Owner, Site};
 use crate::disk;
 use crate::error::{At, Result};
 use crate::ignore::Rules;
+use crate::os::Shape;
 
 pub(super) const IGNORE_FILE: &str = ".gitignore";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Shape {
-    /// A regular file or a link.
-    File,
-    Dir,
-    /// A pipe, socket or device.
-    Special,
-}
 
 #[derive(Clone)]
 pub(super) struct Found {

@@ -4,7 +4,6 @@
 //! needed and the user's configuration, refs and checkout stay as they are.
 
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -156,7 +155,7 @@ async fn copies(site: &Site, tree: &Oid, path: &Path) -> Result<Vec<Repo>> {
 async fn name_of(repo: &Repo, tree: &Oid, path: &Path) -> Result<Option<PathBuf>> {
     let git = repo.git("config -z --list --no-includes --blob").arg(format!("{tree}:.gitmodules"));
     let listed = git.output(OUTPUT_LIMIT).await?.stdout;
-    let ending = [b".path\n", path.as_os_str().as_bytes()].concat();
+    let ending = [b".path\n", path.as_os_str().as_encoded_bytes()].concat();
     let name =
         fields(&listed).find_map(|it| it.strip_prefix(b"submodule.")?.strip_suffix(&*ending));
     Ok(name.map(path_from).filter(|name| names_in(name).is_some()))
@@ -169,7 +168,7 @@ fn write_repository(site: &Site, commit: &Oid) -> Result<()> {
     disk::make_dir(&dir.join("objects/info"))?;
     disk::make_dir(&dir.join("refs"))?;
     let objects = source.join("objects");
-    disk::write_note(&dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
+    disk::write_note(&dir.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
     let format = if commit.len() == 64 { "sha256" } else { "sha1" };
     let config =
         format!("[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {format}");

@@ -15,6 +15,7 @@ impl ProjectHandle {
     /// The text of a plan toward a goal, by an agent that has read the project. Ralph has parsed it,
     /// and sent its mistakes back, but has run nothing from it. Dropping the future stops the agent.
     pub async fn draft(&self, request: Draft) -> Result<String, Refusal> {
+        ralph_model::platform::require_unix("running an agent")?;
         let mut settings = request.settings.clone();
         let host = self.engine.0.host.clone();
         let provider = pool(&settings, &self.site, &host.embedded)?

@@ -1,8 +1,7 @@
 //! Opening and closing an engine.
 
 use std::collections::HashSet;
-use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -202,7 +201,7 @@ impl Engine {
 
 /// Makes the state directory, and takes its lock.
 fn claim(dir: &Path) -> std::io::Result<(Layout, File)> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(at(dir))?;
+    crate::os::make_private_dir(dir).map_err(at(dir))?;
     let layout = Layout(dir.canonicalize().map_err(at(dir))?);
     let lock = File::create(layout.engine_lock()).map_err(at(dir))?;
     // A child that a crash caught between fork and exec has the lock for an instant more.

@@ -33,6 +33,7 @@ pub async fn verify(
     settings: &Settings,
     mut each: impl FnMut(Verified) + Send,
 ) -> Result<(), Refusal> {
+    ralph_model::platform::require_unix("running checks")?;
     let site = Site::at(dir, env.clone()).await?;
     // No later process needs to wait for these keepers, so their lock needs no name.
     let lock =

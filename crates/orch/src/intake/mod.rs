@@ -105,6 +105,7 @@ pub(crate) async fn survey(
     history: &History,
     host: Option<&Host>,
 ) -> Result<Survey, Refusal> {
+    ralph_model::platform::require_unix("running a plan")?;
     let none = Embedded::default();
     let embedded = host.map_or(&none, |host| &host.embedded);
     refuse_zeros(&submission.settings)?;

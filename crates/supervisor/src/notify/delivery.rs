@@ -6,9 +6,10 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use ralph_model::Environment;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
+
+use crate::os;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
@@ -41,12 +42,11 @@ impl Delivery {
     /// Runs it in `dir`. Its output may hold secrets, and goes nowhere.
     pub async fn run(self, dir: &Path, env: &Environment) -> Result<(), DeliveryError> {
         let Self { program, args, input } = self;
-        let child = Command::new(program)
+        let child = os::in_own_group(&mut Command::new(program))
             .args(args)
             .env_clear()
             .envs(env.iter())
             .current_dir(if tokio::fs::metadata(dir).await.is_ok() { dir } else { Path::new("/") })
-            .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -73,9 +73,6 @@ struct Group(Child);
 
 impl Drop for Group {
     fn drop(&mut self) {
-        // There is an id only until the leader is reaped, and until then no other can have it.
-        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            kill_process_group(leader, Signal::KILL).ok();
-        }
+        os::kill_group(&mut self.0);
     }
 }

@@ -44,7 +44,7 @@ impl Manager for Launchd {
     }
 
     fn commands(&self, step: Step, file: &str) -> Vec<Vec<String>> {
-        let domain = format!("gui/{}", rustix::process::getuid().as_raw());
+        let domain = format!("gui/{}", crate::os::user_id());
         let service = format!("{domain}/{LABEL}");
         // launchd reads the file only when it loads the agent, and fails to unload an absent one.
         let reload = r#"launchctl bootout "$1" 2>/dev/null; exec launchctl bootstrap "$2" "$3""#;

@@ -1,37 +1,41 @@
 //! Reaching the socket in a directory of any depth, and learning who is at its other end.
 
+use std::fs::{self, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use interprocess::local_socket::tokio::prelude::*;
 use interprocess::local_socket::tokio::{Listener, Stream};
 use interprocess::local_socket::{GenericFilePath, ListenerOptions};
 
+use super::Credentials;
 use crate::StateDir;
 use crate::state_dir::SOCKET_NAME;
 
 /// A socket's address holds 104 bytes on macOS, and 108 on Linux.
 const LONGEST_ADDRESS: usize = 100;
 
-pub(crate) async fn connect(state: &StateDir) -> io::Result<Stream> {
+/// What lasts as long as a listener. Here the socket's file is enough.
+pub(crate) struct Claim;
+
+/// A connection, and who listens at its other end.
+pub(crate) async fn connect(state: &StateDir) -> io::Result<(Stream, Credentials)> {
     let (path, _alias) = address(state)?;
-    Stream::connect(path.to_fs_name::<GenericFilePath>()?).await
+    let stream = Stream::connect(path.to_fs_name::<GenericFilePath>()?).await?;
+    caller(&stream).map(|credentials| (stream, credentials))
 }
 
-pub(crate) fn listen(state: &StateDir) -> io::Result<Listener> {
+pub(crate) fn listen(state: &StateDir) -> io::Result<(Listener, Claim)> {
     let (path, _alias) = address(state)?;
     let name = path.to_fs_name::<GenericFilePath>()?;
     // By the time that the listener is dropped, the address may mean another file.
-    ListenerOptions::new().name(name).reclaim_name(false).create_tokio()
+    let listener = ListenerOptions::new().name(name).reclaim_name(false).create_tokio()?;
+    fs::set_permissions(state.socket_file(), Permissions::from_mode(0o600))?;
+    Ok((listener, Claim))
 }
 
-/// What the kernel says of the process at the other end.
-pub(crate) struct Credentials {
-    pub is_same_user: bool,
-    pub pid: Option<u32>,
-}
-
-pub(crate) fn credentials(stream: &Stream) -> io::Result<Credentials> {
+pub(crate) fn caller(stream: &Stream) -> io::Result<Credentials> {
     // Unlike interprocess, tokio knows the pid on macOS too.
     let Stream::UdSocket(stream) = stream;
     let peer = stream.inner().peer_cred()?;
@@ -53,10 +57,10 @@ fn address(state: &StateDir) -> io::Result<(PathBuf, Option<impl Send + use<>>)>
 
 /// A short name for `dir`, by way of an open descriptor.
 #[cfg(target_os = "linux")]
-fn alias(dir: &Path) -> io::Result<(PathBuf, std::fs::File)> {
+fn alias(dir: &Path) -> io::Result<(PathBuf, fs::File)> {
     use std::os::fd::AsRawFd;
 
-    let open = std::fs::File::open(dir)?;
+    let open = fs::File::open(dir)?;
     Ok((format!("/proc/self/fd/{}", open.as_raw_fd()).into(), open))
 }
 

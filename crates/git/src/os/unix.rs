@@ -1,0 +1,104 @@
+//! Linux and macOS.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, Timespec, Timestamps, UTIME_NOW};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::process::{Child, Command};
+
+use super::{SECOND, Shape, Stat};
+
+impl Stat {
+    /// Of `path` itself, even if it is a link.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        Ok(Self::of(&rustix::fs::lstat(path)?))
+    }
+
+    fn of(stat: &rustix::fs::Stat) -> Self {
+        Self {
+            changed: i128::from(stat.st_ctime) * SECOND + i128::from(stat.st_ctime_nsec),
+            modified: i128::from(stat.st_mtime) * SECOND + i128::from(stat.st_mtime_nsec),
+            shape: match FileType::from_raw_mode(stat.st_mode) {
+                FileType::RegularFile | FileType::Symlink => Shape::File,
+                FileType::Directory => Shape::Dir,
+                _ => Shape::Special,
+            },
+            inode: stat.st_ino,
+            size: stat.st_size,
+            #[allow(clippy::useless_conversion, reason = "it is narrower on macOS")]
+            mode: stat.st_mode.into(),
+        }
+    }
+}
+
+/// An open directory, in which a name is found with no walk from the root.
+pub(crate) struct Dir(OwnedFd);
+
+impl Dir {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        Ok(Self(rustix::fs::open(path, flags, Mode::empty())?))
+    }
+
+    pub fn stat(&self, name: &OsStr) -> io::Result<Stat> {
+        Ok(Stat::of(&rustix::fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?))
+    }
+}
+
+/// Gives `file` the disk's own idea of now.
+pub(crate) fn touch(file: &File) -> io::Result<Stat> {
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    rustix::fs::futimens(file, &Timestamps { last_access: now, last_modification: now })?;
+    Ok(Stat::of(&rustix::fs::fstat(file)?))
+}
+
+pub(crate) fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
+    file.write_all_at(bytes, 0)
+}
+
+/// Gives the owner back the right to read a file or change a directory. If that fails, so will
+/// what needed it, with a better message.
+pub(crate) fn permit(path: &Path) {
+    let Ok(metadata) = path.symlink_metadata() else { return };
+    let (mode, needed) =
+        (metadata.permissions().mode(), if metadata.is_dir() { 0o700 } else { 0o400 });
+    if mode & needed != needed && !metadata.is_symlink() {
+        _ = fs::set_permissions(path, Permissions::from_mode(mode | needed));
+    }
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+}
+
+/// A name as git prints it.
+pub(crate) fn name_from(bytes: &[u8]) -> OsString {
+    OsStr::from_bytes(bytes).to_owned()
+}
+
+/// Where the line ends that holds the first of two absolute paths.
+pub(crate) fn end_of_first_path(paths: &[u8]) -> Option<usize> {
+    // A directory's name may hold a newline too, but the second path starts with a slash.
+    paths.windows(2).position(|pair| pair == b"\n/")
+}
+
+/// Puts the command out of reach of the terminal and its Ctrl-C.
+pub(crate) fn in_own_group(command: &mut Command) -> &mut Command {
+    command.process_group(0)
+}
+
+/// Ends a child that was started [`in_own_group`], with all that it has started.
+pub(crate) fn end_group(leader: &mut Child) {
+    // There is an id only until the child is reaped, so it is never a reused one.
+    if let Some(group) = leader.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+        // Not KILL, so that git removes its locks. CONT wakes one that touched the terminal.
+        _ = kill_process_group(group, Signal::TERM);
+        _ = kill_process_group(group, Signal::CONT);
+    }
+}

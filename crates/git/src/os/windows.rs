@@ -1,0 +1,74 @@
+//! Native Windows, where git only says which project a directory is in.
+//!
+//! No worker runs here, so no [`Worktree`](crate::Worktree) is made, and what only that needs is
+//! an error.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::windows::fs::FileExt;
+use std::path::Path;
+
+use ralph_model::platform::USE_WSL;
+use tokio::process::{Child, Command};
+
+use super::Stat;
+
+const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+fn no_worktrees<T>() -> io::Result<T> {
+    let why = format!("a worktree needs Linux or macOS; {USE_WSL}");
+    Err(io::Error::new(io::ErrorKind::Unsupported, why))
+}
+
+impl Stat {
+    pub fn at(_path: &Path) -> io::Result<Self> {
+        no_worktrees()
+    }
+}
+
+pub(crate) enum Dir {}
+
+impl Dir {
+    pub fn open(_path: &Path) -> io::Result<Self> {
+        no_worktrees()
+    }
+
+    pub fn stat(&self, _name: &OsStr) -> io::Result<Stat> {
+        match *self {}
+    }
+}
+
+pub(crate) fn touch(_file: &File) -> io::Result<Stat> {
+    no_worktrees()
+}
+
+pub(crate) fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
+    let is_whole = file.seek_write(bytes, 0)? == bytes.len();
+    if is_whole { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
+}
+
+/// Only an agent takes rights away.
+pub(crate) fn permit(_path: &Path) {}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.is_file()
+}
+
+/// Git for Windows prints names in UTF-8.
+pub(crate) fn name_from(bytes: &[u8]) -> OsString {
+    String::from_utf8_lossy(bytes).into_owned().into()
+}
+
+/// No name holds a newline here.
+pub(crate) fn end_of_first_path(paths: &[u8]) -> Option<usize> {
+    paths.iter().position(|&byte| byte == b'\n')
+}
+
+pub(crate) fn in_own_group(command: &mut Command) -> &mut Command {
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP)
+}
+
+pub(crate) fn end_group(leader: &mut Child) {
+    _ = leader.start_kill();
+}

@@ -1,0 +1,14 @@
+//! What differs between systems. Unix and Windows give the same names.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+pub(crate) use system::{
+    empty, identity, in_own_group, is_gone, kill_group, leave_terminal, make_private, open_private,
+    parent, send_stderr_to, signals, user_id, watch_while,
+};
