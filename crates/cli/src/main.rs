@@ -6,16 +6,17 @@ mod demo;
 mod doctor;
 mod gui;
 mod os;
+mod preflight;
 #[cfg(test)]
 mod reference;
 mod service;
 mod verify;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use ralph_client::{CommandError, ConfigFiles, Exit, Preflight, Session};
+use ralph_client::{CommandError, ConfigFiles, Exit, Session};
 use ralph_ipc::StateDir;
 use ralph_model::{Environment, Refusal};
 use ralph_supervisor::{Mode, SupervisorError};
@@ -98,20 +99,6 @@ fn session(
     files: ConfigFiles,
 ) -> Result<Session, CommandError> {
     let state = StateDir::from_env(&env).map_err(Refusal::from)?;
-    let (program, preflight) = (std::env::current_exe()?, preflight(state.path()));
+    let (program, preflight) = (std::env::current_exe()?, preflight::of(state.path()));
     Ok(Session { name: name.to_owned(), program, dir, env, state, files, preflight })
-}
-
-/// Judges a plan with no supervisor, so long as there is no database that could know better.
-fn preflight(state: &Path) -> Preflight {
-    let database = ralph_orch::database_path(state);
-    Box::new(move |dir, env, submission| {
-        let has_database = database.exists();
-        Box::pin(async move {
-            if has_database {
-                return Ok(None);
-            }
-            ralph_orch::preflight(&dir, &env, &submission).await.map(Some)
-        })
-    })
 }

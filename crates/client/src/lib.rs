@@ -19,5 +19,5 @@ mod ui;
 pub use args::{ConfigFiles, ReadArgs, SettingsArgs};
 pub use commands::{Command, PlanCommand, bare, init, load_plan};
 pub use error::{CommandError, Exit};
-pub use session::{Preflight, Session};
+pub use session::{Inquiry, Preflight, Session};
 pub use ui::Ui;

@@ -5,8 +5,8 @@ use std::pin::Pin;
 
 use ralph_ipc::{Ask, Connection, Response, StateDir, start_supervisor};
 use ralph_model::{
-    Action, Answer, Environment, Preview, Project, ProjectId, Refusal, Scope, StoredSettings,
-    Submission, Table,
+    Action, Answer, Environment, Project, ProjectId, Refusal, Scope, StoredSettings, Submission,
+    Table,
 };
 use ralph_observe::Snapshot;
 use ralph_vconfig::Sources;
@@ -14,14 +14,22 @@ use ralph_vconfig::Sources;
 use crate::link::{Answers, Link, out_of_turn};
 use crate::{CommandError, ConfigFiles, Ui};
 
-/// Judges a submission without a supervisor, given the directory and the variables. `Ok(None)`
-/// says that only a supervisor can.
+/// What can be asked before there is a supervisor.
+pub enum Inquiry {
+    /// The preview of a submission, where there is no database that could know better.
+    FirstRun(Box<Submission>),
+    /// The stored settings, or a preview, where there is one.
+    Stored(Ask),
+}
+
+/// Answers without a supervisor, given the directory and the variables. `Ok(None)` says that it
+/// cannot.
 pub type Preflight = Box<
     dyn Fn(
         PathBuf,
         Environment,
-        Submission,
-    ) -> Pin<Box<dyn Future<Output = Result<Option<Preview>, Refusal>>>>,
+        Inquiry,
+    ) -> Pin<Box<dyn Future<Output = Result<Option<Response>, Refusal>>>>,
 >;
 
 /// What the program was called with.
@@ -38,8 +46,8 @@ pub struct Session {
     pub state: StateDir,
     /// The settings files that it was given.
     pub files: ConfigFiles,
-    /// Asked before a supervisor is started for a submission, so that a wrong first `run` starts
-    /// nothing.
+    /// Asked before a supervisor is started for a submission, so that a dry run and a wrong
+    /// first `run` start nothing.
     pub preflight: Preflight,
 }
 

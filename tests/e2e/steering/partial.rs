@@ -85,3 +85,20 @@ fn a_dry_run_changes_nothing_of_a_plan_that_has_begun() {
     world.ralph("run plan.md").success();
     assert_eq!(world.worked(), ["a", "b"]);
 }
+
+#[test]
+fn a_dry_run_knows_what_is_stored_and_wakes_nothing_that_a_crash_left() {
+    let script = format!("[ $RALPH_TASK_ID = b ] && signal started && await go\n{WORK}");
+    let world = world("1. A `id: a`\n2. B `id: b`", &script);
+    world.ralph("config set model stored-model").success();
+    world.ralph("run plan.md --background --check 'test -f README.md'").success();
+    world.await_signal("started").kill_supervisor().await_no_leftovers();
+
+    let dry_run = world.ralph("run plan.md --dry-run").success();
+    dry_run.says("1 of 2").says("stored-model").says("test -f README.md");
+    assert!(world.processes().is_empty());
+    assert_eq!(world.worked(), ["a", "b"]);
+    world.signal("go").ralph("run plan.md").success();
+    assert_eq!(world.landed(), ["a", "b"]);
+    assert_eq!(world.task("b")["attempts"], 1);
+}

@@ -9,7 +9,7 @@ use ralph_observe::outline;
 use ralph_vconfig::Sources;
 
 use crate::link::out_of_turn;
-use crate::{CommandError, Preflight, Session, SettingsArgs};
+use crate::{CommandError, Inquiry, Preflight, Session, SettingsArgs};
 
 #[derive(Args, Debug)]
 pub(super) struct SubmitArgs {
@@ -61,10 +61,24 @@ impl SubmitArgs {
     ) -> Result<Prepared, CommandError> {
         let sources = session.sources(self.settings.flags()?);
         if !has_current_supervisor(session).await? {
-            let first = self.complete(draw_up(&sources, &session.unregistered())?);
-            let shown = self.dry_run.then(|| first.plan.clone());
-            let judged = preflight(session.dir.clone(), session.env.clone(), first).await?;
-            if let Some((plan, preview)) = shown.zip(judged) {
+            let inquire = |inquiry| preflight(session.dir.clone(), session.env.clone(), inquiry);
+            let stored = match self.dry_run {
+                true => {
+                    let ask = Ask::Settings { plan_file: Some(key.to_owned()) };
+                    inquire(Inquiry::Stored(ask)).await?
+                }
+                false => None,
+            };
+            let (stored, inquiry): (_, fn(_) -> _) = match stored {
+                Some(Response::Settings { project, stored }) => {
+                    ((project, stored), |it| Inquiry::Stored(Ask::Preview(it)))
+                }
+                _ => (session.unregistered(), Inquiry::FirstRun),
+            };
+            let submission = Box::new(self.complete(draw_up(&sources, &stored)?));
+            let shown = self.dry_run.then(|| submission.plan.clone());
+            let judged = inquire(inquiry(submission)).await?;
+            if let Some((plan, Response::Preview(preview))) = shown.zip(judged) {
                 return show_dry_run(session, &plan, &preview, json);
             }
         }
