@@ -207,6 +207,7 @@ fn each_mistake_in_the_settings_is_a_problem_and_the_rest_is_still_looked_at() {
     let found = doctor(&world);
     found.has("settings", "problem", "did you mean `max_parallel`?");
     found.has("settings", "problem", "config.toml:3: `turn_timeout`");
+    found.has("settings", "note", "assume the defaults");
     found.has("claude", "ok", "logged in");
 
     world.set("max_paralel", Value::Null).set("turn_timeout", Value::Null);

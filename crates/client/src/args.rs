@@ -184,3 +184,8 @@ impl TaskArg {
         TaskRef::new(self.task, session.plan_name(self.plan))
     }
 }
+
+/// Reads a number that counts from 1. The standard library's own refusal speaks of types.
+pub(crate) fn from_one<T: std::str::FromStr>(text: &str) -> Result<T, &'static str> {
+    text.parse().map_err(|_| "give a whole number, from 1")
+}

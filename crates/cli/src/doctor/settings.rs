@@ -21,7 +21,9 @@ pub(super) fn look(session: &Session, stored: &Stored) -> (Vec<Finding>, Setting
         }
         Err(error) => {
             let mistake = |line| Finding::of_error(SETTINGS, line, "correct it, or leave it out");
-            (error.to_string().lines().map(mistake).collect(), Settings::default())
+            let text = error.to_string();
+            let caveat = Finding::note(SETTINGS, "the other findings assume the defaults");
+            (text.lines().map(mistake).chain([caveat]).collect(), Settings::default())
         }
     }
 }

@@ -110,7 +110,10 @@ impl Config {
         let (_, mut stored) = session.stored_settings(None).await?;
         let layer = self.layer(&mut stored);
         if !ralph_vconfig::unset(layer, key)? {
-            return Ok(session.ui().tell(format!("{key} is not stored for {}.", self.whom()))?);
+            return Ok(session.ui().tell(format!(
+                "Nothing to remove: {key} is not among the settings stored for {}.",
+                self.whom()
+            ))?);
         }
         session.store_settings(self.project, layer.clone()).await?;
         Ok(session.ui().tell(format!("Removed {key} for {}.", self.whom()))?)

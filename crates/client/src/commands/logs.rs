@@ -8,7 +8,7 @@ use ralph_model::LogQuery;
 use ralph_observe::marks;
 use ralph_observe::safe::Filter;
 
-use crate::args::TaskArg;
+use crate::args::{TaskArg, from_one};
 use crate::{CommandError, Exit, Session};
 
 /// Show what a task's agent and checks printed
@@ -19,7 +19,7 @@ pub struct Logs {
     #[command(flatten)]
     task: TaskArg,
     /// This attempt, from 1, instead of the last
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = from_one::<NonZeroU32>)]
     attempt: Option<NonZeroU32>,
     /// Go on printing until the task ends
     #[arg(short, long)]

@@ -8,6 +8,7 @@ use ralph_model::{ReadOptions, Submission};
 
 use super::plan_file::{PlanFile, locate};
 use super::submit::{Prepared, SubmitArgs};
+use crate::args::from_one;
 use crate::{CommandError, ReadArgs, Session};
 
 /// Where a PRD is looked for when no file is named.
@@ -24,7 +25,7 @@ pub(super) struct PlanArgs {
     #[arg(help_heading = "What to run")]
     only: Vec<String>,
     /// Run only the next N tasks, deliver them, and stop
-    #[arg(long, value_name = "N", help_heading = "What to run")]
+    #[arg(long, value_name = "N", value_parser = from_one::<NonZeroUsize>, help_heading = "What to run")]
     limit: Option<NonZeroUsize>,
     #[command(flatten)]
     submit: SubmitArgs,
