@@ -5,9 +5,11 @@ use std::path::Path;
 use ralph_client::Session;
 use ralph_git::{GitError, Repo};
 use ralph_model::Settings;
+use ralph_model::platform::{USE_WSL, require_unix};
 
 use super::Place;
 use super::finding::{Finding, Level};
+use crate::os::free_bytes;
 
 const MIB: u64 = 1 << 20;
 /// Below these, a build in a worktree, and then Ralph's own files, are likely not to fit.
@@ -54,6 +56,9 @@ pub(super) async fn git(session: &Session) -> (Vec<Finding>, Place) {
 
 pub(super) fn containment(session: &Session, settings: &Settings, place: &Place) -> Finding {
     const SUBJECT: &str = "containment";
+    if let Err(refusal) = require_unix("running a plan") {
+        return Finding::problem(SUBJECT, refusal.message, USE_WSL);
+    }
     if !settings.sandbox.enabled {
         let message = "`sandbox.enabled` is off, so agents can write wherever you can";
         return Finding::warning(
@@ -113,19 +118,6 @@ fn room(free: u64, purpose: &str, mend: &str) -> Finding {
 /// `path`, or the directory in which it would be made.
 pub(super) fn nearest(path: &Path) -> &Path {
     path.ancestors().find(|it| it.exists()).unwrap_or(path)
-}
-
-#[cfg(unix)]
-fn free_bytes(path: &Path) -> Option<u64> {
-    let disk = rustix::fs::statvfs(path).ok()?;
-    // Some network and virtual file systems give no figures.
-    (disk.f_blocks > 0).then(|| disk.f_bavail.saturating_mul(disk.f_frsize))
-}
-
-/// No worker runs here, so nothing fills the disk.
-#[cfg(not(unix))]
-fn free_bytes(_: &Path) -> Option<u64> {
-    None
 }
 
 #[cfg(test)]

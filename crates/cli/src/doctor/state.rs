@@ -12,6 +12,7 @@ use ralph_supervisor::Unit;
 use super::Place;
 use super::finding::Finding;
 use super::machine::nearest;
+use crate::os;
 
 /// What the database knows that bears on the other findings.
 #[derive(Default)]
@@ -45,19 +46,10 @@ fn flaw(dir: &Path) -> Option<String> {
     if !found.is_dir() {
         return Some(format!("{it} is a file"));
     }
-    #[cfg(unix)]
-    {
-        use rustix::fs::{Access, Mode};
-        let stat = rustix::fs::stat(found).ok().filter(|_| found == dir);
-        if stat.is_some_and(|stat| stat.st_uid != rustix::process::geteuid().as_raw()) {
-            return Some("it belongs to another user".into());
-        } else if stat.is_some_and(|stat| Mode::from_raw_mode(stat.st_mode).contains(Mode::SVTX)) {
-            return Some("it is shared with other users".into());
-        } else if let Err(error) = rustix::fs::access(found, Access::WRITE_OK | Access::EXEC_OK) {
-            return Some(format!("{it} cannot be written ({})", error.kind()));
-        }
-    }
-    None
+    let not_private = os::why_not_private(dir).map(str::to_owned);
+    not_private.or_else(|| {
+        os::may_write(found).err().map(|error| format!("{it} cannot be written ({})", error.kind()))
+    })
 }
 
 pub(super) async fn database(session: &Session, place: &Place) -> (Finding, Stored) {

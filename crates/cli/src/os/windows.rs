@@ -1,6 +1,7 @@
 //! Native Windows.
 
 use std::io;
+use std::path::Path;
 
 use ralph_model::Environment;
 use tokio::process::Command;
@@ -21,4 +22,19 @@ pub fn interruption() -> io::Result<impl Future<Output = ()>> {
 /// Puts the command out of reach of the console's Ctrl-C.
 pub fn in_own_group(command: &mut Command) {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+}
+
+/// No worker runs here, so nothing fills the disk.
+pub fn free_bytes(_path: &Path) -> Option<u64> {
+    None
+}
+
+/// The supervisor refuses no directory for its owner here.
+pub fn why_not_private(_dir: &Path) -> Option<&'static str> {
+    None
+}
+
+/// Only writing would tell.
+pub fn may_write(_dir: &Path) -> io::Result<()> {
+    Ok(())
 }

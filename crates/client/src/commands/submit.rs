@@ -59,6 +59,7 @@ impl SubmitArgs {
             &(Project, StoredSettings),
         ) -> Result<Submission, CommandError>,
     ) -> Result<Prepared, CommandError> {
+        ralph_model::platform::require_unix("running a plan")?;
         let sources = session.sources(self.settings.flags()?);
         if !has_current_supervisor(session).await? {
             let inquire = |inquiry| preflight(session.dir.clone(), session.env.clone(), inquiry);

@@ -30,6 +30,7 @@ pub struct New {
 
 impl New {
     pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
+        ralph_model::platform::require_unix("running an agent")?;
         let path = session.dir.join(&self.output);
         self.refuse_before_spending(&path)?;
         let sources = session.sources(self.agent.flags()?);
