@@ -4,7 +4,9 @@ mod bench;
 mod chaos;
 mod contract;
 mod cross;
+mod dist;
 mod dsh;
+mod install_test;
 mod integrations;
 mod picture;
 mod self_test;
@@ -21,6 +23,8 @@ usage: cargo xtask TASK
   integrations                  lint and type-check the integrations for pi and DSH
   contract [TEST]               install the real agents, and test Ralph against them
   cross                         type-check the code for macOS and Windows
+  dist [--profile NAME]         make the release archive, in target/dist
+  install-test                  install Ralph in each way, run the demo, and embed the engine
   chaos [--seed N]              crash the supervisor at every step, and at 200 random instants
   bench [ROW...]                measure the release binary; also --rounds N, --binary PATH, --small
   picture                       remake docs/images/run.svg from a run of the demo
@@ -34,6 +38,9 @@ fn main() -> Result<()> {
         ["contract"] => contract::run(""),
         ["contract", test] => contract::run(test),
         ["cross"] => cross::run(),
+        ["dist"] => dist::run("release"),
+        ["dist", "--profile", profile] => dist::run(profile),
+        ["install-test"] => install_test::run(),
         ["chaos"] => chaos::run(None),
         ["chaos", "--seed", seed] => chaos::run(Some(seed)),
         ["bench", ref args @ ..] => bench::run(args),

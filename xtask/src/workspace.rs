@@ -40,8 +40,13 @@ pub(crate) fn stdout(command: &mut Command) -> Result<String> {
 /// Builds the executable as `cargo test` does. `cargo build` would pick other features for its
 /// dependencies, and so compile much of the tree a second time.
 pub(crate) fn debug_binary() -> Result<PathBuf> {
+    executable(&["test", "--no-run"])
+}
+
+/// The program that cargo builds when it is given `args`.
+pub(crate) fn executable(args: &[&str]) -> Result<PathBuf> {
     let format = "--message-format=json-render-diagnostics";
-    let messages = stdout(command("cargo").args(["test", "--no-run", format]))?;
+    let messages = stdout(command("cargo").args(args).arg(format))?;
     (messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()))
         .filter(|it| it["target"]["name"] == "radioactive_ralph" && it["profile"]["test"] == false)
         .find_map(|artifact| artifact["executable"].as_str().map(PathBuf::from))

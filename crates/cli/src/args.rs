@@ -10,6 +10,7 @@ use crate::completions::Completions;
 use crate::demo::Demo;
 use crate::doctor::Doctor;
 use crate::gui::Gui;
+use crate::man_pages::ManPages;
 use crate::service::Service;
 use crate::verify::Verify;
 
@@ -70,6 +71,8 @@ pub enum Command {
     #[command(hide = true)]
     DemoAgent,
     Completions(Completions),
+    #[command(hide = true)]
+    ManPages(ManPages),
 }
 
 impl Args {

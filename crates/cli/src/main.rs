@@ -5,6 +5,7 @@ mod completions;
 mod demo;
 mod doctor;
 mod gui;
+mod man_pages;
 mod os;
 mod preflight;
 #[cfg(test)]
@@ -89,6 +90,7 @@ async fn dispatch(args: Args, name: &str, env: Environment) -> Result<Exit, Comm
         Some(Command::Gui(command)) => command.run(here()?),
         Some(Command::DemoAgent) => demo::agent::run(&env),
         Some(Command::Completions(command)) => command.run(name),
+        Some(Command::ManPages(command)) => command.run(name),
     }
 }
 
