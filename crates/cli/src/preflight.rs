@@ -21,9 +21,9 @@ async fn answer(
     env: Environment,
     inquiry: Inquiry,
 ) -> Result<Option<Response>, Refusal> {
-    match (inquiry, ralph_orch::database_path(state).exists()) {
+    match (inquiry, ralph_orch::host::database_path(state).exists()) {
         (Inquiry::FirstRun(submission), false) => {
-            Ok(Some(Response::Preview(ralph_orch::preflight(dir, &env, &submission).await?)))
+            Ok(Some(Response::Preview(ralph_orch::host::preflight(dir, &env, &submission).await?)))
         }
         (Inquiry::Stored(ask), true) => from_engine(state, dir, env, ask).await,
         _ => Ok(None),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ralph_client::{CommandError, Exit, ReadArgs, Session, SettingsArgs};
 use ralph_model::Refusal;
 use ralph_model::text::{count, one_line};
-use ralph_orch::Verified;
+use ralph_orch::host::Verified;
 
 const SHOWN_LINES: usize = 20;
 
@@ -26,7 +26,7 @@ impl Verify {
             ralph_client::load_plan(session, &self.file, &self.read, &self.settings).await?;
         let ui = session.ui();
         let (mut ran, mut failed) = (0, 0);
-        ralph_orch::verify(&session.dir, &session.env, &plan, &settings, |verified| {
+        ralph_orch::host::verify(&session.dir, &session.env, &plan, &settings, |verified| {
             ran += 1;
             failed += usize::from(verified.failure.is_some());
             // The exit code still tells if nobody reads.

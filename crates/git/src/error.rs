@@ -61,11 +61,6 @@ impl GitError {
             _ => false,
         }
     }
-
-    /// Whether a newer git is the mend.
-    pub fn is_too_old(&self) -> bool {
-        matches!(self, Self::TooOld(_))
-    }
 }
 
 /// Names the file that an I/O error is about.

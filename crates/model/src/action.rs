@@ -79,12 +79,15 @@ pub struct Answer {
     pub plan: String,
     /// A sentence for a person.
     pub message: String,
+    /// The branch that [`Action::Take`] made.
+    #[serde(default)]
+    pub branch: Option<String>,
 }
 
 impl Answer {
     /// An answer about `plan`.
     pub fn new(plan: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { plan: plan.into(), message: message.into() }
+        Self { plan: plan.into(), message: message.into(), branch: None }
     }
 }
 

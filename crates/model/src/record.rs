@@ -129,6 +129,8 @@ pub struct PlanProgress {
     pub last_landed: Option<TaskId>,
     /// The key that the next new task gets.
     pub next_key: u32,
+    /// The attempts of done tasks that have left the plan. A new task may take such a task's id.
+    pub retired: BTreeSet<String>,
     /// Whether it is paused only because a restart lost its variables.
     pub awaits_environment: bool,
     /// The part that this run is limited to.

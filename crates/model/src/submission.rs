@@ -19,6 +19,7 @@ pub struct Submission {
     /// The settings, resolved.
     pub settings: Settings,
     /// The layer of flags within `settings`, kept for the next run of the same plan.
+    #[doc(hidden)]
     pub flags: Table,
     /// The slug, instead of one made from the title.
     pub name: Option<String>,

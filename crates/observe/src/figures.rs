@@ -92,7 +92,7 @@ pub fn plan_cost(plan: &PlanView) -> Option<String> {
 }
 
 /// When `attempt` ended: `now` if it is under way, and with its plan if that cut it short.
-pub fn attempt_end(attempt: &Attempt, plan: &PlanView, now: &ZonedDateTime) -> Timestamp {
+pub(crate) fn attempt_end(attempt: &Attempt, plan: &PlanView, now: &ZonedDateTime) -> Timestamp {
     let stopped = plan.stopped.filter(|_| plan.state != PlanState::Active);
     attempt.ended.or(stopped).unwrap_or(now.timestamp()).max(attempt.started)
 }
@@ -104,7 +104,7 @@ pub fn task_time(task: &TaskView, plan: &PlanView, now: &ZonedDateTime) -> Optio
 }
 
 /// How long a plan's last run has taken.
-pub fn plan_time(plan: &PlanView, now: &ZonedDateTime) -> Option<String> {
+pub(crate) fn plan_time(plan: &PlanView, now: &ZonedDateTime) -> Option<String> {
     let end = if plan.state == PlanState::Active { now.timestamp() } else { plan.stopped? };
     Some(duration(end.duration_since(plan.started?)))
 }

@@ -80,7 +80,7 @@ pub fn meaning(grade: Grade) -> &'static str {
 }
 
 /// The tone of an event, by its kind.
-pub fn event_tone(kind: &str) -> Tone {
+pub(crate) fn event_tone(kind: &str) -> Tone {
     match kind.rsplit('.').next().unwrap_or(kind) {
         "done" | "available" | "cleared" => Tone::Good,
         "failed" | "halted" | "disabled" | "raised" => Tone::Bad,

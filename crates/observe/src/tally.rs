@@ -53,7 +53,7 @@ impl Tally {
     }
 
     /// `40 done, 2 pending`.
-    pub fn by_state(&self) -> String {
+    pub(crate) fn by_state(&self) -> String {
         let states = self.states.iter().map(|(state, count)| format!("{count} {state}"));
         states.collect::<Vec<_>>().join(", ")
     }

@@ -26,10 +26,10 @@ async fn main() -> Result<(), BoxError> {
 
     let mut task = Task::new("poem", "Write a poem").accept("verifier:quiet");
     task.approval = true;
-    let mut events = project.events(0, true).await?;
+    let mut events = project.events(0).await?;
     project.submit(Submission::new(Plan::new("Verse", [task]), Settings::default())).await?;
 
-    while let Some(event) = events.next().await {
+    while let Some(event) = events.next().await? {
         println!("{}: {}", event.kind, event.message);
         match event.kind.as_str() {
             "task.ready_pending_approval" => {
@@ -40,6 +40,6 @@ async fn main() -> Result<(), BoxError> {
             _ => {}
         }
     }
-    engine.shutdown(true).await;
+    engine.shutdown().await;
     Ok(())
 }

@@ -19,6 +19,6 @@ async fn main() -> Result<(), BoxError> {
     for task in &plan.tasks {
         println!("{}: {}", task.id, task.state);
     }
-    engine.shutdown(true).await;
+    engine.shutdown().await;
     if plan.delivered { Ok(()) } else { Err(plan.message.into()) }
 }

@@ -65,6 +65,12 @@ pub(crate) fn make_way(root: &Path, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// The first thing on the way to `path` under `root` that [`make_way`] would remove.
+pub(crate) fn in_the_way<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
+    let is_no_dir = |dir: &&Path| fs::symlink_metadata(root.join(dir)).is_ok_and(|it| !it.is_dir());
+    path.ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty()).filter(is_no_dir).last()
+}
+
 /// Copies `path`, a file or a directory, from under `source` to the same place under `root`.
 pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<()> {
     make_way(root, path)?;

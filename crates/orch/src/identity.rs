@@ -95,8 +95,7 @@ impl Site {
         Ok(known.into_iter().find(is_it).map(|it| it.project))
     }
 
-    /// Finds the project by all its fingerprints or else makes it, and adds those that are new.
-    pub(crate) async fn register(&self, store: &Store) -> Result<Project, Refusal> {
+    pub(crate) async fn fingerprints(&self) -> Result<Vec<Fingerprint>, Refusal> {
         let mut own = self.outward();
         if let Some(repo) = &self.repo {
             let reflog = read_plain(&repo.common_dir().join("logs/HEAD"), 4096).unwrap_or_default();
@@ -117,6 +116,15 @@ impl Site {
                     .map(|url| fingerprint(REMOTE, url)),
             );
         }
+        Ok(own)
+    }
+
+    /// Finds the project by its `own` fingerprints or else makes it, and adds those that are new.
+    pub(crate) async fn register(
+        &self,
+        store: &Store,
+        own: Vec<Fingerprint>,
+    ) -> Result<Project, Refusal> {
         let known = store.projects_like(own.clone()).await.map_err(Refusal::failed)?;
         let ranked = known.iter().filter_map(|it| Some((self.likeness(it, &own)?, it)));
         let found = ranked.max_by_key(|(likeness, _)| *likeness).map(|(_, it)| it);

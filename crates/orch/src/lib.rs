@@ -21,7 +21,7 @@
 //! let task = Task::new("greet", "Greet the user").accept("test -s hello.txt");
 //! let plan = project.run(Submission::new(Plan::new("Greet", [task]), Settings::default())).await?;
 //! assert_eq!(plan.tasks[0].grade, Some(Grade::Proven));
-//! engine.shutdown(true).await;
+//! engine.shutdown().await;
 //! # Ok(())
 //! # }
 //! ```
@@ -59,12 +59,17 @@ pub use ralph_model::{
 };
 pub use ralph_observe::{PlanView, Snapshot, TaskView, Update};
 
-pub use self::api::{
-    Builder, Engine, Events, Log, ProjectHandle, Updates, Verified, preflight, read_plan, verify,
-};
-pub use self::dispatch::Notice;
+pub use self::api::{Builder, Engine, Events, Log, ProjectHandle, Updates, read_plan};
 pub use self::embedded::{Agent, BoxError, Reply, Turn, Verifier, Work};
-pub use self::layout::database_path;
+
+/// What only Ralph's own executable needs. Like all that is hidden from the documentation, it may
+/// change in any release.
+#[doc(hidden)]
+pub mod host {
+    pub use crate::api::{Verified, preflight, verify};
+    pub use crate::dispatch::Notice;
+    pub use crate::layout::database_path;
+}
 
 /// The parts of a [`Plan`] and of a [`Task`].
 pub mod plan {
@@ -78,13 +83,13 @@ pub mod plan {
 pub mod settings {
     pub use ralph_model::{
         Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ReviewKind,
-        ReviewMode, SandboxSettings, StoredSettings, Table, TimeLimit, WorkspaceMode,
-        WorkspaceSettings,
+        ReviewMode, SandboxSettings, Table, TimeLimit, WorkspaceMode, WorkspaceSettings,
     };
 }
 
 /// The parts of a [`Snapshot`].
 pub mod view {
+    pub use jiff::Timestamp;
     pub use ralph_model::{
         Alert, Attempt, Audit, CheckRun, CriterionAnswer, Oid, Origin, ProjectId, ProviderState,
         Severity, Verdict,

@@ -38,8 +38,9 @@ pub(crate) async fn route(
             return Err(Broken::Over);
         }
         Ask::Events { backlog, follow } => {
-            let mut events = project.events(backlog, follow).await?;
-            while let Some(event) = reply.while_wanted(events.next()).await? {
+            let events = project.events(backlog).await?;
+            let mut events = if follow { events } else { events.so_far() };
+            while let Some(event) = reply.while_wanted(events.next()).await?? {
                 reply.send(&Response::Event(event)).await?;
             }
             // A client that follows learns from a hang-up that the supervisor has gone.
@@ -50,7 +51,7 @@ pub(crate) async fn route(
         }
         Ask::Logs(query) => {
             let mut log = project.logs(query).await?;
-            while let Some(bytes) = reply.while_wanted(log.next()).await? {
+            while let Some(bytes) = reply.while_wanted(log.next()).await?? {
                 reply.send(&Response::Bytes(bytes)).await?;
             }
             Response::End

@@ -113,7 +113,10 @@ impl Server {
         };
 
         tracing::info!(pause = stop.pause, "stopping, as {}", stop.cause);
-        if timeout(ENGINE_STOP, self.context.engine.shutdown(stop.pause)).await.is_err() {
+        let engine = &self.context.engine;
+        let close =
+            async { if stop.pause { engine.shutdown().await } else { engine.hand_over().await } };
+        if timeout(ENGINE_STOP, close).await.is_err() {
             tracing::error!("the engine did not stop in time; the next start recovers its work");
         }
         self.context.closing.cancel();

@@ -189,3 +189,17 @@ fn after_three_replays_in_a_row_the_plan_pauses() {
     world.write(world.scratch().join("calm"), "").ralph("run plan.md").success();
     assert_eq!(history(&world, "main"), "1, 2, 3, 4, Make a, Make b");
 }
+
+#[test]
+fn a_conflict_in_a_protected_file_is_resolved_and_not_dropped() {
+    let world = planned();
+    world.plan("# Work\n1. Make a `id: a`\n2. Make b `id: b` `protect: README.md`");
+    // The first resolution fails a check, and must still be there for the second attempt.
+    world.set("max_attempts", 2).set("checks", ["test ! -e scrap"]);
+    let resolve = "grep Theirs README.md && echo '# Both' >README.md && touch scrap";
+    repairs_with(&world, &format!("if [ $RALPH_ATTEMPT = 1 ]; then {resolve}; else rm scrap; fi"));
+    let run = hold(&world);
+    world.write("README.md", "# Mine\n").commit("Mine").signal("go");
+    run.finish().success();
+    assert_eq!(world.read("README.md"), "# Both\n");
+}

@@ -121,7 +121,7 @@ fn it_reviews_logs_and_spends_like_any_other() {
         let mut query = LogQuery::default();
         query.task = TaskRef::new("a", None);
         let (mut log, mut text) = (project.logs(query).await.unwrap(), Vec::new());
-        while let Some(bytes) = log.next().await {
+        while let Some(bytes) = log.next().await.unwrap() {
             text.extend(bytes);
         }
         let text = String::from_utf8(text).unwrap();

@@ -21,7 +21,7 @@ fn it_prints_nothing_catches_no_signal_and_reads_no_settings() {
             let env = Environment::from_os(env::vars_os());
             let project = engine.project(".", env).await.unwrap();
             project.run(submission([task("a").accept("echo out; echo err >&2")])).await.unwrap();
-            engine.shutdown(false).await;
+            engine.shutdown().await;
             println!(">");
             eprintln!(">");
             assert_eq!(caught_signals(), before);

@@ -22,7 +22,7 @@ fn embed<T>(world: &World, builder: Builder, test: impl AsyncFnOnce(ProjectHandl
     block_on(async {
         let engine = builder.open().await.unwrap();
         let result = test(project(&engine, world).await).await;
-        engine.shutdown(false).await;
+        engine.shutdown().await;
         result
     })
 }

@@ -13,14 +13,14 @@ use crate::support::World;
 fn a_gate_is_seen_in_the_stream_and_approved() {
     let world = World::new();
     embed(&world, builder(&world).agent("maker", maker), async |project| {
-        let mut events = pin!(project.events(0, true).await.unwrap().into_stream());
+        let mut events = pin!(project.events(0).await.unwrap().into_stream());
         let mut gated = task("a");
         gated.approval = true;
         project.submit(submission([gated])).await.unwrap();
-        while events.next().await.unwrap().kind != "task.ready_pending_approval" {}
+        while events.next().await.unwrap().unwrap().kind != "task.ready_pending_approval" {}
         assert_eq!(world.landed(), [""; 0]);
         project.act(Action::Approve(TaskRef::new("a", None))).await.unwrap();
-        while events.next().await.unwrap().kind != "plan.done" {}
+        while events.next().await.unwrap().unwrap().kind != "plan.done" {}
     });
     assert_eq!(world.landed(), ["a"]);
 }
@@ -71,8 +71,30 @@ fn two_engines_work_at_once_but_never_in_one_directory() {
         project(&engine, world).await.run(submission([task(id)])).await.unwrap();
         let refusal = builder(world).open().await.err().unwrap();
         assert!(refusal.message.contains("another engine"), "{refusal}");
-        engine.shutdown(false).await;
+        engine.shutdown().await;
     };
     block_on(async { tokio::join!(run(&worlds[0], "a"), run(&worlds[1], "b")) });
     assert_eq!(worlds.each_ref().map(World::landed), [["a"], ["b"]]);
+}
+
+#[test]
+fn followers_end_with_the_engine_and_the_next_one_goes_on() {
+    let world = World::new();
+    block_on(async {
+        let stuck = |_: Turn| std::future::pending();
+        let engine = builder(&world).agent("maker", stuck).open().await.unwrap();
+        let project = project(&engine, &world).await;
+        let mut events = project.events(0).await.unwrap();
+        project.submit(submission([task("a")])).await.unwrap();
+        let (waited, ()) = tokio::join!(project.wait("in-code"), engine.hand_over());
+        assert_eq!(waited.unwrap_err().message, "the engine has stopped");
+        while events.next().await.unwrap().is_some() {}
+    });
+    block_on(async {
+        let engine = builder(&world).agent("maker", maker).open().await.unwrap();
+        engine.recover(world.variables().into_iter().collect()).await.unwrap();
+        assert!(project(&engine, &world).await.wait("in-code").await.unwrap().delivered);
+        engine.shutdown().await;
+    });
+    assert_eq!(world.landed(), ["a"]);
 }

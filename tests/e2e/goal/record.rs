@@ -78,3 +78,11 @@ fn a_record_that_git_ignores_is_refused_unless_in_place() {
     call(&world, "--in-place").success();
     assert_eq!(world.git("status --porcelain"), "?? f1");
 }
+
+#[test]
+fn a_link_where_the_record_would_go_is_refused_and_left() {
+    let world = world_with(FINISH, AGREE);
+    world.sh("mkdir manual; ln -s manual docs");
+    call(&world, "--in-place").code(2).says("`docs` is a link or a file");
+    assert!(world.path("docs").is_symlink());
+}

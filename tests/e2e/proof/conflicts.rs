@@ -175,3 +175,12 @@ fn a_command_that_conflicts_runs_again_on_what_has_landed() {
     world.ralph("run plan.md").success().says("conflict");
     assert_eq!(world.read("file"), "old\na\nb\n");
 }
+
+#[test]
+fn a_marker_in_a_protected_file_does_not_open_it() {
+    let resolve = "[ $RALPH_ATTEMPT != 2 ] || cat file >README.md
+        [ $RALPH_ATTEMPT != 3 ] || echo lax >README.md; echo both >file";
+    let world = clashing("file", resolve);
+    world.set("protect", ["README.md"]).ralph("run plan.md").success();
+    assert_eq!([world.read("file"), world.read("README.md")], ["both\n", "# Sample\n"]);
+}

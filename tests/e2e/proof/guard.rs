@@ -200,3 +200,12 @@ fn the_summary_points_out_nothing_that_did_not_land() {
     world.ralph("skip a").success();
     world.ralph("plan wait").success().never_says("tests/unit.sh");
 }
+
+#[test]
+fn tampered_work_does_not_land_by_way_of_an_emptied_workspace() {
+    let world = World::new();
+    world.plan("- A `id: a` `accept: grep lax README.md` `protect: README.md`");
+    world.agent("if [ $RALPH_ATTEMPT = 1 ]; then echo lax >README.md; else rm -r ./*; fi");
+    world.set("max_attempts", 2).ralph("run plan.md").code(1);
+    assert_eq!(world.read("README.md"), "# Sample\n");
+}

@@ -161,3 +161,15 @@ fn a_flaky_check_passes_only_with_check_retries_and_is_reported() {
     world.sh(r#"rm "$SCRATCH/flip""#);
     world.ralph("run plan.md --set check_retries=1").success().says("flaky: `flaky`");
 }
+
+#[test]
+fn a_candidate_that_breaks_the_check_itself_pauses_nothing_behind_it() {
+    // With `a` in the tree, the check cannot start: on the stack, and on the base of `b`.
+    let (world, run) = stacked("test ! -f a || exit 127");
+    crate::support::eventually("the end of the try at b", || {
+        world.signalled("b:a") && world.task("b")["activity"].is_null()
+    });
+    world.signal("judge-a");
+    run.finish().code(1);
+    assert_eq!(world.states(), "a=failed b=done");
+}

@@ -219,3 +219,16 @@ fn a_task_that_passes_its_new_checks_is_not_said_to_have_changed_nothing() {
     assert_eq!(world.task("a")["commit"], commit);
     assert_eq!(world.task("a")["provider"], "sh");
 }
+
+#[test]
+fn a_new_task_is_not_done_by_the_commit_of_a_removed_one_with_its_id() {
+    let world = World::new();
+    world.set("deliver", "branch").agent("echo $$ >>$RALPH_TASK_ID");
+    for more in ["2. Old `id: b`", "", "2. New `id: b`"] {
+        world
+            .write("plan.md", format!("# P\n1. A `id: a`\n{more}\n"))
+            .ralph("run plan.md")
+            .success();
+    }
+    assert_eq!(world.worked(), ["a", "b", "b"]);
+}

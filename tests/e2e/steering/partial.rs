@@ -102,3 +102,14 @@ fn a_dry_run_knows_what_is_stored_and_wakes_nothing_that_a_crash_left() {
     assert_eq!(world.landed(), ["a", "b"]);
     assert_eq!(world.task("b")["attempts"], 1);
 }
+
+#[test]
+fn a_retry_outside_the_part_brings_what_it_needs() {
+    let world = world(PLAN, &format!("await go; {WORK}"));
+    let run = world.spawn("run plan.md --only logo");
+    world.await_event("task.running logo");
+    world.ralph("retry query").success();
+    world.signal("go");
+    run.finish().success();
+    assert_eq!(world.states(), "schema=done query=done logo=done launch=ready_pending_approval");
+}

@@ -148,3 +148,12 @@ fn what_a_failed_turn_installed_does_not_reach_the_next_task() {
     world.agent("cp node_modules/version b").ralph("run plan.md --only b").success();
     assert_eq!(world.read("b"), "1\n");
 }
+
+#[test]
+fn a_copy_through_a_link_is_refused() {
+    let world = World::new();
+    world.write("real/keep", "").write(".gitignore", ".env\n").write("real/.env", "");
+    world.sh("ln -s real config");
+    world.commit("Link").plan("- A").agent("touch a");
+    world.ralph("run plan.md --copy config/.env").code(2).says("`config` is a link");
+}

@@ -59,7 +59,7 @@ case "\$*" in *version) echo 'git version 2.37.1 (Apple Git-137.1)';; *) exec $(
 END"#);
     lab.env.set("PATH", lab.base.join("bin").display().to_string());
     let error = lab.discover("project").await.require_version().await.unwrap_err();
-    assert!(error.is_too_old());
+    assert!(matches!(error, crate::GitError::TooOld(_)));
     assert_eq!(
         error.to_string(),
         "git 2.37.1 (Apple Git-137.1) is too old; install git 2.38 or later"

@@ -4,6 +4,7 @@
 
 mod html;
 mod markdown;
+mod pull_request;
 mod timeline;
 
 use std::collections::HashMap;
@@ -11,6 +12,7 @@ use std::collections::HashMap;
 use jiff::ZonedDateTime;
 use ralph_model::{Failure, PlanState, TaskId, TaskState};
 
+pub use self::pull_request::pull_request;
 use self::timeline::Timeline;
 use crate::detail::{self, Facts};
 use crate::{Line, PlanView, Snapshot, TaskView, Tone, Waits, advice, figures, marks, pages, safe};

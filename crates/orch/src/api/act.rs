@@ -1,20 +1,17 @@
 //! Steering a plan, and the git work that some of that needs first.
 
-use ralph_git::{Purpose, Repo};
-use ralph_model::text::list;
+use ralph_git::Repo;
 use ralph_model::{
-    Action, Answer, Candidate, PlanId, PlanRecord, PlanState, Refusal, Retry, Scope, TaskRecord,
-    TaskRef, TaskState, slugify,
+    Action, Answer, PlanId, PlanRecord, PlanState, Refusal, Retry, Scope, TaskRecord, TaskRef,
+    TaskState, slugify,
 };
 
 use super::ProjectHandle;
 use crate::dispatch::{Order, TaskOrder};
 use crate::intake::branch::free_name;
-use crate::layout::{attempt_ref, branch_ref};
+use crate::layout::branch_ref;
 use crate::setback::Setback;
-use crate::steps::collect::describe;
-use crate::steps::guard::leftover_markers;
-use crate::steps::ledger::without_ledger;
+use crate::steps::by_hand::candidate;
 
 const DIFF_LIMIT: usize = 32 << 20;
 
@@ -41,6 +38,9 @@ impl ProjectHandle {
             }
             Action::Note(plan, text) => {
                 (plan, &[Staged, Active, Paused, Halted, Failed], Order::Note(text))
+            }
+            Action::RetryFailed(_, Retry { from: Some(_), .. }) => {
+                return Err(Refusal::invalid("a revision is one task's work").hint("name the task"));
             }
             Action::RetryFailed(plan, retry) => {
                 (plan, &[Active, Paused, Halted, Failed], Order::RetryFailed(retry))
@@ -82,7 +82,9 @@ impl ProjectHandle {
 
     async fn order(&self, plan: &PlanId, slug: &str, mut order: Order) -> Result<Answer, Refusal> {
         let env = self.site.env.clone();
-        Ok(Answer::new(slug, self.steer(plan, move |driver| driver.act(&mut order, &env)).await?))
+        let message = self.steer(plan, move |driver| driver.act(&mut order, &env)).await?;
+        self.engine.require_saved("the change").await?;
+        Ok(Answer::new(slug, message))
     }
 
     async fn act_on(&self, task: &TaskRef, order: TaskOrder) -> Result<Answer, Refusal> {
@@ -129,7 +131,10 @@ impl ProjectHandle {
         let then = format!(
             "finish it there and commit, then `radioactive_ralph retry {id} --from {branch}`"
         );
-        Ok(Answer::new(plan.slug, format!("the files of {id} are on the branch {branch}; {then}")))
+        let mut answer =
+            Answer::new(plan.slug, format!("the files of {id} are on the branch {branch}; {then}"));
+        answer.branch = Some(branch);
+        Ok(answer)
     }
 
     async fn offer(&self, task: &TaskRef, revision: &str) -> Result<Answer, Refusal> {
@@ -140,60 +145,4 @@ impl ProjectHandle {
         };
         self.order(&plan.id, &plan.slug, Order::Task(task.key, TaskOrder::Offer(work, files))).await
     }
-}
-
-/// The user's `revision` as a task's work, with the files that it changes. `protect` binds agents,
-/// and not the user, who may well have had to mend a test.
-async fn candidate(
-    repo: &Repo,
-    plan: &PlanRecord,
-    task: &TaskRecord,
-    revision: &str,
-) -> Result<(Candidate, String), Setback> {
-    let unfit = |why: String| Setback::failed(ralph_model::Category::SetupFailed, why);
-    let commit = repo
-        .resolve(revision)
-        .await?
-        .ok_or_else(|| unfit(format!("`{revision}` names no commit")))?;
-    let tip = plan
-        .progress
-        .tip
-        .as_ref()
-        .ok_or_else(|| unfit(format!("{} has not been run yet", plan.slug)))?;
-    let common = repo.merge_base(tip, &commit).await?;
-    let mut base = common
-        .ok_or_else(|| unfit(format!("`{revision}` shares no history with the plan's branch")))?;
-    // A replay may have rewritten the commit that the attempt was taken from.
-    if let Some(taken) = task.progress.work.as_ref().map(|work| &work.base)
-        && repo.is_ancestor(&base, taken).await?
-        && repo.is_ancestor(taken, &commit).await?
-    {
-        base = taken.clone();
-    }
-
-    // The user may have merged their own branch in, and that is not this task's work.
-    if let Some(target) = &plan.setup.target
-        && let Some(target) = repo.resolve(&branch_ref(target)).await?
-        && let Some(theirs) = repo.merge_base(&target, &commit).await?
-        && let Some(fork) = repo.merge_base(&base, &theirs).await?.filter(|fork| *fork != theirs)
-    {
-        let both = repo.merge(&fork, &base, &theirs).await?;
-        if both.conflicts.is_empty() {
-            base =
-                repo.commit(&both.tree, Some(&base), "With the target", Purpose::Scratch).await?;
-        }
-    }
-
-    let tree = without_ledger(repo, plan, &base, &commit).await?;
-    let changes = repo.changes(&base, &tree).await?;
-    let marked = leftover_markers(repo, &base, &tree, &changes).await?;
-    if !marked.is_empty() {
-        return Err(unfit(format!("`{revision}` has conflict markers left in {}", list(marked))));
-    }
-    let commit = repo
-        .commit(&tree, Some(&base), &format!("{}, by hand", task.spec.id), Purpose::Scratch)
-        .await?;
-    repo.set_ref(&attempt_ref(&plan.id, task.key, task.progress.attempts.len() + 1), &commit)
-        .await?;
-    Ok((Candidate { base, commit, conflicted: Vec::new() }, describe(&changes)))
 }

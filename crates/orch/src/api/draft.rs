@@ -9,7 +9,7 @@ use crate::context::{Context, Job, Leash};
 use crate::intake::agents::{no_agent, pool};
 use crate::layout::random_id;
 use crate::steps::draft::draft;
-use crate::steps::turn::Agent;
+use crate::steps::turn::Assignee;
 
 impl ProjectHandle {
     /// The text of a plan toward a goal, by an agent that has read the project. Ralph has parsed it,
@@ -23,9 +23,9 @@ impl ProjectHandle {
             .into_iter()
             .next()
             .ok_or_else(|| no_agent(&settings))?;
-        let agent = Agent {
+        let agent = Assignee {
             budget_usd: settings.budget_usd,
-            ..Agent::new(provider, None, &Routing::default(), &settings)
+            ..Assignee::new(provider, None, &Routing::default(), &settings)
         };
         let mut has_commit = false;
         if let Some(repo) = self

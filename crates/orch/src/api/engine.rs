@@ -1,15 +1,16 @@
 //! Opening and closing an engine.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use ralph_agent_pty::Launcher;
-use ralph_model::{Environment, PlanId, PlanState, Project, Refusal};
+use ralph_model::{Environment, PlanId, PlanState, Project, ProjectId, Refusal};
 use ralph_store::Store;
-use tokio::sync::{Mutex, broadcast, mpsc, oneshot, watch};
+use tokio::sync::{Mutex, OwnedMutexGuard, broadcast, mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
 
 use super::{Builder, ProjectHandle};
 use crate::context::Host;
@@ -31,8 +32,12 @@ pub(super) struct Inner {
     pub(super) host: Arc<Host>,
     pub(super) store: Store,
     pub(super) written: watch::Receiver<u64>,
-    /// Held while a project or a plan is looked for and then made, so that it is made once.
-    pub(super) naming: Mutex<()>,
+    /// Held while a project is looked for and then made, so that it is made once.
+    registering: Mutex<()>,
+    /// Likewise for each project's plans.
+    naming: Mutex<HashMap<ProjectId, Arc<Mutex<()>>>>,
+    /// Cancelled once it has been shut down.
+    closed: CancellationToken,
     calls: mpsc::UnboundedSender<Call>,
     notices: broadcast::Sender<Notice>,
 }
@@ -86,8 +91,17 @@ impl Engine {
             drop(lock);
         });
 
-        let engine =
-            Self(Arc::new(Inner { host, store, written, naming: Mutex::new(()), calls, notices }));
+        let (registering, naming, closed) = Default::default();
+        let engine = Self(Arc::new(Inner {
+            host,
+            store,
+            written,
+            registering,
+            naming,
+            closed,
+            calls,
+            notices,
+        }));
         engine.prune_logs().await?;
         Ok(engine)
     }
@@ -131,13 +145,26 @@ impl Engine {
     }
 
     /// What people should be told from now on.
+    #[doc(hidden)]
     pub fn notices(&self) -> broadcast::Receiver<Notice> {
         self.0.notices.subscribe()
     }
 
-    /// Stops every worker, keeping its files, and starts no more. With `pause` the active plans are
-    /// paused; otherwise they stay active for the next engine to [`recover`](Self::recover).
-    pub async fn shutdown(&self, pause: bool) {
+    /// Pauses the active plans, and starts no more. When it returns, every worker is gone, its files
+    /// are kept, and whatever follows the engine comes to its end.
+    ///
+    /// The state directory is free once the engine and all its handles have been dropped.
+    pub async fn shutdown(&self) {
+        self.close(true).await;
+    }
+
+    /// As [`shutdown`](Self::shutdown), but the plans stay active for the next engine to
+    /// [`recover`](Self::recover).
+    pub async fn hand_over(&self) {
+        self.close(false).await;
+    }
+
+    async fn close(&self, pause: bool) {
         let mut is_first = true;
         let close = move |it: &mut Dispatcher| {
             if std::mem::take(&mut is_first) {
@@ -148,11 +175,18 @@ impl Engine {
         // It fails only if the dispatcher has ended already.
         let _ = self.until(Vec::new(), close).await;
         self.0.host.scribe.settle().await;
+        self.0.closed.cancel();
     }
 
     pub(super) async fn register(&self, site: &Site) -> Result<Project, Refusal> {
-        let _naming = self.0.naming.lock().await;
-        site.register(&self.0.store).await
+        let own = site.fingerprints().await?;
+        let _registering = self.0.registering.lock().await;
+        site.register(&self.0.store, own).await
+    }
+
+    pub(super) async fn lock_names(&self, project: &ProjectId) -> OwnedMutexGuard<()> {
+        let lock = self.0.naming.lock().await.entry(project.clone()).or_default().clone();
+        lock.lock_owned().await
     }
 
     pub(super) async fn prune_logs(&self) -> Result<(), Refusal> {
@@ -166,6 +200,25 @@ impl Engine {
             }
         });
         Ok(())
+    }
+
+    /// What `next` gives, unless the engine is shut down and it is not ready.
+    pub(super) async fn while_open<T>(&self, next: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            value = tokio::task::coop::unconstrained(next) => Some(value),
+            () = self.0.closed.cancelled() => None,
+        }
+    }
+
+    /// Fails if `what`, which was just done, is only in memory.
+    pub(super) async fn require_saved(&self, what: &str) -> Result<(), Refusal> {
+        if !self.ask(Vec::new(), |it| Ok(it.has_unsaved())).await? {
+            return Ok(());
+        }
+        let dir = self.0.host.layout.0.display();
+        Err(Refusal::failed(format!("{what} could not be stored in {dir}"))
+            .hint("see whether its disk is full"))
     }
 
     /// Has the dispatcher answer `question`, with `plans` in memory.
@@ -195,8 +248,12 @@ impl Engine {
             true
         });
         let _ = self.0.calls.send(Call { plans, attempt });
-        answer.await.map_err(|_| Refusal::failed("the engine has stopped"))?
+        answer.await.map_err(|_| stopped())?
     }
+}
+
+pub(super) fn stopped() -> Refusal {
+    Refusal::failed("the engine has stopped")
 }
 
 /// Makes the state directory, and takes its lock.

@@ -9,7 +9,7 @@ use ralph_model::{LogQuery, PlanId, PlanState, Refusal, TaskState};
 use tokio::sync::{Notify, watch};
 
 use super::ProjectHandle;
-use crate::files::blocking;
+use crate::files::{at, blocking};
 use crate::layout::FINAL;
 
 const CHUNK: u64 = 64 << 10;
@@ -69,34 +69,43 @@ impl ProjectHandle {
 
 impl Log {
     /// The next piece; `None` at the end.
-    pub async fn next(&mut self) -> Option<Vec<u8>> {
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, Refusal> {
         loop {
             let piece = self.read().await?;
             if !piece.is_empty() {
-                return Some(piece);
+                return Ok(Some(piece));
             }
-            let (made, is_over) = self.standing().await.filter(|_| self.query.follow)?;
+            let Some((made, is_over)) = self.standing().await.filter(|_| self.query.follow) else {
+                return Ok(None);
+            };
             let is_superseded = self.attempt.is_some_and(|(_, number)| number < made);
             if !is_over && !is_superseded {
-                tokio::select! {
-                    () = self.grown.notified() => {}
-                    changed = self.written.changed() => changed.ok()?,
+                let stirred = async {
+                    tokio::select! {
+                        () = self.grown.notified() => true,
+                        changed = self.written.changed() => changed.is_ok(),
+                    }
+                };
+                match self.handle.engine.while_open(stirred).await {
+                    Some(true) => continue,
+                    _ => return Err(super::engine::stopped()),
                 }
-                continue;
             }
             // Its last lines may have been written since the read above.
             self.handle.engine.0.host.scribe.settle().await;
             let piece = self.read().await?;
             if !piece.is_empty() {
-                return Some(piece);
+                return Ok(Some(piece));
             }
-            let (_, number) =
-                self.attempt.as_mut().filter(|_| is_superseded && self.query.attempt.is_none())?;
+            let goes_on = is_superseded && self.query.attempt.is_none();
+            let Some((_, number)) = self.attempt.as_mut().filter(|_| goes_on) else {
+                return Ok(None);
+            };
             *number += 1;
             let heading = format!("\n── attempt {number}\n");
             self.start().await;
             if !self.query.raw {
-                return Some(heading.into_bytes());
+                return Ok(Some(heading.into_bytes()));
             }
         }
     }
@@ -116,16 +125,20 @@ impl Log {
     }
 
     /// What there is for now, which may be nothing.
-    async fn read(&mut self) -> Option<Vec<u8>> {
+    async fn read(&mut self) -> Result<Vec<u8>, Refusal> {
         let (reader, path) = (self.reader.take(), self.path());
         let read = move || {
             let (mut reader, mut piece) = (reader.or_else(|| crate::log::open(&path)), Vec::new());
-            reader.as_mut().map(|it| it.take(CHUNK).read_to_end(&mut piece)).transpose()?;
+            reader
+                .as_mut()
+                .map(|it| it.take(CHUNK).read_to_end(&mut piece))
+                .transpose()
+                .map_err(at(&path))?;
             Ok((reader, piece))
         };
-        let (reader, piece) = blocking(read).await.ok()?;
+        let (reader, piece) = blocking(read).await.map_err(Refusal::failed)?;
         self.reader = reader;
-        Some(piece)
+        Ok(piece)
     }
 
     /// How many attempts the task has had, and whether it will print no more.

@@ -28,6 +28,7 @@ impl ProjectHandle {
     /// The settings that the database holds, with the earlier flags of the plan in `plan_file`.
     /// A loop's is [`Goal::record`](crate::plan::Goal::record).
     /// It also brings the project's fingerprints up to date.
+    #[doc(hidden)]
     pub async fn stored_settings(
         &self,
         plan_file: Option<&Path>,
@@ -54,6 +55,7 @@ impl ProjectHandle {
     }
 
     /// Replaces the stored settings of this project, or else the user's.
+    #[doc(hidden)]
     pub async fn store_settings(&self, project: bool, table: Table) -> Result<(), Refusal> {
         self.store()
             .save_settings(project.then(|| self.project.id.clone()), table)
@@ -67,6 +69,7 @@ impl ProjectHandle {
     }
 
     /// Gives this caller's variables to the plans in `scope` that a restart has left without.
+    #[doc(hidden)]
     pub async fn lend_environment(&self, scope: Scope) -> Result<(), Refusal> {
         for plan in self.in_scope(&scope, &self.plans().await?)? {
             let env = self.site.env.clone();

@@ -10,6 +10,8 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, watch};
 
 use super::ProjectHandle;
+use super::engine::stopped;
+use crate::dispatch::removed;
 
 const PAGE: u32 = 500;
 
@@ -49,20 +51,20 @@ impl ProjectHandle {
             match snapshot.plan(slug) {
                 Some(plan) if plan.state == PlanState::Active => {}
                 Some(plan) => return Ok(plan.clone()),
-                None => break,
+                None => return Err(removed()),
             }
         }
-        Err(Refusal::failed(format!("the plan {slug} is gone")))
+        Err(stopped())
     }
 
-    /// The last `backlog` events, and with `follow` all later ones as they happen.
-    pub async fn events(&self, backlog: usize, follow: bool) -> Result<Events, Refusal> {
+    /// The last `backlog` events, and then all later ones as they happen.
+    pub async fn events(&self, backlog: usize) -> Result<Events, Refusal> {
         let after = self
             .store()
             .seq_before_last(self.project.id.clone(), backlog)
             .await
             .map_err(Refusal::failed)?;
-        let written = follow.then(|| self.engine.0.written.clone());
+        let written = Some(self.engine.0.written.clone());
         Ok(Events { handle: self.clone(), after, page: VecDeque::new(), written })
     }
 }
@@ -71,7 +73,7 @@ impl Updates {
     /// The next change; `None` once the engine has stopped, or the followed plan is gone. Cancel-safe.
     pub async fn next(&mut self) -> Option<Update> {
         if let Some(feed) = self.feed.as_mut().filter(|_| self.first.is_none()) {
-            match feed.recv().await {
+            match self.handle.engine.while_open(feed.recv()).await? {
                 Ok(update) => return Some(Arc::unwrap_or_clone(update)),
                 Err(RecvError::Lagged(_)) => self.feed = None,
                 Err(RecvError::Closed) => return None,
@@ -97,22 +99,35 @@ impl Updates {
 }
 
 impl Events {
-    /// The next event; `None` when there will be no more. Cancel-safe.
-    pub async fn next(&mut self) -> Option<Event> {
-        while self.page.is_empty() {
-            let page =
-                self.handle.store().events_after(self.handle.project.id.clone(), self.after, PAGE);
-            self.page = page.await.ok()?.into();
-            match self.page.back() {
-                Some(last) => self.after = last.seq,
-                None => self.written.as_mut()?.changed().await.ok()?,
-            }
-        }
-        self.page.pop_front()
+    /// Makes them end with the last that has happened, and not wait for more.
+    #[must_use]
+    pub fn so_far(self) -> Self {
+        Self { written: None, ..self }
     }
 
-    /// The same events as a [`Stream`].
-    pub fn into_stream(self) -> impl Stream<Item = Event> + Send {
-        stream::unfold(self, |mut events| async { Some((events.next().await?, events)) })
+    /// The next event; `None` once the engine has stopped. Cancel-safe.
+    pub async fn next(&mut self) -> Result<Option<Event>, Refusal> {
+        let ProjectHandle { engine, project, .. } = &self.handle;
+        while self.page.is_empty() {
+            let page = engine.0.store.events_after(project.id.clone(), self.after, PAGE);
+            self.page = page.await.map_err(Refusal::failed)?.into();
+            if let Some(last) = self.page.back() {
+                self.after = last.seq;
+            } else if let Some(written) = &mut self.written
+                && let Some(Ok(())) = engine.while_open(written.changed()).await
+            {
+                continue;
+            } else {
+                break;
+            }
+        }
+        Ok(self.page.pop_front())
+    }
+
+    /// The same events as a [`Stream`], which ends after an error.
+    pub fn into_stream(self) -> impl Stream<Item = Result<Event, Refusal>> + Send {
+        stream::try_unfold(self, |mut events| async {
+            Ok(events.next().await?.map(|event| (event, events)))
+        })
     }
 }

@@ -32,7 +32,7 @@ impl ProjectHandle {
     /// Imports a plan and starts it. A plan that is known already goes on: its done tasks stay done,
     /// its failed ones get new attempts, and its edits take effect.
     pub async fn submit(&self, mut submission: Submission) -> Result<Receipt, Refusal> {
-        let naming = self.engine.0.naming.lock().await;
+        let naming = self.engine.lock_names(&self.project.id).await;
         let history = self.history(&submission).await?;
         let Survey { mut record, specs, preview } = self.survey(&submission, &history).await?;
         let mut needed = Vec::new();
@@ -57,11 +57,7 @@ impl ProjectHandle {
             env: self.site.env.clone(),
         };
         receipt.attached = self.engine.until(needed, move |it| it.import(&import)).await?;
-        if self.plans().await?.iter().all(|plan| plan.slug != receipt.slug) {
-            let dir = self.engine.0.host.layout.0.display();
-            return Err(Refusal::failed(format!("the plan could not be stored in {dir}"))
-                .hint("see whether its disk is full"));
-        }
+        self.engine.require_saved("the plan").await?;
         self.engine.prune_logs().await?;
         Ok(receipt)
     }

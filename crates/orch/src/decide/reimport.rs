@@ -76,6 +76,7 @@ impl Reimport {
         let rechecked =
             (&before.accept, &before.accept_files) != (&spec.accept, &spec.accept_files);
 
+        progress.approved &= !reworded;
         if marked_by_hand && !(done && spec.mark == Mark::Done) {
             if done && spec.mark == Mark::Open {
                 self.redone.push((spec.id.clone(), "it was unticked"));
@@ -87,7 +88,6 @@ impl Reimport {
             // A task with no grade was only ever ticked, so its words were never acted on.
             if progress.grade.is_some() && (reworded || rechecked) {
                 reopen(&mut progress, spec);
-                progress.approved &= !reworded;
                 progress.check_first |= !reworded;
                 let why = if reworded { "its text changed" } else { "its checks changed" };
                 self.redone.push((spec.id.clone(), why));
@@ -105,7 +105,6 @@ impl Reimport {
                 revive(&mut progress, spec);
             }
             if edited {
-                progress.approved &= !reworded;
                 progress.failed_before.take_if(|_| rechecked);
                 self.disturbed.push(old.key);
             }
@@ -142,6 +141,12 @@ mod tests {
         let progress = after(|task| task.text.push('!'));
         assert_eq!(progress.state, TaskState::Pending);
         assert!(!progress.check_first && !progress.approved);
+    }
+
+    #[test]
+    fn no_change_of_mark_carries_an_approval_over_to_new_words() {
+        let progress = after(|task| (task.mark, task.run) = (Mark::Skipped, Some("rm".into())));
+        assert!(!progress.approved);
     }
 
     #[test]

@@ -304,8 +304,10 @@ impl Driver<'_> {
         self.end_attempt(index, None);
         self.run.flights.remove(&self.run.tasks[index].key);
         self.clear_alerts(|alert| alert.task.as_ref() == Some(&spec.id));
-        if let Some(selection) = &mut self.run.progress().selection {
-            selection.insert(spec.id.clone());
+        if let Some(mut selection) = self.run.progress().selection.take() {
+            let needed = self.run.graph.with_prerequisites(&[index]).into_iter();
+            selection.extend(needed.map(|index| self.run.tasks[index].spec.id.clone()));
+            self.run.progress().selection = Some(selection);
         }
         let is_graft = self.run.record.progress.graft.as_ref().is_some_and(|it| it.task == spec.id);
         let progress = self.run.task(index);

@@ -137,7 +137,7 @@ impl Driver<'_> {
             }
             return self.run.cx.is_some();
         };
-        if self.run.has_job(None) {
+        if self.run.has_chore() {
             return false;
         }
         let (host, plan, root) =

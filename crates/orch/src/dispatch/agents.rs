@@ -6,7 +6,7 @@ use ralph_model::{Category, PauseReason, ProviderRecord, ProviderState, Routing,
 use super::Driver;
 use super::run::Role;
 use crate::decide::standing;
-use crate::steps::turn::{Agent, Served};
+use crate::steps::turn::{Assignee, Served};
 
 /// Why no turn can start. Of several, the least is what the plan goes by.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,7 @@ impl Driver<'_> {
         names.iter().map(|name| name.to_lowercase()).collect()
     }
 
-    pub(super) fn hire_worker(&mut self, index: usize) -> Result<Agent, Hold> {
+    pub(super) fn hire_worker(&mut self, index: usize) -> Result<Assignee, Hold> {
         let spec = self.run.tasks[index].spec.clone();
         // A rival's provider is taken, and so is the only one that it could have.
         let claim = |rival: &usize| {
@@ -63,7 +63,7 @@ impl Driver<'_> {
         &mut self,
         worker: Option<&String>,
         reasoning: bool,
-    ) -> Result<Agent, Hold> {
+    ) -> Result<Assignee, Hold> {
         let settings = self.run.settings();
         let deep = settings.reasoning_reviewer.clone().filter(|_| reasoning);
         let effort = (reasoning && deep.is_none()).then(|| "high".to_owned());
@@ -81,7 +81,7 @@ impl Driver<'_> {
 
     /// An auditor: each place on the panel starts one further along the reviewer and the pool, of
     /// which the rounds' own provider comes last.
-    pub(super) fn hire_auditor(&mut self, place: usize) -> Result<Agent, Hold> {
+    pub(super) fn hire_auditor(&mut self, place: usize) -> Result<Assignee, Hold> {
         let mut rounds = (0..self.run.tasks.len()).rev().filter(|index| !self.is_audit(*index));
         let worker =
             rounds.find_map(|it| self.run.tasks[it].progress.attempts.last()?.provider.clone());
@@ -95,7 +95,7 @@ impl Driver<'_> {
         self.hire(names, &Routing::default())
     }
 
-    fn hire(&mut self, mut names: Vec<String>, routing: &Routing) -> Result<Agent, Hold> {
+    fn hire(&mut self, mut names: Vec<String>, routing: &Routing) -> Result<Assignee, Hold> {
         let setup = self.run.record.setup.clone();
         let settings = &setup.settings;
         if self.run.record.progress.turns as usize + self.run.count(|role| role == Role::Turn)
@@ -140,8 +140,8 @@ impl Driver<'_> {
         let (name, reason) = (&record.name, record.reason.unwrap_or(PauseReason::Unavailable));
         match (record.state, record.until) {
             (ProviderState::Available, _) => {
-                let agent = Agent::new(provider.clone(), setup.pool.first(), routing, settings);
-                Ok(Agent { budget_usd: left, ..agent })
+                let agent = Assignee::new(provider.clone(), setup.pool.first(), routing, settings);
+                Ok(Assignee { budget_usd: left, ..agent })
             }
             (_, Some(until)) => Err(Hold::Parked(
                 reason,

@@ -185,7 +185,7 @@ impl Driver<'_> {
                     .cloned()
                     .collect(),
                 turn_failed: summary.failure.is_some(),
-                seeks_report: summary.interrupted && self.run.tasks[index].spec.duty.is_some(),
+                interrupted: summary.interrupted,
             };
             self.spawn_for(
                 index,

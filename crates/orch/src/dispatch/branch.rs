@@ -74,7 +74,8 @@ impl Driver<'_> {
 
     /// Git is the truth: what is on the branch has landed, whatever a crash left in the database.
     fn take_from_git(&mut self, entry: &LogEntry) {
-        let Some(index) = self.run.index_of(&entry.task) else { return };
+        let is_retired = self.run.record.progress.retired.contains(&entry.attempt);
+        let Some(index) = self.run.index_of(&entry.task).filter(|_| !is_retired) else { return };
         let TaskRecord { key, progress, .. } = &self.run.tasks[index];
         let (key, is_done) = (*key, progress.state == TaskState::Done);
         let known = progress.attempts.iter().find(|attempt| attempt.id == entry.attempt);

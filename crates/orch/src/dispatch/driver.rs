@@ -260,7 +260,7 @@ impl Driver<'_> {
         if self.run.stop.is_some() {
             return self.wind_down();
         }
-        if !self.run.has_job(None) && !self.run.queue.is_landing() {
+        if !self.run.has_chore() && !self.run.queue.is_landing() {
             if matches!(self.run.errand, Some(super::Errand::Underway)) {
                 self.finish();
             } else if self.run.wants_sync && self.run.is_active() {

@@ -2,6 +2,7 @@
 
 use ralph_model::text::count;
 use ralph_model::{Deliver, Oid, PauseReason, PlanState, TaskRecord, TaskState};
+use ralph_observe::report::pull_request;
 
 use super::reviews::Hearing;
 use super::run::Role;
@@ -125,7 +126,7 @@ impl Driver<'_> {
 
     fn deliver(&mut self) {
         let is_pr = self.run.record.setup.deliver == Deliver::Pr;
-        let summary = if is_pr { self.run.summary() } else { String::new() };
+        let summary = if is_pr { pull_request(&self.run.view()) } else { String::new() };
         let parcel = Parcel { span: self.run.span(), ledger: self.unmarked(), summary };
         // This write is the record that a delivery has begun.
         self.run.unwritten.plan = true;

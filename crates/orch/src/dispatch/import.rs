@@ -1,5 +1,6 @@
 //! Importing a plan: for the first time, or again with its edits.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -97,7 +98,12 @@ impl Driver<'_> {
                 task.progress.work = None;
             }
         }
-        self.run.tasks = result.tasks;
+        let kept: HashSet<u32> = result.tasks.iter().map(|task| task.key).collect();
+        let earlier = std::mem::replace(&mut self.run.tasks, result.tasks);
+        let gone =
+            earlier.iter().filter(|it| it.progress.commit.is_some() && !kept.contains(&it.key));
+        let attempts = gone.flat_map(|task| &task.progress.attempts).map(|it| it.id.clone());
+        self.run.progress().retired.extend(attempts.filter(|_| !submission.fresh));
         self.run.reindex();
         if let Some(given) = import.record.progress.goal.clone() {
             self.run.progress().goal.get_or_insert_with(|| given.clone()).terms =
@@ -162,7 +168,7 @@ impl Driver<'_> {
         if is_resettled || is_edited {
             self.cancel(|job| job.task.is_none() && job.role != Role::Land);
             self.run.finish.start_over();
-            is_still &= !self.run.has_job(None);
+            is_still &= !self.run.has_chore();
         }
         is_still
     }

@@ -1,6 +1,7 @@
 //! An attempt's second half: its checks, its place in the queue, and its landing.
 
-use ralph_model::{Deliver, Mark, Oid, Origin, Stage, Task, TaskId, TaskRecord, TaskState};
+use ralph_model::text::list;
+use ralph_model::{Oid, PauseReason, Stage, Task, TaskRecord};
 use ralph_observe::Activity;
 
 use super::Driver;
@@ -13,9 +14,7 @@ use crate::decide::reaction::grade;
 use crate::layout::attempt_ref;
 use crate::setback::Setback;
 use crate::steps::land::{Stack, advance_branch, check, try_on};
-use crate::steps::ledger::Ledger;
 use crate::workspace::Workspace;
-use ralph_model::text::list;
 
 impl Driver<'_> {
     /// Checks and lands as much as the limit on checks allows.
@@ -145,8 +144,11 @@ impl Driver<'_> {
             }
             Order::Reject(task) => {
                 if let Some(index) = self.run.index(task) {
-                    let checked = self.run.flight(index).checked.take();
-                    self.reject(index, checked.unwrap_or_default());
+                    let flight = self.run.flight(index);
+                    match (flight.hindrance.take(), flight.checked.take()) {
+                        (Some(setback), _) => self.suffer(setback),
+                        (None, checked) => self.reject(index, checked.unwrap_or_default()),
+                    }
                 }
             }
             Order::Land(landings) => self.land(landings),
@@ -159,6 +161,7 @@ impl Driver<'_> {
         let Some(work) = task.progress.work.clone() else { return };
         let (entry, protect) = (self.entry(index), self.protect(index));
         let flight = self.run.flight(index);
+        flight.hindrance = None;
         let stack = Stack {
             task,
             entry,
@@ -183,6 +186,12 @@ impl Driver<'_> {
                         driver.run.flight(index).checked = checked;
                         let waiting = Activity::new("waiting to land", Default::default());
                         driver.show(Some(driver.run.tasks[index].key), waiting);
+                    }
+                }
+                // Like a failed check, it counts only on the landed tip.
+                Err(setback @ Setback::Pause(PauseReason::Environment, _)) => {
+                    if driver.run.queue.judged(ticket, false) {
+                        driver.run.flight(index).hindrance = Some(setback);
                     }
                 }
                 Err(setback) => {
@@ -243,78 +252,5 @@ impl Driver<'_> {
             }
         }
         self.run.progress().tip = Some(tip);
-    }
-
-    /// The done tasks that pass `is_due`, and all that was discovered.
-    pub(super) fn ledger(&self, is_due: impl Fn(&TaskRecord) -> bool) -> Ledger {
-        if !ralph_plan::has_marks(self.run.record.setup.outline.format) {
-            return Ledger::default();
-        }
-        let is_done = |task: &&TaskRecord| {
-            task.progress.state == TaskState::Done && task.progress.grade.is_some()
-        };
-        let found = self.run.tasks.iter().filter(|task| task.progress.origin == Origin::Discovered);
-        Ledger {
-            done: self
-                .run
-                .tasks
-                .iter()
-                .filter(is_done)
-                .filter(|task| is_due(task))
-                .cloned()
-                .collect(),
-            discoveries: found.map(|task| (*task.spec).clone()).collect(),
-            open: Vec::new(),
-        }
-    }
-
-    /// What the user's own file does not show yet.
-    pub(super) fn unmarked(&self) -> Ledger {
-        self.ledger(|task| task.progress.mark != Mark::Done)
-    }
-
-    /// In place there is no delivery to wait for, so marks are written as tasks finish.
-    /// A tick that appears during a turn is the agent's word, and is taken out again.
-    pub(super) fn write_marks(&mut self) {
-        if self.run.count(|role| role == Role::Marks) > 0
-            || !std::mem::take(&mut self.run.wants_marks)
-        {
-            return;
-        }
-        let mut ledger = self.unmarked();
-        if ralph_plan::has_marks(self.run.record.setup.outline.format) {
-            let is_open = |it: &&TaskRecord| {
-                it.progress.state != TaskState::Done && it.progress.mark != Mark::Done
-            };
-            ledger.open =
-                self.run.tasks.iter().filter(is_open).map(|it| it.spec.id.clone()).collect();
-            self.spawn(
-                Role::Marks,
-                |job| async move { ledger.in_checkout(&job.cx, true).await },
-                |driver, result: Result<_, Setback>| match result {
-                    Ok(marks) => driver.note_marks(marks),
-                    Err(setback) => driver.suffer(setback),
-                },
-            );
-        }
-    }
-
-    pub(super) fn note_marks(&mut self, marks: Vec<(TaskId, Mark)>) {
-        for (id, mark) in marks {
-            if let Some(index) = self.run.index_of(&id) {
-                let progress = self.run.task(index);
-                progress.filed = true;
-                // Any other mark is the user's doing, which the next import must still find.
-                if mark == Mark::Done && progress.state == TaskState::Done {
-                    progress.mark = mark;
-                }
-            }
-        }
-    }
-
-    /// Whether a plan that stops short is still to be shown as a pull request.
-    pub(super) fn publishes(&self) -> bool {
-        self.run.record.setup.deliver == Deliver::Pr
-            && self.run.span().is_some_and(|(base, tip)| base != tip)
     }
 }

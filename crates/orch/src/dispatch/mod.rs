@@ -2,7 +2,8 @@
 //!
 //! It takes one message at a time: a call from a handle, or a step's result. It changes its state
 //! in memory, starts whatever has become possible, writes all of that as one transaction, and only
-//! then lets any of it happen. Nothing here waits but for the database.
+//! then lets any of it happen. Nothing here waits but for the database and, after a setback, for a
+//! look at the free space.
 
 mod actions;
 mod activation;
@@ -15,6 +16,7 @@ mod finish;
 mod flush;
 mod import;
 mod landing;
+mod marks;
 mod repairs;
 mod reviews;
 mod rounds;
@@ -155,6 +157,10 @@ impl Dispatcher {
 
     pub(crate) fn is_quiet(&self) -> bool {
         self.runs.values().all(|run| run.is_quiet())
+    }
+
+    pub(crate) fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
     }
 
     pub(crate) fn active_plans(&self) -> usize {

@@ -88,17 +88,15 @@ impl Driver<'_> {
     /// The plan's commits stand on `onto` as `head`, less their changes to `paths`.
     pub(super) fn repair_conflict(&mut self, onto: Oid, head: Oid, paths: &[PathBuf]) {
         let target = self.run.record.setup.target.clone().unwrap_or_default();
-        let paths = list(paths.iter().map(|path| path.display()));
+        // They are given to the repair, even if some task protects them.
+        let conflicted: Vec<_> = paths.iter().map(|it| it.to_string_lossy().into_owned()).collect();
+        let paths = list(&conflicted);
         let text = format!(
             "Resolve the plan's conflicts with {target}\n\nThe user has changed {paths} there since the plan did. Keep both changes."
         );
         let task = repair(&self.run.tasks, text);
         let graft = Graft { onto, head, task: task.id.clone() };
-        let work = self.run.span().map(|(base, commit)| Candidate {
-            base,
-            commit,
-            conflicted: Vec::new(),
-        });
+        let work = self.run.span().map(|(base, commit)| Candidate { base, commit, conflicted });
         if let Some(index) = self.add_repair(
             task,
             format!("{target} has moved, and conflicts with the plan in {paths}"),

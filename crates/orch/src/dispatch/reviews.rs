@@ -13,7 +13,7 @@ use crate::decide::rounds::wants_rederiving;
 use crate::prompt::bullets;
 use crate::setback::Setback;
 use crate::steps::review::{Case, Reviewed, review};
-use crate::steps::turn::Agent;
+use crate::steps::turn::Assignee;
 
 /// A turn that work still waits for, and that is not its worker's own.
 #[derive(Clone, Copy)]
@@ -82,7 +82,7 @@ impl Driver<'_> {
     }
 
     /// An agent for the task's next seat.
-    pub(super) fn hire_reviewer_of(&mut self, index: usize) -> Result<Agent, Hold> {
+    pub(super) fn hire_reviewer_of(&mut self, index: usize) -> Result<Assignee, Hold> {
         let worker =
             self.run.tasks[index].progress.attempts.last().and_then(|it| it.provider.clone());
         match self.hearing(index).and_then(|hearing| hearing.seats.front().copied()) {
@@ -112,7 +112,7 @@ impl Driver<'_> {
         true
     }
 
-    fn ask_reviewer(&mut self, index: usize, agent: Agent, kind: ReviewKind, mut case: Case) {
+    fn ask_reviewer(&mut self, index: usize, agent: Assignee, kind: ReviewKind, mut case: Case) {
         let task = &self.run.tasks[index];
         let work = task.progress.work.as_ref();
         case.kind = Some(kind);

@@ -21,7 +21,7 @@ use crate::steps::goal::record::Entry;
 use crate::steps::goal::turns::{Audited, audit, rederive};
 use crate::steps::goal::{Shelf, rewrite_dir};
 use crate::steps::recheck::recheck;
-use crate::steps::turn::Agent;
+use crate::steps::turn::Assignee;
 
 impl Driver<'_> {
     /// With no task open: adds the next round or audit, or ends the call.
@@ -208,7 +208,7 @@ impl Driver<'_> {
     pub(super) fn start_audit(
         &mut self,
         index: usize,
-        agent: Agent,
+        agent: Assignee,
         checks: String,
         complaint: Option<String>,
     ) {
@@ -247,7 +247,7 @@ impl Driver<'_> {
         );
     }
 
-    pub(super) fn start_blind_turn(&mut self, index: usize, agent: Agent) {
+    pub(super) fn start_blind_turn(&mut self, index: usize, agent: Assignee) {
         let terms = self
             .run
             .record

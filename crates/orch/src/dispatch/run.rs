@@ -21,6 +21,7 @@ use crate::context::Context;
 use crate::decide::discovery::all_protected;
 use crate::decide::graph::Graph;
 use crate::decide::queue::{Queue, Ticket};
+use crate::setback::Setback;
 use crate::workspace::{Pool, Workspace};
 
 /// What a job does, as far as the limits care.
@@ -56,6 +57,8 @@ pub(super) struct Flight {
     pub(super) passed: bool,
     /// How its last try in the queue went.
     pub(super) checked: Option<Checked>,
+    /// Why that try could not be made. It may be the doing of a candidate ahead.
+    pub(super) hindrance: Option<Setback>,
     pub(super) hearing: Option<Hearing>,
     /// What to add to a failed check's message.
     pub(super) aside: String,
@@ -237,10 +240,15 @@ impl PlanRun {
         self.count(|role| matches!(role, Role::Prepare | Role::Turn | Role::Command))
     }
 
-    pub(super) fn has_job(&self, task: Option<u32>) -> bool {
+    pub(super) fn has_job(&self, task: u32) -> bool {
+        self.jobs.values().any(|job| job.task == Some(task))
+    }
+
+    /// Whether a job of the plan's own is under way, beside which no task may start.
+    pub(super) fn has_chore(&self) -> bool {
         self.jobs
             .values()
-            .any(|job| job.task == task && !matches!(job.role, Role::Land | Role::Marks))
+            .any(|job| job.task.is_none() && !matches!(job.role, Role::Land | Role::Marks))
     }
 
     pub(super) fn is_active(&self) -> bool {
@@ -251,7 +259,7 @@ impl PlanRun {
     pub(super) fn is_working(&self) -> bool {
         let is_clear = !self.wants_connect && !self.wants_sync && self.stop.is_none();
         let is_on_errand = matches!(self.errand, Some(Errand::Underway));
-        self.is_active() && is_clear && !is_on_errand && self.cx.is_some() && !self.has_job(None)
+        self.is_active() && is_clear && !is_on_errand && self.cx.is_some() && !self.has_chore()
     }
 
     /// While it is, no plan of its project may use a workspace.

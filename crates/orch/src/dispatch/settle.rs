@@ -13,7 +13,7 @@ impl Driver<'_> {
         if self.run.is_working() && self.run.jobs.is_empty() && self.run.held.is_empty() {
             self.decide_idle();
         }
-        let is_finishing = self.run.has_job(None) || self.commons.stirred;
+        let is_finishing = self.run.has_chore() || self.commons.stirred;
         if !is_finishing && std::mem::take(&mut self.run.finish.underway) {
             self.commons.stirred = true;
         }

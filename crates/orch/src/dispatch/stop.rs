@@ -5,6 +5,7 @@
 
 use jiff::Timestamp;
 use ralph_model::{Deliver, PauseReason, PlanState, Refusal, Severity};
+use ralph_observe::report::pull_request;
 
 use super::run::Role;
 use super::{Driver, Errand};
@@ -186,8 +187,14 @@ impl Driver<'_> {
         }
     }
 
+    /// Whether a plan that stops short is still to be shown as a pull request.
+    pub(super) fn publishes(&self) -> bool {
+        self.run.record.setup.deliver == Deliver::Pr
+            && self.run.span().is_some_and(|(base, tip)| base != tip)
+    }
+
     fn publish(&mut self) {
-        let summary = self.run.summary();
+        let summary = pull_request(&self.run.view());
         self.spawn(
             Role::Chore,
             |job| async move { publish(&job, summary).await },

@@ -231,7 +231,7 @@ impl Driver<'_> {
         let can_save =
             self.run.is_active() && self.run.flights.get(&key).is_some_and(|it| !it.stuck);
         let is_unsaved = can_save && matches!(stage, Some(Stage::InTurn(_) | Stage::TurnOver(..)));
-        self.run.queue.withdraw(key) && !self.run.has_job(Some(key)) && !is_unsaved
+        self.run.queue.withdraw(key) && !self.run.has_job(key) && !is_unsaved
     }
 
     /// The globs that a task must leave alone.

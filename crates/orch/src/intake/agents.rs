@@ -9,7 +9,7 @@ use ralph_provider::{Billing, Provider};
 use super::Findings;
 use crate::embedded::Embedded;
 use crate::identity::Site;
-use crate::steps::turn::Agent;
+use crate::steps::turn::Assignee;
 
 /// The bindings that `names` leave to choose from, and why any other is left out.
 ///
@@ -167,7 +167,7 @@ fn describe(findings: &mut Findings<'_>, provider: Provider) {
         }
         Billing::Unknown => "billing unknown".into(),
     };
-    let agent = Agent::new(provider, findings.setup.pool.first(), &Routing::default(), settings);
+    let agent = Assignee::new(provider, findings.setup.pool.first(), &Routing::default(), settings);
     let model = agent.model.map_or("its own model".into(), |model| format!("model {model}"));
     let effort = agent.effort.map(|effort| format!(", effort {effort}")).unwrap_or_default();
     let is_reviewer =

@@ -9,6 +9,7 @@ use ralph_model::{Oid, Refusal};
 use super::branch::refuse;
 use super::{Findings, reading, toolchain};
 use crate::context::PROGRESS_FILE;
+use crate::files::in_the_way;
 use crate::workspace::setup::copied;
 
 pub(super) async fn look(
@@ -52,6 +53,7 @@ pub(super) async fn look(
         ));
     }
     toolchain::settle(findings, repo, head, &status).await?;
+    refuse_copies_through_links(findings)?;
     point_out_secrets(findings, &status);
     // A recheck or a repair may still need all this, but with no task to run it is not worth saying.
     if findings.due.is_empty() {
@@ -78,6 +80,19 @@ async fn refuse_ignored_products(findings: &Findings<'_>, repo: &Repo) -> Result
         path.display()
     ))
     .hint("take it out of .gitignore, check it with `accept:` instead, or run with --in-place"))
+}
+
+/// A copy would replace the link with a directory, and that would land.
+fn refuse_copies_through_links(findings: &Findings<'_>) -> Result<(), Refusal> {
+    let checkout = findings.site.checkout();
+    for path in findings.setup.settings.workspace.copy.iter().flat_map(|it| copied(checkout, it)) {
+        if let Some(link) = in_the_way(checkout, &path) {
+            let (path, link) = (path.display(), link.display());
+            return Err(Refusal::invalid(format!("cannot copy `{path}`, as `{link}` is a link"))
+                .hint("name it by its real path in the project"));
+        }
+    }
+    Ok(())
 }
 
 fn point_out_secrets(findings: &mut Findings<'_>, status: &Status) {

@@ -7,7 +7,7 @@ use ralph_model::{Goal, LoopState, Refusal};
 
 use super::Findings;
 use super::branch::refuse;
-use crate::files::read_plain;
+use crate::files::{in_the_way, read_plain};
 use crate::steps::goal::record::{LOG, STATE, VERSION, parse_state};
 
 const LONGEST_TEXT: usize = 256 << 10;
@@ -45,6 +45,13 @@ pub(super) async fn resume(
     stored: Option<&LoopState>,
 ) -> Result<LoopState, Refusal> {
     let (site, file) = (findings.site, findings.file.clone().unwrap_or_default().join(STATE));
+    if let Some(other) = in_the_way(site.checkout(), &file) {
+        let (other, record) = (other.display(), file.parent().unwrap_or(&file).display());
+        return Err(Refusal::invalid(format!(
+            "the loop keeps its record in {record}, but `{other}` is a link or a file"
+        ))
+        .hint("make it a directory"));
+    }
     let mut bytes = read_plain(&site.checkout().join(&file), 16 << 20).map(String::into_bytes);
     if let Some(repo) = site.repo.as_ref().filter(|_| findings.setup.branch.is_some()) {
         let head = repo.resolve("HEAD").await.map_err(refuse)?.unwrap_or_default();

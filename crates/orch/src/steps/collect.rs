@@ -1,8 +1,9 @@
 //! After a turn: keep whatever it left, and hold that against what it must not do.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ralph_git::{Change, Edit, Purpose};
+use ralph_git::{Change, Edit, GitError, Purpose};
 use ralph_model::text::list;
 use ralph_model::{Candidate, Category, Failure, Oid, TaskRecord, TurnSite, WorkReport};
 
@@ -24,8 +25,8 @@ pub(crate) struct Harvest {
     /// What any task of the plan protects.
     pub(crate) protected_by_any: Vec<String>,
     pub(crate) turn_failed: bool,
-    /// It is a round that a crash cut short, which counts as over if its report was written.
-    pub(crate) seeks_report: bool,
+    /// A pause or a crash cut the turn short.
+    pub(crate) interrupted: bool,
 }
 
 #[derive(Debug, Default)]
@@ -55,7 +56,8 @@ pub(crate) async fn collect(
             super::rule_out_full_disk(&job)?;
         }
         let mut report = None;
-        if harvest.seeks_report {
+        // A round counts as over if its report was written.
+        if harvest.interrupted && harvest.task.spec.duty.is_some() {
             let file = workspace.report_file(&job.cx);
             let text = blocking(move || Ok(read_plain(&file, report::LIMIT))).await?;
             report = text
@@ -88,10 +90,14 @@ async fn from_worktree(
         && !worktree.path().read_dir().is_ok_and(|mut files| files.nth(1).is_some())
     {
         // The turn's worktree was removed under us, which is no wish to delete every file.
-        return Ok(Collected { work: harvest.task.progress.work.clone(), ..Collected::default() });
+        // The earlier files stay, but may be ones that the guard refused, so they are not offered.
+        let gone = || Failure::new(Category::AgentError, "its workspace was removed or emptied");
+        let (work, failure) =
+            (harvest.task.progress.work.clone(), (!harvest.interrupted).then(gone));
+        return Ok(Collected { work, failure, ..Collected::default() });
     }
     let snapshot = match worktree.snapshot().await {
-        Err(error) if !error.is_disk_full() => {
+        Err(error) if !error.is_disk_full() && !matches!(error, GitError::TimedOut { .. }) => {
             let failure =
                 Failure::new(Category::AgentError, format!("its files could not be read: {error}"));
             return Ok(Collected { failure: Some(failure), ..Collected::default() });
@@ -133,13 +139,20 @@ async fn from_worktree(
     let given =
         |path: &Path| harvest.site.conflicted.iter().any(|it| path.as_os_str() == it.as_str());
     let broken = changes.iter().filter(|it| protected.is_broken_by(it) && !given(&it.path));
-    let mut failure = tampered(broken.map(|change| change.path.display().to_string()).collect());
+    let broken: Vec<String> = broken.map(|change| change.path.display().to_string()).collect();
+    let mut failure = tampered(broken.clone());
     if !harvest.site.conflicted.is_empty() {
-        work.conflicted = leftover_markers(repo, base, &tree, &changes).await?;
-        if !work.conflicted.is_empty() {
-            let message = format!("conflict markers are left in {}", list(&work.conflicted));
+        let marked = leftover_markers(repo, base, &tree, &changes).await?;
+        if !marked.is_empty() {
+            let message = format!("conflict markers are left in {}", list(&marked));
             failure.get_or_insert(Failure::new(Category::Conflict, message));
         }
+        // The next turn may change these. So a marker must not open a protected file, and a
+        // resolution must not close one that the conflict opened.
+        let opened = changes.iter().filter(|it| protected.is_broken_by(it) && given(&it.path));
+        let opened = opened.map(|change| change.path.to_string_lossy().into_owned());
+        let open = marked.into_iter().filter(|path| !broken.contains(path)).chain(opened);
+        work.conflicted = open.collect::<BTreeSet<_>>().into_iter().collect();
     }
     let mut remarks =
         remarks(repo, (base, &tree), &changes, &Protected::new(&harvest.protected_by_any)).await?;

@@ -3,7 +3,7 @@
 use ralph_model::{Category, Draft, Format, ReadOptions, TurnKind};
 use serde_json::Value;
 
-use super::turn::{Agent, Question, ask};
+use super::turn::{Assignee, Question, ask};
 use crate::context::Job;
 use crate::prompt::{Sections, bullets, fenced, fill};
 use crate::report;
@@ -13,7 +13,7 @@ use crate::workspace::Workspace;
 pub(crate) async fn draft(
     mut job: Job,
     mut workspace: Workspace,
-    agent: Agent,
+    agent: Assignee,
     request: Draft,
 ) -> Result<String, Setback> {
     let drafted = write(&mut job, &mut workspace, &agent, &request).await;
@@ -24,7 +24,7 @@ pub(crate) async fn draft(
 async fn write(
     job: &mut Job,
     workspace: &mut Workspace,
-    agent: &Agent,
+    agent: &Assignee,
     request: &Draft,
 ) -> Result<String, Setback> {
     if !job.cx.in_place() {

@@ -5,7 +5,7 @@ use ralph_model::text::{head, one_line};
 use ralph_model::{Category, Failure, Usage};
 use tokio::sync::mpsc;
 
-use super::turn::{Agent, Question, Served};
+use super::turn::{Assignee, Question, Served};
 use crate::context::Job;
 use crate::embedded::{BoxError, Call, Outcome, Turn};
 use crate::files::{blocking, read_plain};
@@ -17,7 +17,7 @@ use crate::workspace::Workspace;
 pub(super) async fn ask(
     job: &Job,
     workspace: &Workspace,
-    agent: &Agent,
+    agent: &Assignee,
     question: Question,
 ) -> Result<Served, Setback> {
     let (cx, name) = (&*job.cx, agent.provider.name());

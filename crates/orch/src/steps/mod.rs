@@ -4,6 +4,7 @@
 //! A task goes through [`prepare`], [`work`], [`collect`], perhaps [`review`], and [`land`]. A plan
 //! ends through [`sync`], [`recheck`], perhaps a review, [`deliver`] and [`sweep`].
 
+pub(crate) mod by_hand;
 pub(crate) mod collect;
 pub(crate) mod deliver;
 pub(crate) mod draft;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::blame_environment;
 use super::ledger::without_ledger;
 use super::prepare::{give_reading, snapshot_in_place};
-use super::turn::{Agent, Question, Served, ask};
+use super::turn::{Assignee, Question, Served, ask};
 use super::work::{CONTEXT_LIMIT, title};
 use crate::context::Job;
 use crate::files::{blocking, remove};
@@ -52,7 +52,7 @@ pub(crate) struct Reviewed {
 pub(crate) async fn review(
     job: Job,
     mut workspace: Workspace,
-    agent: Agent,
+    agent: Assignee,
     case: Case,
 ) -> Result<Reviewed, Setback> {
     let served = hear(&job, &mut workspace, &agent, &case).await;
@@ -125,7 +125,7 @@ pub(super) async fn furnish(
 async fn hear(
     job: &Job,
     workspace: &mut Workspace,
-    agent: &Agent,
+    agent: &Assignee,
     case: &Case,
 ) -> Result<Served, Setback> {
     let cx = &*job.cx;

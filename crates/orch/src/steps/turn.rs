@@ -22,7 +22,7 @@ use crate::workspace::Workspace;
 
 /// An agent, and what to ask of it.
 #[derive(Clone, Debug)]
-pub(crate) struct Agent {
+pub(crate) struct Assignee {
     pub(crate) provider: Provider,
     pub(crate) model: Option<String>,
     pub(crate) effort: Option<String>,
@@ -30,7 +30,7 @@ pub(crate) struct Agent {
     pub(crate) budget_usd: Option<f64>,
 }
 
-impl Agent {
+impl Assignee {
     /// `provider`, in a plan whose first choice is `first`.
     pub(crate) fn new(
         provider: Provider,
@@ -94,7 +94,7 @@ impl Served {
 pub(crate) async fn ask(
     job: &Job,
     workspace: &Workspace,
-    agent: &Agent,
+    agent: &Assignee,
     question: Question,
 ) -> Result<Served, Setback> {
     job.leash.log.heading(format!("{} by {}", question.kind, agent.provider.name())).await;
@@ -112,7 +112,7 @@ pub(crate) async fn ask(
 async fn ask_child(
     job: &Job,
     workspace: &Workspace,
-    agent: &Agent,
+    agent: &Assignee,
     question: Question,
 ) -> Result<Served, Setback> {
     let (cx, name) = (&*job.cx, agent.provider.name());
@@ -170,7 +170,7 @@ async fn launch(
     job: &Job,
     workspace: &Workspace,
     shell: &Shell<'_>,
-    agent: &Agent,
+    agent: &Assignee,
     question: Question,
     result_file: &Path,
 ) -> Result<Spawn, Setback> {

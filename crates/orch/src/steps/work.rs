@@ -6,7 +6,7 @@ use ralph_model::text::{head, one_line, tail};
 use ralph_model::{Category, LoopState, TaskId, TaskRecord, TurnKind, TurnSite};
 
 use super::goal::turns::round_prompt;
-use super::turn::{Agent, Question, Served, ask};
+use super::turn::{Assignee, Question, Served, ask};
 use crate::checks::Check;
 use crate::context::{Context, Job};
 use crate::files::{blocking, read_plain};
@@ -34,7 +34,7 @@ pub(crate) struct Brief {
 pub(crate) async fn work(
     job: Job,
     workspace: Workspace,
-    agent: Option<Agent>,
+    agent: Option<Assignee>,
     brief: Brief,
 ) -> (Workspace, Result<Served, Setback>) {
     let served = match (&agent, &brief.task.spec.run) {
@@ -62,7 +62,7 @@ async fn by_command(job: &Job, workspace: &Workspace, command: &str) -> Result<S
 async fn by_agent(
     job: &Job,
     workspace: &Workspace,
-    agent: &Agent,
+    agent: &Assignee,
     brief: &Brief,
 ) -> Result<Served, Setback> {
     let cx = &*job.cx;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use ralph_model::text::one_line;
 use ralph_model::{Event, Project};
-use ralph_orch::Notice;
+use ralph_orch::host::Notice;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::mpsc;

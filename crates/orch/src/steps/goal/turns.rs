@@ -14,7 +14,7 @@ use crate::prompt::{Sections, fenced, fill};
 use crate::report;
 use crate::setback::Setback;
 use crate::steps::review::{Reviewed, furnish};
-use crate::steps::turn::{Agent, Question, Served, ask};
+use crate::steps::turn::{Assignee, Question, Served, ask};
 use crate::workspace::Workspace;
 
 const DESIGN_LIMIT: u64 = 256 << 10;
@@ -68,7 +68,7 @@ pub(crate) fn round_prompt(
 pub(crate) async fn rederive(
     job: Job,
     mut workspace: Workspace,
-    agent: Agent,
+    agent: Assignee,
     (terms, commit): (Terms, Option<Oid>),
 ) -> Result<(Served, Result<String, String>), Setback> {
     workspace.is_bare = true;
@@ -166,7 +166,7 @@ pub(crate) struct Audited {
 pub(crate) async fn audit(
     job: Job,
     mut workspace: Workspace,
-    agent: Agent,
+    agent: Assignee,
     case: Audited,
 ) -> Result<Reviewed, Setback> {
     let cx = &*job.cx;
