@@ -221,6 +221,8 @@ pub struct TaskProgress {
     pub files: String,
     /// In place: the files that it added under a protected path, and so may still change.
     pub created: Vec<String>,
+    /// In place: the protected files that it changed, each with the hash that it left, if any.
+    pub spoiled: BTreeMap<String, Option<String>>,
     /// Whether a round has changed more than its own bookkeeping.
     pub made_headway: bool,
     /// The design that a round's blind turn made.

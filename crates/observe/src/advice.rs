@@ -31,7 +31,12 @@ pub fn for_plan(verb: &str, slug: &str) -> String {
 }
 
 /// The command `verb` for a task, in backticks. It names the plan where the id alone won't do.
-pub(crate) fn for_task(verb: &str, snapshot: &Snapshot, plan: &PlanView, task: &TaskView) -> String {
+pub(crate) fn for_task(
+    verb: &str,
+    snapshot: &Snapshot,
+    plan: &PlanView,
+    task: &TaskView,
+) -> String {
     let mut others = snapshot.plans.iter().filter(|other| other.slug != plan.slug);
     let shared = others.any(|other| other.tasks.iter().any(|it| it.id == task.id));
     let plan = if shared { format!(" --plan {}", quoted(&plan.slug)) } else { String::new() };

@@ -232,3 +232,29 @@ fn a_new_task_is_not_done_by_the_commit_of_a_removed_one_with_its_id() {
     }
     assert_eq!(world.worked(), ["a", "b", "b"]);
 }
+
+#[test]
+fn a_done_step_stays_done_when_a_step_like_it_changes_its_id() {
+    let world = World::new();
+    world.set("deliver", "branch").agent("touch $RALPH_TASK_ID");
+    let first = "- Add the cache for all users now\n";
+    world.write("plan.md", first).ralph("run plan.md").success();
+    let before = world.states();
+    world.write("plan.md", format!("{first}- Add the cache for all admins now\n"));
+    world.write("mine", "").git("add mine");
+    world.git("commit --quiet -m Mine");
+    world.ralph("run plan.md --deliver merge").success().says("2 commits merged");
+    assert!(!world.states().contains(&before), "the id is still that of {before}");
+    assert_eq!(world.worked().len(), 2);
+    assert_eq!(world.plan_status()["tasks"][0]["commit"], world.git("rev-parse HEAD~"));
+}
+
+#[test]
+fn a_check_that_is_added_after_the_work_must_pass_before_it_is_merged() {
+    let world = World::new();
+    world.plan("- A `id: a`").set("max_attempts", 1).agent("touch a");
+    world.ralph("run plan.md --deliver branch").success();
+    world.ralph("run plan.md --provider nope").code(2).says("no provider called `nope`");
+    world.ralph("run plan.md --deliver merge --check false").code(1);
+    assert!(!world.exists("a"));
+}

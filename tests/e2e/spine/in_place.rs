@@ -114,6 +114,11 @@ fn a_changed_protected_path_fails_with_no_retry_and_is_not_restored() {
         assert_eq!(world.task("a")["failure"]["category"], "tampered");
         assert_eq!(world.worked(), ["a"]);
         assert_eq!(world.read("tests/a"), "lax\n");
+
+        world.write("tests/b", "strict\n").agent("echo Done | tee a");
+        world.ralph("run plan.md").code(1).says("protected tests/a is still there");
+        assert_eq!(world.worked(), ["a"]);
+        world.write("tests/a", "strict\n").ralph("run plan.md").success();
     }
 }
 

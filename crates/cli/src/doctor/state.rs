@@ -53,7 +53,7 @@ fn flaw(dir: &Path) -> Option<String> {
 }
 
 pub(super) async fn database(session: &Session, place: &Place) -> (Finding, Stored) {
-    let path = ralph_orch::database_path(session.state.path());
+    let path = ralph_orch::host::database_path(session.state.path());
     let project = Project::new(Default::default(), place.root.clone());
     let mut stored = Stored { project, ..Stored::default() };
     let finding = match read(&path, place, &mut stored).await {

@@ -1,6 +1,6 @@
 //! Taking a plan's edits in, without losing what is done.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ralph_model::{Mark, Origin, Task, TaskId, TaskProgress, TaskRecord, TaskState};
@@ -23,8 +23,14 @@ pub(crate) fn reimport(earlier: &[TaskRecord], specs: &[Arc<Task>], next_key: u3
     let mut known: HashMap<&TaskId, &TaskRecord> =
         earlier.iter().map(|it| (&it.spec.id, it)).collect();
     let mut result = Reimport { next_key, ..Reimport::default() };
+    // An id that is made of a step's first words changes when a step like it is added.
+    let ids: HashSet<&TaskId> = specs.iter().map(|spec| &spec.id).collect();
+    let unnamed = earlier.iter().filter(|it| it.progress.filed && !ids.contains(&it.spec.id));
+    let mut by_text: HashMap<&str, &TaskId> =
+        unnamed.map(|it| (&*it.spec.text, &it.spec.id)).collect();
     for spec in specs {
-        let mut task = match known.remove(&spec.id) {
+        let old = known.remove(&spec.id).or_else(|| known.remove(by_text.remove(&*spec.text)?));
+        let mut task = match old {
             Some(old) => result.carry_over(old, spec),
             None => {
                 result.next_key += 1;

@@ -47,8 +47,9 @@ impl Driver<'_> {
         let taken: Vec<String> =
             self.run.rivals.get(&index).into_iter().flatten().filter_map(claim).collect();
         let mut names = self.candidates(index);
+        let had_any = !names.is_empty();
         names.retain(|name| !taken.contains(name));
-        if names.is_empty() {
+        if had_any && names.is_empty() {
             let message = format!(
                 "no provider is left for {} that its differentFrom allows; add one",
                 spec.id

@@ -235,6 +235,7 @@ impl Driver<'_> {
         progress.files = collected.files;
         progress.remarks = collected.remarks;
         progress.created = collected.created;
+        progress.spoiled = collected.spoiled;
         let report = progress.report.clone();
         let reason = [&report.summary, &report.evidence, &summary.last_message]
             .into_iter()

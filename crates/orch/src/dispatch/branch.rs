@@ -75,7 +75,13 @@ impl Driver<'_> {
     /// Git is the truth: what is on the branch has landed, whatever a crash left in the database.
     fn take_from_git(&mut self, entry: &LogEntry) {
         let is_retired = self.run.record.progress.retired.contains(&entry.attempt);
-        let Some(index) = self.run.index_of(&entry.task).filter(|_| !is_retired) else { return };
+        let made_it =
+            |task: &TaskRecord| task.progress.attempts.iter().any(|it| it.id == entry.attempt);
+        // The task may have been renamed since, and another may have its old id.
+        let named = self.run.index_of(&entry.task);
+        let maker = named.filter(|it| made_it(&self.run.tasks[*it]));
+        let maker = maker.or_else(|| self.run.tasks.iter().position(made_it));
+        let Some(index) = maker.or(named).filter(|_| !is_retired) else { return };
         let TaskRecord { key, progress, .. } = &self.run.tasks[index];
         let (key, is_done) = (*key, progress.state == TaskState::Done);
         let known = progress.attempts.iter().find(|attempt| attempt.id == entry.attempt);

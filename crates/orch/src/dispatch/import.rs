@@ -98,6 +98,11 @@ impl Driver<'_> {
                 task.progress.work = None;
             }
         }
+        // Work that has landed but is not merged yet must pass a check that is added now.
+        let has_new_check =
+            !setup.settings.checks.iter().all(|it| self.run.settings().checks.contains(it));
+        let has_unmerged = self.run.span().is_some_and(|(base, tip)| base != tip);
+        self.run.progress().owes_recheck |= has_new_check && has_unmerged;
         let kept: HashSet<u32> = result.tasks.iter().map(|task| task.key).collect();
         let earlier = std::mem::replace(&mut self.run.tasks, result.tasks);
         let gone =

@@ -27,11 +27,9 @@ fn resolve(
             found.push(Provider::embedded(&name));
             continue;
         }
-        let is_known =
-            settings.bindings.contains_key(&name) || ralph_provider::shipped().any(|it| it == name);
         match Provider::resolve(&name, settings, &site.env, site.checkout()) {
             Ok(provider) => found.push(provider),
-            Err(refusal) if is_known => missing.push(refusal),
+            Err(refusal) if is_known(&name, settings) => missing.push(refusal),
             Err(refusal) => return Err(refusal),
         }
     }
@@ -40,6 +38,11 @@ fn resolve(
     } else {
         Ok((found, missing))
     }
+}
+
+fn is_known(name: &str, settings: &Settings) -> bool {
+    let name = name.to_lowercase();
+    settings.bindings.contains_key(&name) || ralph_provider::shipped().any(|it| it == name)
 }
 
 /// The bindings that take a turn which names none, in order of preference.
@@ -73,9 +76,12 @@ pub(crate) fn no_agent(settings: &Settings) -> Refusal {
 pub(super) fn settle(findings: &mut Findings<'_>, embedded: &Embedded) -> Result<(), Refusal> {
     let (settings, site) = (&findings.submission.settings, findings.site);
     let needs_agent = |task: &Task| task.run.is_none() && !task.check_first;
+    let mut named = settings.provider.iter().chain(&settings.providers);
     let (pool, missing) = match pool(settings, site, embedded) {
         // With nothing to do, it is no matter that an agent has been uninstalled since.
-        Err(_) if findings.due.is_empty() => Default::default(),
+        Err(_) if findings.due.is_empty() && named.all(|it| is_known(it, settings)) => {
+            Default::default()
+        }
         other => other?,
     };
     missing

@@ -73,6 +73,9 @@ pub(super) async fn settle(
         require_forge(findings, repo).await?;
     }
     match &target {
+        None if current.is_some() => findings.notice(format!(
+            "this plan was first run on a detached HEAD, so the work stays on the branch {branch}; merge that yourself"
+        )),
         None => {
             findings.notice(format!("HEAD is detached, so the work stays on the branch {branch}"))
         }

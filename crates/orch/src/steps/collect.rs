@@ -1,6 +1,6 @@
 //! After a turn: keep whatever it left, and hold that against what it must not do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use ralph_git::{Change, Edit, GitError, Purpose};
@@ -39,6 +39,8 @@ pub(crate) struct Collected {
     pub(crate) made_headway: bool,
     /// In place: the files that it has added under a protected path.
     pub(crate) created: Vec<String>,
+    /// In place: the protected files that it has changed, as they are now.
+    pub(crate) spoiled: BTreeMap<String, Option<String>>,
     /// The report that was sought and found.
     pub(crate) report: Option<WorkReport>,
     pub(crate) failure: Option<Failure>,
@@ -203,9 +205,12 @@ async fn in_place(
     );
     let changed = before.iter().filter(|(path, hash)| now.get(*path) != Some(hash));
     let mut broken: Vec<String> = changed.map(|(path, _)| path.clone()).collect();
-    let created = now.into_keys().filter(|path| !before.contains_key(path)).collect();
     broken.retain(|path| !job.cx.is_ledger(Path::new(path)));
-    let mut collected = Collected { failure: tampered(broken), created, ..Collected::default() };
+    let spoiled = broken.iter().map(|path| (path.clone(), now.get(path).cloned())).collect();
+    let created = now.into_keys().filter(|path| !before.contains_key(path)).collect();
+    let mut failure = tampered(broken);
+    failure.iter_mut().for_each(|it| it.message += "; restore that before you try again");
+    let mut collected = Collected { failure, created, spoiled, ..Collected::default() };
 
     if harvest.task.spec.duty.is_some() {
         collected.made_headway =
@@ -217,6 +222,7 @@ async fn in_place(
         changes.retain(|change| !job.cx.is_ledger(&change.path));
         collected.files = describe(&changes);
         collected.made_headway = is_headway(&job.cx, &changes);
+        changes.retain(|change| !collected.spoiled.contains_key(&*change.path.to_string_lossy()));
         collected.remarks =
             remarks(repo, (base, &tree), &changes, &Protected::new(&harvest.protected_by_any))
                 .await?;

@@ -18,6 +18,10 @@ use crate::setback::Setback;
 pub(super) struct Protected(GlobSet);
 
 impl Protected {
+    pub(super) fn covers(&self, path: &str) -> bool {
+        self.0.is_match(path)
+    }
+
     pub(super) fn new(patterns: &[String]) -> Self {
         let mut set = GlobSet::builder();
         for pattern in patterns {

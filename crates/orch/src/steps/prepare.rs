@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use ralph_git::Edit;
+use ralph_model::text::list;
 use ralph_model::{Candidate, Category, Oid, TaskRecord, TurnSite};
 
 use super::blame_environment;
@@ -38,6 +39,8 @@ pub(crate) async fn prepare(
     let mut littered = false;
     if let Some(tip) = tip {
         littered = workspace.reset(&job, tip, None).await.map_err(blame_environment)?;
+    } else {
+        require_restored(&job, task, &Protected::new(protect)).await?;
     }
     let before = check_before(&job, &workspace, task, tip.as_ref()).await?;
     let before = match before {
@@ -87,6 +90,30 @@ pub(crate) async fn prepare(
     }
     verify_inputs(task, workspace.dir(&job.cx)).await?;
     Ok(Prepared::Ready { workspace: workspace.into(), site, before })
+}
+
+/// In place: fails while a protected file is still as an earlier attempt spoiled it.
+async fn require_restored(
+    job: &Job,
+    task: &TaskRecord,
+    protected: &Protected,
+) -> Result<(), Setback> {
+    if task.progress.spoiled.is_empty() {
+        return Ok(());
+    }
+    let now = protected.hashes(job.cx.checkout.clone()).await?;
+    let spoiled = task.progress.spoiled.iter();
+    let left =
+        spoiled.filter(|(path, hash)| protected.covers(path) && now.get(*path) == hash.as_ref());
+    match list(left.map(|(path, _)| path)) {
+        left if left.is_empty() => Ok(()),
+        left => Err(Setback::failed(
+            Category::Tampered,
+            format!(
+                "what it did to the protected {left} is still there; restore that, or drop the `protect`"
+            ),
+        )),
+    }
 }
 
 /// Gives a round the files of its record that it lacks. Returns whether there were any.

@@ -87,6 +87,13 @@ impl Reader<'_, '_> {
         let doc = self.doc;
         let scene = Scene { native: self.is_native(), head: false };
         let all = doc.paragraphs(0..doc.kinds.len());
+        // One stray box makes a checklist of a plan of steps.
+        let mend = match self.outline.plan.format {
+            Format::Checklist => {
+                "this file has a checkbox, so only boxes are tasks; move it into one, or give `--format steps`"
+            }
+            _ => "move it into its task, in backticks; `--check CMD` checks every task",
+        };
         for paragraph in all.iter().filter(|lines| !self.claimed[lines.start]) {
             let span = doc.span(paragraph);
             for found in markers::scan(&doc.lines.text[span.clone()], scene) {
@@ -96,7 +103,7 @@ impl Reader<'_, '_> {
                 self.findings.warn(
                     &(span.start + found.at.start..span.start + found.at.end),
                     "this marker belongs to no task, so it has no effect",
-                    "move it into its task, in backticks; `--check CMD` checks every task",
+                    mend,
                 );
             }
         }
