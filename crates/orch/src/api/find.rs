@@ -64,6 +64,11 @@ impl ProjectHandle {
         let candidates = match last_finished(plans) {
             _ if !fitting.is_empty() => fitting,
             Some(last) if or_last => vec![last],
+            _ if all.len() > 1 => {
+                let states =
+                    list(all.iter().map(|plan| format!("{} is {}", plan.slug, plan.state)));
+                return Err(Refusal::invalid(format!("no plan is in a state for that: {states}")));
+            }
             _ => all,
         };
         match candidates[..] {

@@ -19,10 +19,9 @@ pub(crate) async fn candidate(
     revision: &str,
 ) -> Result<(Candidate, String), Setback> {
     let unfit = |why: String| Setback::failed(Category::SetupFailed, why);
-    let commit = repo
-        .resolve(revision)
-        .await?
-        .ok_or_else(|| unfit(format!("`{revision}` names no commit")))?;
+    let commit = repo.resolve(revision).await?.ok_or_else(|| {
+        unfit(format!("`{revision}` names no commit; give a branch, a tag or a commit's hash"))
+    })?;
     let tip = plan
         .progress
         .tip
