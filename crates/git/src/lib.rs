@@ -32,6 +32,7 @@ pub use diff::{Change, ChangeKind};
 pub use error::{GitError, Result};
 pub use forward::{Forward, wait_for_fast_forward};
 pub use merge::{Merged, Replayed};
+pub use refs::branch_ref;
 pub use repo::Repo;
 pub use status::Status;
 pub use tree::Edit;

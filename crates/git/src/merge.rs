@@ -81,7 +81,7 @@ impl Repo {
                     head = oid;
                     continue;
                 }
-                Some(parent) => parent.clone(),
+                Some(parent) => self.before(&oid, parent, onto).await?,
                 None => self.write_tree(&Tree::new()).await?,
             };
             let raw = self.merge_trees(&parent, &head, &oid).await?;
@@ -93,6 +93,21 @@ impl Repo {
             head = self.write_commit(commit, Purpose::Landing).await?;
         }
         Ok(Replayed { head, conflicts: conflicts.into_iter().collect() })
+    }
+
+    /// What `commit` is a change to. Of a merge with `onto`'s own history, only what was done beyond
+    /// merging is: the rest is on `onto` already, or has been taken back there.
+    async fn before(&self, commit: &Oid, parent: &Oid, onto: &Oid) -> Result<Oid> {
+        if let Some(other) = self.resolve(&format!("{commit}^2")).await?
+            && self.is_ancestor(&other, onto).await?
+            && let Some(fork) = self.merge_base(parent, &other).await?
+        {
+            let Merged { tree, conflicts } = self.merge_trees(&fork, parent, &other).await?.merged;
+            if conflicts.is_empty() {
+                return Ok(tree);
+            }
+        }
+        Ok(parent.clone())
     }
 
     async fn merge_trees(&self, base: &Oid, ours: &Oid, theirs: &Oid) -> Result<RawMerge> {

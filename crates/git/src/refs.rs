@@ -109,7 +109,8 @@ impl Repo {
     }
 }
 
-pub(crate) fn branch_ref(branch: &str) -> String {
+/// The full name of a branch's ref.
+pub fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 

@@ -14,29 +14,36 @@ impl Repo {
         Ok(fields(&urls.unwrap_or_default()).filter_map(url).collect())
     }
 
-    /// Pushes `branch` to `target`'s remote, else to `origin`, else to the only one. It replaces
-    /// what was last seen there, as a replay rewrites it, but no commit that is news to us.
-    pub async fn push(&self, branch: &str, target: Option<&str>) -> Result<()> {
+    /// Pushes `branch` to `target`'s remote, else to `origin`, else to the only one. A replay
+    /// rewrites the branch, so it replaces the commit that it pushed last, which it keeps in the ref
+    /// `memory`. It replaces no other: a tracking ref would not do, as any fetch moves that.
+    pub async fn push(&self, branch: &str, target: Option<&str>, memory: &str) -> Result<()> {
         let name = branch_ref(branch);
         let (name, remote) = (checked_ref(&name)?, self.remote_for(target).await?);
         if self.uses_lfs().await? {
             // Its hook would have done this.
             self.git("lfs push").args([&remote, name]).run().await?;
         }
-        // The lease is the tracking ref, which a clone of a single branch would not keep.
+        // `gh` looks for the tracking ref, which a clone of a single branch would not keep.
         let tracking = format!("+{name}:refs/remotes/{remote}/{branch}");
-        let push = |force| {
+        let push = |force: &str| {
             self.git("push --quiet --no-verify --no-follow-tags --recurse-submodules=no")
                 .named_setting(&format!("remote.{remote}.fetch"), &tracking)
                 .args([force, "--", &remote, &format!("{name}:{name}")])
                 .run()
         };
-        match push("--force-with-lease").await {
-            // The branch may have been deleted there since, and then no force is needed.
+        let (last, tip) = (self.resolve(memory).await?, self.resolve(name).await?);
+        let lease = format!("--force-with-lease={name}:{}", last.unwrap_or_default());
+        match push(&lease).await {
+            // The branch may have been deleted there since, or be behind ours: that needs no force.
             Err(GitError::Failed { words, .. }) if words.contains("stale info") => {
-                push("--no-force").await.map(drop)
+                push("--no-force").await?
             }
-            pushed => pushed.map(drop),
+            pushed => pushed?,
+        };
+        match tip {
+            Some(tip) => self.set_ref(memory, &tip).await,
+            None => Ok(()),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use ralph_git::branch_ref;
 use ralph_model::{PlanId, ProjectId};
 
 /// The name by which a plan's final recheck and review appear as a task would.
@@ -46,10 +47,6 @@ impl Layout {
         let name = attempt.map_or(FINAL.to_owned(), |(key, number)| format!("{key}-{number}"));
         self.plan_logs(plan).join(name)
     }
-}
-
-pub(crate) fn branch_ref(branch: &str) -> String {
-    format!("refs/heads/{branch}")
 }
 
 /// The prefix of every ref that keeps a plan's unlanded work.

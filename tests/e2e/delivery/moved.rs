@@ -203,3 +203,24 @@ fn a_conflict_in_a_protected_file_is_resolved_and_not_dropped() {
     run.finish().success();
     assert_eq!(world.read("README.md"), "# Both\n");
 }
+
+#[test]
+fn a_commit_by_hand_on_the_plans_branch_is_rechecked_before_it_is_merged() {
+    let world = planned();
+    repairs_with(&world, "false");
+    world.ralph("run plan.md --deliver branch").success();
+    world.sh("git switch -q ralph/work; git rm -q a; git commit -qm Drop; git switch -q main");
+    world.ralph("run plan.md --deliver merge").code(1).says("test -f a");
+    assert!(!world.exists("b"));
+}
+
+#[test]
+fn a_replay_does_not_bring_back_what_the_user_merged_in_and_then_reverted() {
+    let world = planned();
+    world.ralph("run plan.md --deliver branch").success();
+    world.write("regret", "").commit("Regret");
+    world.sh("git switch -q ralph/work; git merge -q --no-edit main; git switch -q main");
+    world.git("revert --no-edit HEAD");
+    world.ralph("run plan.md --deliver merge").success();
+    assert_eq!([world.exists("b"), world.exists("regret")], [true, false]);
+}

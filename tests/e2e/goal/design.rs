@@ -32,7 +32,7 @@ fn the_architecture_changes_only_with_evidence_and_the_contract_never() {
 
 #[test]
 fn a_place_where_the_auditor_must_invent_goes_to_the_next_round() {
-    let round = format!(r#"echo more >>{RECORD}/QUESTIONS.md; report '{{"question": "Why?"}}'"#);
+    let round = format!(r#"echo more >>{RECORD}/ARCHITECTURE.md; report '{{"evidence": "9 ms"}}'"#);
     let world =
         world_with(&round, r#"report '{"material": true, "gaps": ["Ties are unordered"]}'"#);
     call(&world, "--kind design --rounds 4")
@@ -44,6 +44,14 @@ fn a_place_where_the_auditor_must_invent_goes_to_the_next_round() {
 
     call(&world, "--rounds 1").code(1);
     assert_has(&prompt(&world, "r005"), &["Ties are unordered", "QUESTIONS.md"]);
+}
+
+#[test]
+fn rounds_that_only_ask_questions_stop_the_call_early() {
+    let round = format!(r#"echo more >>{RECORD}/QUESTIONS.md; report '{{"question": "Why?"}}'"#);
+    let world = world_with(&round, r#"report '{"material": true, "gaps": ["All of it"]}'"#);
+    call(&world, "--kind design --rounds 5").code(1).says("stopped early");
+    assert_eq!(column(&world, "rounds.jsonl", "round").len(), 3);
 }
 
 /// Round 2 chooses `rederive`, and its blind turn notes what it can see.

@@ -63,3 +63,24 @@ fn a_check_that_is_no_test_runner_needs_only_its_exit_code() {
     world.plan("- A `id: a` `accept: echo 0 tests were harmed` `accept: true` [check]");
     world.ralph("run plan.md").success();
 }
+
+#[test]
+fn every_runners_real_output_is_judged() {
+    let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/../orch/src/checks/samples");
+    let world = World::new();
+    let mut plan = String::new();
+    for runner in ["cargo", "go", "jest", "nextest", "node", "pytest", "unittest", "vitest"] {
+        let runs = world.read(format!("{samples}/{runner}.txt"));
+        for verdict in ["none", "ran"] {
+            let run =
+                runs.split("\n$ ").find(|run| run.contains(&format!("\n>>> {verdict}"))).unwrap();
+            let (command, rest) = run.trim_start_matches("$ ").split_once("\n>>> ").unwrap();
+            let id = format!("{runner}-{verdict}");
+            world.write(&id, rest.split_once('\n').unwrap().1);
+            plan += &format!("- Run `id: {id}` `accept: cat {id} # {command}`\n");
+        }
+    }
+    let verified = world.plan(&plan).ralph("verify plan.md").code(1).says("8 of 16 checks failed");
+    let failed = verified.stdout.lines().filter(|line| line.starts_with("FAIL"));
+    assert_eq!(failed.filter(|line| line.contains("-none:")).count(), 8);
+}

@@ -184,3 +184,23 @@ fn a_task_may_mend_the_test_that_it_added_to_a_protected_folder() {
         world.agent("echo $RALPH_ATTEMPT >tests/new").ralph("run plan.md --in-place").success();
     }
 }
+
+#[test]
+fn what_one_task_spoiled_is_no_baseline_for_the_next() {
+    let world = World::new();
+    world.write("test", "strict\n").set("protect", ["test"]).agent("echo lax >test");
+    world.plan("1. A `id: a`\n2. B `id: b` `accept: grep lax test`");
+    world.ralph("run plan.md --in-place").code(1);
+    world.ralph("skip a").success();
+    world.ralph("plan wait").code(1).says("protected test is still there");
+}
+
+#[test]
+fn progress_is_not_written_through_a_link_that_an_agent_left() {
+    let world = World::without_git();
+    let victim = world.home().join("victim");
+    world.write(&victim, "mine\n").agent(r#"ln -sf "$HOME/victim" progress.txt; touch a"#);
+    world.write("prd.json", r#"{"userStories": [{"id": "a", "title": "A `accept: test -f a`"}]}"#);
+    world.ralph("run prd.json").code(1).says("no plain file in the plan's folder");
+    assert_eq!(world.read(victim), "mine\n");
+}

@@ -157,3 +157,24 @@ fn a_copy_through_a_link_is_refused() {
     world.commit("Link").plan("- A").agent("touch a");
     world.ralph("run plan.md --copy config/.env").code(2).says("`config` is a link");
 }
+
+#[test]
+fn a_copy_of_what_git_tracks_is_refused() {
+    let world = World::new();
+    world.write("config/app.yml", "").commit("Configure").plan("- A").agent("touch a");
+    world.ralph("run plan.md --copy config").code(2).says("git tracks it");
+}
+
+#[test]
+fn a_worktree_is_torn_down_also_when_its_step_is_interrupted() {
+    let world = World::new();
+    world
+        .plan("- A `id: a`")
+        .agent("touch a")
+        .set("workspace.teardown", ["signal down-$RALPH_TASK_ID"]);
+    let check = "[ $RALPH_TASK_ID != final ] || { signal rechecking; hang; }";
+    let run = world.set("checks", [check]).spawn("run plan.md");
+    world.await_signal("rechecking").ralph("plan pause").success();
+    run.finish().code(1);
+    assert!(world.signalled("down-final"));
+}

@@ -43,9 +43,10 @@ impl Report {
         };
 
         let (path, name) = (session.dir.join(&output), output.display());
-        let plan_file =
-            plan.file.as_ref().and_then(|it| snapshot.project.root.join(it).canonicalize().ok());
-        if plan_file.is_some() && plan_file == path.canonicalize().ok() {
+        let roots = [&snapshot.project.root, session.checkout()];
+        let mut copies = plan.file.iter().flat_map(|file| roots.map(|root| root.join(file)));
+        let real = path.canonicalize().ok();
+        if real.is_some() && copies.any(|copy| copy.canonicalize().ok() == real) {
             return Err(CommandError::invalid(format!("{name} is the plan itself"))
                 .hint("name another file, such as `-o report.html`"));
         }

@@ -149,7 +149,10 @@ async fn a_push_replaces_our_own_commits_and_nobody_elses() {
     let push = async |file: &str| {
         let commit = lab.commit_on("main", &format!("touch {file}"));
         lab.repo.set_ref("refs/heads/ralph/x", &commit).await.unwrap();
-        lab.repo.push("ralph/x", Some("main")).await.map(|()| commit.to_string())
+        lab.repo
+            .push("ralph/x", Some("main"), "refs/ralph/p/pushed")
+            .await
+            .map(|()| commit.to_string())
     };
     assert_eq!(push("a").await.unwrap(), remote("rev-parse ralph/x"));
     assert_eq!(push("b").await.unwrap(), remote("rev-parse ralph/x"));
@@ -158,6 +161,7 @@ async fn a_push_replaces_our_own_commits_and_nobody_elses() {
 
     let theirs = remote("commit-tree -p ralph/x -m theirs main^{tree}");
     remote(&format!("branch -f ralph/x {theirs}"));
+    lab.sh("git fetch -q up +ralph/x:refs/remotes/up/ralph/x");
     assert!(push("d").await.unwrap_err().to_string().contains("rejected"));
     assert_eq!(remote("rev-parse ralph/x"), theirs);
 }
@@ -165,7 +169,12 @@ async fn a_push_replaces_our_own_commits_and_nobody_elses() {
 #[tokio::test]
 async fn a_push_with_no_clear_remote_says_how_to_give_it_one() {
     let lab = Lab::new("").await;
-    let push = async || lab.repo.push("main", Some("main")).await.map_err(|it| it.to_string());
+    let push = async || {
+        lab.repo
+            .push("main", Some("main"), "refs/ralph/p/pushed")
+            .await
+            .map_err(|it| it.to_string())
+    };
     assert!(push().await.unwrap_err().contains("`git remote add origin URL`"));
     lab.sh("git init -q --bare ../a; git remote add a ../a");
     push().await.unwrap();

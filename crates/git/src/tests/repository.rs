@@ -199,7 +199,7 @@ async fn no_hook_or_monitor_runs() {
     let tree = worktree.snapshot().await.unwrap().tree;
     let tip = lab.repo.commit(&tree, Some(&head), "Edit", Purpose::Landing).await.unwrap();
     lab.repo.set_ref("refs/heads/ralph/x", &tip).await.unwrap();
-    lab.repo.push("ralph/x", None).await.unwrap();
+    lab.repo.push("ralph/x", None, "refs/ralph/p/pushed").await.unwrap();
     lab.repo.fast_forward("main", &head, &tip, &lab.base.join("lock")).await.unwrap();
     assert_eq!(lab.sh("cat a ../ran"), "2");
 }

@@ -40,6 +40,7 @@ impl Driver<'_> {
     fn synced(&mut self, Synced { base, tip, commits, replay, recorded, was_moved }: Synced) {
         let progress = self.run.progress();
         progress.base = Some(base);
+        progress.owes_recheck |= was_moved;
         if progress.tip.replace(tip.clone()) != Some(tip) {
             progress.last_landed = None;
             self.run.finish.start_over();

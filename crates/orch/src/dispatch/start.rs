@@ -96,6 +96,11 @@ impl Driver<'_> {
         self.run.flight(index);
         // A command cannot go on from half of its own output, as an agent can.
         task.progress.work.take_if(|_| task.spec.run.is_some());
+        if self.run.in_place() {
+            // What any task has spoiled is spoiled for all that protect it.
+            let spoiled = self.run.tasks.iter().flat_map(|task| task.progress.spoiled.clone());
+            task.progress.spoiled = spoiled.collect();
+        }
         let assignment = Assignment { task, tip: self.run.tip(), protect: self.protect(index) };
         self.spawn_for(
             index,

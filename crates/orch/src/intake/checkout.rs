@@ -53,7 +53,7 @@ pub(super) async fn look(
         ));
     }
     toolchain::settle(findings, repo, head, &status).await?;
-    refuse_copies_through_links(findings)?;
+    refuse_harmful_copies(findings, repo, head).await?;
     point_out_secrets(findings, &status);
     // A recheck or a repair may still need all this, but with no task to run it is not worth saying.
     if findings.due.is_empty() {
@@ -82,14 +82,25 @@ async fn refuse_ignored_products(findings: &Findings<'_>, repo: &Repo) -> Result
     .hint("take it out of .gitignore, check it with `accept:` instead, or run with --in-place"))
 }
 
-/// A copy would replace the link with a directory, and that would land.
-fn refuse_copies_through_links(findings: &Findings<'_>) -> Result<(), Refusal> {
+/// Nothing that is copied lands, so a copy of a tracked path would drop the agents' edits to it. And
+/// a copy through a link would put a directory in the link's place.
+async fn refuse_harmful_copies(
+    findings: &Findings<'_>,
+    repo: &Repo,
+    head: &Oid,
+) -> Result<(), Refusal> {
     let checkout = findings.site.checkout();
-    for path in findings.setup.settings.workspace.copy.iter().flat_map(|it| copied(checkout, it)) {
+    let entries = findings.setup.settings.workspace.copy.iter();
+    for path in entries.flat_map(|it| copied(checkout, it)).collect::<Vec<_>>() {
         if let Some(link) = in_the_way(checkout, &path) {
             let (path, link) = (path.display(), link.display());
             return Err(Refusal::invalid(format!("cannot copy `{path}`, as `{link}` is a link"))
                 .hint("name it by its real path in the project"));
+        }
+        if repo.exists(head, &path).await.map_err(refuse)? {
+            let message =
+                format!("cannot copy `{}`, as git tracks it or files in it", path.display());
+            return Err(Refusal::invalid(message).hint("name only what git ignores"));
         }
     }
     Ok(())

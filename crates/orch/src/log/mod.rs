@@ -47,7 +47,7 @@ impl Scribe {
     /// The log at `stem`, to be added to.
     pub(crate) fn log(&self, stem: &Path) -> Log {
         let (transcript, raw) = (file(stem, false).into(), file(stem, true).into());
-        Log(Some(Files { scribe: self.clone(), transcript, raw }))
+        Log(Some(Arc::new(Files { scribe: self.clone(), transcript, raw })))
     }
 
     /// Tells `waker` of each write to `path`, for as long as it lives.
@@ -114,8 +114,8 @@ struct Files {
 }
 
 /// One step's way into a log. The default one keeps nothing.
-#[derive(Default)]
-pub(crate) struct Log(Option<Files>);
+#[derive(Clone, Default)]
+pub(crate) struct Log(Option<Arc<Files>>);
 
 impl Log {
     /// Starts a part of the transcript, in Ralph's own voice.

@@ -14,7 +14,7 @@ use super::work::title;
 use crate::context::{Context, Job};
 use crate::failpoint;
 use crate::files::{LEAST_ROOM, at, blocking, room};
-use crate::layout::branch_ref;
+use crate::layout::{branch_ref, plan_refs};
 use crate::setback::Setback;
 use crate::shell::{Shell, Timeout};
 
@@ -135,7 +135,9 @@ pub(crate) async fn publish(job: &Job, summary: String) -> Result<Option<String>
     let (cx, setup) = (&*job.cx, &job.cx.plan.setup);
     let (branch, target) = (cx.branch(), setup.target.as_deref());
     job.leash.doing(format!("pushing {branch}"));
-    let pushed = cx.repo()?.push(branch, target).await;
+    let memory = format!("{}pushed", plan_refs(&cx.plan.id));
+    let pushed = cx.repo()?.push(branch, target, &memory).await;
+    failpoint::pass("after the push");
     pushed.map_err(|error| Setback::undeliverable(cx.secrets.redact(&error.to_string())))?;
 
     let body = cx.host.layout.plan_logs(&cx.plan.id).join("pull-request.md");
@@ -158,7 +160,9 @@ pub(crate) async fn publish(job: &Job, summary: String) -> Result<Option<String>
     let base = target.map(|target| format!("--base={target}"));
     let create =
         ["pr", "create", "--draft", &head, &title, &body].into_iter().chain(base.as_deref());
-    gh(job, &create.collect::<Vec<_>>()).await
+    let url = gh(job, &create.collect::<Vec<_>>()).await;
+    failpoint::pass("after the draft is opened");
+    url
 }
 
 /// Runs `gh` as the user would, with their token. Returns the last URL that it printed.

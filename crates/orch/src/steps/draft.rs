@@ -16,7 +16,7 @@ pub(crate) async fn draft(
     agent: Assignee,
     request: Draft,
 ) -> Result<String, Setback> {
-    let drafted = write(&mut job, &mut workspace, &agent, &request).await;
+    let drafted = write(&mut job, &mut workspace, agent, &request).await;
     workspace.discard(&job).await?;
     drafted
 }
@@ -24,7 +24,7 @@ pub(crate) async fn draft(
 async fn write(
     job: &mut Job,
     workspace: &mut Workspace,
-    agent: &Assignee,
+    mut agent: Assignee,
     request: &Draft,
 ) -> Result<String, Setback> {
     if !job.cx.in_place() {
@@ -37,7 +37,7 @@ async fn write(
         let prompt = prompt(job, workspace, request, &text, &faults);
         let question =
             Question { kind: TurnKind::Draft, prompt, schema: Some(report::draft_schema()) };
-        let served = ask(job, workspace, agent, question).await?;
+        let served = ask(job, workspace, &agent, question).await?;
         job.leash.go_on()?;
         if let Some(failure) = served.summary.failure {
             return Err(failure.into());
@@ -51,6 +51,12 @@ async fn write(
         faults = find_faults(&text, request.prd);
         if faults.is_empty() {
             return Ok(text);
+        }
+        let spent = served.usage.cost_usd.unwrap_or_default();
+        agent.budget_usd = agent.budget_usd.map(|left| left - spent);
+        if served.over_budget || agent.budget_usd.is_some_and(|left| left <= 0.0) {
+            let message = "the budget was spent before there was a sound draft; raise --budget";
+            return Err(Setback::failed(Category::AgentError, message));
         }
     }
     let message =

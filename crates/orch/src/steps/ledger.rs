@@ -1,14 +1,15 @@
 //! Done marks and `progress.txt`: applied to a file's current text, never merged.
 
 use std::collections::HashMap;
-use std::fs;
+use std::path::Path;
+use std::{fs, io};
 
 use ralph_git::{Edit, Repo};
 use ralph_model::text::one_line;
 use ralph_model::{Mark, Oid, PlanRecord, ReadOptions, Task, TaskId, TaskRecord};
 
 use crate::context::{Context, PROGRESS_FILE};
-use crate::files::{blocking, replace};
+use crate::files::{at, blocking, replace};
 use crate::setback::Setback;
 
 /// What there is to write down.
@@ -58,7 +59,7 @@ impl Ledger {
         let write = move || {
             let Ok(mut bytes) = fs::read(&file) else { return Ok(Vec::new()) };
             if let Some(file) = progress_file.filter(|_| has_work || !setup.commits_progress)
-                && let Some(new) = self.progressed(fs::read(&file).unwrap_or_default())
+                && let Some(new) = self.progressed(read_progress(&file)?)
             {
                 replace(&file, &new)?;
             }
@@ -121,6 +122,22 @@ impl Ledger {
         bytes.extend_from_slice(new.as_bytes());
         (!new.is_empty()).then_some(bytes)
     }
+}
+
+/// Nothing if there is no such file yet. An agent may have left a link, and Ralph is not contained,
+/// so one that leaves the plan's folder is an error.
+fn read_progress(file: &Path) -> io::Result<Vec<u8>> {
+    let real = match file.canonicalize() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        real => real.map_err(at(file))?,
+    };
+    let folder = file.parent().unwrap_or(file).canonicalize().map_err(at(file))?;
+    if !real.starts_with(folder) || !real.is_file() {
+        return Err(at(file)(io::Error::other(
+            "it is no plain file in the plan's folder; remove it",
+        )));
+    }
+    fs::read(real).map_err(at(file))
 }
 
 fn tasks_of(bytes: &[u8], options: &ReadOptions) -> HashMap<TaskId, Task> {

@@ -110,7 +110,7 @@ async fn require_restored(
         left => Err(Setback::failed(
             Category::Tampered,
             format!(
-                "what it did to the protected {left} is still there; restore that, or drop the `protect`"
+                "what an agent did to the protected {left} is still there; restore that, or drop the `protect`"
             ),
         )),
     }

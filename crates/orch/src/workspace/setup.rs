@@ -8,7 +8,7 @@ use ralph_model::text::one_line;
 use ralph_model::{Category, Oid, TurnKind};
 
 use super::Workspace;
-use crate::context::{Context, Job};
+use crate::context::{Context, Job, Leash};
 use crate::files::{at, blocking, copy_into, read_plain, remove, sha256};
 use crate::setback::Setback;
 use crate::shell::Timeout;
@@ -107,6 +107,9 @@ pub(crate) fn is_copied(cx: &Context, path: &Path) -> bool {
 
 /// Runs `workspace.teardown`. Its failure is in the log, and keeps no worktree alive.
 pub(super) async fn tear_down(job: &Job, workspace: &Workspace) {
+    // It is due however the step ended, so it heeds no call to stop.
+    let leash = Leash { log: job.leash.log.clone(), ..Leash::default() };
+    let job = &Job { cx: job.cx.clone(), task: job.task.clone(), leash, ..*job };
     for command in &job.cx.settings().workspace.teardown {
         if let Err(Setback::Failed(failure)) = run_one(job, workspace, "teardown", command).await {
             job.leash.log.heading(failure.message).await;

@@ -28,9 +28,11 @@ pub(crate) fn is_own(dir: &Path, path: &Path) -> bool {
     path.strip_prefix(dir).is_ok_and(|rest| OWN.iter().any(|own| rest.starts_with(own)))
 }
 
-/// Whether a change to `path` is work toward the goal. A design is made in its record.
+/// Whether a change to `path` is work toward the goal. A design is made in its record, but
+/// every round writes to the log and the questions.
 pub(crate) fn is_headway(dir: &Path, kind: GoalKind, path: &Path) -> bool {
-    let is_design = |rest: &Path| rest != Path::new(LOG) && !is_own(dir, path);
+    let is_design =
+        |rest: &Path| ![LOG, "QUESTIONS.md"].map(Path::new).contains(&rest) && !is_own(dir, path);
     path.strip_prefix(dir).map_or(true, |rest| kind == GoalKind::Design && is_design(rest))
 }
 
