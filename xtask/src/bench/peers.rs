@@ -40,20 +40,23 @@ pub(super) fn sequence(bench: &Bench) -> Result<Vec<Figure>> {
     Ok(figures(&rounds))
 }
 
-/// The peers have no project check, so there the agent sleeps for its time too, and commits.
+/// The peers have no project check, so there the agent sleeps for its time too.
 pub(super) fn uneven(bench: &Bench) -> Result<Vec<Figure>> {
     let (peers, work) = (Peers::install()?, Uneven::new(bench));
     let (tasks, sleep, check) = (work.sleeps.len(), work.script(), &work.check);
     let rounds = repeat(bench.rounds, || {
         let mut ours = world(bench, tasks, Order::Parallel, &sleep)?;
         ours.start("false")?;
-        let all = format!("{sleep}; {check}; git add t*.txt; git commit -q -m $RALPH_TASK_ID");
-        let world = || world(bench, tasks, Order::Parallel, &all);
+        let world = |more| world(bench, tasks, Order::Parallel, &format!("{sleep}; {check}{more}"));
+        let ralphy = world("; git add t*.txt; git commit -q -m $RALPH_TASK_ID")?;
+        let ralph_tui = world("")?;
+        ralph_tui.sh(r#"mkdir .ralph-tui; echo .ralph-tui >> .git/info/exclude
+            printf 'configVersion = "2.1"\nautoCommit = true\n' > .ralph-tui/config.toml"#)?;
         let wide = ["--yaml", "tasks.yaml", "--parallel", "--max-parallel", "4"];
         Ok([
             ours.run(tasks, &["--provider", "claude", "--max-parallel", "4", "--check", check])?,
-            peers.ralphy(&world()?, tasks, &wide)?,
-            peers.ralph_tui(&world()?, tasks, &["--iterations", "30", "--parallel", "4"])?,
+            peers.ralphy(&ralphy, tasks, &wide)?,
+            peers.ralph_tui(&ralph_tui, tasks, &["--iterations", "30", "--parallel", "4"])?,
         ])
     })?;
     Ok(figures(&rounds))
@@ -138,10 +141,13 @@ fn offline(world: &World, tasks: usize, program: PathBuf, args: &[&str]) -> Resu
     run.args(["--map-root-user", "--net"]).arg(&program).args(args);
     let mut printed = String::new();
     let time = seconds(|| {
-        printed = String::from_utf8_lossy(&run.output()?.stdout).into_owned();
+        let output = run.output()?;
+        printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         Ok(())
     })?;
-    let is_done = |n: usize| world.project().join(format!("t{n}.txt")).is_file();
+    // In parallel, ralph-tui leaves the work on a branch of its own.
+    let files = world.sh("ls; git log --branches --name-only --format=")?;
+    let is_done = |n: usize| files.lines().any(|file| file == format!("t{n}.txt"));
     ensure!((1..=tasks).all(is_done), "{} left a task undone:\n{printed}", program.display());
     Ok(time)
 }
