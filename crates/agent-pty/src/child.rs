@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, Sleep};
 
@@ -17,6 +18,10 @@ use crate::watchdog::{Sample, Verdict, Watchdog};
 
 /// After this much output, other tasks get the thread.
 const BYTES_PER_TURN: usize = 32 * 1024;
+
+/// Children that have had their turn wait here, and not in the runtime's queue, where a hundred of
+/// them would stand before every other task at each of its steps.
+static TURNSTILE: Semaphore = Semaphore::const_new(1);
 
 /// A running child. Dropping it ends its whole tree at once.
 pub struct Child {
@@ -61,6 +66,7 @@ impl Child {
     pub async fn next(&mut self) -> Next<'_> {
         if self.bytes_this_turn >= BYTES_PER_TURN {
             self.bytes_this_turn = 0;
+            let _place = TURNSTILE.acquire().await;
             tokio::task::yield_now().await;
         }
         match poll_fn(|context| self.poll_next(context)).await {
