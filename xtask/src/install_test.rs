@@ -1,8 +1,9 @@
 //! `cargo xtask install-test`: installs Ralph in each way that the manual gives, and uses it.
 //!
 //! All of it happens outside the checkout. Only the target directory is shared, and the builds are
-//! unoptimised, so that few dependencies are compiled again. Edit nothing while it runs: cargo
-//! would take what it built from the clone for a build of the edit.
+//! unoptimised, so that few dependencies are compiled again. Cargo does not tell the clone's
+//! crates from the checkout's there. So `cargo install --git` may reuse their builds, and nothing
+//! should be edited while this runs.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
