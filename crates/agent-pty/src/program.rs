@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use ralph_model::Environment;
-use rustix::fs::Access;
 
 /// Where a program is sought when the environment has no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -13,7 +12,5 @@ pub(crate) fn find_program(program: &Path, env: &Environment, cwd: &Path) -> Opt
     if program.as_os_str().as_encoded_bytes().contains(&b'/') {
         return Some(cwd.join(program)).filter(|path| path.exists());
     }
-    std::env::split_paths(env.get("PATH").unwrap_or(DEFAULT_PATH))
-        .map(|directory| cwd.join(directory).join(program))
-        .find(|path| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok())
+    which::which_in(program, Some(env.get("PATH").unwrap_or(DEFAULT_PATH)), cwd).ok()
 }

@@ -1,6 +1,6 @@
 //! The end of a stream, kept only to say what a child asked. It decides nothing.
 
-use ralph_model::text;
+use ralph_model::{ansi, text};
 
 const KEPT: usize = 1024;
 
@@ -17,30 +17,12 @@ impl Tail {
 
 /// The first unfinished line among `tails`, as a question usually is; else the first last line.
 pub(crate) fn prompt(tails: [&Tail; 2]) -> String {
-    let texts = tails.map(|tail| without_escapes(&String::from_utf8_lossy(&tail.0)));
+    let texts = tails.map(|tail| ansi::strip(&String::from_utf8_lossy(&tail.0)).into_owned());
     let has_text = |line: &&str| !line.trim().is_empty();
     let unfinished = texts.iter().filter_map(|text| text.rsplit('\n').next()).find(has_text);
     let line = unfinished.or_else(|| texts.iter().find_map(|text| text.lines().rfind(has_text)));
     let shown = line.and_then(|line| line.rsplit('\r').find(has_text));
     text::one_line(shown.unwrap_or_default().trim(), KEPT)
-}
-
-fn without_escapes(text: &str) -> String {
-    let mut plain = String::new();
-    let mut rest = text.chars();
-    while let Some(character) = rest.next() {
-        if character != '\x1b' {
-            plain.push(character);
-            continue;
-        }
-        match rest.next() {
-            Some('[') => _ = rest.find(|end| ('@'..='~').contains(end)),
-            Some(']') => _ = rest.find(|end| matches!(end, '\x07' | '\\')),
-            Some('(' | ')') => _ = rest.next(),
-            _ => {}
-        }
-    }
-    plain
 }
 
 #[cfg(test)]

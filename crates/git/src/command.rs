@@ -86,8 +86,7 @@ pub(crate) struct Program {
 impl Program {
     /// Looks on `env`'s PATH. Relative entries would lead into an agent's files, and are skipped.
     pub fn find(env: &Environment) -> Result<Arc<Self>> {
-        let dirs = std::env::split_paths(env.get("PATH").unwrap_or(""));
-        let dirs: Vec<_> = dirs.filter(|dir| dir.is_absolute()).collect();
+        let dirs: Vec<_> = ralph_model::search_path::absolute_dirs(env).collect();
         let name = format!("git{}", std::env::consts::EXE_SUFFIX);
         let path = dirs.iter().map(|dir| dir.join(&name)).find(|path| os::is_executable(path));
         let kept = env.iter().filter(|(name, _)| !DROPPED.contains(name));

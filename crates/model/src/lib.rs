@@ -1,6 +1,8 @@
 //! Ralph's plain data: plans, states, events, failures and settings. Nothing here does I/O.
 
 mod action;
+pub mod ansi;
+pub mod encoding;
 mod environment;
 mod event;
 mod failure;
@@ -10,6 +12,7 @@ mod plan;
 pub mod platform;
 mod record;
 mod report;
+pub mod search_path;
 mod settings;
 mod state;
 mod submission;

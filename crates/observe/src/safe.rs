@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use ralph_model::ansi::Stripper;
+
 /// Whether a terminal would obey `c`, or reorder the text around it, instead of showing it.
 fn is_command(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -18,22 +20,11 @@ pub fn plain(text: &str) -> String {
 /// Does what [`plain`] does for bytes that arrive in pieces, cut anywhere.
 #[derive(Debug, Default)]
 pub struct Filter {
-    within: Within,
+    stripper: Stripper,
+    /// A carriage return was read. It starts a new line, unless a newline follows.
+    pending_return: bool,
     /// The start of a character whose end is still to come.
     partial: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-enum Within {
-    #[default]
-    Text,
-    /// Just after a carriage return, which starts a new line unless a newline is about to.
-    Return,
-    Escape,
-    /// `ESC [`, up to a letter.
-    Control,
-    /// `ESC ]` and its kin, up to a terminator.
-    Payload,
 }
 
 impl Filter {
@@ -56,31 +47,21 @@ impl Filter {
     }
 
     fn take(&mut self, c: char, out: &mut String) {
-        self.within = match (self.within, c) {
-            // A newline ends any sequence, so that an unfinished one hides a line at most.
-            (_, '\n') => {
-                out.push(c);
-                Within::Text
+        // The one-character form of `ESC [`.
+        if c == '\u{9b}' {
+            return "\x1b[".chars().for_each(|c| self.take(c, out));
+        }
+        if !self.stripper.advance(c) {
+            return;
+        }
+        if c == '\r' {
+            self.pending_return = true;
+        } else if matches!(c, '\n' | '\t') || !is_command(c) {
+            if std::mem::take(&mut self.pending_return) && c != '\n' {
+                out.push('\n');
             }
-            (_, '\x1b') => Within::Escape,
-            (Within::Escape, '[') | (_, '\u{9b}') => Within::Control,
-            (Within::Escape, ']' | 'P' | 'X' | '^' | '_') => Within::Payload,
-            (Within::Escape, ' '..='/') => Within::Escape,
-            (Within::Control, ' '..='?') => Within::Control,
-            (Within::Payload, '\x07' | '\u{9c}') | (Within::Escape | Within::Control, _) => {
-                Within::Text
-            }
-            (Within::Payload, _) => Within::Payload,
-            (_, '\r') => Within::Return,
-            (within, _) if is_command(c) && c != '\t' => within,
-            (within, _) => {
-                if matches!(within, Within::Return) {
-                    out.push('\n');
-                }
-                out.push(c);
-                Within::Text
-            }
-        };
+            out.push(c);
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use ralph_model::encoding::{self, Decoded};
 
 use crate::MAX_BYTES;
 use crate::diagnostic::{Place, PlanError, Span};
@@ -61,9 +61,7 @@ pub(crate) struct Source<'a> {
     pub text: String,
     /// Each offset in `text` before which something was dropped, and all the bytes dropped by then.
     dropped: Vec<(usize, usize)>,
-    original: String,
-    bom: &'a [u8],
-    encoding: &'static Encoding,
+    original: Decoded<'a>,
 }
 
 impl<'a> Source<'a> {
@@ -73,17 +71,16 @@ impl<'a> Source<'a> {
             let help = "split it, or move long material to files that its tasks name";
             return Err(PlanError::of_file(name, message, help));
         }
-        let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess(bytes), 0));
-        let (bom, body) = bytes.split_at(bom);
-        let (original, malformed) = encoding.decode_without_bom_handling(body);
-        if is_binary(&original) {
+        let decoded = encoding::decode(bytes);
+        let original = &*decoded.text;
+        if is_binary(original) {
             let help = "a plan is markdown, JSON or YAML, saved as UTF-8 text";
             return Err(PlanError::of_file(name, "this is a binary file, not text", help));
         }
-        if malformed {
+        if decoded.malformed {
             let before = original.split('\u{fffd}').next().unwrap_or_default();
             let line = before.matches('\n').count() + 1;
-            let message = format!("line {line} is not valid {}", encoding.name());
+            let message = format!("line {line} is not valid {}", decoded.encoding_name());
             return Err(PlanError::of_file(name, message, "mend it, and save the file as UTF-8"));
         }
         if original.trim().is_empty() {
@@ -91,18 +88,18 @@ impl<'a> Source<'a> {
             return Err(PlanError::of_file(name, "the plan is empty", help));
         }
         let (mut text, mut dropped, mut copied) = (String::new(), Vec::new(), 0);
-        for noise in pattern!(r"\r\n|\x1b\[[0-9;]*m").find_iter(&original) {
+        for noise in pattern!(r"\r\n|\x1b\[[0-9;]*m").find_iter(original) {
             text.push_str(&original[copied..noise.start()]);
             copied = noise.end() - usize::from(noise.as_str() == "\r\n");
             dropped.push((text.len(), copied - text.len()));
         }
         let text = (text + &original[copied..]).replace('\r', "\n");
-        Ok(Self { text, dropped, original: original.into_owned(), bom, encoding })
+        Ok(Self { text, dropped, original: decoded })
     }
 
     /// Whether the encoding is a guess, which holds only some characters.
     pub fn is_legacy(&self) -> bool {
-        self.encoding == WINDOWS_1252
+        self.original.is_legacy()
     }
 
     /// The file's bytes with `edits` made, in its own encoding and with its own line ending.
@@ -112,48 +109,25 @@ impl<'a> Source<'a> {
             let before = &self.dropped[..self.dropped.partition_point(|(offset, _)| *offset < at)];
             at + before.last().map_or(0, |(_, bytes)| *bytes)
         };
-        let newline = match self.original.find(['\r', '\n']).map(|at| &self.original[at..]) {
+        let original = &*self.original.text;
+        let newline = match original.find(['\r', '\n']).map(|at| &original[at..]) {
             Some(rest) if rest.starts_with("\r\n") => "\r\n",
             Some(rest) => &rest[..1],
             None => "\n",
         };
-        let mut edited = String::with_capacity(self.original.len());
+        let mut edited = String::with_capacity(original.len());
         let mut copied = 0;
         for edit in edits {
             let start = in_original(edit.at.start);
             if start >= copied {
-                edited.push_str(&self.original[copied..start]);
+                edited.push_str(&original[copied..start]);
                 edited.push_str(&edit.text.replace('\n', newline));
                 copied = in_original(edit.at.end);
             }
         }
-        edited.push_str(&self.original[copied..]);
-
-        let mut bytes = self.bom.to_vec();
-        if self.encoding == UTF_16LE {
-            bytes.extend(edited.encode_utf16().flat_map(u16::to_le_bytes));
-        } else if self.encoding == UTF_16BE {
-            bytes.extend(edited.encode_utf16().flat_map(u16::to_be_bytes));
-        } else {
-            bytes.extend_from_slice(&self.encoding.encode(&edited).0);
-        }
-        bytes
+        edited.push_str(&original[copied..]);
+        self.original.encode(&edited)
     }
-}
-
-/// The encoding of a file that has no byte order mark.
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    match bytes {
-        [1..=127, 0, 1..=127, 0, ..] => return UTF_16LE,
-        [0, 1..=127, 0, 1..=127, ..] => return UTF_16BE,
-        _ => {}
-    }
-    let (mut wide, mut stray) = (0, 0);
-    for chunk in bytes.utf8_chunks() {
-        wide += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
-        stray += chunk.invalid().len();
-    }
-    if stray > 0 && wide == 0 { WINDOWS_1252 } else { UTF_8 }
 }
 
 fn is_binary(text: &str) -> bool {

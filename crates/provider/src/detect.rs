@@ -2,15 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use ralph_model::Environment;
+use ralph_model::{Environment, search_path};
 
 /// The first executable `name` on `PATH`. Relative entries are skipped, since an agent starts
 /// in another directory than the user's.
 pub fn on_path(name: &str, env: &Environment) -> Option<PathBuf> {
-    std::env::split_paths(env.get("PATH")?)
-        .filter(|dir| dir.is_absolute())
-        .map(|dir| dir.join(name))
-        .find(|path| is_executable(path))
+    which::which_in_global(name, search_path::absolute(env)).ok()?.next()
 }
 
 /// The file that a binding's `binary` names, or what is wrong with it.
@@ -22,20 +19,9 @@ pub(crate) fn find(binary: &str, env: &Environment, root: &Path) -> Result<PathB
         (Some(rest), Some(home)) => Path::new(home).join(rest),
         _ => root.join(binary),
     };
-    if is_executable(&path) {
+    if which::which(&path).is_ok() {
         return Ok(path);
     }
     let flaw = if path.exists() { "is not an executable file" } else { "does not exist" };
     Err(format!("`{}` {flaw}", path.display()))
-}
-
-#[cfg(unix)]
-fn is_executable(path: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-    path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-}
-
-#[cfg(windows)]
-fn is_executable(path: &Path) -> bool {
-    path.is_file() || path.with_added_extension("exe").is_file()
 }

@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use figment::providers::{Format, Toml};
-use ralph_model::{Environment, Table};
+use ralph_model::{Environment, Table, encoding};
 use serde_json::Value;
 use toml_edit::ImDocument;
 
@@ -128,18 +128,9 @@ pub(crate) fn read_text(path: &Path) -> Result<String, String> {
     if bytes.len() as u64 > LARGEST {
         return Err("is larger than 1 MiB, the limit for a settings file".into());
     }
-    let text = decode(&bytes).filter(|text| !text.contains('\0'));
-    let text = text.ok_or("is not UTF-8 text; save it as UTF-8")?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// UTF-8, or the UTF-16 that PowerShell's `>` writes.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return str::from_utf8(bytes).ok().map(str::to_owned),
-    };
-    let (pairs, []) = bytes.as_chunks::<2>() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+    let file = encoding::decode(&bytes);
+    if file.malformed || file.is_legacy() || file.text.contains('\0') {
+        return Err("is not UTF-8 text; save it as UTF-8".into());
+    }
+    Ok(file.text.replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -16,7 +16,7 @@ fn escape_sequences_are_removed_whole() {
         ("a\u{9b}2Jb\x1b(Bc\x1bcd", "abcd"),
         ("a\x1b]never ends\nb", "a\nb"),
         ("a\r\nb\r\r\nc\x08\x07\0\u{202e}\td", "a\nb\nc\td"),
-        ("10%\r20%", "10%\n20%"),
+        ("10%\r20%\r\x1b[K30%", "10%\n20%\n30%"),
     ] {
         assert_eq!(safe::plain(given), left, "{given:?}");
     }

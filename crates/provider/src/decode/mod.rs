@@ -7,7 +7,7 @@ mod printed;
 mod structured;
 mod turn;
 
-use ralph_model::{Price, Usage, text};
+use ralph_model::{Price, Usage, encoding, text};
 use serde_json::Value;
 
 pub(crate) use self::fields::{Fields, text_of};
@@ -95,7 +95,7 @@ impl Decoder {
             Format::Structured(structured) => structured.finish(&self.provider, &end, events),
         };
         if let Some(written) = end.result_file.map(str::trim).filter(|it| !it.is_empty()) {
-            outcome.last_message = text::tail(written.trim_start_matches('\u{feff}'), MAX_MESSAGE);
+            outcome.last_message = text::tail(encoding::strip_bom(written), MAX_MESSAGE);
         }
         // An answer with a hole in it would pass for a whole one.
         let answer = outcome.structured.take().or_else(|| json_object(&outcome.last_message));

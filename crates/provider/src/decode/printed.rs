@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use ralph_model::ansi;
+
 /// What is shown of one line.
 const MAX_LINE: usize = 8 * 1024;
 
@@ -63,29 +65,7 @@ fn push_clean(line: &[u8], out: &mut String) {
         return out.push_str(text);
     }
     let text = String::from_utf8_lossy(line);
-    let mut chars = text.chars();
-    while let Some(c) = chars.next() {
-        match c {
-            '\x1b' => skip_escape(&mut chars),
-            _ if c.is_control() && c != '\t' => {}
-            _ => out.push(c),
-        }
-    }
-}
-
-fn skip_escape(chars: &mut std::str::Chars<'_>) {
-    match chars.next() {
-        Some('[') => drop(chars.find(|c| ('@'..='~').contains(c))),
-        // A string, which ends in BEL or in `ESC \`.
-        Some(']' | 'P' | 'X' | '^' | '_') => {
-            let end = chars.find(|c| matches!(c, '\x07' | '\x1b'));
-            if end == Some('\x1b') {
-                chars.next();
-            }
-        }
-        Some(' '..='/') => drop(chars.find(|c| !(' '..='/').contains(c))),
-        _ => {}
-    }
+    out.extend(ansi::strip(&text).chars().filter(|c| !c.is_control() || *c == '\t'));
 }
 
 /// The last `LIMIT` bytes that were printed.
