@@ -1,16 +1,9 @@
 //! Turning a command's bytes into lines of plain text.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use ralph_model::ansi;
 
 /// A longer line is broken.
 const LONGEST: usize = 16 << 10;
-
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)?|[ -/]*[0-~])?")
-        .expect("the pattern is fixed")
-});
 
 #[derive(Default)]
 pub(crate) struct Lines {
@@ -36,8 +29,7 @@ impl Lines {
 
 fn plain(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
-    let text = if text.contains('\x1b') { ESCAPE.replace_all(&text, "") } else { (&*text).into() };
-    text.replace("\r\n", "\n").replace('\r', "\n").replace('\0', "")
+    ansi::strip(&text).replace("\r\n", "\n").replace('\r', "\n").replace('\0', "")
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ const LIST_LIMIT: usize = 50;
 
 /// The JSON object that is all of `text`.
 pub(crate) fn object(text: &str) -> Option<Value> {
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).ok().filter(Value::is_object)
+    serde_json::from_str(ralph_model::encoding::strip_bom(text)).ok().filter(Value::is_object)
 }
 
 /// The object in a message's last `ralph-report` block.

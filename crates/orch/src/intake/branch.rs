@@ -149,8 +149,7 @@ async fn require_forge(findings: &Findings<'_>, repo: &Repo) -> Result<(), Refus
         )
         .hint("add one with `git remote add origin URL`, or use --deliver branch"));
     }
-    let mut dirs = std::env::split_paths(findings.site.env.get("PATH").unwrap_or_default());
-    if !dirs.any(|dir| dir.join("gh").is_file()) {
+    if ralph_provider::on_path("gh", &findings.site.env).is_none() {
         return Err(Refusal::invalid("a pull request needs GitHub's `gh`, which is not on PATH")
             .hint("install it and run `gh auth login`, or use --deliver branch"));
     }
