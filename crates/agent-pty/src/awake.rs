@@ -1,4 +1,4 @@
-//! Holding off idle sleep.
+//! Preventing idle sleep.
 
 use std::io::{self, PipeWriter};
 use std::os::unix::process::CommandExt;
@@ -15,17 +15,17 @@ use crate::program::find_program;
 #[derive(Debug)]
 pub struct AwakeGuard {
     /// The system's inhibitor runs a `cat` that reads this pipe, so both end when it closes.
-    _lifeline: Option<PipeWriter>,
+    _pipe: Option<PipeWriter>,
 }
 
 impl AwakeGuard {
     /// Does nothing on a system with neither `systemd-inhibit` nor `caffeinate`.
     pub fn hold(env: &Environment) -> Self {
-        Self::by(os::sleep_inhibitor().unwrap_or_default(), env)
+        Self::with_inhibitor(os::sleep_inhibitor().unwrap_or_default(), env)
     }
 
-    pub(crate) fn by(inhibitor: &[&str], env: &Environment) -> Self {
-        Self { _lifeline: start(inhibitor, env) }
+    pub(crate) fn with_inhibitor(inhibitor: &[&str], env: &Environment) -> Self {
+        Self { _pipe: start(inhibitor, env) }
     }
 }
 
@@ -33,12 +33,12 @@ fn start(inhibitor: &[&str], env: &Environment) -> Option<PipeWriter> {
     let (program, args) = inhibitor.split_first()?;
     let root = Path::new("/");
     let mut command = Command::new(find_program(program.as_ref(), env, root)?);
-    let (reader, lifeline) = io::pipe().ok()?;
+    let (reader, writer) = io::pipe().ok()?;
     command.args(args).arg("cat").env_clear().envs(env.iter()).current_dir(root).process_group(0);
     command.stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
     let run = move || match command.status() {
         Ok(status) if status.success() => {}
         outcome => tracing::debug!(?outcome, "idle sleep could not be held off"),
     };
-    std::thread::Builder::new().spawn(run).ok().map(|_| lifeline)
+    std::thread::Builder::new().spawn(run).ok().map(|_| writer)
 }

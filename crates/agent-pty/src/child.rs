@@ -9,34 +9,34 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, Sleep};
 
-use crate::keeper::{Exit, Keeper, Order};
+use crate::keeper::{Exit, Keeper, KeeperCommand};
 use crate::next::{Ending, Next, Stream};
 use crate::os;
 use crate::output::Output;
 use crate::terminal::Terminal;
-use crate::watchdog::{Sample, Verdict, Watchdog};
+use crate::watchdog::{Expiry, Sample, Watchdog};
 
-/// After this much output, other tasks get the thread.
-const BYTES_PER_TURN: usize = 32 * 1024;
+/// After reading this much output, yield to other tasks.
+const BYTES_PER_YIELD: usize = 32 * 1024;
 
-/// Children that have had their turn wait here, and not in the runtime's queue, where a hundred of
-/// them would stand before every other task at each of its steps.
-static TURNSTILE: Semaphore = Semaphore::const_new(1);
+/// Children that yield queue here and not in the runtime, where a hundred busy children would delay
+/// every other task each time it is woken.
+static YIELD_QUEUE: Semaphore = Semaphore::const_new(1);
 
-/// A running child. Dropping it ends its whole tree at once.
+/// A running child. Dropping it kills its whole process tree at once.
 pub struct Child {
     keeper: Keeper,
     output: Output,
     output_is_progress: bool,
-    bytes_this_turn: usize,
+    bytes_since_yield: usize,
     terminals: Arc<[Terminal]>,
     watchdog: Watchdog,
-    last_look: Instant,
+    last_poll: Instant,
     tick: Pin<Box<Sleep>>,
     sampling: Option<JoinHandle<Sample>>,
-    /// Known once we decide to end it, or it ends by itself; the first holds.
+    /// Set when we decide to end the child or when it exits, whichever comes first.
     ending: Option<Ending>,
-    is_gone: bool,
+    has_exited: bool,
 }
 
 impl Child {
@@ -51,29 +51,29 @@ impl Child {
             keeper,
             output,
             output_is_progress,
-            bytes_this_turn: 0,
+            bytes_since_yield: 0,
             terminals,
-            last_look: Instant::now(),
+            last_poll: Instant::now(),
             tick: Box::pin(tokio::time::sleep(watchdog.tick())),
             watchdog,
             sampling: None,
             ending: None,
-            is_gone: false,
+            has_exited: false,
         }
     }
 
     /// Waits for output or the end; the watchdog runs meanwhile. It is safe to cancel.
     pub async fn next(&mut self) -> Next<'_> {
-        if self.bytes_this_turn >= BYTES_PER_TURN {
-            self.bytes_this_turn = 0;
-            let _place = TURNSTILE.acquire().await;
+        if self.bytes_since_yield >= BYTES_PER_YIELD {
+            self.bytes_since_yield = 0;
+            let _permit = YIELD_QUEUE.acquire().await;
             tokio::task::yield_now().await;
         }
         match poll_fn(|context| self.poll_next(context)).await {
             Ok(stream) => {
-                self.bytes_this_turn += self.output.chunk().len();
+                self.bytes_since_yield += self.output.chunk().len();
                 if self.output_is_progress {
-                    self.watchdog.life();
+                    self.watchdog.record_activity();
                 }
                 Next::Output(stream, self.output.chunk())
             }
@@ -81,7 +81,7 @@ impl Child {
         }
     }
 
-    /// Notes a sign of life, which also takes back [`finished`](Self::finished).
+    /// Records activity, and undoes [`finished`](Self::finished).
     pub fn progress(&mut self) {
         self.watchdog.progress();
     }
@@ -91,48 +91,49 @@ impl Child {
         self.watchdog.set_tool_open(open);
     }
 
-    /// Notes that its result has come: after a short grace it is ended as [`Ending::Lingered`].
+    /// Records that the result has arrived. A child that has not exited after a short grace period
+    /// is ended as [`Ending::Lingered`].
     pub fn finished(&mut self) {
         self.watchdog.finished();
     }
 
-    /// Interrupts it, so that it can say its last words, and kills the tree when it exits or three
-    /// seconds have passed. Go on calling [`next`](Self::next).
+    /// Interrupts the child, so that it can print its final output, and kills the tree when it
+    /// exits or after three seconds. Keep calling [`next`](Self::next).
     pub fn stop(&mut self) {
-        self.end(Ending::Stopped, Order::Interrupt);
+        self.end(Ending::Stopped, KeeperCommand::Interrupt);
     }
 
     /// The stream that a chunk was read from, or else the ending.
     fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Stream, Ending>> {
-        // Output comes last, so that no amount of it hides the end or the clock.
-        if !self.is_gone
-            && let Poll::Ready(exit) = self.keeper.poll_gone(context)
+        // Poll output last, so that a flood of it cannot starve the exit and timeout checks.
+        if !self.has_exited
+            && let Poll::Ready(exit) = self.keeper.poll_exit(context)
         {
-            self.is_gone = true;
+            self.has_exited = true;
             self.ending.get_or_insert(match exit {
                 Exit::Code(code) => Ending::Exited(code),
                 Exit::Signal(signal) => Ending::Signalled(signal),
             });
         }
         match &self.ending {
-            Some(ending) if self.is_gone => {
-                return Poll::Ready(self.output.read_left_over().ok_or_else(|| ending.clone()));
+            Some(ending) if self.has_exited => {
+                return Poll::Ready(self.output.drain().ok_or_else(|| ending.clone()));
             }
             Some(_) => {}
             None => {
-                if let Some(verdict) = self.watch(context) {
-                    self.carry_out(verdict);
+                if let Some(expiry) = self.watch(context) {
+                    self.expire(expiry);
                 }
             }
         }
         self.output.poll_read(context).map(Ok)
     }
 
-    fn watch(&mut self, context: &mut Context<'_>) -> Option<Verdict> {
+    fn watch(&mut self, context: &mut Context<'_>) -> Option<Expiry> {
         let now = Instant::now();
-        self.watchdog.advance(now - std::mem::replace(&mut self.last_look, now));
-        if let Some(verdict) = self.watchdog.overdue() {
-            return Some(verdict);
+        self.watchdog.advance(now - std::mem::replace(&mut self.last_poll, now));
+        if let Some(expiry) = self.watchdog.check_clock() {
+            return Some(expiry);
         }
         while self.tick.as_mut().poll(context).is_ready() {
             self.tick.as_mut().reset(Instant::now() + self.watchdog.tick());
@@ -147,27 +148,28 @@ impl Child {
         self.sampling = None;
         let sample = sample.ok()?;
         if sample.keeper_is_stopped {
-            self.keeper.order(Order::Resume);
+            self.keeper.send(KeeperCommand::Resume);
         }
-        self.watchdog.judge(sample)
+        self.watchdog.check_sample(sample)
     }
 
-    fn carry_out(&mut self, verdict: Verdict) {
-        match verdict {
-            Verdict::Lingered => self.end(Ending::Lingered, Order::Interrupt),
-            Verdict::TimedOut => self.end(Ending::TimedOut, Order::Interrupt),
-            Verdict::Stalled => self.end(Ending::Stalled, Order::Interrupt),
-            // An interrupted read may pass for an empty answer, and that may mean yes.
-            Verdict::Prompted => {
-                self.end(Ending::Prompted { prompt: self.output.prompt() }, Order::Kill);
+    fn expire(&mut self, expiry: Expiry) {
+        match expiry {
+            Expiry::Lingered => self.end(Ending::Lingered, KeeperCommand::Interrupt),
+            Expiry::TimedOut => self.end(Ending::TimedOut, KeeperCommand::Interrupt),
+            Expiry::Stalled => self.end(Ending::Stalled, KeeperCommand::Interrupt),
+            // Kill without interrupting: an interrupted read can look like an empty answer, which
+            // may mean yes.
+            Expiry::Prompted => {
+                self.end(Ending::Prompted { prompt: self.output.prompt() }, KeeperCommand::Kill);
             }
         }
     }
 
-    fn end(&mut self, ending: Ending, order: Order) {
+    fn end(&mut self, ending: Ending, command: KeeperCommand) {
         if self.ending.is_none() {
             self.ending = Some(ending);
-            self.keeper.order(order);
+            self.keeper.send(command);
         }
     }
 }

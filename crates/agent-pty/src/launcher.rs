@@ -1,4 +1,4 @@
-//! The one way in which children start.
+//! Starting children.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -22,13 +22,13 @@ use crate::{Child, Spawn, SpawnError, Stdout};
 /// Starts children, each under a keeper.
 #[derive(Clone, Debug)]
 pub struct Launcher {
-    /// Every keeper shares this lock, so it outlasts us for just as long as any child does.
+    /// Every keeper inherits this lock, so it stays held while any child lives, even if we die.
     lock: Arc<File>,
 }
 
 impl Launcher {
-    /// Takes `lock_file`, creating it if need be. Returns once its earlier owner has let go or
-    /// died, and each of that one's keepers has ended its tree and gone.
+    /// Locks `lock_file`, creating it if needed. Waits until the previous owner has released it or
+    /// died, and all of that owner's keepers have killed their trees and exited.
     pub async fn open(lock_file: &Path) -> io::Result<Self> {
         let (sender, receiver) = oneshot::channel();
         let path = lock_file.to_owned();
@@ -91,7 +91,7 @@ fn lock(path: &Path) -> io::Result<File> {
 
 fn open_stdin(path: Option<&Path>) -> Result<Stdio, SpawnError> {
     let Some(path) = path else { return Ok(Stdio::null()) };
-    // Opening a fifo would block us, and the child would wait for its end.
+    // Opening a fifo would block us, and the child would wait for EOF.
     let file = path.metadata().and_then(|metadata| match metadata.is_file() {
         true => File::open(path),
         false => Err(io::Error::other("it is not a regular file")),

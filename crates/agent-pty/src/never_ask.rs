@@ -1,9 +1,9 @@
-//! Settings by which the usual tools fail, or take their default, instead of asking.
+//! Environment variables that make common tools fail, or use their default, instead of prompting.
 
 use ralph_model::Environment;
 
-/// Set whatever the user has, since the user's own choice is made for a person at a keyboard.
-const ALWAYS: &[(&str, &str)] = &[
+/// These override the user's values, which are meant for interactive use.
+const OVERRIDES: &[(&str, &str)] = &[
     // Nothing draws on a dumb terminal, or asks it for its colours and waits for the reply.
     ("TERM", "dumb"),
     ("PAGER", "cat"),
@@ -20,7 +20,7 @@ const ALWAYS: &[(&str, &str)] = &[
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GCM_INTERACTIVE", "never"),
     ("GH_PROMPT_DISABLED", "1"),
-    // ssh puts every question to this program, which refuses. Keys in an agent still work.
+    // ssh sends every prompt to this program, which fails. Keys in an ssh-agent still work.
     ("SSH_ASKPASS", "false"),
     ("SSH_ASKPASS_REQUIRE", "force"),
     ("DEBIAN_FRONTEND", "noninteractive"),
@@ -33,21 +33,21 @@ const ALWAYS: &[(&str, &str)] = &[
     ("npm_config_update_notifier", "false"),
 ];
 
-/// These describe the user's own terminal, where a question would go unseen by us.
-const WITHHELD: &[&str] = &["GPG_TTY", "SSH_TTY", "COLUMNS", "LINES"];
+/// Removed because they describe the user's own terminal, where we could not detect a prompt.
+const REMOVED: &[&str] = &["GPG_TTY", "SSH_TTY", "COLUMNS", "LINES"];
 
 /// Sets `env` so that git, ssh, pagers, editors and package managers never wait for a person.
 ///
 /// It consents to nothing on the user's behalf, and leaves `CI` alone, which changes what many
 /// builds and tests do.
 pub fn never_ask(env: &mut Environment) {
-    for &(name, value) in ALWAYS {
+    for &(name, value) in OVERRIDES {
         env.set(name, value);
     }
-    for name in WITHHELD {
+    for name in REMOVED {
         env.remove(name);
     }
-    // A script of the user's may answer by itself, but an editor's opens a dialog.
+    // Keep a user's own askpass script, which may answer unattended. VS Code's opens a dialog.
     if env.has("VSCODE_GIT_ASKPASS_MAIN") {
         env.remove("GIT_ASKPASS");
     }

@@ -1,4 +1,4 @@
-//! What a running child gives.
+//! What a running child yields: output, and then how it ended.
 
 /// What [`Child::next`](crate::Child::next) gives.
 #[derive(Debug, PartialEq, Eq)]
@@ -18,13 +18,13 @@ pub enum Ending {
     Signalled(i32),
     /// By [`Child::stop`](crate::Child::stop).
     Stopped,
-    /// It stayed after [`Child::finished`](crate::Child::finished).
+    /// It did not exit after [`Child::finished`](crate::Child::finished).
     Lingered,
     /// It ran for its whole `timeout`.
     TimedOut,
     /// It made no progress, did no work and had no tool open for its `stall_timeout`.
     Stalled,
-    /// A process waited on the terminal. It was killed unanswered.
+    /// A process waited for terminal input, and was killed without an answer.
     Prompted {
         /// The last line printed before that, without escapes. It may be empty, or hold a secret.
         prompt: String,
@@ -34,7 +34,7 @@ pub enum Ending {
 /// Where some output came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
-    /// Its stdout, where that is apart from its terminal.
+    /// Its stdout, when that is separate from its terminal.
     Stdout,
     /// Its terminal: stderr, `/dev/tty`, and stdout with [`Stdout::Pty`](crate::Stdout::Pty).
     Terminal,

@@ -11,8 +11,9 @@ use crate::tail::{self, Tail};
 
 const CHUNK: usize = 32 * 1024;
 
-/// More than a pipe can hold. What comes beyond it after the tree has gone is a stranger's.
-const MOST_LEFT_OVER: usize = 16 * 1024 * 1024;
+/// The most that is read after the tree has exited. It is more than a pipe holds, so any further
+/// output comes from an unrelated process.
+const MAX_DRAINED_BYTES: usize = 16 * 1024 * 1024;
 
 /// Our non-blocking end of a pipe or a pty.
 pub(crate) trait Reader: AsyncRead + AsFd + Unpin + Send + Sync {}
@@ -20,11 +21,11 @@ pub(crate) trait Reader: AsyncRead + AsFd + Unpin + Send + Sync {}
 impl<T: AsyncRead + AsFd + Unpin + Send + Sync> Reader for T {}
 
 pub(crate) struct Output {
-    /// Those still open, in the order in which they get their next turn.
+    /// The open streams, in round-robin order.
     sources: Vec<(Stream, Box<dyn Reader>)>,
     buffer: Box<[u8]>,
     filled: usize,
-    left_over: usize,
+    drained: usize,
     terminal_tail: Tail,
     stdout_tail: Tail,
 }
@@ -36,7 +37,7 @@ impl Output {
             sources: stdout.into_iter().chain([(Stream::Terminal, terminal)]).collect(),
             buffer: vec![0; CHUNK].into(),
             filled: 0,
-            left_over: 0,
+            drained: 0,
             terminal_tail: Tail::default(),
             stdout_tail: Tail::default(),
         }
@@ -47,7 +48,7 @@ impl Output {
         &self.buffer[..self.filled]
     }
 
-    /// Reads a chunk. The end of a stream says nothing of the child, so it is never reported.
+    /// Reads a chunk. EOF is not reported, as a closed stream does not mean that the child exited.
     pub fn poll_read(&mut self, context: &mut Context<'_>) -> Poll<Stream> {
         let mut index = 0;
         while let Some((_, reader)) = self.sources.get_mut(index) {
@@ -55,7 +56,7 @@ impl Output {
             let poll = Pin::new(reader).poll_read(context, &mut buffer);
             match (poll, buffer.filled().len()) {
                 (Poll::Pending, _) => index += 1,
-                // A pipe ends with nothing, and a pty with an error.
+                // At EOF a pipe reads zero bytes, and a pty returns an error.
                 (Poll::Ready(_), 0) => drop(self.sources.remove(index)),
                 (Poll::Ready(_), length) => return Poll::Ready(self.take(index, length)),
             }
@@ -63,13 +64,14 @@ impl Output {
         Poll::Pending
     }
 
-    /// Reads a chunk of what a tree that has gone left behind. This asks the system, as the
-    /// runtime may not have heard of it yet, and it waits for nobody who may still hold a stream.
-    pub fn read_left_over(&mut self) -> Option<Stream> {
+    /// Reads a chunk of the output that is left after the tree has exited. Uses a direct
+    /// non-blocking read: the runtime may not have seen it become ready, and another process may
+    /// still hold the stream open.
+    pub fn drain(&mut self) -> Option<Stream> {
         while let Some((_, reader)) = self.sources.first() {
             match rustix::io::retry_on_intr(|| rustix::io::read(reader, &mut *self.buffer)) {
-                Ok(length @ 1..) if self.left_over < MOST_LEFT_OVER => {
-                    self.left_over += length;
+                Ok(length @ 1..) if self.drained < MAX_DRAINED_BYTES => {
+                    self.drained += length;
                     return Some(self.take(0, length));
                 }
                 _ => drop(self.sources.remove(0)),

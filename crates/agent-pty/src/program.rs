@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ralph_model::Environment;
 
-/// Where a program is sought when the environment has no `PATH`.
+/// Used when the environment has no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// The file that a shell in `cwd` would run for `program`.

@@ -18,7 +18,7 @@ pub struct Spawn {
     pub cwd: PathBuf,
     /// Its whole environment; nothing is inherited.
     pub env: Environment,
-    /// A finished file to read from; without one, `/dev/null`.
+    /// A complete regular file to read from; without one, `/dev/null`.
     pub stdin: Option<PathBuf>,
     /// Where its stdout goes.
     pub stdout: Stdout,
@@ -27,9 +27,9 @@ pub struct Spawn {
     pub writable: Option<Vec<PathBuf>>,
     /// How long it may run.
     pub timeout: Duration,
-    /// How long it may show no sign of life.
+    /// How long it may show no activity.
     pub stall_timeout: Duration,
-    /// Whether any output is a sign of life, or only [`Child::progress`](crate::Child::progress).
+    /// Whether any output counts as activity, or only [`Child::progress`](crate::Child::progress).
     pub output_is_progress: bool,
 }
 
@@ -61,7 +61,8 @@ pub enum SpawnError {
     Stdin {
         /// The file.
         path: PathBuf,
-        /// What the system said.
+        /// The cause.
+        #[source]
         error: io::Error,
     },
     /// Its writes cannot be confined.
@@ -69,13 +70,14 @@ pub enum SpawnError {
     Containment(String),
     /// The system has no pty or descriptor left.
     #[error("cannot open a terminal: {0}")]
-    Terminal(io::Error),
-    /// The program is there, but the system did not run it.
+    Terminal(#[source] io::Error),
+    /// The program exists, but could not be executed.
     #[error("cannot start {}: {error}{}", .program.display(), hint(.error))]
     Start {
         /// Its full path.
         program: PathBuf,
-        /// What the system said.
+        /// The cause.
+        #[source]
         error: io::Error,
     },
 }

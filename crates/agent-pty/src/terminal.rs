@@ -10,7 +10,7 @@ use rustix::termios::{self, OptionalActions};
 const ROWS: u16 = 40;
 const COLUMNS: u16 = 120;
 
-/// A child's end of a pty, as the system names it. It holds no descriptor.
+/// The path and device number of a child's end of a pty. It holds no descriptor.
 #[derive(Clone, Debug)]
 pub(crate) struct Terminal {
     pub path: CString,

@@ -1,4 +1,4 @@
-//! Native Windows, where no child starts. These let an engine open, and answer its clients.
+//! Native Windows, where no child can start. These types let an engine open and answer clients.
 
 use std::convert::Infallible;
 use std::io;
@@ -26,7 +26,7 @@ impl Launcher {
     }
 }
 
-/// There is none here.
+/// Cannot be constructed on Windows.
 #[derive(Debug)]
 pub struct Child(Infallible);
 

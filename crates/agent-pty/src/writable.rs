@@ -3,24 +3,24 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ralph_model::Environment;
+use ralph_model::{Environment, search_path};
 
-/// A tool's own directory. Only its caches are writable, as its settings and programs lie there too.
+/// A tool's home directory. Only its caches are writable, as it also holds settings and programs.
 struct ToolHome {
-    /// The variable that moves it.
+    /// The variable that overrides its location.
     variable: Option<&'static str>,
-    /// Where it is otherwise, under the user's home.
-    usual: &'static str,
+    /// Its default location, under the user's home.
+    default: &'static str,
     caches: &'static [&'static str],
     lock_files: &'static [&'static str],
 }
 
 const fn tool(
     variable: Option<&'static str>,
-    usual: &'static str,
+    default: &'static str,
     caches: &'static [&'static str],
 ) -> ToolHome {
-    ToolHome { variable, usual, caches, lock_files: &[] }
+    ToolHome { variable, default, caches, lock_files: &[] }
 }
 
 const TOOL_HOMES: &[ToolHome] = &[
@@ -79,12 +79,11 @@ pub fn usual_writable(env: &Environment) -> Vec<PathBuf> {
         _ = fs::create_dir(cache);
     }
     for tool in TOOL_HOMES {
-        let home = tool.variable.and_then(named).or_else(|| at_home(tool.usual));
+        let home = tool.variable.and_then(named).or_else(|| at_home(tool.default));
         caches.extend(home.filter(|home| home.is_dir()).iter().flat_map(|it| tool.prepare(it)));
     }
 
-    let guarded: Vec<PathBuf> = std::env::split_paths(env.get("PATH").unwrap_or_default())
-        .filter(|directory| directory.is_absolute())
+    let guarded: Vec<PathBuf> = search_path::absolute_dirs(env)
         .chain(named("HOME"))
         .chain(named("XDG_CONFIG_HOME").or_else(|| at_home(".config")))
         .map(|path| path.canonicalize().unwrap_or(path))

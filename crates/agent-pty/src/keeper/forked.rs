@@ -1,8 +1,8 @@
 //! The keeper itself: a fork of this process that never calls exec.
 //!
-//! Other threads may have held any lock at the fork, and the keeper soon gives its heap back. So
-//! all that runs here, and in the parts of `os` that it calls, makes plain system calls and
-//! nothing else: no allocation, no lock, no logging, no panic.
+//! Other threads may have held any lock at the fork, and the keeper soon discards its heap. So the
+//! code here, and in the parts of `os` that it calls, may only make plain system calls: no
+//! allocation, no lock, no logging, no panic.
 
 use std::os::fd::{BorrowedFd, RawFd};
 use std::{io, mem, ptr};
@@ -13,29 +13,30 @@ use rustix::process::{self, Pid, Resource, Signal, WaitOptions};
 use super::{Exit, Image};
 use crate::os::{self, Mark, Sandbox};
 
-/// All that a keeper is given. Its descriptors close on exec.
-pub(super) struct Charge {
+/// What a keeper needs. Its descriptors close on exec.
+pub(super) struct KeeperArgs {
     pub image: Image,
     pub sandbox: Option<Sandbox>,
     pub mark: Mark,
-    /// Closed once the child has started; if it did not, the error's number comes first.
+    /// Closed once the child has started. If it failed to start, the errno is written first.
     pub report: RawFd,
-    pub held: Held,
+    pub kept_fds: KeptFds,
 }
 
-/// With the child's end of the terminal, which is stderr, all that a keeper keeps open.
+/// The descriptors that a keeper keeps open, besides stderr, which is the child's terminal.
 #[derive(Clone, Copy)]
-pub(super) struct Held {
-    pub line: RawFd,
-    /// The launcher's lock, by which a later supervisor knows when we are done.
+pub(super) struct KeptFds {
+    pub control: RawFd,
+    /// The launcher's lock, which a later supervisor waits on.
     pub lock: RawFd,
-    /// So that the terminal outlasts the tree: a hang-up would answer a prompt with an empty line.
+    /// Keeps the terminal open until the tree is dead: a hang-up would answer a prompt with an
+    /// empty line.
     pub pty: RawFd,
 }
 
-/// What became of this process's children.
+/// The state of this process's children.
 pub(crate) enum Children {
-    /// This one has died. It is not reaped yet, so its pid and its group are still its own.
+    /// This one has died. It is not reaped yet, so its pid and group id cannot be reused.
     Dead(Pid, Exit),
     AllAlive,
     NoneLeft,
@@ -43,17 +44,19 @@ pub(crate) enum Children {
 
 /// Runs where exec would, in a process that leads the pty's session. It starts the child and stays
 /// as its keeper.
-pub(super) fn run(charge: &Charge) -> ! {
-    let &Charge { ref image, ref sandbox, mark, report, held } = charge;
+pub(super) fn run(args: &KeeperArgs) -> ! {
+    let &KeeperArgs { ref image, ref sandbox, mark, report, kept_fds } = args;
     set_signal_mask(libc::sigfillset);
-    // Neither our handlers nor what our own parent ignored (as `nohup` does) may pass down.
+    // The child must not inherit our handlers, or signals that our parent ignored (as `nohup`
+    // does).
     for signal in 1..32 {
         // SAFETY: the default action involves no code of ours.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }
-    // Before there is a child that could stop us while we hold what others wait on.
+    // Close these before starting the child, which could stop us while we hold descriptors that
+    // other processes wait on.
     let rules = sandbox.as_ref().map_or(report, Sandbox::descriptor);
-    close_all_but([0, 1, 2, held.line, held.lock, held.pty, report, rules]);
+    close_all_but([0, 1, 2, kept_fds.control, kept_fds.lock, kept_fds.pty, report, rules]);
 
     let become_child = || match prepare_child(mark, sandbox.as_ref()) {
         Ok(()) => image.exec(),
@@ -62,21 +65,21 @@ pub(super) fn run(charge: &Charge) -> ! {
     // SAFETY: this process has one thread and no signal handler, and `become_child` makes only
     // system calls.
     match os::become_keeper().and_then(|()| unsafe { os::start_child(&become_child) }) {
-        Ok(child) => keep(child, held.line, held.lock, held.pty),
+        Ok(child) => keep(child, kept_fds.control, kept_fds.lock, kept_fds.pty),
         Err(error) => {
             let number = error.raw_os_error().unwrap_or(libc::EINVAL);
             // SAFETY: it was just kept open.
             _ = rustix::io::write(unsafe { BorrowedFd::borrow_raw(report) }, &number.to_ne_bytes());
-            exit(held.pty, true)
+            exit(kept_fds.pty, true)
         }
     }
 }
 
 fn prepare_child(mark: Mark, sandbox: Option<&Sandbox>) -> io::Result<()> {
-    // In a group of its own, what it sends to its group does not reach the keeper.
+    // Use a new process group, so that signals the child sends to its group miss the keeper.
     process::setpgid(None, None)?;
     rustix::termios::tcsetpgrp(rustix::stdio::stderr(), process::getpid())?;
-    mark.bear();
+    mark.apply();
     if let Some(sandbox) = sandbox {
         sandbox.enter()?;
     }
@@ -84,46 +87,46 @@ fn prepare_child(mark: Mark, sandbox: Option<&Sandbox>) -> io::Result<()> {
     Ok(())
 }
 
-/// All that it needs must lie in its own frame when the memory goes. So it is never inlined, and
-/// takes plain numbers: a struct may be passed as a pointer into the heap.
+/// Everything that this needs must be in its own stack frame when the memory is discarded. So it is
+/// never inlined, and takes plain numbers: a struct may be passed as a pointer into the heap.
 #[inline(never)]
-fn keep(child: Pid, line: RawFd, lock: RawFd, pty: RawFd) -> ! {
-    close_all_but([libc::STDERR_FILENO, line, lock, pty]);
+fn keep(child: Pid, control: RawFd, lock: RawFd, pty: RawFd) -> ! {
+    close_all_but([libc::STDERR_FILENO, control, lock, pty]);
     _ = process::chdir(c"/");
     // SAFETY: it was just kept open, and nothing closes it.
-    let line = unsafe { BorrowedFd::borrow_raw(line) };
-    let events = os::Events::new(line);
+    let control = unsafe { BorrowedFd::borrow_raw(control) };
+    let events = os::Events::new(control);
     // SAFETY: from here on only this frame and those below it are used, and it never returns.
-    unsafe { os::shed_memory() };
+    unsafe { os::discard_memory() };
 
-    let is_clear = events.is_ok_and(|events| {
-        watch(child, line, &events);
+    let tree_is_dead = events.is_ok_and(|events| {
+        watch(child, control, &events);
         os::end_tree(child, &events)
     });
-    exit(pty, is_clear)
+    exit(pty, tree_is_dead)
 }
 
-/// Its exit code says whether the whole tree has gone.
-fn exit(pty: RawFd, is_clear: bool) -> ! {
+/// Exits with 0 if the whole tree is dead.
+fn exit(pty: RawFd, tree_is_dead: bool) -> ! {
     // On some systems the terminal's last close waits for a reader while this end is open.
     close(pty);
     // SAFETY: this runs no destructor and no exit handler.
-    unsafe { libc::_exit(i32::from(!is_clear)) }
+    unsafe { libc::_exit(i32::from(!tree_is_dead)) }
 }
 
-/// Reaps orphans until the child dies or the line ends. It leaves the child unreaped.
-fn watch(child: Pid, line: BorrowedFd<'_>, events: &os::Events<'_>) {
+/// Reaps orphans until the child dies or the control socket closes. The child is left unreaped.
+fn watch(child: Pid, control: BorrowedFd<'_>, events: &os::Events<'_>) {
     loop {
         match children() {
             Children::Dead(pid, exit) if pid == child => {
-                _ = rustix::io::write(line, &exit.to_bytes());
+                _ = rustix::io::write(control, &exit.to_bytes());
                 return;
             }
             Children::Dead(orphan, _) => reap(orphan),
             Children::AllAlive => events.wait(),
             Children::NoneLeft => return,
         }
-        match rustix::io::read(line, &mut [0]) {
+        match rustix::io::read(control, &mut [0]) {
             Ok(1) => interrupt(child),
             Err(Errno::AGAIN | Errno::INTR) => {}
             _ => return,
@@ -131,7 +134,7 @@ fn watch(child: Pid, line: BorrowedFd<'_>, events: &os::Events<'_>) {
     }
 }
 
-/// As Ctrl-C would. A stopped child is woken to hear it.
+/// Sends SIGINT as Ctrl-C would, and SIGCONT so that a stopped child handles it.
 fn interrupt(child: Pid) {
     for signal in [Signal::INT, Signal::CONT] {
         if process::kill_process_group(child, signal).is_err() {
@@ -188,8 +191,9 @@ fn close(descriptor: RawFd) {
     unsafe { libc::close(descriptor) };
 }
 
-/// Where a system that cannot close a range stops trying one by one.
+/// The upper bound for closing descriptors one by one, on a system without `close_range`.
 fn descriptor_limit() -> RawFd {
-    const HIGHEST: u64 = 1 << 14;
-    process::getrlimit(Resource::Nofile).current.unwrap_or(HIGHEST).min(HIGHEST) as RawFd
+    const MAX_DESCRIPTOR: u64 = 1 << 14;
+    process::getrlimit(Resource::Nofile).current.unwrap_or(MAX_DESCRIPTOR).min(MAX_DESCRIPTOR)
+        as RawFd
 }

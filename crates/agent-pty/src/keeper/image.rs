@@ -8,10 +8,10 @@ use crate::Spawn;
 
 pub(crate) struct Image {
     path: CString,
-    arguments: List,
+    arguments: CStringArray,
     /// For a script with no `#!` line, which a shell would run too.
-    shell_arguments: List,
-    environment: List,
+    shell_arguments: CStringArray,
+    environment: CStringArray,
 }
 
 impl Image {
@@ -26,9 +26,9 @@ impl Image {
         let variables = variables.chain([("PWD", cwd.as_os_str())]);
         Ok(Self {
             path: c_string(&[path.as_ref()])?,
-            arguments: List::new([name].into_iter().chain(arguments()))?,
-            shell_arguments: List::new(shell.into_iter().chain(arguments()))?,
-            environment: List::new(
+            arguments: CStringArray::new([name].into_iter().chain(arguments()))?,
+            shell_arguments: CStringArray::new(shell.into_iter().chain(arguments()))?,
+            environment: CStringArray::new(
                 variables.map(|(name, value)| c_string(&[name.as_ref(), "=".as_ref(), value])),
             )?,
         })
@@ -36,7 +36,7 @@ impl Image {
 
     /// Returns only if it fails. Runs after the fork.
     pub fn exec(&self) -> io::Error {
-        let exec = |path, arguments: &List| {
+        let exec = |path, arguments: &CStringArray| {
             // SAFETY: the path is a C string, and both lists are C strings up to a null.
             unsafe {
                 libc::execve(path, arguments.pointers.as_ptr(), self.environment.pointers.as_ptr())
@@ -57,17 +57,17 @@ fn c_string(parts: &[&OsStr]) -> io::Result<CString> {
 }
 
 /// Strings, and the null-terminated array of pointers to them that exec takes.
-struct List {
+struct CStringArray {
     pointers: Vec<*const c_char>,
     _strings: Vec<CString>,
 }
 
 // SAFETY: it points only to strings that it owns and never changes.
-unsafe impl Send for List {}
+unsafe impl Send for CStringArray {}
 // SAFETY: as above.
-unsafe impl Sync for List {}
+unsafe impl Sync for CStringArray {}
 
-impl List {
+impl CStringArray {
     fn new(strings: impl Iterator<Item = io::Result<CString>>) -> io::Result<Self> {
         let strings: Vec<CString> = strings.collect::<io::Result<_>>()?;
         let pointers = strings.iter().map(|it| it.as_ptr()).chain([ptr::null()]).collect();

@@ -1,7 +1,7 @@
-//! Our side of a keeper: starting it, giving it orders, and doing its job if it is killed.
+//! The supervisor's side of a keeper: starting it, sending it commands, and cleaning up if it dies.
 //!
-//! A socket, the line, joins us to it. A byte from us means "interrupt the child", and the end of
-//! the line, by our choice or our death, means "kill them all". It sends back the child's exit.
+//! A control socket connects the two. A byte from us means "interrupt the child". EOF, whether we
+//! closed the socket or died, means "kill the tree". The keeper sends back the child's exit status.
 
 pub(crate) mod forked;
 mod image;
@@ -22,16 +22,16 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use self::forked::{Charge, Held};
+use self::forked::{KeeperArgs, KeptFds};
 pub(crate) use self::image::Image;
 use crate::os::{Mark, Sandbox};
 use crate::terminal::into_io;
 
-/// How long an interrupted child has to leave by itself.
-const GRACE: Duration = Duration::from_secs(3);
+/// How long an interrupted child has to exit.
+const INTERRUPT_GRACE: Duration = Duration::from_secs(3);
 
-/// How long a keeper has to end its tree before we do it ourselves.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long a keeper has to kill its tree before we do it ourselves.
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How the child itself ended.
 #[derive(Clone, Copy)]
@@ -56,10 +56,10 @@ impl Exit {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Order {
-    /// Wake up: somebody has stopped the keeper.
+pub(crate) enum KeeperCommand {
+    /// Send SIGCONT, because the keeper was stopped.
     Resume,
-    /// Interrupt the child, and kill the tree after a grace.
+    /// Interrupt the child, and kill the tree after a grace period.
     Interrupt,
     /// Kill the tree now.
     Kill,
@@ -67,10 +67,10 @@ pub(crate) enum Order {
 
 pub(crate) struct Keeper {
     pid: Pid,
-    line: Arc<UnixStream>,
-    orders: mpsc::UnboundedSender<Order>,
-    /// Outlives this handle, to see the end through.
-    attendant: JoinHandle<Exit>,
+    control: Arc<UnixStream>,
+    commands: mpsc::UnboundedSender<KeeperCommand>,
+    /// Outlives this handle, so that the tree is cleaned up after a drop.
+    monitor: JoinHandle<Exit>,
 }
 
 impl Keeper {
@@ -84,26 +84,29 @@ impl Keeper {
         lock: BorrowedFd<'_>,
         sandbox: Option<Sandbox>,
     ) -> io::Result<Self> {
-        let (line, their_line) = UnixStream::pair()?;
-        let their_line = their_line.into_std()?;
+        let (control, their_control) = UnixStream::pair()?;
+        let their_control = their_control.into_std()?;
         let (report, their_report) = io::pipe()?;
         let mark = Mark::new();
-        let held =
-            Held { line: their_line.as_raw_fd(), lock: lock.as_raw_fd(), pty: pty.as_raw_fd() };
-        let charge = Charge { image, sandbox, mark, report: their_report.as_raw_fd(), held };
+        let kept_fds = KeptFds {
+            control: their_control.as_raw_fd(),
+            lock: lock.as_raw_fd(),
+            pty: pty.as_raw_fd(),
+        };
+        let args = KeeperArgs { image, sandbox, mark, report: their_report.as_raw_fd(), kept_fds };
         // SAFETY: `run` allocates nothing and takes no lock, and the descriptors that it is given
         // stay open until `spawn` has returned.
-        let command = unsafe { command.pre_exec(move || forked::run(&charge)) };
+        let command = unsafe { command.pre_exec(move || forked::run(&args)) };
         let process = command.spawn(pts).map_err(into_io)?;
         let pid = process.id().and_then(|id| Pid::from_raw(id as i32));
         let pid = pid.ok_or(io::ErrorKind::NotFound)?;
         drop(their_report);
         let started = await_start(&report, pid);
 
-        let line = Arc::new(line);
-        let (orders, inbox) = mpsc::unbounded_channel();
-        let attendant = Attendant { process, pid, line: Arc::clone(&line), mark };
-        let keeper = Self { pid, line, orders, attendant: tokio::spawn(attendant.attend(inbox)) };
+        let control = Arc::new(control);
+        let (commands, inbox) = mpsc::unbounded_channel();
+        let monitor = Monitor { process, pid, control: Arc::clone(&control), mark };
+        let keeper = Self { pid, control, commands, monitor: tokio::spawn(monitor.run(inbox)) };
         started.map(|()| keeper)
     }
 
@@ -111,21 +114,21 @@ impl Keeper {
         self.pid
     }
 
-    pub fn order(&self, order: Order) {
-        // With nobody left to hear it, the tree has gone already.
-        _ = self.orders.send(order);
+    pub fn send(&self, command: KeeperCommand) {
+        // If the monitor has finished, the tree is already dead.
+        _ = self.commands.send(command);
     }
 
-    /// Ready, once only, when the whole tree and the keeper have gone.
-    pub fn poll_gone(&mut self, context: &mut Context<'_>) -> Poll<Exit> {
-        Pin::new(&mut self.attendant).poll(context).map(|exit| exit.unwrap_or(Exit::KILLED))
+    /// Ready, only once, when the whole tree and the keeper have exited.
+    pub fn poll_exit(&mut self, context: &mut Context<'_>) -> Poll<Exit> {
+        Pin::new(&mut self.monitor).poll(context).map(|exit| exit.unwrap_or(Exit::KILLED))
     }
 }
 
 /// Blocks for the moment that it takes the child to reach exec, as any spawn does.
 fn await_start(report: &PipeReader, keeper: Pid) -> io::Result<()> {
-    const LOOK_AGAIN: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
-    while poll(&mut [PollFd::new(report, PollFlags::IN)], Some(&LOOK_AGAIN)) != Ok(1) {
+    const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
+    while poll(&mut [PollFd::new(report, PollFlags::IN)], Some(&POLL_INTERVAL)) != Ok(1) {
         // A child that has stopped its keeper has certainly started.
         let stopped = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         if let Ok(Some(_)) = rustix::process::waitid(WaitId::Pid(keeper), stopped) {
@@ -140,44 +143,44 @@ fn await_start(report: &PipeReader, keeper: Pid) -> io::Result<()> {
 }
 
 impl Drop for Keeper {
-    /// The attendant would do this too, but only if the runtime goes on running.
+    /// The monitor would do this too, but only if the runtime keeps running.
     fn drop(&mut self) {
-        hang_up(&self.line);
+        hang_up(&self.control);
     }
 }
 
-/// Owns the keeper's process. Until it reaps that, the pid can be nobody else's.
-struct Attendant {
+/// Owns the keeper's process. The pid cannot be reused until this reaps it.
+struct Monitor {
     process: tokio::process::Child,
     pid: Pid,
-    line: Arc<UnixStream>,
+    control: Arc<UnixStream>,
     mark: Mark,
 }
 
-impl Attendant {
-    async fn attend(mut self, inbox: mpsc::UnboundedReceiver<Order>) -> Exit {
+impl Monitor {
+    async fn run(mut self, inbox: mpsc::UnboundedReceiver<KeeperCommand>) -> Exit {
         let exit = tokio::select! {
             biased;
             exit = self.read_exit() => exit,
-            () = self.pass_on(inbox) => None,
+            () = self.forward_commands(inbox) => None,
         };
         self.resume();
-        let status = timeout(PATIENCE, self.process.wait()).await;
+        let status = timeout(KILL_TIMEOUT, self.process.wait()).await;
         if !matches!(status, Ok(Ok(status)) if status.success()) {
             tracing::warn!(?status, "a keeper did not end its tree; ending it from here");
             let (mark, pid) = (self.mark, self.pid);
-            _ = tokio::task::spawn_blocking(move || mark.kill_bearers(pid)).await;
+            _ = tokio::task::spawn_blocking(move || mark.kill_marked(pid)).await;
             _ = self.process.kill().await;
         }
         exit.unwrap_or(Exit::KILLED)
     }
 
-    /// Nothing, if the keeper went without a word.
+    /// `None` if the keeper closed the socket without reporting an exit status.
     async fn read_exit(&self) -> Option<Exit> {
         let mut bytes = [0; 2];
         loop {
-            self.line.readable().await.ok()?;
-            match self.line.try_read(&mut bytes) {
+            self.control.readable().await.ok()?;
+            match self.control.try_read(&mut bytes) {
                 Ok(2) => return Some(Exit::from_bytes(bytes)),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 _ => return None,
@@ -185,20 +188,20 @@ impl Attendant {
         }
     }
 
-    /// Passes orders on, and returns after the one to kill.
-    async fn pass_on(&self, mut inbox: mpsc::UnboundedReceiver<Order>) {
-        let mut order = Order::Resume;
-        while order == Order::Resume {
-            order = inbox.recv().await.unwrap_or(Order::Kill);
+    /// Forwards commands to the keeper, and returns once it has been told to kill the tree.
+    async fn forward_commands(&self, mut inbox: mpsc::UnboundedReceiver<KeeperCommand>) {
+        let mut command = KeeperCommand::Resume;
+        while command == KeeperCommand::Resume {
+            command = inbox.recv().await.unwrap_or(KeeperCommand::Kill);
             self.resume();
         }
-        if order == Order::Interrupt {
+        if command == KeeperCommand::Interrupt {
             // Sent this way, it raises no SIGPIPE if the keeper has gone.
-            if self.line.writable().await.and_then(|()| self.line.try_write(&[0])).is_ok() {
-                _ = timeout(GRACE, inbox.recv()).await;
+            if self.control.writable().await.and_then(|()| self.control.try_write(&[0])).is_ok() {
+                _ = timeout(INTERRUPT_GRACE, inbox.recv()).await;
             }
         }
-        hang_up(&self.line);
+        hang_up(&self.control);
     }
 
     fn resume(&self) {
@@ -206,6 +209,6 @@ impl Attendant {
     }
 }
 
-fn hang_up(line: &UnixStream) {
-    _ = rustix::net::shutdown(line, Shutdown::Write);
+fn hang_up(control: &UnixStream) {
+    _ = rustix::net::shutdown(control, Shutdown::Write);
 }

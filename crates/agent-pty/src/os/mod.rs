@@ -1,4 +1,4 @@
-//! What differs between Linux and macOS. Each gives the same names.
+//! What differs between Linux and macOS. Both modules export the same names.
 
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
@@ -8,7 +8,7 @@ mod system;
 mod system;
 
 pub(crate) use system::{
-    Events, Mark, Sandbox, become_keeper, close_range, end_tree, sample, shed_memory,
+    Events, Mark, Sandbox, become_keeper, close_range, discard_memory, end_tree, sample,
     sleep_inhibitor, start_child,
 };
 #[cfg(test)]

@@ -5,21 +5,21 @@ use std::io::Read;
 
 use ralph_model::Environment;
 
-use super::Site;
+use super::Fixture;
 use crate::{AwakeGuard, Ending, Spawn, Stdout, never_ask, usual_writable};
 
 #[tokio::test]
 async fn git_neither_pages_nor_edits_nor_asks() {
-    let site = Site::new().await;
+    let fixture = Fixture::new().await;
     let script = "git init -q; git config user.name A; git config user.email a@example.com
         git config core.editor 'cat /dev/tty'; git config core.pager 'cat /dev/tty'
         git commit -q --allow-empty -e -m subject && git log --format=%s
         printf 'protocol=https\\nhost=example.invalid\\n' | git credential fill";
-    let mut spawn = Spawn { stdout: Stdout::Pty, ..site.sh(script) };
+    let mut spawn = Spawn { stdout: Stdout::Pty, ..fixture.sh(script) };
     spawn.env.set("GIT_CONFIG_NOSYSTEM", "1");
     spawn.env.set("SSH_ASKPASS", "cat");
     never_ask(&mut spawn.env);
-    let (ending, run) = site.run(spawn).await;
+    let (ending, run) = fixture.run(spawn).await;
     assert_eq!(ending, Ending::Exited(128));
     assert!(run.terminal().contains("subject\r\n"), "{}", run.terminal());
     assert!(run.terminal().contains("terminal prompts disabled"), "{}", run.terminal());
@@ -61,10 +61,13 @@ fn caches_are_writable_but_not_programs_or_settings() {
 
 #[tokio::test]
 async fn the_inhibitor_runs_until_the_guard_is_dropped() {
-    let site = Site::new().await;
-    let fifo = site.gate().await.0;
+    let fixture = Fixture::new().await;
+    let fifo = fixture.gate().await.0;
     let script = r#"exec >"$0"; echo held; "$1"; echo released"#;
-    let guard = AwakeGuard::by(&["sh", "-c", script, fifo.to_str().unwrap()], &site.sh("").env);
+    let guard = AwakeGuard::with_inhibitor(
+        &["sh", "-c", script, fifo.to_str().unwrap()],
+        &fixture.sh("").env,
+    );
     let mut said = File::open(&fifo).unwrap();
     said.read_exact(&mut [0; "held\n".len()]).unwrap();
     drop(guard);

@@ -18,12 +18,12 @@ use crate::{Child, Ending, Launcher, Next, Spawn, Stdout, Stream};
 const NEVER: Duration = Duration::from_secs(600);
 
 /// A directory to work in, and a launcher.
-struct Site {
+struct Fixture {
     directory: TempDir,
     launcher: Launcher,
 }
 
-impl Site {
+impl Fixture {
     async fn new() -> Self {
         let directory = TempDir::new().unwrap();
         let launcher = Launcher::open(&directory.path().join("lock")).await.unwrap();

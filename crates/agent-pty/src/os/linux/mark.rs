@@ -13,8 +13,8 @@ use rustix::process::{self, Pid, PidfdFlags, Resource, Rlimit, Signal};
 
 use super::tree;
 
-/// A process that is stuck in the kernel dies when it comes out; nobody waits that long.
-const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
+/// A process that is stuck in the kernel dies only when it returns, which we do not wait for.
+const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Mark(u64);
@@ -25,29 +25,29 @@ impl Mark {
         Self(RandomState::new().hash_one(()) >> 2 | 1 << 62)
     }
 
-    /// Marks this process, and has it die with its keeper. Runs between fork and exec.
-    pub fn bear(self) {
+    /// Marks this process, and makes it die with its keeper. Runs between fork and exec.
+    pub fn apply(self) {
         let maximum = process::getrlimit(Resource::Locks).maximum;
         _ = process::setrlimit(Resource::Locks, Rlimit { current: Some(self.0), maximum });
         _ = process::set_parent_process_death_signal(Some(Signal::KILL));
     }
 
     /// Kills every process with this mark, and waits for them.
-    pub fn kill_bearers(self, _keeper: Pid) {
+    pub fn kill_marked(self, _keeper: Pid) {
         let started = Instant::now();
-        while started.elapsed() < GIVE_UP_AFTER {
-            let killed = tree::numbered("/proc").filter_map(|pid| self.kill(pid));
+        while started.elapsed() < KILL_TIMEOUT {
+            let killed = tree::pids_in("/proc").filter_map(|pid| self.kill(pid));
             let Some(last) = killed.last() else { return };
-            has_gone(&last, Timespec { tv_sec: 1, tv_nsec: 0 });
+            has_exited(&last, Timespec { tv_sec: 1, tv_nsec: 0 });
         }
         tracing::warn!("some processes of a worker could not be ended");
     }
 
-    /// A handle on `pid`, if it bore the mark and had not yet gone.
+    /// Kills `pid` and returns its pidfd, if it has the mark and is still alive.
     fn kill(self, pid: Pid) -> Option<OwnedFd> {
-        // Taken before the look, so that the signal cannot reach a later owner of the number.
+        // Open the pidfd before checking the mark, so that the signal cannot reach a reused pid.
         let handle = process::pidfd_open(pid, PidfdFlags::empty()).ok()?;
-        if !self.is_on(pid) || has_gone(&handle, Timespec::default()) {
+        if !self.is_on(pid) || has_exited(&handle, Timespec::default()) {
             return None;
         }
         process::pidfd_send_signal(&handle, Signal::KILL).ok().map(|()| handle)
@@ -63,6 +63,6 @@ impl Mark {
     }
 }
 
-fn has_gone(process: &OwnedFd, patience: Timespec) -> bool {
-    poll(&mut [PollFd::new(process, PollFlags::IN)], Some(&patience)) == Ok(1)
+fn has_exited(process: &OwnedFd, timeout: Timespec) -> bool {
+    poll(&mut [PollFd::new(process, PollFlags::IN)], Some(&timeout)) == Ok(1)
 }

@@ -1,25 +1,25 @@
-//! Giving back the keeper's copy of the supervisor's memory.
+//! Discarding the keeper's copy of the supervisor's memory.
 //!
-//! A fork shares its parent's pages only until the parent writes to them. Without this, each
-//! keeper would come to own a whole old heap.
+//! A fork shares its parent's pages only until the parent writes to them. Without this, each keeper
+//! would end up with a private copy of the whole heap.
 
 use std::ops::Range;
 use std::{ptr, str};
 
-use super::keeping::for_each_piece;
+use super::keeper::for_each_record;
 
 /// What is kept on either side of an address that is still in use. A multiple of any page size.
 const MARGIN: usize = 64 * 1024;
 
-/// Empties the heaps and the stacks, but for the surroundings of the caller's frame and of the
-/// thread's own block. The statics of the program and its libraries stay.
+/// Discards the heaps and the stacks, except around the caller's frame and the thread's control
+/// block. The statics of the program and its libraries stay.
 ///
 /// # Safety
 ///
 /// The process must have one thread, and may afterwards use neither the heap nor any frame above
 /// the caller's.
 #[inline(never)]
-pub(crate) unsafe fn shed_memory() {
+pub(crate) unsafe fn discard_memory() {
     let frame = 0_u8;
     // SAFETY: both calls only work out an address.
     let (thread, errno) = unsafe { (libc::pthread_self() as usize, libc::__errno_location()) };
@@ -30,18 +30,19 @@ pub(crate) unsafe fn shed_memory() {
     kept.sort_unstable_by_key(|range| range.start);
 
     let mut end_of_statics = 0;
-    for_each_piece(c"/proc/self/maps", b'\n', |line| match Mapping::parse(line) {
+    for_each_record(c"/proc/self/maps", b'\n', |line| match Mapping::parse(line) {
         Some(Mapping { range, has_file: true }) => end_of_statics = range.end,
-        // What follows a file's writable part is its zeroed statics, unless it is the heap.
+        // An anonymous mapping right after a file's writable one is its `.bss`, unless it is the
+        // heap.
         Some(Mapping { range, .. }) if range.start != end_of_statics || line.ends_with(b"]") => {
             let mut start = range.start;
             for kept in &kept {
                 // SAFETY: the caller has no more use for anything outside `kept`.
-                unsafe { empty(start..kept.start.min(range.end)) };
+                unsafe { discard(start..kept.start.min(range.end)) };
                 start = start.max(kept.end);
             }
             // SAFETY: as above.
-            unsafe { empty(start..range.end) };
+            unsafe { discard(start..range.end) };
         }
         _ => {}
     });
@@ -50,10 +51,10 @@ pub(crate) unsafe fn shed_memory() {
 /// # Safety
 ///
 /// Nothing may depend on what is in `range`, which reads as zeroes afterwards.
-unsafe fn empty(range: Range<usize>) {
+unsafe fn discard(range: Range<usize>) {
     if !range.is_empty() {
         let start = ptr::without_provenance_mut(range.start);
-        // SAFETY: by this function's own terms.
+        // SAFETY: the caller guarantees that nothing uses the range.
         unsafe { libc::madvise(start, range.len(), libc::MADV_DONTNEED) };
     }
 }

@@ -1,6 +1,6 @@
 //! Linux: a subreaper, `/proc` and Landlock.
 
-mod keeping;
+mod keeper;
 mod mark;
 mod memory;
 mod sandbox;
@@ -9,15 +9,15 @@ mod waiting;
 
 use std::path::Path;
 
-pub(crate) use keeping::{Events, become_keeper, close_range, end_tree, start_child};
+pub(crate) use keeper::{Events, become_keeper, close_range, end_tree, start_child};
 pub(crate) use mark::Mark;
-pub(crate) use memory::shed_memory;
+pub(crate) use memory::discard_memory;
 pub(crate) use sandbox::Sandbox;
 pub(crate) use tree::sample;
 #[cfg(test)]
-pub(crate) use {keeping::kill_children_by_search, waiting::has_blocked_reader};
+pub(crate) use {keeper::kill_children_by_search, waiting::has_blocked_reader};
 
-/// The command that holds off idle sleep while the command after it runs.
+/// The command that prevents idle sleep while the command after it runs.
 pub(crate) fn sleep_inhibitor() -> Option<&'static [&'static str]> {
     let command = &["systemd-inhibit", "--what=idle", "--who=Ralph", "--why=A plan is running"];
     Path::new("/run/systemd/system").exists().then_some(command)

@@ -1,4 +1,4 @@
-//! Looking at a keeper's tree through `/proc`. Any process may vanish meanwhile.
+//! Sampling a keeper's process tree through `/proc`. Any process may exit meanwhile.
 
 use std::fs;
 use std::path::Path;
@@ -10,8 +10,8 @@ use super::waiting::Inspection;
 use crate::terminal::Terminal;
 use crate::watchdog::Sample;
 
-/// Bounds the cost of one look at a fork bomb.
-const MOST_THREADS: usize = 8192;
+/// Bounds the cost of sampling a fork bomb.
+const MAX_THREADS: usize = 8192;
 
 /// The part of a `stat` file that matters here.
 pub(super) struct Stat {
@@ -21,7 +21,7 @@ pub(super) struct Stat {
     pub terminal: u64,
     /// Its own time and that of the children that it has reaped, in clock ticks.
     cpu: u64,
-    /// What stopped it, until its parent asks.
+    /// The signal that stopped it, until its parent waits for it.
     pub stop_signal: i32,
 }
 
@@ -32,7 +32,7 @@ impl Stat {
         // The name may hold anything, brackets too.
         let (_, rest) = text.rsplit_once(')')?;
         let fields: Vec<&str> = rest.split_ascii_whitespace().collect();
-        // By the numbers of proc_pid_stat(5).
+        // Fields are numbered as in proc_pid_stat(5).
         let field = |number: usize| fields.get(number - 3)?.parse::<i64>().ok();
         Some(Self {
             state: fields.first()?.chars().next()?,
@@ -48,46 +48,48 @@ impl Stat {
 pub(crate) fn sample(keeper: Pid, terminals: &[Terminal]) -> Sample {
     let mut sample = Sample::default();
     let mut inspection = Inspection::new(terminals);
-    let family = Family::new();
+    let finder = ChildFinder::new();
     let (mut ticks, mut threads) = (0, 0);
     let mut pending = vec![keeper];
-    while let Some(pid) = pending.pop().filter(|_| threads < MOST_THREADS) {
+    while threads < MAX_THREADS
+        && let Some(pid) = pending.pop()
+    {
         let Some(process) = Stat::read(&format!("/proc/{pid}")) else { continue };
         ticks += process.cpu;
-        family.add_children_of_process(pid, &mut pending);
-        for id in numbered(&format!("/proc/{pid}/task")) {
+        finder.add_children_of_process(pid, &mut pending);
+        for id in pids_in(&format!("/proc/{pid}/task")) {
             threads += 1;
             let directory = format!("/proc/{pid}/task/{id}");
-            family.add_children_of_thread(&directory, &mut pending);
+            finder.add_children_of_thread(&directory, &mut pending);
             let Some(thread) = Stat::read(&directory) else { continue };
             match thread.state {
                 state if pid == keeper => sample.keeper_is_stopped = state == 'T',
                 'R' | 'D' => sample.runnable = true,
-                'S' | 'T' => inspection.look_at(&directory, &thread),
+                'S' | 'T' => inspection.inspect(&directory, &thread),
                 _ => {}
             }
         }
     }
     sample.cpu = Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second());
-    sample.waits_on_terminal = inspection.found_a_wait();
+    sample.waits_on_terminal = inspection.found_waiter();
     sample
 }
 
-/// Who is whose child.
-enum Family {
+/// How to find a process's children.
+enum ChildFinder {
     /// The kernel lists each thread's children.
     Listed,
-    /// It was built without that; here is every process, with its parent.
+    /// The kernel has no such list, so this holds every process with its parent.
     Searched(Vec<(Pid, Pid)>),
 }
 
-impl Family {
+impl ChildFinder {
     fn new() -> Self {
         if Path::new("/proc/thread-self/children").exists() {
             return Self::Listed;
         }
         let with_parent = |pid| Some((pid, Stat::read(&format!("/proc/{pid}"))?.parent?));
-        Self::Searched(numbered("/proc").filter_map(with_parent).collect())
+        Self::Searched(pids_in("/proc").filter_map(with_parent).collect())
     }
 
     fn add_children_of_process(&self, pid: Pid, children: &mut Vec<Pid>) {
@@ -105,7 +107,7 @@ impl Family {
 }
 
 /// The processes or threads in a directory of `/proc`.
-pub(super) fn numbered(directory: &str) -> impl Iterator<Item = Pid> + use<> {
+pub(super) fn pids_in(directory: &str) -> impl Iterator<Item = Pid> + use<> {
     let entries = fs::read_dir(directory).into_iter().flatten().map_while(Result::ok);
     entries.filter_map(|entry| parse_pid(entry.file_name().to_str()?))
 }

@@ -12,48 +12,48 @@ use rustix::termios::{self, LocalModes};
 use super::tree::Stat;
 use crate::terminal::Terminal;
 
-/// How many of the descriptors in one wait are looked at.
-const MOST_DESCRIPTORS: usize = 1024;
+/// How many descriptors of one wait are checked.
+const MAX_DESCRIPTORS: usize = 1024;
 
 /// `/dev/tty`, which stands for the controlling terminal of whoever opens it.
 const DEV_TTY: u64 = libc::makedev(5, 0);
 
-/// One look at the threads of a tree.
+/// One pass over the threads of a tree.
 pub(super) struct Inspection<'a> {
     terminals: &'a [Terminal],
     found: bool,
     /// The kernel hid a thread's system call, as it does for `sudo`.
-    met_a_hidden_one: bool,
+    saw_hidden_syscall: bool,
 }
 
 impl<'a> Inspection<'a> {
     pub fn new(terminals: &'a [Terminal]) -> Self {
-        Self { terminals, found: false, met_a_hidden_one: false }
+        Self { terminals, found: false, saw_hidden_syscall: false }
     }
 
-    /// Looks at a sleeping or stopped thread, by its directory in `/proc`.
-    pub fn look_at(&mut self, directory: &str, stat: &Stat) {
+    /// Inspects a sleeping or stopped thread, given its directory in `/proc`.
+    pub fn inspect(&mut self, directory: &str, stat: &Stat) {
         let thread = Thread { directory, stat, terminals: self.terminals };
         self.found |= thread.was_stopped_by_the_terminal();
         match fs::read_to_string(format!("{directory}/syscall")) {
             Ok(call) => self.found |= thread.waits_in(&call).unwrap_or(false),
-            Err(_) => self.met_a_hidden_one = true,
+            Err(_) => self.saw_hidden_syscall = true,
         }
     }
 
-    pub fn found_a_wait(&self) -> bool {
-        self.found || self.met_a_hidden_one && self.terminals.iter().any(has_blocked_reader)
+    pub fn found_waiter(&self) -> bool {
+        self.found || self.saw_hidden_syscall && self.terminals.iter().any(has_blocked_reader)
     }
 }
 
-/// A terminal lets one reader in at a time, so even a read of no bytes is turned away while
-/// another is waiting.
+/// A terminal serves one reader at a time, so even an empty read fails with `EAGAIN` while another
+/// reader is blocked.
 pub(crate) fn has_blocked_reader(terminal: &Terminal) -> bool {
     open(terminal).is_some_and(|it| rustix::io::read(it, &mut [0_u8; 0]) == Err(Errno::AGAIN))
 }
 
-/// Whether somebody has set the terminal up for a password or for single keys.
-fn is_set_for_asking(terminal: &Terminal) -> bool {
+/// Whether echo or canonical mode is off, as for a password or a single-key prompt.
+fn is_in_prompt_mode(terminal: &Terminal) -> bool {
     let modes = open(terminal).and_then(|it| termios::tcgetattr(it).ok());
     modes.is_some_and(|it| !it.local_modes.contains(LocalModes::ECHO | LocalModes::ICANON))
 }
@@ -97,7 +97,7 @@ struct Thread<'a> {
 }
 
 impl Thread<'_> {
-    /// As a background job is when it reads the terminal, or turns its echo off.
+    /// This happens to a background job that reads the terminal or turns its echo off.
     fn was_stopped_by_the_terminal(&self) -> bool {
         self.stat.state == 'T'
             && [libc::SIGTTIN, libc::SIGTTOU].contains(&self.stat.stop_signal)
@@ -121,10 +121,10 @@ impl Thread<'_> {
         Some(awaited.into_iter().any(|descriptor| self.is_terminal(descriptor)))
     }
 
-    /// Those in an array of `pollfd` that are awaited for reading.
+    /// The descriptors in an array of `pollfd` that are polled for reading.
     fn polled(&self, address: u64, count: u32) -> Option<Vec<i32>> {
         const SIZE: usize = size_of::<libc::pollfd>();
-        let bytes = self.memory(address, MOST_DESCRIPTORS.min(count as usize) * SIZE)?;
+        let bytes = self.memory(address, MAX_DESCRIPTORS.min(count as usize) * SIZE)?;
         let awaited = |&[a, b, c, d, e, f, _, _]: &[u8; SIZE]| {
             let reads = i16::from_ne_bytes([e, f]) & (libc::POLLIN | libc::POLLRDNORM) != 0;
             reads.then_some(i32::from_ne_bytes([a, b, c, d]))
@@ -132,10 +132,10 @@ impl Thread<'_> {
         Some(bytes.as_chunks().0.iter().filter_map(awaited).collect())
     }
 
-    /// Those in an `fd_set`.
+    /// The descriptors in an `fd_set`.
     fn selected(&self, address: u64, count: u32) -> Option<Vec<i32>> {
         const BITS: usize = c_ulong::BITS as usize;
-        let count = MOST_DESCRIPTORS.min(count as usize);
+        let count = MAX_DESCRIPTORS.min(count as usize);
         let bytes = self.memory(address, count.div_ceil(BITS) * size_of::<c_ulong>())?;
         let words = bytes.as_chunks().0;
         let is_set =
@@ -143,20 +143,23 @@ impl Thread<'_> {
         Some((0..count).filter(is_set).map(|bit| bit as i32).collect())
     }
 
-    /// Those that an epoll instance watches for reading, from lines like `tfd: 5 events: 19 …`.
+    /// The descriptors that an epoll instance watches for reading, from lines like `tfd: 5 events:
+    /// 19 …`.
     fn registered(&self, epoll: i32) -> Option<Vec<i32>> {
         let list = fs::read_to_string(format!("{}/fdinfo/{epoll}", self.directory)).ok()?;
-        let is_asking = std::cell::LazyCell::new(|| is_set_for_asking(&self.terminals[0]));
+        let is_prompting = std::cell::LazyCell::new(|| is_in_prompt_mode(&self.terminals[0]));
         let awaited = |line: &str| {
             let mut words = line.strip_prefix("tfd:")?.split_ascii_whitespace();
             let descriptor = words.next()?.parse().ok()?;
             let events = u32::from_str_radix(words.nth(1)?, 16).ok()? as i32;
-            // Go and tokio register all that they open for both directions, once and for all.
+            // Go and tokio register every descriptor for both directions, edge-triggered, whether
+            // or not they are reading it.
             let blanket = libc::EPOLLOUT | libc::EPOLLET;
-            let reads = events & libc::EPOLLIN != 0 && (events & blanket != blanket || *is_asking);
+            let reads =
+                events & libc::EPOLLIN != 0 && (events & blanket != blanket || *is_prompting);
             reads.then_some(descriptor)
         };
-        Some(list.lines().filter_map(awaited).take(MOST_DESCRIPTORS).collect())
+        Some(list.lines().filter_map(awaited).take(MAX_DESCRIPTORS).collect())
     }
 
     fn memory(&self, address: u64, length: usize) -> Option<Vec<u8>> {
@@ -167,7 +170,7 @@ impl Thread<'_> {
 
     fn is_terminal(&self, descriptor: i32) -> bool {
         let path = format!("{}/fd/{descriptor}", self.directory);
-        // The link comes first: to follow it may mean waiting for a network file system.
+        // Check the link's target first: following it could block on a network file system.
         let is_device = fs::read_link(&path).is_ok_and(|target| target.starts_with("/dev"));
         is_device
             && fs::metadata(path).is_ok_and(|file| {

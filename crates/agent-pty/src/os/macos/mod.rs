@@ -1,21 +1,21 @@
-//! macOS, as well as it allows. It has no subreaper, so a tree is the keeper's session and what
-//! descends from it: a process that both leaves the session and loses its parent gets away.
+//! macOS, as far as it allows. It has no subreaper, so a tree is the keeper's session and its
+//! descendants: a process that both leaves the session and loses its parent escapes.
 
-mod keeping;
+mod keeper;
 mod tree;
 
 use std::io;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 
-pub(crate) use keeping::{
-    Events, Mark, become_keeper, close_range, end_tree, shed_memory, start_child,
+pub(crate) use keeper::{
+    Events, Mark, become_keeper, close_range, discard_memory, end_tree, start_child,
 };
 pub(crate) use tree::sample;
 
 const NO_SANDBOX: &str = "Ralph contains agents by Landlock, which only Linux has";
 
-/// There is none here.
+/// macOS has no sandbox that Ralph uses.
 pub(crate) enum Sandbox {}
 
 impl Sandbox {
@@ -36,7 +36,7 @@ impl Sandbox {
     }
 }
 
-/// The command that holds off idle sleep while the command after it runs.
+/// The command that prevents idle sleep while the command after it runs.
 pub(crate) fn sleep_inhibitor() -> Option<&'static [&'static str]> {
     Some(&["/usr/bin/caffeinate", "-i"])
 }

@@ -11,24 +11,25 @@ use rustix::termios::{self, LocalModes};
 use crate::terminal::Terminal;
 use crate::watchdog::Sample;
 
-const MOST_PROCESSES: usize = 16 * 1024;
-const MOST_MEMBERS: usize = 4 * 1024;
+const MAX_PROCESSES: usize = 16 * 1024;
+const MAX_MEMBERS: usize = 4 * 1024;
 
-/// The living of a keeper's session and their descendants, less the keeper. It uses no heap.
+/// The live processes of a keeper's session and their descendants, except the keeper. It uses no
+/// heap.
 pub(super) struct Members {
-    pids: [Option<Pid>; MOST_MEMBERS],
+    pids: [Option<Pid>; MAX_MEMBERS],
     count: usize,
 }
 
 impl Members {
     pub fn of(keeper: Pid) -> Self {
-        let mut all: [c_int; MOST_PROCESSES] = [0; _];
+        let mut all: [c_int; MAX_PROCESSES] = [0; _];
         let size = size_of_val(&all) as c_int;
         // SAFETY: it writes at most `size` bytes.
         let count = unsafe { libc::proc_listallpids(all.as_mut_ptr().cast(), size) };
         let all = all.iter().take(count.max(0) as usize).filter_map(|&pid| Pid::from_raw(pid));
         let mut members = Self { pids: [None; _], count: 0 };
-        for pid in all.filter(|&pid| pid != keeper && belongs(pid, keeper)).take(MOST_MEMBERS) {
+        for pid in all.filter(|&pid| pid != keeper && belongs(pid, keeper)).take(MAX_MEMBERS) {
             members.pids[members.count] = Some(pid);
             members.count += 1;
         }
@@ -40,11 +41,12 @@ impl Members {
     }
 }
 
-/// Whether `pid` is alive, and it or a forebear is in the keeper's session.
+/// Whether `pid` is alive, and it or an ancestor is in the keeper's session.
 fn belongs(pid: Pid, keeper: Pid) -> bool {
-    let mut forebears = std::iter::successors(Some(pid), |&pid| parent(&basics(pid)?)).take(256);
-    basics(pid).is_some_and(|it| it.pbsi_status != libc::SZOMB)
-        && forebears.any(|pid| session(pid) == Some(keeper))
+    let mut ancestors =
+        std::iter::successors(Some(pid), |&pid| parent(&short_info(pid)?)).take(256);
+    short_info(pid).is_some_and(|it| it.pbsi_status != libc::SZOMB)
+        && ancestors.any(|pid| session(pid) == Some(keeper))
 }
 
 fn session(pid: Pid) -> Option<Pid> {
@@ -52,11 +54,11 @@ fn session(pid: Pid) -> Option<Pid> {
     Pid::from_raw(unsafe { libc::getsid(pid.as_raw_pid()) }.max(0))
 }
 
-fn parent(basics: &libc::proc_bsdshortinfo) -> Option<Pid> {
-    Pid::from_raw(basics.pbsi_ppid.try_into().ok()?)
+fn parent(short_info: &libc::proc_bsdshortinfo) -> Option<Pid> {
+    Pid::from_raw(short_info.pbsi_ppid.try_into().ok()?)
 }
 
-fn basics(pid: Pid) -> Option<libc::proc_bsdshortinfo> {
+fn short_info(pid: Pid) -> Option<libc::proc_bsdshortinfo> {
     // SAFETY: the structure of this flavour.
     unsafe { info(pid, libc::PROC_PIDT_SHORTBSDINFO) }
 }
@@ -78,7 +80,7 @@ unsafe fn info<T>(pid: Pid, flavour: c_int) -> Option<T> {
 /// What a process waits for cannot be seen here. A password prompt shows in the terminal's modes,
 /// and a background job that reads is stopped; any other question ends as a stall.
 pub(crate) fn sample(keeper: Pid, terminals: &[Terminal]) -> Sample {
-    let is_stopped = |pid| basics(pid).is_some_and(|it| it.pbsi_status == libc::SSTOP);
+    let is_stopped = |pid| short_info(pid).is_some_and(|it| it.pbsi_status == libc::SSTOP);
     let mut sample = Sample {
         waits_on_terminal: terminals.first().is_some_and(asks_for_a_password),
         keeper_is_stopped: is_stopped(keeper),

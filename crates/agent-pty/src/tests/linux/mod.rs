@@ -2,8 +2,8 @@
 
 mod containment;
 mod keeper;
-mod stand_in;
 mod survivors;
+mod test_process;
 mod watching;
 
 use std::os::fd::{AsFd, OwnedFd};
@@ -11,13 +11,13 @@ use std::os::fd::{AsFd, OwnedFd};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use super::{Gate, Run, Site};
+use super::{Fixture, Gate, Run};
 use crate::Spawn;
 
-impl Site {
-    /// A script in which `act ROLE` runs this test binary in a role of [`stand_in`].
+impl Fixture {
+    /// A script in which `act ROLE` runs this test binary in a role of [`test_process`].
     fn acting(&self, script: &str) -> Spawn {
-        let act = format!(r#"act() {{ ROLE=$1 "$TESTS" {}; }}"#, stand_in::ARGUMENTS.join(" "));
+        let act = format!(r#"act() {{ ROLE=$1 "$TESTS" {}; }}"#, test_process::ARGUMENTS.join(" "));
         let mut spawn = self.sh(&format!("{act}\n{script}"));
         spawn.env.set("TESTS", std::env::current_exe().unwrap().to_str().unwrap());
         spawn
@@ -38,7 +38,7 @@ impl Run {
     }
 }
 
-/// A process that was seen alive. The handle stays true when its number is given to another.
+/// A process that was seen alive. The handle stays valid if its pid is reused.
 struct Process {
     pid: Pid,
     handle: OwnedFd,
@@ -47,7 +47,7 @@ struct Process {
 impl Process {
     fn alive(pid: Pid) -> Self {
         let process = Self { pid, handle: pidfd_open(pid, PidfdFlags::empty()).unwrap() };
-        assert!(!process.has_gone());
+        assert!(!process.has_exited());
         process
     }
 
@@ -56,16 +56,16 @@ impl Process {
         Some(Self::alive(Pid::from_raw(number.parse().unwrap()).unwrap()))
     }
 
-    fn has_gone(&self) -> bool {
-        self.goes_within(0)
+    fn has_exited(&self) -> bool {
+        self.exits_within(0)
     }
 
-    fn goes_within(&self, seconds: i64) -> bool {
+    fn exits_within(&self, seconds: i64) -> bool {
         ends_within(&self.handle, seconds)
     }
 
     /// The number after `key` in one of its files in `/proc`.
-    fn figure(&self, file: &str, key: &str) -> u64 {
+    fn proc_value(&self, file: &str, key: &str) -> u64 {
         let text = self.read(file);
         let rest = text.lines().find_map(|line| line.strip_prefix(key)).unwrap();
         rest.split_whitespace().next().unwrap().parse().unwrap()
@@ -85,7 +85,7 @@ impl Process {
 
 /// Whether a process, or a fifo that nobody writes to, ends in time.
 fn ends_within(handle: &impl AsFd, seconds: i64) -> bool {
-    let patience = Timespec { tv_sec: seconds, tv_nsec: 0 };
-    let wait = || poll(&mut [PollFd::new(handle, PollFlags::IN)], Some(&patience));
+    let timeout = Timespec { tv_sec: seconds, tv_nsec: 0 };
+    let wait = || poll(&mut [PollFd::new(handle, PollFlags::IN)], Some(&timeout));
     rustix::io::retry_on_intr(wait).unwrap() == 1
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::terminal::Terminal;
-use crate::tests::Site;
+use crate::tests::Fixture;
 use crate::{Ending, Spawn, Stdout, os};
 
 const BRIEF: Duration = Duration::from_millis(400);
@@ -13,10 +13,10 @@ const A_WHILE: Duration = Duration::from_secs(4);
 
 #[tokio::test]
 async fn silence_chatter_and_an_idle_event_loop_stall() {
-    let site = Site::new().await;
+    let fixture = Fixture::new().await;
     let stalls = async |script, output_is_progress| {
-        let spawn = Spawn { stall_timeout: BRIEF, output_is_progress, ..site.acting(script) };
-        assert_eq!(site.run(spawn).await.0, Ending::Stalled, "{script}");
+        let spawn = Spawn { stall_timeout: BRIEF, output_is_progress, ..fixture.acting(script) };
+        assert_eq!(fixture.run(spawn).await.0, Ending::Stalled, "{script}");
     };
     tokio::join!(
         stalls("sleep 600", true),
@@ -28,10 +28,10 @@ async fn silence_chatter_and_an_idle_event_loop_stall() {
 
 #[tokio::test]
 async fn work_output_and_an_open_tool_do_not_stall() {
-    let site = Site::new().await;
+    let fixture = Fixture::new().await;
     let lives = async |script, tool_is_open| {
-        let limits = Spawn { stall_timeout: A_WHILE / 2, timeout: A_WHILE, ..site.sh(script) };
-        let mut run = site.start(limits);
+        let limits = Spawn { stall_timeout: A_WHILE / 2, timeout: A_WHILE, ..fixture.sh(script) };
+        let mut run = fixture.start(limits);
         run.child.set_tool_open(tool_is_open);
         assert_eq!(run.end().await, Ending::TimedOut, "{script}");
     };
@@ -45,11 +45,11 @@ async fn work_output_and_an_open_tool_do_not_stall() {
 
 #[tokio::test]
 async fn the_time_of_short_lived_orphans_is_counted() {
-    let site = Site::new().await;
+    let fixture = Fixture::new().await;
     // Each burns a quarter of a second by its own clock, and is reaped by the keeper.
     let burn = r#"until [ "$t" -ge 25 ]; do read -r s </proc/$$/stat; set -- $s; t=$((${14}+${15})); done"#;
     let script = format!(r#"(t=0 sh -c '{burn}' &) | cat; echo "pid $PPID;"; sleep 600"#);
-    let mut run = site.start(site.sh(&script));
+    let mut run = fixture.start(fixture.sh(&script));
     let keeper = run.processes(1).await.remove(0);
     while keeper.read(&format!("task/{}/children", keeper.pid)).split_whitespace().count() > 1 {
         tokio::time::sleep(Duration::from_millis(1)).await;
@@ -59,10 +59,10 @@ async fn the_time_of_short_lived_orphans_is_counted() {
 
 #[tokio::test]
 async fn every_way_of_waiting_on_the_terminal_is_a_prompt_and_gets_no_answer() {
-    let site = Site::new().await;
+    let fixture = Fixture::new().await;
     let prompts = async |wait: &str| {
         let script = format!("trap : INT; printf 'Erase? [Y/n] ' >&2; {wait}; : >answered");
-        let mut run = site.start(site.acting(&script));
+        let mut run = fixture.start(fixture.acting(&script));
         run.child.set_tool_open(true);
         assert_eq!(run.end().await, Ending::Prompted { prompt: "Erase? [Y/n]".into() }, "{wait}");
     };
@@ -78,17 +78,17 @@ async fn every_way_of_waiting_on_the_terminal_is_a_prompt_and_gets_no_answer() {
         prompts("act hidden-read"),
         prompts("set -m; stty -echo </dev/tty & sleep 600"),
     );
-    assert!(!site.path("answered").exists());
+    assert!(!fixture.path("answered").exists());
 }
 
 #[tokio::test]
 async fn a_quoted_prompt_and_other_waits_are_left_alone() {
-    let site = Site::new().await;
-    site.gate().await;
+    let fixture = Fixture::new().await;
+    fixture.gate().await;
     let is_left = async |wait: &str, stdout| {
         let script = format!("printf 'Password: Continue? [y/N] ' >/dev/tty; {wait}");
-        let spawn = Spawn { timeout: A_WHILE, stdout, ..site.acting(&script) };
-        assert_eq!(site.run(spawn).await.0, Ending::TimedOut, "{wait}");
+        let spawn = Spawn { timeout: A_WHILE, stdout, ..fixture.acting(&script) };
+        assert_eq!(fixture.run(spawn).await.0, Ending::TimedOut, "{wait}");
     };
     tokio::join!(
         is_left("sleep 600 </dev/tty", Stdout::Pty),

@@ -1,4 +1,5 @@
-//! The keeper's tools. All of this runs after the fork: see `keeper::forked` for the rules.
+//! System calls for the keeper. All of this runs after the fork: see `keeper::forked` for the
+//! rules.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::{self, MaybeUninit};
@@ -14,10 +15,10 @@ use crate::keeper::forked::{self, Children};
 /// What `ps` shows. Killing Ralph by name must spare the keepers, so this does not say "ralph".
 const KEEPER_NAME: &CStr = c"agent-keeper";
 
-/// The death of a traced process is told to its tracer and not to us, so the last wait is bounded.
-const LOOK_AGAIN: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+/// The death of a traced process is reported to its tracer and not to us, so waits time out.
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
-/// How many dead are reaped between two rounds of killing.
+/// How many processes are reaped between two rounds of killing.
 const REAPED_PER_ROUND: usize = 256;
 
 pub(crate) fn become_keeper() -> io::Result<()> {
@@ -35,28 +36,28 @@ pub(crate) fn become_keeper() -> io::Result<()> {
 ///
 /// This process must have one thread and no signal handler, and `exec` may only make system calls.
 pub(crate) unsafe fn start_child(exec: &dyn Fn() -> io::Error) -> io::Result<Pid> {
-    struct Errand<'a> {
+    struct CloneArgs<'a> {
         exec: &'a dyn Fn() -> io::Error,
         error: Option<io::Error>,
     }
 
-    extern "C" fn run(errand: *mut c_void) -> c_int {
-        // SAFETY: it is the `Errand` below, whose owner is suspended.
-        let errand = unsafe { &mut *errand.cast::<Errand<'_>>() };
-        errand.error = Some((errand.exec)());
+    extern "C" fn run(args: *mut c_void) -> c_int {
+        // SAFETY: it is the `CloneArgs` below, whose owner is suspended.
+        let args = unsafe { &mut *args.cast::<CloneArgs<'_>>() };
+        args.error = Some((args.exec)());
         127
     }
 
-    let mut errand = Errand { exec, error: None };
+    let mut args = CloneArgs { exec, error: None };
     let mut stack = MaybeUninit::<[u128; 2048]>::uninit();
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
-    // SAFETY: the stack is aligned, ample and given by its top. We sleep until the new process has
-    // called exec or ended, so it has the stack and the errand to itself.
+    // SAFETY: the stack is aligned, large enough and given by its top. We sleep until the new
+    // process has called exec or exited, so it has the stack and `args` to itself.
     let pid = unsafe {
-        libc::clone(run, stack.as_mut_ptr().add(1).cast(), flags, (&raw mut errand).cast())
+        libc::clone(run, stack.as_mut_ptr().add(1).cast(), flags, (&raw mut args).cast())
     };
     let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?;
-    errand.error.map_or(Ok(pid), |error| {
+    args.error.map_or(Ok(pid), |error| {
         forked::reap(pid);
         Err(error)
     })
@@ -70,45 +71,45 @@ pub(crate) fn close_range(first: RawFd, last: RawFd) -> bool {
 
 /// What a keeper sleeps on.
 pub(crate) struct Events<'a> {
-    line: BorrowedFd<'a>,
-    deaths: OwnedFd,
+    control: BorrowedFd<'a>,
+    sigchld: OwnedFd,
 }
 
 impl<'a> Events<'a> {
     /// SIGCHLD must be blocked.
-    pub fn new(line: BorrowedFd<'a>) -> io::Result<Self> {
+    pub fn new(control: BorrowedFd<'a>) -> io::Result<Self> {
         // SAFETY: all zeroes is an empty set, and a descriptor that comes back is ours alone.
         unsafe {
             let mut set = mem::zeroed();
             libc::sigaddset(&raw mut set, libc::SIGCHLD);
             match libc::signalfd(-1, &raw const set, libc::SFD_NONBLOCK) {
                 ..0 => Err(io::Error::last_os_error()),
-                deaths => Ok(Self { line, deaths: OwnedFd::from_raw_fd(deaths) }),
+                sigchld => Ok(Self { control, sigchld: OwnedFd::from_raw_fd(sigchld) }),
             }
         }
     }
 
-    /// Sleeps until a child has died or the line has something to say.
+    /// Sleeps until a child has died or the control socket is readable.
     pub fn wait(&self) {
-        let sources = [self.deaths.as_fd(), self.line];
+        let sources = [self.sigchld.as_fd(), self.control];
         _ = poll(&mut sources.map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)), None);
-        self.forget_deaths();
+        self.drain_signals();
     }
 
-    fn wait_for_a_death(&self) {
-        _ = poll(&mut [PollFd::new(&self.deaths, PollFlags::IN)], Some(&LOOK_AGAIN));
-        self.forget_deaths();
+    fn wait_for_sigchld(&self) {
+        _ = poll(&mut [PollFd::new(&self.sigchld, PollFlags::IN)], Some(&POLL_INTERVAL));
+        self.drain_signals();
     }
 
-    fn forget_deaths(&self) {
-        _ = rustix::io::read(&self.deaths, &mut [0; size_of::<libc::signalfd_siginfo>()]);
+    fn drain_signals(&self) {
+        _ = rustix::io::read(&self.sigchld, &mut [0; size_of::<libc::signalfd_siginfo>()]);
     }
 }
 
-/// Kills and reaps every descendant. False if some are beyond our rights, as under `sudo`.
+/// Kills and reaps every descendant. False if we may not signal some, as under `sudo`.
 ///
-/// It signals only its own unreaped children and their groups, whose numbers nobody else can have
-/// been given. Each death hands it the next generation, until the kernel says that none is left.
+/// It signals only its own unreaped children and their groups, whose ids cannot have been reused.
+/// Each death reparents the next generation to us, until no child is left.
 pub(crate) fn end_tree(child: Pid, events: &Events<'_>) -> bool {
     kill(child);
     let own_group = process::getpid();
@@ -119,7 +120,7 @@ pub(crate) fn end_tree(child: Pid, events: &Events<'_>) -> bool {
                 Children::NoneLeft => return true,
                 Children::AllAlive => break,
                 Children::Dead(pid, _) => {
-                    // No fork outruns a signal to its group.
+                    // Signal the group, which also catches processes that keep forking.
                     if let Ok(group) = process::getpgid(Some(pid))
                         && group != own_group
                     {
@@ -134,7 +135,7 @@ pub(crate) fn end_tree(child: Pid, events: &Events<'_>) -> bool {
             return false;
         }
         if reaped == 0 {
-            events.wait_for_a_death();
+            events.wait_for_sigchld();
         }
     }
 }
@@ -145,16 +146,16 @@ fn kill(child: Pid) -> bool {
     process::kill_process(child, Signal::KILL).is_ok()
 }
 
-/// Whether any could be signalled; nothing if the kernel keeps no such list.
+/// Whether any child could be signalled, or `None` if the kernel does not list children.
 fn kill_listed_children() -> Option<bool> {
     let mut any = false;
-    let has_list = for_each_piece(c"/proc/thread-self/children", b' ', |number| {
+    let has_list = for_each_record(c"/proc/thread-self/children", b' ', |number| {
         any |= own_child(number).is_some_and(kill);
     });
     has_list.then_some(any)
 }
 
-/// Whether any could be signalled.
+/// Finds children by scanning `/proc`. Returns whether any could be signalled.
 pub(crate) fn kill_children_by_search() -> bool {
     let Ok(all) = rustix::fs::open(c"/proc", OFlags::DIRECTORY, Mode::empty()) else {
         return false;
@@ -168,27 +169,27 @@ pub(crate) fn kill_children_by_search() -> bool {
     any
 }
 
-/// The kernel has the last word, since `/proc` may be that of another pid namespace.
+/// Confirms the pid with `waitid`, since `/proc` may belong to another pid namespace.
 fn own_child(number: &[u8]) -> Option<Pid> {
     let pid = Pid::from_raw(str::from_utf8(number).ok()?.parse().ok()?)?;
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     process::waitid(WaitId::Pid(pid), peek).is_ok().then_some(pid)
 }
 
-/// Gives `visit` the start of each piece of a file that ends in `separator`, using only the stack.
-/// False if the file cannot be opened.
-pub(super) fn for_each_piece(path: &CStr, separator: u8, mut visit: impl FnMut(&[u8])) -> bool {
+/// Calls `visit` with the first 128 bytes of each `separator`-terminated record in a file, using
+/// only the stack. False if the file cannot be opened.
+pub(super) fn for_each_record(path: &CStr, separator: u8, mut visit: impl FnMut(&[u8])) -> bool {
     let Ok(file) = rustix::fs::open(path, OFlags::RDONLY, Mode::empty()) else { return false };
     let mut buffer = [0; 4096];
-    let mut piece = [0; 128];
+    let mut record = [0; 128];
     let mut length = 0;
     while let Ok(count @ 1..) = rustix::io::read(&file, &mut buffer) {
         for &byte in &buffer[..count] {
             if byte == separator {
-                visit(&piece[..length]);
+                visit(&record[..length]);
                 length = 0;
-            } else if length < piece.len() {
-                piece[length] = byte;
+            } else if length < record.len() {
+                record[length] = byte;
                 length += 1;
             }
         }

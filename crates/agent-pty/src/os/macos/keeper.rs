@@ -1,4 +1,5 @@
-//! The keeper's tools. All of this runs after the fork: see `keeper::forked` for the rules.
+//! System calls for the keeper. All of this runs after the fork: see `keeper::forked` for the
+//! rules.
 
 use std::marker::PhantomData;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
@@ -10,9 +11,9 @@ use rustix::process::{self, Pid, Signal};
 use super::tree::Members;
 use crate::keeper::forked::{self, Children};
 
-/// The death of a process that is not our child is not told to us, so we look again.
-const LOOK_AGAIN: Timespec = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
-const MOST_ROUNDS: usize = 2500;
+/// We are not notified when a process that is not our child dies, so we poll.
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
+const MAX_ROUNDS: usize = 2500;
 
 /// Leading the session is all that a keeper can do here.
 pub(crate) fn become_keeper() -> io::Result<()> {
@@ -25,7 +26,7 @@ pub(crate) fn become_keeper() -> io::Result<()> {
 ///
 /// This process must have one thread and no signal handler, and `exec` may only make system calls.
 pub(crate) unsafe fn start_child(exec: &dyn Fn() -> io::Error) -> io::Result<Pid> {
-    // It closes on exec, so silence means success.
+    // The pipe closes on exec, so EOF means success.
     let (reader, writer) = io::pipe()?;
     // SAFETY: this process has one thread.
     let pid = unsafe { libc::fork() };
@@ -50,21 +51,21 @@ pub(crate) fn close_range(_first: RawFd, _last: RawFd) -> bool {
     false
 }
 
-/// Keeps it all, as the system's libraries may use the heap behind any call.
+/// Does nothing, as the system's libraries may use the heap in any call.
 ///
 /// # Safety
 ///
-/// Nothing is required here; on Linux much is.
-pub(crate) unsafe fn shed_memory() {}
+/// Always safe here. It is `unsafe` to match the Linux function.
+pub(crate) unsafe fn discard_memory() {}
 
 /// What a keeper sleeps on.
 pub(crate) struct Events<'a> {
     queue: OwnedFd,
-    line: PhantomData<BorrowedFd<'a>>,
+    control: PhantomData<BorrowedFd<'a>>,
 }
 
 impl<'a> Events<'a> {
-    pub fn new(line: BorrowedFd<'a>) -> io::Result<Self> {
+    pub fn new(control: BorrowedFd<'a>) -> io::Result<Self> {
         // SAFETY: a descriptor that comes back is ours alone.
         let queue = match unsafe { libc::kqueue() } {
             ..0 => return Err(io::Error::last_os_error()),
@@ -73,7 +74,7 @@ impl<'a> Events<'a> {
         };
         let wanted = [
             interest(libc::SIGCHLD as usize, libc::EVFILT_SIGNAL),
-            interest(line.as_raw_fd() as usize, libc::EVFILT_READ),
+            interest(control.as_raw_fd() as usize, libc::EVFILT_READ),
         ];
         // SAFETY: it reads the two entries, and has nowhere to write.
         let result = unsafe {
@@ -82,11 +83,11 @@ impl<'a> Events<'a> {
         if result < 0 {
             Err(io::Error::last_os_error())
         } else {
-            Ok(Self { queue, line: PhantomData })
+            Ok(Self { queue, control: PhantomData })
         }
     }
 
-    /// Sleeps until a child has died or the line has something to say.
+    /// Sleeps until a child has died or the control socket is readable.
     pub fn wait(&self) {
         let mut event = interest(0, 0);
         // SAFETY: it writes at most one entry, to `event`.
@@ -101,33 +102,34 @@ fn interest(ident: usize, filter: i16) -> libc::kevent {
     libc::kevent { ident, filter, flags: libc::EV_ADD, fflags: 0, data: 0, udata }
 }
 
-/// Kills all that can be found of the tree. False if some would not go.
+/// Kills every process of the tree that can be found. False if some survived.
 pub(crate) fn end_tree(child: Pid, _events: &Events<'_>) -> bool {
-    // Stopped and not yet killed, they stay the parents of those that have left the session.
+    // Stop the group first, so that processes that left the session can still be found by their
+    // parents.
     _ = process::kill_process_group(child, Signal::STOP);
-    let is_clear = end_session(process::getpid());
+    let tree_is_dead = end_session(process::getpid());
     while let Children::Dead(pid, _) = forked::children() {
         forked::reap(pid);
     }
-    is_clear
+    tree_is_dead
 }
 
-/// Nothing pins a pid between the look and the signal, but the gap is a moment, and the system
-/// gives a number out again only after all the others.
+/// A pid could be reused between listing and signalling it, but the gap is tiny, and macOS reuses a
+/// pid only after all the others.
 fn end_session(keeper: Pid) -> bool {
-    (0..MOST_ROUNDS).any(|_| {
+    (0..MAX_ROUNDS).any(|_| {
         let mut any = false;
         for pid in Members::of(keeper).iter() {
             any |= process::kill_process(pid, Signal::KILL).is_ok();
         }
         if any {
-            _ = poll(&mut [], Some(&LOOK_AGAIN));
+            _ = poll(&mut [], Some(&POLL_INTERVAL));
         }
         !any
     })
 }
 
-/// How a tree is known when its keeper has been killed: here, by its session alone.
+/// Identifies a tree whose keeper was killed. On macOS only its session does.
 #[derive(Clone, Copy)]
 pub(crate) struct Mark;
 
@@ -136,9 +138,9 @@ impl Mark {
         Self
     }
 
-    pub fn bear(self) {}
+    pub fn apply(self) {}
 
-    pub fn kill_bearers(self, keeper: Pid) {
+    pub fn kill_marked(self, keeper: Pid) {
         end_session(keeper);
     }
 }

@@ -14,7 +14,7 @@ use crate::tests::{Run, sh};
 use crate::{Launcher, os};
 
 pub(super) const ARGUMENTS: [&str; 5] =
-    ["--exact", "tests::linux::stand_in::act", "--ignored", "--nocapture", "--quiet"];
+    ["--exact", "tests::linux::test_process::act", "--ignored", "--nocapture", "--quiet"];
 
 #[test]
 #[ignore = "other tests run this as a process"]
@@ -63,7 +63,7 @@ fn event_loop(terminal: &File, interest: epoll::EventFlags) {
     }
 }
 
-/// Flees from pid to pid and from session to session, for as long as the file `run` is there.
+/// Keeps changing its pid and its session, for as long as the file `run` exists.
 fn hop() {
     println!("hopping");
     while rustix::fs::access(c"run", rustix::fs::Access::EXISTS).is_ok() {
@@ -77,7 +77,7 @@ fn hop() {
     unsafe { libc::_exit(0) }
 }
 
-/// Launches a tree, tells of it and waits to be killed.
+/// Launches a tree, prints its pids and waits to be killed.
 #[tokio::main(flavor = "current_thread")]
 async fn supervise() {
     // As a shell leaves it for a job in the background.
