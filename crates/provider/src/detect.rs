@@ -10,10 +10,21 @@ pub fn on_path(name: &str, env: &Environment) -> Option<PathBuf> {
     which::which_in_global(name, search_path::absolute(env)).ok()?.next()
 }
 
-/// The file that a binding's `binary` names, or what is wrong with it.
-pub(crate) fn find(binary: &str, env: &Environment, root: &Path) -> Result<PathBuf, String> {
+/// Why a binding's `binary` cannot be run.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FindError {
+    #[error("`{0}` is not on PATH")]
+    NotOnPath(String),
+    #[error("`{}` does not exist", .0.display())]
+    Missing(PathBuf),
+    #[error("`{}` is not an executable file", .0.display())]
+    NotExecutable(PathBuf),
+}
+
+/// The file that a binding's `binary` names.
+pub(crate) fn find(binary: &str, env: &Environment, root: &Path) -> Result<PathBuf, FindError> {
     if !binary.contains('/') {
-        return on_path(binary, env).ok_or_else(|| format!("`{binary}` is not on PATH"));
+        return on_path(binary, env).ok_or_else(|| FindError::NotOnPath(binary.to_owned()));
     }
     let path = match (binary.strip_prefix("~/"), env.get("HOME")) {
         (Some(rest), Some(home)) => Path::new(home).join(rest),
@@ -22,6 +33,5 @@ pub(crate) fn find(binary: &str, env: &Environment, root: &Path) -> Result<PathB
     if which::which(&path).is_ok() {
         return Ok(path);
     }
-    let flaw = if path.exists() { "is not an executable file" } else { "does not exist" };
-    Err(format!("`{}` {flaw}", path.display()))
+    Err(if path.exists() { FindError::NotExecutable(path) } else { FindError::Missing(path) })
 }

@@ -1,4 +1,4 @@
-//! What any agent's output comes to: neutral events, and at the end an outcome.
+//! Agent-neutral events, and the outcome of a turn.
 
 use ralph_model::{Failure, Usage};
 
@@ -32,15 +32,15 @@ pub enum AgentEvent {
         /// The end of what it gave back.
         output: String,
     },
-    /// A sign of life with nothing to show.
+    /// Activity with nothing to display.
     Progress,
     /// A retry or a warning, which is worth showing but is not progress.
     Notice(String),
     /// [`Decoder::usage`](crate::Decoder::usage) changed.
     Usage,
-    /// Its result came. It should exit now, unless progress follows.
+    /// Its result arrived. It should exit now, unless progress follows.
     Finished,
-    /// It will get nowhere, and should be ended now. The outcome says why.
+    /// It cannot succeed, and should be ended now. The outcome says why.
     Hopeless,
 }
 
@@ -55,29 +55,29 @@ pub enum Exit {
     EndedByRalph,
 }
 
-/// What the engine knows once the agent is gone.
+/// What the engine knows once the agent has exited.
 #[derive(Clone, Debug)]
 pub struct TurnEnd<'a> {
     /// How it ended.
     pub exit: Exit,
     /// The text of the result file, if there is one.
     pub result_file: Option<&'a str>,
-    /// The time, in the zone in which the agent words a limit's reset.
+    /// The current time, in the time zone that the agent uses for a limit's reset time.
     pub now: jiff::ZonedDateTime,
 }
 
-/// What a turn came to.
+/// The result of a turn.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TurnOutcome {
     /// Why it failed. A turn that Ralph ended has a failure only if its output shows a cause.
     pub failure: Option<Failure>,
-    /// Whether its own result came.
+    /// Whether the agent printed its own result.
     pub finished: bool,
-    /// When the limit or the outage ends, if it said so and that is still to come.
+    /// When the limit or the outage ends, if the agent reported a time in the future.
     pub retry_at: Option<jiff::Timestamp>,
     /// Whether it stopped at the budget that it was given.
     pub over_budget: bool,
-    /// What it consumed, as far as it told.
+    /// The usage that it reported.
     pub usage: Usage,
     /// The last thing that it said.
     pub last_message: String,

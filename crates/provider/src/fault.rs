@@ -1,7 +1,7 @@
-//! An error that an agent reported, and its cause.
+//! Classifying an error that an agent reported.
 //!
-//! Only the error of a failed request is ever read here, never prose or a tool's output. Vendors
-//! reword their notices often, so the patterns match kinds of sentence.
+//! Only the error of a failed request is read here, never prose or a tool's output. Vendors reword
+//! their messages often, so the patterns are loose.
 
 use std::sync::LazyLock;
 
@@ -23,7 +23,7 @@ fn any_of(sentences: &[&str]) -> Regex {
     pattern(&format!("(?-u:{})", sentences.join("|")))
 }
 
-/// No wait cures these, even where they come with status 429.
+/// Waiting does not fix these, even if they come with status 429.
 static NO_CREDIT: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"(allocation|account|organization|access|key|subscription) (has been|is|was) (disabled|suspended|deactivated|revoked)",
@@ -85,14 +85,14 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 
-/// When a limit ends, by a field of the event.
+/// When a limit ends, as given by a field of the event.
 #[derive(Clone, Copy, Debug)]
 enum Reset {
     At(Timestamp),
     After(SignedDuration),
 }
 
-/// An error in the agent's words.
+/// An error that an agent reported, with its category.
 #[derive(Clone, Debug)]
 pub(crate) struct Fault {
     pub category: Category,
@@ -109,14 +109,14 @@ impl Fault {
         Self::new(Category::AgentError, "the model's reply was cut off at its output limit")
     }
 
-    /// Tells the cause from an error's words, and from its HTTP status where those say nothing.
-    pub(crate) fn read(message: &str, status: Option<u64>) -> Self {
+    /// Classifies an error by its message, or else by its HTTP status.
+    pub(crate) fn classify(message: &str, status: Option<u64>) -> Self {
         let mut fault = Self::new(Category::AgentError, message);
         let words = fault.message.as_str();
         let status = status.or_else(|| STATUS.captures(words)?.extract::<1>().1[0].parse().ok());
         fault.category = match status {
-            // Some vendors speak of billing when they mean the quota of one minute.
-            _ if NO_CREDIT.is_match(words) && !reset::is_named(words) => Category::Auth,
+            // Some vendors mention billing for a per-minute quota, and then name a wait.
+            _ if NO_CREDIT.is_match(words) && !reset::has_wait(words) => Category::Auth,
             _ if SPENT_QUOTA.is_match(words) => Category::RateLimited,
             _ if OVERFLOW.is_match(words) => Category::ContextOverflow,
             Some(429) => Category::RateLimited,
@@ -131,7 +131,7 @@ impl Fault {
         fault
     }
 
-    /// Falls back on the class that the agent gave it.
+    /// Falls back on the category that the agent reported.
     pub(crate) fn or(mut self, class: Option<Category>) -> Self {
         if !self.has_cause() {
             self.category = class.unwrap_or(self.category);
@@ -157,7 +157,7 @@ impl Fault {
         self.category == Category::RateLimited && SPENT_QUOTA.is_match(&self.message)
     }
 
-    /// When to try again, if that was told and is still to come.
+    /// When to try again, if the error names a time in the future.
     pub(crate) fn retry_at(&self, now: &ZonedDateTime) -> Option<Timestamp> {
         let time = match self.reset {
             _ if !matches!(self.category, Category::RateLimited | Category::Unavailable) => None,

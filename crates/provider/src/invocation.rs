@@ -11,7 +11,7 @@ const MAX_ARGUMENT: usize = 128 * 1024 - 1;
 /// One turn of an agent.
 #[derive(Clone, Debug)]
 pub struct TurnRequest<'a> {
-    /// The question. Only a worker is configured by the repository.
+    /// The kind of turn. Only a worker loads the repository's agent configuration.
     pub kind: TurnKind,
     /// The prompt.
     pub prompt: &'a str,
@@ -97,10 +97,10 @@ impl Invocation {
         }
     }
 
-    /// Refuses what the system would, in words that say what to do.
+    /// Rejects arguments that exec would, with a message that says what to do.
     pub(crate) fn check_arguments(&self, provider: &str) -> Result<(), Failure> {
         for arg in &self.args {
-            let flaw = if arg.len() > MAX_ARGUMENT {
+            let problem = if arg.len() > MAX_ARGUMENT {
                 format!("is {} KiB long, and the limit is 128", arg.len().div_ceil(1024))
             } else if arg.as_encoded_bytes().contains(&0) {
                 "holds a NUL byte".to_owned()
@@ -108,7 +108,7 @@ impl Invocation {
                 continue;
             };
             return Err(cannot_start(format!(
-                "an argument for {provider} (`{}`) {flaw}; to pass any prompt, use \
+                "an argument for {provider} (`{}`) {problem}; to pass any prompt, use \
                  `{{prompt_file}}` in place of `{{prompt}}`",
                 text::one_line(&arg.to_string_lossy(), 40)
             )));

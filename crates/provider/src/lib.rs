@@ -21,5 +21,5 @@ pub use decode::Decoder;
 pub use detect::on_path;
 pub use event::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 pub use invocation::{Invocation, Stdout, TurnRequest};
-pub use probe::{Login, Probe, UNDRIVEN};
+pub use probe::{Login, Probe, UNSUPPORTED_AGENTS};
 pub use provider::{Billing, Provider};

@@ -1,4 +1,4 @@
-//! Asking an agent for its version and its login, with no request to a model.
+//! Asking an agent for its version and login status, without a request to a model.
 
 use std::path::PathBuf;
 
@@ -6,8 +6,8 @@ use ralph_model::Environment;
 
 use crate::agents::Agent;
 
-/// Agents that Ralph knows and does not drive, each with the reason.
-pub const UNDRIVEN: [(&str, &str); 2] =
+/// Agents that Ralph recognizes but does not support, each with the reason.
+pub const UNSUPPORTED_AGENTS: [(&str, &str); 2] =
     [("gemini", "its CLI is deprecated"), ("cursor-agent", "it hands the session to a cloud")];
 
 /// Whether an agent has a credential. Only a turn shows whether that is valid.
@@ -21,23 +21,23 @@ pub enum Login {
     Unknown,
 }
 
-/// How one agent is asked for its login, and how its answer is read.
+/// The command that checks an agent's login, and the parser of its output.
 #[derive(Debug)]
-pub(crate) struct LoginQuestion {
+pub(crate) struct LoginCheck {
     pub args: &'static [&'static str],
-    pub read: fn(&LoginAnswer<'_>) -> Login,
+    pub read: fn(&LoginOutput<'_>) -> Login,
 }
 
-pub(crate) struct LoginAnswer<'a> {
+pub(crate) struct LoginOutput<'a> {
     pub succeeded: bool,
-    /// Both of its outputs.
+    /// Its stdout and stderr.
     pub printed: &'a str,
     pub env: &'a Environment,
     /// The model that its turns would ask for.
     pub model: Option<&'a str>,
 }
 
-/// The questions that a shipped agent answers for free.
+/// The commands that query a shipped agent at no cost.
 pub struct Probe {
     /// The program to ask.
     pub program: PathBuf,
@@ -59,14 +59,14 @@ impl Probe {
         printed.split_whitespace().find(is_version)
     }
 
-    /// The arguments that make it tell of its login.
+    /// The arguments that make it print its login status.
     pub fn login_args(&self) -> &'static [&'static str] {
-        self.agent.login_question.args
+        self.agent.login_check.args
     }
 
     /// What its answer to [`Self::login_args`] means for turns that ask for `model`.
     pub fn login(&self, succeeded: bool, printed: &str, model: Option<&str>) -> Login {
-        let answer = LoginAnswer { succeeded, printed, env: &self.env, model };
-        (self.agent.login_question.read)(&answer)
+        let answer = LoginOutput { succeeded, printed, env: &self.env, model };
+        (self.agent.login_check.read)(&answer)
     }
 }

@@ -30,7 +30,7 @@ enum Kind {
     Embedded,
 }
 
-const DECLARED: [(&str, Kind); 3] = [
+const CUSTOM_KINDS: [(&str, Kind); 3] = [
     ("plain-stdout", Kind::PlainStdout),
     ("stream-json", Kind::StreamJson),
     ("last-message-file", Kind::LastMessageFile),
@@ -67,8 +67,9 @@ impl Provider {
                 .hint(format!("use one of {}", text::list(Token::spellings())))
         })?;
         if matches!(kind, Kind::LastMessageFile) && !args.has(Token::ResultFile) {
-            let flaw = format!("`bindings.{name}` is never told where to write its last message");
-            return Err(Refusal::invalid(flaw).hint("add `{result_file}` to its `args`"));
+            let problem =
+                format!("`bindings.{name}` is never told where to write its last message");
+            return Err(Refusal::invalid(problem).hint("add `{result_file}` to its `args`"));
         }
         let program = program_of(name, kind, &binding, &with_binding(env, &binding), root)?;
         Ok(Self { name: name.to_owned(), kind, program, args, binding })
@@ -95,7 +96,7 @@ impl Provider {
         &self.program
     }
 
-    /// What it can be asked for free. `None` for an agent of the user's own, which might take any
+    /// Its version and login queries. `None` for a user-defined agent, which might take any
     /// argument for a prompt.
     pub fn probe(&self, env: &Environment) -> Option<Probe> {
         let (program, env) = (self.program.clone(), with_binding(env, &self.binding));
@@ -107,7 +108,7 @@ impl Provider {
         self.agent().is_some_and(|agent| agent.capabilities.contains(&capability))
     }
 
-    /// Whether its turns have a cost, by its own account or at its binding's price.
+    /// Whether its turns have a cost, either self-reported or from its binding's price.
     pub fn reports_cost(&self) -> bool {
         match self.kind {
             Kind::Shipped(agent) => agent.reports_cost || self.binding.price.is_some(),
@@ -152,7 +153,7 @@ impl Provider {
         for name in AGENTS.iter().flat_map(|agent| agent.session_variables) {
             env.remove(name);
         }
-        // Some agents believe this variable over their real directory.
+        // Some agents trust this variable over their real directory.
         env.set("PWD", request.working_dir.to_string_lossy());
         let mut command = Invocation {
             program: self.program.clone(),
@@ -162,7 +163,7 @@ impl Provider {
             stdout: match self.kind {
                 Kind::Shipped(agent) => agent.stdout,
                 Kind::StreamJson | Kind::Embedded => Stdout::Pipe,
-                // Into a pipe, most programs hold their lines back.
+                // Most programs buffer their output when it goes to a pipe.
                 Kind::PlainStdout | Kind::LastMessageFile => Stdout::Pty,
             },
             needs_files: self.args.has(Token::SchemaFile) || self.args.has(Token::ResultFile),
@@ -210,7 +211,7 @@ fn with_binding(env: &Environment, binding: &Binding) -> Environment {
     env.iter().chain(own).collect()
 }
 
-/// A plan can name a model, and must not be able to name a flag that way.
+/// A plan can name a model, and must not be able to inject a flag that way.
 fn refuse_flag(what: &str, value: Option<&str>) -> Result<(), Failure> {
     match value.filter(|value| value.starts_with('-')) {
         Some(value) => Err(cannot_start(format!(
@@ -231,18 +232,18 @@ fn unknown_provider(name: &str, settings: &Settings) -> Refusal {
 }
 
 fn kind_of(name: &str, binding: &Binding) -> Result<Kind, Refusal> {
-    let kinds = || DECLARED.into_iter().chain(AGENTS.map(|it| (it.name, Kind::Shipped(it))));
+    let kinds = || CUSTOM_KINDS.into_iter().chain(AGENTS.map(|it| (it.name, Kind::Shipped(it))));
     let found = match &binding.kind {
         Some(wanted) => kinds().find(|(it, _)| it.eq_ignore_ascii_case(wanted)).map(|it| it.1),
         None => agents::named(name).map(Kind::Shipped),
     };
     found.ok_or_else(|| {
-        let flaw = match &binding.kind {
+        let problem = match &binding.kind {
             Some(kind) => format!("`bindings.{name}` has the unknown type `{kind}`"),
             None => format!("`bindings.{name}` has no type"),
         };
         let known = text::list(kinds().map(|(name, _)| name));
-        Refusal::invalid(flaw).hint(format!("set its `type` to one of {known}"))
+        Refusal::invalid(problem).hint(format!("set its `type` to one of {known}"))
     })
 }
 
@@ -254,7 +255,7 @@ fn program_of(
     root: &Path,
 ) -> Result<PathBuf, Refusal> {
     let key = format!("`bindings.{name}.binary`");
-    let (binary, mend) = match (binding.binary.as_deref().filter(|it| !it.is_empty()), kind) {
+    let (binary, hint) = match (binding.binary.as_deref().filter(|it| !it.is_empty()), kind) {
         (Some(binary), _) if binary.contains(' ') => {
             (binary, format!("set {key} to the program alone, and put its arguments in `args`"))
         }
@@ -264,10 +265,10 @@ fn program_of(
             format!("install it with `npm install -g {}`, or set {key}", agent.package),
         ),
         (None, _) => {
-            let flaw = format!("`bindings.{name}` names no program");
-            return Err(Refusal::invalid(flaw).hint(format!("set {key}")));
+            let problem = format!("`bindings.{name}` names no program");
+            return Err(Refusal::invalid(problem).hint(format!("set {key}")));
         }
     };
     detect::find(binary, env, root)
-        .map_err(|flaw| Refusal::invalid(format!("cannot run {name}: {flaw}")).hint(mend))
+        .map_err(|problem| Refusal::invalid(format!("cannot run {name}: {problem}")).hint(hint))
 }

@@ -1,4 +1,4 @@
-//! Reading the time at which a limit ends from the notice that tells of it.
+//! Parsing the time at which a usage limit resets from an error message.
 
 use std::sync::LazyLock;
 
@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 
 use crate::fault::pattern;
 
-/// A limit may outlast its stated reset. A time of day this far back is that, and not tomorrow.
+/// A limit may outlast its stated reset, so a time of day this recent means today, not tomorrow.
 const JUST_PASSED: SignedDuration = SignedDuration::from_hours(2);
 
 const MONTHS: [&str; 12] =
@@ -36,7 +36,7 @@ static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Whether `notice` says how long to wait.
-pub(crate) fn is_named(notice: &str) -> bool {
+pub(crate) fn has_wait(notice: &str) -> bool {
     WAIT.is_match(notice)
 }
 
@@ -51,7 +51,7 @@ pub(crate) fn read(notice: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     if let Some(found) = WAIT.captures(notice) {
         return now.timestamp().checked_add(wait(&found[1])?).ok();
     }
-    CLOCK.captures_iter(notice).find_map(|found| on_the_clock(&found, now))
+    CLOCK.captures_iter(notice).find_map(|found| clock_time(&found, now))
 }
 
 fn wait(amounts: &str) -> Option<SignedDuration> {
@@ -69,7 +69,7 @@ fn wait(amounts: &str) -> Option<SignedDuration> {
     SignedDuration::try_from_secs_f64(seconds.ceil()).ok()
 }
 
-fn on_the_clock(found: &Captures<'_>, now: &ZonedDateTime) -> Option<Timestamp> {
+fn clock_time(found: &Captures<'_>, now: &ZonedDateTime) -> Option<Timestamp> {
     let zone = match (found.name("zone"), found.name("utc")) {
         (Some(name), _) => TimeZone::get(name.as_str()).ok()?,
         (None, Some(_)) => TimeZone::UTC,

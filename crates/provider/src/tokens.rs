@@ -51,12 +51,12 @@ enum Piece {
     Token(Token),
 }
 
-/// Arguments that are split at their tokens once, so that no value is ever read for tokens.
+/// Arguments, split at their tokens once, so that substituted values are never scanned for tokens.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Template(Vec<Vec<Piece>>);
 
 impl Template {
-    /// The error is an argument that looks like a token, and is none.
+    /// Fails with the first argument that looks like a token but is not one.
     pub(crate) fn parse(args: &[String]) -> Result<Self, &str> {
         match args.iter().find(|arg| is_unknown_token(arg)) {
             Some(arg) => Err(arg),
@@ -94,7 +94,9 @@ fn split(arg: &str) -> Vec<Piece> {
     for (at, _) in arg.match_indices('{') {
         let found = SPELLINGS.iter().find(|(spelling, _)| arg[at..].starts_with(spelling));
         // `${prompt}` is a variable of the user's inline script.
-        if let Some((spelling, token)) = found.filter(|_| !arg[..at].ends_with('$')) {
+        if let Some((spelling, token)) = found
+            && !arg[..at].ends_with('$')
+        {
             pieces.extend([Piece::Text(arg[taken..at].to_owned()), Piece::Token(*token)]);
             taken = at + spelling.len();
         }

@@ -9,7 +9,7 @@ use ralph_client::Session;
 use ralph_model::text::{list, one_line};
 use ralph_model::{ProviderRecord, ProviderState, Refusal, Settings};
 use ralph_observe::figures;
-use ralph_provider::{Billing, Login, Probe, Provider, UNDRIVEN};
+use ralph_provider::{Billing, Login, Probe, Provider, UNSUPPORTED_AGENTS};
 
 use super::Place;
 use super::ask::{Asker, command};
@@ -190,10 +190,12 @@ fn setback(record: &ProviderRecord) -> Option<Finding> {
 fn undriven(session: &Session, settings: &Settings) -> impl Iterator<Item = Finding> {
     let is_bound =
         |name| settings.bindings.values().any(|binding| binding.binary.as_deref() == Some(name));
-    UNDRIVEN.into_iter().filter(move |(name, _)| !is_bound(*name)).filter_map(|(name, reason)| {
-        let path = ralph_provider::on_path(name, &session.env)?;
-        let message =
-            format!("not driven, as {reason}; docs/agents.md shows how to bind any agent");
-        Some(Finding::note(AGENT, message).named(name).at(&path))
-    })
+    UNSUPPORTED_AGENTS.into_iter().filter(move |(name, _)| !is_bound(*name)).filter_map(
+        |(name, reason)| {
+            let path = ralph_provider::on_path(name, &session.env)?;
+            let message =
+                format!("not driven, as {reason}; docs/agents.md shows how to bind any agent");
+            Some(Finding::note(AGENT, message).named(name).at(&path))
+        },
+    )
 }

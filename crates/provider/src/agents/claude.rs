@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
-use crate::probe::{Login, LoginAnswer, LoginQuestion};
+use crate::probe::{Login, LoginCheck, LoginOutput};
 use crate::{Billing, Invocation, Stdout, TurnRequest};
 
 pub(crate) static AGENT: Agent = Agent {
     name: "claude",
     package: "@anthropic-ai/claude-code",
     login: "log in with `claude auth login`, or set ANTHROPIC_API_KEY to a key with credit",
-    // A version without `auth` would take these words for a prompt, but refuses the flag.
-    login_question: LoginQuestion { args: &["auth", "status", "--json"], read: login },
+    // A version without `auth` would take these arguments for a prompt, but rejects `--json`.
+    login_check: LoginCheck { args: &["auth", "status", "--json"], read: login },
     capabilities: &[Capability::NativeFanout, Capability::Resume, Capability::AppendSystemPrompt],
     reports_cost: true,
     sandboxes_read_only_turns: false,
@@ -46,11 +46,11 @@ pub(crate) static AGENT: Agent = Agent {
 };
 
 /// These ask a person, wait for a later turn that will never come, or leave the workspace.
-const WITHHELD_TOOLS: &str = "AskUserQuestion,EnterPlanMode,ExitPlanMode,ScheduleWakeup,Monitor,\
+const DISALLOWED_TOOLS: &str = "AskUserQuestion,EnterPlanMode,ExitPlanMode,ScheduleWakeup,Monitor,\
     CronCreate,CronDelete,CronList,Workflow,EnterWorktree,ExitWorktree";
-const READING_TOOLS: &str = "Read,Grep,Glob";
-/// Those that ask before they act, unless they are allowed by name.
-const ASKING_TOOLS: &str =
+const READ_ONLY_TOOLS: &str = "Read,Grep,Glob";
+/// The tools that ask for permission, unless they are allowed by name.
+const PERMISSION_TOOLS: &str =
     "Bash,Edit,Write,NotebookEdit,Read,Grep,Glob,WebFetch,WebSearch,Skill,Task,Agent";
 
 fn billing(env: &Environment) -> Billing {
@@ -61,7 +61,7 @@ fn billing(env: &Environment) -> Billing {
     api_key(env, &["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"]).unwrap_or(Billing::Subscription)
 }
 
-fn login(answer: &LoginAnswer<'_>) -> Login {
+fn login(answer: &LoginOutput<'_>) -> Login {
     let compact: String = answer.printed.split_whitespace().collect();
     match compact.split_once(r#""loggedIn":"#) {
         Some((_, rest)) if rest.starts_with("true") => Login::Present,
@@ -76,13 +76,13 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
         // This goes before standard input, which would otherwise be run as a slash command.
         command.push(["Your task follows."]);
     }
-    command.push(["--disallowedTools", WITHHELD_TOOLS]);
+    command.push(["--disallowedTools", DISALLOWED_TOOLS]);
     if request.read_only {
-        command.push(["--tools", READING_TOOLS, "--allowedTools", READING_TOOLS]);
+        command.push(["--tools", READ_ONLY_TOOLS, "--allowedTools", READ_ONLY_TOOLS]);
         command.push(["--permission-mode", "dontAsk"]);
     } else if request.is_root {
         // claude will not skip permissions for root, so each is granted.
-        command.push(["--allowedTools", ASKING_TOOLS, "--permission-mode", "dontAsk"]);
+        command.push(["--allowedTools", PERMISSION_TOOLS, "--permission-mode", "dontAsk"]);
         command.push(["--settings", &allow_mcp_tools()]);
     } else {
         command.push(["--dangerously-skip-permissions"]);
@@ -102,7 +102,7 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     // a long answer is silence, and a killed turn's output tokens are unknown.
     command.push(["--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
 
-    // A slow command must hold the turn, and not move to the background to outlive it.
+    // A slow command must block the turn, and not move to the background and outlive it.
     command.env.set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
     command.default_env("BASH_DEFAULT_TIMEOUT_MS", "600000");
     command.default_env("BASH_MAX_TIMEOUT_MS", "3600000");
@@ -125,9 +125,10 @@ const RECENT_MESSAGES: usize = 64;
 
 #[derive(Default)]
 struct Events {
-    /// Each block of a message repeats its usage: the recent ids, with the output counted so far.
+    /// Recent message ids, with the output tokens counted so far. Each block of a message repeats
+    /// the message's usage.
     counted: VecDeque<(String, u64)>,
-    /// The class of the API error that the coming result will only word.
+    /// The category of the last API error. The result event that follows has only its message.
     error_class: Option<Category>,
     resets_at: Option<Timestamp>,
 }
@@ -154,11 +155,13 @@ impl Events {
         self.error_class = None;
         self.count(message.text("id"), &message["usage"], turn);
         if message.list("content").is_empty() {
-            turn.say(message.text("content"));
+            turn.add_message(message.text("content"));
         }
         for block in message.list("content") {
             match block.text("type") {
-                "text" if event["parent_tool_use_id"].is_null() => turn.say(block.text("text")),
+                "text" if event["parent_tool_use_id"].is_null() => {
+                    turn.add_message(block.text("text"))
+                }
                 "tool_use" => {
                     turn.start_tool(block.text("id"), block.text("name"), &block["input"])
                 }
@@ -196,7 +199,7 @@ impl Events {
     fn api_error(&mut self, event: &Value, turn: &mut Turn) {
         self.error_class = class(event.text("error"));
         let message = text_of(&event["message"]["content"]);
-        turn.stumble(self.fault(&message, &event["api_error_status"], self.error_class));
+        turn.request_failed(self.fault(&message, &event["api_error_status"], self.error_class));
     }
 
     fn limit(&mut self, info: &Value, turn: &mut Turn) {
@@ -204,7 +207,7 @@ impl Events {
         if info.text("status") == "rejected" && info["isUsingOverage"] != true {
             self.resets_at =
                 info["resetsAt"].as_i64().and_then(|it| Timestamp::from_second(it).ok());
-            turn.stumble(self.fault("usage limit reached", &Value::Null, None));
+            turn.request_failed(self.fault("usage limit reached", &Value::Null, None));
         }
     }
 
@@ -216,9 +219,9 @@ impl Events {
                     Some(status) => format!("status {status} ({error})"),
                     None => "no answer from the API".to_owned(),
                 };
-                let (attempt, most) = (event.count("attempt"), event.count("max_retries"));
-                let message = format!("{cause}, retry {attempt} of {most}");
-                turn.stumble(self.fault(
+                let (attempt, max_retries) = (event.count("attempt"), event.count("max_retries"));
+                let message = format!("{cause}, retry {attempt} of {max_retries}");
+                turn.request_failed(self.fault(
                     &message,
                     status,
                     class(error).or(Some(Category::Unavailable)),
@@ -231,13 +234,13 @@ impl Events {
     }
 
     fn result(&mut self, event: &Value, turn: &mut Turn) {
-        turn.settle_usage(totals(event));
+        turn.set_total_usage(totals(event));
         for denial in event.list("permission_denials") {
             turn.deny(denial.text("tool_name"), &denial["tool_input"]);
         }
         let (subtype, reason) = (event.text("subtype"), event.text("terminal_reason"));
         if reason.starts_with("aborted") {
-            // The answer to an interrupt tells the cost, and nothing about the work.
+            // The result after an interrupt has the cost, but says nothing about the work.
             return;
         }
         if event["is_error"] != true && !subtype.starts_with("error") {
@@ -257,7 +260,7 @@ impl Events {
     }
 
     fn fault(&self, message: &str, status: &Value, class: Option<Category>) -> Fault {
-        Fault::read(message, status.as_u64()).or(class).until(self.resets_at)
+        Fault::classify(message, status.as_u64()).or(class).until(self.resets_at)
     }
 }
 

@@ -6,14 +6,14 @@ use serde_json::Value;
 use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
-use crate::probe::{Login, LoginAnswer, LoginQuestion};
+use crate::probe::{Login, LoginCheck, LoginOutput};
 use crate::{Billing, Invocation, Stdout, TurnRequest};
 
 pub(super) static AGENT: Agent = Agent {
     name: "codex",
     package: "@openai/codex",
     login: "log in with `codex login`, or set CODEX_API_KEY to a key with credit",
-    login_question: LoginQuestion { args: &["login", "status"], read: login },
+    login_check: LoginCheck { args: &["login", "status"], read: login },
     capabilities: &[Capability::NativeFanout, Capability::Resume],
     reports_cost: false,
     sandboxes_read_only_turns: true,
@@ -27,8 +27,9 @@ pub(super) static AGENT: Agent = Agent {
     protocol: || Box::<Events>::default(),
 };
 
-/// It tells only of a stored login, which neither a key nor a vendor of the user's own needs.
-fn login(answer: &LoginAnswer<'_>) -> Login {
+/// `codex login status` covers only a stored login, which an API key or a custom vendor does not
+/// need.
+fn login(answer: &LoginOutput<'_>) -> Login {
     if answer.succeeded || answer.env.get("CODEX_API_KEY").is_some() {
         return Login::Present;
     }
@@ -47,14 +48,14 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     command.push(["-c", "features.unbounded_connection_retries=false"]);
     command.push(["-c", "features.daemon_auto_start=false"]);
     match request.sandbox {
-        // Inside Ralph's sandbox its own cannot start, and every command would fail unseen.
+        // Its own sandbox cannot start inside Ralph's, and every command would fail silently.
         _ if request.contained => command.push(["-s", "danger-full-access"]),
         _ if request.read_only => command.push(["-s", "read-only"]),
         None => command.push(["-s", "danger-full-access"]),
         Some(paths) => {
             command.push(["-s", "workspace-write"]);
             command.push(["-c", "sandbox_workspace_write.network_access=true"]);
-            // Given anything but a directory, its sandbox fails every command, unseen.
+            // Given anything but a directory, its sandbox silently fails every command.
             for path in paths.iter().filter(|path| path.is_dir()) {
                 command.option("--add-dir", Some(path));
             }
@@ -80,8 +81,8 @@ fn toml_string(text: &str) -> String {
     Value::from(text).to_string()
 }
 
-/// How often it may wait for the network, which it would do for ever.
-const NETWORK_WAITS: u32 = 4;
+/// How often it may wait for the network. By itself it would wait for ever.
+const MAX_NETWORK_WAITS: u32 = 4;
 
 #[derive(Default)]
 struct Events {
@@ -95,12 +96,12 @@ impl Protocol for Events {
             "item.updated" => turn.progress(),
             "item.completed" => self.completed(&event["item"], turn),
             "error" => self.error(event.text("message"), turn),
-            "turn.failed" => turn.fail(Fault::read(event["error"].text("message"), None)),
+            "turn.failed" => turn.fail(Fault::classify(event["error"].text("message"), None)),
             "turn.completed" => {
                 let usage = &event["usage"];
                 let cached = usage.count("cached_input_tokens");
                 let input = usage.count("input_tokens").saturating_sub(cached);
-                turn.settle_usage(Usage::new(input, cached, usage.count("output_tokens"), None));
+                turn.set_total_usage(Usage::new(input, cached, usage.count("output_tokens"), None));
                 turn.complete();
             }
             _ => {}
@@ -108,10 +109,10 @@ impl Protocol for Events {
     }
 
     fn other_line(&mut self, line: &str, turn: &mut Turn) {
-        // These only tell of what Ralph asked for.
+        // These lines only confirm options that Ralph passed.
         let expected = ["Reading prompt from stdin", "Untrusted project-local configuration"];
         if !expected.iter().any(|words| line.contains(words)) {
-            turn.complain(line);
+            turn.record_other_output(line);
         }
     }
 }
@@ -120,7 +121,7 @@ impl Events {
     fn completed(&mut self, item: &Value, turn: &mut Turn) {
         self.network_waits = 0;
         match item.text("type") {
-            "agent_message" => turn.say(item.text("text")),
+            "agent_message" => turn.add_message(item.text("text")),
             "error" => turn.notice(item.text("message")),
             _ if tool_name(item).is_none() => turn.progress(),
             _ => {
@@ -135,18 +136,18 @@ impl Events {
         }
     }
 
-    /// It goes on after such an error, or else `turn.failed` follows.
+    /// Not final: codex either retries or sends `turn.failed`.
     fn error(&mut self, message: &str, turn: &mut Turn) {
-        let fault = Fault::read(message, None);
+        let fault = Fault::classify(message, None);
         if !message.starts_with("Reconnecting") {
-            return turn.stumble(fault);
+            return turn.request_failed(fault);
         }
         self.network_waits += u32::from(message.contains("waiting for network"));
-        if self.network_waits >= NETWORK_WAITS {
+        if self.network_waits >= MAX_NETWORK_WAITS {
             self.network_waits = 0;
             turn.give_up(fault.clone());
         }
-        turn.stumble_and_sleep(fault);
+        turn.request_failed_with_wait(fault);
     }
 }
 

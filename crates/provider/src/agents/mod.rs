@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 use ralph_model::{Capability, Environment, Failure};
 
 use crate::decode::Protocol;
-use crate::probe::LoginQuestion;
+use crate::probe::LoginCheck;
 use crate::{Billing, Invocation, Stdout, TurnRequest, detect};
 
 /// In order of preference.
@@ -27,7 +27,7 @@ pub(crate) struct Agent {
     pub package: &'static str,
     /// How to log in.
     pub login: &'static str,
-    pub login_question: LoginQuestion,
+    pub login_check: LoginCheck,
     pub capabilities: &'static [Capability],
     pub reports_cost: bool,
     /// It has no read-only tools, only a read-only sandbox.
@@ -37,8 +37,8 @@ pub(crate) struct Agent {
     pub state: &'static [StateDir],
     /// The files and directories by which a repository configures it.
     pub configuration: &'static [&'static str],
-    /// What it sets for its tools. When one of those runs Ralph, our agents are not part of that
-    /// session, and must not think so.
+    /// The variables that it sets for its tools. They are removed, so that when such a tool runs
+    /// Ralph, our agents do not act as part of that session.
     pub session_variables: &'static [&'static str],
     pub billing: fn(&Environment) -> Billing,
     /// Adds its arguments and variables. The prompt is on standard input.

@@ -1,4 +1,4 @@
-//! opencode: `opencode run --format json`, and its log, which tells what the events leave out.
+//! opencode: `opencode run --format json`, and its log, which has details that the events lack.
 
 use ralph_model::{Capability, Category, Failure, Usage};
 use serde_json::{Map, Value, json};
@@ -7,14 +7,14 @@ use super::{Agent, StateDir, any_vendor};
 use crate::decode::{Fields, Protocol, Turn};
 use crate::fault::Fault;
 use crate::invocation::cannot_start;
-use crate::probe::{Login, LoginAnswer, LoginQuestion};
+use crate::probe::{Login, LoginCheck, LoginOutput};
 use crate::{Invocation, Stdout, TurnRequest};
 
 pub(super) static AGENT: Agent = Agent {
     name: "opencode",
     package: "opencode-ai",
     login: "log in with `opencode auth login`, or set the API key of your model's vendor",
-    login_question: LoginQuestion { args: &["models"], read: login },
+    login_check: LoginCheck { args: &["models"], read: login },
     capabilities: &[Capability::NativeFanout, Capability::Resume],
     reports_cost: true,
     sandboxes_read_only_turns: false,
@@ -46,7 +46,7 @@ const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 const READER: &str = "ralph-reader";
 
 /// It lists, as `vendor/model`, the models for which it has a credential, and its maker's free ones.
-fn login(answer: &LoginAnswer<'_>) -> Login {
+fn login(answer: &LoginOutput<'_>) -> Login {
     let vendor = |model: &str| Some(model.split_once('/')?.0.to_owned());
     let models = answer.printed.lines().map(str::trim).filter(|line| !line.contains(' '));
     let vendors: Vec<_> = models.filter_map(vendor).collect();
@@ -76,7 +76,8 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     let inline = command.env.get(INLINE_CONFIG).unwrap_or("{}");
     let mut config = match serde_json::from_str::<Map<String, Value>>(inline) {
         Ok(config) => Value::Object(config),
-        // An agent that it does not know gets every tool, so there is no going on without ours.
+        // opencode gives every tool to an agent name that it does not know, so our read-only agent
+        // must be defined.
         Err(error) if request.read_only => {
             return Err(cannot_start(format!(
                 "cannot make opencode read-only, as {INLINE_CONFIG} is not a JSON object \
@@ -97,11 +98,12 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     Ok(())
 }
 
-/// It repeats a broken reply, and an overflow that compaction cannot cure, without end or pause.
-const BROKEN_REPLIES: u32 = 3;
-const OVERFLOWS: u32 = 2;
+/// It retries a broken reply, or an overflow that compaction cannot fix, for ever and with no
+/// delay.
+const MAX_BROKEN_REPLIES: u32 = 3;
+const MAX_OVERFLOWS: u32 = 2;
 
-/// No event tells that a tool has started, so this stands for whichever the log says is running.
+/// A placeholder id for the tool that the log shows running, as no event reports a tool's start.
 const LOGGED_TOOL: &str = "log";
 
 #[derive(Default)]
@@ -120,16 +122,16 @@ impl Protocol for Events {
         match event.text("type") {
             "step_start" => {
                 (self.step_used_tool, self.step_said_something) = (false, false);
-                turn.carry_on();
+                turn.clear_result();
                 turn.progress();
             }
             "text" if part["synthetic"] == true => {
-                turn.carry_on();
+                turn.clear_result();
                 turn.progress();
             }
             "text" if !self.compacting => {
                 self.step_said_something = true;
-                turn.say(part.text("text"));
+                turn.add_message(part.text("text"));
             }
             "text" | "reasoning" => turn.progress(),
             "tool_use" => self.tool(part, turn),
@@ -141,7 +143,7 @@ impl Protocol for Events {
 
     fn other_line(&mut self, line: &str, turn: &mut Turn) {
         if !line.starts_with("timestamp=") {
-            return turn.complain(line);
+            return turn.record_other_output(line);
         }
         let field = |name| log_field(line, name).unwrap_or_default();
         match (field("level").as_str(), field("message").as_str()) {
@@ -149,11 +151,13 @@ impl Protocol for Events {
             ("INFO", "stream") if field("mode") == "primary" => turn.close_tools(),
             ("ERROR", "stream error") if field("small") != "true" => {
                 turn.close_tools();
-                turn.stumble_and_sleep(Fault::read(&field("error.error"), None));
+                turn.request_failed_with_wait(Fault::classify(&field("error.error"), None));
             }
             // An event repeats this one.
             ("ERROR", "process") => {}
-            ("ERROR", message) => turn.complain(&format!("{message}: {}", field("error"))),
+            ("ERROR", message) => {
+                turn.record_other_output(&format!("{message}: {}", field("error")))
+            }
             _ => {}
         }
     }
@@ -182,7 +186,7 @@ impl Events {
             tokens.count("input").saturating_add(tokens["cache"].count("write")),
             tokens["cache"].count("read"),
             tokens.sum(&["output", "reasoning"]),
-            // Zero is what it says of a model whose price it does not know.
+            // It reports zero for a model whose price it does not know.
             part["cost"].as_f64().filter(|cost| *cost > 0.0),
         ));
         if std::mem::take(&mut self.compacting) {
@@ -190,19 +194,19 @@ impl Events {
         }
         match part.text("reason") {
             // Some vendors say `stop` beside a tool call, and opencode then goes on.
-            "stop" if self.step_used_tool => turn.may_be_complete(),
+            "stop" if self.step_used_tool => turn.complete_if_exits(),
             "stop" => turn.complete(),
             "length" => turn.fail(Fault::output_limit()),
             "unknown" if !self.step_used_tool => {
                 self.broken_replies = self.broken_replies.saturating_add(1);
                 let fault =
                     Fault::new(Category::Unavailable, "the model's replies keep breaking off");
-                if self.broken_replies >= BROKEN_REPLIES {
+                if self.broken_replies >= MAX_BROKEN_REPLIES {
                     turn.give_up(fault.clone());
                 }
-                turn.stumble(fault);
+                turn.request_failed(fault);
             }
-            _ if !self.step_used_tool && !self.step_said_something => turn.say(""),
+            _ if !self.step_used_tool && !self.step_said_something => turn.add_message(""),
             _ => {}
         }
     }
@@ -213,11 +217,11 @@ impl Events {
         if name == "ContextOverflowError" {
             (self.compacting, self.overflows) = (true, self.overflows.saturating_add(1));
             let fault = Fault::new(Category::ContextOverflow, message);
-            if self.overflows >= OVERFLOWS {
+            if self.overflows >= MAX_OVERFLOWS {
                 turn.give_up(fault.clone());
             }
-            turn.carry_on();
-            return turn.stumble(fault);
+            turn.clear_result();
+            return turn.request_failed(fault);
         }
         let class = match name {
             "ProviderAuthError" => Some(Category::Auth),
@@ -225,7 +229,7 @@ impl Events {
             _ => None,
         };
         let wait = data["responseHeaders"].text("retry-after").parse().ok();
-        turn.fail(Fault::read(message, data["statusCode"].as_u64()).or(class).after(wait));
+        turn.fail(Fault::classify(message, data["statusCode"].as_u64()).or(class).after(wait));
     }
 }
 

@@ -6,14 +6,14 @@ use serde_json::Value;
 use super::{Agent, StateDir, any_vendor};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
-use crate::probe::{Login, LoginAnswer, LoginQuestion};
+use crate::probe::{Login, LoginCheck, LoginOutput};
 use crate::{Invocation, Stdout, TurnRequest};
 
 pub(super) static AGENT: Agent = Agent {
     name: "pi",
     package: "@mariozechner/pi-coding-agent",
     login: "start `pi` and type /login, or set the API key of your model's vendor",
-    login_question: LoginQuestion { args: &["--list-models"], read: login },
+    login_check: LoginCheck { args: &["--list-models"], read: login },
     capabilities: &[Capability::Resume, Capability::AppendSystemPrompt],
     reports_cost: true,
     sandboxes_read_only_turns: false,
@@ -27,7 +27,7 @@ pub(super) static AGENT: Agent = Agent {
 };
 
 /// It prints a table of the models for which it has a credential.
-fn login(answer: &LoginAnswer<'_>) -> Login {
+fn login(answer: &LoginOutput<'_>) -> Login {
     let is_heading = |line: &str| line.split_whitespace().take(2).eq(["provider", "model"]);
     if answer.printed.contains("No models available") {
         Login::Absent
@@ -51,7 +51,7 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     }
     command.option("--model", request.model);
     command.option("--thinking", request.effort);
-    // The vendors' libraries sleep through any `retry-after`, and only their log says so.
+    // The vendors' SDKs sleep for any `retry-after`, which shows only in their logs.
     command.default_env("ANTHROPIC_LOG", "info");
     command.default_env("OPENAI_LOG", "info");
     Ok(())
@@ -71,7 +71,7 @@ impl Protocol for Events {
         match event.text("type") {
             "turn_start" => {
                 turn.close_tools();
-                turn.carry_on();
+                turn.clear_result();
             }
             "message_update" | "tool_execution_update" => turn.progress(),
             "message_end" if event["message"].text("role") == "assistant" => {
@@ -88,12 +88,14 @@ impl Protocol for Events {
     /// A library logs `[log_1a] post URL failed with status 429 in 61ms - retrying, …`.
     fn other_line(&mut self, line: &str, turn: &mut Turn) {
         if !line.starts_with("[log_") {
-            return turn.complain(line);
+            return turn.record_other_output(line);
         }
         let status = line.split_once(" failed with status ").and_then(|(_, rest)| rest.get(..3));
-        if let Some(status) = status.filter(|_| line.contains("retrying")) {
+        if let Some(status) = status
+            && line.contains("retrying")
+        {
             let message = format!("the API answered with status {status}");
-            turn.stumble_and_sleep(Fault::read(&message, status.parse().ok()));
+            turn.request_failed_with_wait(Fault::classify(&message, status.parse().ok()));
         }
     }
 }
@@ -104,17 +106,17 @@ fn reply(message: &Value, turn: &mut Turn) {
         usage.sum(&["input", "cacheWrite"]),
         usage.count("cacheRead"),
         usage.count("output"),
-        // Zero is what it says of a model whose price it does not know.
+        // It reports zero for a model whose price it does not know.
         usage["cost"]["total"].as_f64().filter(|cost| *cost > 0.0),
     ));
     let (text, reason) = (text_of(&message["content"]), message.text("stopReason"));
     let calls_tool = message.list("content").iter().any(|it| it.text("type") == "toolCall");
     if !text.is_empty() || !(calls_tool || reason == "error") {
-        turn.say(&text);
+        turn.add_message(&text);
     }
     match reason {
-        // It may try again, and only its exit says that it will not.
-        "error" => turn.stumble(Fault::read(message.text("errorMessage"), None)),
+        // It may retry. Only its exit shows that the error was final.
+        "error" => turn.request_failed(Fault::classify(message.text("errorMessage"), None)),
         "stop" if !calls_tool => turn.complete(),
         "length" if !calls_tool => turn.fail(Fault::output_limit()),
         _ => {}

@@ -38,9 +38,9 @@ pub(crate) fn text_of(content: &Value) -> String {
     }
 }
 
-/// The argument of a tool call that says the most, on one short line.
+/// The most informative argument of a tool call, on one short line.
 pub(super) fn summary(input: &Value) -> String {
-    const TELLING: [&str; 10] = [
+    const PREFERRED_KEYS: [&str; 10] = [
         "command",
         "file_path",
         "filePath",
@@ -52,7 +52,7 @@ pub(super) fn summary(input: &Value) -> String {
         "skill",
         "prompt",
     ];
-    let named = || TELLING.iter().find_map(|name| input[name].as_str());
+    let named = || PREFERRED_KEYS.iter().find_map(|name| input[name].as_str());
     let any = || input.as_object()?.values().find_map(Value::as_str);
     text::one_line(input.as_str().or_else(named).or_else(any).unwrap_or_default(), 200)
 }

@@ -8,27 +8,27 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{CUT, MAX_MESSAGE};
+use super::{CUT_MARKER, MAX_MESSAGE};
 use crate::fault::pattern;
 
-/// A line keeps no more than this, and cannot be parsed if it had more.
+/// The most that is kept of a line. A longer one cannot be parsed.
 const MAX_LINE: usize = 448 * 1024;
 
-/// What a string keeps of its start, and at least of its end.
+/// How many bytes are kept of a string's start, and at least how many of its end.
 #[derive(Clone, Copy)]
-struct Allowance {
+struct StringLimit {
     head: usize,
     tail: usize,
 }
 
-const AMPLE: Allowance = Allowance { head: MAX_MESSAGE / 8, tail: MAX_MESSAGE * 7 / 16 };
+const LARGE_STRING: StringLimit = StringLimit { head: MAX_MESSAGE / 8, tail: MAX_MESSAGE * 7 / 16 };
 
-/// For the strings that start once a line holds two ample ones.
-const MEAGRE: Allowance = Allowance { head: 256, tail: 256 };
+/// For strings that start once the line already holds two large ones.
+const SMALL_STRING: StringLimit = StringLimit { head: 256, tail: 256 };
 
-/// The string that the line ends in. Its positions never fall inside an escape.
+/// The unterminated string at the end of the line. Its offsets never fall inside an escape.
 struct OpenString {
-    allowance: Allowance,
+    limit: StringLimit,
     /// The length of the line at which the next part of the string is full.
     part_end: usize,
     head_end: Option<usize>,
@@ -65,7 +65,7 @@ impl JsonLines {
     }
 
     #[cfg(test)]
-    pub(super) fn held(&self) -> usize {
+    pub(super) fn buffered_bytes(&self) -> usize {
         self.line.capacity()
     }
 
@@ -97,10 +97,10 @@ impl JsonLines {
         let quote = memchr::memchr(b'"', bytes);
         let taken = quote.map_or(bytes.len(), |at| at + 1);
         self.line.extend_from_slice(&bytes[..taken]);
-        let allowance = if self.line.len() < 2 * MAX_MESSAGE { AMPLE } else { MEAGRE };
+        let limit = if self.line.len() < 2 * MAX_MESSAGE { LARGE_STRING } else { SMALL_STRING };
         self.string = quote.map(|_| OpenString {
-            allowance,
-            part_end: self.line.len() + allowance.head,
+            limit,
+            part_end: self.line.len() + limit.head,
             head_end: None,
             tail_start: None,
             escape: Escape::None,
@@ -131,11 +131,11 @@ impl JsonLines {
                 (None, _) => string.head_end = Some(self.line.len()),
                 (Some(_), None) => string.tail_start = Some(self.line.len()),
                 (Some(head_end), Some(tail_start)) => {
-                    self.line.splice(head_end..tail_start, CUT.bytes());
+                    self.line.splice(head_end..tail_start, CUT_MARKER.bytes());
                     string.tail_start = Some(self.line.len());
                 }
             }
-            string.part_end = self.line.len() + string.allowance.tail;
+            string.part_end = self.line.len() + string.limit.tail;
         }
         self.string = Some(string);
         taken
@@ -154,9 +154,9 @@ pub(super) fn parse(line: &[u8]) -> Option<Value> {
     }
     let line = String::from_utf8_lossy(line);
     serde_json::from_str(&line).ok().or_else(|| {
-        let mend = |found: &regex::Captures<'_>| {
-            found.get(1).map_or("\u{fffd}", |sound| sound.as_str()).to_owned()
+        let repair = |found: &regex::Captures<'_>| {
+            found.get(1).map_or("\u{fffd}", |valid| valid.as_str()).to_owned()
         };
-        serde_json::from_str(&ESCAPE.replace_all(&line, mend)).ok()
+        serde_json::from_str(&ESCAPE.replace_all(&line, repair)).ok()
     })
 }

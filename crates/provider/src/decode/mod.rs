@@ -1,4 +1,4 @@
-//! From an agent's bytes to events and an outcome, in bounded memory and whatever the chunks.
+//! Decoding an agent's output into events and an outcome, in bounded memory and for any chunking.
 
 mod fields;
 mod json_lines;
@@ -23,8 +23,8 @@ const MAX_MESSAGE: usize = 128 * 1024;
 /// How much of an agent's output goes with its failure.
 const MAX_FAILURE_OUTPUT: usize = 4 * 1024;
 
-/// Stands where part of an overlong text was left out.
-const CUT: &str = "[… cut by Ralph …]";
+/// Marks where part of an overlong text was left out.
+const CUT_MARKER: &str = "[… cut by Ralph …]";
 
 /// Reads the output of one turn.
 pub struct Decoder {
@@ -50,7 +50,7 @@ impl Decoder {
         Self { provider, format: Format::Structured(Box::new(Structured::new(protocol, price))) }
     }
 
-    /// Says that the agent is known to speak up as soon as its model does.
+    /// Marks the agent as one that prints as soon as its model answers, so silence means an outage.
     pub(crate) fn shipped(mut self) -> Self {
         if let Format::Structured(structured) = &mut self.format {
             structured.silence_is_outage = true;
@@ -81,10 +81,10 @@ impl Decoder {
 
     /// The bytes in its buffers.
     #[cfg(test)]
-    pub(crate) fn held(&self) -> usize {
+    pub(crate) fn buffered_bytes(&self) -> usize {
         match &self.format {
-            Format::Plain(plain) => plain.held(),
-            Format::Structured(structured) => structured.held(),
+            Format::Plain(plain) => plain.buffered_bytes(),
+            Format::Structured(structured) => structured.buffered_bytes(),
         }
     }
 
@@ -97,9 +97,9 @@ impl Decoder {
         if let Some(written) = end.result_file.map(str::trim).filter(|it| !it.is_empty()) {
             outcome.last_message = text::tail(encoding::strip_bom(written), MAX_MESSAGE);
         }
-        // An answer with a hole in it would pass for a whole one.
+        // Drop a truncated answer, which would otherwise look complete.
         let answer = outcome.structured.take().or_else(|| json_object(&outcome.last_message));
-        outcome.structured = answer.filter(|answer| !answer.to_string().contains(CUT));
+        outcome.structured = answer.filter(|answer| !answer.to_string().contains(CUT_MARKER));
         outcome
     }
 }

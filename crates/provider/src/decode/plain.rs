@@ -1,4 +1,4 @@
-//! An agent that only prints. Its exit code is all that tells of a failure.
+//! An agent that prints plain text. Only its exit code signals a failure.
 
 use ralph_model::{Category, Failure, text};
 
@@ -29,8 +29,8 @@ impl Plain {
     }
 
     #[cfg(test)]
-    pub(super) fn held(&self) -> usize {
-        self.lines.held() + self.tail.held()
+    pub(super) fn buffered_bytes(&self) -> usize {
+        self.lines.buffered_bytes() + self.tail.buffered_bytes()
     }
 
     pub(super) fn finish(
@@ -63,26 +63,26 @@ impl Plain {
     }
 }
 
-/// The cause that the last lines of a failed program name, if they name one.
+/// The error in the last lines of a failed program's output, if it has a known category.
 pub(super) fn last_notice(printed: &str) -> Option<Fault> {
-    let lines: Vec<&str> = telling_lines(printed).take(NOTICE_LINES).collect();
-    // A notice is read from its first line on, since its time may stand on the next.
-    let start = lines.iter().position(|line| Fault::read(line, None).has_cause())?;
+    let lines: Vec<&str> = meaningful_lines(printed).take(NOTICE_LINES).collect();
+    // Join the following lines too, since the reset time may be on the next one.
+    let start = lines.iter().position(|line| Fault::classify(line, None).has_cause())?;
     let notice: Vec<&str> = lines[..=start].iter().rev().copied().collect();
-    Some(Fault::read(&notice.join(" "), None))
+    Some(Fault::classify(&notice.join(" "), None))
 }
 
 /// The failure of a program that named no cause, with the last thing that it printed.
 pub(super) fn unexplained(what: &str, printed: &str) -> Failure {
-    let message = match telling_lines(printed).next() {
+    let message = match meaningful_lines(printed).next() {
         Some(line) => format!("{what}: {}", text::one_line(line, 200)),
         None => what.to_owned(),
     };
     Failure::new(Category::AgentError, message)
 }
 
-/// The lines from the last back, less stack frames and mere punctuation.
-fn telling_lines(printed: &str) -> impl Iterator<Item = &str> {
+/// The lines in reverse order, without stack frames and lines of punctuation.
+fn meaningful_lines(printed: &str) -> impl Iterator<Item = &str> {
     let is_frame = |line: &str| line.starts_with("at ") || line.starts_with("Node.js v");
     let lines = printed.lines().rev().map(str::trim);
     lines.filter(move |line| line.contains(char::is_alphanumeric) && !is_frame(line))

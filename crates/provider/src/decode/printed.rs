@@ -1,4 +1,4 @@
-//! Text that was printed for a terminal: its lines, and its end.
+//! Splitting terminal output into clean lines, and keeping its end.
 
 use std::collections::VecDeque;
 
@@ -37,7 +37,7 @@ impl Lines {
     }
 
     #[cfg(test)]
-    pub(super) fn held(&self) -> usize {
+    pub(super) fn buffered_bytes(&self) -> usize {
         self.line.capacity()
     }
 
@@ -82,7 +82,7 @@ impl<const LIMIT: usize> Tail<LIMIT> {
     }
 
     #[cfg(test)]
-    pub(super) fn held(&self) -> usize {
+    pub(super) fn buffered_bytes(&self) -> usize {
         self.0.capacity()
     }
 

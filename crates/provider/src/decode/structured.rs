@@ -1,4 +1,4 @@
-//! An agent that prints one JSON event per line. Its events judge it, since exit codes mislead.
+//! An agent that prints one JSON event per line. Events decide the outcome, as exit codes mislead.
 
 use ralph_model::{Category, Price, Usage};
 use serde_json::Value;
@@ -11,18 +11,18 @@ use super::turn::{Ending, Turn};
 use crate::fault::Fault;
 use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 
-/// One agent's events, told to a [`Turn`]. Whatever it does not know, it ignores.
+/// Translates one agent's events into calls on a [`Turn`]. Unknown events are ignored.
 pub(crate) trait Protocol: Send {
     fn event(&mut self, event: &Value, turn: &mut Turn);
 
-    /// Whether `line` is a sign of life and no more, so that it need not be parsed.
+    /// Whether `line` only signals progress, so that it need not be parsed.
     fn is_only_progress(&self, _line: &[u8]) -> bool {
         false
     }
 
     /// A line that is no event, which is most often from standard error.
     fn other_line(&mut self, line: &str, turn: &mut Turn) {
-        turn.complain(line);
+        turn.record_other_output(line);
     }
 }
 
@@ -52,7 +52,7 @@ impl Structured {
                 } else if let Some(event) = json_lines::parse(line) {
                     protocol.event(&event, turn);
                 } else if line.starts_with(b"{") {
-                    // It is no error notice, whatever a tool or the model wrote in it.
+                    // Do not classify a broken event as an error: it may quote a tool or the model.
                     turn.notice("an event could not be read");
                 } else {
                     text.clear();
@@ -77,8 +77,8 @@ impl Structured {
     }
 
     #[cfg(test)]
-    pub(super) fn held(&self) -> usize {
-        self.stdout.held() + self.terminal.held() + self.turn.held()
+    pub(super) fn buffered_bytes(&self) -> usize {
+        self.stdout.buffered_bytes() + self.terminal.buffered_bytes() + self.turn.buffered_bytes()
     }
 
     pub(super) fn finish(
@@ -91,19 +91,19 @@ impl Structured {
         self.feed(Stream::Terminal, b"\n", events);
         let usage = self.usage();
         let turn = self.turn;
-        let complaints = turn.complaints.into_text();
+        let other_output = turn.other_output.into_text();
         let mut outcome = TurnOutcome { usage, ..turn.outcome };
         outcome.finished = matches!(turn.ending, Some(Ending::Complete | Ending::Failed(_)));
 
         let by_ralph = end.exit == Exit::EndedByRalph;
-        let fault = match (turn.ending, turn.stumble) {
+        let fault = match (turn.ending, turn.last_error) {
             (Some(Ending::Complete), _) => return outcome,
             (Some(Ending::Failed(fault) | Ending::Hopeless(fault)), _) => Some(fault),
             (None, Some(fault)) if fault.has_cause() || !by_ralph => Some(fault),
-            (None, _) if !by_ralph => last_notice(&complaints),
+            (None, _) if !by_ralph => last_notice(&other_output),
             (None, _) if turn.model_answered => return outcome,
             (None, _) if !self.silence_is_outage => return outcome,
-            (None, _) => last_notice(&complaints)
+            (None, _) => last_notice(&other_output)
                 .or_else(|| Some(Fault::new(Category::Unavailable, "no answer came"))),
         };
         outcome.retry_at = fault.as_ref().and_then(|fault| fault.retry_at(&end.now));
@@ -111,10 +111,10 @@ impl Structured {
             Some(fault) => fault.into_failure(provider),
             None => unexplained(
                 &format!("{provider} {} before its result", ending(end.exit)),
-                &complaints,
+                &other_output,
             ),
         };
-        outcome.failure = Some(failure.with_output(complaints));
+        outcome.failure = Some(failure.with_output(other_output));
         outcome
     }
 }

@@ -1,4 +1,4 @@
-//! What is known of a turn so far. Each agent's protocol tells it what happened, in these terms.
+//! The state of a turn so far, which each agent's `Protocol` updates.
 
 use std::collections::VecDeque;
 
@@ -11,11 +11,11 @@ use super::printed::Tail;
 use crate::fault::Fault;
 use crate::{AgentEvent, TurnOutcome};
 
-/// A login may be refreshed after one refusal, or two if another worker is doing the same.
-const REFUSED_LOGINS: u32 = 3;
-/// Every agent's own retries end before this, where they end at all.
-const FAILED_REQUESTS: u32 = 15;
-const EMPTY_REPLIES: u32 = 20;
+/// A login may be refreshed after one failure, or two if another worker is refreshing it too.
+const MAX_AUTH_FAILURES: u32 = 3;
+/// Higher than the retry limit of every agent that has one.
+const MAX_FAILED_REQUESTS: u32 = 15;
+const MAX_EMPTY_REPLIES: u32 = 20;
 
 const MAX_OPEN_TOOLS: usize = 64;
 const MAX_DENIALS: usize = 20;
@@ -29,11 +29,11 @@ pub(super) enum Ending {
     Hopeless(Fault),
 }
 
-/// What has gone wrong since the model last said or did something.
+/// Consecutive failures since the model last said or did something.
 #[derive(Default)]
 struct Streak {
     failed_requests: u32,
-    refused_logins: u32,
+    auth_failures: u32,
     empty_replies: u32,
 }
 
@@ -44,26 +44,26 @@ pub(crate) struct Turn {
     pub(super) usage: Usage,
     pub(super) ending: Option<Ending>,
     /// The last failed request, if nothing has succeeded since.
-    pub(super) stumble: Option<Fault>,
+    pub(super) last_error: Option<Fault>,
     pub(super) model_answered: bool,
-    /// What it printed beside its events.
-    pub(super) complaints: Tail<MAX_FAILURE_OUTPUT>,
+    /// The end of the output that was not events.
+    pub(super) other_output: Tail<MAX_FAILURE_OUTPUT>,
     open_tools: VecDeque<String>,
     streak: Streak,
 }
 
 impl Turn {
-    /// The model, or a tool, shows life.
+    /// Records activity by the model or a tool.
     pub(crate) fn progress(&mut self) {
         self.model_answered = true;
-        self.stumble = None;
+        self.last_error = None;
         if self.events.last() != Some(&AgentEvent::Progress) {
             self.events.push(AgentEvent::Progress);
         }
     }
 
     /// The model said something, or replied with nothing.
-    pub(crate) fn say(&mut self, message: &str) {
+    pub(crate) fn add_message(&mut self, message: &str) {
         let message = message.trim();
         if !message.is_empty() {
             self.outcome.last_message = message.to_owned();
@@ -71,8 +71,8 @@ impl Turn {
         }
         self.model_answered = true;
         self.streak.empty_replies = self.streak.empty_replies.saturating_add(1);
-        if self.streak.empty_replies == EMPTY_REPLIES {
-            let message = format!("the model gave {EMPTY_REPLIES} empty replies in a row");
+        if self.streak.empty_replies == MAX_EMPTY_REPLIES {
+            let message = format!("the model gave {MAX_EMPTY_REPLIES} empty replies in a row");
             self.give_up(Fault::new(Category::AgentError, &message));
         }
     }
@@ -83,11 +83,11 @@ impl Turn {
             self.outcome.structured = Some(structured.clone());
             self.outcome.last_message = structured.to_string();
         } else if !message.trim().is_empty() && message.trim() != self.outcome.last_message {
-            self.say(message);
+            self.add_message(message);
         }
     }
 
-    /// A tool call began, unless that was told before.
+    /// Records the start of a tool call, unless it is already open.
     pub(crate) fn start_tool(&mut self, id: &str, name: &str, input: &Value) {
         if id.is_empty() || !self.open_tools.contains(&text::head(id, MAX_NAME)) {
             self.open_tool(id);
@@ -96,7 +96,7 @@ impl Turn {
         }
     }
 
-    /// A tool is running, of which there is nothing to show.
+    /// Records that a tool is running, without an event.
     pub(crate) fn open_tool(&mut self, id: &str) {
         let id = text::head(id, MAX_NAME);
         if !self.open_tools.contains(&id) {
@@ -136,11 +136,11 @@ impl Turn {
         }
     }
 
-    /// A line that is no event. The last few explain an agent that ends without a result.
-    pub(crate) fn complain(&mut self, line: &str) {
+    /// Records a line that is not an event. The last few explain an exit without a result.
+    pub(crate) fn record_other_output(&mut self, line: &str) {
         if !line.trim().is_empty() {
-            self.complaints.push(line.as_bytes());
-            self.complaints.push(b"\n");
+            self.other_output.push(line.as_bytes());
+            self.other_output.push(b"\n");
             self.notice(line);
         }
     }
@@ -152,8 +152,8 @@ impl Turn {
         }
     }
 
-    /// The agent's own total, which replaces the running count as far as it tells.
-    pub(crate) fn settle_usage(&mut self, total: Usage) {
+    /// Replaces the running count with the agent's own total, for the parts that it reports.
+    pub(crate) fn set_total_usage(&mut self, total: Usage) {
         let mut settled = if total.tokens() == 0 { self.usage } else { total };
         settled.cost_usd = total.cost_usd.or(self.usage.cost_usd);
         if std::mem::replace(&mut self.usage, settled) != settled {
@@ -162,54 +162,56 @@ impl Turn {
     }
 
     /// A request failed, and the agent may try again.
-    pub(crate) fn stumble(&mut self, fault: Fault) {
+    pub(crate) fn request_failed(&mut self, fault: Fault) {
         self.notice(&fault.message);
         let streak = &mut self.streak;
         streak.failed_requests = streak.failed_requests.saturating_add(1);
-        streak.refused_logins = match fault.category {
-            Category::Auth => streak.refused_logins.saturating_add(1),
+        streak.auth_failures = match fault.category {
+            Category::Auth => streak.auth_failures.saturating_add(1),
             _ => 0,
         };
-        if streak.refused_logins >= REFUSED_LOGINS || streak.failed_requests >= FAILED_REQUESTS {
+        if streak.auth_failures >= MAX_AUTH_FAILURES
+            || streak.failed_requests >= MAX_FAILED_REQUESTS
+        {
             self.give_up(fault.clone());
         }
-        self.stumble = Some(fault);
+        self.last_error = Some(fault);
     }
 
-    /// A request failed, and the agent will sleep for as long as the vendor says, be it days.
-    /// That is not waited for if the limit is a long one, or if there is no work to lose.
-    pub(crate) fn stumble_and_sleep(&mut self, fault: Fault) {
-        self.stumble(fault.clone());
+    /// A request failed, and the agent will sleep for as long as the vendor says, even days. Gives
+    /// up if the limit is a long one, or if there is no work to lose yet.
+    pub(crate) fn request_failed_with_wait(&mut self, fault: Fault) {
+        self.request_failed(fault.clone());
         if fault.is_spent_quota() || fault.category == Category::RateLimited && !self.model_answered
         {
             self.give_up(fault);
         }
     }
 
-    /// Its result came, and is good.
+    /// Records a successful result.
     pub(crate) fn complete(&mut self) {
-        self.may_be_complete();
+        self.complete_if_exits();
         self.events.push(AgentEvent::Finished);
     }
 
-    /// If it exits now, it has finished well.
-    pub(crate) fn may_be_complete(&mut self) {
+    /// Treats the turn as successful if the agent exits now.
+    pub(crate) fn complete_if_exits(&mut self) {
         self.close_tools();
         self.ending = Some(Ending::Complete);
     }
 
-    /// What looked like its result was not the end.
-    pub(crate) fn carry_on(&mut self) {
+    /// The agent is still working, so forget what looked like its result.
+    pub(crate) fn clear_result(&mut self) {
         self.ending.take_if(|ending| !matches!(ending, Ending::Hopeless(_)));
     }
 
-    /// Its result came, and is an error.
+    /// Records a failed result.
     pub(crate) fn fail(&mut self, fault: Fault) {
         self.close_tools();
-        if self.stumble.as_ref().is_none_or(|told| told.message != fault.message) {
+        if self.last_error.as_ref().is_none_or(|previous| previous.message != fault.message) {
             self.notice(&fault.message);
         }
-        // An error that only follows from being ended must not hide why it was.
+        // An error caused by our ending the agent must not replace the reason for ending it.
         if fault.has_cause() || !matches!(self.ending, Some(Ending::Hopeless(_))) {
             self.ending = Some(Ending::Failed(fault));
         }
@@ -220,7 +222,7 @@ impl Turn {
         self.outcome.over_budget = true;
     }
 
-    /// It would go on, and get nowhere.
+    /// Asks the engine to end an agent that would keep retrying without success.
     pub(crate) fn give_up(&mut self, fault: Fault) {
         if self.ending.is_none() {
             self.ending = Some(Ending::Hopeless(fault));
@@ -229,14 +231,14 @@ impl Turn {
     }
 
     #[cfg(test)]
-    pub(super) fn held(&self) -> usize {
+    pub(super) fn buffered_bytes(&self) -> usize {
         let texts = self.open_tools.iter().chain([&self.outcome.last_message]);
-        self.complaints.held() + texts.map(String::capacity).sum::<usize>()
+        self.other_output.buffered_bytes() + texts.map(String::capacity).sum::<usize>()
     }
 
     fn advance(&mut self, event: AgentEvent) {
         self.model_answered = true;
-        self.stumble = None;
+        self.last_error = None;
         self.streak = Streak::default();
         self.events.push(event);
     }

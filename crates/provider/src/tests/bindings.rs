@@ -40,7 +40,7 @@ fn a_binary_may_be_relative_to_the_project_or_the_home() {
 }
 
 #[test]
-fn a_wrong_binding_is_refused_with_the_mend() {
+fn a_wrong_binding_is_refused_with_a_hint() {
     let plain = "plain-stdout";
     for (name, binding, expected) in [
         ("cluade", json!({}), "no provider called `cluade`; choose one of it, claude, codex"),

@@ -4,7 +4,7 @@ use ralph_model::Category::{self, AgentError, Auth, ContextOverflow, RateLimited
 use ralph_model::Usage;
 use serde_json::json;
 
-use super::{Decoded, Reading, bound, capture, capture_names, utc};
+use super::{Decoded, TestDecoder, bound, capture, capture_names, utc};
 use crate::AgentEvent;
 use crate::Exit::{self, Code, EndedByRalph};
 
@@ -94,7 +94,7 @@ fn decode(name: &str) -> Decoded {
     let (_, exit, _) = EXPECTED.iter().find(|row| row.0 == name).expect("a row for each capture");
     // A capture is standard output, and this is the one whose error is elsewhere.
     let stderr = if name == "pi-no-key" { "No API key found for anthropic.\r\n" } else { "" };
-    Reading::capture(name).terminal(stderr).end(*exit)
+    TestDecoder::capture(name).terminal(stderr).end(*exit)
 }
 
 fn those_where(holds: impl Fn(&Decoded) -> bool) -> Vec<String> {
@@ -186,16 +186,16 @@ fn tokens_and_cost_are_counted_once() {
 fn claude_tells_its_tokens_before_its_result() {
     let whole = capture("claude-success-partial");
     let result = whole.trim_ascii_end().iter().rposition(|byte| *byte == b'\n').unwrap();
-    let reading = Reading::of("claude").stdout(&whole[..=result]);
-    assert_eq!(reading.decoder.usage(), Usage::new(450, 3000, 60, None));
-    assert!(reading.events.contains(&AgentEvent::Usage));
+    let run = TestDecoder::of("claude").stdout(&whole[..=result]);
+    assert_eq!(run.decoder.usage(), Usage::new(450, 3000, 60, None));
+    assert!(run.events.contains(&AgentEvent::Usage));
 }
 
 #[test]
 fn a_bindings_price_gives_codex_a_cost() {
     let price = json!({ "input": 1000.0, "cached": 100.0, "output": 10000.0 });
     let codex = bound(json!({ "type": "codex", "price": price }));
-    let decoded = Reading::new(&codex).stdout(capture("codex-success")).end(Code(0));
+    let decoded = TestDecoder::new(&codex).stdout(capture("codex-success")).end(Code(0));
     assert!(codex.reports_cost());
     assert_eq!(decoded.outcome.usage.cost_usd, Some(1.2));
 }
@@ -255,18 +255,18 @@ fn retries_are_shown_but_are_not_progress() {
 #[test]
 fn a_turn_that_ralph_ends_at_work_has_no_cause_of_its_own() {
     for name in ["claude-sigint", "claude-sigterm", "codex-sigterm"] {
-        let outcome = Reading::capture(name).end(EndedByRalph).outcome;
+        let outcome = TestDecoder::capture(name).end(EndedByRalph).outcome;
         assert_eq!((outcome.failure, outcome.finished), (None, false), "{name}");
     }
-    assert!(Reading::capture("codex-sigterm").decoder.tool_is_open());
-    assert!(!Reading::capture("claude-sigterm").decoder.tool_is_open());
+    assert!(TestDecoder::capture("codex-sigterm").decoder.tool_is_open());
+    assert!(!TestDecoder::capture("claude-sigterm").decoder.tool_is_open());
 }
 
 #[test]
 fn a_result_stands_when_ralph_ends_an_agent_that_lingers() {
-    let done = Reading::capture("claude-success").end(EndedByRalph).outcome;
+    let done = TestDecoder::capture("claude-success").end(EndedByRalph).outcome;
     assert_eq!((done.failure, done.finished), (None, true));
-    assert_eq!(Reading::capture("claude-auth").end(EndedByRalph).category(), Some(Auth));
+    assert_eq!(TestDecoder::capture("claude-auth").end(EndedByRalph).category(), Some(Auth));
 }
 
 #[test]

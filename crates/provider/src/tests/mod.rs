@@ -88,7 +88,7 @@ fn agent_of(capture: &str) -> &str {
 }
 
 /// A decoder, and the events that it has given.
-struct Reading {
+struct TestDecoder {
     decoder: Decoder,
     events: Vec<AgentEvent>,
 }
@@ -98,7 +98,7 @@ struct Decoded {
     outcome: TurnOutcome,
 }
 
-impl Reading {
+impl TestDecoder {
     fn new(provider: &Provider) -> Self {
         Self { decoder: provider.decoder(), events: Vec::new() }
     }

@@ -4,7 +4,7 @@ use jiff::tz::{TimeZone, offset};
 use ralph_model::Category::{self, AgentError, Auth, ContextOverflow, RateLimited, Unavailable};
 use serde_json::json;
 
-use super::{Reading, utc};
+use super::{TestDecoder, utc};
 use crate::{Exit, TurnEnd, TurnOutcome};
 
 const NOW: &str = "2026-07-01T10:00:00Z";
@@ -14,10 +14,10 @@ fn outcomes(notice: &str, now: &str) -> [TurnOutcome; 3] {
     let result =
         json!({ "type": "result", "subtype": "success", "is_error": true, "result": notice });
     [
-        Reading::of("claude").event(result),
-        Reading::of("codex")
+        TestDecoder::of("claude").event(result),
+        TestDecoder::of("codex")
             .event(json!({ "type": "turn.failed", "error": { "message": notice } })),
-        Reading::of("plain-stdout").terminal(format!("Working\r\n\x1b[31m{notice}\x1b[0m\r\n")),
+        TestDecoder::of("plain-stdout").terminal(format!("Working\r\n\x1b[31m{notice}\x1b[0m\r\n")),
     ]
     .map(|it| it.finish(TurnEnd { exit: Exit::Code(1), result_file: None, now: utc(now) }).outcome)
 }
@@ -103,8 +103,8 @@ fn a_time_that_has_just_passed_is_not_tomorrows() {
 #[test]
 fn a_time_without_a_zone_is_local() {
     let now = utc(NOW).with_time_zone(TimeZone::fixed(offset(2)));
-    let reading = Reading::of("plain-stdout").terminal("You're out of extra usage · resets 9pm");
-    let outcome = reading.finish(TurnEnd { exit: Exit::Code(1), result_file: None, now }).outcome;
+    let run = TestDecoder::of("plain-stdout").terminal("You're out of extra usage · resets 9pm");
+    let outcome = run.finish(TurnEnd { exit: Exit::Code(1), result_file: None, now }).outcome;
     assert_eq!(outcome.retry_at, Some(utc("2026-07-01T19:00:00Z").timestamp()));
 }
 
@@ -134,7 +134,7 @@ fn other_errors_have_their_own_cause() {
 fn a_limit_event_alone_is_enough() {
     let limit = |status, overage| {
         let info = json!({ "status": status, "resetsAt": 1798200000, "isUsingOverage": overage });
-        Reading::of("stream-json")
+        TestDecoder::of("stream-json")
             .event(json!({ "type": "rate_limit_event", "rate_limit_info": info }))
     };
     for exit in [Exit::Code(0), Exit::Code(1), Exit::EndedByRalph] {
@@ -151,7 +151,7 @@ fn prose_and_tool_output_are_never_read_as_a_notice() {
     let notice = "You've hit your usage limit. API Error: 429 Too Many Requests";
     let message = |kind, block| json!({ "type": kind, "message": { "content": [block] } });
     let claude = || {
-        Reading::of("claude")
+        TestDecoder::of("claude")
             .event(message(
                 "user",
                 json!({ "type": "tool_result", "content": notice, "is_error": true }),
@@ -164,7 +164,7 @@ fn prose_and_tool_output_are_never_read_as_a_notice() {
     let cut_short = format!(r#"{{"type":"assistant","text":"{notice}"#);
     assert_eq!(claude().stdout(cut_short).end(Exit::Code(1)).category(), Some(AgentError));
 
-    let plain = || Reading::of("plain-stdout").terminal(format!("{notice}\n"));
+    let plain = || TestDecoder::of("plain-stdout").terminal(format!("{notice}\n"));
     assert_eq!(plain().end(Exit::Code(1)).category(), Some(RateLimited));
     assert_eq!(plain().end(Exit::Code(0)).category(), None);
     assert_eq!(plain().end(Exit::Signal(9)).category(), Some(AgentError));
@@ -174,6 +174,6 @@ fn prose_and_tool_output_are_never_read_as_a_notice() {
 #[test]
 fn a_stack_trace_does_not_hide_the_error() {
     let crash = "Error: 429 Too Many Requests\n    at a (x.js:1)\n    at b (x.js:2)\n    at c (x.js:3)\n}\n";
-    let decoded = Reading::of("plain-stdout").terminal(crash).end(Exit::Code(1));
+    let decoded = TestDecoder::of("plain-stdout").terminal(crash).end(Exit::Code(1));
     assert_eq!(decoded.message(), "it reached a usage limit: Error: 429 Too Many Requests");
 }

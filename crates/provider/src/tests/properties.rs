@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{Decoded, Reading, agent_of, capture, capture_names};
+use super::{Decoded, TestDecoder, agent_of, capture, capture_names};
 use crate::{AgentEvent, Exit};
 
 const KINDS: [&str; 6] = ["claude", "codex", "opencode", "pi", "stream-json", "plain-stdout"];
@@ -12,17 +12,18 @@ const EXITS: [Exit; 4] = [Exit::Code(0), Exit::Code(1), Exit::Signal(9), Exit::E
 /// Decodes `bytes` whole and in random chunks, which must come to the same.
 fn check(kind: &str, bytes: &[u8], rng: &mut Rng) -> Decoded {
     let (exit, on_terminal) = (rng.choice(EXITS).unwrap(), rng.u8(..5) == 0);
-    let feed =
-        |it: Reading, bytes: &[u8]| if on_terminal { it.terminal(bytes) } else { it.stdout(bytes) };
-    let whole = feed(Reading::of(kind), bytes).end(exit);
+    let feed = |it: TestDecoder, bytes: &[u8]| {
+        if on_terminal { it.terminal(bytes) } else { it.stdout(bytes) }
+    };
+    let whole = feed(TestDecoder::of(kind), bytes).end(exit);
 
     let longest = rng.choice([3, 100, 5000]).unwrap();
-    let (mut reading, mut rest) = (Reading::of(kind), bytes);
+    let (mut run, mut rest) = (TestDecoder::of(kind), bytes);
     while !rest.is_empty() {
         let (chunk, after) = rest.split_at(rng.usize(..=longest).min(rest.len()));
-        (reading, rest) = (feed(reading, chunk), after);
+        (run, rest) = (feed(run, chunk), after);
     }
-    let chunked = reading.end(exit);
+    let chunked = run.end(exit);
 
     let seed = rng.get_seed();
     assert_eq!(chunked.outcome, whole.outcome, "{kind}, seed {seed}");

@@ -3,7 +3,7 @@
 use ralph_model::Category::{AgentError, RateLimited, Unavailable};
 use serde_json::{Value, json};
 
-use super::{Reading, capture, utc};
+use super::{TestDecoder, capture, utc};
 use crate::{AgentEvent, Exit, TurnEnd};
 
 fn said(text: &str) -> Value {
@@ -16,7 +16,7 @@ fn log(fields: &str) -> String {
 
 #[test]
 fn a_plain_agent_is_shown_as_a_terminal_would_show_it() {
-    let decoded = Reading::of("plain-stdout")
+    let decoded = TestDecoder::of("plain-stdout")
         .terminal("\x1b]0;title\x07\x1b[1;3")
         .terminal("2mgreen\x1b(B\x1b[m\r\n10%\r100%\r\n\x1b]8;;url\x1b\\link\x07\tend\n")
         .terminal(b"\xff\xc2\x9b caf\xc3")
@@ -29,7 +29,7 @@ fn a_plain_agent_is_shown_as_a_terminal_would_show_it() {
 
 #[test]
 fn a_plain_failure_quotes_the_last_line() {
-    let decoded = Reading::of("plain-stdout").terminal("one\nit broke\n\n").end(Exit::Code(3));
+    let decoded = TestDecoder::of("plain-stdout").terminal("one\nit broke\n\n").end(Exit::Code(3));
     assert_eq!(decoded.message(), "it exited with code 3: it broke");
     assert_eq!(decoded.outcome.failure.unwrap().output, "one\nit broke");
 }
@@ -39,7 +39,7 @@ fn the_result_file_is_the_last_message() {
     let end =
         |text| TurnEnd { exit: Exit::Code(0), result_file: text, now: utc("2026-01-01T00:00Z") };
     let outcome =
-        |text| Reading::of("plain-stdout").terminal("chatter\n").finish(end(text)).outcome;
+        |text| TestDecoder::of("plain-stdout").terminal("chatter\n").finish(end(text)).outcome;
     assert_eq!(outcome(Some("\u{feff}Done.\r\n")).last_message, "Done.");
     assert_eq!(outcome(Some("")).last_message, "chatter");
     let verdict = outcome(Some("```json\n{\"pass\": true}\n```\n")).structured;
@@ -50,34 +50,34 @@ fn the_result_file_is_the_last_message() {
 #[test]
 fn a_start_up_error_comes_from_the_terminal() {
     let decoded =
-        Reading::of("codex").terminal("\x1b[31merror:\x1b[0m bad flag\r\n").end(Exit::Code(2));
+        TestDecoder::of("codex").terminal("\x1b[31merror:\x1b[0m bad flag\r\n").end(Exit::Code(2));
     assert_eq!(decoded.transcript(), ["# error: bad flag"]);
     assert_eq!(decoded.message(), "it exited with code 2 before its result: error: bad flag");
-    let old_claude = Reading::of("claude").stdout("Claude AI usage limit reached|1798200000\n");
+    let old_claude = TestDecoder::of("claude").stdout("Claude AI usage limit reached|1798200000\n");
     assert_eq!(old_claude.end(Exit::Code(1)).category(), Some(RateLimited));
 }
 
 #[test]
 fn exit_zero_without_a_result_is_no_success() {
     for kind in ["claude", "codex", "opencode", "pi", "stream-json"] {
-        assert_eq!(Reading::of(kind).end(Exit::Code(0)).category(), Some(AgentError), "{kind}");
+        assert_eq!(TestDecoder::of(kind).end(Exit::Code(0)).category(), Some(AgentError), "{kind}");
     }
 }
 
 #[test]
 fn silence_is_an_outage_only_for_a_shipped_agent() {
     for kind in ["claude", "codex", "opencode", "pi"] {
-        assert_eq!(Reading::of(kind).end(Exit::EndedByRalph).category(), Some(Unavailable));
+        assert_eq!(TestDecoder::of(kind).end(Exit::EndedByRalph).category(), Some(Unavailable));
     }
     for kind in ["stream-json", "plain-stdout"] {
-        assert_eq!(Reading::of(kind).end(Exit::EndedByRalph).category(), None);
+        assert_eq!(TestDecoder::of(kind).end(Exit::EndedByRalph).category(), None);
     }
 }
 
 #[test]
 fn a_retry_that_succeeded_is_forgotten() {
     let retry = json!({ "type": "system", "subtype": "api_retry", "error_status": 429 });
-    let retrying = || Reading::of("claude").event(retry.clone());
+    let retrying = || TestDecoder::of("claude").event(retry.clone());
     assert_eq!(retrying().end(Exit::EndedByRalph).category(), Some(RateLimited));
     assert_eq!(retrying().event(said("Back")).end(Exit::EndedByRalph).category(), None);
 }
@@ -87,8 +87,8 @@ fn empty_replies_and_retries_without_end_are_hopeless() {
     let retry = json!({ "type": "system", "subtype": "api_retry", "error_status": 503 });
     for (event, category) in [(said(" "), AgentError), (retry, Unavailable)] {
         let repeat =
-            |reading, times| (0..times).fold(reading, |it: Reading, _| it.event(event.clone()));
-        let healthy = repeat(repeat(Reading::of("claude"), 12).event(said("Back")), 12);
+            |run, times| (0..times).fold(run, |it: TestDecoder, _| it.event(event.clone()));
+        let healthy = repeat(repeat(TestDecoder::of("claude"), 12).event(said("Back")), 12);
         assert!(!healthy.events.contains(&AgentEvent::Hopeless));
         let decoded = repeat(healthy, 50).end(Exit::EndedByRalph);
         assert_eq!((decoded.count(&AgentEvent::Hopeless), decoded.category()), (1, Some(category)));
@@ -99,7 +99,8 @@ fn empty_replies_and_retries_without_end_are_hopeless() {
 fn a_subagents_words_are_not_the_last_message() {
     let mut aside = said("From a subagent");
     aside["parent_tool_use_id"] = "toolu_1".into();
-    let decoded = Reading::of("claude").event(said("Mine")).event(aside).end(Exit::EndedByRalph);
+    let decoded =
+        TestDecoder::of("claude").event(said("Mine")).event(aside).end(Exit::EndedByRalph);
     assert_eq!(decoded.outcome.last_message, "Mine");
 }
 
@@ -108,9 +109,10 @@ fn line_ends_a_bom_and_unknown_events_change_nothing() {
     for name in ["claude-success", "codex-success", "opencode-success", "pi-success"] {
         let text = String::from_utf8(capture(name)).unwrap();
         let odd = text.trim_end().replace('\n', "\r\n{\"type\":\"novelty\",\"part\":7}\r\n\r\n");
-        let decoded =
-            Reading::of(super::agent_of(name)).stdout(format!("\u{feff}{odd}")).end(Exit::Code(0));
-        let clean = Reading::capture(name).end(Exit::Code(0));
+        let decoded = TestDecoder::of(super::agent_of(name))
+            .stdout(format!("\u{feff}{odd}"))
+            .end(Exit::Code(0));
+        let clean = TestDecoder::capture(name).end(Exit::Code(0));
         assert_eq!((decoded.transcript(), decoded.outcome), (clean.transcript(), clean.outcome));
     }
 }
@@ -118,13 +120,13 @@ fn line_ends_a_bom_and_unknown_events_change_nothing() {
 #[test]
 fn broken_characters_do_not_cost_the_event() {
     let line = b"{\"type\":\"result\",\"result\":\"\xff \\ud83d \\ud83d\\ude00 \\\\ud83d\"}\n";
-    let outcome = Reading::of("claude").stdout(line).end(Exit::Code(0)).outcome;
+    let outcome = TestDecoder::of("claude").stdout(line).end(Exit::Code(0)).outcome;
     assert_eq!(outcome.last_message, "\u{fffd} \u{fffd} 😀 \\ud83d");
 }
 
 #[test]
 fn opencodes_log_tells_that_a_tool_is_running() {
-    let running = Reading::of("opencode")
+    let running = TestDecoder::of("opencode")
         .terminal(log(r#"level=INFO run=3 message=evaluated permission=task pattern=general"#))
         .terminal(log("level=INFO run=3 message=stream small=false agent=general mode=subagent"));
     assert!(running.decoder.tool_is_open());
@@ -139,7 +141,7 @@ fn opencodes_log_tells_why_it_is_silent() {
         let fields = format!(
             r#"level=ERROR run=3 message="stream error" small=false error.error="{error}""#
         );
-        let at_work = Reading::of("opencode").event(json!({ "type": "step_start" }));
+        let at_work = TestDecoder::of("opencode").event(json!({ "type": "step_start" }));
         at_work.terminal(log(&fields)).end(Exit::EndedByRalph)
     };
     let spent = failed("AI_APICallError: Monthly usage limit reached");
@@ -153,9 +155,9 @@ fn opencodes_log_tells_why_it_is_silent() {
 fn opencode_is_not_finished_while_it_has_more_to_do() {
     let stop = json!({ "type": "step_finish", "part": { "reason": "stop", "cost": 0, "tokens": { "input": 5 } } });
     let after_tool =
-        Reading::of("opencode").event(json!({ "type": "tool_use" })).event(stop.clone());
+        TestDecoder::of("opencode").event(json!({ "type": "tool_use" })).event(stop.clone());
     assert!(!after_tool.events.contains(&AgentEvent::Finished));
-    let cut_off = Reading::of("opencode").event(stop).event(json!({ "type": "step_start" }));
+    let cut_off = TestDecoder::of("opencode").event(stop).event(json!({ "type": "step_start" }));
     let decoded = cut_off.end(Exit::Code(0));
     assert_eq!(decoded.category(), Some(AgentError));
     assert_eq!((decoded.outcome.usage.tokens(), decoded.outcome.usage.cost_usd), (5, None));
@@ -163,7 +165,7 @@ fn opencode_is_not_finished_while_it_has_more_to_do() {
 
 #[test]
 fn the_log_of_pis_library_tells_why_it_is_silent() {
-    let decoded = Reading::of("pi")
+    let decoded = TestDecoder::of("pi")
         .terminal("[log_1a] post http://host/v1/messages succeeded with status 200 in 9ms\r\n")
         .terminal("[log_2b] post http://host/v1/messages failed with status 429 in 61ms - retrying, 2 attempts remaining\r\n")
         .end(Exit::EndedByRalph);
