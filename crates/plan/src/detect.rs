@@ -1,18 +1,18 @@
-//! Tells JSON, YAML and markdown apart by their content, and hands each to its reader.
+//! Detects JSON, YAML or markdown by content, and calls its reader.
 
 use ralph_model::{Format, ReadOptions, Unit};
 
 use crate::data::{self, Node, SyntaxError};
-use crate::diagnostic::Findings;
+use crate::diagnostic::Diagnostics;
 use crate::outline::Outline;
 use crate::source::Lines;
 use crate::{entries, markdown};
 
-/// `None` if the file is too broken to hold an outline; `findings` then says why.
+/// `None` if the file is too broken to give an outline; `diagnostics` then says why.
 pub(crate) fn read(
     lines: &Lines<'_>,
     options: &ReadOptions,
-    findings: &mut Findings<'_>,
+    diagnostics: &mut Diagnostics<'_>,
 ) -> Option<Outline> {
     let text = lines.text;
     let data = match options.format {
@@ -24,20 +24,20 @@ pub(crate) fn read(
     };
     let outline = match data {
         Some(root) => {
-            let root = root.map_err(|error| error.report(findings)).ok()?;
+            let root = root.map_err(|error| error.report(diagnostics)).ok()?;
             let format = options.format.or_else(|| (!is_json(text)).then_some(Format::Yaml));
-            entries::read(text, &root, format, options.tag.as_deref(), findings)?
+            entries::read(text, &root, format, options.tag.as_deref(), diagnostics)?
         }
-        None => markdown::read(lines, options, findings)?,
+        None => markdown::read(lines, options, diagnostics)?,
     };
     let format = outline.plan.format;
     if options.tag.is_some() && outline.tag.is_none() {
         let message = format!("`--tag` has no effect on this plan, whose format is `{format}`");
-        findings.file_warning(message, "it chooses among the tags of a Task Master file");
+        diagnostics.file_warning(message, "it chooses among the tags of a Task Master file");
     }
     if options.unit == Unit::Section && !matches!(format, Format::Checklist | Format::Sections) {
         let message = format!("`--unit` has no effect on this plan, whose format is `{format}`");
-        findings.file_warning(message, "it gathers the boxes of a checklist");
+        diagnostics.file_warning(message, "it gathers the boxes of a checklist");
     }
     Some(outline)
 }
@@ -51,7 +51,7 @@ fn is_json(text: &str) -> bool {
     .is_match(text)
 }
 
-/// `None` for markdown, which can be valid YAML too: "Tasks:" above some bullets is.
+/// `None` for markdown, which can also be valid YAML, as "Tasks:" above some bullets is.
 fn as_yaml(text: &str) -> Option<Result<Node, SyntaxError>> {
     let list_key = pattern!(
         r#"(?im)^ *["']?(?:tasks|stories|user_?stories|features)["']? *:[ \t]*(?:$|[\[\#&])"#
@@ -79,7 +79,7 @@ fn as_yaml(text: &str) -> Option<Result<Node, SyntaxError>> {
     }
 }
 
-pub(crate) fn what_is_looked_for(format: Option<Format>) -> &'static str {
+pub(crate) fn expected_content(format: Option<Format>) -> &'static str {
     match format {
         Some(Format::Steps) => "looked for list items under a heading that has no subheadings",
         Some(Format::Checklist) => "looked for checkboxes, such as `- [ ] Add a test`",

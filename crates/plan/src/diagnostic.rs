@@ -1,4 +1,4 @@
-//! Mistakes and warnings: collected in one pass, and shown with their source lines.
+//! Errors and warnings: collected in one pass, and shown with their source lines.
 
 use std::fmt;
 use std::ops::Range;
@@ -11,31 +11,31 @@ use crate::source::Lines;
 /// A range of bytes in a plan's decoded text.
 pub(crate) type Span = Range<usize>;
 
-/// Past this many mistakes, or as many warnings, the rest are only counted.
-const MOST_SHOWN: usize = 100;
+/// Past this many errors, or as many warnings, the rest are only counted.
+const MAX_SHOWN: usize = 100;
 /// Of a longer line, such as minified JSON, only the part at fault is shown.
-const LONGEST_LINE: usize = 1000;
-/// How many bytes of a task are searched for the words at fault.
-const FARTHEST: usize = 4096;
+const MAX_EXCERPT_LINE: usize = 1000;
+/// How many bytes of a task are searched for the words to point at.
+const MAX_SEARCH_BYTES: usize = 4096;
 
 /// A position in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct Position {
     /// The line, from 1.
     pub line: usize,
     /// The character in that line, from 1.
     pub column: usize,
 }
 
-/// One mistake or warning. It displays as one line.
+/// One error or warning. It displays as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     /// What is wrong.
     pub message: String,
-    /// How to mend it.
+    /// How to fix it.
     pub help: String,
     /// Where it is, unless it concerns the whole file.
-    pub place: Option<Place>,
+    pub position: Option<Position>,
     excerpt: Excerpt,
 }
 
@@ -49,15 +49,15 @@ enum Excerpt {
 impl Diagnostic {
     fn new(message: &str, help: &str) -> Self {
         let (message, help) = (text::one_line(message, 600), text::one_line(help, 600));
-        Self { message, help, place: None, excerpt: Excerpt::None }
+        Self { message, help, position: None, excerpt: Excerpt::None }
     }
 
     fn at(mut self, lines: &Lines<'_>, at: &Span) -> Self {
         let start = lines.text.floor_char_boundary(at.start);
         let line = lines.span(lines.index_of(start));
         let end = lines.text.floor_char_boundary(at.end.clamp(start, line.end));
-        self.place = Some(lines.place(start));
-        self.excerpt = if line.len() > LONGEST_LINE {
+        self.position = Some(lines.position(start));
+        self.excerpt = if line.len() > MAX_EXCERPT_LINE {
             Excerpt::Fragment(text::one_line(&text::head(&lines.text[start..line.end], 80), 60))
         } else {
             let [before, fault, after] = [line.start..start, start..end, end..line.end]
@@ -72,15 +72,15 @@ impl Diagnostic {
         let file = printable(file);
         let group = Group::with_title(level.primary_title(&self.message));
         let origin = Origin::path(&file);
-        let group = match (self.place, &self.excerpt) {
-            (Some(place), Excerpt::Line { text, marked }) => group.element(
+        let group = match (self.position, &self.excerpt) {
+            (Some(position), Excerpt::Line { text, marked }) => group.element(
                 Snippet::source(text)
                     .path(&file)
-                    .line_start(place.line)
+                    .line_start(position.line)
                     .annotation(AnnotationKind::Primary.span(marked.clone())),
             ),
-            (Some(place), Excerpt::Fragment(text)) => group
-                .element(origin.line(place.line).char_column(place.column))
+            (Some(position), Excerpt::Fragment(text)) => group
+                .element(origin.line(position.line).char_column(position.column))
                 .element(Level::NOTE.message(format!("at {text}"))),
             _ => group.element(origin),
         };
@@ -90,8 +90,8 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(place) = self.place {
-            write!(f, "line {}: ", place.line)?;
+        if let Some(position) = self.position {
+            write!(f, "line {}: ", position.line)?;
         }
         write!(f, "{}; {}", self.message, self.help)
     }
@@ -101,20 +101,20 @@ fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
 }
 
-/// Why a file is no plan. It displays every mistake, each with its place and its mend.
+/// Why a file is not a valid plan. It displays every error with its position and its help.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", self.render())]
 pub struct PlanError {
     /// The file, as the caller named it.
     pub name: String,
-    /// The mistakes, in file order.
+    /// The errors, in file order.
     pub diagnostics: Vec<Diagnostic>,
-    /// The warnings, which often explain a mistake.
+    /// The warnings, which often explain an error.
     pub warnings: Vec<Diagnostic>,
 }
 
 impl PlanError {
-    /// A mistake that concerns the whole file.
+    /// An error that concerns the whole file.
     pub(crate) fn of_file(name: &str, message: impl AsRef<str>, help: impl AsRef<str>) -> Self {
         let diagnostics = vec![Diagnostic::new(message.as_ref(), help.as_ref())];
         Self { name: name.to_owned(), diagnostics, warnings: Vec::new() }
@@ -122,30 +122,30 @@ impl PlanError {
 
     fn render(&self) -> String {
         let errors = self.diagnostics.iter().map(|it| it.render(Level::ERROR, &self.name));
-        // Beside a mistake that has a line of its own, warnings would only distract.
-        let is_vague = self.diagnostics.iter().all(|it| it.place.is_none());
-        let warnings = self.warnings.iter().filter(|_| is_vague);
-        let warnings = warnings.map(|it| it.render(Level::WARNING, &self.name));
+        // Warnings are shown only if no error has a position; otherwise they would distract.
+        let has_no_position = self.diagnostics.iter().all(|it| it.position.is_none());
+        let warnings = if has_no_position { self.warnings.as_slice() } else { &[] };
+        let warnings = warnings.iter().map(|it| it.render(Level::WARNING, &self.name));
         errors.chain(warnings).collect::<Vec<_>>().join("\n\n")
     }
 }
 
 /// Everything found wrong with one file so far.
-pub(crate) struct Findings<'a> {
+pub(crate) struct Diagnostics<'a> {
     lines: &'a Lines<'a>,
-    errors: Pile,
-    warnings: Pile,
+    errors: DiagnosticList,
+    warnings: DiagnosticList,
 }
 
 #[derive(Default)]
-struct Pile {
+struct DiagnosticList {
     shown: Vec<Diagnostic>,
     more: usize,
 }
 
-impl Pile {
+impl DiagnosticList {
     fn add(&mut self, lines: &Lines<'_>, at: Option<&Span>, message: &str, help: &str) {
-        if self.shown.len() == MOST_SHOWN {
+        if self.shown.len() == MAX_SHOWN {
             self.more += 1;
             return;
         }
@@ -157,7 +157,7 @@ impl Pile {
     }
 
     fn into_sorted(mut self, noun: &str) -> Vec<Diagnostic> {
-        self.shown.sort_by_key(|it| it.place);
+        self.shown.sort_by_key(|it| it.position);
         self.shown.dedup();
         if self.more > 0 {
             let message = format!("{} not shown", text::count(self.more, noun));
@@ -167,9 +167,9 @@ impl Pile {
     }
 }
 
-impl<'a> Findings<'a> {
+impl<'a> Diagnostics<'a> {
     pub fn new(lines: &'a Lines<'a>) -> Self {
-        Self { lines, errors: Pile::default(), warnings: Pile::default() }
+        Self { lines, errors: DiagnosticList::default(), warnings: DiagnosticList::default() }
     }
 
     pub fn error(&mut self, at: &Span, message: impl AsRef<str>, help: impl AsRef<str>) {
@@ -188,10 +188,11 @@ impl<'a> Findings<'a> {
         self.warnings.add(self.lines, None, message.as_ref(), help.as_ref());
     }
 
-    /// Where `words` stand in what starts at `at`, or else `at` itself.
+    /// The span of `words` in the text that starts at `at`, or else `at` itself.
     pub fn locate(&self, words: &str, at: &Span) -> Span {
         let rest = &self.lines.text[at.start..];
-        let start = rest[..rest.floor_char_boundary(FARTHEST)].find(words).map(|it| at.start + it);
+        let start =
+            rest[..rest.floor_char_boundary(MAX_SEARCH_BYTES)].find(words).map(|it| at.start + it);
         start.map_or(at.clone(), |start| start..start + words.len())
     }
 
@@ -199,9 +200,9 @@ impl<'a> Findings<'a> {
         !self.errors.shown.is_empty()
     }
 
-    /// Whether a further mistake would only be counted, so that a costly hint can be spared.
+    /// Whether further errors are only counted, so that a costly hint can be skipped.
     pub fn is_full(&self) -> bool {
-        self.errors.shown.len() == MOST_SHOWN
+        self.errors.shown.len() == MAX_SHOWN
     }
 
     /// The line that `at` starts on, from 1.
@@ -209,7 +210,7 @@ impl<'a> Findings<'a> {
         self.lines.index_of(at.start) + 1
     }
 
-    /// The warnings, if nothing was a mistake.
+    /// The warnings, if there was no error.
     pub fn finish(self, name: &str) -> Result<Vec<Diagnostic>, PlanError> {
         let diagnostics = self.errors.into_sorted("more mistake");
         let warnings = self.warnings.into_sorted("more warning");
@@ -220,14 +221,14 @@ impl<'a> Findings<'a> {
     }
 }
 
-/// The one of `known` that `word` is most likely a slip for.
+/// The entry of `known` that `word` is most likely a typo of.
 pub(crate) fn nearest<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     let comparable = |text: &str| text::head(text, 64).to_lowercase();
     let word = comparable(word);
     known
         .into_iter()
         .map(|candidate| (strsim::jaro_winkler(&word, &comparable(candidate)), candidate))
-        .filter(|(likeness, _)| *likeness > 0.8)
+        .filter(|(similarity, _)| *similarity > 0.8)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }

@@ -1,4 +1,4 @@
-//! A plan as a graph: its waves, its cycles, and whether it is sound. Linear, with no recursion.
+//! A plan as a graph: its waves, its cycles, and its validation. Linear, with no recursion.
 
 use std::collections::{HashMap, HashSet};
 
@@ -21,7 +21,7 @@ impl Graph {
         Self(edge_lists(plan).map(|edges| edges.iter().filter_map(node).collect()).collect())
     }
 
-    /// The nodes, each after all that it waits for. Those in or behind a cycle are missing.
+    /// The nodes in topological order. Those in or behind a cycle are missing.
     pub fn sorted(&self) -> Vec<usize> {
         let mut followers = vec![Vec::new(); self.0.len()];
         for (node, before) in self.0.iter().enumerate() {
@@ -103,13 +103,13 @@ pub fn validate(plan: &Plan) -> Result<(), String> {
         let inputs = task.inputs.iter().map(|input| &input.path);
         let files = task.accept_files.iter().chain(&task.outputs).chain(inputs);
         let globs = task.protect.iter().map(|glob| paths::check_glob(glob));
-        if let Some(fault) = files.map(|it| paths::check(it)).chain(globs).find_map(Result::err) {
-            return Err(format!("task `{}`: {}", task.id, fault.message));
+        if let Some(error) = files.map(|it| paths::check(it)).chain(globs).find_map(Result::err) {
+            return Err(format!("task `{}`: {}", task.id, error.message));
         }
     }
-    let rivals = plan.tasks.iter().flat_map(|task| &task.routing.different_from);
+    let different_from = plan.tasks.iter().flat_map(|task| &task.routing.different_from);
     let edges = edge_lists(plan).flatten().map(|edge| edge.on.clone());
-    for node in edges.chain(rivals.cloned().map(Node::Task)) {
+    for node in edges.chain(different_from.cloned().map(Node::Task)) {
         match node {
             Node::Task(id) if !ids.contains(&id) => return Err(format!("unknown task `{id}`")),
             Node::Join(join) if join >= plan.joins.len() => {

@@ -1,50 +1,54 @@
-//! Gives each task an id that depends on what it says, not on where it stands.
+//! Gives each task an id that depends on its text, not on its position.
 
 use std::collections::{HashMap, HashSet};
 
 use ralph_model::{Task, slugify};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::diagnostic::Findings;
+use crate::diagnostic::Diagnostics;
 use crate::outline::Draft;
 
-/// A slug that ended in one of these would say too little.
+/// A slug does not end in one of these words.
 const FILLERS: &[&str] = &[
     "a", "an", "and", "as", "at", "by", "for", "from", "in", "into", "its", "of", "on", "or",
     "that", "the", "to", "with",
 ];
 
-pub(crate) fn assign(drafts: &mut [Draft], findings: &mut Findings<'_>) {
+pub(crate) fn assign(drafts: &mut [Draft], diagnostics: &mut Diagnostics<'_>) {
     let mut taken = HashSet::new();
-    take_written(drafts, &mut taken, findings);
-    // Tasks that want the same slug all go on to a longer one, so none wins by its position.
+    take_written(drafts, &mut taken, diagnostics);
+    // Tasks whose slugs collide all move to a longer one, so that no id depends on position.
     for slug_of in [first_words, whole_title, with_group, with_digest] {
-        let wishes: Vec<(usize, String)> = (drafts.iter().enumerate())
+        let candidates: Vec<(usize, String)> = (drafts.iter().enumerate())
             .filter(|(_, draft)| draft.task.id.is_empty() && draft.foreign_id.is_none())
             .map(|(index, draft)| (index, slug_of(&draft.task)))
             .collect();
-        let mut rivals: HashMap<&str, usize> = HashMap::new();
-        for (_, slug) in &wishes {
-            *rivals.entry(slug).or_default() += 1;
+        let mut uses: HashMap<&str, usize> = HashMap::new();
+        for (_, slug) in &candidates {
+            *uses.entry(slug).or_default() += 1;
         }
-        for (index, slug) in &wishes {
-            if rivals[slug.as_str()] == 1 && taken.insert(slug.clone()) {
+        for (index, slug) in &candidates {
+            if uses[slug.as_str()] == 1 && taken.insert(slug.clone()) {
                 drafts[*index].task.id = slug.as_str().into();
             }
         }
     }
-    number_the_rest(drafts, &mut taken, findings);
+    number_the_rest(drafts, &mut taken, diagnostics);
 }
 
-fn take_written(drafts: &mut [Draft], taken: &mut HashSet<String>, findings: &mut Findings<'_>) {
+fn take_written(
+    drafts: &mut [Draft],
+    taken: &mut HashSet<String>,
+    diagnostics: &mut Diagnostics<'_>,
+) {
     let mut first_uses = HashMap::new();
     for draft in drafts.iter_mut() {
         let Some(id) = &draft.id else { continue };
         if let Some(line) = first_uses.get(&id.text) {
             let message = format!("duplicate id `{}`: line {line} has it already", id.text);
-            findings.error(&id.at, message, "give each task an id of its own");
+            diagnostics.error(&id.at, message, "give each task an id of its own");
         } else {
-            first_uses.insert(id.text.clone(), findings.line_of(&id.at));
+            first_uses.insert(id.text.clone(), diagnostics.line_of(&id.at));
             draft.task.id = id.text.as_str().into();
         }
         draft.aliases.extend(draft.foreign_id.take().map(|id| id.text));
@@ -59,8 +63,12 @@ fn take_written(drafts: &mut [Draft], taken: &mut HashSet<String>, findings: &mu
     }
 }
 
-/// Those left repeat a foreign id, or are word for word the same.
-fn number_the_rest(drafts: &mut [Draft], taken: &mut HashSet<String>, findings: &mut Findings<'_>) {
+/// Numbers the remaining tasks, which repeat a foreign id or have identical text.
+fn number_the_rest(
+    drafts: &mut [Draft],
+    taken: &mut HashSet<String>,
+    diagnostics: &mut Diagnostics<'_>,
+) {
     let mut last_numbers: HashMap<String, usize> = HashMap::new();
     for draft in drafts.iter_mut().filter(|draft| draft.task.id.is_empty()) {
         let written = draft.foreign_id.as_ref();
@@ -73,7 +81,7 @@ fn number_the_rest(drafts: &mut [Draft], taken: &mut HashSet<String>, findings: 
         }
         if let Some(written) = written {
             let message = format!("the id `{stem}` repeats, so this task is known as `{id}`");
-            findings.warn(&written.at, message, "give it an id of its own");
+            diagnostics.warn(&written.at, message, "give it an id of its own");
         }
         draft.task.id = id.into();
     }

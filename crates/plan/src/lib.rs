@@ -34,8 +34,8 @@ use std::path::Path;
 use annotate_snippets::Level;
 use ralph_model::{Plan, ReadOptions};
 
-use crate::diagnostic::Findings;
-pub use crate::diagnostic::{Diagnostic, Place, PlanError};
+use crate::diagnostic::Diagnostics;
+pub use crate::diagnostic::{Diagnostic, PlanError, Position};
 pub use crate::graph::{validate, waves};
 pub use crate::lint::draft_faults;
 use crate::outline::Draft;
@@ -49,10 +49,10 @@ pub const MAX_TASKS: usize = 20_000;
 /// How deep lists, quotations, arrays and objects may nest.
 pub const MAX_NESTING: usize = 32;
 
-/// A plan, and how its file was understood.
+/// A plan, and how its file was parsed.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Reading {
+pub struct ParsedPlan {
     /// The file, as the caller named it.
     pub name: String,
     /// What it holds.
@@ -62,66 +62,66 @@ pub struct Reading {
     /// The options given, with the format and the tag that were chosen. Pass these to [`mark`]
     /// and [`append`]: once a tag's work is done, another would be chosen.
     pub options: ReadOptions,
-    /// What the file holds that is no task of this plan, a phrase each.
+    /// Short descriptions of what the file holds that is not a task of this plan.
     pub left_out: Vec<String>,
     /// Commands that the file lists, and that Ralph does not run unasked. A warning names them too.
     pub suggested_checks: Vec<String>,
     /// Where each key of [`Plan::settings`] is written, by its dotted name.
-    pub setting_places: Vec<(String, Place)>,
+    pub setting_positions: Vec<(String, Position)>,
 }
 
-impl Reading {
-    /// Each warning with its place, its source line and its mend.
+impl ParsedPlan {
+    /// Each warning with its position, its source line and its help.
     pub fn render_warnings(&self) -> Vec<String> {
         self.warnings.iter().map(|warning| warning.render(Level::WARNING, &self.name)).collect()
     }
 }
 
 /// Reads the plan in a file.
-pub fn read_file(path: &Path, options: &ReadOptions) -> Result<Reading, PlanError> {
+pub fn read_file(path: &Path, options: &ReadOptions) -> Result<ParsedPlan, PlanError> {
     let name = path.to_string_lossy();
     read(&name, &source::load(path, &name)?, options)
 }
 
-/// Reads a plan. `name` serves only in messages: the format is told by the content.
-pub fn read(name: &str, bytes: &[u8], options: &ReadOptions) -> Result<Reading, PlanError> {
+/// Reads a plan. `name` is only used in messages: the format is detected from the content.
+pub fn read(name: &str, bytes: &[u8], options: &ReadOptions) -> Result<ParsedPlan, PlanError> {
     Ok(parse(name, &Source::decode(name, bytes)?, options)?.0)
 }
 
-/// The reading, and for each of its tasks the draft that knows where its marks are.
+/// The parsed plan, and for each task the draft that holds the edits for its done mark.
 fn parse(
     name: &str,
     source: &Source<'_>,
     options: &ReadOptions,
-) -> Result<(Reading, Vec<Draft>), PlanError> {
+) -> Result<(ParsedPlan, Vec<Draft>), PlanError> {
     let lines = Lines::new(&source.text);
-    let mut findings = Findings::new(&lines);
+    let mut diagnostics = Diagnostics::new(&lines);
     if source.is_legacy() {
         let message = "the file is not UTF-8, so it is read as Windows-1252";
-        findings.file_warning(message, "save it as UTF-8 if its letters look wrong");
+        diagnostics.file_warning(message, "save it as UTF-8 if its letters look wrong");
     }
-    let mut outline = detect::read(&lines, options, &mut findings).unwrap_or_default();
+    let mut outline = detect::read(&lines, options, &mut diagnostics).unwrap_or_default();
     if let Some(excess) = outline.drafts.get(MAX_TASKS) {
         let message = format!("the plan has more than the limit of {MAX_TASKS} tasks");
-        findings.error(&excess.at, message, "split it into several plans");
-    } else if outline.drafts.is_empty() && !findings.has_errors() {
-        findings.file_error("the plan has no tasks", detect::what_is_looked_for(options.format));
+        diagnostics.error(&excess.at, message, "split it into several plans");
+    } else if outline.drafts.is_empty() && !diagnostics.has_errors() {
+        diagnostics.file_error("the plan has no tasks", detect::expected_content(options.format));
     } else {
-        ids::assign(&mut outline.drafts, &mut findings);
-        link::link(&mut outline, &mut findings);
-        lint::warn(&outline, &mut findings);
+        ids::assign(&mut outline.drafts, &mut diagnostics);
+        link::link(&mut outline, &mut diagnostics);
+        lint::warn(&outline, &mut diagnostics);
     }
     let mut options = options.clone();
     options.format = Some(outline.plan.format);
     options.tag = outline.tag;
-    let reading = Reading {
+    let parsed = ParsedPlan {
         name: name.to_owned(),
         plan: outline.plan,
-        warnings: findings.finish(name)?,
+        warnings: diagnostics.finish(name)?,
         options,
         left_out: outline.left_out,
         suggested_checks: outline.suggested_checks,
-        setting_places: outline.setting_places,
+        setting_positions: outline.setting_positions,
     };
-    Ok((reading, outline.drafts))
+    Ok((parsed, outline.drafts))
 }

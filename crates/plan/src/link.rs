@@ -4,25 +4,27 @@ use std::collections::{BTreeMap, HashMap};
 
 use ralph_model::{Edge, Join, Node, TaskId};
 
-use crate::diagnostic::{Findings, nearest};
+use crate::diagnostic::{Diagnostics, nearest};
 use crate::graph::{Graph, describe_cycle};
-use crate::outline::{Dependency, Draft, Name, Outline, loosely};
+use crate::outline::{Dependency, Draft, Name, Outline, normalize_name};
 
 /// Moves the drafts' tasks, which have their ids by now, into the plan.
-pub(crate) fn link(outline: &mut Outline, findings: &mut Findings<'_>) {
+pub(crate) fn link(outline: &mut Outline, diagnostics: &mut Diagnostics<'_>) {
     let drafts = &mut outline.drafts;
-    let directory = Directory::of(drafts);
+    let task_index = TaskIndex::of(drafts);
     let mut named = Vec::new();
     for draft in drafts.iter_mut() {
-        named.push(directory.dependencies(draft, findings));
-        let rivals = draft.different_from.iter().filter_map(|it| directory.require(it, findings));
-        draft.task.routing.different_from = rivals.map(|it| directory.ids[it].clone()).collect();
+        named.push(task_index.dependencies(draft, diagnostics));
+        let different_from =
+            draft.different_from.iter().filter_map(|it| task_index.require(it, diagnostics));
+        draft.task.routing.different_from =
+            different_from.map(|it| task_index.ids[it].clone()).collect();
     }
     let mut named = Graph(named);
     separate_neighbours(drafts, &mut named);
     delay_stages(drafts, &named);
     for (draft, before) in drafts.iter_mut().zip(&named.0) {
-        let edge = |&index: &usize| Edge::hard(Node::Task(directory.ids[index].clone()));
+        let edge = |&index: &usize| Edge::hard(Node::Task(task_index.ids[index].clone()));
         draft.task.after = before.iter().map(edge).collect();
     }
     let plan = &mut outline.plan;
@@ -30,7 +32,8 @@ pub(crate) fn link(outline: &mut Outline, findings: &mut Findings<'_>) {
     plan.tasks = drafts.iter_mut().map(|draft| std::mem::take(&mut draft.task)).collect();
 
     for cycle in Graph::of(plan).cycles() {
-        // A join waits only for what stands before it, so some task of the cycle names another.
+        // A join only waits for earlier tasks, so some task of the cycle has an explicit
+        // dependency.
         let Some(&culprit) =
             cycle.iter().find(|&&it| named.0.get(it).is_some_and(|e| !e.is_empty()))
         else {
@@ -40,11 +43,11 @@ pub(crate) fn link(outline: &mut Outline, findings: &mut Findings<'_>) {
         let at = draft.after.iter().flatten().next().map_or(&draft.at, |name| &name.at);
         let help =
             "remove a dependency or move a task; one that names none follows the file's order";
-        findings.error(at, describe_cycle(plan, &cycle), help);
+        diagnostics.error(at, describe_cycle(plan, &cycle), help);
     }
 }
 
-/// Orders neighbours as the file does, unless the first is bound to a later task.
+/// Orders conflicting neighbours as in the file, unless the first depends on a later task.
 fn separate_neighbours(drafts: &[Draft], named: &mut Graph) {
     let mut looks_ahead = vec![false; drafts.len()];
     for (index, draft) in drafts.iter().enumerate() {
@@ -59,7 +62,7 @@ fn separate_neighbours(drafts: &[Draft], named: &mut Graph) {
     }
 }
 
-/// A task that depends on a later one moves to that one's stage, rather than close a cycle.
+/// A task that depends on a later one moves to that one's stage, to avoid a cycle.
 fn delay_stages(drafts: &mut [Draft], named: &Graph) {
     for index in named.sorted() {
         if drafts[index].after.is_none() {
@@ -94,26 +97,28 @@ fn chain_stages(drafts: &mut [Draft], edge: fn(Node) -> Edge) -> Vec<Join> {
             }
             before.push(Node::Task(task.id.clone()));
         }
-        // Even if every task here chose its own order, the next stage follows all earlier ones.
-        before.extend(gate.filter(|_| !gate_is_awaited));
+        // Even if every task here has an explicit `after`, the next stage follows all earlier ones.
+        if !gate_is_awaited {
+            before.extend(gate);
+        }
     }
     joins
 }
 
 /// Finds a task by its id, or failing that by an alias, in any letter case.
-struct Directory {
+struct TaskIndex {
     ids: Vec<TaskId>,
     exact: HashMap<TaskId, usize>,
     loose: HashMap<String, usize>,
 }
 
-impl Directory {
+impl TaskIndex {
     fn of(drafts: &[Draft]) -> Self {
         let ids: Vec<TaskId> = drafts.iter().map(|draft| draft.task.id.clone()).collect();
         let mut loose = HashMap::new();
         for (index, draft) in drafts.iter().enumerate() {
             for name in draft.aliases.iter().map(String::as_str).chain([draft.task.id.as_str()]) {
-                loose.entry(loosely(name)).or_insert(index);
+                loose.entry(normalize_name(name)).or_insert(index);
             }
         }
         Self { exact: ids.iter().cloned().zip(0..).collect(), ids, loose }
@@ -121,33 +126,34 @@ impl Directory {
 
     fn find(&self, name: &Name) -> Option<usize> {
         let exact = self.exact.get(name.text.as_str());
-        exact.or_else(|| self.loose.get(&loosely(&name.text))).copied()
+        exact.or_else(|| self.loose.get(&normalize_name(&name.text))).copied()
     }
 
-    fn require(&self, name: &Name, findings: &mut Findings<'_>) -> Option<usize> {
+    fn require(&self, name: &Name, diagnostics: &mut Diagnostics<'_>) -> Option<usize> {
         let found = self.find(name);
         if found.is_none() {
-            let ids = self.ids.iter().map(TaskId::as_str).take_while(|_| !findings.is_full());
-            let help = match nearest(&name.text, ids) {
+            let ids = self.ids.iter().map(TaskId::as_str);
+            let similar = if diagnostics.is_full() { None } else { nearest(&name.text, ids) };
+            let help = match similar {
                 Some(id) => format!("did you mean `{id}`?"),
                 None => "remove it, or give that id to the task that is meant".to_owned(),
             };
-            findings.error(&name.at, format!("no task has the id `{}`", name.text), help);
+            diagnostics.error(&name.at, format!("no task has the id `{}`", name.text), help);
         }
         found
     }
 
-    fn dependencies(&self, draft: &Draft, findings: &mut Findings<'_>) -> Vec<usize> {
+    fn dependencies(&self, draft: &Draft, diagnostics: &mut Diagnostics<'_>) -> Vec<usize> {
         let after = draft.after.iter().flatten();
-        let mut found: Vec<usize> = after.filter_map(|it| self.require(it, findings)).collect();
+        let mut found: Vec<usize> = after.filter_map(|it| self.require(it, diagnostics)).collect();
         for dependency in &draft.depends {
             match dependency {
                 Dependency::Neighbour(_) => {}
-                Dependency::Declared(name) => found.extend(self.require(name, findings)),
+                Dependency::Declared(name) => found.extend(self.require(name, diagnostics)),
                 Dependency::Mentioned(name) => match self.find(name) {
                     Some(index) if self.ids[index] == draft.task.id => {}
                     Some(index) => found.push(index),
-                    None => findings.warn(
+                    None => diagnostics.warn(
                         &name.at,
                         format!("no task has the id `{}`, so nothing waits for it", name.text),
                         "name a task of this plan, or remove it",

@@ -2,12 +2,12 @@
 
 use ralph_model::{Mark, Task, text};
 
-use crate::Reading;
-use crate::diagnostic::Findings;
+use crate::ParsedPlan;
+use crate::diagnostic::Diagnostics;
 use crate::outline::Outline;
 
 /// A criterion made of these words alone would fit any task.
-const EMPTY_WORDS: &str = "a all and any are as be been build builds changes clean cleanly code \
+const GENERIC_WORDS: &str = "a all and any are as be been build builds changes clean cleanly code \
     compile compiles complete completed correct correctly done error errors everything expected \
     feature features fine fully functional functionality functions good has implementation \
     implemented intended is issues it looks met no of ok properly ready requirements should story \
@@ -16,10 +16,10 @@ const EMPTY_WORDS: &str = "a all and any are as be been build builds changes cle
 fn is_generic(criterion: &str) -> bool {
     let lower = criterion.to_lowercase();
     let mut words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.all(|word| EMPTY_WORDS.split(' ').any(|empty| empty == word))
+    words.all(|word| GENERIC_WORDS.split(' ').any(|empty| empty == word))
 }
 
-/// Each generic criterion, and the complaint about it.
+/// Each generic criterion, with its warning.
 fn generic_criteria(task: &Task) -> impl Iterator<Item = (&String, String)> {
     let generic = task.criteria.iter().filter(|criterion| is_generic(criterion));
     generic.map(|it| (it, format!("`{}` has a generic criterion: \"{it}\"", task.id)))
@@ -27,31 +27,31 @@ fn generic_criteria(task: &Task) -> impl Iterator<Item = (&String, String)> {
 
 const BE_SPECIFIC: &str = "say what must be true of this task in particular";
 
-pub(crate) fn warn(outline: &Outline, findings: &mut Findings<'_>) {
+pub(crate) fn warn(outline: &Outline, diagnostics: &mut Diagnostics<'_>) {
     for (task, draft) in outline.plan.tasks.iter().zip(&outline.drafts) {
         if task.mark == Mark::Open {
-            for (criterion, complaint) in generic_criteria(task) {
-                findings.warn(&findings.locate(criterion, &draft.at), complaint, BE_SPECIFIC);
+            for (criterion, message) in generic_criteria(task) {
+                diagnostics.warn(&diagnostics.locate(criterion, &draft.at), message, BE_SPECIFIC);
             }
         }
         if task.check_first && !task.has_checks() {
             let message = format!("`{}` is marked [check], but has no check of its own", task.id);
-            findings.warn(&draft.at, message, "add one, such as `accept: cargo test`");
+            diagnostics.warn(&draft.at, message, "add one, such as `accept: cargo test`");
         }
     }
     if !outline.suggested_checks.is_empty() {
         let commands = text::list(outline.suggested_checks.iter().map(|it| format!("`{it}`")));
-        findings.file_warning(
+        diagnostics.file_warning(
             format!("the plan lists commands that workers see, but Ralph does not run: {commands}"),
             "pass each that must hold for every task as `--check CMD`",
         );
     }
 }
 
-/// What a drafted plan must mend beyond its errors, a sentence each.
-pub fn draft_faults(reading: &Reading) -> Vec<String> {
+/// What an agent's draft must fix besides its errors, one sentence each.
+pub fn draft_faults(parsed: &ParsedPlan) -> Vec<String> {
     let mut faults = Vec::new();
-    for task in &reading.plan.tasks {
+    for task in &parsed.plan.tasks {
         faults.extend(generic_criteria(task).map(|(_, fault)| format!("{fault}; {BE_SPECIFIC}")));
         if task.mark != Mark::Open {
             faults

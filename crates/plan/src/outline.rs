@@ -1,11 +1,11 @@
-//! What every format's reader hands back: tasks whose ids and order are not yet resolved.
+//! What every format's reader returns: tasks whose ids and order are not yet resolved.
 
 use ralph_model::{Plan, Task};
 
-use crate::diagnostic::{Place, Span};
+use crate::diagnostic::{Position, Span};
 use crate::source::Edit;
 
-/// A file, read.
+/// A parsed file.
 #[derive(Default)]
 pub(crate) struct Outline {
     /// All but its tasks and joins.
@@ -17,7 +17,7 @@ pub(crate) struct Outline {
     pub tag: Option<String>,
     pub left_out: Vec<String>,
     pub suggested_checks: Vec<String>,
-    pub setting_places: Vec<(String, Place)>,
+    pub setting_positions: Vec<(String, Position)>,
 }
 
 /// A task as its file gives it.
@@ -57,15 +57,15 @@ impl Name {
     }
 }
 
-/// A name, such that `US-1` is `us-1`, and `2.` and `2.0` are `2`.
-pub(crate) fn loosely(name: &str) -> String {
+/// Normalizes a name, so that `US-1` is `us-1`, and `2.` and `2.0` are `2`.
+pub(crate) fn normalize_name(name: &str) -> String {
     name.trim_end_matches('.').trim_end_matches(".0").to_lowercase()
 }
 
 pub(crate) enum Dependency {
     /// It must name a task.
     Declared(Name),
-    /// It may be a remark or stale, so naming no task is only worth a warning.
+    /// It may be prose or out of date, so an unknown name is only a warning.
     Mentioned(Name),
     /// The earlier draft at this index, which must not run at the same time.
     Neighbour(usize),

@@ -7,7 +7,7 @@ use std::path::Path;
 use ralph_model::encoding::{self, Decoded};
 
 use crate::MAX_BYTES;
-use crate::diagnostic::{Place, PlanError, Span};
+use crate::diagnostic::{PlanError, Position, Span};
 
 /// Reads no more of a regular file than it takes to see that it is too large.
 pub(crate) fn load(path: &Path, name: &str) -> Result<Vec<u8>, PlanError> {
@@ -59,7 +59,7 @@ impl Edit {
 pub(crate) struct Source<'a> {
     /// With no byte order mark or terminal colours, and with `\n` for every line ending.
     pub text: String,
-    /// Each offset in `text` before which something was dropped, and all the bytes dropped by then.
+    /// For each offset in `text` before which bytes were removed, the total removed up to there.
     dropped: Vec<(usize, usize)>,
     original: Decoded<'a>,
 }
@@ -97,7 +97,7 @@ impl<'a> Source<'a> {
         Ok(Self { text, dropped, original: decoded })
     }
 
-    /// Whether the encoding is a guess, which holds only some characters.
+    /// Whether the file was read as Windows-1252, which cannot hold every character.
     pub fn is_legacy(&self) -> bool {
         self.original.is_legacy()
     }
@@ -169,8 +169,11 @@ impl<'a> Lines<'a> {
         self.starts.partition_point(|&start| start <= offset) - 1
     }
 
-    pub fn place(&self, offset: usize) -> Place {
+    pub fn position(&self, offset: usize) -> Position {
         let index = self.index_of(offset);
-        Place { line: index + 1, column: self.text[self.start(index)..offset].chars().count() + 1 }
+        Position {
+            line: index + 1,
+            column: self.text[self.start(index)..offset].chars().count() + 1,
+        }
     }
 }

@@ -6,9 +6,9 @@ use ralph_model::{Format, Mark, ReadOptions, Task, TaskId};
 
 use crate::diagnostic::PlanError;
 use crate::source::{Edit, Source};
-use crate::{Reading, entries, parse, read};
+use crate::{ParsedPlan, entries, parse, read};
 
-/// These functions get bytes, and no file's name.
+/// The file name in errors, as these functions only get bytes.
 const NAME: &str = "plan";
 
 /// Whether files of this format say which of their tasks are done.
@@ -25,17 +25,17 @@ pub fn mark(
     marks: &[(TaskId, bool)],
 ) -> Result<Option<Vec<u8>>, PlanError> {
     let source = Source::decode(NAME, bytes)?;
-    let (reading, drafts) = parse(NAME, &source, options)?;
+    let (parsed, drafts) = parse(NAME, &source, options)?;
     let wanted: HashMap<&TaskId, bool> = marks.iter().map(|(id, done)| (id, *done)).collect();
     let mut edits = Vec::new();
-    for (task, draft) in reading.plan.tasks.iter().zip(drafts) {
+    for (task, draft) in parsed.plan.tasks.iter().zip(drafts) {
         match (wanted.get(&task.id), task.mark == Mark::Done) {
             (Some(true), false) => edits.extend(draft.tick),
             (Some(false), true) => edits.extend(draft.untick),
             _ => {}
         }
     }
-    rewrite(&source, edits, &reading, 0)
+    rewrite(&source, edits, &parsed, 0)
 }
 
 /// Appends discovered tasks to a PRD, in the file's own style.
@@ -47,21 +47,21 @@ pub fn append(
     tasks: &[Task],
 ) -> Result<Option<Vec<u8>>, PlanError> {
     let source = Source::decode(NAME, bytes)?;
-    let (reading, _) = parse(NAME, &source, options)?;
-    let mut known: HashSet<&TaskId> = reading.plan.tasks.iter().map(|task| &task.id).collect();
+    let (parsed, _) = parse(NAME, &source, options)?;
+    let mut known: HashSet<&TaskId> = parsed.plan.tasks.iter().map(|task| &task.id).collect();
     let new: Vec<&Task> = tasks.iter().filter(|task| known.insert(&task.id)).collect();
-    if reading.plan.format != Format::Prd || new.is_empty() {
+    if parsed.plan.format != Format::Prd || new.is_empty() {
         return Ok(None);
     }
-    let edit = entries::appendix(&source.text, &new, source.is_legacy());
-    rewrite(&source, edit.into_iter().collect(), &reading, new.len())
+    let edit = entries::append_edit(&source.text, &new, source.is_legacy());
+    rewrite(&source, edit.into_iter().collect(), &parsed, new.len())
 }
 
 /// Makes the edits, unless the file would then read as another plan.
 fn rewrite(
     source: &Source<'_>,
     edits: Vec<Edit>,
-    before: &Reading,
+    before: &ParsedPlan,
     added: usize,
 ) -> Result<Option<Vec<u8>>, PlanError> {
     if edits.is_empty() {

@@ -1,4 +1,4 @@
-//! Reads JSON, forgiving the comments and trailing commas of a file kept by hand.
+//! Reads JSON, allowing comments and trailing commas.
 
 use jsonc_parser::common::{Range, Ranged};
 use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};

@@ -6,7 +6,7 @@ mod yaml;
 pub(crate) use self::json::parse as json;
 pub(crate) use self::yaml::parse as yaml;
 use crate::MAX_NESTING;
-use crate::diagnostic::{Findings, Span};
+use crate::diagnostic::{Diagnostics, Span};
 
 #[derive(Clone)]
 pub(crate) struct Node {
@@ -113,7 +113,7 @@ impl SyntaxError {
         Self { at, message, help: "flatten it" }
     }
 
-    pub fn report(self, findings: &mut Findings<'_>) {
-        findings.error(&self.at, self.message, self.help);
+    pub fn report(self, diagnostics: &mut Diagnostics<'_>) {
+        diagnostics.error(&self.at, self.message, self.help);
     }
 }

@@ -92,21 +92,22 @@ impl<'a> Reader<'a> {
             Event::MappingStart { .. } => Value::Map(fields(self.children(&mut at, depth)?)),
             Event::Alias { anchor_id, .. } => {
                 let value = self.anchors.get(&anchor_id).map_or(Value::Null, |it| it.value.clone());
-                self.charge(&value, &at, depth)?;
+                self.count_copy(&value, &at, depth)?;
                 value
             }
             _ => Value::Null,
         };
         let node = Node { at, value };
         if let Some(anchor) = anchor {
-            self.charge(&node.value, &node.at, depth)?;
+            self.count_copy(&node.value, &node.at, depth)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
     }
 
-    /// Counts a copy, so that a small file cannot expand beyond a large one.
-    fn charge(&mut self, value: &Value, at: &Span, depth: usize) -> Result<(), SyntaxError> {
+    /// Counts a copy against the size limit, so that aliases cannot expand a small file without
+    /// bound.
+    fn count_copy(&mut self, value: &Value, at: &Span, depth: usize) -> Result<(), SyntaxError> {
         self.copied += 16;
         if depth > MAX_NESTING {
             return Err(SyntaxError::too_deep(at.clone()));
@@ -114,12 +115,12 @@ impl<'a> Reader<'a> {
         match value {
             Value::Text(text) | Value::Number(text) => self.copied += text.len(),
             Value::List(items) => {
-                items.iter().try_for_each(|item| self.charge(&item.value, at, depth + 1))?;
+                items.iter().try_for_each(|item| self.count_copy(&item.value, at, depth + 1))?;
             }
             Value::Map(fields) => {
                 for field in fields {
                     self.copied += field.key.len();
-                    self.charge(&field.node.value, at, depth + 1)?;
+                    self.count_copy(&field.node.value, at, depth + 1)?;
                 }
             }
             Value::Null | Value::Bool(_) => {}

@@ -1,4 +1,4 @@
-//! Words discovered tasks as entries, laid out like the last one of their PRD.
+//! Formats discovered tasks as entries, laid out like the last one of their PRD.
 
 use ralph_model::{Format, Mark, Task};
 use serde_json::json;
@@ -10,7 +10,7 @@ use crate::data;
 use crate::source::Edit;
 
 /// The edit that adds `tasks` to a PRD. With `ascii`, other characters are escaped.
-pub(crate) fn appendix(text: &str, tasks: &[&Task], ascii: bool) -> Option<Edit> {
+pub(crate) fn append_edit(text: &str, tasks: &[&Task], ascii: bool) -> Option<Edit> {
     let root = data::json(text, 0..text.len()).ok()?;
     let entries = Lists::of(lists::unwrapped(&root)).entries;
     let style = Style::of(text, &entries, Format::Prd);
@@ -20,7 +20,7 @@ pub(crate) fn appendix(text: &str, tasks: &[&Task], ascii: bool) -> Option<Edit>
     let (gap, colon) = last.fields().last().map_or((" ", ": "), |field| spacing(text, field));
     let open = last.fields().first().map_or("", |field| gap_before(text, field.key_at.start));
     let close = if last.is_map() { gap_before(text, last.at.end - 1) } else { "" };
-    let mut appendix = String::new();
+    let mut added = String::new();
     for task in tasks {
         let list =
             |key, items: &[String]| (!items.is_empty()).then(|| (key, json!(items).to_string()));
@@ -37,9 +37,9 @@ pub(crate) fn appendix(text: &str, tasks: &[&Task], ascii: bool) -> Option<Edit>
         let fields = fields.into_iter().flatten();
         let fields: Vec<_> = fields.map(|(key, it)| format!("{}{colon}{it}", json!(key))).collect();
         let (before, fields) = (gap_before(text, last.at.start), fields.join(&format!(",{gap}")));
-        appendix.push_str(&format!(",{before}{{{open}{fields}{close}}}"));
+        added.push_str(&format!(",{before}{{{open}{fields}{close}}}"));
     }
-    Some(Edit::insert(last.at.end, if ascii { escaped(&appendix) } else { appendix }))
+    Some(Edit::insert(last.at.end, if ascii { escaped(&added) } else { added }))
 }
 
 fn escaped(json: &str) -> String {

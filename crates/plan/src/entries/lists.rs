@@ -4,7 +4,7 @@ use ralph_model::{Mark, text};
 
 use super::{marks, story};
 use crate::data::{Field, Node, Value};
-use crate::diagnostic::Findings;
+use crate::diagnostic::Diagnostics;
 
 /// In order of preference, for a file that has several.
 const TASK_LISTS: &[&str] = &["userstories", "stories", "tasks", "features", "items", "todos"];
@@ -62,12 +62,12 @@ impl<'a> Lists<'a> {
     }
 
     /// Warns of lists that look like work to do, and were not read as such.
-    pub fn warn_of_others(&self, body: &Node, findings: &mut Findings<'_>) {
+    pub fn warn_of_others(&self, body: &Node, diagnostics: &mut Diagnostics<'_>) {
         for field in body.fields().iter().filter(|field| !self.holds_tasks(field)) {
             let is_open = |it: &Node| marks::is_tracked(it) && marks::read(it) == Mark::Open;
             if field.node.items().iter().any(is_open) {
                 let message = format!("the entries of `{}` are context, not tasks", field.key);
-                findings.warn(
+                diagnostics.warn(
                     &field.key_at,
                     message,
                     "to run them, move them to the list of tasks",
@@ -81,7 +81,7 @@ fn is_empty_list(field: &Field) -> bool {
     matches!(&field.node.value, Value::List(items) if items.is_empty())
 }
 
-/// A list of objects beats one of plain strings, which beats an empty one.
+/// Prefers a list of objects to one of plain strings. Empty lists are ignored.
 fn list_of(holder: &Node) -> Option<&Field> {
     let named = |names: &'static [&str]| names.iter().filter_map(|name| holder.field(&[name]));
     let has_maps = |field: &&Field| field.node.items().iter().any(Node::is_map);
@@ -91,7 +91,8 @@ fn list_of(holder: &Node) -> Option<&Field> {
         .or_else(|| named(TASK_LISTS).find(|field| !field.node.items().is_empty()))
 }
 
-/// A phase or an epic. A story that lists its own steps is none: it has a flag or criteria itself.
+/// Whether `node` is a phase or an epic. A story with its own steps is not: it has a flag or
+/// criteria.
 fn is_group(node: &Node) -> bool {
     let Some(list) = node.get(&TASK_LISTS[..4]) else { return false };
     let is_story = marks::has_flag(node) || node.field(story::CRITERIA).is_some();
@@ -109,7 +110,7 @@ pub(super) fn unwrapped(root: &Node) -> &Node {
     }
 }
 
-/// Whether the tree is a plan beyond doubt.
+/// Whether some entry has a title, which shows that the tree is a plan.
 pub(crate) fn has_titled_entry(root: &Node) -> bool {
     let has_title = |entry: &Entry<'_>| entry.node.first_text(story::TITLE).is_some();
     let is_plan = |body| Lists::of(body).entries.iter().any(has_title);
@@ -131,7 +132,7 @@ pub(super) fn choose_tag<'a>(
     tags: &[&'a Field],
     wanted: Option<&str>,
     left_out: &mut Vec<String>,
-    findings: &mut Findings<'_>,
+    diagnostics: &mut Diagnostics<'_>,
 ) -> Option<&'a Field> {
     let tasks = |tag: &'a Field| tag.node.get(&["tasks"]).map_or(&[][..], Node::items);
     let open = |tag| tasks(tag).iter().filter(|task| marks::read(task) == Mark::Open).count();
@@ -142,7 +143,7 @@ pub(super) fn choose_tag<'a>(
             let found = tags.iter().find(|tag| tag.key == wanted);
             if found.is_none() {
                 let help = format!("pass one of these as `--tag`: {}", names(tags));
-                findings.file_error(format!("there is no tag `{wanted}`"), help);
+                diagnostics.file_error(format!("there is no tag `{wanted}`"), help);
             }
             found?
         }
@@ -150,7 +151,7 @@ pub(super) fn choose_tag<'a>(
         (None, []) => tags.iter().rfind(|tag| !tasks(tag).is_empty()).or(tags.first())?,
         (None, several) => {
             let message = format!("several tags have open work: {}", names(several));
-            findings.file_error(message, "choose one with `--tag TAG`");
+            diagnostics.file_error(message, "choose one with `--tag TAG`");
             return None;
         }
     };

@@ -1,10 +1,10 @@
-//! An entry's done mark: reading it, and writing it in the file's own words.
+//! An entry's done mark: reading it, and writing it in the file's own style.
 
 use ralph_model::{Format, Mark};
 
 use super::lists::Entry;
 use crate::data::{Field, Node, Value};
-use crate::diagnostic::Findings;
+use crate::diagnostic::Diagnostics;
 use crate::outline::Draft;
 use crate::source::Edit;
 
@@ -42,13 +42,13 @@ fn is_among(node: &Node, words: &[&str]) -> bool {
     text.is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text)))
 }
 
-pub(super) fn truth(node: &Node) -> Option<bool> {
+pub(super) fn as_bool(node: &Node) -> Option<bool> {
     let spelling = SPELLINGS.iter().find(|pair| is_among(node, *pair))?;
     Some(is_among(node, &spelling[1..]))
 }
 
 fn says_done(field: &Field) -> bool {
-    truth(&field.node) == Some(true) || is_among(&field.node, DONE)
+    as_bool(&field.node) == Some(true) || is_among(&field.node, DONE)
 }
 
 pub(super) fn read(entry: &Node) -> Mark {
@@ -61,21 +61,27 @@ pub(super) fn read(entry: &Node) -> Mark {
     }
 }
 
-pub(super) fn warn_if_unclear(entry: &Node, findings: &mut Findings<'_>) {
+pub(super) fn warn_if_unclear(entry: &Node, diagnostics: &mut Diagnostics<'_>) {
     let unfinished = pattern!(
         r"(?ix) pend|to.?do|open|start|progress|review|block|fail|ready
         |backlog|draft|plan|new|active|doing|incomplete|false"
     );
-    if let Some(status) = status(entry).filter(|_| !has_flag(entry) && read(entry) == Mark::Open)
+    if !has_flag(entry)
+        && read(entry) == Mark::Open
+        && let Some(status) = status(entry)
         && let Some(word) = status.node.text().filter(|word| !unfinished.is_match(word))
     {
         let message = format!("the status `{word}` is unknown, so the task is open");
-        findings.warn(&status.node.at, message, "write `done` or `cancelled` if it is not to run");
+        diagnostics.warn(
+            &status.node.at,
+            message,
+            "write `done` or `cancelled` if it is not to run",
+        );
     }
-    for flag in flags(entry).filter(|it| it.node.text().is_some() && truth(&it.node).is_none()) {
+    for flag in flags(entry).filter(|it| it.node.text().is_some() && as_bool(&it.node).is_none()) {
         if read(entry) == Mark::Open {
             let message = format!("`{}` is neither true nor false, so the task is open", flag.key);
-            findings.warn(&flag.node.at, message, "write `true` if it is done");
+            diagnostics.warn(&flag.node.at, message, "write `true` if it is done");
         }
     }
 }
@@ -136,12 +142,12 @@ impl<'a> Style<'a> {
 
     fn set(&self, entry: &Node, field: &Field, done: bool) -> Option<Edit> {
         let node = &field.node;
-        let is_status = field.is(STATUS) && truth(node).is_none();
+        let is_status = field.is(STATUS) && as_bool(node).is_none();
         let spelling = SPELLINGS.iter().find(|pair| is_among(node, *pair));
         let words = if is_status { &self.words } else { spelling.unwrap_or(&SPELLINGS[0]) };
         let written = &self.text[node.at.clone()];
         let word = in_case_of(written.trim_start_matches(['"', '\'']), words[usize::from(done)]);
-        // What an alias brings is written elsewhere, and shared.
+        // A field that came from an alias is shared with other entries, so override it here.
         if field.key_at.start < entry.at.start {
             return self.insert(entry, &field.key, &word);
         }

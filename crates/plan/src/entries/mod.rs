@@ -10,12 +10,12 @@ use std::collections::HashSet;
 
 use ralph_model::Format;
 
-pub(crate) use self::append::appendix;
+pub(crate) use self::append::append_edit;
 pub(crate) use self::lists::has_titled_entry;
 use self::lists::{Entry, Lists};
 use crate::data::Node;
-use crate::diagnostic::Findings;
-use crate::outline::{Dependency, Draft, Outline, loosely};
+use crate::diagnostic::Diagnostics;
+use crate::outline::{Dependency, Draft, Outline, normalize_name};
 
 pub(crate) const LOOKED_FOR: &str = "looked for a list named `stories`, `userStories`, `features` \
     or `tasks`, at the top, in `phases` or under a tag, and for a bare list";
@@ -29,13 +29,13 @@ pub(crate) fn read(
     root: &Node,
     format: Option<Format>,
     tag: Option<&str>,
-    findings: &mut Findings<'_>,
+    diagnostics: &mut Diagnostics<'_>,
 ) -> Option<Outline> {
     let mut outline = Outline { soft_stages: true, ..Outline::default() };
     let tags = lists::tags(root);
     let is_tagged = !tags.is_empty() && format != Some(Format::Prd);
     let body = if is_tagged {
-        let chosen = lists::choose_tag(&tags, tag, &mut outline.left_out, findings)?;
+        let chosen = lists::choose_tag(&tags, tag, &mut outline.left_out, diagnostics)?;
         outline.tag = Some(chosen.key.clone());
         &chosen.node
     } else {
@@ -47,21 +47,21 @@ pub(crate) fn read(
     outline.plan.final_review = format == Format::Prd;
 
     let lists = Lists::of(body);
-    lists.warn_of_others(body, findings);
+    lists.warn_of_others(body, diagnostics);
     let style = marks::Style::of(text, &lists.entries, format);
     let mut read = Vec::new();
     for entry in &lists.entries {
-        if let Some(mut draft) = story::read(entry, format, findings) {
+        if let Some(mut draft) = story::read(entry, format, diagnostics) {
             style.place_marks(entry.node, &mut draft);
             outline.drafts.push(draft);
             read.push(entry);
         }
     }
-    if outline.drafts.is_empty() && !findings.has_errors() {
-        findings.file_error("the plan has no tasks", LOOKED_FOR);
+    if outline.drafts.is_empty() && !diagnostics.has_errors() {
+        diagnostics.file_error("the plan has no tasks", LOOKED_FOR);
     }
-    order(&read, &mut outline.drafts, format, findings);
-    describe(body, &lists, &mut outline, findings);
+    order(&read, &mut outline.drafts, format, diagnostics);
+    describe(body, &lists, &mut outline, diagnostics);
     for (entry, draft) in read.iter().zip(&outline.drafts) {
         outline.plan.context.extend(story::notes(entry.node, &draft.task));
     }
@@ -69,7 +69,12 @@ pub(crate) fn read(
 }
 
 /// Takes the plan's title, branch and context from the fields beside its list.
-fn describe(body: &Node, lists: &Lists<'_>, outline: &mut Outline, findings: &mut Findings<'_>) {
+fn describe(
+    body: &Node,
+    lists: &Lists<'_>,
+    outline: &mut Outline,
+    diagnostics: &mut Diagnostics<'_>,
+) {
     let holders = [Some(body), body.get(&["project"]), body.get(&["metadata"])];
     let titled = holders.into_iter().flatten().find_map(|node| node.first_text(PLAN_TITLE));
     let title = titled.or_else(|| body.first_text(&["goal"])).map(|(_, title)| title);
@@ -77,7 +82,7 @@ fn describe(body: &Node, lists: &Lists<'_>, outline: &mut Outline, findings: &mu
     outline.plan.title = prose::title(title.or(tag).unwrap_or_default());
 
     match body.first_text(BRANCH) {
-        Some((field, name @ ("main" | "master"))) => findings.warn(
+        Some((field, name @ ("main" | "master"))) => diagnostics.warn(
             &field.node.at,
             format!("`{name}` cannot be a plan's own branch, so `{}` is ignored", field.key),
             "name a new branch, or remove the field",
@@ -93,7 +98,7 @@ fn describe(body: &Node, lists: &Lists<'_>, outline: &mut Outline, findings: &mu
     for holder in std::iter::once(body).chain(lists.groups.iter().copied()) {
         if let Some(field) = holder.field(&["accept", "acceptfile", "protect"]) {
             let message = format!("`{}` has no effect outside a task", field.key);
-            findings.warn(&field.key_at, message, "move it to a task, or use the settings");
+            diagnostics.warn(&field.key_at, message, "move it to a task, or use the settings");
         }
         let others = holder.fields().iter().filter(|it| !lists.holds_tasks(it) && !it.is(BRANCH));
         outline.plan.context.push_str(&prose::fields(others));
@@ -105,7 +110,7 @@ fn order(
     entries: &[&Entry<'_>],
     drafts: &mut [Draft],
     format: Format,
-    findings: &mut Findings<'_>,
+    diagnostics: &mut Diagnostics<'_>,
 ) {
     let urgencies: Vec<f64> = entries.iter().map(|it| urgency(it.node, format)).collect();
     let mut scale = urgencies.clone();
@@ -115,7 +120,7 @@ fn order(
         draft.task.priority = scale.partition_point(|lower| *lower < urgency) as i64;
     }
 
-    let groups: Vec<_> = entries.iter().map(|it| parallel_group(it.node, findings)).collect();
+    let groups: Vec<_> = entries.iter().map(|it| parallel_group(it.node, diagnostics)).collect();
     let has_groups = groups.iter().any(Option::is_some);
     let has_edges = has_edges(drafts);
     let mut latest_group = i64::MIN;
@@ -140,9 +145,9 @@ fn order(
 fn has_edges(drafts: &[Draft]) -> bool {
     let ids = drafts.iter().flat_map(|draft| &draft.foreign_id).map(|id| &id.text);
     let titles = drafts.iter().map(|draft| &draft.task.title);
-    let known: HashSet<String> = ids.chain(titles).map(|name| loosely(name)).collect();
+    let known: HashSet<String> = ids.chain(titles).map(|name| normalize_name(name)).collect();
     drafts.iter().flat_map(|draft| &draft.depends).any(|dependency| match dependency {
-        Dependency::Mentioned(name) => known.contains(&loosely(&name.text)),
+        Dependency::Mentioned(name) => known.contains(&normalize_name(&name.text)),
         _ => true,
     })
 }
@@ -165,12 +170,12 @@ fn urgency(entry: &Node, format: Format) -> f64 {
     }
 }
 
-fn parallel_group(entry: &Node, findings: &mut Findings<'_>) -> Option<i64> {
+fn parallel_group(entry: &Node, diagnostics: &mut Diagnostics<'_>) -> Option<i64> {
     let (field, written) = entry.first_text(&["parallelgroup"])?;
     let group = written.trim_end_matches(".0").parse().ok();
     if group.is_none() {
         let message = format!("`{}` is no whole number, so this task runs alone", field.key);
-        findings.warn(&field.node.at, message, "number the groups in the order that they run");
+        diagnostics.warn(&field.node.at, message, "number the groups in the order that they run");
     }
     group
 }

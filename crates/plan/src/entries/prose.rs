@@ -1,12 +1,12 @@
-//! Words an entry's fields for a worker, less those that change as the work goes on.
+//! Formats an entry's fields for a worker, except those that change as the work goes on.
 
 use ralph_model::text;
 
 use super::marks;
 use crate::data::{Field, Node, Value};
 
-/// What tools and agents record of a task's progress.
-const RECORDS: &[&str] = &[
+/// Fields in which tools and agents record a task's progress.
+const PROGRESS_FIELDS: &[&str] = &[
     "attempts",
     "completedat",
     "completeddate",
@@ -32,21 +32,22 @@ pub(super) fn criterion(node: &Node) -> String {
     if let Some(text) = node.text() {
         return pattern!(r"^(?:- )?\[[ xX]\] ").replace(text, "").into_owned();
     }
-    let mut worded = String::new();
-    value(node, 0, &mut worded);
-    worded.trim().replace('\n', "; ")
+    let mut formatted = String::new();
+    value(node, 0, &mut formatted);
+    formatted.trim().replace('\n', "; ")
 }
 
 /// One `key: value` to a line, sorted, so that a tool which reorders keys changes nothing.
 pub(super) fn fields<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
-    let mut worded = String::new();
-    write_fields(fields, 0, &mut worded);
-    worded
+    let mut formatted = String::new();
+    write_fields(fields, 0, &mut formatted);
+    formatted
 }
 
 fn write_fields<'a>(fields: impl Iterator<Item = &'a Field>, depth: usize, out: &mut String) {
-    let is_told = |it: &&Field| !it.is(RECORDS) && !marks::is_mark(it) && !is_empty(&it.node);
-    let mut fields: Vec<&Field> = fields.filter(is_told).collect();
+    let is_included =
+        |it: &&Field| !it.is(PROGRESS_FIELDS) && !marks::is_mark(it) && !is_empty(&it.node);
+    let mut fields: Vec<&Field> = fields.filter(is_included).collect();
     fields.sort_by_key(|field| &field.name);
     for field in fields {
         out.push_str(&format!("{}{}:", "  ".repeat(depth), field.key));
@@ -60,9 +61,9 @@ fn value(node: &Node, depth: usize, out: &mut String) {
         Value::Map(fields) => write_fields(fields.iter(), depth, out),
         Value::List(items) => {
             for item in items.iter().filter(|item| !is_empty(item)) {
-                let mut worded = String::new();
-                value(item, depth + 1, &mut worded);
-                out.push_str(&format!("{}- {}\n", "  ".repeat(depth), worded.trim()));
+                let mut formatted = String::new();
+                value(item, depth + 1, &mut formatted);
+                out.push_str(&format!("{}- {}\n", "  ".repeat(depth), formatted.trim()));
             }
         }
         _ => out.extend([node.text().unwrap_or_default(), "\n"]),

@@ -5,8 +5,8 @@ use ralph_model::{Format, Mark, Task};
 use super::lists::Entry;
 use super::{marks, prose};
 use crate::data::{Field, Node, Value};
-use crate::diagnostic::{Findings, Span};
-use crate::markers::{self, Key, Scene, What};
+use crate::diagnostic::{Diagnostics, Span};
+use crate::markers::{self, FoundKind, Key, ScanContext};
 use crate::outline::{Dependency, Draft, Name};
 
 pub(super) const TITLE: &[&str] =
@@ -22,31 +22,31 @@ const MARKERS: &[(&str, Key)] = &[
     ("acceptfiles", Key::AcceptFile),
     ("protect", Key::Protect),
 ];
-/// Fields that place a task, rather than describe it.
-const PLACING: &[&str] = &["priority", "parallelgroup", "discovered"];
+/// Fields that schedule a task, rather than describe it.
+const SCHEDULING_FIELDS: &[&str] = &["priority", "parallelgroup", "discovered"];
 
 pub(super) fn read(
     entry: &Entry<'_>,
     format: Format,
-    findings: &mut Findings<'_>,
+    diagnostics: &mut Diagnostics<'_>,
 ) -> Option<Draft> {
     let node = entry.node;
     let mut draft = Draft { at: node.at.clone(), ..Draft::default() };
     draft.task.group = entry.group.map(prose::title);
     draft.task.mark = marks::read(node);
-    draft.task.discovered = node.get(&["discovered"]).and_then(marks::truth) == Some(true);
+    draft.task.discovered = node.get(&["discovered"]).and_then(marks::as_bool) == Some(true);
     draft.foreign_id = node.first_text(ID).map(|(field, id)| Name::new(id, &field.node.at));
     for field in node.repeated_fields() {
         let message = format!("`{}` is given twice", field.key);
-        findings.warn(&field.key_at, message, "keep one; of a done mark, the last counts");
+        diagnostics.warn(&field.key_at, message, "keep one; of a done mark, the last counts");
     }
-    marks::warn_if_unclear(node, findings);
-    take_checks(node, &mut draft, findings);
+    marks::warn_if_unclear(node, diagnostics);
+    take_checks(node, &mut draft, diagnostics);
     take_dependencies(node, format, &mut draft);
-    take_text(node, &mut draft, findings);
+    take_text(node, &mut draft, diagnostics);
     if draft.task.text.is_empty() {
         let help = "give it a `title` or a `description`";
-        findings.error(&node.at, "this entry does not say what to do", help);
+        diagnostics.error(&node.at, "this entry does not say what to do", help);
         return None;
     }
     draft.aliases.push(draft.task.title.clone());
@@ -54,13 +54,17 @@ pub(super) fn read(
     Some(draft)
 }
 
-/// An open story's notes, which workers get as context: they change while its text must not.
+/// An open story's notes. They go into the context, as they change and a task's text must not.
 pub(super) fn notes(node: &Node, task: &Task) -> Option<String> {
-    let (_, notes) = node.first_text(&["notes"]).filter(|_| task.mark == Mark::Open)?;
+    if task.mark != Mark::Open {
+        return None;
+    }
+    let (_, notes) = node.first_text(&["notes"])?;
     Some(format!("Notes on \"{}\": {notes}\n", task.title))
 }
 
-/// To depend on a subtask is to depend on its task. Numbers restart in each, so they name nothing.
+/// A dependency on a subtask is one on its task. Numeric ids restart in each task, so they are
+/// skipped.
 fn subtask_names(node: &Node) -> impl Iterator<Item = String> {
     let subtasks = node.get(&["subtasks"]).map_or(&[][..], Node::items);
     let ids = subtasks.iter().filter_map(|it| Some(it.first_text(ID)?.1));
@@ -71,22 +75,22 @@ fn marker_key(field: &Field) -> Option<Key> {
     MARKERS.iter().find(|(name, _)| field.name == *name).map(|(_, key)| *key)
 }
 
-fn take_checks(node: &Node, draft: &mut Draft, findings: &mut Findings<'_>) {
+fn take_checks(node: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics<'_>) {
     for field in node.fields() {
         let Some(key) = marker_key(field) else {
             if field.name != "accent" && strsim::osa_distance(&field.name, "accept") == 1 {
                 let message = format!("`{}` is not a check", field.key);
-                findings.error(&field.key_at, message, "did you mean `accept`?");
+                diagnostics.error(&field.key_at, message, "did you mean `accept`?");
             }
             continue;
         };
         for value in field.node.one_or_many() {
             match value.text() {
-                Some(text) => markers::set(draft, key, text, &value.at, findings),
+                Some(text) => markers::set(draft, key, text, &value.at, diagnostics),
                 None if matches!(value.value, Value::Text(_)) => {}
                 None => {
                     let message = format!("`{}` takes a string, or a list of strings", field.key);
-                    findings.error(&value.at, message, "put the whole value in quotes");
+                    diagnostics.error(&value.at, message, "put the whole value in quotes");
                 }
             }
         }
@@ -100,7 +104,7 @@ fn take_dependencies(node: &Node, format: Format, draft: &mut Draft) {
         let is_list = pattern!(r"^[\w.-]+(?:\s*,\s*[\w.-]+)+$").is_match(written);
         for id in written.split(|c| is_list && c == ',').map(str::trim) {
             // In Task Master, `3.2` is a subtask of task 3.
-            let parent = id.split_once('.').filter(|_| format == Format::Taskmaster);
+            let parent = if format == Format::Taskmaster { id.split_once('.') } else { None };
             let name = Name::new(parent.map_or(id, |(parent, _)| parent), &value.at);
             if matches!(id.to_lowercase().as_str(), "" | "-" | "none" | "n/a" | "false") {
                 continue;
@@ -113,12 +117,13 @@ fn take_dependencies(node: &Node, format: Format, draft: &mut Draft) {
     }
 }
 
-fn take_text(node: &Node, draft: &mut Draft, findings: &mut Findings<'_>) {
+fn take_text(node: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics<'_>) {
     let titled = node.first_text(TITLE);
     let headline = titled.map(|(_, title)| title).or(node.text()).unwrap_or_default();
     let criteria = node.field(CRITERIA).filter(|field| !field.node.one_or_many().is_empty());
     for criterion in criteria.iter().flat_map(|field| field.node.one_or_many()) {
-        let written = unmarked(&prose::criterion(criterion), &criterion.at, true, draft, findings);
+        let written =
+            extract_checks(&prose::criterion(criterion), &criterion.at, true, draft, diagnostics);
         if written.contains(char::is_alphanumeric) {
             draft.task.criteria.push(written);
         }
@@ -134,23 +139,25 @@ fn take_text(node: &Node, draft: &mut Draft, findings: &mut Findings<'_>) {
         return;
     }
     let at = titled.map_or(&node.at, |(field, _)| &field.node.at);
-    let headline = unmarked(headline, at, true, draft, findings);
-    let stand_in = draft.task.criteria.first().filter(|_| headline.is_empty());
-    let mut parts = vec![stand_in.cloned().unwrap_or(headline)];
+    let headline = extract_checks(headline, at, true, draft, diagnostics);
+    let fallback = if headline.is_empty() { draft.task.criteria.first() } else { None };
+    let mut parts = vec![fallback.cloned().unwrap_or(headline)];
     let is_title = |field: &Field| titled.is_some_and(|(title, _)| title.name == field.name);
     let described = node.first_text(&["description"]).filter(|(field, _)| !is_title(field));
     if let Some((field, description)) = described {
-        parts.push(unmarked(description, &field.node.at, false, draft, findings));
+        parts.push(extract_checks(description, &field.node.at, false, draft, diagnostics));
     }
     let is_taken = |field: &Field| {
         [described.map(|(it, _)| it), criteria].iter().flatten().any(|it| it.name == field.name)
-            || [ID, DEPENDENCIES, PLACING].iter().any(|names| field.is(names))
+            || [ID, DEPENDENCIES, SCHEDULING_FIELDS].iter().any(|names| field.is(names))
             || is_title(field)
             || marker_key(field).is_some()
     };
     let others = prose::fields(node.fields().iter().filter(|field| !is_taken(field)));
-    parts.push(unmarked(&others, &node.at, false, draft, findings));
-    if let Some(field) = criteria.filter(|_| !draft.task.criteria.is_empty()) {
+    parts.push(extract_checks(&others, &node.at, false, draft, diagnostics));
+    if !draft.task.criteria.is_empty()
+        && let Some(field) = criteria
+    {
         let label = if field.name == "steps" { "Steps" } else { "Acceptance criteria" };
         parts.push(format!("{label}:\n- {}", draft.task.criteria.join("\n- ")));
     }
@@ -159,25 +166,26 @@ fn take_text(node: &Node, draft: &mut Draft, findings: &mut Findings<'_>) {
     draft.task.title = prose::title(&draft.task.text);
 }
 
-/// Takes the checks out of a string. Only a title or a criterion is `strict` about near misses.
-fn unmarked(
+/// Removes the check markers from `text` and applies them. Typos are errors only if `strict`, as in
+/// a title or a criterion.
+fn extract_checks(
     text: &str,
     at: &Span,
     strict: bool,
     draft: &mut Draft,
-    findings: &mut Findings<'_>,
+    diagnostics: &mut Diagnostics<'_>,
 ) -> String {
     let mut kept = String::new();
     let mut copied = 0;
-    for mut found in markers::scan(text, Scene { native: false, head: strict }) {
+    for mut found in markers::scan(text, ScanContext { native: false, head: strict }) {
         let cut = std::mem::replace(&mut found.at, at.clone());
-        match &mut found.what {
-            What::Marker(key, _) if !key.is_check() => continue,
-            What::CheckFirst | What::Approval if !strict => continue,
-            What::Slip(slip) => slip.fatal &= strict,
+        match &mut found.kind {
+            FoundKind::Marker(key, _) if !key.is_check() => continue,
+            FoundKind::CheckFirst | FoundKind::Approval if !strict => continue,
+            FoundKind::NearMiss(miss) => miss.fatal &= strict,
             _ => {}
         }
-        if found.apply(draft, findings) {
+        if found.apply(draft, diagnostics) {
             kept.push_str(text[copied..cut.start].trim_end());
             copied = cut.end;
         }

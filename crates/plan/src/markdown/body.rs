@@ -7,7 +7,7 @@ use ralph_model::text;
 use super::document::{Kind, bullet, width};
 use super::{Reader, task_block};
 use crate::diagnostic::Span;
-use crate::markers::{self, Scene};
+use crate::markers::{self, ScanContext};
 use crate::outline::Draft;
 
 impl Reader<'_, '_> {
@@ -24,16 +24,16 @@ impl Reader<'_, '_> {
         for (index, paragraph) in doc.paragraphs(lines.clone()).into_iter().enumerate() {
             let span = doc.span(&paragraph);
             let base = span.start.max(start).min(span.end);
-            let scene = Scene { native: self.is_native(), head: index == 0 };
-            for mut found in markers::scan(&doc.lines.text[base..span.end], scene) {
+            let context = ScanContext { native: self.is_native(), head: index == 0 };
+            for mut found in markers::scan(&doc.lines.text[base..span.end], context) {
                 found.at = base + found.at.start..base + found.at.end;
-                if found.apply(&mut draft, self.findings) {
+                if found.apply(&mut draft, self.diagnostics) {
                     cuts.push(found.at);
                 }
             }
         }
         for fence in doc.fences_in(&lines) {
-            if task_block::read(doc, fence, &mut draft, self.findings) {
+            if task_block::read(doc, fence, &mut draft, self.diagnostics) {
                 cuts.push(doc.span(&fence.lines));
             }
         }
@@ -79,8 +79,8 @@ impl Reader<'_, '_> {
                 continue;
             }
             let kept = outdented(&kept, margin).trim_end();
-            let only_parts = kept.is_empty() && text.ends_with("\n\n") || is_rule(kept);
-            if doc.kinds[line] == Kind::Code || !only_parts {
+            let is_separator = kept.is_empty() && text.ends_with("\n\n") || is_rule(kept);
+            if doc.kinds[line] == Kind::Code || !is_separator {
                 text.extend([kept, "\n"]);
             }
         }
@@ -107,9 +107,9 @@ fn joined(text: &str, mut cuts: Vec<Span>) -> Vec<Span> {
     cuts.sort_by_key(|cut| cut.start);
     let mut joined: Vec<Span> = Vec::new();
     for cut in cuts {
-        let only_parts = |gap: &str| matches!(gap.trim_matches([' ', ',', ';']), "" | "and");
+        let is_separator = |gap: &str| matches!(gap.trim_matches([' ', ',', ';']), "" | "and");
         match joined.last_mut() {
-            Some(last) if text.get(last.end..cut.start).is_none_or(only_parts) => {
+            Some(last) if text.get(last.end..cut.start).is_none_or(is_separator) => {
                 last.end = last.end.max(cut.end);
             }
             _ => joined.push(cut),

@@ -1,4 +1,4 @@
-//! Checkboxes, found line by line, since their writers indent them every which way.
+//! Checkboxes, found line by line, since they are often not indented as markdown requires.
 
 use ralph_model::Mark;
 
@@ -55,7 +55,7 @@ fn on_line(doc: &Document<'_>, line: usize) -> Option<Checkbox> {
     let is_spaced = whole.as_str().ends_with(char::is_whitespace) || words.is_empty();
     let is_link = !is_spaced && words.starts_with(['(', ':']);
     let is_legend = words.starts_with("= ");
-    // With no bullet, only the plainest box is one: `[]string` is code.
+    // With no bullet, accept only the standard forms: `[]string` is code.
     let is_plain = is_spaced && !words.is_empty() && matches!(symbol.as_str(), " " | "x" | "X");
     if is_link || is_legend || parts.get(1).is_none() && !is_plain {
         return None;

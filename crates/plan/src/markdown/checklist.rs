@@ -12,10 +12,10 @@ use super::document::{Kind, indent};
 use crate::diagnostic::Span;
 use crate::outline::{Dependency, Draft, Name};
 
-/// Above this many open boxes, a turn for each is probably too fine.
+/// Above this many open boxes, suggest `--unit section`.
 const MANY_BOXES: usize = 20;
 
-/// A box that is not another's detail, with what follows it.
+/// A box that is not a detail of another, with the lines that follow it.
 struct Entry<'a> {
     checkbox: &'a Checkbox,
     lines: Range<usize>,
@@ -29,7 +29,7 @@ struct Entry<'a> {
 impl<'a> Reader<'a, '_> {
     pub(super) fn read_checklist(&mut self, unit: Unit) {
         let mut entries = self.entries();
-        self.plant_trees(&mut entries);
+        self.build_trees(&mut entries);
         let parents = entries.iter().filter(|entry| !entry.is_task).count();
         if parents > 0 {
             let parents = text::count(parents, "numbered parent");
@@ -63,12 +63,12 @@ impl<'a> Reader<'a, '_> {
             drafts.push(draft);
         }
         self.warn_of_plain_items();
-        // To depend on a parent is to depend on the end of its work.
+        // A dependency on a parent is one on its last leaf.
         for (parent, leaf) in last_leaves {
             drafts[leaf].aliases.extend(entries[parent].id.iter().map(|id| id.text.clone()));
         }
         self.outline.drafts = if unit == Unit::Section {
-            self.gather(drafts)
+            self.merge_by_section(drafts)
         } else {
             self.suggest_sections(&drafts);
             drafts
@@ -118,8 +118,8 @@ impl<'a> Reader<'a, '_> {
         Some(Name::new(id.as_str(), &(checkbox.words + id.start()..checkbox.words + id.end())))
     }
 
-    /// Makes a tree of each run of numbered boxes, and leaves its leaves as the tasks.
-    fn plant_trees(&self, entries: &mut [Entry<'a>]) {
+    /// Makes a tree of each run of numbered boxes. Its leaves are the tasks.
+    fn build_trees(&self, entries: &mut [Entry<'a>]) {
         let mut ancestors: Vec<usize> = Vec::new();
         for index in 0..entries.len() {
             let (earlier, entry) = (&entries[..index], &entries[index]);
@@ -133,7 +133,7 @@ impl<'a> Reader<'a, '_> {
             if let Some(&parent) = ancestors.last() {
                 entries[index].parent = Some(parent);
                 entries[index].optional |= entries[parent].optional;
-                // Kiro also writes a task in full, and hangs only its optional tests from it.
+                // Kiro also writes a task in full, with only optional tests as its children.
                 let Range { start, end } = entries[parent].lines;
                 let has_detail = || (start + 1..end).any(|line| !self.doc.is_blank(line));
                 let stays = entries[parent].is_task && entries[index].checkbox.optional;
@@ -168,7 +168,7 @@ impl<'a> Reader<'a, '_> {
         let mut draft = self.draft(entry.lines.clone(), checkbox.words, cuts);
         if draft.task.text.is_empty() {
             let at = doc.lines.span(checkbox.line);
-            self.findings.warn(&at, "this box says nothing, so it is no task", "say what to do");
+            self.diagnostics.warn(&at, "this box says nothing, so it is no task", "say what to do");
             return None;
         }
         if entry.id.is_some() {
@@ -190,7 +190,7 @@ impl<'a> Reader<'a, '_> {
     fn suggest_sections(&mut self, drafts: &[Draft]) {
         let open = drafts.iter().filter(|draft| draft.task.mark == Mark::Open).count();
         if open > MANY_BOXES {
-            self.findings.file_warning(
+            self.diagnostics.file_warning(
                 format!("each of the {open} open boxes takes a turn, a check and a commit"),
                 "with `--unit section`, the boxes under one heading take one together",
             );
@@ -209,7 +209,7 @@ fn id_pattern() -> &'static regex::Regex {
     )
 }
 
-/// Of parallel neighbours that name one file, each waits for the one before.
+/// Parallel tasks that name the same file run in file order.
 fn wait_for_shared_files(draft: &mut Draft, index: usize, files: &mut HashMap<String, usize>) {
     let file = pattern!(
         r"(?x) [\w./@\[\]-]*[\w\]]{2}\.[A-Za-z][A-Za-z0-9]*\b
@@ -233,7 +233,7 @@ fn wait_for_named_neighbours(draft: &mut Draft, index: usize, ids: &mut HashMap<
     ids.extend(draft.foreign_id.iter().map(|id| (id.text.clone(), index)));
 }
 
-/// As in "Document the [P] marker", which speaks of the flag and does not carry it.
+/// As in "Document the [P] marker", which mentions the flag and does not set it.
 fn is_mid_sentence(words: &str, at: &Span) -> bool {
     let before = id_pattern().replace(&words[..at.start], "");
     pattern!(r"\p{Ll} $").is_match(&before) && pattern!(r"^ \p{Ll}").is_match(&words[at.end..])

@@ -1,4 +1,4 @@
-//! What belongs to no task: the plan's context, and warnings of what may have been meant as more.
+//! Text outside tasks: the plan's context, and warnings about what may have been meant as a task.
 
 use std::collections::HashSet;
 
@@ -6,9 +6,9 @@ use ralph_model::{Format, text};
 
 use super::body::title;
 use super::document::{Kind, bullet};
-use super::headings::gist;
+use super::headings::normalize_title;
 use super::{Reader, task_block};
-use crate::markers::{self, Scene, What};
+use crate::markers::{self, FoundKind, ScanContext};
 
 /// With this many headings, a file whose tasks lie under one or two is probably a design.
 const MANY_HEADINGS: usize = 8;
@@ -29,7 +29,7 @@ impl Reader<'_, '_> {
         self.warn_of_design();
         if self.outline.drafts.is_empty() && doc.lines.text.trim_start().starts_with("```") {
             let help = "if the plan is inside it, remove the lines of backticks around it";
-            self.findings.file_error("the plan has no tasks, and opens with a code fence", help);
+            self.diagnostics.file_error("the plan has no tasks, and opens with a code fence", help);
         }
     }
 
@@ -65,7 +65,9 @@ impl Reader<'_, '_> {
         let doc = self.doc;
         let lists_commands =
             pattern!(r"(?:(?:validation|verification|test) commands|quality gates)$");
-        for heading in doc.headings.iter().filter(|it| lists_commands.is_match(&gist(&it.title))) {
+        for heading in
+            doc.headings.iter().filter(|it| lists_commands.is_match(&normalize_title(&it.title)))
+        {
             let lines = heading.lines.end..doc.next_heading(heading.lines.start);
             for line in lines.filter(|&line| !self.claimed[line]) {
                 let text = doc.lines.get(line);
@@ -85,10 +87,10 @@ impl Reader<'_, '_> {
 
     fn warn_of_markers(&mut self) {
         let doc = self.doc;
-        let scene = Scene { native: self.is_native(), head: false };
+        let context = ScanContext { native: self.is_native(), head: false };
         let all = doc.paragraphs(0..doc.kinds.len());
-        // One stray box makes a checklist of a plan of steps.
-        let mend = match self.outline.plan.format {
+        // One stray checkbox turns a plan of steps into a checklist.
+        let help = match self.outline.plan.format {
             Format::Checklist => {
                 "this file has a checkbox, so only boxes are tasks; move it into one, or give `--format steps`"
             }
@@ -96,14 +98,14 @@ impl Reader<'_, '_> {
         };
         for paragraph in all.iter().filter(|lines| !self.claimed[lines.start]) {
             let span = doc.span(paragraph);
-            for found in markers::scan(&doc.lines.text[span.clone()], scene) {
-                if matches!(&found.what, What::Slip(slip) if !slip.fatal) {
+            for found in markers::scan(&doc.lines.text[span.clone()], context) {
+                if matches!(&found.kind, FoundKind::NearMiss(miss) if !miss.fatal) {
                     continue;
                 }
-                self.findings.warn(
+                self.diagnostics.warn(
                     &(span.start + found.at.start..span.start + found.at.end),
                     "this marker belongs to no task, so it has no effect",
-                    mend,
+                    help,
                 );
             }
         }
@@ -113,14 +115,14 @@ impl Reader<'_, '_> {
         let doc = self.doc;
         for fence in &doc.fences {
             let at = doc.lines.span(fence.lines.start);
-            if task_block::is_meant(fence) {
+            if task_block::is_task_block(fence) {
                 if !self.claimed[fence.lines.start] {
                     let message = "this `ralph-task` block belongs to no task";
-                    self.findings.error(&at, message, "indent it under its step's text");
+                    self.diagnostics.error(&at, message, "indent it under its step's text");
                 }
             } else if !fence.closed && fence.lines.len() > 1 {
                 let message = "this fence is never closed, so what follows it is code";
-                self.findings.warn(
+                self.diagnostics.warn(
                     &at,
                     message,
                     "close it, or the tasks and markers in it are lost",
@@ -133,7 +135,7 @@ impl Reader<'_, '_> {
                 let first =
                     (0..line).rfind(|&it| doc.kinds[it] != Kind::Comment).map_or(0, |it| it + 1);
                 let message = "this comment is never closed, so what follows it is not read";
-                self.findings.warn(&doc.lines.span(first), message, "close it with `-->`");
+                self.diagnostics.warn(&doc.lines.span(first), message, "close it with `-->`");
             }
         }
     }
@@ -154,7 +156,7 @@ impl Reader<'_, '_> {
             } else {
                 "if they are work, move them into a task"
             };
-            self.findings.warn(&doc.lines.span(run[0]), message, help);
+            self.diagnostics.warn(&doc.lines.span(run[0]), message, help);
         }
     }
 
@@ -165,7 +167,7 @@ impl Reader<'_, '_> {
         let is_sectioned = self.outline.plan.format == Format::Sections;
         if !is_sectioned && doc.headings.len() >= MANY_HEADINGS && (1..=2).contains(&used.len()) {
             let (used, all) = (used.len(), doc.headings.len());
-            self.findings.file_warning(
+            self.diagnostics.file_warning(
                 format!("the tasks lie under only {used} of {all} headings: this may be a design"),
                 "work that is described in prose or in a table is not run; list it as tasks",
             );

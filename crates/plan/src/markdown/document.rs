@@ -1,4 +1,4 @@
-//! What comrak makes of a file, flattened to lines, headings, top-level items and fences.
+//! comrak's parse of a file, flattened to lines, headings, top-level items and fences.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use comrak::{Arena, Node, Options, parse_document};
 
 use super::headings::Heading;
 use crate::MAX_NESTING;
-use crate::diagnostic::{Findings, Span};
+use crate::diagnostic::{Diagnostics, Span};
 use crate::source::Lines;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl<'a> Document<'a> {
     pub fn parse(
         lines: &'a Lines<'a>,
         first_line: usize,
-        findings: &mut Findings<'_>,
+        diagnostics: &mut Diagnostics<'_>,
     ) -> Option<Self> {
         let mut kinds = vec![Kind::Prose; lines.count()];
         kinds[..first_line].fill(Kind::FrontMatter);
@@ -66,7 +66,7 @@ impl<'a> Document<'a> {
             if depth > MAX_NESTING {
                 let message =
                     format!("this is nested deeper than the limit of {MAX_NESTING} levels");
-                findings.error(&lines.span(start), message, "flatten it");
+                diagnostics.error(&lines.span(start), message, "flatten it");
                 return None;
             }
             doc.record(&data.value, range, depth);

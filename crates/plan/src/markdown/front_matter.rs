@@ -3,26 +3,34 @@
 use ralph_model::{Table, text};
 
 use crate::data::{self, Node, Value};
-use crate::diagnostic::{Findings, Place};
+use crate::diagnostic::{Diagnostics, Position};
 use crate::outline::Outline;
 use crate::source::Lines;
 
 /// Returns the line at which the markdown starts.
-pub(super) fn read(lines: &Lines<'_>, outline: &mut Outline, findings: &mut Findings<'_>) -> usize {
-    let block = locate(lines, findings);
+pub(super) fn read(
+    lines: &Lines<'_>,
+    outline: &mut Outline,
+    diagnostics: &mut Diagnostics<'_>,
+) -> usize {
+    let block = locate(lines, diagnostics);
     let first_line = block.map_or(0, |(_, close)| close + 1);
-    refuse_displaced(lines, first_line, findings);
+    reject_misplaced_settings(lines, first_line, diagnostics);
     let Some((open, close)) = block else { return 0 };
     let within = lines.start(open + 1)..lines.start(close);
     let has_settings = (open..close).any(|line| is_settings_key(lines.get(line)));
     if open > 0 {
         let (at, help) = (lines.span(open), "remove the blank lines above it");
-        findings.warn(&at, "front matter belongs on the first line, where other tools look", help);
+        diagnostics.warn(
+            &at,
+            "front matter belongs on the first line, where other tools look",
+            help,
+        );
     }
     match data::yaml(lines.text, within) {
-        Ok(root) => take(&root, lines, outline, findings),
-        Err(error) if has_settings => error.report(findings),
-        // It is some other tool's business.
+        Ok(root) => take(&root, lines, outline, diagnostics),
+        Err(error) if has_settings => error.report(diagnostics),
+        // Front matter with no `ralph:` key is another tool's, so its errors are ignored.
         Err(_) => {}
     }
     first_line
@@ -37,7 +45,7 @@ fn is_settings_key(line: &str) -> bool {
 }
 
 /// The lines of the two delimiters.
-fn locate(lines: &Lines<'_>, findings: &mut Findings<'_>) -> Option<(usize, usize)> {
+fn locate(lines: &Lines<'_>, diagnostics: &mut Diagnostics<'_>) -> Option<(usize, usize)> {
     let mut filled = (0..lines.count()).filter(|&line| !lines.get(line).trim().is_empty());
     let open = filled.next().filter(|&line| is_rule(lines.get(line)))?;
     let first = filled.map(|line| lines.get(line)).find(|line| !line.starts_with('#'))?;
@@ -56,7 +64,7 @@ fn locate(lines: &Lines<'_>, findings: &mut Findings<'_>) -> Option<(usize, usiz
         return Some((open, close));
     }
     let message = "this front matter is never closed";
-    findings.error(&lines.span(open), message, "end it with a line of `---`");
+    diagnostics.error(&lines.span(open), message, "end it with a line of `---`");
     None
 }
 
@@ -65,60 +73,72 @@ fn bullet_follows(lines: &Lines<'_>, line: usize) -> bool {
 }
 
 /// Settings below the top of the file would silently be prose.
-fn refuse_displaced(lines: &Lines<'_>, first_line: usize, findings: &mut Findings<'_>) {
+fn reject_misplaced_settings(
+    lines: &Lines<'_>,
+    first_line: usize,
+    diagnostics: &mut Diagnostics<'_>,
+) {
+    // Unclosed front matter is already reported, and its settings would be reported again.
+    if diagnostics.has_errors() {
+        return;
+    }
     let (mut in_fence, mut after_rule) = (false, false);
-    let is_unclosed = findings.has_errors();
-    for line in (first_line..lines.count()).filter(|_| !is_unclosed) {
+    for line in first_line..lines.count() {
         let text = lines.get(line);
         in_fence ^= text.starts_with("```") || text.starts_with("~~~");
         after_rule = is_rule(text) || after_rule && !text.starts_with('#');
         if !in_fence && after_rule && is_settings_key(text) {
             let message = "these settings are not at the top of the file, so they have no effect";
-            findings.error(&lines.span(line), message, "move their `---` block to the first line");
+            diagnostics.error(
+                &lines.span(line),
+                message,
+                "move their `---` block to the first line",
+            );
         }
     }
 }
 
-fn take(root: &Node, lines: &Lines<'_>, outline: &mut Outline, findings: &mut Findings<'_>) {
+fn take(root: &Node, lines: &Lines<'_>, outline: &mut Outline, diagnostics: &mut Diagnostics<'_>) {
     if let Some((_, title)) = root.first_text(&["title"]) {
         outline.plan.title = text::one_line(title, 120);
     }
     for field in root.fields().iter().filter(|it| strsim::osa_distance(&it.name, "ralph") == 1) {
-        findings.warn(
+        diagnostics.warn(
             &field.key_at,
             format!("`{}` is ignored", field.key),
             "did you mean `ralph`?",
         );
     }
     for field in root.repeated_fields().filter(|field| field.name == "ralph") {
-        findings.error(&field.key_at, "`ralph` is given twice", "merge the two");
+        diagnostics.error(&field.key_at, "`ralph` is given twice", "merge the two");
     }
     match root.get(&["ralph"]) {
         None | Some(Node { value: Value::Null, .. }) => {}
         Some(node) if node.is_map() => {
-            let mut settings = Settings { lines, findings, places: &mut outline.setting_places };
+            let mut settings =
+                Settings { lines, diagnostics, positions: &mut outline.setting_positions };
             outline.plan.settings = settings.table(node, "");
         }
         Some(node) => {
             let help = "indent them under it, such as `max_parallel: 2`";
-            findings.error(&node.at, "`ralph` holds settings, each a key and a value", help);
+            diagnostics.error(&node.at, "`ralph` holds settings, each a key and a value", help);
         }
     }
 }
 
 struct Settings<'a, 'f> {
     lines: &'a Lines<'a>,
-    findings: &'a mut Findings<'f>,
-    places: &'a mut Vec<(String, Place)>,
+    diagnostics: &'a mut Diagnostics<'f>,
+    positions: &'a mut Vec<(String, Position)>,
 }
 
 impl Settings<'_, '_> {
     /// Far more keys than there are settings.
-    const MOST_PLACES: usize = 500;
+    const MAX_POSITIONS: usize = 500;
 
     fn table(&mut self, node: &Node, prefix: &str) -> Table {
         for field in node.repeated_fields() {
-            self.findings.error(
+            self.diagnostics.error(
                 &field.key_at,
                 format!("duplicate key `{}`", field.key),
                 "keep one",
@@ -127,8 +147,8 @@ impl Settings<'_, '_> {
         let mut table = Table::new();
         for field in node.fields() {
             let name = format!("{prefix}{}", text::head(&field.key, 100));
-            if self.places.len() < Self::MOST_PLACES {
-                self.places.push((name.clone(), self.lines.place(field.key_at.start)));
+            if self.positions.len() < Self::MAX_POSITIONS {
+                self.positions.push((name.clone(), self.lines.position(field.key_at.start)));
             }
             table.insert(field.key.clone(), self.value(&field.node, &name));
         }

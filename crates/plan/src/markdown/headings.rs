@@ -1,4 +1,4 @@
-//! Headings, and what their words say of the lists under them.
+//! Headings, and how their titles classify the lists under them.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ pub(super) struct Heading {
     /// Its words, less their emphasis.
     pub title: String,
     pub has_subheadings: bool,
-    /// Its boxes say when the work is done, and are not the work.
+    /// Its boxes are acceptance criteria, not tasks.
     pub holds_criteria: bool,
 }
 
@@ -52,8 +52,8 @@ impl Heading {
     }
 }
 
-/// The words of a heading or a label in lower case, less decoration and a closing remark.
-pub(super) fn gist(title: &str) -> String {
+/// A heading or a label in lower case, without decoration or a trailing parenthesis.
+pub(super) fn normalize_title(title: &str) -> String {
     let lower = title.to_lowercase();
     let bare = pattern!(r"\s*[(（][^()]*[)）]\W*$").replace(&lower, "");
     bare.trim_matches(|c: char| !c.is_alphanumeric()).to_owned()
@@ -61,28 +61,29 @@ pub(super) fn gist(title: &str) -> String {
 
 /// `None` if the title says nothing either way.
 fn names_criteria(title: &str) -> Option<bool> {
-    let gist = gist(title);
-    if pattern!(r"^(?:phase|step|stage|task|part|milestone|sprint|wave)\s*[a-z]?\d").is_match(&gist)
+    let title = normalize_title(title);
+    if pattern!(r"^(?:phase|step|stage|task|part|milestone|sprint|wave)\s*[a-z]?\d")
+        .is_match(&title)
     {
         return Some(false);
     }
-    let is_numbered = gist.starts_with(|c: char| c.is_ascii_digit());
+    let is_numbered = title.starts_with(|c: char| c.is_ascii_digit());
     let checking = pattern!(
         r"(?x) \b(?: verification (?:\ steps)?
         | (?:verification|validation|review|acceptance|completion)\ checklist )$"
     );
-    let names = is_acceptance(&gist)
-        || pattern!(r"\b(?:success metrics|legend)$").is_match(&gist)
-        || checking.is_match(&gist) && !is_numbered;
+    let names = is_acceptance(&title)
+        || pattern!(r"\b(?:success metrics|legend)$").is_match(&title)
+        || checking.is_match(&title) && !is_numbered;
     names.then_some(true)
 }
 
-/// Whether a [`gist`] introduces acceptance criteria.
-pub(super) fn is_acceptance(gist: &str) -> bool {
+/// Whether a [`normalize_title`] introduces acceptance criteria.
+pub(super) fn is_acceptance(title: &str) -> bool {
     pattern!(
         r"(?x) ^(?:criteria|acceptance)$
         | \b(?: (?:success|acceptance|exit|completion|done|verification|validation)[\ _-]criteria
               | definition\ of\ done | done\ when )$"
     )
-    .is_match(gist)
+    .is_match(title)
 }

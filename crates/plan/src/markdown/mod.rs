@@ -6,8 +6,8 @@ mod checklist;
 mod context;
 mod document;
 mod front_matter;
-mod gather;
 mod headings;
+mod merge_boxes;
 mod sections;
 mod steps;
 mod task_block;
@@ -18,7 +18,7 @@ use ralph_model::{Format, ReadOptions};
 
 use self::boxes::Checkbox;
 use self::document::Document;
-use crate::diagnostic::Findings;
+use crate::diagnostic::Diagnostics;
 use crate::outline::Outline;
 use crate::source::Lines;
 
@@ -26,7 +26,7 @@ use crate::source::Lines;
 struct Reader<'a, 'f> {
     doc: &'a Document<'a>,
     boxes: &'a [Checkbox],
-    findings: &'a mut Findings<'f>,
+    diagnostics: &'a mut Diagnostics<'f>,
     outline: Outline,
     /// For each line, whether it belongs to a task. The others are the plan's context.
     claimed: Vec<bool>,
@@ -35,14 +35,14 @@ struct Reader<'a, 'f> {
 pub(crate) fn read(
     lines: &Lines<'_>,
     options: &ReadOptions,
-    findings: &mut Findings<'_>,
+    diagnostics: &mut Diagnostics<'_>,
 ) -> Option<Outline> {
     let mut outline = Outline::default();
-    let first_line = front_matter::read(lines, &mut outline, findings);
-    let doc = Document::parse(lines, first_line, findings)?;
+    let first_line = front_matter::read(lines, &mut outline, diagnostics);
+    let doc = Document::parse(lines, first_line, diagnostics)?;
     let boxes = boxes::find(&doc);
     let claimed = vec![false; lines.count()];
-    let mut reader = Reader { doc: &doc, boxes: &boxes, findings, outline, claimed };
+    let mut reader = Reader { doc: &doc, boxes: &boxes, diagnostics, outline, claimed };
 
     let sections = sections::find(&doc, &boxes, options.format.is_some());
     let format = options.format.unwrap_or_else(|| {

@@ -9,10 +9,10 @@ use super::Reader;
 use super::body::title;
 use super::boxes::Checkbox;
 use super::document::{Document, Kind, bullet, indent};
-use super::headings::{gist, is_acceptance};
+use super::headings::{is_acceptance, normalize_title};
 use crate::outline::Name;
 
-/// These number something other than work.
+/// Id prefixes that number something other than tasks.
 const NOT_TASKS: &[&str] = &[
     "AC", "AD", "ADR", "AES", "CVE", "CWE", "DD", "FR", "GPT", "ISO", "NFR", "PEP", "PHASE", "REQ",
     "RFC", "RISK", "SC", "SHA", "TC", "UTF",
@@ -87,7 +87,7 @@ pub(super) fn find(doc: &Document<'_>, boxes: &[Checkbox], forced: bool) -> Vec<
             sections.push(Section { heading: *index, id: label.id.to_owned(), lines });
         }
     }
-    // spec-kit discusses "User Story 1" under headings of their own, apart from its boxes.
+    // spec-kit has "User Story 1" headings that are only commentary, separate from its boxes.
     let has_task_id =
         |it: &Checkbox| pattern!(r"^T[0-9]{3}\b").is_match(&doc.lines.text[it.words..]);
     let is_commentary = !sections.iter().any(|it| has_box(boxes, &it.lines));
@@ -142,7 +142,7 @@ impl Reader<'_, '_> {
         self.warn_of_hidden_tasks(sections);
     }
 
-    /// A fence inside a fence of the same length turns the file inside out, and hides tasks.
+    /// A fence inside a fence of the same length closes it early, which can hide later tasks.
     fn warn_of_hidden_tasks(&mut self, sections: &[Section]) {
         let doc = self.doc;
         let ids: HashSet<&str> = sections.iter().map(|section| section.id.as_str()).collect();
@@ -153,7 +153,7 @@ impl Reader<'_, '_> {
             let id = label(words).filter(|it| !it.is_group && !ids.contains(it.id)).map(|it| it.id);
             let before = id.and_then(|id| id.parse::<u32>().ok()?.checked_sub(1));
             if before.is_some_and(|before| ids.contains(before.to_string().as_str())) {
-                self.findings.warn(
+                self.diagnostics.warn(
                     &doc.lines.span(line),
                     "this heading is inside a code fence, a list or HTML, so it is no task",
                     "close what is open above it; a fence around another needs more backticks",
@@ -178,7 +178,8 @@ fn criteria(section: &str) -> Vec<String> {
             continue;
         }
         let (name, remark) = words.split_once(':').unwrap_or((words, ""));
-        let is_label = name.len() < 60 && !words.starts_with("[ ]") && is_acceptance(&gist(name));
+        let is_label =
+            name.len() < 60 && !words.starts_with("[ ]") && is_acceptance(&normalize_title(name));
         if is_label {
             let remark = remark.trim_start_matches(['*', '_']).trim();
             criteria.extend((!remark.is_empty()).then(|| remark.to_owned()));

@@ -3,7 +3,7 @@
 use super::Reader;
 use super::boxes::Checkbox;
 use super::document::{Document, Item, Kind, bullet};
-use crate::markers::{self, Scene, What};
+use crate::markers::{self, FoundKind, ScanContext};
 
 /// Whether plain items carry Ralph's checks, and boxes are only their detail or criteria.
 pub(super) fn has_only_incidental_boxes(doc: &Document<'_>, boxes: &[Checkbox]) -> bool {
@@ -19,8 +19,9 @@ fn plain_items<'d>(doc: &'d Document<'_>, boxes: &[Checkbox]) -> (Vec<&'d Item>,
 }
 
 fn has_check(doc: &Document<'_>, item: &Item) -> bool {
-    let found = markers::scan(doc.lines.get(item.lines.start), Scene { native: false, head: true });
-    found.iter().any(|it| matches!(it.what, What::Marker(key, _) if key.is_check()))
+    let found =
+        markers::scan(doc.lines.get(item.lines.start), ScanContext { native: false, head: true });
+    found.iter().any(|it| matches!(it.kind, FoundKind::Marker(key, _) if key.is_check()))
 }
 
 impl Reader<'_, '_> {
@@ -39,7 +40,7 @@ impl Reader<'_, '_> {
                 };
                 let message = format!("this list is context, not steps, because {why}");
                 let help = "to run it, give it a heading of its own";
-                self.findings.warn(&doc.lines.span(first_line), message, help);
+                self.diagnostics.warn(&doc.lines.span(first_line), message, help);
                 continue;
             }
             for together in group.chunk_by(|a, b| !a.numbered && !b.numbered) {
@@ -62,7 +63,11 @@ impl Reader<'_, '_> {
         draft.stage = stage;
         if draft.task.text.is_empty() {
             let at = doc.lines.span(line);
-            self.findings.warn(&at, "this item says nothing, so it is no step", "say what to do");
+            self.diagnostics.warn(
+                &at,
+                "this item says nothing, so it is no step",
+                "say what to do",
+            );
         } else {
             self.outline.drafts.push(draft);
         }
@@ -72,15 +77,15 @@ impl Reader<'_, '_> {
     pub(super) fn warn_of_plain_items(&mut self) {
         let doc = self.doc;
         let (plain, is_all_work) = plain_items(doc, self.boxes);
-        if let Some(item) = plain.first().filter(|_| is_all_work) {
-            self.findings.warn(
+        if is_all_work && let Some(item) = plain.first() {
+            self.diagnostics.warn(
                 &doc.lines.span(item.lines.start),
                 "the file has checkboxes, so only those are tasks, and items like this are not",
                 "if these are the steps, pass `--format steps`",
             );
         }
         for item in plain.iter().filter(|it| self.claimed[it.lines.start] && has_check(doc, it)) {
-            self.findings.warn(
+            self.diagnostics.warn(
                 &doc.lines.span(item.lines.start),
                 "this item has no box, so it and its check belong to the task above",
                 "if it is a task of its own, start it with `- [ ]`",
@@ -96,7 +101,7 @@ impl Reader<'_, '_> {
         let looks_like_item = pattern!(r"^\s*(?:(?:[-*+–]|[0-9]+[.)])\s+|-|[0-9]+\.)[\p{L}`]");
         for line in (0..in_item.len()).filter(|&it| !in_item[it] && doc.kinds[it] == Kind::Prose) {
             if looks_like_item.is_match(doc.lines.get(line)) {
-                self.findings.warn(
+                self.diagnostics.warn(
                     &doc.lines.span(line),
                     "markdown sees no list item here, so this is context",
                     "for a step, start the line with `- `, and leave a blank line above its list",

@@ -4,7 +4,7 @@ use ralph_model::{Capability, Input};
 
 use super::document::{Document, Fence};
 use crate::data::{self, Field, Node, Value};
-use crate::diagnostic::{Findings, nearest};
+use crate::diagnostic::{Diagnostics, nearest};
 use crate::markers::{self, Key};
 use crate::outline::{Draft, Name};
 use crate::paths;
@@ -24,8 +24,8 @@ const FIELDS: &[&str] = &[
     "recheck",
 ];
 
-/// Whether the fence is such a block, or a slip for one.
-pub(super) fn is_meant(fence: &Fence) -> bool {
+/// Whether the fence is a `ralph-task` block, or a typo of one.
+pub(super) fn is_task_block(fence: &Fence) -> bool {
     let info = fence.info.to_lowercase();
     let is_near = |word: &str| word.len() < 20 && strsim::osa_distance(word, INFO) <= 2;
     is_near(&info) || info.split_whitespace().any(is_near)
@@ -36,23 +36,23 @@ pub(super) fn read(
     doc: &Document<'_>,
     fence: &Fence,
     draft: &mut Draft,
-    findings: &mut Findings<'_>,
+    diagnostics: &mut Diagnostics<'_>,
 ) -> bool {
-    if !is_meant(fence) {
+    if !is_task_block(fence) {
         return false;
     }
     let opening = doc.lines.span(fence.lines.start);
     if !fence.info.split_whitespace().any(|word| word.eq_ignore_ascii_case(INFO)) {
         let message = format!("`{}` is no kind of block", fence.info);
-        findings.error(&opening, message, "did you mean `ralph-task`?");
+        diagnostics.error(&opening, message, "did you mean `ralph-task`?");
     } else if !fence.closed {
         let help = "close its fence, and indent all of it under its step's text";
-        findings.error(&opening, "this `ralph-task` block is never closed", help);
+        diagnostics.error(&opening, "this `ralph-task` block is never closed", help);
     } else {
         let within = doc.lines.start(fence.lines.start + 1)..doc.lines.start(fence.lines.end - 1);
         match data::json(doc.lines.text, within) {
-            Ok(root) => Block { draft, findings }.read(&root),
-            Err(error) => error.report(findings),
+            Ok(root) => Block { draft, diagnostics }.read(&root),
+            Err(error) => error.report(diagnostics),
         }
     }
     true
@@ -60,7 +60,7 @@ pub(super) fn read(
 
 struct Block<'a, 'f> {
     draft: &'a mut Draft,
-    findings: &'a mut Findings<'f>,
+    diagnostics: &'a mut Diagnostics<'f>,
 }
 
 impl Block<'_, '_> {
@@ -69,7 +69,7 @@ impl Block<'_, '_> {
             match key.as_str() {
                 "id" => {
                     if let Some(id) = self.string(node) {
-                        markers::set(self.draft, Key::Id, &id, &node.at, self.findings);
+                        markers::set(self.draft, Key::Id, &id, &node.at, self.diagnostics);
                     }
                 }
                 "after" => {
@@ -116,7 +116,11 @@ impl Block<'_, '_> {
         match name.text.parse::<Capability>() {
             Ok(capability) => self.draft.task.routing.requires.push(capability),
             Err(help) => {
-                self.findings.error(&name.at, format!("unknown capability `{}`", name.text), help);
+                self.diagnostics.error(
+                    &name.at,
+                    format!("unknown capability `{}`", name.text),
+                    help,
+                );
             }
         }
     }
@@ -127,7 +131,7 @@ impl Block<'_, '_> {
             let digits = hash.text().filter(|it| pattern!("^[0-9a-fA-F]{64}$").is_match(it));
             if digits.is_none() {
                 let message = "a `sha256` is 64 hexadecimal digits";
-                self.findings.error(&hash.at, message, "take it from `sha256sum FILE`");
+                self.diagnostics.error(&hash.at, message, "take it from `sha256sum FILE`");
             }
             digits.map(str::to_lowercase)
         });
@@ -137,7 +141,7 @@ impl Block<'_, '_> {
     fn output(&mut self, node: &Node) {
         let path = self.path(node, &["path", "mode"]);
         if let Some(mode) = node.get(&["mode"]).filter(|mode| mode.text() != Some("exclusive")) {
-            self.findings.error(&mode.at, "unknown mode", "the only one is \"exclusive\"");
+            self.diagnostics.error(&mode.at, "unknown mode", "the only one is \"exclusive\"");
         }
         self.draft.task.outputs.extend(path);
     }
@@ -151,16 +155,16 @@ impl Block<'_, '_> {
             return None;
         };
         let checked = paths::check(&self.string(node)?);
-        checked.map_err(|fault| self.findings.error(&node.at, fault.message, fault.help)).ok()
+        checked.map_err(|error| self.diagnostics.error(&node.at, error.message, error.help)).ok()
     }
 
-    /// The known fields of an object. The others are mistakes.
+    /// The known fields of an object. The others are reported as errors.
     fn object<'n>(&mut self, node: &'n Node, known: &[&str]) -> Vec<&'n Field> {
         if !node.is_map() {
             self.expected(node, "an object", &format!("{{\"{}\": \"…\"}}", known[0]));
         }
         for field in node.repeated_fields() {
-            self.findings.error(
+            self.diagnostics.error(
                 &field.key_at,
                 format!("duplicate key `{}`", field.key),
                 "keep one",
@@ -176,7 +180,7 @@ impl Block<'_, '_> {
                 Some(field) => format!("did you mean `{field}`?"),
                 None => format!("the fields here are {}", known.join(", ")),
             };
-            self.findings.error(key_at, format!("unknown field `{key}`"), help);
+            self.diagnostics.error(key_at, format!("unknown field `{key}`"), help);
         }
         fields
     }
@@ -194,7 +198,7 @@ impl Block<'_, '_> {
     }
 
     fn string(&mut self, node: &Node) -> Option<String> {
-        let text = node.text().filter(|_| matches!(node.value, Value::Text(_)));
+        let text = if matches!(node.value, Value::Text(_)) { node.text() } else { None };
         if text.is_none() {
             self.expected(node, "a string that is not empty", "\"name\"");
         }
@@ -202,7 +206,7 @@ impl Block<'_, '_> {
     }
 
     fn expected(&mut self, node: &Node, kind: &str, example: &str) {
-        self.findings.error(
+        self.diagnostics.error(
             &node.at,
             format!("expected {kind}"),
             format!("for example: {example}"),

@@ -1,10 +1,10 @@
-//! Inline markers, such as `accept: cargo test` in backticks: finding them and giving them effect.
+//! Finding and applying inline markers, such as `accept: cargo test` in backticks.
 
+mod near_miss;
 mod scan;
-mod slips;
 
 pub(crate) use self::scan::{code_spans, scan};
-use crate::diagnostic::{Findings, Span};
+use crate::diagnostic::{Diagnostics, Span};
 use crate::outline::{Draft, Name};
 use crate::paths;
 
@@ -37,7 +37,7 @@ impl Key {
         }
     }
 
-    /// Whether it guards the work. The other keys are also common in snippets of code.
+    /// Whether it is a check. The other keys are also common in snippets of code.
     pub fn is_check(self) -> bool {
         matches!(self, Self::Accept | Self::AcceptFile | Self::Protect)
     }
@@ -54,9 +54,9 @@ impl Key {
     }
 }
 
-/// Where a paragraph stands, which decides how readily something in it is taken for a marker.
+/// Where a paragraph is, which decides how readily its text is taken for a marker.
 #[derive(Clone, Copy)]
-pub(crate) struct Scene {
+pub(crate) struct ScanContext {
     /// The file was written for Ralph, and not by another tool.
     pub native: bool,
     /// The paragraph is its task's first.
@@ -65,35 +65,37 @@ pub(crate) struct Scene {
 
 pub(crate) struct Found {
     pub at: Span,
-    pub what: What,
+    pub kind: FoundKind,
 }
 
-pub(crate) enum What {
+pub(crate) enum FoundKind {
     Marker(Key, String),
     CheckFirst,
     Approval,
-    /// Something that was probably meant as a marker, and is none.
-    Slip(Slip),
+    /// Probably meant as a marker, but not a valid one.
+    NearMiss(NearMiss),
 }
 
-pub(crate) struct Slip {
+pub(crate) struct NearMiss {
     pub message: String,
     pub help: String,
-    /// It is too like a marker to let the plan run without it.
+    /// Whether it is an error: too like a marker to run the plan without it.
     pub fatal: bool,
 }
 
 impl Found {
-    /// Gives it its effect on `draft`, and says whether it is to be cut from the task's text.
-    pub fn apply(&self, draft: &mut Draft, findings: &mut Findings<'_>) -> bool {
-        match &self.what {
-            What::Marker(key, value) => set(draft, *key, value, &self.at, findings),
-            What::CheckFirst => draft.task.check_first = true,
-            What::Approval => draft.task.approval = true,
-            What::Slip(slip) if slip.fatal => findings.error(&self.at, &slip.message, &slip.help),
-            What::Slip(slip) => findings.warn(&self.at, &slip.message, &slip.help),
+    /// Applies it to `draft`, and returns whether to cut it from the task's text.
+    pub fn apply(&self, draft: &mut Draft, diagnostics: &mut Diagnostics<'_>) -> bool {
+        match &self.kind {
+            FoundKind::Marker(key, value) => set(draft, *key, value, &self.at, diagnostics),
+            FoundKind::CheckFirst => draft.task.check_first = true,
+            FoundKind::Approval => draft.task.approval = true,
+            FoundKind::NearMiss(miss) if miss.fatal => {
+                diagnostics.error(&self.at, &miss.message, &miss.help)
+            }
+            FoundKind::NearMiss(miss) => diagnostics.warn(&self.at, &miss.message, &miss.help),
         }
-        !matches!(self.what, What::Slip(_))
+        !matches!(self.kind, FoundKind::NearMiss(_))
     }
 }
 
@@ -103,11 +105,11 @@ pub(crate) fn set(
     key: Key,
     value: &str,
     at: &Span,
-    findings: &mut Findings<'_>,
+    diagnostics: &mut Diagnostics<'_>,
 ) {
     let task = &mut draft.task;
-    let mut checked = |path: Result<String, paths::Fault>| {
-        path.map_err(|fault| findings.error(at, fault.message, fault.help)).ok()
+    let mut checked = |path: Result<String, paths::PathError>| {
+        path.map_err(|error| diagnostics.error(at, error.message, error.help)).ok()
     };
     match key {
         Key::Accept => task.accept.push(value.to_owned()),
@@ -121,14 +123,14 @@ pub(crate) fn set(
         }
         Key::Id if draft.id.is_some() => {
             let help = "keep one; if this is code and no marker, put it in a fenced block";
-            findings.error(at, "this task has an id already", help);
+            diagnostics.error(at, "this task has an id already", help);
         }
         Key::Id if value.len() > 200 || value.contains(|c: char| c == ',' || c.is_control()) => {
-            findings.error(at, "this cannot be an id", "use a short name with no comma");
+            diagnostics.error(at, "this cannot be an id", "use a short name with no comma");
         }
         Key::Id => draft.id = Some(Name::new(value, at)),
         Key::Run if task.run.is_some() => {
-            findings.error(at, "this task has a `run:` already", "join the commands with `&&`");
+            diagnostics.error(at, "this task has a `run:` already", "join the commands with `&&`");
         }
         Key::Run => task.run = Some(value.to_owned()),
     }

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{Found, Key, Scene, Slip, What, slips};
+use super::{Found, FoundKind, Key, NearMiss, ScanContext, near_miss};
 use crate::diagnostic::Span;
 
-/// Stands for each byte of a code span that is no marker.
+/// Replaces each byte of a code span that is not a marker.
 pub(super) const CODE: char = '\u{1}';
 
 /// The code spans of a paragraph by CommonMark's rules: each whole, and its content.
@@ -30,8 +30,8 @@ pub(crate) fn code_spans(text: &str) -> Vec<(Span, &str)> {
     spans
 }
 
-/// The markers and slips in a paragraph, in order.
-pub(crate) fn scan(text: &str, scene: Scene) -> Vec<Found> {
+/// The markers and near misses in a paragraph, in order.
+pub(crate) fn scan(text: &str, context: ScanContext) -> Vec<Found> {
     if !text.contains(['`', ':', '[']) {
         return Vec::new();
     }
@@ -51,22 +51,24 @@ pub(crate) fn scan(text: &str, scene: Scene) -> Vec<Found> {
         .find_iter(&prose)
         .filter_map(|it| Some(it.start() + it.as_str().find('[')?..it.end()))
         .flat_map(|at| with_adjoining(&prose, at))
-        .filter(|at| !prose[at.end..].starts_with('(') && slips::flag(&prose[at.clone()]).is_some())
+        .filter(|at| {
+            !prose[at.end..].starts_with('(') && near_miss::flag(&prose[at.clone()]).is_some()
+        })
         .collect();
     candidates.iter().map(|it| &it.at).chain(&flags).for_each(|at| blank(&mut prose, at, ' '));
 
     let layout = Layout::of(&prose);
-    let mut found = slips::unticked(&prose, scene);
+    let mut found = near_miss::without_backticks(&prose, context);
     let has_check = candidates.iter().any(Candidate::is_check);
     for candidate in &candidates {
-        // Whoever wrote a check here was writing for Ralph.
-        let scene = Scene { native: scene.native || has_check, ..scene };
-        let what = candidate.judge(text, layout.stance(&candidate.at), scene);
-        found.extend(what.map(|what| Found { at: candidate.at.clone(), what }));
+        // A paragraph with a check in it was written for Ralph.
+        let context = ScanContext { native: context.native || has_check, ..context };
+        let kind = candidate.classify(text, layout.placement(&candidate.at), context);
+        found.extend(kind.map(|kind| Found { at: candidate.at.clone(), kind }));
     }
     for at in flags {
-        let what = judge_flag(&text[at.clone()], layout.stance(&at), scene);
-        found.extend(what.map(|what| Found { at, what }));
+        let kind = classify_flag(&text[at.clone()], layout.placement(&at), context);
+        found.extend(kind.map(|kind| Found { at, kind }));
     }
     found.sort_by_key(|it| it.at.start);
     found
@@ -83,12 +85,12 @@ fn blank(text: &mut String, at: &Span, filler: char) {
     text.replace_range(at.clone(), &String::from(filler).repeat(at.len()));
 }
 
-/// For each line, where it ends and the stretch from its first word to its last.
+/// For each line: its end, the span from its first word to its last, and whether it is in a list.
 struct Layout(Vec<(usize, Option<Span>, bool)>);
 
-/// Where something stands among the words of its line.
+/// Where something is among the words of its line.
 #[derive(Clone, Copy)]
-struct Stance {
+struct Placement {
     leading: bool,
     trailing: bool,
     in_list: bool,
@@ -108,9 +110,9 @@ impl Layout {
         Self(lines.collect())
     }
 
-    fn stance(&self, at: &Span) -> Stance {
+    fn placement(&self, at: &Span) -> Placement {
         let (_, words, in_list) = &self.0[self.0.partition_point(|line| line.0 <= at.start)];
-        Stance {
+        Placement {
             leading: words.as_ref().is_none_or(|words| at.start < words.start),
             trailing: words.as_ref().is_none_or(|words| words.end < at.start),
             in_list: *in_list,
@@ -133,7 +135,7 @@ impl Candidate {
         let code = code.lines().map(str::trim).collect::<Vec<_>>().join(" ");
         let keyed = pattern!(r"^\s*([A-Za-z][A-Za-z_ -]{1,14}?)\s*([:：]|\s=\s)");
         let bare = pattern!(r"^\s*((?i)accept-file|accept|protect)([=;\s]\s*)[A-Za-z./]");
-        let parts = keyed.captures(&code).filter(|it| slips::key(&it[1]).is_some());
+        let parts = keyed.captures(&code).filter(|it| near_miss::key(&it[1]).is_some());
         let parts = parts.or_else(|| bare.captures(&code))?;
         let (written, value) = code.split_at(parts.get(2)?.end());
         // A path such as `Protect::new` has no key.
@@ -142,101 +144,109 @@ impl Candidate {
         }
         Some(Self {
             at,
-            key: slips::key(&parts[1])?,
+            key: near_miss::key(&parts[1])?,
             exact: Key::named(&parts[1]).is_some() && &parts[2] == ":",
             written: written.trim().to_owned(),
             value: value.trim().to_owned(),
         })
     }
 
-    /// `true` is a command, but no path.
+    /// Whether the value looks like code. `true` is a valid command, but not a path.
     fn has_literal(&self) -> bool {
         let is_boolean = matches!(self.value.as_str(), "true" | "false");
-        slips::is_literal(&self.value) || is_boolean && self.key != Key::Accept
+        near_miss::is_literal(&self.value) || is_boolean && self.key != Key::Accept
     }
 
     fn is_check(&self) -> bool {
-        let is_code = slips::is_media_type(&self.value) || self.has_literal();
+        let is_code = near_miss::is_media_type(&self.value) || self.has_literal();
         self.exact && self.key.is_check() && !self.value.is_empty() && !is_code
     }
 
-    fn judge(&self, text: &str, stance: Stance, scene: Scene) -> Option<What> {
+    fn classify(
+        &self,
+        text: &str,
+        placement: Placement,
+        context: ScanContext,
+    ) -> Option<FoundKind> {
         let Self { key, written, value, .. } = self;
         let example = key.example();
-        let slip = |fatal, message, help| Some(What::Slip(Slip { message, help, fatal }));
-        if *key == Key::Accept && slips::is_media_type(value) {
+        let miss =
+            |fatal, message, help| Some(FoundKind::NearMiss(NearMiss { message, help, fatal }));
+        if *key == Key::Accept && near_miss::is_media_type(value) {
             return None;
         }
         // Other tools' plans quote code such as `id: string` and `run: npm ci`, so there these
         // count only at the end of a line of the first paragraph, or on a line of their own.
-        let placed = stance.trailing && (scene.head || stance.leading && !stance.in_list);
+        let placed =
+            placement.trailing && (context.head || placement.leading && !placement.in_list);
         let rest = &text[self.at.end..];
         if !self.exact {
             let is_english = pattern!(r"(?i)^(?:accept|protect)(?:s|ance)?\b").is_match(written);
-            let likely = scene.native
+            let likely = context.native
                 || placed
-                || slips::is_command(value)
-                || stance.trailing && !is_english;
+                || near_miss::is_command(value)
+                || placement.trailing && !is_english;
             let fatal = if key.is_check() { likely } else { placed };
-            let bare_word = !written.contains([':', '：']) && !stance.trailing;
-            if !fatal && !key.is_check() || value.is_empty() && !stance.trailing {
+            let bare_word = !written.contains([':', '：']) && !placement.trailing;
+            if !fatal && !key.is_check() || value.is_empty() && !placement.trailing {
                 return None;
             }
             let message = format!("`{written}` is not a marker");
-            return slip(fatal && !bare_word, message, format!("did you mean {example}?"));
+            return miss(fatal && !bare_word, message, format!("did you mean {example}?"));
         }
         if value.is_empty() {
-            let dangles = scene.head && stance.trailing || slips::is_command(rest.trim_start());
+            let dangles =
+                context.head && placement.trailing || near_miss::is_command(rest.trim_start());
             let message = format!("`{written}` has no value");
             let help = format!("put it inside the backticks: {example}");
-            return slip(true, message, help)
-                .filter(|_| dangles && (scene.native || key.is_check()));
+            let is_error = dangles && (context.native || key.is_check());
+            return if is_error { miss(true, message, help) } else { None };
         }
         let is_code = match key {
-            Key::Id if scene.native => {
-                !stance.leading && !stance.trailing && !slips::is_name(value)
+            Key::Id if context.native => {
+                !placement.leading && !placement.trailing && !near_miss::is_name(value)
             }
-            _ if scene.native => false,
-            Key::Id => !placed || !slips::is_name(value),
+            _ if context.native => false,
+            Key::Id => !placed || !near_miss::is_name(value),
             Key::After | Key::Run => !placed,
             _ => self.has_literal(),
         };
         if is_code {
             let message = format!("this `{written}` is read as prose, not as a marker");
             let help = format!("if it is one, end its task's first line with {example}");
-            return slip(false, message, help).filter(|_| *key != Key::Id);
+            return if *key == Key::Id { None } else { miss(false, message, help) };
         }
         if pattern!(r"^[!-_a-~&&[^<|]]*[A-Za-z0-9][^`\n]*`.*`").is_match(head(rest)) {
             let message = "this marker ends at a backtick inside it".to_owned();
-            return slip(true, message, format!("double the outer backticks: `{example}`"));
+            return miss(true, message, format!("double the outer backticks: `{example}`"));
         }
-        Some(What::Marker(*key, value.clone()))
+        Some(FoundKind::Marker(*key, value.clone()))
     }
 }
 
-/// Enough of a text to judge how it opens.
+/// The start of `text`, which bounds the cost of matching it.
 pub(super) fn head(text: &str) -> &str {
     &text[..text.floor_char_boundary(300)]
 }
 
-fn judge_flag(written: &str, stance: Stance, scene: Scene) -> Option<What> {
-    let flag = slips::flag(written)?;
+fn classify_flag(written: &str, placement: Placement, context: ScanContext) -> Option<FoundKind> {
+    let flag = near_miss::flag(written)?;
     let exact = written.trim_matches(['[', ']', ' ']).eq_ignore_ascii_case(flag);
-    let slip = match (exact, stance.trailing) {
-        (true, true) if flag == "check" => return Some(What::CheckFirst),
-        (true, true) => return Some(What::Approval),
-        (true, false) => Slip {
+    let miss = match (exact, placement.trailing) {
+        (true, true) if flag == "check" => return Some(FoundKind::CheckFirst),
+        (true, true) => return Some(FoundKind::Approval),
+        (true, false) => NearMiss {
             message: format!("{written} has no effect here"),
             help: "if it is a marker, move it to the end of the line".to_owned(),
-            fatal: scene.native && scene.head && stance.leading,
+            fatal: context.native && context.head && placement.leading,
         },
-        (false, true) => Slip {
+        (false, true) => NearMiss {
             message: format!("{written} is not a marker"),
             help: format!("did you mean [{flag}]?"),
             // "Click [Approve]" names a button.
-            fatal: scene.head && (scene.native || !written.contains(char::is_uppercase)),
+            fatal: context.head && (context.native || !written.contains(char::is_uppercase)),
         },
         (false, false) => return None,
     };
-    Some(What::Slip(slip))
+    Some(FoundKind::NearMiss(miss))
 }

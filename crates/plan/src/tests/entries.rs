@@ -103,10 +103,10 @@ fn a_check_in_an_entry_never_vanishes() {
 
 #[test]
 fn a_prd_names_its_branch_and_suggests_its_gates() {
-    let reading =
+    let parsed =
         read(r#"{"branchName": "ralph/x", "qualityGates": {"lint": "make lint"}, "tasks": ["a"]}"#);
-    assert_eq!(reading.plan.branch.as_deref(), Some("ralph/x"));
-    assert_eq!(reading.suggested_checks, ["make lint"]);
+    assert_eq!(parsed.plan.branch.as_deref(), Some("ralph/x"));
+    assert_eq!(parsed.suggested_checks, ["make lint"]);
     assert_eq!(read(r#"{"branchName": "main", "tasks": ["a"]}"#).plan.branch, None);
 }
 
@@ -115,9 +115,9 @@ fn the_tag_with_open_work_is_taken() {
     let text = r#"{"x": {"tasks": [{"id": 1, "title": "a", "status": "pending"}]},
                    "y": {"tasks": [{"id": 1, "title": "b", "status": "pending"}]}}"#;
     assert_refused(text, "several tags have open work: `x`, `y`");
-    let reading = read_with(text, &options(|it| it.tag = Some("y".into())));
-    assert_eq!(reading.plan.tasks[0].title, "b");
-    assert_eq!(reading.left_out, ["the tag `x`, with 1 open task"]);
+    let parsed = read_with(text, &options(|it| it.tag = Some("y".into())));
+    assert_eq!(parsed.plan.tasks[0].title, "b");
+    assert_eq!(parsed.left_out, ["the tag `x`, with 1 open task"]);
     let unknown = crate::read("p", text.as_bytes(), &options(|it| it.tag = Some("z".into())));
     assert!(unknown.unwrap_err().to_string().contains("`x`, `y`"));
     assert_eq!(read(&text.replacen("pending", "done", 1)).options.tag.as_deref(), Some("y"));

@@ -8,7 +8,7 @@ use super::{assert_refused, attempt, first, read};
 use crate::{MAX_BYTES, MAX_NESTING, MAX_TASKS};
 
 #[test]
-fn what_is_no_plan_is_refused_with_its_mend() {
+fn what_is_no_plan_is_refused_with_help() {
     let dir = tempfile::tempdir().unwrap();
     let refusal = |path: &Path| {
         let error = crate::read_file(path, &ReadOptions::default()).unwrap_err().to_string();

@@ -1,4 +1,4 @@
-//! Markers, the slips that are refused, and the look-alikes that stay prose.
+//! Markers, the near misses that are refused, and the look-alikes that stay prose.
 
 use super::{assert_refused, assert_warns, first, read};
 
@@ -34,8 +34,8 @@ fn markers_work_in_every_markdown_format() {
 }
 
 #[test]
-fn a_slip_is_refused_with_its_mend() {
-    for (slip, mend) in [
+fn a_near_miss_is_refused_with_help() {
+    for (miss, help) in [
         ("`acept: make`", "`accept: CMD`"),
         ("`accpet: make`", "`accept: CMD`"),
         ("`accepts: make`", "`accept: CMD`"),
@@ -63,11 +63,11 @@ fn a_slip_is_refused_with_its_mend() {
         ("`protect: a/[b`", "no valid glob"),
         ("`run: a` `run: b`", "`&&`"),
     ] {
-        assert_refused(&format!("- Do it {slip}\n"), mend);
-        assert_refused(&format!("- [ ] Do it {slip}\n"), mend);
+        assert_refused(&format!("- Do it {miss}\n"), help);
+        assert_refused(&format!("- [ ] Do it {miss}\n"), help);
     }
-    for slip in ["accept: frobnicate", "id: x", "after: a, b", "run: make gen", "\n  - accept: x"] {
-        assert_refused(&format!("- Do it {slip}\n"), "only inside a pair of backticks");
+    for miss in ["accept: frobnicate", "id: x", "after: a, b", "run: make gen", "\n  - accept: x"] {
+        assert_refused(&format!("- Do it {miss}\n"), "only inside a pair of backticks");
     }
     assert_refused("- [approval] Do it\n", "move it to the end");
 }
@@ -92,11 +92,11 @@ fn prose_stays_prose() {
         "Show\n  ```\n  `accept: false`\n  accept: make\n  ```",
     ] {
         for bullet in ["-", "- [ ]"] {
-            let reading = read(&format!("{bullet} {prose}\n"));
-            let task = &reading.plan.tasks[0];
+            let parsed = read(&format!("{bullet} {prose}\n"));
+            let task = &parsed.plan.tasks[0];
             assert_eq!(task.text, prose.replace("\n  ", "\n"));
             assert!(!task.has_checks() && !task.check_first, "{prose}");
-            assert_eq!(reading.warnings, [], "{prose}");
+            assert_eq!(parsed.warnings, [], "{prose}");
         }
     }
 }

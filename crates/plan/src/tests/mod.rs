@@ -12,23 +12,23 @@ mod writing;
 
 use ralph_model::{ReadOptions, Task, TaskId};
 
-use crate::{PlanError, Reading};
+use crate::{ParsedPlan, PlanError};
 
-fn attempt(text: &str) -> Result<Reading, PlanError> {
+fn attempt(text: &str) -> Result<ParsedPlan, PlanError> {
     crate::read("plan.md", text.as_bytes(), &ReadOptions::default())
 }
 
 #[track_caller]
-fn read(text: &str) -> Reading {
+fn read(text: &str) -> ParsedPlan {
     read_with(text, &ReadOptions::default())
 }
 
 #[track_caller]
-fn read_with(text: &str, options: &ReadOptions) -> Reading {
-    let reading = crate::read("plan.md", text.as_bytes(), options);
-    let reading = reading.unwrap_or_else(|error| panic!("{text}\n{error}"));
-    assert_eq!(crate::validate(&reading.plan), Ok(()));
-    reading
+fn read_with(text: &str, options: &ReadOptions) -> ParsedPlan {
+    let parsed = crate::read("plan.md", text.as_bytes(), options);
+    let parsed = parsed.unwrap_or_else(|error| panic!("{text}\n{error}"));
+    assert_eq!(crate::validate(&parsed.plan), Ok(()));
+    parsed
 }
 
 fn options(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
@@ -43,8 +43,8 @@ fn first(text: &str) -> Task {
 }
 
 /// Each task as `id@wave`.
-fn shape(reading: &Reading) -> String {
-    let tasks = reading.plan.tasks.iter().zip(crate::waves(&reading.plan));
+fn shape(parsed: &ParsedPlan) -> String {
+    let tasks = parsed.plan.tasks.iter().zip(crate::waves(&parsed.plan));
     tasks.map(|(task, wave)| format!("{}@{wave}", task.id)).collect::<Vec<_>>().join(" ")
 }
 

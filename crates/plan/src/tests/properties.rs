@@ -106,12 +106,12 @@ fn any_bytes_give_a_sound_plan_or_a_printable_error() {
     for (bytes, options) in inputs(1, 3000) {
         let text = String::from_utf8_lossy(&bytes);
         let shown = match crate::read("plan", &bytes, &options) {
-            Ok(reading) => {
+            Ok(parsed) => {
                 read += 1;
-                assert_eq!(crate::validate(&reading.plan), Ok(()), "{text:?}");
+                assert_eq!(crate::validate(&parsed.plan), Ok(()), "{text:?}");
                 let appended = crate::append(&bytes, &options, &[Task::new("new", "New")]);
                 assert!(appended.is_ok(), "{text:?}");
-                reading.render_warnings().concat()
+                parsed.render_warnings().concat()
             }
             Err(error) => error.to_string(),
         };

@@ -44,8 +44,8 @@ fn how_a_file_is_saved_changes_nothing() {
             utf16(&text, u16::to_le_bytes),
             utf16(&text, u16::to_be_bytes),
         ] {
-            let reading = crate::read("plan", &bytes, &ReadOptions::default()).unwrap();
-            assert_eq!(reading.plan, read(&text).plan, "{}", sample.row[0]);
+            let parsed = crate::read("plan", &bytes, &ReadOptions::default()).unwrap();
+            assert_eq!(parsed.plan, read(&text).plan, "{}", sample.row[0]);
         }
     }
 }

@@ -76,9 +76,9 @@ fn a_task_lost_in_a_fence_is_pointed_out() {
 
 #[test]
 fn listed_commands_are_suggested_and_not_run() {
-    let reading =
+    let parsed =
         read("## Validation Commands\n- `make` (slow)\n```\nls\n```\n## Task 1: a\n## Task 2: b\n");
-    assert_eq!(reading.suggested_checks, ["make", "ls"]);
-    assert!(reading.plan.context.contains("`make`"));
-    assert!(reading.plan.tasks.iter().all(|task| !task.has_checks()));
+    assert_eq!(parsed.suggested_checks, ["make", "ls"]);
+    assert!(parsed.plan.context.contains("`make`"));
+    assert!(parsed.plan.tasks.iter().all(|task| !task.has_checks()));
 }

@@ -4,7 +4,7 @@ use ralph_model::{Capability, Edge, Format, Join, Node, Plan, Task};
 use serde_json::json;
 
 use super::{assert_refused, assert_shape, assert_warns, attempt, first, read};
-use crate::Place;
+use crate::Position;
 
 fn with_block(json: &str) -> String {
     format!("- a\n- b\n\n  ```ralph-task\n  {json}\n  ```\n")
@@ -128,8 +128,8 @@ fn every_mistake_is_reported_at_once_with_its_place() {
     let text = "- é `id: one`\n- b `id: one`\n- c `after: onee`\n- d `after: e`\n- e `after: d`\n\
                 - f `acept: \x07`\n";
     let error = attempt(text).unwrap_err();
-    let places: Vec<_> = error.diagnostics.iter().flat_map(|it| it.place).collect();
-    assert_eq!(places, [2, 3, 4, 6].map(|line| Place { line, column: 5 }));
+    let positions: Vec<_> = error.diagnostics.iter().flat_map(|it| it.position).collect();
+    assert_eq!(positions, [2, 3, 4, 6].map(|line| Position { line, column: 5 }));
     let shown = error.to_string();
     for words in [
         "duplicate id `one`: line 1",
@@ -149,14 +149,16 @@ fn every_mistake_is_reported_at_once_with_its_place() {
 fn front_matter_holds_settings() {
     let text = "---\ntitle: Mine\nralph:\n  max_parallel: 2\n  review: off\n  checks: [make]\n  \
                 workspace:\n    keep: true\n---\n- a\n";
-    let reading = read(text);
+    let parsed = read(text);
     let settings = json!({"max_parallel": 2, "review": "off", "checks": ["make"], "workspace": {"keep": true}});
-    assert_eq!(json!(reading.plan.settings), settings);
-    assert_eq!((reading.plan.title.as_str(), reading.plan.context.as_str()), ("Mine", ""));
+    assert_eq!(json!(parsed.plan.settings), settings);
+    assert_eq!((parsed.plan.title.as_str(), parsed.plan.context.as_str()), ("Mine", ""));
     assert!(
-        reading.setting_places.contains(&("workspace.keep".into(), Place { line: 8, column: 5 }))
+        parsed
+            .setting_positions
+            .contains(&("workspace.keep".into(), Position { line: 8, column: 5 }))
     );
-    assert_eq!(read(&format!("\n{text}")).plan, reading.plan);
+    assert_eq!(read(&format!("\n{text}")).plan, parsed.plan);
     assert_warns(&format!("\n{text}"), "belongs on the first line");
 }
 

@@ -109,7 +109,7 @@ fn discovered_tasks_read_back_as_they_were() {
 }
 
 #[test]
-fn a_readings_options_keep_marks_to_its_tag() {
+fn parsed_options_keep_marks_to_their_tag() {
     let text = r#"{"x": {"tasks": [{"id": 1, "title": "a", "status": "pending"}]},
                    "y": {"tasks": [{"id": 1, "title": "b", "status": "done"}]}}"#;
     let done = text.replace("pending", "done");

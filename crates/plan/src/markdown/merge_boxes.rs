@@ -6,7 +6,7 @@ use super::Reader;
 use crate::outline::Draft;
 
 impl Reader<'_, '_> {
-    pub(super) fn gather(&mut self, mut boxes: Vec<Draft>) -> Vec<Draft> {
+    pub(super) fn merge_by_section(&mut self, mut boxes: Vec<Draft>) -> Vec<Draft> {
         let doc = self.doc;
         let heading = |draft: &Draft| doc.heading_over(doc.lines.index_of(draft.at.start));
         let sections = boxes.chunk_by_mut(|a, b| heading(a) == heading(b));
@@ -53,11 +53,11 @@ impl Reader<'_, '_> {
         let (task, part) = (&mut section.task, member.task);
         if let Some(command) = &part.run {
             let message = format!("`run: {}` cannot share a task", text::head(command, 40));
-            self.findings.error(&member.at, message, "run this plan without `--unit section`");
+            self.diagnostics.error(&member.at, message, "run this plan without `--unit section`");
         }
         if member.after.is_some() || part.routing != Default::default() {
             let message = "a box's own order and agent have no effect in a section";
-            self.findings.warn(&member.at, message, "to keep them, leave out `--unit section`");
+            self.diagnostics.warn(&member.at, message, "to keep them, leave out `--unit section`");
         }
         task.text.push_str(&format!("\n- {}", part.text.replace('\n', "\n  ")));
         task.accept.extend(part.accept);

@@ -3,17 +3,17 @@
 use strsim::osa_distance;
 
 use super::scan::{CODE, head};
-use super::{Found, Key, Scene, Slip, What};
+use super::{Found, FoundKind, Key, NearMiss, ScanContext};
 
 /// Real words that are one letter away from a key.
-const NEIGHBOURS: &[&str] = &["accent", "alter", "project", "rafter"];
-/// After these, "accept:" or "run:" goes on a sentence.
+const SIMILAR_WORDS: &[&str] = &["accent", "alter", "project", "rafter"];
+/// After these words, "accept:" or "run:" continues a sentence.
 const SENTENCE_WORDS: &[&str] = &[
     "also", "always", "and", "can", "a", "an", "the", "i", "may", "must", "never", "not", "now",
     "only", "or", "shall", "should", "that", "then", "they", "to", "we", "which", "will", "you",
 ];
 
-/// The key that `word` spells, rightly or nearly.
+/// The key that `word` spells, exactly or nearly.
 pub(super) fn key(word: &str) -> Option<Key> {
     let word = word.to_ascii_lowercase();
     let is_near = |key: &Key| match key {
@@ -24,11 +24,13 @@ pub(super) fn key(word: &str) -> Option<Key> {
         Key::After => osa_distance(&word, "after") <= 1 || word == "depends",
         Key::Protect => osa_distance(&word, "protect") <= 1,
     };
-    let near = || Key::ALL.into_iter().find(is_near).filter(|_| !NEIGHBOURS.contains(&&*word));
-    Key::named(&word).or_else(near)
+    if SIMILAR_WORDS.contains(&&*word) {
+        return None;
+    }
+    Key::named(&word).or_else(|| Key::ALL.into_iter().find(is_near))
 }
 
-/// The flag that a bracketed word spells, rightly or nearly.
+/// The flag that a bracketed word spells, exactly or nearly.
 pub(super) fn flag(written: &str) -> Option<&'static str> {
     let word = written.trim_matches(['[', ']', ' ']).to_ascii_lowercase();
     if osa_distance(&word, "check") <= 1 {
@@ -79,7 +81,7 @@ pub(super) fn is_command(text: &str) -> bool {
 }
 
 /// Markers written without their backticks, in a paragraph whose code is blanked.
-pub(super) fn unticked(prose: &str, scene: Scene) -> Vec<Found> {
+pub(super) fn without_backticks(prose: &str, context: ScanContext) -> Vec<Found> {
     let keyed = pattern!(
         r#"(?ix) (?:^|[\s(\[*_'"‘“´`\x01])
         (accept[-_]file|accept|protect|after|run|id)[*_]*:[*_]{0,2}"#
@@ -96,33 +98,41 @@ pub(super) fn unticked(prose: &str, scene: Scene) -> Vec<Found> {
         let before =
             &prose[prose.ceil_char_boundary(word.start().saturating_sub(12))..word.start()];
         let lower_case = word.as_str().starts_with(|c: char| c.is_lowercase());
-        let Some(fatal) = gravity(key, before, value, lower_case, scene) else { continue };
-        let slip = Slip {
+        let Some(fatal) = is_fatal(key, before, value, lower_case, context) else { continue };
+        let miss = NearMiss {
             message: format!("`{}:` is a marker only inside a pair of backticks", word.as_str()),
             help: format!("write {}, or reword it if it is prose", key.example()),
             fatal,
         };
         let end = whole.end() + line.trim_end().len();
-        found.push(Found { at: word.start()..end, what: What::Slip(slip) });
+        found.push(Found { at: word.start()..end, kind: FoundKind::NearMiss(miss) });
     }
     found
 }
 
-/// `None` for prose, and otherwise whether the slip is fatal.
-fn gravity(key: Key, before: &str, value: &str, lower_case: bool, scene: Scene) -> Option<bool> {
+/// `None` for prose, and otherwise whether the near miss is an error.
+fn is_fatal(
+    key: Key,
+    before: &str,
+    value: &str,
+    lower_case: bool,
+    context: ScanContext,
+) -> Option<bool> {
     let last_word = before.split_whitespace().next_back().unwrap_or_default().to_lowercase();
     let in_sentence = SENTENCE_WORDS.contains(&last_word.as_str());
-    if before.ends_with('`') && (scene.native || key.is_check()) {
+    if before.ends_with('`') && (context.native || key.is_check()) {
         return Some(true);
     }
     if key.is_check() {
         let plain_command = is_command(value) && !value.starts_with(CODE);
         return match (plain_command, in_sentence) {
-            (true, _) if key == Key::Accept => Some(scene.native || lower_case || scene.head),
+            (true, _) if key == Key::Accept => Some(context.native || lower_case || context.head),
             _ if key == Key::AcceptFile => Some(true),
             (_, true) => None,
-            _ if lower_case => Some(scene.native || is_command(value)),
-            _ => (scene.native || is_command(value)).then_some(scene.native && is_command(value)),
+            _ if lower_case => Some(context.native || is_command(value)),
+            _ => {
+                (context.native || is_command(value)).then_some(context.native && is_command(value))
+            }
         };
     }
     let fits = match key {
@@ -130,5 +140,5 @@ fn gravity(key: Key, before: &str, value: &str, lower_case: bool, scene: Scene) 
         Key::Id => is_name(value.trim_end_matches([')', ']'])),
         _ => pattern!(r"^[\w.-]+(?:, *[\w.-]+)*[)\]]?$").is_match(value),
     };
-    (fits && scene.native && scene.head && lower_case && !in_sentence).then_some(true)
+    (fits && context.native && context.head && lower_case && !in_sentence).then_some(true)
 }
