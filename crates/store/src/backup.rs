@@ -28,7 +28,7 @@ impl Backups {
         self.copy(db, &format!("schema-{schema}.db"))
     }
 
-    /// Takes the day's copy, unless there is one. A failure must not stop the write that follows.
+    /// Makes today's backup if there is none. A failure must not stop the write that follows.
     pub(crate) fn daily(&mut self, db: &Connection, today: Date) {
         if self.last_day.replace(today) == Some(today) {
             return;
@@ -46,7 +46,7 @@ impl Backups {
     fn copy(&self, db: &Connection, name: &str) -> Result<(), StoreError> {
         let failed = |source| StoreError::Io { path: self.dir.clone(), source };
         fs::create_dir_all(&self.dir).map_err(failed)?;
-        // Half a copy must never look like a backup.
+        // Write under a temporary name, so that an incomplete copy never looks like a backup.
         let partial = self.dir.join("partial");
         fs::write(&partial, "").map_err(failed)?;
         db.execute("VACUUM INTO ?1", [partial.to_string_lossy()])?;

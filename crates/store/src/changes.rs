@@ -23,7 +23,7 @@ pub struct Changes {
 pub struct PlanChange {
     pub plan: PlanRecord,
     pub tasks: Vec<TaskRecord>,
-    /// The plan's setup and its list of tasks are new too, and `tasks` is that whole list.
+    /// Rewrite the plan's setup and task list too. `tasks` is then the whole list.
     pub whole: bool,
 }
 

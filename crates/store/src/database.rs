@@ -39,7 +39,7 @@ impl Store {
 
     async fn serve(path: PathBuf, open: fn(&Path) -> Result<Database>) -> Result<Self> {
         let (queries, inbox) = mpsc::channel::<Query>();
-        let (opened, verdict) = oneshot::channel();
+        let (opened, result) = oneshot::channel();
         let file = path.clone();
         let serve = move || match open(&file) {
             Ok(mut database) => {
@@ -50,7 +50,7 @@ impl Store {
         };
         (std::thread::Builder::new().name("ralph-store".into()).spawn(serve))
             .map_err(|source| StoreError::Io { path, source })?;
-        verdict.await.map_err(|_| StoreError::Closed)??;
+        result.await.map_err(|_| StoreError::Closed)??;
         Ok(Self { queries })
     }
 
@@ -92,8 +92,9 @@ struct Database {
 }
 
 impl Database {
-    /// The database and its schema's version, unless it is damaged or newer. It writes nothing.
-    fn examine(path: &Path, flags: OpenFlags) -> Result<(Self, i64)> {
+    /// Opens the database without writing, and returns it with its schema version. Fails if it is
+    /// damaged or newer.
+    fn open_checked(path: &Path, flags: OpenFlags) -> Result<(Self, i64)> {
         let backups = Backups::beside(path);
         let damaged = |cause| StoreError::Damaged {
             path: path.to_owned(),
@@ -101,7 +102,7 @@ impl Database {
             cause,
         };
         let connection = Connection::open_with_flags(path, flags)?;
-        // Closing would otherwise play the journal into a file that we promise to leave alone.
+        // Closing would otherwise checkpoint the WAL into a file that we promise not to change.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         let found = match inspect(&connection) {
             Ok((health, schema)) if health == "ok" => schema,
@@ -118,11 +119,12 @@ impl Database {
 
     fn open_read_only(path: &Path) -> Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        Ok(Self::examine(path, flags)?.0)
+        Ok(Self::open_checked(path, flags)?.0)
     }
 
     fn open(path: &Path) -> Result<Self> {
-        let (Self { mut connection, backups }, found) = Self::examine(path, OpenFlags::default())?;
+        let (Self { mut connection, backups }, found) =
+            Self::open_checked(path, OpenFlags::default())?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         // In WAL mode NORMAL survives any crash of ours. A power cut may cost the last commits,
         // and what landed is then read back from git.
@@ -139,7 +141,7 @@ impl Database {
     }
 }
 
-/// The database's own word on its health, and its schema's version. It writes nothing.
+/// The result of SQLite's `quick_check`, and the schema version. It writes nothing.
 fn inspect(db: &Connection) -> rusqlite::Result<(String, i64)> {
     Ok((db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?, schema(db)?))
 }

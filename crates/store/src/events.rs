@@ -6,7 +6,7 @@ use rusqlite::{OptionalExtension, Row, params};
 
 use crate::database::{Result, Store};
 
-/// The last numbers that were given out.
+/// The last event and alert numbers that were assigned.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Counters {
     pub event: u64,

@@ -11,7 +11,7 @@ use rusqlite::types::Type;
 use crate::database::{Result, Store};
 use crate::json;
 
-/// Enough of a plan to choose it.
+/// A summary of a plan, enough to select it.
 #[derive(Clone, Debug)]
 pub struct PlanEntry {
     pub id: PlanId,

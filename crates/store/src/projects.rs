@@ -8,7 +8,7 @@ use rusqlite::{Connection, Row, params};
 use crate::database::{Result, Store};
 use crate::json::{self, Json};
 
-/// One thing by which a project has been recognised.
+/// One property by which a project is recognised.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fingerprint {
     pub kind: String,
@@ -53,8 +53,8 @@ impl Store {
         .await
     }
 
-    /// Adds the project or moves it to its root, and adds to its fingerprints, of which it
-    /// first forgets those of the kinds `replaced`.
+    /// Adds the project or updates its root. Deletes its fingerprints of the kinds `replaced`, then
+    /// adds `more`.
     pub async fn save_project(
         &self,
         project: Project,

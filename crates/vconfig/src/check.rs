@@ -1,58 +1,58 @@
-//! Checks a layer against the schema, and puts its keys and values in their one spelling.
+//! Checks a layer against the schema, and normalizes its keys and values.
 
 use ralph_model::Table;
 use serde_json::Value;
 
-use crate::error::Fault;
+use crate::error::KeyError;
 use crate::key::Key;
 use crate::schema::{Kind, ROOT};
 use crate::text::{Text, quoted};
 
-/// The clean form of `layer`, which stands at `key` in its source, or all of its mistakes.
-pub(crate) fn layer(layer: &Table, key: &Key) -> Result<Table, Vec<Fault>> {
-    let mut faults = Vec::new();
-    let mut clean = table(layer, ROOT, key, &mut faults);
-    if let Some(Value::Array(mut names)) = clean.remove("provider") {
+/// The normalized form of `layer`, which is at `key` in its source, or all of its errors.
+pub(crate) fn layer(layer: &Table, key: &Key) -> Result<Table, Vec<KeyError>> {
+    let mut errors = Vec::new();
+    let mut normalized = table(layer, ROOT, key, &mut errors);
+    if let Some(Value::Array(mut names)) = normalized.remove("provider") {
         if names.len() > 1 {
-            clean.insert("providers".into(), names.into());
+            normalized.insert("providers".into(), names.into());
         } else {
-            clean.insert("provider".into(), names.pop().into());
+            normalized.insert("provider".into(), names.pop().into());
         }
     }
-    if clean.get("review_for").and_then(Value::as_array).is_some_and(Vec::is_empty) {
+    if normalized.get("review_for").and_then(Value::as_array).is_some_and(Vec::is_empty) {
         let problem = "a review needs a question; for no review, set `review` to off";
-        faults.push(Fault::new(&key.join("review_for"), problem));
+        errors.push(KeyError::new(&key.join("review_for"), problem));
     }
-    if faults.is_empty() { Ok(clean) } else { Err(faults) }
+    if errors.is_empty() { Ok(normalized) } else { Err(errors) }
 }
 
-fn table(written: &Table, kind: Kind, key: &Key, faults: &mut Vec<Fault>) -> Table {
-    let mut clean = Table::new();
+fn table(written: &Table, kind: Kind, key: &Key, errors: &mut Vec<KeyError>) -> Table {
+    let mut normalized = Table::new();
     for (name, value) in written {
         let key = key.join(name);
         let (name, kind) = match kind.child(name) {
             Ok(child) => child,
             Err(problem) => {
-                faults.push(Fault::new(&key, problem));
+                errors.push(KeyError::new(&key, problem));
                 continue;
             }
         };
         let checked = match value {
-            Value::Object(inner) if kind.is_table() => Ok(table(inner, kind, &key, faults).into()),
+            Value::Object(inner) if kind.is_table() => Ok(table(inner, kind, &key, errors).into()),
             _ => leaf(value, kind),
         };
         match checked {
-            Ok(_) if clean.contains_key(&name) => {
-                faults.push(Fault::new(&key, "is set twice, in two spellings; keep one"));
+            Ok(_) if normalized.contains_key(&name) => {
+                errors.push(KeyError::new(&key, "is set twice, in two spellings; keep one"));
             }
-            Ok(value) => drop(clean.insert(name, value)),
-            Err(problem) => faults.push(Fault::new(&key, problem)),
+            Ok(value) => drop(normalized.insert(name, value)),
+            Err(problem) => errors.push(KeyError::new(&key, problem)),
         }
     }
-    clean
+    normalized
 }
 
-/// The clean form of one value.
+/// The normalized form of one value.
 pub(crate) fn leaf(value: &Value, kind: Kind) -> Result<Value, String> {
     let word = match value {
         Value::String(text) => text.trim().to_lowercase(),
@@ -71,9 +71,9 @@ pub(crate) fn leaf(value: &Value, kind: Kind) -> Result<Value, String> {
             "false" | "no" | "off" | "0" => Ok(false.into()),
             _ => Err(expected("true or false")),
         },
-        Kind::Count(least, most) => match word.parse::<u64>() {
-            Ok(count) if (least..=most).contains(&count) => Ok(count.into()),
-            _ => Err(expected(&format!("a whole number from {least} to {most}"))),
+        Kind::Count(min, max) => match word.parse::<u64>() {
+            Ok(count) if (min..=max).contains(&count) => Ok(count.into()),
+            _ => Err(expected(&format!("a whole number from {min} to {max}"))),
         },
         // Null cannot stand for `none` here: it is also what TOML's `nan` and `inf` become.
         Kind::Budget if word == NO_BUDGET => Ok(NO_BUDGET.into()),
@@ -89,13 +89,13 @@ pub(crate) fn leaf(value: &Value, kind: Kind) -> Result<Value, String> {
     }
 }
 
-/// The budget that lifts a weaker layer's.
+/// The value that removes a weaker layer's budget.
 pub(crate) const NO_BUDGET: &str = "none";
 
 fn text(value: &Value, kind: Text) -> Result<String, String> {
     match value {
         Value::String(text) => kind.check(text),
-        // What became of the digits of `1.10` cannot be told any more.
+        // A float has lost its spelling: `1.10` is now `1.1`.
         Value::Number(number) if number.is_f64() => Err("must be text; put it in quotes".into()),
         Value::Bool(_) | Value::Number(_) => kind.check(&value.to_string()),
         Value::Array(_) => Err("takes one value here, not a list".into()),

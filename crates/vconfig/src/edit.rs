@@ -5,7 +5,7 @@ use ralph_model::Table;
 use serde_json::Value;
 
 use crate::check;
-use crate::error::{ConfigError, Fault};
+use crate::error::{ConfigError, KeyError};
 use crate::key::Key;
 use crate::schema::{ADDED_CHECKS, Kind};
 use crate::text::Text;
@@ -13,7 +13,7 @@ use crate::text::Text;
 /// Sets `key` to what `text` means for it. A list is one item, or `["a", "b"]`; names may also be
 /// joined by commas. On an error `table` is as it was.
 pub fn set(table: &mut Table, key: &str, text: &str) -> Result<(), ConfigError> {
-    let layer = typed(&Key::parse(key), text).map_err(unplaced)?;
+    let layer = typed(&Key::parse(key), text).map_err(without_origin)?;
     overlay(table, layer);
     Ok(())
 }
@@ -21,7 +21,7 @@ pub fn set(table: &mut Table, key: &str, text: &str) -> Result<(), ConfigError> 
 /// Sets the list `key` to `items`, each taken as it is: for a flag that is repeated.
 pub fn set_list(table: &mut Table, key: &str, items: &[String]) -> Result<(), ConfigError> {
     let layer = check::layer(&Key::parse(key).nest(items.into()), &Key::default());
-    overlay(table, layer.map_err(unplaced)?);
+    overlay(table, layer.map_err(without_origin)?);
     Ok(())
 }
 
@@ -37,7 +37,7 @@ pub fn unset(table: &mut Table, key: &str) -> Result<bool, ConfigError> {
     Ok(remove(table, &key.0) || (key.0 == ["provider"] && table.remove("providers").is_some()))
 }
 
-/// Has `commands` join the weaker layers' `checks`, where [`set`] would replace those.
+/// Adds `commands` to the weaker layers' `checks`, where [`set`] would replace those.
 pub fn add_checks(flags: &mut Table, commands: &[String]) {
     if !commands.is_empty() {
         let earlier = flags.get(ADDED_CHECKS).and_then(Value::as_array).into_iter().flatten();
@@ -46,10 +46,10 @@ pub fn add_checks(flags: &mut Table, commands: &[String]) {
     }
 }
 
-/// The clean layer that sets only `key`.
-pub(crate) fn typed(written: &Key, text: &str) -> Result<Table, Vec<Fault>> {
-    let (key, kind) = written.look_up().map_err(|fault| vec![fault])?;
-    let value = parse(text, kind).map_err(|problem| vec![Fault::new(&key, problem)])?;
+/// The normalized layer that sets only `key`.
+pub(crate) fn typed(written: &Key, text: &str) -> Result<Table, Vec<KeyError>> {
+    let (key, kind) = written.look_up().map_err(|error| vec![error])?;
+    let value = parse(text, kind).map_err(|problem| vec![KeyError::new(&key, problem)])?;
     check::layer(&key.nest(value), &Key::default())
 }
 
@@ -62,7 +62,7 @@ fn parse(text: &str, kind: Kind) -> Result<Value, &'static str> {
     match (kind, toml, bracketed) {
         (Kind::List(_), Some(list @ Value::Array(_)), _) => Ok(list),
         (_, Some(table @ Value::Object(_)), _) if kind.is_table() => Ok(table),
-        // The shell has eaten the quotes of `["a","b"]`.
+        // The shell has removed the quotes of `["a","b"]`.
         (Kind::List(item), _, Some(items)) if item.splits_at_commas() => Ok(items.into()),
         (Kind::List(item), ..) if is_broken_list(text_only, item) => Err(unquoted),
         _ => Ok(text.into()),
@@ -113,6 +113,6 @@ fn remove(table: &mut Table, path: &[String]) -> bool {
     removed
 }
 
-fn unplaced(faults: Vec<Fault>) -> ConfigError {
-    ConfigError::new(faults.iter().map(Fault::to_string))
+fn without_origin(errors: Vec<KeyError>) -> ConfigError {
+    ConfigError::new(errors.iter().map(KeyError::to_string))
 }

@@ -38,7 +38,7 @@ struct Listing<'a> {
 }
 
 impl Listing<'_> {
-    /// `tagged` is the same place as `value`, but knows its layers.
+    /// `tagged` is figment's copy of `value`, which records the layer of each part.
     fn add(&mut self, key: &Key, kind: Kind, value: &Value, tagged: &Tagged) {
         let Some(table) = tagged.as_dict() else {
             let (value, origin) = (hide(key, kind, value), self.origin(tagged));
@@ -56,7 +56,7 @@ impl Listing<'_> {
         }
     }
 
-    /// A list to which `--check` has added has more than one.
+    /// The layers that set a value. A list that `--check` added to has several.
     fn origin(&self, tagged: &Tagged) -> String {
         let items = tagged.as_array().filter(|items| !items.is_empty());
         let items = items.unwrap_or(std::slice::from_ref(tagged));
@@ -69,7 +69,7 @@ impl Listing<'_> {
 
 fn hide(key: &Key, kind: Kind, value: &Value) -> Value {
     let name = key.0.last().map_or("", String::as_str);
-    let mut words = Words::default();
+    let mut masker = SecretMasker::default();
     match (kind, value) {
         // A webhook's path is its password.
         (Kind::Optional(Text::Url), Value::String(url)) => {
@@ -79,9 +79,9 @@ fn hide(key: &Key, kind: Kind, value: &Value) -> Value {
             format!("{scheme}://{host}/{HIDDEN}").into()
         }
         (Kind::Text(Text::Any), Value::String(_)) if looks_secret(name) => HIDDEN.into(),
-        (_, Value::String(text)) => words.hide(text).into(),
+        (_, Value::String(text)) => masker.hide(text).into(),
         (_, Value::Array(items)) => {
-            items.iter().filter_map(Value::as_str).map(|item| words.hide(item)).collect()
+            items.iter().filter_map(Value::as_str).map(|item| masker.hide(item)).collect()
         }
         _ => value.clone(),
     }
@@ -98,11 +98,11 @@ fn looks_secret(name: &str) -> bool {
 /// Hides secrets in a command or an argument list: `--token x`, `KEY=x`, `Bearer x` and a URL's
 /// password.
 #[derive(Default)]
-struct Words {
+struct SecretMasker {
     next_is_secret: bool,
 }
 
-impl Words {
+impl SecretMasker {
     fn hide(&mut self, text: &str) -> String {
         text.split(' ').map(|word| self.hide_word(word)).collect::<Vec<_>>().join(" ")
     }

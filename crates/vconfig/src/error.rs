@@ -1,4 +1,4 @@
-//! What is wrong with some settings, where, and how to mend it.
+//! What is wrong with some settings, where, and how to fix it.
 
 use std::fmt;
 
@@ -7,10 +7,10 @@ use ralph_model::text::{head, one_line};
 
 use crate::key::Key;
 
-/// More mistakes than this are a file that was never meant as settings.
-const MOST_SHOWN: usize = 20;
+/// A file with more errors than this is probably not a settings file.
+const MAX_SHOWN: usize = 20;
 
-/// Every mistake found, one a line, each with its place, its key and its mend.
+/// Every error found, one per line, each with its position, its key and how to fix it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", .lines.join("\n"))]
 pub struct ConfigError {
@@ -21,7 +21,7 @@ impl ConfigError {
     pub(crate) fn new(lines: impl IntoIterator<Item = String>) -> Self {
         let mut lines = lines.into_iter();
         let mut shown: Vec<_> =
-            lines.by_ref().take(MOST_SHOWN).map(|line| one_line(&line, 4096)).collect();
+            lines.by_ref().take(MAX_SHOWN).map(|line| one_line(&line, 4096)).collect();
         if lines.next().is_some() {
             shown.push("and more".into());
         }
@@ -29,9 +29,9 @@ impl ConfigError {
     }
 }
 
-impl From<Fault> for ConfigError {
-    fn from(fault: Fault) -> Self {
-        Self::new([fault.to_string()])
+impl From<KeyError> for ConfigError {
+    fn from(error: KeyError) -> Self {
+        Self::new([error.to_string()])
     }
 }
 
@@ -41,21 +41,21 @@ impl From<ConfigError> for Refusal {
     }
 }
 
-/// One mistake, before its place is known.
+/// One error, before its position is known.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct KeyError {
     /// As the user spelled it.
     pub(crate) key: Key,
     problem: String,
 }
 
-impl Fault {
+impl KeyError {
     pub(crate) fn new(key: &Key, problem: impl Into<String>) -> Self {
         Self { key: key.clone(), problem: problem.into() }
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for KeyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}`: {}", head(&self.key.to_string(), 200), self.problem)
     }

@@ -14,7 +14,7 @@ pub fn json_schema() -> Value {
 fn of_kind(kind: Kind) -> Value {
     match kind {
         Kind::Switch => json!({"type": "boolean"}),
-        Kind::Count(least, most) => json!({"type": "integer", "minimum": least, "maximum": most}),
+        Kind::Count(min, max) => json!({"type": "integer", "minimum": min, "maximum": max}),
         Kind::Budget => {
             json!({"anyOf": [{"type": "number", "exclusiveMinimum": 0}, {"const": NO_BUDGET}]})
         }

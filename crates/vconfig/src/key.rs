@@ -5,7 +5,7 @@ use std::fmt;
 use ralph_model::Table;
 use serde_json::Value;
 
-use crate::error::Fault;
+use crate::error::KeyError;
 use crate::schema::{Kind, ROOT};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,10 +25,10 @@ impl Key {
         Self(self.0.iter().cloned().chain([part.to_owned()]).collect())
     }
 
-    /// This key in its one spelling, and what it takes.
-    pub(crate) fn look_up(&self) -> Result<(Key, Kind), Fault> {
+    /// The normalized form of this key, and the kind of value that it takes.
+    pub(crate) fn look_up(&self) -> Result<(Key, Kind), KeyError> {
         self.0.iter().try_fold((Key::default(), ROOT), |(known, kind), part| {
-            let (name, kind) = kind.child(part).map_err(|problem| Fault::new(self, problem))?;
+            let (name, kind) = kind.child(part).map_err(|problem| KeyError::new(self, problem))?;
             Ok((known.join(&name), kind))
         })
     }

@@ -1,4 +1,4 @@
-//! One clean layer from each kind of source, ready for figment.
+//! One normalized layer from each kind of source, ready for figment.
 
 use std::path::Path;
 
@@ -9,11 +9,11 @@ use ralph_model::{Environment, Table};
 use serde_json::Value;
 
 use crate::check::{self, NO_BUDGET};
-use crate::error::{ConfigError, Fault};
+use crate::error::{ConfigError, KeyError};
 use crate::key::Key;
 use crate::schema::{ADDED_CHECKS, FOR_PLANS, Kind, ROOT};
 use crate::text::Text;
-use crate::{edit, file, place};
+use crate::{edit, file, position};
 
 pub(crate) struct Layer {
     /// Where it came from, as `config show` says it.
@@ -28,10 +28,10 @@ impl Layer {
 
     /// A layer of the database, which another version may have written. `option` selects it.
     pub(crate) fn stored(origin: &str, option: &str, table: &Table) -> Result<Self, ConfigError> {
-        let table = check::layer(table, &Key::default()).map_err(|faults| {
-            ConfigError::new(faults.iter().map(|fault| {
-                let mend = format!("radioactive_ralph config unset {option}{}", fault.key);
-                format!("{origin}: {fault} (`{mend}` removes it)")
+        let table = check::layer(table, &Key::default()).map_err(|errors| {
+            ConfigError::new(errors.iter().map(|error| {
+                let hint = format!("radioactive_ralph config unset {option}{}", error.key);
+                format!("{origin}: {error} (`{hint}` removes it)")
             }))
         })?;
         Ok(Self::new(origin, table))
@@ -41,7 +41,8 @@ impl Layer {
     pub(crate) fn flags(origin: &str, table: &Table) -> Result<Self, ConfigError> {
         let mut table = table.clone();
         let added = table.remove(ADDED_CHECKS);
-        let mut table = check::layer(&table, &Key::default()).map_err(|it| placed(origin, &it))?;
+        let mut table =
+            check::layer(&table, &Key::default()).map_err(|it| with_origin(origin, &it))?;
         if let Some(added) = added {
             let commands = check::leaf(&added, Kind::List(Text::Command))
                 .map_err(|problem| ConfigError::new([format!("`--check` {problem}")]))?;
@@ -53,27 +54,27 @@ impl Layer {
     /// The `ralph:` key of the front matter of the plan at `path`.
     pub(crate) fn front_matter(path: &Path, written: &Table) -> Result<Self, ConfigError> {
         let mut table = Table::new();
-        let mut faults = Vec::new();
+        let mut errors = Vec::new();
         // YAML has no dotted keys, but people write `workspace.setup:` all the same.
         for (name, value) in written {
             let key = Key::parse(name);
             match check::layer(&key.nest(value.clone()), &Key::default()) {
-                Ok(clean) => {
-                    forbidden_in_plans(&clean, &Key::default(), &mut faults);
-                    edit::overlay(&mut table, clean);
+                Ok(normalized) => {
+                    forbidden_in_plans(&normalized, &Key::default(), &mut errors);
+                    edit::overlay(&mut table, normalized);
                 }
-                Err(more) => faults.extend(more),
+                Err(more) => errors.extend(more),
             }
         }
         let name = path.display();
-        if faults.is_empty() {
+        if errors.is_empty() {
             return Ok(Self::new(format!("front matter of {name}"), table));
         }
         let plan = file::read_text(path).unwrap_or_default();
-        Err(ConfigError::new(faults.iter().map(|fault| {
-            match place::line_in_front_matter(&plan, &fault.key) {
-                Some(line) => format!("{name}:{line}: {fault}"),
-                None => format!("{name}: {fault}"),
+        Err(ConfigError::new(errors.iter().map(|error| {
+            match position::line_in_front_matter(&plan, &error.key) {
+                Some(line) => format!("{name}:{line}: {error}"),
+                None => format!("{name}: {error}"),
             }
         })))
     }
@@ -86,7 +87,8 @@ impl Layer {
             let Some(key) = name.strip_prefix("RALPH_") else { continue };
             let key = Key(key.split("__").map(str::to_owned).collect());
             if key.look_up().is_ok_and(|(_, kind)| !kind.is_table()) {
-                let table = edit::typed(&key, value).map_err(|faults| placed(name, &faults))?;
+                let table =
+                    edit::typed(&key, value).map_err(|errors| with_origin(name, &errors))?;
                 layers.push(Self::new(name, table));
             }
         }
@@ -103,43 +105,43 @@ impl Provider for Layer {
 
     fn data(&self) -> figment::Result<Map<Profile, Dict>> {
         let mut table = self.table.clone();
-        // Either key answers which agent to use, so each undoes a weaker layer's other.
+        // Both keys choose the agent, so setting either clears the other in weaker layers.
         if table.contains_key("provider") || table.contains_key("providers") {
             table.entry("provider").or_insert(Value::Null);
             table.entry("providers").or_insert(Value::Array(Vec::new()));
         }
-        lift_budgets(&mut table, ROOT);
+        clear_budgets(&mut table, ROOT);
         Serialized::defaults(table).data()
     }
 }
 
-fn lift_budgets(table: &mut Table, kind: Kind) {
+fn clear_budgets(table: &mut Table, kind: Kind) {
     for (name, value) in table {
         match (kind.child(name), value) {
-            (Ok((_, kind)), Value::Object(inner)) => lift_budgets(inner, kind),
+            (Ok((_, kind)), Value::Object(inner)) => clear_budgets(inner, kind),
             (Ok((_, Kind::Budget)), value) if value == NO_BUDGET => *value = Value::Null,
             _ => {}
         }
     }
 }
 
-fn forbidden_in_plans(table: &Table, key: &Key, faults: &mut Vec<Fault>) {
+fn forbidden_in_plans(table: &Table, key: &Key, errors: &mut Vec<KeyError>) {
     for (name, value) in table {
         let key = key.join(name);
         match value {
-            Value::Object(inner) if name == "workspace" => forbidden_in_plans(inner, &key, faults),
+            Value::Object(inner) if name == "workspace" => forbidden_in_plans(inner, &key, errors),
             _ if FOR_PLANS.contains(&key.to_string().as_str()) => {}
             _ => {
                 let problem = format!(
                     "a plan may not set this; use a flag or your own settings. It may set: {}",
                     FOR_PLANS.join(", ")
                 );
-                faults.push(Fault::new(&key, problem));
+                errors.push(KeyError::new(&key, problem));
             }
         }
     }
 }
 
-fn placed(origin: &str, faults: &[Fault]) -> ConfigError {
-    ConfigError::new(faults.iter().map(|fault| format!("{origin}: {fault}")))
+fn with_origin(origin: &str, errors: &[KeyError]) -> ConfigError {
+    ConfigError::new(errors.iter().map(|error| format!("{origin}: {error}")))
 }

@@ -11,7 +11,7 @@ mod file;
 mod json_schema;
 mod key;
 mod layer;
-mod place;
+mod position;
 mod resolve;
 mod schema;
 #[cfg(test)]

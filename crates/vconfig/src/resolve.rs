@@ -82,7 +82,7 @@ pub fn resolve(sources: &Sources, context: &Context<'_>) -> Result<Resolved, Con
     }
 
     let mut settings: Settings = figment.extract().map_err(incomplete)?;
-    settle(&mut settings, &sources.env);
+    normalize(&mut settings, &sources.env);
     Ok(Resolved { settings, flags, figment })
 }
 
@@ -99,9 +99,9 @@ fn layers(sources: &Sources, context: &Context<'_>) -> Result<Vec<Layer>, Config
     let mut project =
         vec![Layer::stored("project database", "--project ", &context.stored.project)?];
 
-    // One that cannot be looked at is read, so that the user hears why.
-    let usual = user_file(&sources.env).filter(|path| path.try_exists().unwrap_or(true));
-    for path in [sources.config_file.clone().or(usual), sources.user_config_file.clone()] {
+    // If the check itself fails, read the file anyway, so that the error is reported.
+    let default_file = user_file(&sources.env).filter(|path| path.try_exists().unwrap_or(true));
+    for path in [sources.config_file.clone().or(default_file), sources.user_config_file.clone()] {
         let Some(path) = path else { continue };
         let file = file::read(&path, Owner::User)?;
         user.push(Layer::new(path.display().to_string(), file.table));
@@ -130,7 +130,7 @@ fn names(name: &str, project: &Project, file: &Path, env: &Environment) -> bool 
     name.eq_ignore_ascii_case(&project.id) || real(&path) == real(&project.root)
 }
 
-/// Each layer is valid by now, so what can still be wrong is a table that no layer completed.
+/// Each layer is valid by now, so the only possible error is a table with a missing key.
 fn incomplete(error: figment::Error) -> ConfigError {
     let origin = error.metadata.as_ref().map_or("settings", |metadata| &metadata.name);
     ConfigError::new([format!(
@@ -140,8 +140,8 @@ fn incomplete(error: figment::Error) -> ConfigError {
     )])
 }
 
-/// Expands `~`, which no shell will, and drops what a list repeats.
-fn settle(settings: &mut Settings, env: &Environment) {
+/// Expands `~`, since no shell sees these paths, and removes duplicates from lists.
+fn normalize(settings: &mut Settings, env: &Environment) {
     let binaries = settings.bindings.values_mut().filter_map(|binding| binding.binary.as_mut());
     for path in settings.sandbox.write.iter_mut().chain(binaries) {
         *path = from_home(path, env);

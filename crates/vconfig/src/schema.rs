@@ -116,11 +116,11 @@ impl Kind {
         matches!(self, Self::Table(_) | Self::Named(..))
     }
 
-    /// The key within this table that `written` spells, in its one spelling, and what it takes.
+    /// The normalized name and the kind of the key `written` within this table.
     pub(crate) fn child(self, written: &str) -> Result<(String, Kind), String> {
         match self {
             Self::Table(fields) => {
-                let name = spelling(written);
+                let name = normalize_key(written);
                 match fields.iter().find(|(known, _)| *known == name) {
                     Some((_, kind)) => Ok((name, *kind)),
                     None => Err(format!("no such setting; {}", advice(&name, fields))),
@@ -133,7 +133,7 @@ impl Kind {
 }
 
 /// `Max-Parallel` is `max_parallel`.
-pub(crate) fn spelling(written: &str) -> String {
+pub(crate) fn normalize_key(written: &str) -> String {
     written.trim().to_lowercase().replace(['-', ' '], "_")
 }
 
@@ -154,10 +154,11 @@ fn advice(name: &str, fields: &Fields) -> String {
     } else if top.iter().any(|(key, _)| *key == name) {
         return format!("`{name}` is a top-level key, so put it above the first [table]");
     }
-    let likeness = |key: &str| strsim::jaro_winkler(name, key);
-    let nearest = candidates.iter().rev().max_by(|a, b| likeness(&a.0).total_cmp(&likeness(&b.0)));
+    let similarity = |key: &str| strsim::jaro_winkler(name, key);
+    let nearest =
+        candidates.iter().rev().max_by(|a, b| similarity(&a.0).total_cmp(&similarity(&b.0)));
     match nearest {
-        Some((key, shown)) if likeness(key) >= 0.8 => format!("did you mean {shown}?"),
+        Some((key, shown)) if similarity(key) >= 0.8 => format!("did you mean {shown}?"),
         Some((_, shown)) if at_top => {
             format!("the nearest is {shown}, and `radioactive_ralph config show` lists them all")
         }

@@ -4,7 +4,7 @@ use ralph_model::TimeLimit;
 use ralph_model::text::one_line;
 
 /// Well within what a system passes to a program as one argument.
-const LONGEST: usize = 64 * 1024;
+const MAX_VALUE_BYTES: usize = 64 * 1024;
 
 const TEMPLATE_TOKENS: &[&str] = &["title", "id", "plan", "provider", "grade"];
 
@@ -32,12 +32,12 @@ impl Text {
         matches!(self, Self::Binding | Self::Variable | Self::Choice(_))
     }
 
-    /// `written` in its one spelling, or what is wrong with it.
+    /// The normalized form of `written`, or what is wrong with it.
     pub(crate) fn check(self, written: &str) -> Result<String, String> {
         let text = written.trim();
         match self {
             _ if written.contains('\0') => Err("holds a NUL character; remove it".into()),
-            _ if written.len() > LONGEST => Err("is longer than 64 KiB; shorten it".into()),
+            _ if written.len() > MAX_VALUE_BYTES => Err("is longer than 64 KiB; shorten it".into()),
             Self::Any => Ok(written.into()),
             _ if text.is_empty() => Err("is empty; give it a value, or leave it out".into()),
             Self::Command => Ok(text.replace("\r\n", "\n")),
@@ -105,7 +105,7 @@ fn project_path(text: &str) -> Result<String, String> {
 
 fn template(text: &str) -> Result<String, String> {
     let mut pieces = text.split('{');
-    let mut clean = pieces.next().unwrap_or_default().to_owned();
+    let mut normalized = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let Some((written, rest)) = piece.split_once('}') else {
             return Err("has a `{` that no `}` closes".into());
@@ -116,9 +116,9 @@ fn template(text: &str) -> Result<String, String> {
                 (quoted(&format!("{{{written}}}")), TEMPLATE_TOKENS.join("}, {"));
             return Err(format!("{written} is not one of: {{{known}}}"));
         }
-        clean += &format!("{{{token}}}{rest}");
+        normalized += &format!("{{{token}}}{rest}");
     }
-    Ok(clean)
+    Ok(normalized)
 }
 
 /// A webhook's URL is a secret, so no message repeats it.

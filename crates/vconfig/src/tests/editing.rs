@@ -5,7 +5,7 @@ use proptest::test_runner::{Config, RngSeed};
 use ralph_model::Table;
 use serde_json::json;
 
-use super::{Scene, table};
+use super::{Fixture, table};
 use crate::{set, set_list, unset};
 
 #[test]
@@ -75,7 +75,8 @@ fn unset_leaves_no_trace() {
 }
 
 fn any_key() -> impl Strategy<Value = String> {
-    let mut keys: Vec<_> = Scene::new().resolve().entries().into_iter().map(|it| it.key).collect();
+    let mut keys: Vec<_> =
+        Fixture::new().resolve().entries().into_iter().map(|it| it.key).collect();
     let of_binding = ["type", "binary", "args", "env.X", "model", "daily_budget_usd"];
     keys.extend(of_binding.map(|key| format!("bindings.a.{key}")));
     prop_oneof![9 => proptest::sample::select(keys), 1 => "[a-z.\"é]{0,12}"]
@@ -91,13 +92,13 @@ proptest! {
     /// Or `config set` could store something that stops every later command.
     #[test]
     fn whatever_set_accepts_resolves(edits in prop::collection::vec((any_key(), any_text()), 1..20)) {
-        let mut scene = Scene::new();
+        let mut fixture = Fixture::new();
         for (key, text) in edits {
-            let _refused = set(&mut scene.sources.flags, &key, &text);
+            let _refused = set(&mut fixture.sources.flags, &key, &text);
         }
-        let as_flags = scene.resolve();
-        prop_assert_eq!(&as_flags.flags, &scene.sources.flags);
-        scene.stored.user = std::mem::take(&mut scene.sources.flags);
-        prop_assert_eq!(scene.resolve().settings, as_flags.settings);
+        let as_flags = fixture.resolve();
+        prop_assert_eq!(&as_flags.flags, &fixture.sources.flags);
+        fixture.stored.user = std::mem::take(&mut fixture.sources.flags);
+        prop_assert_eq!(fixture.resolve().settings, as_flags.settings);
     }
 }

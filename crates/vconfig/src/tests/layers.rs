@@ -3,102 +3,102 @@
 use ralph_model::{Settings, WorkspaceMode};
 use serde_json::{Value, json};
 
-use super::{Scene, table};
+use super::{Fixture, table};
 use crate::add_checks;
 
 #[test]
 fn each_layer_overrides_the_last() {
-    let mut scene = Scene::new();
+    let mut fixture = Fixture::new();
     let key = "check_retries";
-    assert_eq!(scene.show(key), "0 (default)");
-    scene.stored.user = table(json!({key: 1}));
-    assert_eq!(scene.show(key), "1 (user database)");
-    scene.write(".config/radioactive-ralph/config.toml", "check_retries = 2");
-    assert_eq!(scene.show(key), "2 (~/.config/radioactive-ralph/config.toml)");
-    scene.sources.config_file = Some(scene.write("c.toml", "check_retries = 3"));
-    assert_eq!(scene.show(key), "3 (~/c.toml)");
-    scene.sources.user_config_file = Some(scene.write("u.toml", "check_retries = 4"));
-    assert_eq!(scene.show(key), "4 (~/u.toml)");
-    scene.stored.project = table(json!({key: 5}));
-    assert_eq!(scene.show(key), "5 (project database)");
-    scene.write("c.toml", "check_retries = 3\n[projects.p1]\ncheck_retries = 6");
-    assert_eq!(scene.show(key), "6 (~/c.toml [projects.\"p1\"])");
-    scene.sources.project_config_file = Some(scene.write("p.toml", "check_retries = 7"));
-    assert_eq!(scene.show(key), "7 (~/p.toml)");
-    scene.front_matter = Some(("plan.md".into(), table(json!({key: 8}))));
-    assert_eq!(scene.show(key), "8 (front matter of plan.md)");
-    scene.sources.env.set("RALPH_CHECK_RETRIES", "9");
-    assert_eq!(scene.show(key), "9 (RALPH_CHECK_RETRIES)");
-    scene.stored.flags = table(json!({key: 10}));
-    assert_eq!(scene.show(key), "10 (flag of an earlier run)");
-    scene.flag(key, "11");
-    assert_eq!(scene.show(key), "11 (flag)");
-    assert_eq!(scene.resolve().settings.check_retries, 11);
+    assert_eq!(fixture.show(key), "0 (default)");
+    fixture.stored.user = table(json!({key: 1}));
+    assert_eq!(fixture.show(key), "1 (user database)");
+    fixture.write(".config/radioactive-ralph/config.toml", "check_retries = 2");
+    assert_eq!(fixture.show(key), "2 (~/.config/radioactive-ralph/config.toml)");
+    fixture.sources.config_file = Some(fixture.write("c.toml", "check_retries = 3"));
+    assert_eq!(fixture.show(key), "3 (~/c.toml)");
+    fixture.sources.user_config_file = Some(fixture.write("u.toml", "check_retries = 4"));
+    assert_eq!(fixture.show(key), "4 (~/u.toml)");
+    fixture.stored.project = table(json!({key: 5}));
+    assert_eq!(fixture.show(key), "5 (project database)");
+    fixture.write("c.toml", "check_retries = 3\n[projects.p1]\ncheck_retries = 6");
+    assert_eq!(fixture.show(key), "6 (~/c.toml [projects.\"p1\"])");
+    fixture.sources.project_config_file = Some(fixture.write("p.toml", "check_retries = 7"));
+    assert_eq!(fixture.show(key), "7 (~/p.toml)");
+    fixture.front_matter = Some(("plan.md".into(), table(json!({key: 8}))));
+    assert_eq!(fixture.show(key), "8 (front matter of plan.md)");
+    fixture.sources.env.set("RALPH_CHECK_RETRIES", "9");
+    assert_eq!(fixture.show(key), "9 (RALPH_CHECK_RETRIES)");
+    fixture.stored.flags = table(json!({key: 10}));
+    assert_eq!(fixture.show(key), "10 (flag of an earlier run)");
+    fixture.flag(key, "11");
+    assert_eq!(fixture.show(key), "11 (flag)");
+    assert_eq!(fixture.resolve().settings.check_retries, 11);
 }
 
 #[test]
 fn a_named_file_is_read_instead_of_the_usual_one() {
-    let mut scene = Scene::new();
-    scene.write("xdg/radioactive-ralph/config.toml", "model = 'usual'");
-    scene.sources.env.set("XDG_CONFIG_HOME", scene.home.path().join("xdg").to_str().unwrap());
-    assert_eq!(scene.resolve().settings.model.as_deref(), Some("usual"));
-    scene.sources.config_file = Some("/dev/null".into());
-    assert_eq!(scene.resolve().settings, Settings::default());
+    let mut fixture = Fixture::new();
+    fixture.write("xdg/radioactive-ralph/config.toml", "model = 'usual'");
+    fixture.sources.env.set("XDG_CONFIG_HOME", fixture.home.path().join("xdg").to_str().unwrap());
+    assert_eq!(fixture.resolve().settings.model.as_deref(), Some("usual"));
+    fixture.sources.config_file = Some("/dev/null".into());
+    assert_eq!(fixture.resolve().settings, Settings::default());
 }
 
 #[cfg(unix)]
 #[test]
 fn a_project_is_named_by_any_path_to_it() {
     for (name, applies) in [("~/app/", true), ("app", true), ("~/link", true), ("~", false)] {
-        let scene = Scene::with_file(format!("[projects.{name:?}]\nprecheck = false"));
-        std::os::unix::fs::symlink("app", scene.home.path().join("link")).unwrap();
-        assert_eq!(!scene.resolve().settings.precheck, applies, "{name}");
+        let fixture = Fixture::with_file(format!("[projects.{name:?}]\nprecheck = false"));
+        std::os::unix::fs::symlink("app", fixture.home.path().join("link")).unwrap();
+        assert_eq!(!fixture.resolve().settings.precheck, applies, "{name}");
     }
 }
 
 #[test]
 fn tables_merge_key_by_key() {
-    let mut scene = Scene::with_file(
+    let mut fixture = Fixture::with_file(
         "sandbox.write = '~/cache'\n[bindings.'gpt-5.1']\ntype = 'codex'\nmodel = 'a'\nenv.A = 1",
     );
-    scene.flag("sandbox.enabled", "no");
-    scene.flag("bindings.\"gpt-5.1\".model", "b");
-    scene.flag("bindings.\"gpt-5.1\".env.b", "2");
-    let settings = scene.resolve().settings;
-    assert_eq!(settings.sandbox.write, [scene.home.path().join("cache").to_str().unwrap()]);
+    fixture.flag("sandbox.enabled", "no");
+    fixture.flag("bindings.\"gpt-5.1\".model", "b");
+    fixture.flag("bindings.\"gpt-5.1\".env.b", "2");
+    let settings = fixture.resolve().settings;
+    assert_eq!(settings.sandbox.write, [fixture.home.path().join("cache").to_str().unwrap()]);
     assert!(!settings.sandbox.enabled);
     assert_eq!(json!(settings.bindings["gpt-5.1"].env), json!({"A": "1", "b": "2"}));
-    assert_eq!(scene.show("bindings.\"gpt-5.1\".type"), "\"codex\" (~/c.toml)");
-    assert_eq!(scene.show("bindings.\"gpt-5.1\".model"), "\"b\" (flag)");
+    assert_eq!(fixture.show("bindings.\"gpt-5.1\".type"), "\"codex\" (~/c.toml)");
+    assert_eq!(fixture.show("bindings.\"gpt-5.1\".model"), "\"b\" (flag)");
 }
 
 #[test]
 fn the_stronger_of_provider_and_providers_wins() {
-    let choice = |scene: &Scene| {
-        let settings = scene.resolve().settings;
+    let choice = |fixture: &Fixture| {
+        let settings = fixture.resolve().settings;
         json!([settings.provider, settings.providers])
     };
-    let mut scene = Scene::with_file("provider = 'claude'");
-    assert_eq!(choice(&scene), json!(["claude", []]));
-    scene.stored.project = table(json!({"providers": ["codex", "pi"]}));
-    assert_eq!(choice(&scene), json!([null, ["codex", "pi"]]));
-    scene.stored.flags = table(json!({"provider": "pi"}));
-    assert_eq!(choice(&scene), json!(["pi", []]));
-    scene.flag("provider", "Codex, claude,codex");
-    assert_eq!(choice(&scene), json!([null, ["codex", "claude"]]));
-    assert_eq!(json!(scene.resolve().flags), json!({"providers": ["codex", "claude", "codex"]}));
+    let mut fixture = Fixture::with_file("provider = 'claude'");
+    assert_eq!(choice(&fixture), json!(["claude", []]));
+    fixture.stored.project = table(json!({"providers": ["codex", "pi"]}));
+    assert_eq!(choice(&fixture), json!([null, ["codex", "pi"]]));
+    fixture.stored.flags = table(json!({"provider": "pi"}));
+    assert_eq!(choice(&fixture), json!(["pi", []]));
+    fixture.flag("provider", "Codex, claude,codex");
+    assert_eq!(choice(&fixture), json!([null, ["codex", "claude"]]));
+    assert_eq!(json!(fixture.resolve().flags), json!({"providers": ["codex", "claude", "codex"]}));
 }
 
 #[test]
 fn the_check_flag_adds_and_persists_until_it_is_given_again() {
-    let mut scene = Scene::with_file("checks = 'lint'");
-    add_checks(&mut scene.sources.flags, &["test".into(), "lint".into()]);
-    assert_eq!(scene.show("checks"), r#"["lint","test"] (~/c.toml + flag)"#);
+    let mut fixture = Fixture::with_file("checks = 'lint'");
+    add_checks(&mut fixture.sources.flags, &["test".into(), "lint".into()]);
+    assert_eq!(fixture.show("checks"), r#"["lint","test"] (~/c.toml + flag)"#);
 
     let mut run_again = |flags: Value| {
-        scene.stored.flags = scene.resolve().flags;
-        scene.sources.flags = table(flags);
-        scene.resolve().settings.checks
+        fixture.stored.flags = fixture.resolve().flags;
+        fixture.sources.flags = table(flags);
+        fixture.resolve().settings.checks
     };
     assert_eq!(run_again(json!({})), ["lint", "test"]);
     assert_eq!(run_again(json!({"checks+": ["bench"]})), ["lint", "bench"]);
@@ -108,27 +108,27 @@ fn the_check_flag_adds_and_persists_until_it_is_given_again() {
 
 #[test]
 fn a_stronger_layer_can_lift_a_budget_or_a_model() {
-    let mut scene = Scene::with_file("budget_usd = 5\nmodel = 'big'");
-    assert_eq!(scene.resolve().settings.budget_usd, Some(5.0));
-    scene.flag("budget_usd", "None");
-    scene.flag("model", "");
-    assert_eq!(scene.show("budget_usd"), "null (flag)");
-    assert_eq!(scene.show("model"), "null (flag)");
+    let mut fixture = Fixture::with_file("budget_usd = 5\nmodel = 'big'");
+    assert_eq!(fixture.resolve().settings.budget_usd, Some(5.0));
+    fixture.flag("budget_usd", "None");
+    fixture.flag("model", "");
+    assert_eq!(fixture.show("budget_usd"), "null (flag)");
+    assert_eq!(fixture.show("model"), "null (flag)");
 }
 
 #[test]
 fn only_variables_that_spell_a_setting_are_read() {
-    let mut scene = Scene::new();
+    let mut fixture = Fixture::new();
     for name in ["PLAN", "TURN", "LOG", "STATE_DIR", "ENV", "WORKSPACE", "MAX_PARALEL", "", "__"] {
-        scene.sources.env.set(format!("RALPH_{name}"), "x");
+        fixture.sources.env.set(format!("RALPH_{name}"), "x");
     }
-    scene.sources.env.set("RALPH_MAX_PARALLEL", "");
-    assert_eq!(scene.resolve().settings, Settings::default());
+    fixture.sources.env.set("RALPH_MAX_PARALLEL", "");
+    assert_eq!(fixture.resolve().settings, Settings::default());
 
-    scene.sources.env.set("RALPH_WORKSPACE__MODE", "IN_PLACE");
-    scene.sources.env.set("RALPH_BINDINGS__MINE__ENV__NO_COLOR", "1");
-    scene.sources.env.set("RALPH_CHECKS", "[ -f a,b ]");
-    let settings = scene.resolve().settings;
+    fixture.sources.env.set("RALPH_WORKSPACE__MODE", "IN_PLACE");
+    fixture.sources.env.set("RALPH_BINDINGS__MINE__ENV__NO_COLOR", "1");
+    fixture.sources.env.set("RALPH_CHECKS", "[ -f a,b ]");
+    let settings = fixture.resolve().settings;
     assert_eq!(settings.workspace.mode, Some(WorkspaceMode::InPlace));
     assert_eq!(settings.bindings["mine"].env["NO_COLOR"], "1");
     assert_eq!(settings.checks, ["[ -f a,b ]"]);
@@ -136,27 +136,27 @@ fn only_variables_that_spell_a_setting_are_read() {
 
 #[test]
 fn an_ordinary_file_reads_as_a_clean_one() {
-    let clean = "review = 'all'\nmax_parallel = 2\nprovider = 'mine'\nchecks = ['''a\nb''']\n\
+    let normalized = "review = 'all'\nmax_parallel = 2\nprovider = 'mine'\nchecks = ['''a\nb''']\n\
                  [bindings.mine]\ntype = 'plain-stdout'\n";
-    let expected = Scene::with_file(clean).resolve().settings;
+    let expected = Fixture::with_file(normalized).resolve().settings;
     assert_eq!((expected.max_parallel, expected.checks[0].as_str()), (2, "a\nb"));
-    let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = format!("\u{feff}{normalized}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let loose = "Review = 'ALL'\nmax-parallel = '2'\nPROVIDER = 'Mine '\nchecks = '''a\nb'''\n\
                  [Bindings.MINE]\nType = 'Plain_Stdout'";
     for variant in [
-        format!("\u{feff}{clean}").into_bytes(),
-        clean.replace('\n', "\r\n").into(),
-        clean.replace('\n', "\r").into(),
+        format!("\u{feff}{normalized}").into_bytes(),
+        normalized.replace('\n', "\r\n").into(),
+        normalized.replace('\n', "\r").into(),
         utf16,
         loose.into(),
     ] {
-        assert_eq!(Scene::with_file(variant).resolve().settings, expected);
+        assert_eq!(Fixture::with_file(variant).resolve().settings, expected);
     }
 }
 
 #[test]
 fn entries_hide_secrets() {
-    let scene = Scene::with_file(
+    let fixture = Fixture::with_file(
         r#"
         notify.webhook = "https://me:hunter2@hooks.example/T0/hunter2"
         notify.command = "TOKEN=hunter2 curl -H 'Authorization: Bearer hunter2' example"
@@ -165,7 +165,7 @@ fn entries_hide_secrets() {
         env = { MY_API_KEY = "hunter2", DB = "pg://me:hunter2@db/x", PATH = "/bin" }
         "#,
     );
-    let resolved = scene.resolve();
+    let resolved = fixture.resolve();
     assert_eq!(resolved.settings.bindings["mine"].env["MY_API_KEY"], "hunter2");
     let shown = format!("{resolved:?}");
     assert!(!shown.contains("hunter2"), "{shown}");
@@ -181,11 +181,11 @@ fn the_schema_and_the_manual_cover_every_setting() {
         let Some(table) = value.as_object() else { return vec![prefix[1..].into()] };
         table.iter().flat_map(|(name, value)| keys(&format!("{prefix}.{name}"), value)).collect()
     }
-    let scene = Scene::with_file(
+    let fixture = Fixture::with_file(
         "[bindings.NAME]\ntype = 'pi'\nbinary = 'pi'\nargs = []\nmodel = 'm'\neffort = 'low'\n\
          daily_budget_usd = 1\nprice = { input = 1, cached = 0, output = 2 }",
     );
-    let resolved = scene.resolve();
+    let resolved = fixture.resolve();
     let mut listed: Vec<_> = resolved.entries().into_iter().map(|entry| entry.key).collect();
     let mut all = keys("", &json!(resolved.settings));
     listed.sort();

@@ -1,19 +1,19 @@
-//! Bad settings are refused with their place and their mend.
+//! Bad settings are refused with their position and a hint.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use super::{Scene, table};
+use super::{Fixture, table};
 use crate::{add_checks, read_file};
 
 #[test]
 fn unknown_keys_name_their_line_and_the_nearest_known() {
-    let scene = Scene::with_file(
+    let fixture = Fixture::with_file(
         "max_paralel = 2\r\nsetup = 'npm ci'\r\nzzz = 1\r\n\r\n[workspace]\r\nkepe = true\r\n\
          checks = ['x']\r\n[bindings.a]\r\nprice = { inptu = 1 }\r\nrun = 'x'\r\n\
          [projects.elsewhere]\r\nbudget = 3\r\n[notfy]\r\ndesktop = false",
     );
-    assert_snapshot!(scene.error(), @"
+    assert_snapshot!(fixture.error(), @"
     ~/c.toml:1: `max_paralel`: no such setting; did you mean `max_parallel`?
     ~/c.toml:2: `setup`: no such setting; did you mean `workspace.setup`?
     ~/c.toml:3: `zzz`: no such setting; the nearest is `provider`, and `radioactive_ralph config show` lists them all
@@ -28,7 +28,7 @@ fn unknown_keys_name_their_line_and_the_nearest_known() {
 
 #[test]
 fn wrong_values_are_all_reported() {
-    let scene = Scene::with_file(
+    let fixture = Fixture::with_file(
         r#"max_parallel = 0
         max_attempts = 2.5
         budget_usd = nan
@@ -53,7 +53,7 @@ fn wrong_values_are_all_reported() {
         daily_budget_usd = -1
         "#,
     );
-    assert_snapshot!(scene.error(), @r#"
+    assert_snapshot!(fixture.error(), @r#"
     ~/c.toml:1: `max_parallel`: must be a whole number from 1 to 1024, not 0
     ~/c.toml:2: `max_attempts`: must be a whole number from 1 to 1000, not 2.5
     ~/c.toml:3: `budget_usd`: must be US dollars above zero, such as 2.50, or "none"
@@ -80,30 +80,30 @@ fn wrong_values_are_all_reported() {
 #[test]
 fn paths_stay_within_the_project() {
     for path in ["/etc/passwd", "~/.ssh", "..", "a/../..", ".", "./", ".git/config", "a/.GIT"] {
-        let error = Scene::with_file(format!("workspace.copy = [{path:?}]")).error();
+        let error = Fixture::with_file(format!("workspace.copy = [{path:?}]")).error();
         assert!(error.starts_with(&format!("~/c.toml:1: `workspace.copy`: `{path}` ")), "{error}");
     }
-    let settings = Scene::with_file("workspace.copy = ['./a//..b/']").resolve().settings;
+    let settings = Fixture::with_file("workspace.copy = ['./a//..b/']").resolve().settings;
     assert_eq!(settings.workspace.copy, ["a/..b"]);
 }
 
 #[test]
 fn files_that_are_no_settings() {
     let named = |path: &str| {
-        let mut scene = Scene::new();
-        scene.sources.user_config_file = Some(scene.home.path().join(path));
-        scene.error()
+        let mut fixture = Fixture::new();
+        fixture.sources.user_config_file = Some(fixture.home.path().join(path));
+        fixture.error()
     };
     let errors = [
         named("missing.toml"),
         named("app"),
-        Scene::with_file("\nprovider: claude").error(),
-        Scene::with_file("model = 'a'\nmodel = 'b'").error(),
-        Scene::with_file(b"model = '\xff'").error(),
-        Scene::with_file(vec![b'#'; 1024 * 1024 + 1]).error(),
-        Scene::with_file(format!("checks = {}", "[".repeat(100_000))).error(),
-        Scene::with_file("projects = 1").error(),
-        Scene::with_file("[bindings.a]\nprice.input = 1").error(),
+        Fixture::with_file("\nprovider: claude").error(),
+        Fixture::with_file("model = 'a'\nmodel = 'b'").error(),
+        Fixture::with_file(b"model = '\xff'").error(),
+        Fixture::with_file(vec![b'#'; 1024 * 1024 + 1]).error(),
+        Fixture::with_file(format!("checks = {}", "[".repeat(100_000))).error(),
+        Fixture::with_file("projects = 1").error(),
+        Fixture::with_file("[bindings.a]\nprice.input = 1").error(),
     ];
     assert_snapshot!(errors.join("\n"), @r#"
     ~/missing.toml: no such settings file; check its path
@@ -120,22 +120,22 @@ fn files_that_are_no_settings() {
 
 #[test]
 fn a_project_file_holds_no_other_projects() {
-    let scene = Scene::new();
-    let good = read_file(&scene.write("p.toml", "Checks = 'make'")).unwrap();
+    let fixture = Fixture::new();
+    let good = read_file(&fixture.write("p.toml", "Checks = 'make'")).unwrap();
     assert_eq!(json!(good), json!({"checks": ["make"]}));
-    let error = read_file(&scene.write("p.toml", "\n[projects.a]\nmodel = 'x'")).unwrap_err();
-    assert_snapshot!(scene.mask(&error.to_string()), @"~/p.toml:2: `projects`: belongs in the user's file; put this project's keys at the top");
+    let error = read_file(&fixture.write("p.toml", "\n[projects.a]\nmodel = 'x'")).unwrap_err();
+    assert_snapshot!(fixture.mask(&error.to_string()), @"~/p.toml:2: `projects`: belongs in the user's file; put this project's keys at the top");
 }
 
 #[test]
 fn a_plan_sets_only_how_it_is_checked_and_prepared() {
-    let mut scene = Scene::new();
+    let mut fixture = Fixture::new();
     let plan = "---\ntitle: x\nralph:\n  checks: make\n  workspace: {copy: .env, mode: in-place}\n\
                 \x20 Sandbox.enabled: false\n---\n";
-    let path = scene.write("plan.md", plan);
+    let path = fixture.write("plan.md", plan);
     let allowed = json!({"checks": "make", "workspace": {"copy": ".env"}, "workspace.setup": []});
-    scene.front_matter = Some((path.clone(), table(allowed)));
-    let settings = scene.resolve().settings;
+    fixture.front_matter = Some((path.clone(), table(allowed)));
+    let settings = fixture.resolve().settings;
     assert_eq!(settings.checks, ["make"]);
     assert_eq!(settings.workspace.copy, [".env"]);
     assert_eq!(settings.workspace.setup, Some(Vec::new()));
@@ -150,14 +150,14 @@ fn a_plan_sets_only_how_it_is_checked_and_prepared() {
         (json!({"deliver": "pr"}), "3: `deliver`: a plan may not"),
         (json!({"checks": null}), "4: `checks`: has no value"),
     ] {
-        scene.front_matter = Some((path.clone(), table(refused)));
-        assert!(scene.error().starts_with(&format!("~/plan.md:{start}")), "{}", scene.error());
+        fixture.front_matter = Some((path.clone(), table(refused)));
+        assert!(fixture.error().starts_with(&format!("~/plan.md:{start}")), "{}", fixture.error());
     }
 }
 
 #[test]
 fn other_sources_are_named() {
-    let (mut variable, mut stored, mut flag) = (Scene::new(), Scene::new(), Scene::new());
+    let (mut variable, mut stored, mut flag) = (Fixture::new(), Fixture::new(), Fixture::new());
     variable.sources.env.set("RALPH_MAX_PARALLEL", "lots");
     stored.stored.project = table(json!({"max_turn": 1}));
     add_checks(&mut flag.sources.flags, &[String::new()]);
@@ -170,6 +170,6 @@ fn other_sources_are_named() {
 
 #[test]
 fn pasted_spaces_and_quotes_are_named() {
-    assert!(Scene::with_file("model =\u{a0}'a'").error().contains("non-breaking"));
-    assert!(Scene::with_file("model = “a”").error().contains("curly quote"));
+    assert!(Fixture::with_file("model =\u{a0}'a'").error().contains("non-breaking"));
+    assert!(Fixture::with_file("model = “a”").error().contains("curly quote"));
 }

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use crate::{Context, Resolved, Sources, resolve, set};
 
 /// A home with a project in it, and every input of [`resolve`].
-struct Scene {
+struct Fixture {
     home: TempDir,
     sources: Sources,
     stored: StoredSettings,
@@ -22,7 +22,7 @@ struct Scene {
     front_matter: Option<(PathBuf, Table)>,
 }
 
-impl Scene {
+impl Fixture {
     fn new() -> Self {
         let home = TempDir::new().unwrap();
         let root = home.path().join("app");
@@ -33,11 +33,11 @@ impl Scene {
         Self { home, sources, stored: StoredSettings::default(), project, front_matter: None }
     }
 
-    /// A scene whose `--config-file` holds `contents`.
+    /// A fixture whose `--config-file` holds `contents`.
     fn with_file(contents: impl AsRef<[u8]>) -> Self {
-        let mut scene = Self::new();
-        scene.sources.config_file = Some(scene.write("c.toml", contents));
-        scene
+        let mut fixture = Self::new();
+        fixture.sources.config_file = Some(fixture.write("c.toml", contents));
+        fixture
     }
 
     fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {

@@ -1,4 +1,4 @@
-//! Finds the line on which a key was written. Only a mistake pays for this.
+//! Finds the line on which a key was written. Only used to report an error.
 
 use toml_edit::{ImDocument, Item};
 
