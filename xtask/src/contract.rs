@@ -56,7 +56,7 @@ fn install(dir: &Path) -> Result<PathBuf> {
         for (name, bytes) in PIN_FILES.iter().zip(&pins) {
             fs::write(dir.join(name), bytes)?;
         }
-        // opencode's script runs opencode, which would otherwise settle in the user's home.
+        // opencode's script runs opencode, which would otherwise write to the user's home.
         let npm = || {
             let mut npm = command("npm");
             for kind in ["CACHE", "CONFIG", "DATA", "STATE"] {

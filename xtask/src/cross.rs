@@ -34,8 +34,8 @@ pub(crate) fn run() -> Result<()> {
     fs::write(&archiver, ARCHIVER)?;
     fs::set_permissions(&archiver, Permissions::from_mode(0o755))?;
 
-    let is_equipped = CHECKS.iter().all(|(target, _)| has_library(target));
-    let toolchain = if is_equipped { None } else { Some(install(&dir.join("rust"))?) };
+    let has_targets = CHECKS.iter().all(|(target, _)| has_library(target));
+    let toolchain = if has_targets { None } else { Some(install(&dir.join("rust"))?) };
     for (target, selection) in CHECKS {
         let mut cargo = cargo(toolchain.as_deref(), &dir)?;
         cargo.args(["clippy", "--locked", "--quiet", "--target", target]).args(selection);

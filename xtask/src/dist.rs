@@ -19,7 +19,7 @@ pub(crate) const COMPLETIONS: [(&str, &str); 3] = [
     ("zsh", "share/zsh/site-functions/_radioactive_ralph"),
 ];
 
-/// Unpacked by root, the files would otherwise belong to the number of whoever built them.
+/// Unpacked by root, the files would otherwise keep the builder's uid.
 const OWNED_BY_ROOT: [&str; 4] = if cfg!(target_os = "macos") {
     ["--uid", "0", "--gid", "0"]
 } else {

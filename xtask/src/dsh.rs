@@ -39,7 +39,7 @@ pub(crate) fn install(dir: &Path) -> Result<OsString> {
 }
 
 fn install_node(dir: &Path) -> Result<()> {
-    // Its cache and its list of environments would otherwise settle in the user's home.
+    // Its cache and its list of environments would otherwise go in the user's home.
     let home = dir.join("home");
     fs::create_dir_all(&home)?;
     let mut create = command("micromamba");

@@ -39,7 +39,7 @@ fn timed(claim: &str, test: impl FnOnce() -> Result<()>) -> Result<()> {
     Ok(())
 }
 
-/// A temporary directory, which goes with this value.
+/// A temporary directory, removed on drop.
 struct Scratch {
     name: String,
     dir: PathBuf,
@@ -59,8 +59,8 @@ impl Scratch {
         Ok(dir)
     }
 
-    /// `program` in `dir`, as on a machine with nothing of the user's but a `PATH`.
-    fn stranger(&self, program: impl AsRef<Path>, dir: &Path) -> Result<Command> {
+    /// `program` in `dir`, with a clean environment except for `PATH`.
+    fn clean_command(&self, program: impl AsRef<Path>, dir: &Path) -> Result<Command> {
         let mut command = Command::new(program.as_ref());
         command.current_dir(dir).stdin(Stdio::null()).env_clear();
         command.env("PATH", env::var_os("PATH").unwrap_or_default());
@@ -69,7 +69,7 @@ impl Scratch {
     }
 
     fn git(&self, dir: &Path, args: &[&str]) -> Result<String> {
-        stdout(self.stranger("git", dir)?.args(args))
+        stdout(self.clean_command("git", dir)?.args(args))
     }
 
     /// Makes the files in `dir` the one commit of a new repository.
@@ -96,7 +96,7 @@ impl Scratch {
 
     fn install_archive(&self) -> Result<()> {
         let (archive, prefix) = (dist::make("dev", &self.dir)?, self.make_dir("archive")?);
-        let mut tar = self.stranger("tar", &prefix)?;
+        let mut tar = self.clean_command("tar", &prefix)?;
         stdout(tar.arg("-xzf").arg(archive).arg("--strip-components=1"))?;
 
         let page = ("share/man/man1/radioactive_ralph-plan-check.1", ".SH OPTIONS");
@@ -121,14 +121,15 @@ impl Scratch {
     fn run_demo(&self, prefix: &Path) -> Result<()> {
         let temporary = prefix.join("tmp");
         fs::create_dir(&temporary)?;
-        let mut demo = self.stranger(prefix.join("bin").join(PROGRAM), &self.dir)?;
+        let mut demo = self.clean_command(prefix.join("bin").join(PROGRAM), &self.dir)?;
         let output = demo.arg("demo").env("TMPDIR", &temporary).output()?;
-        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        ensure!(output.status.success(), "the demo ended with {}\n{said}", output.status);
+        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        ensure!(output.status.success(), "the demo ended with {}\n{text}", output.status);
 
-        let site = fs::read_dir(&temporary)?.next().context("the demo left no repository")??;
-        let landed = self.landed(&site.path().join("almanac"))?;
-        ensure!(landed.len() == DEMO_TASKS, "the demo landed {landed:?}\n{said}");
+        let demo_dir =
+            fs::read_dir(&temporary)?.next().context("the demo left no repository")??;
+        let landed = self.landed(&demo_dir.path().join("almanac"))?;
+        ensure!(landed.len() == DEMO_TASKS, "the demo landed {landed:?}\n{text}");
         Ok(())
     }
 
@@ -145,7 +146,7 @@ impl Scratch {
         let project = self.make_dir("project")?;
         fs::write(project.join("plan.md"), PLAN)?;
         self.commit(&project)?;
-        stdout(self.stranger(target_dir().join("debug/embedder"), &project)?.arg("plan.md"))?;
+        stdout(self.clean_command(target_dir().join("debug/embedder"), &project)?.arg("plan.md"))?;
         let landed = self.landed(&project)?;
         ensure!(landed == ["note"], "it landed {landed:?}");
         let note = self.git(&project, &["show", "main:note.txt"])?;

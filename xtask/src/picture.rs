@@ -95,10 +95,10 @@ fn svg(screen: &Screen, rows: &[u16]) -> String {
     svg + "</svg>\n"
 }
 
-/// Runs of one look. Each is placed by itself, so that columns line up in any font.
+/// Runs of one style. Each is placed by itself, so that columns line up in any font.
 fn words<'a>(cells: &'a [(u16, &'a Cell)]) -> impl Iterator<Item = &'a [(u16, &'a Cell)]> {
     let is_blank = |(_, cell): &(u16, &Cell)| cell.contents().trim().is_empty();
-    let runs = |word: &'a [(u16, &Cell)]| word.chunk_by(|a, b| look(a.1) == look(b.1));
+    let runs = |word: &'a [(u16, &Cell)]| word.chunk_by(|a, b| style(a.1) == style(b.1));
     cells.split(is_blank).flat_map(runs)
 }
 
@@ -108,11 +108,11 @@ fn text(word: &[(u16, &Cell)], y: f32) -> String {
     let content: String = word.iter().map(|(_, cell)| cell.contents()).collect();
     let content = content.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let length = CELL_WIDTH * word.len() as f32;
-    let look = look(first);
-    format!("<text x=\"{x:.1}\" y=\"{y}\" textLength=\"{length:.1}\"{look}>{content}</text>\n")
+    let style = style(first);
+    format!("<text x=\"{x:.1}\" y=\"{y}\" textLength=\"{length:.1}\"{style}>{content}</text>\n")
 }
 
-fn look(cell: &Cell) -> String {
+fn style(cell: &Cell) -> String {
     let fill = match cell.fgcolor() {
         Color::Idx(index) => Some(PALETTE[usize::from(index % 8)]),
         _ if cell.dim() => Some("#8894a3"),

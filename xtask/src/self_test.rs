@@ -13,10 +13,10 @@ use crate::workspace::{self, command, root, stdout};
 const PLAN: &str = "docs/plans/self-test.md";
 
 const SETTINGS: &[&str] = &[
-    // The tests inside must meet no sandbox but their own.
+    // The tests create their own sandboxes, and must not run inside another.
     "sandbox.enabled=false",
     "notify.desktop=false",
-    // Steps wait for cargo's lock in silence.
+    // Steps print nothing while they wait for cargo's lock.
     "check_timeout=1h",
     "stall_timeout=1h",
 ];
@@ -29,13 +29,13 @@ const NO_AGENT: &[&str] = &[
     "max_attempts=1",
 ];
 
-/// With a `provider`, that agent is asked to mend the steps that fail.
+/// With a `provider`, that agent is asked to fix the steps that fail.
 pub(crate) fn run(provider: Option<&str>) -> Result<()> {
     let plan = fs::read_to_string(root().join(PLAN)).context(PLAN)?;
     let steps = steps(&plan)?;
     stdout(command("cargo").args(["deny", "--version"]))
         .context("the licence step needs cargo-deny: `cargo install --locked cargo-deny`")?;
-    let ralph = Private::start(&workspace::debug_binary()?)?;
+    let ralph = PrivateSupervisor::start(&workspace::debug_binary()?)?;
 
     let mut run = ralph.command();
     run.args(["run", PLAN, "--in-place", "--max-parallel", &steps.len().to_string()]);
@@ -53,7 +53,7 @@ pub(crate) fn run(provider: Option<&str>) -> Result<()> {
         println!("\n=== the log of {}", id(task));
         ralph.command().args(["logs", id(task)]).status()?;
     }
-    judge(&steps, tasks)?;
+    check_results(&steps, tasks)?;
     ensure!(exit.success(), "every step passed, but `run` ended with {exit}");
     println!("self-test: Ralph checked all {} steps", steps.len());
     Ok(())
@@ -76,7 +76,7 @@ fn steps(plan: &str) -> Result<Vec<&str>> {
     Ok(ids)
 }
 
-fn judge(steps: &[&str], tasks: &[Value]) -> Result<()> {
+fn check_results(steps: &[&str], tasks: &[Value]) -> Result<()> {
     let ran: Vec<_> = tasks.iter().map(id).collect();
     ensure!(ran == steps, "Ralph ran {ran:?}, but the plan's steps are {steps:?}");
     let passed = |task: &Value| {
@@ -91,19 +91,19 @@ fn id(task: &Value) -> &str {
     task["id"].as_str().unwrap_or_default()
 }
 
-/// A supervisor with a state directory of its own. Both end with this value.
-struct Private {
+/// A supervisor with its own state directory. Both are removed on drop.
+struct PrivateSupervisor {
     dir: PathBuf,
     supervisor: Option<Child>,
 }
 
-impl Private {
+impl PrivateSupervisor {
     fn start(binary: &Path) -> Result<Self> {
         let unique = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos();
         let dir = env::temp_dir().join(format!("ralph-self-test-{unique}"));
         fs::create_dir(&dir)?;
         let mut private = Self { dir, supervisor: None };
-        // A copy, because an agent's mend may rebuild the original.
+        // A copy, because an agent's fix may rebuild the original.
         fs::copy(binary, private.dir.join("radioactive_ralph"))?;
 
         let log = private.dir.join("stderr");
@@ -130,7 +130,7 @@ impl Private {
     }
 }
 
-impl Drop for Private {
+impl Drop for PrivateSupervisor {
     fn drop(&mut self) {
         if let Some(mut supervisor) = self.supervisor.take() {
             self.command().args(["service", "stop"]).output().ok();
@@ -145,7 +145,7 @@ impl Drop for Private {
 mod tests {
     use serde_json::json;
 
-    use super::{judge, steps};
+    use super::{check_results, steps};
 
     #[test]
     fn every_step_is_a_check() {
@@ -162,7 +162,7 @@ mod tests {
     fn only_the_plans_own_steps_all_checked_pass() {
         let task = |id, state, grade| json!({"id": id, "state": state, "grade": grade});
         let good = task("a", "done", "checked");
-        assert!(judge(&["a"], std::slice::from_ref(&good)).is_ok());
+        assert!(check_results(&["a"], std::slice::from_ref(&good)).is_ok());
         for tasks in [
             vec![],
             vec![good, task("repair", "done", "checked")],
@@ -170,7 +170,7 @@ mod tests {
             vec![task("a", "done", "claimed")],
             vec![task("a", "skipped", "checked")],
         ] {
-            assert!(judge(&["a"], &tasks).is_err(), "{tasks:?}");
+            assert!(check_results(&["a"], &tasks).is_err(), "{tasks:?}");
         }
     }
 }

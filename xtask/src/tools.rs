@@ -37,7 +37,7 @@ impl Conda<'_> {
             if dir.exists() {
                 fs::remove_dir_all(dir)?;
             }
-            // Its cache and its list of environments would otherwise settle in the user's home.
+            // Its cache and its list of environments would otherwise go in the user's home.
             let home = dir.join("home");
             fs::create_dir_all(&home)?;
             let mut create = command("micromamba");

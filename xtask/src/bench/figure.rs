@@ -1,4 +1,4 @@
-//! What was measured in each round, and how it stands to its target.
+//! What was measured in each round, and how it compares with its target.
 
 use std::fmt;
 use std::time::Instant;
@@ -31,16 +31,16 @@ impl Figure {
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { label, unit, rounds, target } = self;
-        let least = rounds.iter().copied().fold(f64::INFINITY, f64::min);
-        let most = rounds.iter().copied().fold(0.0, f64::max);
-        write!(f, "{label:<30}{:>8.2} {unit:<2} ({least:.2} to {most:.2})", median(rounds))?;
-        let verdict = if self.is_missed() { "MISSED" } else { "met" };
-        target.map_or(Ok(()), |target| write!(f, "  at most {target}: {verdict}"))
+        let min = rounds.iter().copied().fold(f64::INFINITY, f64::min);
+        let max = rounds.iter().copied().fold(0.0, f64::max);
+        write!(f, "{label:<30}{:>8.2} {unit:<2} ({min:.2} to {max:.2})", median(rounds))?;
+        let result = if self.is_missed() { "MISSED" } else { "met" };
+        target.map_or(Ok(()), |target| write!(f, "  at most {target}: {result}"))
     }
 }
 
 /// Two times and their ratio, from a pair of seconds for each round. The ratio is taken within a
-/// round, where both met the same machine.
+/// round, where both ran under the same load.
 pub(super) fn compare(labels: [&str; 2], rounds: &[[f64; 2]], target: f64) -> Vec<Figure> {
     let is_brief = rounds.iter().flatten().any(|seconds| *seconds < 1.0);
     let (unit, scale) = if is_brief { ("ms", 1000.0) } else { ("s", 1.0) };

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::Bench;
 use super::figure::{Figure, compare, median, repeat, seconds};
 use super::gate::Gate;
-use super::world::{Order, WORK, World, wait_until};
+use super::world::{Schedule, WORK, World, wait_until};
 
 /// Supervisors that have each run a plan. All rounds are watched at once, since none uses CPU.
 pub(super) fn idle(bench: &Bench) -> Result<Vec<Figure>> {
@@ -18,7 +18,7 @@ pub(super) fn idle(bench: &Bench) -> Result<Vec<Figure>> {
     const SETTLE: Duration = Duration::from_secs(12);
     let watch = Duration::from_secs(bench.size(30) as u64);
     let worlds = repeat(bench.rounds, || {
-        let mut world = World::new(bench, TASKS, Order::Parallel)?;
+        let mut world = World::new(bench, TASKS, Schedule::Parallel)?;
         let supervisor = world.start(WORK)?;
         world.run(TASKS, &[])?;
         Ok((world, supervisor))
@@ -75,7 +75,7 @@ pub(super) fn flood(bench: &Bench) -> Result<Vec<Figure>> {
 fn flood_once(bench: &Bench) -> Result<Flood> {
     let (agents, lines) = (bench.size(100), bench.size(200_000));
     let line = "0123456789 ".repeat(9);
-    let mut world = World::new(bench, agents, Order::Parallel)?;
+    let mut world = World::new(bench, agents, Schedule::Parallel)?;
     let (start, end) = (Gate::new(&world, "start")?, Gate::new(&world, "end")?);
     let print = format!("yes '{line}' | head -c {}", lines * (line.len() + 1));
     let supervisor =
@@ -98,7 +98,7 @@ fn flood_once(bench: &Bench) -> Result<Flood> {
             supervisor.children()?.into_iter().filter(|it| it.is_keeper()).collect();
         ensure!(keepers.len() == agents, "{agents} agents have {} keepers", keepers.len());
         let keeper_mb =
-            keepers.iter().try_fold(0.0, |most, it| it.private_mb().map(|own| own.max(most)))?;
+            keepers.iter().try_fold(0.0, |max, it| it.private_mb().map(|own| own.max(max)))?;
         drop(end);
         let status = [median(&busy), median(&quiet)];
         Ok(Flood { printing, supervisor_mb: 0.0, keeper_mb, status })

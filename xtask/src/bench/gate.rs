@@ -1,4 +1,4 @@
-//! A place where agents wait, using no CPU, until they are all let go at one instant.
+//! A barrier at which agents wait, using no CPU, until they are all released at once.
 
 use std::fs::{self, File};
 use std::path::PathBuf;

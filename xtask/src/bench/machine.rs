@@ -22,7 +22,7 @@ pub(super) fn load_average() -> Result<String> {
     Ok(read("loadavg")?.split(' ').next().unwrap_or_default().to_owned())
 }
 
-/// Clock ticks so far. Only user time tells whose work it was: kernel threads serve us too.
+/// Clock ticks so far. Only user time can be attributed, as kernel threads work for us too.
 pub(super) struct Usage {
     elapsed: f64,
     of_others: f64,
@@ -77,7 +77,7 @@ impl Process {
         lists.split_whitespace().map(|pid| Ok(Self(pid.parse()?))).collect()
     }
 
-    /// Whether this child of a supervisor keeps an agent: the others are git's, and keep nothing.
+    /// Whether this child of a supervisor is a keeper. The others are git, and have no children.
     pub(super) fn is_keeper(self) -> bool {
         self.children().is_ok_and(|children| !children.is_empty())
     }

@@ -39,7 +39,7 @@ const ROWS: [Row; 10] = [
 ];
 
 /// The share of the processors that other programs may use before a row's figures are in doubt.
-const QUIET: f64 = 0.05;
+const MAX_OTHER_LOAD: f64 = 0.05;
 
 /// What every row is given.
 struct Bench {
@@ -86,7 +86,7 @@ pub(crate) fn run(args: &[&str]) -> Result<()> {
         let figures = (row.measure)(&bench).with_context(|| format!("`{}` failed", row.name))?;
         figures.iter().for_each(|figure| println!("  {figure}"));
         let others = Usage::now()?.share_of_others_since(&before);
-        let doubt = if others > QUIET { ": TAKEN UNDER LOAD" } else { "" };
+        let doubt = if others > MAX_OTHER_LOAD { ": TAKEN UNDER LOAD" } else { "" };
         println!("  load {load} before; other programs used {:.0}% CPU{doubt}", others * 100.0);
         if figures.iter().any(Figure::is_missed) {
             missed.push(row.name);
@@ -106,7 +106,7 @@ fn row(name: &str) -> Result<&'static Row> {
     }
 }
 
-/// The build and every world. The sandbox lets agents write under /tmp, so that would not do.
+/// Holds the build and every world. Not under /tmp, where the sandbox lets agents write.
 fn directory() -> PathBuf {
     root().join("target/bench")
 }

@@ -8,15 +8,15 @@ use anyhow::{Result, ensure};
 
 use super::Bench;
 use super::figure::{Figure, compare, repeat, seconds};
-use super::world::{Order, WORK, World};
+use super::world::{Schedule, WORK, World};
 
 /// The whole `run`, with its final recheck and delivery.
 pub(super) fn sequence(bench: &Bench) -> Result<Vec<Figure>> {
     let tasks = bench.size(100);
     let rounds = repeat(bench.rounds, || {
-        let mut world = World::new(bench, tasks, Order::Sequence)?;
+        let mut world = World::new(bench, tasks, Schedule::Sequence)?;
         world.start(WORK)?;
-        let bare = World::new(bench, tasks, Order::Sequence)?;
+        let bare = World::new(bench, tasks, Schedule::Sequence)?;
         Ok([world.run(tasks, &[])?, shell_loop(&bare, 1..=tasks)?])
     })?;
     Ok(compare(["run", "shell loop"], &rounds, 2.0))
@@ -26,7 +26,7 @@ pub(super) fn sequence(bench: &Bench) -> Result<Vec<Figure>> {
 pub(super) fn files(bench: &Bench) -> Result<Vec<Figure>> {
     const TASKS: usize = 31;
     let large = || {
-        let world = World::new(bench, TASKS, Order::Sequence)?;
+        let world = World::new(bench, TASKS, Schedule::Sequence)?;
         add_files(&world, bench.size(50_000)).map(|()| world)
     };
     let rounds = repeat(bench.rounds, || {

@@ -8,14 +8,14 @@ use jiff::Timestamp;
 use super::Bench;
 use super::figure::{Figure, compare, repeat, seconds};
 use super::gate::Gate;
-use super::world::{Order, WORK, World, wait_until};
+use super::world::{Schedule, WORK, World, wait_until};
 
 /// From the instant at which eight agents finish to the last landing, against one check.
 pub(super) fn together(bench: &Bench) -> Result<Vec<Figure>> {
     const TASKS: usize = 8;
     const CHECK: &str = "sleep 2";
     let rounds = repeat(bench.rounds, || {
-        let mut world = World::new(bench, TASKS, Order::Parallel)?;
+        let mut world = World::new(bench, TASKS, Schedule::Parallel)?;
         let gate = Gate::new(&world, "finish")?;
         world.start(&format!("{WORK}; {}", gate.script()))?;
         let flags = ["--max-parallel", &TASKS.to_string(), "--check", &counted(CHECK)];
@@ -60,7 +60,7 @@ pub(super) fn uneven(bench: &Bench) -> Result<Vec<Figure>> {
     let rules: String = sleeps().map(|(n, sleep)| format!("t{n}:\n\t{sleep}; {check}\n")).collect();
 
     let rounds = repeat(bench.rounds, || {
-        let mut world = World::new(bench, tasks, Order::Parallel)?;
+        let mut world = World::new(bench, tasks, Schedule::Parallel)?;
         world.start(&format!("{}; {WORK}", work.script()))?;
         let ralph = world.run(tasks, &["--max-parallel", "4", "--check", &counted(check)])?;
         require_checks(&world, tasks)?;

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::figure::{Figure, repeat, seconds};
 use super::parallel::Uneven;
-use super::world::{Order, World};
+use super::world::{Schedule, World};
 use super::{Bench, directory};
 use crate::workspace::{command, stdout};
 
@@ -26,7 +26,7 @@ const LABELS: [&str; 3] = ["Ralph", "ralphy", "ralph-tui"];
 pub(super) fn sequence(bench: &Bench) -> Result<Vec<Figure>> {
     let (peers, tasks) = (Peers::install()?, bench.size(100));
     let rounds = repeat(bench.rounds, || {
-        let world = || world(bench, tasks, Order::Sequence, "");
+        let world = || world(bench, tasks, Schedule::Sequence, "");
         let mut ours = world()?;
         ours.start("false")?;
         let iterations = tasks.to_string();
@@ -45,9 +45,10 @@ pub(super) fn uneven(bench: &Bench) -> Result<Vec<Figure>> {
     let (peers, work) = (Peers::install()?, Uneven::new(bench));
     let (tasks, sleep, check) = (work.sleeps.len(), work.script(), &work.check);
     let rounds = repeat(bench.rounds, || {
-        let mut ours = world(bench, tasks, Order::Parallel, &sleep)?;
+        let mut ours = world(bench, tasks, Schedule::Parallel, &sleep)?;
         ours.start("false")?;
-        let world = |more| world(bench, tasks, Order::Parallel, &format!("{sleep}; {check}{more}"));
+        let world =
+            |more| world(bench, tasks, Schedule::Parallel, &format!("{sleep}; {check}{more}"));
         let ralphy = world("; git add t*.txt; git commit -q -m $RALPH_TASK_ID")?;
         let ralph_tui = world("")?;
         ralph_tui.sh(r#"mkdir .ralph-tui; echo .ralph-tui >> .git/info/exclude
@@ -72,8 +73,8 @@ fn figures(rounds: &[[f64; 3]]) -> Vec<Figure> {
 }
 
 /// A world with the plan in each tool's format, and a `claude` that does the task and then `more`.
-fn world(bench: &Bench, tasks: usize, order: Order, more: &str) -> Result<World> {
-    let world = World::new(bench, tasks, order)?;
+fn world(bench: &Bench, tasks: usize, schedule: Schedule, more: &str) -> Result<World> {
+    let world = World::new(bench, tasks, schedule)?;
     let claude = format!(
         "#!/bin/sh
         if [ \"$1\" = --version ]; then echo '2.1.0 (Claude Code)'; exit; fi

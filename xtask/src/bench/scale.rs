@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Bench;
 use super::figure::{Figure, compare, median, repeat, seconds};
-use super::world::{Order, WORK, World};
+use super::world::{Schedule, WORK, World};
 use crate::workspace::stdout;
 
 pub(super) fn tasks(bench: &Bench) -> Result<Vec<Figure>> {
@@ -25,7 +25,7 @@ pub(super) fn tasks(bench: &Bench) -> Result<Vec<Figure>> {
 /// The times of an import, of `status` and of a landing. Both plans land the same number of
 /// tasks, so that their repositories grow alike.
 fn plan_of(bench: &Bench, size: usize) -> Result<[f64; 3]> {
-    let mut world = World::new(bench, size, Order::Sequence)?;
+    let mut world = World::new(bench, size, Schedule::Sequence)?;
     world.start(WORK)?;
     let import = seconds(|| world.ralph(&["plan", "import", "plan.md", "--staged"]))?;
     let shown: Value = serde_json::from_str(&world.ralph(&["status", "--json"])?)?;
@@ -51,7 +51,7 @@ pub(super) fn events(bench: &Bench) -> Result<Vec<Figure>> {
 
 fn with_history(bench: &Bench, events: usize) -> Result<World> {
     const TASKS: usize = 10;
-    let mut world = World::new(bench, TASKS, Order::Sequence)?;
+    let mut world = World::new(bench, TASKS, Schedule::Sequence)?;
     world.start(WORK)?;
     world.run(TASKS, &[])?;
     world.stop();

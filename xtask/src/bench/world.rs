@@ -24,10 +24,10 @@ pub(super) const WORK: &str = "echo $RALPH_TASK_ID > $RALPH_TASK_ID.txt";
 const GIT_CONFIG: &str = "[user]\nname = Bench\nemail = bench@example.com\n\
     [gc]\nauto = 0\n[maintenance]\nauto = false\n";
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy)]
-pub(super) enum Order {
+pub(super) enum Schedule {
     Sequence,
     Parallel,
 }
@@ -41,7 +41,7 @@ pub(super) struct World {
 
 impl World {
     /// A repository whose `plan.md` has the tasks `t1` and up, each with a check of its own.
-    pub(super) fn new(bench: &Bench, tasks: usize, order: Order) -> Result<Self> {
+    pub(super) fn new(bench: &Bench, tasks: usize, schedule: Schedule) -> Result<Self> {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let name = format!("world-{}-{}", process::id(), MADE.fetch_add(1, Ordering::Relaxed));
         let world =
@@ -50,9 +50,9 @@ impl World {
             fs::create_dir_all(world.dir.join(dir))?;
         }
         fs::write(world.dir.join("home/.gitconfig"), GIT_CONFIG)?;
-        let bullet = match order {
-            Order::Sequence => "1.",
-            Order::Parallel => "-",
+        let bullet = match schedule {
+            Schedule::Sequence => "1.",
+            Schedule::Parallel => "-",
         };
         let step = |n| format!("{bullet} Write file {n} `id: t{n}` `accept: test -f t{n}.txt`\n");
         let steps: String = (1..=tasks).map(step).collect();
@@ -139,7 +139,8 @@ impl World {
         Ok(time)
     }
 
-    /// Runs the plan, and `watch` beside it. That is handed a test which fails if the run is over.
+    /// Runs the plan, and `watch` beside it. `watch` gets a function that fails once the run is
+    /// over.
     pub(super) fn run_beside<T>(
         &self,
         tasks: usize,
@@ -202,10 +203,10 @@ impl Drop for World {
     }
 }
 
-pub(super) fn wait_until(mut is_so: impl FnMut() -> Result<bool>) -> Result<()> {
+pub(super) fn wait_until(mut condition: impl FnMut() -> Result<bool>) -> Result<()> {
     let start = Instant::now();
-    while !is_so()? {
-        ensure!(start.elapsed() < PATIENCE, "gave up waiting after {PATIENCE:?}");
+    while !condition()? {
+        ensure!(start.elapsed() < WAIT_TIMEOUT, "gave up waiting after {WAIT_TIMEOUT:?}");
         thread::sleep(Duration::from_millis(20));
     }
     Ok(())

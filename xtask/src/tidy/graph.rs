@@ -23,8 +23,8 @@ fn may_use(user: &str, used: &str) -> Option<bool> {
 }
 
 /// What breaks the rule in the output of `cargo metadata`.
-pub(super) fn faults(metadata: &Value) -> Vec<String> {
-    let mut faults = Vec::new();
+pub(super) fn errors(metadata: &Value) -> Vec<String> {
+    let mut errors = Vec::new();
     let mut crates = 0;
     for package in items(&metadata["packages"]) {
         let manifest = Path::new(package["manifest_path"].as_str().unwrap_or_default());
@@ -34,26 +34,26 @@ pub(super) fn faults(metadata: &Value) -> Vec<String> {
         }
         crates += 1;
         if may_use(user, "model").is_none() {
-            faults.push(format!("{user}: give this crate its place in {}", file!()));
+            errors.push(format!("{user}: give this crate its place in {}", file!()));
             continue;
         }
         let name = if user == "cli" { "radioactive-ralph".into() } else { format!("ralph-{user}") };
         if package["name"] != name {
-            faults.push(format!("crates/{user}: its package must be named {name}"));
+            errors.push(format!("crates/{user}: its package must be named {name}"));
         }
         for dependency in items(&package["dependencies"]) {
             let Some(used) = dependency["path"].as_str().map(Path::new).map(folder) else {
                 continue;
             };
             if may_use(user, used) == Some(false) {
-                faults.push(format!("crates/{user}: may not use {used}"));
+                errors.push(format!("crates/{user}: may not use {used}"));
             }
         }
     }
     if crates == 0 {
-        faults.push("cargo lists no crate".into());
+        errors.push("cargo lists no crate".into());
     }
-    faults
+    errors
 }
 
 fn items(list: &Value) -> &[Value] {
@@ -68,26 +68,26 @@ fn folder(path: &Path) -> &str {
 mod tests {
     use serde_json::json;
 
-    fn faults(folder: &str, name: &str, uses: &[&str]) -> Vec<String> {
+    fn errors(folder: &str, name: &str, uses: &[&str]) -> Vec<String> {
         let mut uses: Vec<_> = uses.iter().map(|it| json!({"path": format!("/c/{it}")})).collect();
         uses.push(json!({"name": "serde"}));
         let manifest = format!("/c/{folder}/Cargo.toml");
         let package = json!({"name": name, "manifest_path": manifest, "dependencies": uses});
-        super::faults(&json!({"packages": [package]}))
+        super::errors(&json!({"packages": [package]}))
     }
 
     #[test]
-    fn an_arrow_points_down() {
-        assert_eq!(faults("orch", "ralph-orch", &["model", "store", "git"]), [""; 0]);
-        let client = faults("client", "ralph-client", &["ipc", "store"]);
+    fn a_crate_may_only_use_lower_layers() {
+        assert_eq!(errors("orch", "ralph-orch", &["model", "store", "git"]), [""; 0]);
+        let client = errors("client", "ralph-client", &["ipc", "store"]);
         assert_eq!(client, ["crates/client: may not use store"]);
-        assert_eq!(faults("git", "ralph-git", &["plan"]), ["crates/git: may not use plan"]);
+        assert_eq!(errors("git", "ralph-git", &["plan"]), ["crates/git: may not use plan"]);
     }
 
     #[test]
     fn every_crate_is_known_and_named_for_its_folder() {
-        assert!(faults("util", "ralph-util", &[])[0].contains("give this crate its place"));
-        assert_eq!(faults("git", "git", &[]), ["crates/git: its package must be named ralph-git"]);
-        assert_eq!(super::faults(&json!({})), ["cargo lists no crate"]);
+        assert!(errors("util", "ralph-util", &[])[0].contains("give this crate its place"));
+        assert_eq!(errors("git", "git", &[]), ["crates/git: its package must be named ralph-git"]);
+        assert_eq!(super::errors(&json!({})), ["cargo lists no crate"]);
     }
 }

@@ -8,9 +8,9 @@ pub(super) fn is_page(path: &str) -> bool {
 }
 
 /// The broken links of the page at `path`. `open` gives the text at a path, if anything is there.
-pub(super) fn faults(path: &str, text: &str, open: impl Fn(&str) -> Option<String>) -> Vec<String> {
+pub(super) fn errors(path: &str, text: &str, open: impl Fn(&str) -> Option<String>) -> Vec<String> {
     let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
-    let mut faults = Vec::new();
+    let mut errors = Vec::new();
     for (number, line) in prose(text) {
         for link in links(line).iter().filter(|link| !link.contains(':')) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
@@ -22,10 +22,10 @@ pub(super) fn faults(path: &str, text: &str, open: impl Fn(&str) -> Option<Strin
                 Some(page) if !anchor.is_empty() && lacks_anchor(&page) => "no such heading",
                 Some(_) => continue,
             };
-            faults.push(format!("{path}:{number}: {link}: {problem}"));
+            errors.push(format!("{path}:{number}: {link}: {problem}"));
         }
     }
-    faults
+    errors
 }
 
 /// The lines outside fenced blocks, with their numbers.
@@ -60,16 +60,16 @@ fn anchors(page: &str) -> impl Iterator<Item = String> {
 
 #[cfg(test)]
 mod tests {
-    fn faults(text: &str) -> Vec<String> {
+    fn errors(text: &str) -> Vec<String> {
         let open = |path: &str| (path == "docs/b.md").then(|| "## The `run` step\n".into());
-        super::faults("docs/a.md", text, open)
+        super::errors("docs/a.md", text, open)
     }
 
     #[test]
     fn good_links_and_code_pass() {
         let page = "# Top\n[`b`](b.md#the-run-step), [up](#top), [web](https://example.com)\n\
                     `[x](span.md)`\n````\n```\n[x](fenced.md)\n````\n";
-        assert_eq!(faults(page), [""; 0]);
+        assert_eq!(errors(page), [""; 0]);
     }
 
     #[test]
@@ -79,6 +79,6 @@ mod tests {
             "docs/a.md:3: b.md#gone: no such heading",
             "docs/a.md:4: d.md: no such file",
         ];
-        assert_eq!(faults("```\n```\n[c](c.md) and [b](b.md#gone)\n[d]: d.md"), expected);
+        assert_eq!(errors("```\n```\n[c](c.md) and [b](b.md#gone)\n[d]: d.md"), expected);
     }
 }

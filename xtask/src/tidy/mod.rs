@@ -1,4 +1,4 @@
-//! `cargo xtask tidy`: the rules of this codebase that no compiler knows.
+//! `cargo xtask tidy`: the rules of this codebase that the compiler does not check.
 
 mod graph;
 mod links;
@@ -12,7 +12,7 @@ use crate::workspace::{command, root, stdout};
 
 pub(crate) fn run() -> Result<()> {
     let metadata = stdout(command("cargo").args(["metadata", "--no-deps", "--format-version=1"]))?;
-    let mut faults = graph::faults(&serde_json::from_str(&metadata)?);
+    let mut errors = graph::errors(&serde_json::from_str(&metadata)?);
 
     let listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
     let listing = stdout(command("git").args(listing))?;
@@ -22,20 +22,20 @@ pub(crate) fn run() -> Result<()> {
         let text = || read(path).with_context(|| format!("cannot read {path}"));
         if path.ends_with(".rs") {
             sources += 1;
-            faults.extend(sources::faults(path, &text()?));
+            errors.extend(sources::errors(path, &text()?));
         } else if path.ends_with("Cargo.toml") {
-            faults.extend(sources::manifest_fault(path, &text()?));
+            errors.extend(sources::manifest_error(path, &text()?));
         } else if links::is_page(path) {
             pages += 1;
             let open = |target: &str| {
                 root().join(target).exists().then(|| read(target).unwrap_or_default())
             };
-            faults.extend(links::faults(path, &text()?, open));
+            errors.extend(links::errors(path, &text()?, open));
         }
     }
 
     ensure!(sources > 0 && pages > 0, "git lists no source file, or no page");
-    ensure!(faults.is_empty(), "the checkout is not tidy\n{}", faults.join("\n"));
+    ensure!(errors.is_empty(), "the checkout is not tidy\n{}", errors.join("\n"));
     println!("tidy: the crate graph, {sources} source files and {pages} pages are in order");
     Ok(())
 }
