@@ -14,7 +14,7 @@ use crate::man_pages::ManPages;
 use crate::service::Service;
 use crate::verify::Verify;
 
-/// The name that all text uses for the program, and that gives way to the one it was called as.
+/// The program's name in all text. It is replaced with the name that it was called by.
 pub const NAME: &str = "radioactive_ralph";
 
 const AFTER_HELP: &str = "\
@@ -76,8 +76,8 @@ pub enum Command {
 }
 
 impl Args {
-    /// The grammar, for a program called `name`.
-    pub fn grammar(name: &str) -> clap::Command {
+    /// The clap command, for a program called `name`.
+    pub fn clap_command(name: &str) -> clap::Command {
         renamed(Self::command(), name).bin_name(name).display_name(name)
     }
 
@@ -86,13 +86,13 @@ impl Args {
         name: &str,
         words: impl IntoIterator<Item = impl Into<OsString> + Clone>,
     ) -> Result<Self, clap::Error> {
-        let mut grammar = Self::grammar(name);
-        let args = Self::from_arg_matches_mut(&mut grammar.try_get_matches_from_mut(words)?)?;
+        let mut cli = Self::clap_command(name);
+        let args = Self::from_arg_matches_mut(&mut cli.try_get_matches_from_mut(words)?)?;
         // clap's own rule for this would also forbid `-C FILE` before a command.
         if args.command.is_some() && (args.init || args.supervisor) {
             let flag = if args.init { "--init" } else { "--supervisor" };
             let message = format!("'{flag}' cannot be used with a command");
-            return Err(grammar.error(ErrorKind::ArgumentConflict, message));
+            return Err(cli.error(ErrorKind::ArgumentConflict, message));
         }
         Ok(args)
     }
@@ -128,14 +128,14 @@ mod tests {
 
     #[test]
     fn the_grammar_is_sound() {
-        Args::grammar(NAME).debug_assert();
+        Args::clap_command(NAME).debug_assert();
     }
 
     #[test]
     fn help_fits_the_terminal_and_names_the_program_as_it_was_called() {
-        let mut grammar = Args::grammar("ralph").term_width(80);
-        grammar.build();
-        let help = pages(&mut grammar);
+        let mut cli = Args::clap_command("ralph").term_width(80);
+        cli.build();
+        let help = pages(&mut cli);
         assert!(help.contains("Usage: ralph service stop") && help.contains("  ralph demo"));
         for line in help.lines() {
             assert!(line.chars().count() <= 80 && !line.contains(NAME), "{line}");

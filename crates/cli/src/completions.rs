@@ -23,7 +23,7 @@ impl Completions {
     pub fn run(self, name: &str) -> Result<Exit, CommandError> {
         // The generator panics if it cannot write, as when stdout is closed.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Args::grammar(name), name, &mut script);
+        clap_complete::generate(self.shell, &mut Args::clap_command(name), name, &mut script);
         io::stdout().write_all(&script)?;
         Ok(Exit::Done)
     }

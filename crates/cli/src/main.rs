@@ -48,13 +48,13 @@ fn called_as() -> String {
 
 fn supervise(env: &Environment, mode: Mode) -> Result<(), Refusal> {
     match ralph_supervisor::run(&StateDir::from_env(env)?, env, mode) {
-        // Whoever detached this one wanted a supervisor, and has one.
+        // The client that started this one only needs some supervisor to be running.
         Err(SupervisorError::AlreadyRunning { .. }) if mode == Mode::Detached => Ok(()),
         outcome => Ok(outcome?),
     }
 }
 
-/// The client that started this process reads stderr, and words the error itself.
+/// The client that started this process reads stderr, and formats the error itself.
 fn supervise_detached(env: &Environment) -> ExitCode {
     let Err(refusal) = supervise(env, Mode::Detached) else { return ExitCode::SUCCESS };
     writeln!(io::stderr(), "{refusal}").ok();
@@ -62,7 +62,7 @@ fn supervise_detached(env: &Environment) -> ExitCode {
 }
 
 fn run_client(args: Args, name: &str, env: Environment) -> Result<Exit, CommandError> {
-    // A client only waits, so a pool of threads would cost it time and buy nothing.
+    // A client mostly waits, so a thread pool would only slow its start.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(dispatch(args, name, env));
     runtime.shutdown_background();

@@ -18,9 +18,9 @@ pub struct ManPages {
 
 impl ManPages {
     pub fn run(self, name: &str) -> Result<Exit, CommandError> {
-        let mut grammar = Args::grammar(name).disable_help_subcommand(true);
-        grammar.build();
-        let written = fs::create_dir_all(&self.dir).and_then(|()| write(&grammar, &self.dir));
+        let mut cli = Args::clap_command(name).disable_help_subcommand(true);
+        cli.build();
+        let written = fs::create_dir_all(&self.dir).and_then(|()| write(&cli, &self.dir));
         written.map(|()| Exit::Done).map_err(|error| {
             CommandError::invalid(format!("cannot write in {}: {error}", self.dir.display()))
         })
@@ -36,7 +36,7 @@ fn write(command: &clap::Command, dir: &Path) -> io::Result<()> {
     command.get_subcommands().filter(|it| !it.is_hide_set()).try_for_each(|it| write(it, dir))
 }
 
-/// The help indents its examples, whose spaces `man` must leave as they are.
+/// Keeps `man` from reflowing the help's indented examples.
 fn tidied(roff: &str) -> String {
     let tidy = |line: &str| match line {
         ".SH EXTRA" => ".SH NOTES\n".to_owned(),

@@ -25,7 +25,7 @@ pub enum Service {
 
 impl Service {
     pub async fn run(self, session: &Session) -> Result<Exit, CommandError> {
-        let said = match self {
+        let text = match self {
             Self::Start => start(session).await,
             Self::Stop => stop(session).await,
             Self::Restart => restart(session).await,
@@ -33,17 +33,17 @@ impl Service {
             Self::Install => install(session).await,
             Self::Uninstall => uninstall(session).await,
         };
-        session.ui().say(said?)?;
+        session.ui().say(text?)?;
         Ok(Exit::Done)
     }
 }
 
 async fn start(session: &Session) -> Result<String, Refusal> {
-    let (news, hello) = match Connection::open(&session.state).await {
+    let (message, hello) = match Connection::open(&session.state).await {
         Err(ConnectError::NotRunning) => ("Started the supervisor", launch(session).await?),
         opened => ("The supervisor is already running", opened?.peer().clone()),
     };
-    Ok(format!("{news} ({}).", describe(&hello)))
+    Ok(format!("{message} ({}).", describe(&hello)))
 }
 
 async fn stop(session: &Session) -> Result<String, Refusal> {
@@ -101,7 +101,7 @@ async fn uninstall(session: &Session) -> Result<String, Refusal> {
     Ok(format!("Removed {}.", unit.file().display()))
 }
 
-/// Starts a supervisor: through the service manager if that is installed and willing.
+/// Starts a supervisor, through the installed service if there is one and it works.
 async fn launch(session: &Session) -> Result<Hello, Refusal> {
     if let Some(unit) = installed(session) {
         match unit.start().await {

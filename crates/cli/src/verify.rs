@@ -29,7 +29,7 @@ impl Verify {
         ralph_orch::host::verify(&session.dir, &session.env, &plan, &settings, |verified| {
             ran += 1;
             failed += usize::from(verified.failure.is_some());
-            // The exit code still tells if nobody reads.
+            // If stdout is closed, the exit code still reports the result.
             ui.say(describe(&verified)).ok();
         })
         .await?;
@@ -42,7 +42,7 @@ impl Verify {
         let checks = count(ran, "check");
         let (summary, exit) = match failed {
             0 => (format!("\n{checks} passed."), Exit::Done),
-            _ => (format!("\n{failed} of {checks} failed."), Exit::Short),
+            _ => (format!("\n{failed} of {checks} failed."), Exit::Incomplete),
         };
         ui.say(summary).ok();
         Ok(exit)

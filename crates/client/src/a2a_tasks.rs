@@ -21,8 +21,8 @@ fn convert(plan: &PlanView, task: &TaskView) -> Task {
         ..Message::new(role, vec![Part::text(text)])
     };
     let state = state(plan, task);
-    let news = news(plan, task).filter(|text| !text.is_empty());
-    let news_id = format!("{}-{}", task.state, task.attempts);
+    let status_text = status_text(plan, task).filter(|text| !text.is_empty());
+    let status_id = format!("{}-{}", task.state, task.attempts);
     let last = task.history.last().map(|attempt| attempt.ended.unwrap_or(attempt.started));
     let commit = task.commit.as_ref().map(|commit| Artifact {
         artifact_id: commit.to_string(),
@@ -47,7 +47,7 @@ fn convert(plan: &PlanView, task: &TaskView) -> Task {
         context_id: plan.slug.clone(),
         status: TaskStatus {
             state,
-            message: news.map(|text| message(&news_id, Role::Agent, text)),
+            message: status_text.map(|text| message(&status_id, Role::Agent, text)),
             timestamp: last.and_then(|time| time.to_string().parse().ok()),
         },
         artifacts: commit.map(|commit| vec![commit]),
@@ -73,8 +73,8 @@ fn state(plan: &PlanView, task: &TaskView) -> a2a::TaskState {
     }
 }
 
-/// What there is to say of a task in its state.
-fn news<'a>(plan: &'a PlanView, task: &'a TaskView) -> Option<&'a str> {
+/// The text of a task's A2A status message.
+fn status_text<'a>(plan: &'a PlanView, task: &'a TaskView) -> Option<&'a str> {
     match task.state {
         TaskState::Done => Some(&task.summary),
         TaskState::Failed | TaskState::Blocked => Some(&task.failure.as_ref()?.message),

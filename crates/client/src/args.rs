@@ -48,7 +48,7 @@ pub struct ReadArgs {
 }
 
 impl ReadArgs {
-    /// These flags, and the `earlier` ones where they say nothing.
+    /// These flags, with `earlier` filling in those that were not given.
     pub(crate) fn over(&self, earlier: &ReadOptions) -> ReadOptions {
         let mut options = ReadOptions::default();
         options.format = self.format.or(earlier.format);
@@ -185,7 +185,7 @@ impl TaskArg {
     }
 }
 
-/// Reads a number that counts from 1. The standard library's own refusal speaks of types.
-pub(crate) fn from_one<T: std::str::FromStr>(text: &str) -> Result<T, &'static str> {
+/// Parses a positive number, with a plainer error message than the standard library's.
+pub(crate) fn positive<T: std::str::FromStr>(text: &str) -> Result<T, &'static str> {
     text.parse().map_err(|_| "give a whole number, from 1")
 }

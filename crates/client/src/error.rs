@@ -10,13 +10,13 @@ use ralph_vconfig::ConfigError;
 
 use crate::Ui;
 
-/// The end of a command that has said all there is to say.
+/// The exit status of a command that has no error to report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     /// Done, and delivered as asked.
     Done,
-    /// The work did not get there.
-    Short,
+    /// The work was not completed or not delivered.
+    Incomplete,
     /// Ctrl-C or SIGTERM ended it.
     Interrupted,
 }
@@ -26,7 +26,7 @@ impl Exit {
     pub fn code(self) -> u8 {
         match self {
             Self::Done => 0,
-            Self::Short => 1,
+            Self::Incomplete => 1,
             Self::Interrupted => 130,
         }
     }
@@ -38,13 +38,13 @@ enum Kind {
     Invalid,
     /// The plan is wrong. Its diagnostics carry their own headings.
     Plan,
-    /// A sound command could not be carried out.
+    /// A valid command could not be carried out.
     Failed,
-    /// Nobody reads the output any more.
+    /// Stdout was closed by its reader.
     OutputClosed,
 }
 
-/// Why a command was not carried out, and how to mend that.
+/// Why a command failed, with hints on how to fix it.
 #[derive(Debug)]
 pub struct CommandError {
     kind: Kind,
@@ -62,12 +62,12 @@ impl CommandError {
         Self::new(Kind::Invalid, cause)
     }
 
-    /// A sound command could not be carried out: exit code 1.
+    /// A valid command could not be carried out: exit code 1.
     pub fn failed(cause: impl fmt::Display) -> Self {
         Self::new(Kind::Failed, cause)
     }
 
-    /// Adds a mend.
+    /// Adds a hint on how to fix it.
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hints.push(hint.into());
@@ -89,11 +89,11 @@ impl CommandError {
     /// Prints it on stderr for the program called `name`, and gives the exit code.
     pub fn report(&self, name: &str) -> u8 {
         let ui = Ui::new(name, &Environment::from_os(std::env::vars_os()));
-        // With stderr gone too, the exit code is all that can be said.
+        // If stderr is closed too, only the exit code reports the error.
         let _ = match self.kind {
             Kind::OutputClosed => return 0,
             Kind::Plan if self.cause.starts_with("error") => ui.note(self.cause.trim_end()),
-            _ => ui.show_aside(self.lines()),
+            _ => ui.show_stderr(self.lines()),
         };
         if self.kind == Kind::Failed { 1 } else { 2 }
     }
@@ -135,7 +135,7 @@ impl From<WireError> for CommandError {
     }
 }
 
-/// These errors know whose fault they are.
+/// These errors choose their exit code and hint when they convert to a `Refusal`.
 macro_rules! from_refusal {
     ($($error:ty),+) => {$(
         impl From<$error> for CommandError {

@@ -6,7 +6,7 @@ use tokio::signal;
 
 use crate::{CommandError, Exit};
 
-/// From its making on, an interrupt no longer ends the process, but waits here.
+/// Once this is created, an interrupt no longer ends the process, and is received here instead.
 pub(crate) struct Interrupts {
     #[cfg(unix)]
     signals: [signal::unix::Signal; 2],
@@ -26,7 +26,7 @@ impl Interrupts {
         Ok(Self { signals: (signal::windows::ctrl_c()?, signal::windows::ctrl_break()?) })
     }
 
-    /// What `work` gives, or `None` if an interrupt comes first.
+    /// The result of `work`, or `None` if an interrupt comes first.
     pub(crate) async fn unless<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         #[cfg(unix)]
         let [first, second] = &mut self.signals;
@@ -41,8 +41,8 @@ impl Interrupts {
     }
 }
 
-/// Catches SIGHUP from now on, and gives what ends when one comes.
-pub(crate) fn hang_up() -> io::Result<impl Future<Output = Option<()>>> {
+/// Catches SIGHUP from now on. The future resolves when one arrives.
+pub(crate) fn sighup() -> io::Result<impl Future<Output = Option<()>>> {
     #[cfg(unix)]
     let mut signal = signal::unix::signal(signal::unix::SignalKind::hangup())?;
     #[cfg(windows)]
@@ -50,7 +50,7 @@ pub(crate) fn hang_up() -> io::Result<impl Future<Output = Option<()>>> {
     Ok(async move { signal.recv().await })
 }
 
-/// Runs a command that an interrupt merely ends.
+/// Runs a command that needs no clean-up after an interrupt.
 pub(crate) async fn interruptible(
     command: impl Future<Output = Result<Exit, CommandError>>,
 ) -> Result<Exit, CommandError> {

@@ -5,9 +5,9 @@
 
 mod a2a_tasks;
 mod args;
-mod attend;
 mod commands;
 mod error;
+mod follow;
 mod interrupt;
 mod link;
 mod live;
@@ -19,5 +19,5 @@ mod ui;
 pub use args::{ConfigFiles, ReadArgs, SettingsArgs};
 pub use commands::{Command, PlanCommand, bare, init, load_plan};
 pub use error::{CommandError, Exit};
-pub use session::{Inquiry, Preflight, Session};
+pub use session::{Preflight, PreflightRequest, Session};
 pub use ui::Ui;

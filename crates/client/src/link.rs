@@ -1,15 +1,15 @@
-//! Asking the supervisor about one project.
+//! Sending the supervisor requests about one project.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ralph_ipc::{Ask, ConnectError, Connection, Request, Response, StateDir};
+use ralph_ipc::{ConnectError, Connection, ProjectRequest, Request, Response, StateDir};
 use ralph_model::Environment;
 use tokio::time::{Instant, sleep};
 
 use crate::CommandError;
 
-/// The way to the supervisor, for the project that holds `dir`.
+/// What is needed to send requests about the project that contains `dir`.
 #[derive(Clone, Debug)]
 pub(crate) struct Link {
     pub(crate) state: StateDir,
@@ -26,12 +26,12 @@ impl Link {
         }
     }
 
-    /// A connection to a supervisor that is there, or that someone starts within `patience`.
+    /// Connects to a supervisor that is running, or that starts within `timeout`.
     pub(crate) async fn reconnect(
         &self,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Option<Connection>, ConnectError> {
-        let (deadline, mut pause) = (Instant::now() + patience, Duration::from_millis(10));
+        let (deadline, mut pause) = (Instant::now() + timeout, Duration::from_millis(10));
         loop {
             sleep(pause).await;
             let connection = self.connect().await?;
@@ -43,21 +43,21 @@ impl Link {
     }
 
     /// Sends `ask` over `connection`.
-    pub(crate) async fn ask(
+    pub(crate) async fn request(
         &self,
         mut connection: Connection,
-        ask: Ask,
-    ) -> Result<Answers, CommandError> {
+        ask: ProjectRequest,
+    ) -> Result<Responses, CommandError> {
         let request = Request::Project { dir: self.dir.clone(), env: self.env.clone(), ask };
         connection.send(&request).await?;
-        Ok(Answers(connection))
+        Ok(Responses(connection))
     }
 }
 
 /// The frames that answer one request.
-pub(crate) struct Answers(Connection);
+pub(crate) struct Responses(Connection);
 
-impl Answers {
+impl Responses {
     /// The next frame, or `None` if the supervisor has gone. Cancel-safe.
     pub(crate) async fn next(&mut self) -> Result<Option<Response>, CommandError> {
         match self.0.receive().await? {
@@ -66,7 +66,7 @@ impl Answers {
         }
     }
 
-    /// The next frame, which must come.
+    /// The next frame. A disconnect is an error.
     pub(crate) async fn expect(&mut self) -> Result<Response, CommandError> {
         self.next().await?.ok_or_else(|| {
             CommandError::failed("the supervisor went away before it had answered")
@@ -79,7 +79,7 @@ impl Answers {
         match self.expect().await? {
             Response::Bytes(bytes) => Ok(Some(bytes)),
             Response::End => Ok(None),
-            _ => Err(out_of_turn()),
+            _ => Err(unexpected_response()),
         }
     }
 
@@ -94,7 +94,7 @@ impl Answers {
 }
 
 /// The supervisor sent a frame that does not answer the request.
-pub(crate) fn out_of_turn() -> CommandError {
+pub(crate) fn unexpected_response() -> CommandError {
     CommandError::failed("the supervisor answered another question than it was asked")
         .hint("`radioactive_ralph service restart` replaces it, and active plans carry on")
 }

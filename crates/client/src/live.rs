@@ -9,10 +9,10 @@ use crate::Ui;
 const ERASE_LINE_END: &str = "\x1b[K\n";
 const ERASE_BELOW: &str = "\x1b[J";
 
-/// Stdout, with live lines beneath those that stay.
+/// Stdout, with live lines beneath the permanent ones.
 ///
-/// The cursor rests on an empty line above the live ones. So redrawing needs no count of what was
-/// drawn, which a resized terminal would make wrong.
+/// The cursor rests on an empty line above the live ones, so redrawing needs no count of the rows
+/// drawn, which a resize would invalidate.
 pub(crate) struct Live {
     ui: Ui,
     drawn: bool,
@@ -23,10 +23,11 @@ impl Live {
         Self { ui, drawn: false }
     }
 
-    /// Prints `lasting`, and replaces the live lines by what `live` gives for the rows at hand.
+    /// Prints `permanent`, and replaces the live lines with what `live` returns for the available
+    /// rows.
     pub(crate) async fn draw(
         &mut self,
-        lasting: Vec<Line>,
+        permanent: Vec<Line>,
         live: impl FnOnce(usize) -> Vec<Line>,
     ) -> io::Result<()> {
         let text = match self.ui.terminal() {
@@ -34,21 +35,21 @@ impl Live {
                 let room = height.saturating_sub(2);
                 let live = live(room)
                     .into_iter()
-                    .flat_map(|line| line.called(self.ui.name()).folded(width));
+                    .flat_map(|line| line.with_program_name(self.ui.name()).folded(width));
                 let live: Vec<Line> =
                     [Line::default()].into_iter().chain(live.take(room)).collect();
                 let rows = live.len();
                 let all =
-                    self.ui.paint(lasting.into_iter().chain(live), Some(width), ERASE_LINE_END);
+                    self.ui.paint(permanent.into_iter().chain(live), Some(width), ERASE_LINE_END);
                 self.drawn = true;
                 format!("\r{all}{ERASE_BELOW}\x1b[{rows}A")
             }
-            terminal => self.ui.paint(lasting, terminal.map(|(width, _)| width), "\n"),
+            terminal => self.ui.paint(permanent, terminal.map(|(width, _)| width), "\n"),
         };
         if text.is_empty() {
             return Ok(());
         }
-        // A reader that has stopped reading must not keep an interrupt from being heard.
+        // Write on another thread, so that a blocked stdout cannot delay an interrupt.
         let ui = self.ui.clone();
         tokio::task::spawn_blocking(move || ui.write(text)).await?
     }
@@ -56,7 +57,7 @@ impl Live {
     /// Removes the live lines.
     pub(crate) fn clear(&mut self) {
         if std::mem::take(&mut self.drawn) {
-            // A terminal that has gone needs no tidying.
+            // Ignore the error: a closed terminal needs no clean-up.
             let _ = self.ui.write(format!("\r{ERASE_BELOW}"));
         }
     }

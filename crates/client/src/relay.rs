@@ -1,19 +1,19 @@
-//! Passing one plan's events on to stdout as JSON lines: each once, and in order.
+//! Printing one plan's events to stdout as JSON lines: each once, and in order.
 
 use std::convert::Infallible;
 use std::time::Duration;
 
-use ralph_ipc::{Ask, Connection, Response};
+use ralph_ipc::{Connection, ProjectRequest, Response};
 
-use crate::link::out_of_turn;
+use crate::link::unexpected_response;
 use crate::{CommandError, Session};
 
-/// How far back to look for what has not been passed on yet.
-const GAP: usize = 10_000;
-/// How long a supervisor is looked for at a stretch.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How many past events to request, to find those that are not printed yet.
+const CATCH_UP_BACKLOG: usize = 10_000;
+/// How long each attempt to reconnect waits.
+const RECONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// It reads the supervisor's log of events, which outlives a crash, and starts no supervisor.
+/// Reads the supervisor's event log, which survives a crash. It never starts a supervisor.
 pub(crate) struct Relay<'a> {
     session: &'a Session,
     slug: &'a str,
@@ -24,7 +24,8 @@ pub(crate) struct Relay<'a> {
 impl<'a> Relay<'a> {
     /// For what happens to the plan `slug` from now on.
     pub(crate) async fn new(session: &'a Session, slug: &'a str) -> Result<Self, CommandError> {
-        let mut last = session.ask(Ask::Events { backlog: 1, follow: false }).await?;
+        let mut last =
+            session.request(ProjectRequest::Events { backlog: 1, follow: false }).await?;
         let seen = match last.expect().await? {
             Response::Event(event) => event.seq,
             _ => 0,
@@ -32,12 +33,12 @@ impl<'a> Relay<'a> {
         Ok(Self { session, slug, seen })
     }
 
-    /// Passes events on as they happen, until nobody reads them. Cancel-safe.
+    /// Prints events as they happen, until stdout is closed. Cancel-safe.
     pub(crate) async fn follow(&mut self) -> Result<Infallible, CommandError> {
         loop {
-            // Whoever follows the plan deals with the supervisor's troubles.
-            if let Ok(Some(connection)) = self.session.link().reconnect(PATIENCE).await
-                && let Err(error) = self.pass_on(connection, true).await
+            // Connection errors are ignored here, as the plan's follower reports them.
+            if let Ok(Some(connection)) = self.session.link().reconnect(RECONNECT_TIMEOUT).await
+                && let Err(error) = self.print_events(connection, true).await
                 && error.is_output_closed()
             {
                 return Err(error);
@@ -45,22 +46,27 @@ impl<'a> Relay<'a> {
         }
     }
 
-    /// Passes on all that has happened by now.
+    /// Prints the events so far.
     pub(crate) async fn catch_up(&mut self) -> Result<(), CommandError> {
         match self.session.link().connect().await? {
-            Some(connection) => self.pass_on(connection, false).await,
+            Some(connection) => self.print_events(connection, false).await,
             None => Ok(()),
         }
     }
 
-    async fn pass_on(&mut self, connection: Connection, follow: bool) -> Result<(), CommandError> {
-        let (ui, ask) = (self.session.ui(), Ask::Events { backlog: GAP, follow });
-        let mut events = self.session.link().ask(connection, ask).await?;
+    async fn print_events(
+        &mut self,
+        connection: Connection,
+        follow: bool,
+    ) -> Result<(), CommandError> {
+        let (ui, ask) =
+            (self.session.ui(), ProjectRequest::Events { backlog: CATCH_UP_BACKLOG, follow });
+        let mut events = self.session.link().request(connection, ask).await?;
         loop {
             let event = match events.next().await? {
                 Some(Response::Event(event)) => event,
                 Some(Response::End) | None => return Ok(()),
-                Some(_) => return Err(out_of_turn()),
+                Some(_) => return Err(unexpected_response()),
             };
             if event.seq > self.seen {
                 self.seen = event.seq;

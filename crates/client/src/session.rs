@@ -1,9 +1,9 @@
-//! One call of the program, and the questions that most commands ask.
+//! One invocation of the program, and the requests that most commands make.
 
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 
-use ralph_ipc::{Ask, Connection, Response, StateDir, start_supervisor};
+use ralph_ipc::{Connection, ProjectRequest, Response, StateDir, start_supervisor};
 use ralph_model::{
     Action, Answer, Environment, Project, ProjectId, Refusal, Scope, StoredSettings, Submission,
     Table,
@@ -11,24 +11,24 @@ use ralph_model::{
 use ralph_observe::Snapshot;
 use ralph_vconfig::Sources;
 
-use crate::link::{Answers, Link, out_of_turn};
+use crate::link::{Link, Responses, unexpected_response};
 use crate::{CommandError, ConfigFiles, Ui};
 
-/// What can be asked before there is a supervisor.
-pub enum Inquiry {
-    /// The preview of a submission, where there is no database that could know better.
+/// A request that can be answered without a supervisor.
+pub enum PreflightRequest {
+    /// Preview a submission as a first run, with no stored state.
     FirstRun(Box<Submission>),
-    /// The stored settings, or a preview, where there is one.
-    Stored(Ask),
+    /// Read the stored settings, or preview a submission, from an existing database.
+    Stored(ProjectRequest),
 }
 
-/// Answers without a supervisor, given the directory and the variables. `Ok(None)` says that it
-/// cannot.
+/// Answers a request without a supervisor, given the directory and the environment. Returns
+/// `Ok(None)` if it cannot.
 pub type Preflight = Box<
     dyn Fn(
         PathBuf,
         Environment,
-        Inquiry,
+        PreflightRequest,
     ) -> Pin<Box<dyn Future<Output = Result<Option<Response>, Refusal>>>>,
 >;
 
@@ -57,7 +57,7 @@ impl Session {
         Ui::new(&self.name, &self.env)
     }
 
-    /// The same call about another directory. Its preflight stays with `self`.
+    /// A copy of this session for another directory, without the preflight.
     pub(crate) fn at(&self, dir: PathBuf) -> Self {
         Self {
             name: self.name.clone(),
@@ -80,25 +80,25 @@ impl Session {
             return Ok(connection);
         }
         let connection = start_supervisor(&self.program, &self.state, &self.env).await?;
-        self.ui().remark("Started the supervisor; `radioactive_ralph service stop` ends it.");
+        self.ui().status("Started the supervisor; `radioactive_ralph service stop` ends it.");
         Ok(connection)
     }
 
-    pub(crate) async fn ask(&self, ask: Ask) -> Result<Answers, CommandError> {
-        self.link().ask(self.supervisor().await?, ask).await
+    pub(crate) async fn request(&self, ask: ProjectRequest) -> Result<Responses, CommandError> {
+        self.link().request(self.supervisor().await?, ask).await
     }
 
     pub(crate) async fn act(&self, action: Action) -> Result<Answer, CommandError> {
-        match self.ask(Ask::Act(action)).await?.expect().await? {
+        match self.request(ProjectRequest::Act(action)).await?.expect().await? {
             Response::Answer(answer) => Ok(answer),
-            _ => Err(out_of_turn()),
+            _ => Err(unexpected_response()),
         }
     }
 
     pub(crate) async fn snapshot(&self, scope: Scope) -> Result<Snapshot, CommandError> {
-        match self.ask(Ask::Snapshot(scope)).await?.expect().await? {
+        match self.request(ProjectRequest::Snapshot(scope)).await?.expect().await? {
             Response::Snapshot(snapshot) => Ok(*snapshot),
-            _ => Err(out_of_turn()),
+            _ => Err(unexpected_response()),
         }
     }
 
@@ -107,14 +107,14 @@ impl Session {
         &self,
         plan_file: Option<&Path>,
     ) -> Result<(Project, StoredSettings), CommandError> {
-        let ask = Ask::Settings { plan_file: plan_file.map(Path::to_owned) };
-        match self.ask(ask).await?.expect().await? {
+        let ask = ProjectRequest::Settings { plan_file: plan_file.map(Path::to_owned) };
+        match self.request(ask).await?.expect().await? {
             Response::Settings { project, stored } => Ok((project, stored)),
-            _ => Err(out_of_turn()),
+            _ => Err(unexpected_response()),
         }
     }
 
-    /// What stands in for [`Self::stored_settings`] where no supervisor is to be started.
+    /// The defaults to use in place of [`Self::stored_settings`] without starting a supervisor.
     pub(crate) fn unregistered(&self) -> (Project, StoredSettings) {
         (Project::new(ProjectId::default(), self.checkout().to_owned()), StoredSettings::default())
     }
@@ -125,7 +125,7 @@ impl Session {
         let is_ceiling = |dir: &Path| std::env::split_paths(ceilings).any(|it| it == dir);
         let mut searched =
             self.dir.ancestors().take_while(|dir| *dir == self.dir || !is_ceiling(dir));
-        // Git passes over a `.git` that is no repository, such as an empty one.
+        // Git ignores a `.git` that is not a repository, such as an empty one.
         searched
             .find(|dir| dir.join(".git").is_file() || dir.join(".git/HEAD").exists())
             .unwrap_or(&self.dir)
@@ -137,9 +137,10 @@ impl Session {
         project: bool,
         table: Table,
     ) -> Result<(), CommandError> {
-        match self.ask(Ask::StoreSettings { project, table }).await?.expect().await? {
+        match self.request(ProjectRequest::StoreSettings { project, table }).await?.expect().await?
+        {
             Response::End => Ok(()),
-            _ => Err(out_of_turn()),
+            _ => Err(unexpected_response()),
         }
     }
 
@@ -155,7 +156,7 @@ impl Session {
         let path = self.dir.join(&name);
         let path = match path.canonicalize() {
             Ok(real) if real.is_file() => real,
-            // A plan outlives its file.
+            // The plan can still be named by its path after the file is deleted.
             Err(_) if name.contains(['/', '.']) => path,
             _ => return Some(name),
         };

@@ -50,20 +50,20 @@ impl Ui {
     }
 
     /// Writes `lines` to stderr, coloured and fitted if that is a terminal.
-    pub(crate) fn show_aside(&self, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
+    pub(crate) fn show_stderr(&self, lines: impl IntoIterator<Item = Line>) -> io::Result<()> {
         let terminal = !self.dumb && io::stderr().is_terminal();
         let width = terminal.then(|| size(terminal_size_of(io::stderr())).0);
         io::stderr().write_all(self.paint(lines, width, "\n").as_bytes())
     }
 
     /// Writes sentences to stdout.
-    pub(crate) fn tell(&self, text: impl AsRef<str>) -> io::Result<()> {
+    pub(crate) fn message(&self, text: impl AsRef<str>) -> io::Result<()> {
         self.show(Line::each(Tone::Plain, text.as_ref()))
     }
 
-    /// Writes sentences to stderr. A remark that nobody can read is no reason to stop.
-    pub(crate) fn remark(&self, text: impl AsRef<str>) {
-        let _ = self.show_aside(Line::each(Tone::Faint, text.as_ref()));
+    /// Writes a status message to stderr, ignoring write errors.
+    pub(crate) fn status(&self, text: impl AsRef<str>) {
+        let _ = self.show_stderr(Line::each(Tone::Faint, text.as_ref()));
     }
 
     /// Writes `bytes` to stdout untouched.
@@ -83,7 +83,7 @@ impl Ui {
         (!self.dumb && io::stdout().is_terminal()).then(|| size(terminal_size_of(io::stdout())))
     }
 
-    /// This moment on stdout.
+    /// The current time and the width of stdout.
     pub(crate) fn viewport(&self) -> Viewport {
         Viewport { now: ZonedDateTime::now(), width: self.viewport_width() }
     }
@@ -100,12 +100,14 @@ impl Ui {
         end: &str,
     ) -> String {
         let mut text = String::new();
-        let lines = lines.into_iter().map(|line| line.called(&self.name));
+        let lines = lines.into_iter().map(|line| line.with_program_name(&self.name));
         for line in lines.flat_map(|line| line.fitted(width.unwrap_or(usize::MAX))) {
             for span in line.spans() {
-                match rendition(span.tone).filter(|_| self.colour && width.is_some()) {
-                    Some(code) => text += &format!("\x1b[{code}m{}\x1b[0m", span.text),
-                    None => text += &span.text,
+                match sgr_code(span.tone) {
+                    Some(code) if self.colour && width.is_some() => {
+                        text += &format!("\x1b[{code}m{}\x1b[0m", span.text)
+                    }
+                    _ => text += &span.text,
                 }
             }
             text += end;
@@ -114,7 +116,7 @@ impl Ui {
     }
 
     fn plain(&self, text: &str) -> String {
-        advice::called(&safe::plain(text), &self.name) + "\n"
+        advice::with_program_name(&safe::plain(text), &self.name) + "\n"
     }
 }
 
@@ -124,8 +126,8 @@ fn size(reported: Option<(Width, Height)>) -> (usize, usize) {
     (usize::from(columns.max(2) - 1), rows.into())
 }
 
-/// Only the terminal's own palette, which its user has made readable on light or dark.
-fn rendition(tone: Tone) -> Option<u8> {
+/// The SGR code of a tone. Only the basic palette is used, which the user's theme keeps readable.
+fn sgr_code(tone: Tone) -> Option<u8> {
     match tone {
         Tone::Plain => None,
         Tone::Strong => Some(1),

@@ -1,4 +1,4 @@
-//! The questions that come before a retry, a kill and an import.
+//! The dialogs for a retry, a kill and an import.
 
 use std::path::{Path, PathBuf};
 
@@ -7,9 +7,9 @@ use ralph_model::{Action, Retry, TaskRef};
 use ralph_observe::{Line, Tone};
 
 use crate::Launch;
+use crate::context::beside;
 use crate::link::Import;
-use crate::look::{self, BODY, CODE, HEADING, Palette};
-use crate::scene::beside;
+use crate::style::{self, BODY, CODE, HEADING, Palette};
 
 pub(crate) enum Dialog {
     Retry { task: TaskRef, note: String, clean: bool },
@@ -17,13 +17,13 @@ pub(crate) enum Dialog {
     Import(ImportForm),
 }
 
-/// It stays open until the import has worked, so that a mistake can be read and mended.
+/// It stays open until the import succeeds, so that an error can be read and fixed.
 pub(crate) struct ImportForm {
     dir: String,
     file: String,
     starts: bool,
     pub(crate) is_busy: bool,
-    pub(crate) complaint: Vec<Line>,
+    pub(crate) error: Vec<Line>,
 }
 
 pub(crate) enum Reply {
@@ -39,11 +39,11 @@ impl Dialog {
 
     pub(crate) fn import(dir: &Path, file: &Path) -> Self {
         let [dir, file] = [dir, file].map(|path| path.display().to_string());
-        Self::Import(ImportForm { dir, file, starts: true, is_busy: false, complaint: Vec::new() })
+        Self::Import(ImportForm { dir, file, starts: true, is_busy: false, error: Vec::new() })
     }
 
     pub(crate) fn show(&mut self, ui: &Ui, launch: &Launch) -> Option<Reply> {
-        let frame = look::card(ui).fill(Palette::of(ui).side).inner_margin(20);
+        let frame = style::card(ui).fill(Palette::of(ui).side).inner_margin(20);
         let modal = Modal::new(Id::unique("dialog")).frame(frame).show(ui.ctx(), |ui| {
             ui.set_width(560.0);
             match self {
@@ -57,10 +57,10 @@ impl Dialog {
 }
 
 fn retry(ui: &mut Ui, task: &TaskRef, note: &mut String, clean: &mut bool) -> Option<Reply> {
-    look::row(ui, &Line::of(Tone::Strong, format!("Retry {}", task.task)), HEADING);
+    style::row(ui, &Line::of(Tone::Strong, format!("Retry {}", task.task)), HEADING);
     field(ui, "A note for the agent", TextEdit::multiline(note), true);
     ui.checkbox(clean, "Start without the last attempt's files");
-    answer(ui, look::primary(ui, "Retry"), true, || {
+    answer(ui, style::primary(ui, "Retry"), true, || {
         let mut retry = Retry::default();
         retry.note = Some(note.trim().to_owned()).filter(|note| !note.is_empty());
         retry.clean = *clean;
@@ -69,29 +69,33 @@ fn retry(ui: &mut Ui, task: &TaskRef, note: &mut String, clean: &mut bool) -> Op
 }
 
 fn kill(ui: &mut Ui, task: &TaskRef) -> Option<Reply> {
-    look::row(ui, &Line::of(Tone::Strong, format!("Kill {}?", task.task)), HEADING);
-    look::say(ui, &Line::plain("Its agent is stopped and it fails. You can retry it later."), BODY);
-    let button = look::primary(ui, "Kill").fill(Palette::of(ui).tone(Tone::Bad));
+    style::row(ui, &Line::of(Tone::Strong, format!("Kill {}?", task.task)), HEADING);
+    style::label(
+        ui,
+        &Line::plain("Its agent is stopped and it fails. You can retry it later."),
+        BODY,
+    );
+    let button = style::primary(ui, "Kill").fill(Palette::of(ui).tone(Tone::Bad));
     answer(ui, button, true, || Reply::Act(Action::Kill(task.clone())))
 }
 
 impl ImportForm {
     fn show(&mut self, ui: &mut Ui, launch: &Launch) -> Option<Reply> {
-        look::row(ui, &Line::of(Tone::Strong, "Import a plan"), HEADING);
+        style::row(ui, &Line::of(Tone::Strong, "Import a plan"), HEADING);
         field(ui, "Project folder", TextEdit::singleline(&mut self.dir), false);
         let file = TextEdit::singleline(&mut self.file).hint_text("plan.md, prd.json, tasks.yaml");
         field(ui, "Plan file", file, true);
         ui.checkbox(&mut self.starts, "Start it now");
-        if !self.complaint.is_empty() {
+        if !self.error.is_empty() {
             ScrollArea::vertical().max_height(240.0).show(ui, |ui| {
                 ui.spacing_mut().item_spacing.y = 1.0;
-                for line in &self.complaint {
-                    look::say(ui, line, CODE);
+                for line in &self.error {
+                    style::label(ui, line, CODE);
                 }
             });
         }
         let is_ready = !self.is_busy && !self.dir.trim().is_empty() && !self.file.trim().is_empty();
-        let button = look::primary(ui, if self.is_busy { "Importing…" } else { "Import" });
+        let button = style::primary(ui, if self.is_busy { "Importing…" } else { "Import" });
         answer(ui, button, is_ready, || {
             self.is_busy = true;
             let (dir, file) = (launch.dir.join(path(&self.dir, launch)), path(&self.file, launch));
@@ -109,12 +113,12 @@ fn path(typed: &str, launch: &Launch) -> PathBuf {
     }
 }
 
-/// The field that `leads` gets the keys when the dialog opens.
-fn field(ui: &mut Ui, label: &str, edit: TextEdit<'_>, leads: bool) {
+/// With `autofocus`, the field gets the keyboard when the dialog opens.
+fn field(ui: &mut Ui, label: &str, edit: TextEdit<'_>, autofocus: bool) {
     ui.add_space(4.0);
     let label = ui.label(label);
     let field = ui.add(edit.margin(6).desired_width(f32::INFINITY)).labelled_by(label.id);
-    if leads && ui.memory(|memory| memory.focused().is_none()) {
+    if autofocus && ui.memory(|memory| memory.focused().is_none()) {
         field.request_focus();
     }
 }

@@ -10,8 +10,8 @@ use ralph_model::{TaskId, TaskState};
 use ralph_observe::graph::{Cell, End, Graph, Link};
 use ralph_observe::{Line, PlanView, TaskView, Tone, Waits, detail, figures, marks};
 
-use crate::look::{self, BODY, Palette, SMALL};
-use crate::scene::Scene;
+use crate::context::DrawContext;
+use crate::style::{self, BODY, Palette, SMALL};
 
 const HEIGHT: f32 = 86.0;
 /// A box shrinks from the second width to the first before the graph has to scroll sideways.
@@ -39,11 +39,11 @@ impl Grid {
 /// Gives the task that was clicked.
 pub(crate) fn show<'a>(
     ui: &mut Ui,
-    scene: &Scene<'_>,
+    context: &DrawContext<'_>,
     plan: &'a PlanView,
     selected: Option<&TaskId>,
 ) -> Option<&'a TaskView> {
-    let (graph, waits) = (Graph::of(plan), Waits::of(scene.snapshot, plan, scene.now));
+    let (graph, waits) = (Graph::of(plan), Waits::of(context.snapshot, plan, context.now));
     let counts = vec2(graph.slots.max(1) as f32, graph.waves as f32);
     let room = ui.available_width();
     let size =
@@ -72,8 +72,8 @@ pub(crate) fn show<'a>(
         for (task, &cell) in plan.tasks.iter().zip(&graph.cells) {
             let rect = grid.rect(cell);
             if ui.is_rect_visible(rect) {
-                let news = detail::news(task, &waits).unwrap_or_default();
-                let lines = [Line::plain(&task.title), news, work(task, plan, scene)];
+                let status = detail::status_line(task, &waits).unwrap_or_default();
+                let lines = [Line::plain(&task.title), status, work(task, plan, context)];
                 if draw_task(ui, rect, task, &lines, selected == Some(&task.id)).clicked() {
                     clicked = Some(task);
                 }
@@ -83,11 +83,11 @@ pub(crate) fn show<'a>(
     clicked
 }
 
-fn work(task: &TaskView, plan: &PlanView, scene: &Scene<'_>) -> Line {
+fn work(task: &TaskView, plan: &PlanView, context: &DrawContext<'_>) -> Line {
     let figures = figures::dotted([
         task.provider.clone(),
         (task.attempts > 1).then(|| format!("×{}", task.attempts)),
-        figures::task_time(task, plan, scene.now),
+        figures::task_time(task, plan, context.now),
         figures::task_cost(task),
     ]);
     Line::of(Tone::Faint, figures)
@@ -154,7 +154,7 @@ fn draw_task(ui: &Ui, rect: Rect, task: &TaskView, lines: &[Line], is_selected: 
 
     let inner = rect.shrink2(vec2(10.0, 8.0));
     let fit = |line: &Line, font: FontId, width: f32| {
-        let mut job = look::job(ui, line, font);
+        let mut job = style::job(ui, line, font);
         job.wrap = TextWrapping::truncate_at_width(width);
         ui.painter().layout_job(job)
     };
@@ -162,14 +162,14 @@ fn draw_task(ui: &Ui, rect: Rect, task: &TaskView, lines: &[Line], is_selected: 
     let name = fit(&mark.on(&task.id), BODY, inner.width() - word.size().x - 6.0);
     ui.painter().galley(inner.right_top() + vec2(-word.size().x, 1.5), word, tone);
     ui.painter().galley(inner.min, name, tone);
-    let told = || lines.iter().filter(|line| !line.is_empty());
-    for (row, line) in told().enumerate() {
+    let shown = || lines.iter().filter(|line| !line.is_empty());
+    for (row, line) in shown().enumerate() {
         let place = inner.min + vec2(0.0, 22.0 + 16.5 * row as f32);
         ui.painter().galley(place, fit(line, SMALL, inner.width()), tone);
     }
     response.on_hover_cursor(CursorIcon::PointingHand).on_hover_ui(|ui| {
-        for line in told() {
-            look::say(ui, line, BODY);
+        for line in shown() {
+            style::label(ui, line, BODY);
         }
     })
 }

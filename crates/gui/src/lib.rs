@@ -1,16 +1,16 @@
-//! The desktop app: every project's plans as graphs, and the buttons that steer them.
+//! The desktop app: every project's plans as graphs, and the buttons that control them.
 //!
-//! [`App`] holds the picture, which only news from the supervisor changes. Each screen draws a part
-//! of it and leaves the user's wishes in a list, which the app carries out after the frame.
+//! [`App`] holds the snapshots, which only events from the supervisor change. Each screen draws a
+//! part of them and queues the user's commands, which the app runs after the frame.
 
 mod app;
+mod context;
 mod dialog;
 mod graph;
 mod link;
-mod look;
 mod plan;
 mod project;
-mod scene;
+mod style;
 mod task;
 mod text;
 
@@ -59,9 +59,9 @@ pub fn open(launch: Launch) -> Result<(), NoWindow> {
 }
 
 impl eframe::App for App {
-    /// Runs while the window is hidden too, so that news does not pile up.
+    /// Runs while the window is hidden too, so that events do not pile up.
     fn logic(&mut self, _: &egui::Context, _: &mut eframe::Frame) {
-        self.listen();
+        self.handle_events();
     }
 
     fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {

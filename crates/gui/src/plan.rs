@@ -6,12 +6,12 @@ use ralph_observe::{
     Line, PlanView, TaskTable, TaskView, Tone, Viewport, advice, detail, marks, pages, rounds,
 };
 
-use crate::look::{self, BODY, CODE, HEADING};
-use crate::scene::{Scene, Wish, beside};
+use crate::context::{DrawContext, UiCommand, beside};
+use crate::style::{self, BODY, CODE, HEADING};
 use crate::{graph, task, text};
 
 /// A larger plan opens as a list, as its graph is too large to take in.
-const MOST_DRAWN: usize = 200;
+const MAX_GRAPH_TASKS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Tab {
@@ -35,28 +35,28 @@ impl Plan {
     pub(crate) fn show(
         &mut self,
         ui: &mut Ui,
-        scene: &mut Scene<'_>,
+        context: &mut DrawContext<'_>,
         plan: &PlanView,
         selected: Option<&TaskId>,
     ) {
         let title = Line::of(Tone::Strong, &plan.title);
-        beside(ui, |ui| scene.plan_buttons(ui, plan), |ui| look::row(ui, &title, HEADING));
+        beside(ui, |ui| context.plan_buttons(ui, plan), |ui| style::row(ui, &title, HEADING));
         let mark = marks::of_plan(plan);
         let state = Line::of(mark.tone, format!("{} {}   ", mark.symbol, mark.word));
-        look::say(ui, &state.then(pages::totals(plan, scene.now)), BODY);
-        look::progress(ui, plan);
+        style::label(ui, &state.then(pages::totals(plan, context.now)), BODY);
+        style::progress(ui, plan);
         ScrollArea::vertical().id_salt("calls").max_height(ui.available_height() / 3.0).show(
             ui,
             |ui| {
-                scene.say(ui, pages::standing(plan));
-                scene.say(ui, rounds::account(plan));
-                scene.outages(ui);
-                scene.calls(ui, plan);
+                context.show_lines(ui, pages::state_message(plan));
+                context.show_lines(ui, rounds::summary(plan));
+                context.outages(ui);
+                context.attention_rows(ui, plan);
             },
         );
         ui.separator();
 
-        let fitting = if plan.tasks.len() > MOST_DRAWN { Tab::List } else { Tab::Graph };
+        let fitting = if plan.tasks.len() > MAX_GRAPH_TASKS { Tab::List } else { Tab::Graph };
         let shown = self.tab.unwrap_or(fitting);
         ui.horizontal(|ui| {
             for (tab, name) in [(Tab::Graph, "Graph"), (Tab::List, "List"), (Tab::About, "About")] {
@@ -70,18 +70,20 @@ impl Plan {
             }
         });
         let clicked = match shown {
-            Tab::Graph => graph::show(ui, scene, plan, selected),
-            Tab::List => self.list(ui, scene, plan, selected),
-            Tab::About => return about(ui, scene, plan),
+            Tab::Graph => graph::show(ui, context, plan, selected),
+            Tab::List => self.list(ui, context, plan, selected),
+            Tab::About => return about(ui, context, plan),
         };
-        scene.wishes.extend(clicked.map(|it| Wish::Open(plan.slug.clone(), Some(it.id.clone()))));
+        context
+            .commands
+            .extend(clicked.map(|it| UiCommand::Open(plan.slug.clone(), Some(it.id.clone()))));
     }
 
     /// Gives the task that was clicked.
     fn list<'a>(
         &self,
         ui: &mut Ui,
-        scene: &Scene<'_>,
+        context: &DrawContext<'_>,
         plan: &'a PlanView,
         selected: Option<&TaskId>,
     ) -> Option<&'a TaskView> {
@@ -94,8 +96,8 @@ impl Plan {
         };
         let tasks: Vec<_> = plan.tasks.iter().filter(is_found).collect();
         let width = Some(text::columns(ui).saturating_sub(5));
-        let view = Viewport { now: scene.now.clone(), width };
-        let table = TaskTable::new(scene.snapshot, plan, tasks.iter().copied(), &view);
+        let view = Viewport { now: context.now.clone(), width };
+        let table = TaskTable::new(context.snapshot, plan, tasks.iter().copied(), &view);
 
         let mut clicked = None;
         ui.spacing_mut().interact_size.y = 24.0;
@@ -103,7 +105,7 @@ impl Plan {
         let area = ScrollArea::vertical().id_salt("list").auto_shrink(false);
         area.show_rows(ui, ui.spacing().interact_size.y, tasks.len(), |ui, rows| {
             for &task in &tasks[rows] {
-                if look::choice(ui, selected == Some(&task.id), &table.row(task), CODE).clicked() {
+                if style::choice(ui, selected == Some(&task.id), &table.row(task), CODE).clicked() {
                     clicked = Some(task);
                 }
             }
@@ -112,10 +114,11 @@ impl Plan {
     }
 }
 
-fn about(ui: &mut Ui, scene: &Scene<'_>, plan: &PlanView) {
+fn about(ui: &mut Ui, context: &DrawContext<'_>, plan: &PlanView) {
     ScrollArea::vertical().id_salt("about").auto_shrink(false).show(ui, |ui| {
-        task::facts(ui, scene, &detail::of_plan(plan, scene.now));
-        scene.say(ui, plan.review.iter().flat_map(|it| detail::verdict("final review", it)));
-        scene.say(ui, advice::remarks(plan));
+        task::facts(ui, context, &detail::of_plan(plan, context.now));
+        context
+            .show_lines(ui, plan.review.iter().flat_map(|it| detail::verdict("final review", it)));
+        context.show_lines(ui, advice::remarks(plan));
     });
 }

@@ -5,9 +5,9 @@ use ralph_model::{LogQuery, TaskId, TaskRef};
 use ralph_observe::detail::{self, Facts};
 use ralph_observe::{Line, PlanView, TaskView, Tone, Waits, marks};
 
+use crate::context::{DrawContext, UiCommand, beside};
 use crate::link::{FeedId, Link};
-use crate::look::{self, BODY, CODE, HEADING, SMALL};
-use crate::scene::{Scene, Wish, beside};
+use crate::style::{self, BODY, CODE, HEADING, SMALL};
 use crate::text::{Source, Text};
 
 const LABEL_WIDTH: f32 = 78.0;
@@ -41,29 +41,30 @@ impl Task {
     pub(crate) fn show(
         &mut self,
         ui: &mut Ui,
-        scene: &mut Scene<'_>,
+        context: &mut DrawContext<'_>,
         link: &mut Link,
         (plan, task): (&PlanView, &TaskView),
     ) {
         let mark = marks::of_task(task);
         let buttons = |ui: &mut Ui| {
             if ui.button("Close").clicked() {
-                scene.wishes.push(Wish::Open(plan.slug.clone(), None));
+                context.commands.push(UiCommand::Open(plan.slug.clone(), None));
             }
-            scene.task_buttons(ui, plan, task);
+            context.task_buttons(ui, plan, task);
         };
-        beside(ui, buttons, |ui| look::row(ui, &mark.on(&task.id), HEADING));
-        scene.say(ui, [mark.label().with(Tone::Plain, "   ").with(Tone::Plain, &task.title)]);
+        beside(ui, buttons, |ui| style::row(ui, &mark.on(&task.id), HEADING));
+        context
+            .show_lines(ui, [mark.label().with(Tone::Plain, "   ").with(Tone::Plain, &task.title)]);
         ui.separator();
 
         let name = TaskRef::new(task.id.as_str(), Some(plan.slug.clone()));
         let source = match self.tabs(ui, task) {
             Tab::Details => {
                 self.text = None;
-                return details(ui, scene, plan, task);
+                return details(ui, context, plan, task);
             }
             _ if task.attempts == 0 => {
-                return scene.say(ui, [Line::of(Tone::Faint, "It has had no attempt.")]);
+                return context.show_lines(ui, [Line::of(Tone::Faint, "It has had no attempt.")]);
             }
             Tab::Transcript => {
                 let (attempt, mut query) =
@@ -76,8 +77,8 @@ impl Task {
             Tab::Diff => Source::Diff { task: name, attempts: task.attempts, state: task.state },
         };
         self.text.take_if(|text| text.source != source);
-        let root = &scene.snapshot.project.root;
-        self.text.get_or_insert_with(|| Text::fetch(link, root, source)).show(ui, scene.name);
+        let root = &context.snapshot.project.root;
+        self.text.get_or_insert_with(|| Text::fetch(link, root, source)).show(ui, context.name);
     }
 
     /// A task at work opens on its transcript.
@@ -101,21 +102,21 @@ impl Task {
     }
 }
 
-fn details(ui: &mut Ui, scene: &Scene<'_>, plan: &PlanView, task: &TaskView) {
-    let waits = Waits::of(scene.snapshot, plan, scene.now);
+fn details(ui: &mut Ui, context: &DrawContext<'_>, plan: &PlanView, task: &TaskView) {
+    let waits = Waits::of(context.snapshot, plan, context.now);
     ScrollArea::vertical().id_salt(("details", &task.id)).auto_shrink(false).show(ui, |ui| {
-        facts(ui, scene, &detail::of_task(task, plan, &waits, scene.now));
+        facts(ui, context, &detail::of_task(task, plan, &waits, context.now));
         let card = |ui: &mut Ui, heading: Option<Line>, lines: Vec<Line>, output: Vec<Line>| {
-            look::card(ui).show(ui, |ui| {
+            style::card(ui).show(ui, |ui| {
                 ui.take_available_width();
                 if let Some(heading) = heading {
-                    look::say(ui, &heading, SMALL);
+                    style::label(ui, &heading, SMALL);
                 }
-                scene.say(ui, lines);
+                context.show_lines(ui, lines);
                 ui.spacing_mut().item_spacing.y = 0.0;
                 ScrollArea::horizontal().id_salt(ui.next_auto_id()).show(ui, |ui| {
                     for line in output {
-                        ui.add(Label::new(look::job(ui, &line, CODE)).extend());
+                        ui.add(Label::new(style::job(ui, &line, CODE)).extend());
                     }
                 });
             });
@@ -125,7 +126,7 @@ fn details(ui: &mut Ui, scene: &Scene<'_>, plan: &PlanView, task: &TaskView) {
             card(ui, None, vec![detail::cause(failure)], output(failure));
         }
         for (index, attempt) in task.history.iter().enumerate().rev() {
-            let heading = detail::attempt_heading(index + 1, attempt, plan, scene.now);
+            let heading = detail::attempt_heading(index + 1, attempt, plan, context.now);
             let output = attempt.failure.iter().flat_map(output).collect();
             card(ui, Some(heading), detail::attempt_results(attempt), output);
         }
@@ -133,14 +134,14 @@ fn details(ui: &mut Ui, scene: &Scene<'_>, plan: &PlanView, task: &TaskView) {
 }
 
 /// Labels on the left, values on the right.
-pub(crate) fn facts(ui: &mut Ui, scene: &Scene<'_>, facts: &Facts) {
+pub(crate) fn facts(ui: &mut Ui, context: &DrawContext<'_>, facts: &Facts) {
     for same in facts.0.chunk_by(|a, b| a.0 == b.0) {
         ui.horizontal_top(|ui| {
-            let label = Label::new(look::job(ui, &Line::of(Tone::Faint, same[0].0), BODY));
+            let label = Label::new(style::job(ui, &Line::of(Tone::Faint, same[0].0), BODY));
             let used = ui.add(label).rect.width();
             ui.add_space((LABEL_WIDTH - used).max(0.0));
             let values = same.iter().flat_map(|(_, value)| Line::each(Tone::Plain, value));
-            ui.vertical(|ui| scene.say(ui, values));
+            ui.vertical(|ui| context.show_lines(ui, values));
         });
     }
     ui.add_space(4.0);

@@ -1,15 +1,15 @@
-//! A transcript or a diff: fetched, held within bounds, and shown.
+//! Fetching and showing a transcript or a diff, in bounded memory.
 
 use std::path::Path;
 
 use egui::{Label, ScrollArea, Ui};
-use ralph_ipc::Ask;
+use ralph_ipc::ProjectRequest;
 use ralph_model::{LogQuery, Refusal, TaskRef, TaskState};
 use ralph_observe::safe::Filter;
 use ralph_observe::{Line, Tone, marks};
 
 use crate::link::{Feed, FeedId, Link};
-use crate::look::{self, CODE, Palette};
+use crate::style::{self, CODE, Palette};
 
 /// A transcript keeps its end, between this many bytes and twice as many.
 const TRANSCRIPT_BYTES: usize = 128 << 10;
@@ -38,8 +38,8 @@ pub(crate) struct Text {
 impl Text {
     pub(crate) fn fetch(link: &mut Link, root: &Path, source: Source) -> Self {
         let ask = match &source {
-            Source::Log(query) => Ask::Logs(query.clone()),
-            Source::Diff { task, .. } => Ask::Diff(task.clone()),
+            Source::Log(query) => ProjectRequest::Logs(query.clone()),
+            Source::Diff { task, .. } => ProjectRequest::Diff(task.clone()),
         };
         let (id, _feed) = link.fetch(root.to_owned(), ask);
         Self { id, source, _feed, bytes: None, is_cut: false, refusal: None, rows: None }
@@ -64,7 +64,7 @@ impl Text {
 
     fn lines(&self, name: &str) -> Vec<Line> {
         let Some(bytes) = &self.bytes else { return Vec::new() };
-        let note = |words| Line::of(Tone::Faint, words).called(name);
+        let note = |words| Line::of(Tone::Faint, words).with_program_name(name);
         let cut = |words| self.is_cut.then(|| note(words));
         let mut lines = Vec::new();
         if let Source::Log(_) = self.source {
@@ -81,7 +81,7 @@ impl Text {
     }
 
     pub(crate) fn show(&mut self, ui: &mut Ui, name: &str) {
-        look::card(ui).fill(Palette::of(ui).page).show(ui, |ui| {
+        style::card(ui).fill(Palette::of(ui).page).show(ui, |ui| {
             let width = columns(ui).saturating_sub(1).max(20);
             let rows = self.rows.take().filter(|(columns, _)| *columns == width);
             let fold = || self.lines(name).into_iter().flat_map(|it| it.folded(width)).collect();
@@ -94,7 +94,7 @@ impl Text {
             area.show_rows(ui, height, rows.len(), |ui, shown| {
                 for row in &rows[shown] {
                     let top = ui.cursor().top();
-                    ui.add(Label::new(look::job(ui, row, CODE)).truncate());
+                    ui.add(Label::new(style::job(ui, row, CODE)).truncate());
                     ui.add_space(top + height - ui.cursor().top());
                 }
             });

@@ -7,11 +7,11 @@ use std::time::Duration;
 use interprocess::local_socket::tokio::Stream;
 use ralph_model::Refusal;
 
-use crate::wire::{self, HELLO_LIMIT, REQUEST_LIMIT, RESPONSE_LIMIT, Wire};
+use crate::wire::{self, MAX_HELLO_BYTES, MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES, Wire};
 use crate::{Hello, PROTOCOL, Request, Response, StateDir, VERSION, WireError, socket};
 
-/// A supervisor that is starting or stopping leaves its callers waiting while old workers end.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+/// Long, because a supervisor that is starting or stopping waits for old workers to exit.
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 const HOW_TO_START: &str = if cfg!(windows) {
     "`radioactive_ralph --supervisor`, in another terminal"
@@ -34,7 +34,7 @@ pub enum ConnectError {
     /// The supervisor speaks another protocol.
     #[error(
         "the supervisor is version {} (protocol {}), and this is version {VERSION} (protocol \
-         {PROTOCOL}); {}", peer.version, peer.protocol, mend(peer)
+         {PROTOCOL}); {}", peer.version, peer.protocol, version_hint(peer)
     )]
     OtherVersion { peer: Hello },
     /// The socket belongs to someone else.
@@ -43,7 +43,7 @@ pub enum ConnectError {
          own", dir.display()
     )]
     OtherUser { dir: PathBuf },
-    /// Something listens, but does not greet.
+    /// Something listens, but sends no `Hello`.
     #[error("the supervisor does not answer; {}", how_to_end(*pid))]
     Unresponsive { pid: Option<u32> },
     /// The socket cannot be used.
@@ -51,7 +51,11 @@ pub enum ConnectError {
         "cannot reach a supervisor in {}: {cause}; mend that directory, or set RALPH_STATE_DIR to \
          another", dir.display()
     )]
-    Unreachable { dir: PathBuf, cause: io::Error },
+    Unreachable {
+        dir: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
 }
 
 impl From<ConnectError> for Refusal {
@@ -60,7 +64,7 @@ impl From<ConnectError> for Refusal {
     }
 }
 
-fn mend(peer: &Hello) -> &'static str {
+fn version_hint(peer: &Hello) -> &'static str {
     if peer.is_older() {
         "run `radioactive_ralph service restart`, and active plans carry on"
     } else {
@@ -99,7 +103,8 @@ impl Connection {
             return Err(ConnectError::OtherUser { dir: dir() });
         }
         let mut wire = Wire::new(stream);
-        match tokio::time::timeout(PATIENCE, wire.read(HELLO_LIMIT, wire::decode)).await {
+        match tokio::time::timeout(CONNECT_TIMEOUT, wire.read(MAX_HELLO_BYTES, wire::decode)).await
+        {
             Ok(Ok(Some(peer))) => Ok(Self { wire, peer }),
             Ok(Ok(None)) => Err(ConnectError::NotRunning),
             Ok(Err(error)) => Err(failed(io::Error::other(error))),
@@ -112,10 +117,10 @@ impl Connection {
         &self.peer
     }
 
-    /// Sends the request. If the supervisor has hung up, [`receive`](Self::receive) tells, after
-    /// any reason that it gave.
+    /// Sends the request. A disconnect is not an error here: [`receive`](Self::receive) reports it,
+    /// after any refusal that the supervisor sent.
     pub async fn send(&mut self, request: &Request) -> Result<(), WireError> {
-        match self.wire.write(&wire::encode(request, REQUEST_LIMIT)?).await {
+        match self.wire.write(&wire::encode(request, MAX_REQUEST_BYTES)?).await {
             Err(error) if !wire::is_hang_up(&error) => Err(error.into()),
             _ => Ok(()),
         }
@@ -123,6 +128,6 @@ impl Connection {
 
     /// The next frame of the answer, or `None` if the supervisor has hung up. Cancel-safe.
     pub async fn receive(&mut self) -> Result<Option<Response>, WireError> {
-        self.wire.read(RESPONSE_LIMIT, wire::decode_response).await
+        self.wire.read(MAX_RESPONSE_BYTES, wire::decode_response).await
     }
 }

@@ -1,14 +1,14 @@
-//! The supervisor's first words on every connection.
+//! The message that the supervisor sends first on every connection.
 
 use serde::{Deserialize, Serialize};
 
-/// Rises whenever a message changes so that the other side would misread it.
+/// Incremented whenever a message changes so that the other side would misread it.
 pub const PROTOCOL: u32 = 1;
 
 /// The version of this program.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Who is answering. Every version reads every other's, so these fields never change.
+/// Identifies the supervisor. All versions must be able to read it, so these fields never change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hello {
     /// Its [`PROTOCOL`].

@@ -10,18 +10,22 @@ use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-use crate::connection::{PATIENCE, how_to_end};
+use crate::connection::{CONNECT_TIMEOUT, how_to_end};
 use crate::{ConnectError, Connection, Request, Response, StateDir, WireError};
 
-const LONGEST_REASON: u64 = 16 << 10;
+const MAX_STDERR_BYTES: u64 = 16 << 10;
 
 /// Why no supervisor came up.
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     /// The program could not be run.
     #[error("cannot run {}: {cause}", program.display())]
-    Spawn { program: PathBuf, cause: io::Error },
-    /// It ended, for this reason.
+    Spawn {
+        program: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
+    /// It exited, with this message.
     #[error("the supervisor did not start: {0}")]
     Ended(String),
     /// It neither answered nor ended.
@@ -32,7 +36,7 @@ pub enum StartError {
     Connect(#[from] ConnectError),
 }
 
-/// Why a supervisor is still there.
+/// Why a supervisor could not be stopped.
 #[derive(Debug, thiserror::Error)]
 pub enum StopError {
     /// It will not stop for this caller.
@@ -44,7 +48,7 @@ pub enum StopError {
     /// It cannot be reached.
     #[error(transparent)]
     Connect(#[from] ConnectError),
-    /// The conversation failed.
+    /// Sending the request or reading the response failed.
     #[error(transparent)]
     Wire(#[from] WireError),
 }
@@ -78,7 +82,7 @@ pub async fn start_supervisor(
             if let Some(connection) = running(Connection::open(state).await)? {
                 return Ok(connection);
             }
-            // Only after a lost race, in the instant when the winner has the lock but no socket.
+            // We only retry after losing a race, while the winner has the lock but no socket yet.
             if !pause.is_zero() {
                 sleep(pause).await;
             }
@@ -87,11 +91,11 @@ pub async fn start_supervisor(
         }
     };
     let timed_out = |_| Err(StartError::TimedOut { log: state.log_file() });
-    timeout(2 * PATIENCE, start).await.unwrap_or_else(timed_out)
+    timeout(2 * CONNECT_TIMEOUT, start).await.unwrap_or_else(timed_out)
 }
 
-/// Runs a supervisor until it lets go of its stderr. It does so in silence when it is ready or has
-/// found another in its place, and otherwise says what went wrong.
+/// Starts a supervisor and reads its stderr until that closes. It prints nothing if it is ready or
+/// another one is running, and otherwise prints its error.
 async fn launch(program: &Path, state: &StateDir, env: &Environment) -> Result<(), StartError> {
     if cfg!(windows) {
         // It runs only in the foreground there, and this error says how.
@@ -113,9 +117,9 @@ async fn launch(program: &Path, state: &StateDir, env: &Environment) -> Result<(
         .stderr(Stdio::piped())
         .spawn()
         .map_err(failed)?;
-    let mut said = Vec::new();
+    let mut stderr_bytes = Vec::new();
     if let Some(stderr) = child.stderr.take() {
-        stderr.take(LONGEST_REASON).read_to_end(&mut said).await.map_err(failed)?;
+        stderr.take(MAX_STDERR_BYTES).read_to_end(&mut stderr_bytes).await.map_err(failed)?;
     }
     if running(Connection::open(state).await)?.is_some() {
         // Reaps it, should it end while this process lives.
@@ -123,7 +127,7 @@ async fn launch(program: &Path, state: &StateDir, env: &Environment) -> Result<(
         return Ok(());
     }
     let status = child.wait().await.map_err(failed)?;
-    match String::from_utf8_lossy(&said).trim() {
+    match String::from_utf8_lossy(&stderr_bytes).trim() {
         _ if status.success() => Ok(()),
         "" => Err(StartError::Ended(format!("{status}; see {}", state.log_file().display()))),
         reason => Err(StartError::Ended(reason.to_owned())),
@@ -139,7 +143,7 @@ pub async fn stop_supervisor(state: &StateDir, pause: bool) -> Result<bool, Stop
     let pid = connection.peer().pid;
     let stop = async {
         connection.send(&Request::Shutdown { pause }).await?;
-        // It keeps this connection open for as long as it lives.
+        // The supervisor keeps this connection open until it exits.
         while let Some(response) = connection.receive().await? {
             if let Response::Refused(refusal) = response {
                 return Err(StopError::Refused(refusal));
@@ -147,7 +151,7 @@ pub async fn stop_supervisor(state: &StateDir, pause: bool) -> Result<bool, Stop
         }
         Ok(true)
     };
-    timeout(2 * PATIENCE, stop).await.unwrap_or(Err(StopError::TimedOut { pid }))
+    timeout(2 * CONNECT_TIMEOUT, stop).await.unwrap_or(Err(StopError::TimedOut { pid }))
 }
 
 fn running(opened: Result<Connection, ConnectError>) -> Result<Option<Connection>, ConnectError> {

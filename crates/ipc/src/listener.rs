@@ -8,7 +8,7 @@ use interprocess::local_socket::tokio::prelude::*;
 use interprocess::local_socket::tokio::{Listener as SocketListener, Stream};
 use tokio::sync::Semaphore;
 
-use crate::wire::{self, HELLO_LIMIT, REQUEST_LIMIT, Wire};
+use crate::wire::{self, MAX_HELLO_BYTES, MAX_REQUEST_BYTES, Wire};
 use crate::{Hello, Request, Response, StateDir, WireError, socket};
 
 /// Requests above this size are read a few at a time, so that many callers cannot fill the memory.
@@ -18,23 +18,23 @@ const LARGE_REQUESTS_AT_ONCE: usize = 2;
 /// The socket of a state directory. Dropping it leaves the file.
 pub struct Listener {
     socket: SocketListener,
-    _claim: socket::Claim,
+    _guard: socket::ListenerGuard,
     large_requests: Arc<Semaphore>,
 }
 
 impl Listener {
-    /// Listens in `state`, in place of any socket there: hold the directory's lock first.
+    /// Listens in `state`, replacing any socket there. Take the directory's lock first.
     pub fn bind(state: &StateDir) -> io::Result<Self> {
         match fs::remove_file(state.socket_file()) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}
         }
-        let (socket, _claim) = socket::listen(state)?;
+        let (socket, _guard) = socket::listen(state)?;
         let large_requests = Arc::new(Semaphore::new(LARGE_REQUESTS_AT_ONCE));
-        Ok(Self { socket, _claim, large_requests })
+        Ok(Self { socket, _guard, large_requests })
     }
 
-    /// The next caller who is this process's own user. Others are hung up on. Cancel-safe.
+    /// The next caller that runs as this process's user. Others are disconnected. Cancel-safe.
     pub async fn accept(&self) -> io::Result<Caller> {
         loop {
             let stream = self.socket.accept().await?;
@@ -59,17 +59,17 @@ impl Caller {
         self.pid
     }
 
-    /// Opens the conversation.
+    /// Sends the greeting.
     pub async fn greet(&mut self, hello: &Hello) -> Result<(), WireError> {
-        Ok(self.wire.write(&wire::encode(hello, HELLO_LIMIT)?).await?)
+        Ok(self.wire.write(&wire::encode(hello, MAX_HELLO_BYTES)?).await?)
     }
 
     /// The caller's request, or `None` if it only came for the greeting.
     pub async fn request(&mut self) -> Result<Option<Request>, WireError> {
-        let Some(length) = self.wire.announced(REQUEST_LIMIT).await? else { return Ok(None) };
-        let _turn =
+        let Some(length) = self.wire.next_length(MAX_REQUEST_BYTES).await? else { return Ok(None) };
+        let _permit =
             if length > LARGE_REQUEST { self.large_requests.acquire().await.ok() } else { None };
-        self.wire.read(REQUEST_LIMIT, wire::decode).await
+        self.wire.read(MAX_REQUEST_BYTES, wire::decode).await
     }
 
     /// Sends one frame of the answer, and waits while the caller does not read.

@@ -19,13 +19,13 @@ pub enum Request {
     /// or [`Response::Refused`]. All three are spelled alike in every version of the protocol.
     Shutdown { pause: bool },
     /// Something about the project that holds `dir`, asked by a client whose variables are `env`.
-    Project { dir: PathBuf, env: Environment, ask: Ask },
+    Project { dir: PathBuf, env: Environment, ask: ProjectRequest },
 }
 
 /// A request about one project.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ask {
+pub enum ProjectRequest {
     /// Registers the project. Answered by [`Response::Settings`], with the earlier flags of the
     /// plan at the absolute path `plan_file`.
     Settings { plan_file: Option<PathBuf> },
@@ -39,9 +39,9 @@ pub enum Ask {
     Act(Action),
     /// Answered by [`Response::Snapshot`].
     Snapshot(Scope),
-    /// Answered by [`Response::Update`]s without end, the first of them a snapshot of `scope`.
-    /// Later ones concern any plan of the project. With `lend_environment`, the plan in scope
-    /// takes this client's variables if a restart has left it without.
+    /// Answered by an endless stream of [`Response::Update`]s, starting with a snapshot of `scope`.
+    /// Later ones concern any plan of the project. With `lend_environment`, the plan in scope takes
+    /// this client's variables if it lost its own in a restart.
     Follow { scope: Scope, lend_environment: bool },
     /// Answered by the last `backlog` [`Response::Event`]s, then by new ones without a gap if
     /// `follow`, else by [`Response::End`].
@@ -54,7 +54,7 @@ pub enum Ask {
     Draft(Box<Draft>),
 }
 
-/// One frame of an answer. [`Response::Refused`] may stand for any other, and ends the answer.
+/// One frame of an answer. [`Response::Refused`] may replace any other, and ends the answer.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Response {
@@ -70,7 +70,7 @@ pub enum Response {
     Snapshot(Box<Snapshot>),
     Update(Update),
     Event(Event),
-    /// Travels as it is, and not as JSON.
+    /// Sent as raw bytes, not as JSON.
     #[serde(skip)]
     Bytes(Vec<u8>),
     Drafted(String),

@@ -1,4 +1,4 @@
-//! Where a supervisor and its clients meet.
+//! The state directory, in which clients find the supervisor.
 
 use std::path::{Path, PathBuf};
 
@@ -30,7 +30,7 @@ impl StateDir {
         if let Some(path) = env.get(Self::VARIABLE) {
             return Ok(Self::at(path));
         }
-        // The XDG specification has relative paths ignored.
+        // The XDG specification says to ignore relative paths.
         let xdg = env.get("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let base = xdg.or_else(|| Some(Path::new(env.get("HOME")?).join(".local/state")));
         Ok(Self::at(base.ok_or(NoStateDir)?.join("radioactive-ralph")))

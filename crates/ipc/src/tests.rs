@@ -29,7 +29,7 @@ async fn pair(state: &StateDir) -> (Connection, Caller) {
 
 fn request_holding(text: String) -> Request {
     let table = Table::from_iter([("text".to_owned(), text.into())]);
-    let ask = Ask::StoreSettings { project: false, table };
+    let ask = ProjectRequest::StoreSettings { project: false, table };
     Request::Project { dir: "/".into(), env: Environment::default(), ask }
 }
 
@@ -101,7 +101,9 @@ async fn eight_mebibytes_of_escapes_arrive_whole() {
     let request = request_holding(text.clone());
     let (sent, received) = tokio::join!(client.send(&request), caller.request());
     sent.unwrap();
-    let Ok(Some(Request::Project { ask: Ask::StoreSettings { table, .. }, .. })) = received else {
+    let Ok(Some(Request::Project { ask: ProjectRequest::StoreSettings { table, .. }, .. })) =
+        received
+    else {
         panic!("another request arrived");
     };
     assert!(table["text"] == text);

@@ -8,29 +8,29 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::Response;
 
-pub(crate) const HELLO_LIMIT: usize = 64 << 10;
+pub(crate) const MAX_HELLO_BYTES: usize = 64 << 10;
 /// Room for a plan of 8 MiB, even if JSON must escape all of it.
-pub(crate) const REQUEST_LIMIT: usize = 64 << 20;
-pub(crate) const RESPONSE_LIMIT: usize = 512 << 20;
+pub(crate) const MAX_REQUEST_BYTES: usize = 64 << 20;
+pub(crate) const MAX_RESPONSE_BYTES: usize = 512 << 20;
 
 const HEADER: usize = size_of::<u32>();
 /// Opens a frame of raw bytes. No JSON text starts with it.
 const RAW: u8 = 0;
 const READ_SIZE: usize = 16 << 10;
 
-/// Why a message did not get across.
+/// Why a message could not be sent or received.
 #[derive(Debug, thiserror::Error)]
 pub enum WireError {
     /// The socket failed.
     #[error("the connection to the supervisor failed: {0}")]
     Io(#[from] io::Error),
-    /// The message is past the protocol's bound.
+    /// The message exceeds the protocol's size limit.
     #[error("a message of {length} bytes is more than the {limit} that the protocol allows")]
     TooLarge { length: usize, limit: usize },
     /// The message has no JSON form, as with a path that is not UTF-8.
     #[error("the message cannot be sent: {0}")]
-    Unwritable(serde_json::Error),
-    /// The bytes are no message of this version. They may hold secrets, so they are not quoted.
+    Unwritable(#[source] serde_json::Error),
+    /// The bytes are not a message of this version. They may hold secrets, so they are not quoted.
     #[error("a message cannot be read from byte {0} on")]
     Unreadable(usize),
 }
@@ -38,7 +38,7 @@ pub enum WireError {
 /// A stream, cut into frames.
 pub(crate) struct Wire<S> {
     stream: S,
-    /// Grows with the bytes that have come, never with the length that was announced.
+    /// Grows with the bytes received, never with the length in the header.
     received: Vec<u8>,
 }
 
@@ -52,10 +52,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
     }
 
     /// The length of the next frame, or `None` if the other side has hung up. Cancel-safe.
-    pub async fn announced(&mut self, limit: usize) -> Result<Option<usize>, WireError> {
+    pub async fn next_length(&mut self, limit: usize) -> Result<Option<usize>, WireError> {
         loop {
             if let Some(header) = self.received.first_chunk() {
-                return within(u32::from_be_bytes(*header) as usize, limit).map(Some);
+                return check_length(u32::from_be_bytes(*header) as usize, limit).map(Some);
             }
             if !self.fill().await? {
                 return Ok(None);
@@ -69,7 +69,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
         limit: usize,
         decode: fn(&[u8]) -> Result<T, WireError>,
     ) -> Result<Option<T>, WireError> {
-        let Some(length) = self.announced(limit).await? else { return Ok(None) };
+        let Some(length) = self.next_length(limit).await? else { return Ok(None) };
         let end = HEADER + length;
         while self.received.len() < end {
             if !self.fill().await? {
@@ -110,13 +110,15 @@ pub(crate) fn is_hang_up(error: &io::Error) -> bool {
 pub(crate) fn encode(message: &impl Serialize, limit: usize) -> Result<Vec<u8>, WireError> {
     let mut frame = vec![0; HEADER];
     serde_json::to_writer(&mut frame, message).map_err(WireError::Unwritable)?;
-    seal(frame, limit)
+    write_header(frame, limit)
 }
 
 pub(crate) fn encode_response(response: &Response) -> Result<Vec<u8>, WireError> {
     match response {
-        Response::Bytes(bytes) => seal([&[0; HEADER][..], &[RAW], bytes].concat(), RESPONSE_LIMIT),
-        other => encode(other, RESPONSE_LIMIT),
+        Response::Bytes(bytes) => {
+            write_header([&[0; HEADER][..], &[RAW], bytes].concat(), MAX_RESPONSE_BYTES)
+        }
+        other => encode(other, MAX_RESPONSE_BYTES),
     }
 }
 
@@ -131,14 +133,14 @@ pub(crate) fn decode_response(content: &[u8]) -> Result<Response, WireError> {
     }
 }
 
-/// Writes the length into the room that was left for it.
-fn seal(mut frame: Vec<u8>, limit: usize) -> Result<Vec<u8>, WireError> {
-    let length = within(frame.len() - HEADER, limit)? as u32;
+/// Fills in the frame's length header.
+fn write_header(mut frame: Vec<u8>, limit: usize) -> Result<Vec<u8>, WireError> {
+    let length = check_length(frame.len() - HEADER, limit)? as u32;
     frame[..HEADER].copy_from_slice(&length.to_be_bytes());
     Ok(frame)
 }
 
-fn within(length: usize, limit: usize) -> Result<usize, WireError> {
+fn check_length(length: usize, limit: usize) -> Result<usize, WireError> {
     if length > limit { Err(WireError::TooLarge { length, limit }) } else { Ok(length) }
 }
 
@@ -157,7 +159,7 @@ mod tests {
         let read = async move {
             let (mut wire, mut responses) = (Wire::new(far), Vec::new());
             loop {
-                match wire.read(RESPONSE_LIMIT, decode_response).await {
+                match wire.read(MAX_RESPONSE_BYTES, decode_response).await {
                     Ok(Some(response)) => responses.push(response),
                     end => return (responses, end.err()),
                 }
@@ -181,7 +183,7 @@ mod tests {
 
         #[test]
         fn a_frame_of_garbage_is_an_error(first in 128..=255u8, rest: Vec<u8>) {
-            let frame = seal([&[0; HEADER][..], &[first], &rest].concat(), 1000).unwrap();
+            let frame = write_header([&[0; HEADER][..], &[first], &rest].concat(), 1000).unwrap();
             prop_assert!(matches!(read_all(&frame, 7).1, Some(WireError::Unreadable(_))));
         }
     }
@@ -206,10 +208,10 @@ mod tests {
     #[tokio::test]
     async fn an_announced_length_allocates_nothing() {
         let (mut near, far) = duplex(64);
-        near.write_all(&(REQUEST_LIMIT as u32).to_be_bytes()).await.unwrap();
+        near.write_all(&(MAX_REQUEST_BYTES as u32).to_be_bytes()).await.unwrap();
         drop(near);
         let mut wire = Wire::new(far);
-        assert!(wire.read(REQUEST_LIMIT, decode_response).await.unwrap().is_none());
+        assert!(wire.read(MAX_REQUEST_BYTES, decode_response).await.unwrap().is_none());
         assert!(wire.received.capacity() <= 2 * READ_SIZE);
     }
 

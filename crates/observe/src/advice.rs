@@ -1,12 +1,12 @@
-//! What needs the user, and the command that is due.
+//! What needs the user's attention, and the command to run next.
 
 use jiff::ZonedDateTime;
 use ralph_model::{Alert, Category, PlanState, ProviderState, Severity, TaskState};
 
 use crate::{Line, PlanView, ProviderView, Snapshot, TaskView, Tone, figures, safe};
 
-/// `text` with its commands under the `name` by which the program was called.
-pub fn called(text: &str, name: &str) -> String {
+/// Replaces the program's name in the commands of `text` with the `name` that it was called by.
+pub fn with_program_name(text: &str, name: &str) -> String {
     const PROGRAM: &str = "`radioactive_ralph";
     if !text.contains(PROGRAM) {
         return text.to_owned();
@@ -16,7 +16,7 @@ pub fn called(text: &str, name: &str) -> String {
         .replace(&format!("{PROGRAM}`"), &format!("`{name}`"))
 }
 
-/// `word` as a shell must be given it. Ids come from plans, and commands get pasted.
+/// Quotes `word` for a shell. Ids come from plans, and users paste these commands.
 pub fn quoted(word: &str) -> String {
     let bare = |c: char| c.is_alphanumeric() || "-_./:@+,".contains(c);
     if !word.is_empty() && word.chars().all(bare) {
@@ -30,7 +30,7 @@ pub fn for_plan(verb: &str, slug: &str) -> String {
     format!("`radioactive_ralph {verb} {}`", quoted(slug))
 }
 
-/// The command `verb` for a task, in backticks. It names the plan where the id alone won't do.
+/// The command `verb` for a task, in backticks. It names the plan if the id is ambiguous.
 pub(crate) fn for_task(
     verb: &str,
     snapshot: &Snapshot,
@@ -47,7 +47,7 @@ pub(crate) fn for_task(
 }
 
 /// What the user can do about a task that waits for them.
-pub fn due(snapshot: &Snapshot, plan: &PlanView, task: &TaskView) -> Option<String> {
+pub fn next_step(snapshot: &Snapshot, plan: &PlanView, task: &TaskView) -> Option<String> {
     let command = |verb| for_task(verb, snapshot, plan, task);
     match (task.state, task.failure.as_ref().map(|failure| failure.category)) {
         _ if plan.state == PlanState::Abandoned => None,
@@ -87,7 +87,7 @@ pub fn provider(provider: &ProviderView, now: &ZonedDateTime) -> Option<Line> {
     Some(name.with(Tone::Plain, words))
 }
 
-/// An alert: its id, how much it holds up, where, and what is needed.
+/// An alert: its id, severity, plan, task and message.
 pub fn alert(alert: &Alert) -> Line {
     let tone = if alert.severity == Severity::Critical { Tone::Bad } else { Tone::Warn };
     let place = match &alert.task {
@@ -101,7 +101,7 @@ pub fn alert(alert: &Alert) -> Line {
         .with(Tone::Plain, &alert.message)
 }
 
-/// The alerts of `plan` that say more than its failed tasks do.
+/// The alerts of `plan` that do not just repeat a task's failure.
 pub fn alerts_beyond_failures<'a>(
     snapshot: &'a Snapshot,
     plan: &'a PlanView,

@@ -7,14 +7,14 @@ use ralph_model::{
 
 use crate::{Line, PlanView, TaskView, Tone, Waits, columns, figures, marks, safe};
 
-/// Things that are known, each with its label. A label may come more than once.
+/// Labelled values. A label may appear more than once.
 #[derive(Debug, Default)]
 pub struct Facts(pub Vec<(&'static str, String)>);
 
 impl Facts {
     pub(crate) fn add(&mut self, label: &'static str, values: impl IntoIterator<Item = String>) {
-        let told = values.into_iter().filter(|value| !value.is_empty());
-        self.0.extend(told.map(|value| (label, value)));
+        let present = values.into_iter().filter(|value| !value.is_empty());
+        self.0.extend(present.map(|value| (label, value)));
     }
 
     /// Labels on the left, values on the right.
@@ -108,8 +108,8 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
     facts
 }
 
-/// The one line to know of a task: what it does, why it waits or failed, or what its agent said.
-pub fn news(task: &TaskView, waits: &Waits<'_>) -> Option<Line> {
+/// A task's one-line status: what it is doing, why it waits or failed, or its agent's summary.
+pub fn status_line(task: &TaskView, waits: &Waits<'_>) -> Option<Line> {
     match task.state {
         TaskState::Failed => task.failure.as_ref().map(cause),
         TaskState::Running | TaskState::Verifying => {
@@ -162,7 +162,7 @@ pub fn attempts(task: &TaskView, plan: &PlanView, tail: usize, now: &ZonedDateTi
     lines
 }
 
-/// A task's failure, unless its last attempt or its wait already tells it.
+/// A task's failure, unless its last attempt or its wait reason already shows it.
 pub fn failure_beyond_attempts(task: &TaskView) -> Option<&Failure> {
     let last = task.history.last().and_then(|attempt| attempt.failure.as_ref());
     task.failure.as_ref().filter(|&it| task.state != TaskState::Blocked && Some(it) != last)

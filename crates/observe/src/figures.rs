@@ -23,7 +23,7 @@ pub fn clock(time: Timestamp, now: &ZonedDateTime) -> String {
     time.strftime(if time.date() == now.date() { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
 }
 
-/// `$0.42`. A cost too small for cents does not pass for nothing.
+/// `$0.42`. A cost below one cent is not shown as zero.
 pub fn money(usd: f64) -> String {
     if usd > 0.0 && usd < 0.005 { "<$0.01".into() } else { format!("${usd:.2}") }
 }
@@ -37,7 +37,7 @@ fn amount(count: u64) -> String {
     }
 }
 
-/// `12.3k tokens in, 80.0k cached, 950 out`, if the agent told.
+/// `12.3k tokens in, 80.0k cached, 950 out`, if the agent reported usage.
 pub fn tokens(usage: &Usage) -> Option<String> {
     let [input, cached, output] =
         [usage.input_tokens, usage.cached_tokens, usage.output_tokens].map(amount);
@@ -57,7 +57,7 @@ fn turn_cost(task: &TaskView) -> Option<f64> {
     task.activity.as_ref()?.usage.cost_usd
 }
 
-/// What a task has cost, with the turn under way, if any agent told.
+/// A task's cost, including the running turn, if any agent reported one.
 pub fn task_cost(task: &TaskView) -> Option<String> {
     add(task.cost_usd, turn_cost(task)).map(money)
 }
@@ -67,7 +67,7 @@ pub fn task_cost(task: &TaskView) -> Option<String> {
 pub fn plan_cost(plan: &PlanView) -> Option<String> {
     let budget = plan.budget_usd.map(money);
     let Some(cost) = plan.tasks.iter().map(turn_cost).fold(plan.cost_usd, add) else {
-        // Some agents tell only at the end of a turn, so a first turn is given its chance.
+        // Some agents report only when a turn ends, so a running first turn is not "unknown".
         let has_worked = |it: &TaskView| it.provider.is_some() && !it.state.is_in_flight();
         let worked = !plan.usage.is_empty() || plan.tasks.iter().any(has_worked);
         return match (worked, budget) {
@@ -91,9 +91,9 @@ pub fn plan_cost(plan: &PlanView) -> Option<String> {
     Some(words)
 }
 
-/// When `attempt` ended: `now` if it is under way, and with its plan if that cut it short.
+/// When `attempt` ended: `now` if it is running, or when its plan stopped if that interrupted it.
 pub(crate) fn attempt_end(attempt: &Attempt, plan: &PlanView, now: &ZonedDateTime) -> Timestamp {
-    let stopped = plan.stopped.filter(|_| plan.state != PlanState::Active);
+    let stopped = if plan.state == PlanState::Active { None } else { plan.stopped };
     attempt.ended.or(stopped).unwrap_or(now.timestamp()).max(attempt.started)
 }
 

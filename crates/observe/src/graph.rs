@@ -32,7 +32,7 @@ pub struct Link {
     pub from: End,
     /// What waits.
     pub to: End,
-    /// Whether it only orders, and gives way to a failure too.
+    /// Whether it only orders the tasks, so that a failure does not block the later one.
     pub soft: bool,
 }
 
@@ -60,7 +60,7 @@ pub struct Graph {
     pub slots: usize,
 }
 
-/// For each task and then each join, what it waits for, numbered likewise, and whether softly.
+/// For each task and then each join: the nodes that it waits for, and whether each edge is soft.
 type Parents = Vec<Vec<(usize, bool)>>;
 
 impl Graph {
@@ -117,7 +117,7 @@ fn parents(plan: &PlanView) -> Parents {
     parents
 }
 
-/// The nodes with each after its parents, and the wave of each.
+/// The nodes in topological order, and the wave of each.
 fn waves(parents: &Parents, tasks: usize) -> (Vec<usize>, Vec<usize>) {
     let mut children = vec![Vec::new(); parents.len()];
     for (child, parents) in parents.iter().enumerate() {
@@ -146,17 +146,17 @@ fn cells(parents: &Parents, tasks: usize, mut order: Vec<usize>, waves: &[usize]
 
     let mut cells: Vec<Cell> = waves.iter().map(|&wave| Cell { wave, slot: 0 }).collect();
     for row in rows() {
-        let mut wishes = Vec::new();
+        let mut preferred = Vec::new();
         for &node in row {
             let sum: usize = parents[node].iter().map(|&(parent, _)| cells[parent].slot).sum();
             cells[node].slot = sum / parents[node].len().max(1);
-            wishes.extend((node < tasks).then_some((cells[node].slot, node)));
+            preferred.extend((node < tasks).then_some((cells[node].slot, node)));
         }
-        wishes.sort_unstable();
-        let (mut free, mut left) = (0, wishes.len());
-        for siblings in wishes.chunk_by(|a, b| a.0 == b.0) {
-            for &(wish, node) in siblings {
-                let centred = wish.saturating_sub((siblings.len() - 1) / 2);
+        preferred.sort_unstable();
+        let (mut free, mut left) = (0, preferred.len());
+        for siblings in preferred.chunk_by(|a, b| a.0 == b.0) {
+            for &(slot, node) in siblings {
+                let centred = slot.saturating_sub((siblings.len() - 1) / 2);
                 cells[node].slot = centred.max(free).min(widest - left);
                 (free, left) = (cells[node].slot + 1, left - 1);
             }

@@ -16,7 +16,7 @@ pub struct Viewport {
     pub width: Option<usize>,
 }
 
-/// What a piece of text means to the eye. Each view has its own colours for these.
+/// The meaning of a piece of text. Each view has its own colours for these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     /// Ordinary text.
@@ -44,7 +44,7 @@ pub struct Span {
     pub tone: Tone,
 }
 
-/// What becomes of a line that is too long.
+/// How a line that is too long is handled.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Overflow {
     /// It wraps, and goes on under its own indent.
@@ -56,7 +56,7 @@ enum Overflow {
     Keep,
 }
 
-/// One line of toned text. Whatever is put in, no control character comes out.
+/// One line of styled text. Control characters are removed from whatever is added.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
     spans: Vec<Span>,
@@ -144,11 +144,14 @@ impl Line {
         self.spans.iter().map(|span| span.text.width()).sum()
     }
 
-    /// Its commands, under the name by which the program was called. A verbatim line stays.
+    /// Replaces the program's name in its commands with `name`, unless the line is verbatim.
     #[must_use]
-    pub fn called(mut self, name: &str) -> Self {
-        for span in self.spans.iter_mut().filter(|_| self.overflow != Overflow::Keep) {
-            span.text = crate::advice::called(&span.text, name);
+    pub fn with_program_name(mut self, name: &str) -> Self {
+        if self.overflow == Overflow::Keep {
+            return self;
+        }
+        for span in &mut self.spans {
+            span.text = crate::advice::with_program_name(&span.text, name);
         }
         self
     }
@@ -224,7 +227,7 @@ impl Line {
             let (used, needed) = (line.width(), word.clone().trimmed().width());
             if used > hang && used + needed > width {
                 lines.push(line.trimmed());
-                // A long command gives up the indent rather than run over the edge.
+                // Reduce the indent if a long command would otherwise run over the edge.
                 line = Self::default().padded(hang.min(width.saturating_sub(needed)));
             }
             line = line.then(word);
@@ -278,10 +281,10 @@ impl fmt::Display for Line {
 /// Lines up `rows` in columns. An empty column takes no room, and the last one wraps in itself.
 pub fn columns<const N: usize>(rows: Vec<[Line; N]>) -> Vec<Line> {
     /// One long cell should not push every row's next cell away.
-    const WIDEST: usize = 40;
+    const MAX_CELL_WIDTH: usize = 40;
     let widths: [usize; N] = std::array::from_fn(|column| {
         let widths = rows.iter().map(|row| row[column].width());
-        widths.map(|width| if width > WIDEST { 1 } else { width }).max().unwrap_or(0)
+        widths.map(|width| if width > MAX_CELL_WIDTH { 1 } else { width }).max().unwrap_or(0)
     });
     let join = |row: [Line; N]| {
         let cells = row.into_iter().zip(widths).filter(|(_, width)| *width > 0);

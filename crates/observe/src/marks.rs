@@ -6,7 +6,7 @@ use crate::{Line, PlanView, TaskView, Tone, rounds};
 
 /// How a state is shown.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mark {
+pub struct StateMark {
     /// One column wide.
     pub symbol: &'static str,
     /// What it is called.
@@ -15,7 +15,7 @@ pub struct Mark {
     pub tone: Tone,
 }
 
-impl Mark {
+impl StateMark {
     pub(crate) fn new(symbol: &'static str, word: impl Into<String>, tone: Tone) -> Self {
         Self { symbol, word: word.into(), tone }
     }
@@ -31,41 +31,43 @@ impl Mark {
     }
 }
 
-/// A task's mark. A done task goes by its grade, and an audit by its verdict.
-pub fn of_task(task: &TaskView) -> Mark {
+/// A task's mark. A done task shows its grade, and an audit its verdict.
+pub fn of_task(task: &TaskView) -> StateMark {
     let word = task.state.as_str();
     match rounds::verdict(task) {
-        Some(true) => return Mark::new("✓", "satisfied", Tone::Good),
-        Some(false) => return Mark::new("!", "gaps", Tone::Warn),
+        Some(true) => return StateMark::new("✓", "satisfied", Tone::Good),
+        Some(false) => return StateMark::new("!", "gaps", Tone::Warn),
         None => {}
     }
     match (task.state, task.grade) {
-        (TaskState::Done, Some(Grade::Claimed)) => Mark::new("✓", "claimed", Tone::Warn),
-        (TaskState::Done, grade) => Mark::new("✓", grade.map_or(word, Grade::as_str), Tone::Good),
-        (TaskState::ReadyPendingApproval, _) => Mark::new("?", "approval", Tone::Warn),
-        (TaskState::Ready, _) => Mark::new("○", word, Tone::Plain),
-        (TaskState::Running | TaskState::Verifying, _) => Mark::new("●", word, Tone::Busy),
-        (TaskState::Failed, _) => Mark::new("✗", word, Tone::Bad),
-        (TaskState::Blocked, _) => Mark::new("⊘", word, Tone::Warn),
-        (TaskState::Skipped, _) => Mark::new("-", word, Tone::Faint),
-        _ => Mark::new("·", word, Tone::Faint),
+        (TaskState::Done, Some(Grade::Claimed)) => StateMark::new("✓", "claimed", Tone::Warn),
+        (TaskState::Done, grade) => {
+            StateMark::new("✓", grade.map_or(word, Grade::as_str), Tone::Good)
+        }
+        (TaskState::ReadyPendingApproval, _) => StateMark::new("?", "approval", Tone::Warn),
+        (TaskState::Ready, _) => StateMark::new("○", word, Tone::Plain),
+        (TaskState::Running | TaskState::Verifying, _) => StateMark::new("●", word, Tone::Busy),
+        (TaskState::Failed, _) => StateMark::new("✗", word, Tone::Bad),
+        (TaskState::Blocked, _) => StateMark::new("⊘", word, Tone::Warn),
+        (TaskState::Skipped, _) => StateMark::new("-", word, Tone::Faint),
+        _ => StateMark::new("·", word, Tone::Faint),
     }
 }
 
 /// A plan's mark. A paused plan says why.
-pub fn of_plan(plan: &PlanView) -> Mark {
+pub fn of_plan(plan: &PlanView) -> StateMark {
     let word = match plan.reason {
         Some(reason) => format!("{} ({reason})", plan.state),
         None => plan.state.to_string(),
     };
     match plan.state {
-        PlanState::Active => Mark::new("●", word, Tone::Busy),
-        PlanState::Paused => Mark::new("‖", word, Tone::Warn),
-        PlanState::Halted => Mark::new("!", word, Tone::Bad),
-        PlanState::Done => Mark::new("✓", word, Tone::Good),
-        PlanState::Failed => Mark::new("✗", word, Tone::Bad),
-        PlanState::Abandoned => Mark::new("-", word, Tone::Faint),
-        _ => Mark::new("○", word, Tone::Plain),
+        PlanState::Active => StateMark::new("●", word, Tone::Busy),
+        PlanState::Paused => StateMark::new("‖", word, Tone::Warn),
+        PlanState::Halted => StateMark::new("!", word, Tone::Bad),
+        PlanState::Done => StateMark::new("✓", word, Tone::Good),
+        PlanState::Failed => StateMark::new("✗", word, Tone::Bad),
+        PlanState::Abandoned => StateMark::new("-", word, Tone::Faint),
+        _ => StateMark::new("○", word, Tone::Plain),
     }
 }
 

@@ -9,7 +9,7 @@ use crate::table::id_width;
 use crate::{Line, Tone};
 
 /// The page of `plan check`. `waves` has, for each task, the longest chain of tasks before it.
-pub fn reading(plan: &Plan, waves: &[usize]) -> Vec<Line> {
+pub fn check_page(plan: &Plan, waves: &[usize]) -> Vec<Line> {
     let marked = |mark| plan.tasks.iter().filter(|task| task.mark == mark).count();
     let mut totals = format!(
         "Read as {}: {} in {}",
@@ -104,8 +104,8 @@ fn unchecked(preview: &Preview) -> Option<Line> {
     preview.unchecked.as_ref().map(|sentence| Line::of(Tone::Warn, sentence))
 }
 
-/// What a run begins with. `verb` is what became of the plan, such as `Running`.
-pub fn opening(verb: &str, receipt: &Receipt) -> Vec<Line> {
+/// The first lines of a run. `verb` says what happened to the plan, such as `Running`.
+pub fn run_header(verb: &str, receipt: &Receipt) -> Vec<Line> {
     let preview = &receipt.preview;
     let verb = if receipt.attached { "Attached to" } else { verb };
     let mut how = match preview.rounds {
@@ -131,7 +131,7 @@ pub fn opening(verb: &str, receipt: &Receipt) -> Vec<Line> {
 
 /// The page of `run --dry-run`.
 pub fn dry_run(plan: &Plan, preview: &Preview) -> Vec<Line> {
-    const LISTED: usize = 20;
+    const MAX_LISTED: usize = 20;
     let or_none = |commands: Vec<String>| match commands.is_empty() {
         true => vec!["none".to_owned()],
         false => commands,
@@ -144,8 +144,8 @@ pub fn dry_run(plan: &Plan, preview: &Preview) -> Vec<Line> {
         task.accept.iter().map(|command| code(command)).chain(files)
     });
     let mut own: Vec<String> = own.filter(|check| seen.insert(check.clone())).collect();
-    if let more @ 1.. = own.len().saturating_sub(LISTED) {
-        own.truncate(LISTED);
+    if let more @ 1.. = own.len().saturating_sub(MAX_LISTED) {
+        own.truncate(MAX_LISTED);
         own.push(format!("and {more} more"));
     }
 

@@ -8,12 +8,12 @@ use crate::{
     detail, figures, marks, rounds,
 };
 
-/// A brief page cuts a plan down that has more tasks than this, and shows as many remarks.
-const ROWS: usize = 40;
-/// A brief page tells this many failures and gates in full.
-const CALLS: usize = 10;
+/// A brief page shows at most this many tasks, and as many remarks.
+const MAX_BRIEF_ROWS: usize = 40;
+/// A brief page shows this many failures and approvals in full.
+const MAX_ATTENTION_BLOCKS: usize = 10;
 /// The lines of a failure's output that a summary shows.
-const TAIL: usize = 12;
+const OUTPUT_TAIL_LINES: usize = 12;
 
 /// How much of a plan is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub enum Depth {
     Full,
 }
 
-/// What a project with no plan says.
+/// The message for a project with no plan.
 pub const NO_PLANS: &str = "No plans here yet. Run one with `radioactive_ralph run plan.md`, or \
                             have one drafted with `radioactive_ralph plan new \"GOAL\"`.";
 
@@ -42,38 +42,40 @@ pub fn status(snapshot: &Snapshot, depth: Depth, view: &Viewport) -> Vec<Line> {
             head.extend(facts(plan, &view.now).into_iter().map(|line| line.indented(2)));
         }
         blocks.extend([head, tasks(snapshot, plan, depth, view)]);
-        blocks.extend(calls(snapshot, plan, 0));
-        blocks.extend([remarks(plan, depth), rounds::account(plan), standing(plan)]);
+        blocks.extend(attention_blocks(snapshot, plan, 0));
+        blocks.extend([remarks(plan, depth), rounds::summary(plan), state_message(plan)]);
     }
     blocks.push(providers(snapshot, &view.now));
     spaced(blocks)
 }
 
-/// What an attended run ends with. Its last lines are the outcome and the next command.
+/// The summary at the end of a run. Its last lines are the outcome and the next command.
 pub fn summary(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Line> {
     let mut blocks = vec![tasks(snapshot, plan, Depth::Brief, view)];
-    blocks.extend(calls(snapshot, plan, TAIL));
+    blocks.extend(attention_blocks(snapshot, plan, OUTPUT_TAIL_LINES));
     let rejection = plan.review.iter().filter(|review| !review.pass);
     blocks.push(rejection.flat_map(|review| detail::verdict("final review", review)).collect());
-    blocks.extend([remarks(plan, Depth::Brief), rounds::account(plan)]);
+    blocks.extend([remarks(plan, Depth::Brief), rounds::summary(plan)]);
     if !plan.delivered {
         blocks.push(providers(snapshot, &view.now));
     }
     let mut outcome = vec![heading(plan), totals(plan, &view.now).indented(2)];
-    outcome.extend(standing(plan));
+    outcome.extend(state_message(plan));
     blocks.push(outcome);
     spaced(blocks)
 }
 
-/// A plan beside a list of plans: where it stands, who is at work, and what needs the user.
-pub fn glance(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Line> {
+/// A plan's overview, shown beside a list of plans: its state, its workers, and what needs the
+/// user.
+pub fn overview(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Line> {
     let working = || plan.tasks.iter().filter(|task| task.state.is_in_flight());
     let table = TaskTable::new(snapshot, plan, working(), view);
-    let mut blocks = vec![[totals(plan, &view.now)].into_iter().chain(standing(plan)).collect()];
+    let mut blocks =
+        vec![[totals(plan, &view.now)].into_iter().chain(state_message(plan)).collect()];
     blocks.push(providers(snapshot, &view.now));
     blocks.push(working().map(|task| table.row(task)).collect());
-    blocks.extend(calls(snapshot, plan, 0));
-    blocks.extend([remarks(plan, Depth::Brief), rounds::account(plan), facts(plan, &view.now)]);
+    blocks.extend(attention_blocks(snapshot, plan, 0));
+    blocks.extend([remarks(plan, Depth::Brief), rounds::summary(plan), facts(plan, &view.now)]);
     spaced(blocks)
 }
 
@@ -104,7 +106,7 @@ pub fn totals(plan: &PlanView, now: &ZonedDateTime) -> Line {
 }
 
 /// Why a plan is in its state, with the next command, and whether its work is unchecked.
-pub fn standing(plan: &PlanView) -> Vec<Line> {
+pub fn state_message(plan: &PlanView) -> Vec<Line> {
     let mut lines = Line::each(Tone::Plain, &plan.message);
     if let Some(url) = plan.pull_request.as_ref().filter(|url| !plan.message.contains(*url)) {
         lines.push(Line::plain(format!("Pull request: {url}")));
@@ -122,14 +124,14 @@ fn providers(snapshot: &Snapshot, now: &ZonedDateTime) -> Vec<Line> {
 fn tasks(snapshot: &Snapshot, plan: &PlanView, depth: Depth, view: &Viewport) -> Vec<Line> {
     let mut order: Vec<usize> = (0..plan.tasks.len()).collect();
     let mut hidden = Vec::new();
-    if depth == Depth::Brief && order.len() > ROWS && plan.goal.is_some() {
-        hidden = order.drain(..order.len() - ROWS).collect();
-    } else if depth == Depth::Brief && order.len() > ROWS {
+    if depth == Depth::Brief && order.len() > MAX_BRIEF_ROWS && plan.goal.is_some() {
+        hidden = order.drain(..order.len() - MAX_BRIEF_ROWS).collect();
+    } else if depth == Depth::Brief && order.len() > MAX_BRIEF_ROWS {
         let mut seen = [0; 7];
         (order, hidden) = order.into_iter().partition(|&index| {
-            let (kind, most) = kind(&plan.tasks[index]);
+            let (kind, max) = kind(&plan.tasks[index]);
             seen[kind] += 1;
-            seen[kind] <= most
+            seen[kind] <= max
         });
     }
     let shown = || order.iter().map(|&index| &plan.tasks[index]);
@@ -164,11 +166,11 @@ fn tasks(snapshot: &Snapshot, plan: &PlanView, depth: Depth, view: &Viewport) ->
     lines.into_iter().map(|line| line.indented(2)).collect()
 }
 
-/// The kind of a task's row, and how many of that kind a plan that is cut down shows.
+/// The kind of a task's row, and how many of that kind a brief page shows.
 fn kind(task: &TaskView) -> (usize, usize) {
     match task.state {
         TaskState::Running | TaskState::Verifying | TaskState::ReadyPendingApproval => (0, 16),
-        TaskState::Failed => (1, CALLS),
+        TaskState::Failed => (1, MAX_ATTENTION_BLOCKS),
         TaskState::Done if task.unchanged || !task.remarks.is_empty() => (2, 5),
         TaskState::Blocked => (3, 3),
         TaskState::Ready => (4, 3),
@@ -178,12 +180,12 @@ fn kind(task: &TaskView) -> (usize, usize) {
 }
 
 /// One block for each thing that waits for the user, with `tail` lines of a failure's output.
-fn calls(snapshot: &Snapshot, plan: &PlanView, tail: usize) -> Vec<Vec<Line>> {
+fn attention_blocks(snapshot: &Snapshot, plan: &PlanView, tail: usize) -> Vec<Vec<Line>> {
     let states = [TaskState::Failed, TaskState::ReadyPendingApproval];
-    let mut calling = plan.tasks.iter().filter(|task| states.contains(&task.state));
-    let block = |task| call(snapshot, plan, task, tail);
-    let mut blocks: Vec<_> = calling.by_ref().take(CALLS).map(block).collect();
-    if let more @ 1.. = calling.count() {
+    let mut waiting = plan.tasks.iter().filter(|task| states.contains(&task.state));
+    let block = |task| attention_block(snapshot, plan, task, tail);
+    let mut blocks: Vec<_> = waiting.by_ref().take(MAX_ATTENTION_BLOCKS).map(block).collect();
+    if let more @ 1.. = waiting.count() {
         let all = advice::for_plan("report", &plan.slug);
         let more = text::count(more, "more task");
         blocks.push(vec![Line::plain(format!("For {more} like these, see {all}."))]);
@@ -192,8 +194,13 @@ fn calls(snapshot: &Snapshot, plan: &PlanView, tail: usize) -> Vec<Vec<Line>> {
     blocks
 }
 
-/// Why `task` waits for the user, and the command that is due.
-pub fn call(snapshot: &Snapshot, plan: &PlanView, task: &TaskView, tail: usize) -> Vec<Line> {
+/// Why `task` waits for the user, and the command to run next.
+pub fn attention_block(
+    snapshot: &Snapshot,
+    plan: &PlanView,
+    task: &TaskView,
+    tail: usize,
+) -> Vec<Line> {
     let name = marks::of_task(task).on(&task.id);
     let (head, mut body) = match &task.failure {
         Some(failure) if task.state == TaskState::Failed => {
@@ -207,14 +214,14 @@ pub fn call(snapshot: &Snapshot, plan: &PlanView, task: &TaskView, tail: usize) 
         _ if task.state == TaskState::Failed => (name.with(Tone::Bad, " failed"), Vec::new()),
         _ => (name.with(Tone::Warn, " waits for your approval"), Vec::new()),
     };
-    body.extend(advice::due(snapshot, plan, task).map(Line::plain));
+    body.extend(advice::next_step(snapshot, plan, task).map(Line::plain));
     [head].into_iter().chain(body.into_iter().map(|line| line.indented(2))).collect()
 }
 
 fn remarks(plan: &PlanView, depth: Depth) -> Vec<Line> {
     let mut all = advice::remarks(plan);
-    let most = if depth == Depth::Brief { ROWS } else { usize::MAX };
-    let mut lines: Vec<Line> = all.by_ref().take(most).collect();
+    let max = if depth == Depth::Brief { MAX_BRIEF_ROWS } else { usize::MAX };
+    let mut lines: Vec<Line> = all.by_ref().take(max).collect();
     if let more @ 1.. = all.count() {
         let all = advice::for_plan("plan show", &plan.slug);
         lines.push(Line::plain(format!("… and {more} more; {all} lists them.")));

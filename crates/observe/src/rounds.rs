@@ -1,4 +1,4 @@
-//! How a loop is told: its rounds, its audit and its record.
+//! Displaying a loop: its rounds, its audit and its record.
 
 use ralph_model::text::{count, one_line};
 use ralph_model::{Audit, Duty, Table, TaskState};
@@ -16,18 +16,18 @@ pub fn headline(report: &Table) -> String {
 /// Whether `task` was satisfied, if it is an audit that has landed.
 pub(crate) fn verdict(task: &TaskView) -> Option<bool> {
     let is_over = matches!(task.duty, Some(Duty::Audit(_))) && task.state == TaskState::Done;
-    task.history.last().filter(|_| is_over).map(Audit::is_satisfied_by)
+    if is_over { task.history.last().map(Audit::is_satisfied_by) } else { None }
 }
 
 /// What `task` found missing, if it is an audit.
 pub(crate) fn gaps(task: &TaskView) -> Vec<Line> {
-    let Some(attempt) = task.history.last().filter(|_| verdict(task) == Some(false)) else {
+    let (Some(attempt), Some(false)) = (task.history.last(), verdict(task)) else {
         return Vec::new();
     };
     let failed = attempt.checks.iter().filter(|check| !check.passed);
     let failed = failed.map(|check| format!("the check {} fails", code(&check.command)));
-    let dissents = attempt.reviews.iter().filter(|verdict| !verdict.pass);
-    let findings = dissents.flat_map(|verdict| verdict.findings.iter().cloned());
+    let rejections = attempt.reviews.iter().filter(|verdict| !verdict.pass);
+    let findings = rejections.flat_map(|verdict| verdict.findings.iter().cloned());
     failed.chain(findings).map(|gap| item("gap: ", Tone::Warn, &gap)).collect()
 }
 
@@ -44,7 +44,7 @@ pub(crate) fn progress(plan: &PlanView, of_tasks: fn(&Tally) -> String) -> Strin
 }
 
 /// A loop's last audit with its gaps, and where its record is. Nothing for any other plan.
-pub fn account(plan: &PlanView) -> Vec<Line> {
+pub fn summary(plan: &PlanView) -> Vec<Line> {
     let Some(goal) = &plan.goal else { return Vec::new() };
     let mut lines = Vec::new();
     if let Some(audit) = &goal.audit {
@@ -59,7 +59,9 @@ pub fn account(plan: &PlanView) -> Vec<Line> {
             lines.push(item("evidence: ", Tone::Faint, &audit.evidence));
         }
     }
-    if let Some(record) = plan.file.as_ref().filter(|_| goal.rounds > 0) {
+    if goal.rounds > 0
+        && let Some(record) = &plan.file
+    {
         lines.push(Line::plain(format!("The record is in {}/.", record.display())));
     }
     lines

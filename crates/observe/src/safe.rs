@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use ralph_model::ansi::Stripper;
 
-/// Whether a terminal would obey `c`, or reorder the text around it, instead of showing it.
-fn is_command(c: char) -> bool {
+/// Whether a terminal would interpret `c`, or reorder the text around it, instead of showing it.
+fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -13,7 +13,7 @@ fn is_command(c: char) -> bool {
 pub fn plain(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     let mut filter = Filter::default();
-    text.chars().for_each(|c| filter.take(c, &mut out));
+    text.chars().for_each(|c| filter.push_char(c, &mut out));
     out
 }
 
@@ -35,28 +35,28 @@ impl Filter {
         let mut out = String::with_capacity(all.len());
         let mut chunks = all.utf8_chunks().peekable();
         while let Some(chunk) = chunks.next() {
-            chunk.valid().chars().for_each(|c| self.take(c, &mut out));
+            chunk.valid().chars().for_each(|c| self.push_char(c, &mut out));
             let Err(error) = str::from_utf8(chunk.invalid()) else { continue };
             if error.error_len().is_none() && chunks.peek().is_none() {
                 self.partial = chunk.invalid().to_vec();
             } else {
-                self.take(char::REPLACEMENT_CHARACTER, &mut out);
+                self.push_char(char::REPLACEMENT_CHARACTER, &mut out);
             }
         }
         out
     }
 
-    fn take(&mut self, c: char, out: &mut String) {
+    fn push_char(&mut self, c: char, out: &mut String) {
         // The one-character form of `ESC [`.
         if c == '\u{9b}' {
-            return "\x1b[".chars().for_each(|c| self.take(c, out));
+            return "\x1b[".chars().for_each(|c| self.push_char(c, out));
         }
         if !self.stripper.advance(c) {
             return;
         }
         if c == '\r' {
             self.pending_return = true;
-        } else if matches!(c, '\n' | '\t') || !is_command(c) {
+        } else if matches!(c, '\n' | '\t') || !is_unsafe(c) {
             if std::mem::take(&mut self.pending_return) && c != '\n' {
                 out.push('\n');
             }
@@ -69,7 +69,7 @@ impl Filter {
 pub fn visible(line: &str) -> String {
     let mut out = String::with_capacity(line.len());
     for c in line.chars() {
-        if is_command(c) && c != '\t' {
+        if is_unsafe(c) && c != '\t' {
             let _ = write!(out, "<U+{:04X}>", u32::from(c));
         } else {
             out.push(c);
@@ -97,7 +97,7 @@ pub fn patch(bytes: &[u8]) -> Vec<u8> {
 pub fn json(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        if c > '~' && is_command(c) {
+        if c > '~' && is_unsafe(c) {
             let _ = write!(out, "\\u{:04x}", u32::from(c));
         } else {
             out.push(c);

@@ -1,4 +1,4 @@
-//! The picture of a project that every view draws on. As JSON it is `status --json`.
+//! The state of a project, from which every view is drawn. As JSON it is `status --json`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -5,35 +5,36 @@ use ralph_model::{Origin, TaskId, TaskState, text};
 use crate::{Line, PlanView, Snapshot, TaskView, Tone, Viewport, Waits, figures, marks};
 
 /// Off a terminal, titles up to this long line up.
-const WIDEST_TITLE: usize = 100;
+const MAX_TITLE_WIDTH: usize = 100;
 
-const NARROWEST_TITLE: usize = 24;
+const MIN_TITLE_WIDTH: usize = 24;
 
-const NARROWEST_ASIDE: usize = "changed nothing".len();
-/// The places of a row's figures.
+const MIN_NOTE_WIDTH: usize = "changed nothing".len();
+/// The columns of a row's figures.
 const PROVIDER: usize = 0;
 const ATTEMPTS: usize = 1;
 const TIME: usize = 2;
 const COST: usize = 3;
 const COMMIT: usize = 4;
-/// The figures that give way on a narrow terminal, in order, and the room that each gives way to.
-const GIVING_WAY: [(usize, usize); 5] = [
-    (COMMIT, NARROWEST_TITLE),
-    (PROVIDER, NARROWEST_TITLE),
-    (TIME, NARROWEST_TITLE),
-    (ATTEMPTS, NARROWEST_ASIDE),
-    (COST, NARROWEST_ASIDE),
+/// The figures that are dropped on a narrow terminal, in order, each with the title width below
+/// which it is dropped.
+const DROP_ORDER: [(usize, usize); 5] = [
+    (COMMIT, MIN_TITLE_WIDTH),
+    (PROVIDER, MIN_TITLE_WIDTH),
+    (TIME, MIN_TITLE_WIDTH),
+    (ATTEMPTS, MIN_NOTE_WIDTH),
+    (COST, MIN_NOTE_WIDTH),
 ];
 
-/// The width in which `ids` line up. One far longer than most sticks out: commands need it whole,
-/// and it should not cost every row its title.
+/// The width of the id column. An unusually long id overflows it: commands need the id whole, and
+/// it should not shorten every row's title.
 pub(crate) fn id_width<'a>(ids: impl Iterator<Item = &'a TaskId>) -> usize {
-    const MODEST: usize = 28;
-    const LONGEST_SLUG: usize = 48;
+    const MIN_ID_LIMIT: usize = 28;
+    const MAX_ID_LIMIT: usize = 48;
     let mut widths: Vec<usize> = ids.map(|id| Line::plain(id.as_str()).width()).collect();
     widths.sort_unstable();
     let usual =
-        widths.get(widths.len() * 3 / 4).map_or(0, |it| (it + 4).clamp(MODEST, LONGEST_SLUG));
+        widths.get(widths.len() * 3 / 4).map_or(0, |it| (it + 4).clamp(MIN_ID_LIMIT, MAX_ID_LIMIT));
     widths.into_iter().rfind(|&width| width <= usual).unwrap_or(0)
 }
 
@@ -47,7 +48,7 @@ pub struct TaskTable<'a> {
     word: usize,
     title: usize,
     figures: [usize; 5],
-    /// Whether attempts are counted as `×2`, for want of room.
+    /// Whether attempts are shown as `×2` to save room.
     is_tight: bool,
 }
 
@@ -73,15 +74,15 @@ impl<'a> TaskTable<'a> {
             }
         }
         let Some(width) = view.width else {
-            table.title = table.title.min(WIDEST_TITLE);
+            table.title = table.title.min(MAX_TITLE_WIDTH);
             return table;
         };
         if table.room(width) < table.title && table.figures[ATTEMPTS] > 0 {
             table.is_tight = true;
             table.figures[ATTEMPTS] -= " attempts".len() - 1;
         }
-        for (column, least) in GIVING_WAY {
-            if table.room(width) < table.title.min(least) {
+        for (column, min) in DROP_ORDER {
+            if table.room(width) < table.title.min(min) {
                 table.figures[column] = 0;
             }
         }
@@ -132,19 +133,19 @@ impl<'a> TaskTable<'a> {
         .map(Option::unwrap_or_default)
     }
 
-    /// The title with the aside, which keeps its place where only one of them fits.
+    /// The title and the note. If only one of them fits, the note is shown.
     fn subject(&self, task: &TaskView, room: Option<usize>) -> Line {
         let title = Line::plain(&task.title);
         let room = room.unwrap_or(usize::MAX);
-        let Some(aside) = self.aside(task) else { return title.cut(room) };
-        match room.saturating_sub(aside.width() + 3) {
-            left if left < title.width().min(12) => aside.cut(room),
-            left => title.cut(left).with(Tone::Faint, " · ").then(aside),
+        let Some(note) = self.note(task) else { return title.cut(room) };
+        match room.saturating_sub(note.width() + 3) {
+            left if left < title.width().min(12) => note.cut(room),
+            left => title.cut(left).with(Tone::Faint, " · ").then(note),
         }
     }
 
-    /// The one thing to know of a task beside its state.
-    fn aside(&self, task: &TaskView) -> Option<Line> {
+    /// A short note on a task's state.
+    fn note(&self, task: &TaskView) -> Option<Line> {
         let (tone, words) = match task.state {
             TaskState::Done if task.unchanged => (Tone::Warn, "changed nothing".into()),
             TaskState::Done if task.grade.is_none() => (Tone::Faint, "marked in the file".into()),

@@ -1,4 +1,4 @@
-//! How far a plan has come.
+//! Counting a plan's tasks.
 
 use std::collections::BTreeMap;
 

@@ -13,7 +13,7 @@ use crate::{Activity, PlanView, ProviderView, Snapshot, TaskView};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Update {
-    /// The whole picture: first of all, and again for a follower that fell behind.
+    /// The whole snapshot: sent first, and again to a follower that fell behind.
     Snapshot(Box<Snapshot>),
     /// A plan was imported, or its list of tasks changed.
     Plan(Box<PlanView>),
@@ -25,7 +25,7 @@ pub enum Update {
     Task {
         /// Its plan's slug.
         plan: String,
-        /// Its place among the plan's tasks.
+        /// Its index among the plan's tasks.
         index: usize,
         /// The task.
         task: Box<TaskView>,
@@ -34,7 +34,7 @@ pub enum Update {
     Activity {
         /// Its plan's slug.
         plan: String,
-        /// Its place among the plan's tasks.
+        /// Its index among the plan's tasks.
         index: usize,
         /// Its id.
         task: TaskId,
@@ -55,7 +55,7 @@ pub enum Update {
 }
 
 impl Snapshot {
-    /// Takes `update` in. A change to a plan that is not in the picture is ignored.
+    /// Applies `update`. A change to a plan that is not in the snapshot is ignored.
     pub fn apply(&mut self, update: Update) {
         match update {
             Update::Snapshot(snapshot) => *self = *snapshot,

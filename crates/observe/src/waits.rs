@@ -8,26 +8,26 @@ use ralph_model::{Edge, Node, PlanState, ProviderState, TaskState};
 use crate::{PlanView, ProviderView, Snapshot, TaskView, figures};
 
 /// How many of the tasks that one waits for are named.
-const NAMED: usize = 2;
+const MAX_NAMED: usize = 2;
 
-/// Answers for the tasks of one plan, each in time that does not grow with the plan.
+/// Explains why the tasks of one plan wait, each in time that does not grow with the plan.
 #[derive(Debug)]
 pub struct Waits<'a> {
     plan: &'a PlanView,
     states: HashMap<&'a str, TaskState>,
-    /// For each join, the first few tasks that hold it.
+    /// For each join, the first few tasks that block it.
     joins: Vec<Vec<&'a str>>,
     /// Why no provider can take work, if none can.
     outage: Option<String>,
 }
 
 impl<'a> Waits<'a> {
-    /// Looks `plan` over.
+    /// Indexes `plan`.
     pub fn of(snapshot: &Snapshot, plan: &'a PlanView, now: &ZonedDateTime) -> Self {
         let states = plan.tasks.iter().map(|task| (task.id.as_str(), task.state)).collect();
         let mut waits = Self { plan, states, joins: Vec::new(), outage: outage(snapshot, now) };
         for join in &plan.joins {
-            waits.joins.push(waits.holders(&join.after));
+            waits.joins.push(waits.blockers(&join.after));
         }
         waits
     }
@@ -35,7 +35,7 @@ impl<'a> Waits<'a> {
     /// Why `task` does not run, if it is still to.
     pub fn reason(&self, task: &TaskView) -> Option<String> {
         match task.state {
-            TaskState::Blocked => Some(cannot_run(task)),
+            TaskState::Blocked => Some(blocked_message(task)),
             TaskState::ReadyPendingApproval => Some("waits for your approval".into()),
             TaskState::Ready if self.plan.state != PlanState::Active => None,
             TaskState::Ready => Some(match (&task.activity, &self.outage) {
@@ -43,17 +43,17 @@ impl<'a> Waits<'a> {
                 (None, Some(outage)) => outage.clone(),
                 (None, None) => "waits for a free worker".into(),
             }),
-            TaskState::Pending => match self.holders(&task.after).as_slice() {
+            TaskState::Pending => match self.blockers(&task.after).as_slice() {
                 [] => None,
-                few if few.len() <= NAMED => Some(format!("waits for {}", few.join(", "))),
+                few if few.len() <= MAX_NAMED => Some(format!("waits for {}", few.join(", "))),
                 [first, ..] => Some(format!("waits for {first} and others")),
             },
             _ => None,
         }
     }
 
-    /// The unfinished tasks behind `edges`, as far as one more than is named.
-    fn holders(&self, edges: &'a [Edge]) -> Vec<&'a str> {
+    /// The unfinished tasks behind `edges`, up to one more than `MAX_NAMED`.
+    fn blockers(&self, edges: &'a [Edge]) -> Vec<&'a str> {
         let behind = |edge: &'a Edge| match &edge.on {
             Node::Join(index) => self.joins.get(*index).cloned().unwrap_or_default(),
             Node::Task(id) => match self.states.get(id.as_str()) {
@@ -63,20 +63,20 @@ impl<'a> Waits<'a> {
             },
             _ => Vec::new(),
         };
-        let mut holders = Vec::new();
+        let mut blockers = Vec::new();
         for id in edges.iter().flat_map(behind) {
-            if holders.len() > NAMED {
+            if blockers.len() > MAX_NAMED {
                 break;
-            } else if !holders.contains(&id) {
-                holders.push(id);
+            } else if !blockers.contains(&id) {
+                blockers.push(id);
             }
         }
-        holders
+        blockers
     }
 }
 
-/// What a blocked task says. The engine names the task that failed.
-pub(crate) fn cannot_run(task: &TaskView) -> String {
+/// The message of a blocked task. The engine names the task that failed.
+pub(crate) fn blocked_message(task: &TaskView) -> String {
     match &task.failure {
         Some(failure) => failure.message.clone(),
         None => "cannot run: a task before it failed".into(),

@@ -1,7 +1,8 @@
 //! Serves one engine on a socket: lock, signals, service units and notifications.
 
+mod access;
 mod ancestry;
-mod conversation;
+mod connection;
 mod lock;
 mod log;
 mod markup;
@@ -10,9 +11,8 @@ mod os;
 mod process;
 mod route;
 mod server;
+mod socket_file;
 mod unit;
-mod watch;
-mod worker;
 
 pub use process::{Mode, SupervisorError, run};
 pub use unit::{Unit, UnitError};

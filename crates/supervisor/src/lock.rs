@@ -21,7 +21,7 @@ impl Lock {
         for tries_left in (0..500).rev() {
             match file.try_lock() {
                 Ok(()) => break,
-                // A child that a crash caught between fork and exec has the lock for an instant more.
+                // After a crash, a child between fork and exec holds the lock a moment longer.
                 Err(TryLockError::WouldBlock)
                     if tries_left > 0 && Self::holder(state).is_some_and(os::is_gone) =>
                 {
@@ -32,7 +32,7 @@ impl Lock {
             }
         }
         // The pid is only a hint, so a full disk need not stop the start.
-        os::empty(&file, &state.lock_file())
+        os::truncate(&file, &state.lock_file())
             .and_then(|()| writeln!(file, "{}", std::process::id()))
             .ok();
         Ok(Some(Self { _file: file }))

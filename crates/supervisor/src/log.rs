@@ -12,16 +12,16 @@ use tracing_subscriber::{EnvFilter, fmt};
 
 use crate::os;
 
-const CAP: u64 = 4 << 20;
-const DEFAULT: &str = "info,refinery_core=warn";
+const MAX_LOG_BYTES: u64 = 4 << 20;
+const DEFAULT_FILTER: &str = "info,refinery_core=warn";
 
 /// Sends this process's `tracing` to `path`, and to stderr too if `echo`. Returns the open file.
 pub(crate) fn start(path: &Path, level: Option<&str>, echo: bool) -> io::Result<File> {
-    let log = CappedFile::open(path, CAP)?;
+    let log = CappedFile::open(path, MAX_LOG_BYTES)?;
     let file = log.file.try_clone()?;
-    let (filter, mistake) = match filter(level.unwrap_or(DEFAULT)) {
+    let (filter, is_invalid) = match filter(level.unwrap_or(DEFAULT_FILTER)) {
         Some(filter) => (filter, false),
-        None => (EnvFilter::new(DEFAULT), true),
+        None => (EnvFilter::new(DEFAULT_FILTER), true),
     };
     // A closed terminal or a full disk must cost the line and nothing more.
     let to_file = fmt::layer().with_ansi(false).log_internal_errors(false);
@@ -32,17 +32,19 @@ pub(crate) fn start(path: &Path, level: Option<&str>, echo: bool) -> io::Result<
         .with(echo.then(|| to_stderr.with_writer(io::stderr)))
         .try_init()
         .map_err(io::Error::other)?;
-    if mistake {
+    if is_invalid {
         tracing::warn!("RALPH_LOG is ignored; it takes error, warn, info, debug or trace");
     }
     Ok(file)
 }
 
-/// A level, or `tracing`'s directives. To those a misspelt level is the name of a module, which
-/// would silence the log.
+/// Parses a level or `tracing` directives. Rejects a misspelt level, which `EnvFilter` would take
+/// for a module name, silencing the log.
 fn filter(text: &str) -> Option<EnvFilter> {
-    let is_meant = text.contains('=') || text.parse::<LevelFilter>().is_ok();
-    EnvFilter::builder().parse(text).ok().filter(|_| is_meant)
+    if !text.contains('=') && text.parse::<LevelFilter>().is_err() {
+        return None;
+    }
+    EnvFilter::builder().parse(text).ok()
 }
 
 /// A file that, when full, is copied to `NAME.1` and emptied. Unlike a rename, that keeps every
@@ -65,7 +67,7 @@ impl Write for CappedFile {
         if self.file.metadata()?.len() + line.len() as u64 > self.cap {
             // The cap holds even where there is no room for the copy.
             fs::copy(&self.path, self.path.with_added_extension("1")).ok();
-            os::empty(&self.file, &self.path)?;
+            os::truncate(&self.file, &self.path)?;
         }
         self.file.write(&line[..line.len().min(self.cap as usize)])
     }

@@ -9,7 +9,7 @@ use ralph_model::{Environment, Refusal};
 
 use crate::lock::Lock;
 use crate::server::{Server, Stop};
-use crate::watch::SocketFile;
+use crate::socket_file::SocketFile;
 use crate::{log, os};
 
 /// How the supervisor was started.
@@ -32,8 +32,12 @@ pub enum SupervisorError {
     AlreadyRunning { dir: PathBuf, pid: Option<u32> },
     /// The state directory cannot be used.
     #[error("cannot keep state in {}: {cause}", dir.display())]
-    StateDir { dir: PathBuf, cause: io::Error },
-    /// The system denied it a thread, a signal handler or a session.
+    StateDir {
+        dir: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
+    /// A thread, a signal handler or a session could not be created.
     #[error("cannot set the supervisor's process up: {0}")]
     System(#[from] io::Error),
     /// The engine did not open.
@@ -71,7 +75,7 @@ pub fn run(state: &StateDir, env: &Environment, mode: Mode) -> Result<(), Superv
     let runtime = tokio::runtime::Runtime::new()?;
     let kept = runtime.block_on(async {
         let signalled = os::signals()?;
-        // Bound before the engine opens, so that early clients wait in line and need not poll.
+        // Bind before the engine opens, so that early clients queue and need not poll.
         let listener = Listener::bind(state).map_err(unusable)?;
         let socket = SocketFile::at(&state.socket_file()).map_err(unusable)?;
         let log = log::start(&state.log_file(), env.get("RALPH_LOG"), mode == Mode::Foreground)
@@ -96,7 +100,8 @@ pub fn run(state: &StateDir, env: &Environment, mode: Mode) -> Result<(), Superv
     let (socket, listener, waiting) = kept?;
     tracing::info!("stopped");
     socket.remove();
-    // Clients take a hang-up to mean that the process has gone, so only its exit may close these.
+    // Clients take a disconnect to mean that the process has exited, so leave these open until it
+    // does.
     std::mem::forget((lock, listener, waiting));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Accepting clients until something says to stop, and then stopping in order.
+//! Accepting clients until told to stop, and then shutting down in order.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,19 +11,19 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::ancestry::Place;
-use crate::conversation::converse;
+use crate::ancestry::CallerKind;
+use crate::connection::serve_connection;
 use crate::notify;
 
-/// Connections at once. Workers have their own, so that they cannot crowd the user out.
-const USER_SEATS: usize = 256;
-const WORKER_SEATS: usize = 64;
+/// Workers have a separate limit, so that they cannot lock the user out.
+const MAX_USER_CONNECTIONS: usize = 256;
+const MAX_WORKER_CONNECTIONS: usize = 64;
 
-/// How long the engine may take to stop. To end without it is a crash, which loses nothing.
-const ENGINE_STOP: Duration = Duration::from_secs(20);
+/// How long the engine may take to stop. Exiting after that is like a crash, which loses nothing.
+const ENGINE_STOP_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// How long, at the end, clients may take over the last frames, and notifications to go out.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+/// How long the last responses and notifications may take at shutdown.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Why the supervisor ends, and whether its active plans pause.
 pub(crate) struct Stop {
@@ -31,7 +31,7 @@ pub(crate) struct Stop {
     pub cause: &'static str,
 }
 
-/// What every conversation shares.
+/// What every connection shares.
 pub(crate) struct Context {
     pub engine: Engine,
     pub state: StateDir,
@@ -40,30 +40,30 @@ pub(crate) struct Context {
     /// Cancelled once the engine has stopped.
     pub closing: CancellationToken,
     stops: mpsc::Sender<Stop>,
-    user_seats: Semaphore,
-    worker_seats: Semaphore,
+    user_slots: Semaphore,
+    worker_slots: Semaphore,
 }
 
 impl Context {
-    /// Ends the supervisor. Of several stops, the first counts.
+    /// Stops the supervisor. If it is called more than once, the first call wins.
     pub fn stop(&self, stop: Stop) {
         self.stops.try_send(stop).ok();
     }
 
-    /// Room for one more caller from `place`.
-    pub fn seat(&self, place: Place) -> Result<SemaphorePermit<'_>, Refusal> {
-        let seats = if place == Place::Outside { &self.user_seats } else { &self.worker_seats };
-        seats.try_acquire().map_err(|_| {
+    /// Takes a connection slot for a caller of this kind.
+    pub fn acquire_slot(&self, kind: CallerKind) -> Result<SemaphorePermit<'_>, Refusal> {
+        let slots = if kind == CallerKind::User { &self.user_slots } else { &self.worker_slots };
+        slots.try_acquire().map_err(|_| {
             Refusal::failed("the supervisor has too many clients").hint("close some, and try again")
         })
     }
 }
 
-/// An engine that is at work, and ready for clients.
+/// A running engine, ready for clients.
 pub(crate) struct Server {
     context: Arc<Context>,
     stops: mpsc::Receiver<Stop>,
-    /// Conversations, and the notifier.
+    /// Connections, and the notifier.
     tasks: JoinSet<Option<Caller>>,
 }
 
@@ -87,8 +87,8 @@ impl Server {
             env: env.clone(),
             closing,
             stops: stop,
-            user_seats: Semaphore::new(USER_SEATS),
-            worker_seats: Semaphore::new(WORKER_SEATS),
+            user_slots: Semaphore::new(MAX_USER_CONNECTIONS),
+            worker_slots: Semaphore::new(MAX_WORKER_CONNECTIONS),
         });
         Ok(Self { context, stops, tasks })
     }
@@ -107,7 +107,7 @@ impl Server {
                 Some(stop) = self.stops.recv() => break stop,
                 Some(ended) = self.tasks.join_next() => waiting.extend(ended.ok().flatten()),
                 caller = next_caller(listener) => {
-                    self.tasks.spawn(converse(self.context.clone(), caller));
+                    self.tasks.spawn(serve_connection(self.context.clone(), caller));
                 }
             }
         };
@@ -116,16 +116,16 @@ impl Server {
         let engine = &self.context.engine;
         let close =
             async { if stop.pause { engine.shutdown().await } else { engine.hand_over().await } };
-        if timeout(ENGINE_STOP, close).await.is_err() {
+        if timeout(ENGINE_STOP_TIMEOUT, close).await.is_err() {
             tracing::error!("the engine did not stop in time; the next start recovers its work");
         }
         self.context.closing.cancel();
-        let last_words = async {
+        let drain = async {
             while let Some(ended) = self.tasks.join_next().await {
                 waiting.extend(ended.ok().flatten());
             }
         };
-        timeout(LAST_WORDS, last_words).await.ok();
+        timeout(DRAIN_TIMEOUT, drain).await.ok();
         waiting
     }
 }
@@ -135,7 +135,7 @@ async fn next_caller(listener: &Listener) -> Caller {
         match listener.accept().await {
             Ok(caller) => return caller,
             Err(error) => {
-                // Out of descriptors, most likely. No event tells when there are some again.
+                // Most likely out of descriptors. Nothing signals when some are free, so sleep.
                 tracing::warn!("cannot accept a client: {error}");
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }

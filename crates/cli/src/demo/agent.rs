@@ -64,7 +64,7 @@ pub fn run(env: &Environment) -> Result<Exit, CommandError> {
     tool("Write", json!({ "file_path": file }), || {
         std::fs::write(&file, solution).map(|()| format!("Wrote {file}"))
     })?;
-    // The false "done": this one is too sure of itself to run the test.
+    // The demo's false "done": this attempt skips the test.
     if solution != NAIVE_LEAP {
         tool("Bash", json!({ "command": format!("sh {test}") }), || {
             let output = Command::new("sh").arg(&test).output()?;

@@ -2,7 +2,7 @@
 
 pub mod agent;
 mod sample;
-mod site;
+mod temp_project;
 
 use std::process::Stdio;
 
@@ -14,7 +14,7 @@ use tokio::process::Child;
 
 use crate::args::{Args, Command, NAME};
 use crate::os;
-use site::Site;
+use temp_project::TempProject;
 
 /// Watch a run in a sample repository; needs no agent
 ///
@@ -33,14 +33,15 @@ impl Demo {
         require_unix("the demo")?;
         // From here on, a signal waits for the supervisor to be stopped and the files removed.
         let interrupted = os::interruption()?;
-        let site = Site::make(env, self.provider.as_deref())?;
-        std::env::set_current_dir(site.repo())?;
-        let files = ConfigFiles { config_file: Some(site.settings_file()), ..Default::default() };
-        let session = crate::session(name, site.repo(), site.env().clone(), files)?;
-        session.ui().say(self.introduction(&site))?;
+        let project = TempProject::make(env, self.provider.as_deref())?;
+        std::env::set_current_dir(project.repo())?;
+        let files =
+            ConfigFiles { config_file: Some(project.settings_file()), ..Default::default() };
+        let session = crate::session(name, project.repo(), project.env().clone(), files)?;
+        session.ui().say(self.introduction(&project))?;
 
         start_supervisor(&session.program, &session.state, &session.env).await?;
-        let _minder = minder(&session);
+        let _cleanup = spawn_cleanup(&session);
         let outcome = tokio::select! {
             biased;
             () = interrupted => Ok(Exit::Interrupted),
@@ -49,48 +50,48 @@ impl Demo {
         stop_supervisor(&session.state, true).await?;
 
         let exit = outcome?;
-        let farewell = match exit {
-            Exit::Done => conclusion(site)?,
-            Exit::Short => post_mortem(site),
+        let message = match exit {
+            Exit::Done => success_message(project)?,
+            Exit::Incomplete => failure_message(project),
             Exit::Interrupted => "\nThe demo was interrupted, and its files are removed.".into(),
         };
-        session.ui().say(farewell).ok();
+        session.ui().say(message).ok();
         Ok(exit)
     }
 
     async fn show(&self, session: &Session) -> Result<Exit, CommandError> {
-        let exit = enter(session, &["run", sample::PLAN_FILE]).await?;
+        let exit = run_command(session, &["run", sample::PLAN_FILE]).await?;
         if exit != Exit::Done || self.provider.is_some() {
             return Ok(exit);
         }
         session
             .ui()
             .say("\nThe false \"done\", by `radioactive_ralph logs leap --attempt 1`:\n")?;
-        enter(session, &["logs", "leap", "--attempt", "1"]).await
+        run_command(session, &["logs", "leap", "--attempt", "1"]).await
     }
 
-    fn introduction(&self, site: &Site) -> String {
+    fn introduction(&self, project: &TempProject) -> String {
         let agent = match &self.provider {
             Some(provider) => format!("The agent is {provider}, at its usual cost."),
             None => "The agent is scripted: no model is called. Everything else is real.\n\
                      Watch `leap`: its agent says that it is done when it is not."
                 .into(),
         };
-        let (repo, plan) = (site.repo(), sample::PLAN_FILE);
+        let (repo, plan) = (project.repo(), sample::PLAN_FILE);
         format!("Running {plan} in a sample repository, {}\n{agent}\n", repo.display())
     }
 }
 
-/// Carries out a command as if the user had typed it.
-async fn enter(session: &Session, words: &[&str]) -> Result<Exit, CommandError> {
+/// Runs a command as if the user had typed it.
+async fn run_command(session: &Session, words: &[&str]) -> Result<Exit, CommandError> {
     match Args::read(&session.name, [NAME].iter().chain(words)) {
         Ok(Args { command: Some(Command::Client(command)), .. }) => command.run(session).await,
         _ => unreachable!("the demo's own command lines are sound"),
     }
 }
 
-/// A process that stops the supervisor if this one is killed outright, and so closes its stdin.
-fn minder(session: &Session) -> Option<Child> {
+/// Starts a process that stops the supervisor when its stdin closes, as it does if we are killed.
+fn spawn_cleanup(session: &Session) -> Option<Child> {
     let mut shell = tokio::process::Command::new("/bin/sh");
     shell.args(["-c", r#"read never; exec "$0" service stop"#]).arg(&session.program);
     shell.env_clear().envs(session.env.iter()).current_dir("/");
@@ -99,10 +100,10 @@ fn minder(session: &Session) -> Option<Child> {
     shell.kill_on_drop(true).spawn().ok()
 }
 
-fn conclusion(site: Site) -> Result<String, CommandError> {
+fn success_message(project: TempProject) -> Result<String, CommandError> {
     let format = "--format=  %h  %<(9)%(trailers:key=Ralph-Grade,valueonly,separator=)%s";
-    let commits = site.git(&["log", "--reverse", "--grep=^Ralph-Task:", format])?;
-    let repo = site.keep_repo()?;
+    let commits = project.git(&["log", "--reverse", "--grep=^Ralph-Task:", format])?;
+    let repo = project.keep_repo()?;
     Ok(format!(
         "\nOne commit for each task, made once Ralph had run its checks:\n{commits}\n\
          Look around, and delete it when you like:\n  \
@@ -116,8 +117,8 @@ fn conclusion(site: Site) -> Result<String, CommandError> {
     ))
 }
 
-fn post_mortem(site: Site) -> String {
-    let [repo, state] = site.keep_all().map(|path| shell_word(&path.to_string_lossy()));
+fn failure_message(project: TempProject) -> String {
+    let [repo, state] = project.keep_all().map(|path| shell_word(&path.to_string_lossy()));
     format!(
         "\nThe demo did not get there, so its files are kept. For the commands above:\n  \
          cd {repo}\n  export RALPH_STATE_DIR={state}"

@@ -1,4 +1,4 @@
-//! The agents: which are there, whether they can work, and which a run would use.
+//! The agents: which are installed, whether they can work, and which a run would use.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -11,20 +11,20 @@ use ralph_model::{ProviderRecord, ProviderState, Refusal, Settings};
 use ralph_observe::figures;
 use ralph_provider::{Billing, Login, Probe, Provider, UNSUPPORTED_AGENTS};
 
-use super::Place;
-use super::ask::{Asker, command};
+use super::Location;
 use super::finding::{Finding, Level};
+use super::probe::{ProbeRunner, command};
 
 const AGENT: &str = "agent";
 
-pub(super) async fn look(
+pub(super) async fn check(
     session: &Session,
     settings: &Settings,
-    place: &Place,
+    location: &Location,
     records: &[ProviderRecord],
 ) -> Vec<Finding> {
-    let asker = match Asker::new(settings).await {
-        Ok(asker) => Arc::new(asker),
+    let runner = match ProbeRunner::new(settings).await {
+        Ok(runner) => Arc::new(runner),
         Err(error) => {
             let message = format!("no agent can be started: {error}");
             return vec![Finding::problem(
@@ -44,27 +44,32 @@ pub(super) async fn look(
     let mut names: Vec<_> =
         chosen.chain(shipped).chain(settings.bindings.keys().cloned()).collect();
     names.retain(|name| seen.insert(name.clone()));
-    // Each takes seconds to start, so they are asked side by side.
-    let examinations = names.iter().map(|name| {
+    // Each takes seconds to start, so they are probed in parallel.
+    let checks = names.iter().map(|name| {
         let own_model = settings.bindings.get(name).and_then(|binding| binding.model.clone());
-        let patient =
-            Provider::resolve(name, settings, &env, &place.checkout).map(|provider| Patient {
+        let check = Provider::resolve(name, settings, &env, &location.checkout).map(|provider| {
+            AgentCheck {
                 probe: provider.probe(&env),
                 billing: provider.billing(&env),
-                model: own_model.or(settings.model.clone().filter(|_| pool.first() == Some(name))),
+                model: if own_model.is_none() && pool.first() == Some(name) {
+                    settings.model.clone()
+                } else {
+                    own_model
+                },
                 provider,
-            });
-        let asker = asker.clone();
+            }
+        });
+        let runner = runner.clone();
         tokio::spawn(async move {
-            match patient {
-                Ok(patient) => patient.examine(&asker).await,
+            match check {
+                Ok(check) => check.run(&runner).await,
                 Err(refusal) => unusable(refusal),
             }
         })
     });
     let mut findings = Vec::new();
-    for (name, examination) in names.iter().zip(examinations.collect::<Vec<_>>()) {
-        let finding = examination.await.unwrap_or_else(|error| unusable(Refusal::failed(error)));
+    for (name, check) in names.iter().zip(checks.collect::<Vec<_>>()) {
+        let finding = check.await.unwrap_or_else(|error| unusable(Refusal::failed(error)));
         findings.push(finding.named(name));
     }
 
@@ -80,13 +85,13 @@ pub(super) async fn look(
     }
     let in_use =
         records.iter().filter(|it| pool.contains(&it.name) || reviewers.contains(&&it.name));
-    findings.extend(in_use.filter_map(setback));
-    findings.extend(undriven(session, settings));
+    findings.extend(in_use.filter_map(last_turn_problem));
+    findings.extend(unsupported(session, settings));
     findings.push(choice(&pool, settings));
     findings
 }
 
-/// The bindings that take a turn which names none, in order of preference.
+/// The providers for a task that names none, in order of preference.
 fn pool(session: &Session, settings: &Settings) -> Vec<String> {
     match &settings.provider {
         Some(name) => vec![name.clone()],
@@ -100,11 +105,11 @@ fn choice(pool: &[String], settings: &Settings) -> Finding {
         return Finding::note(AGENT, format!("a run would use {}", pool.join(", then ")));
     }
     let message = format!("none of {} is on PATH", list(ralph_provider::shipped()));
-    let mend = match settings.bindings.keys().next() {
+    let hint = match settings.bindings.keys().next() {
         Some(own) => format!("choose your own: `radioactive_ralph config set provider {own}`"),
         None => "install one of them, or bind another as docs/agents.md shows".into(),
     };
-    Finding::problem(AGENT, message, mend)
+    Finding::problem(AGENT, message, hint)
 }
 
 fn unusable(refusal: Refusal) -> Finding {
@@ -114,28 +119,28 @@ fn unusable(refusal: Refusal) -> Finding {
     Finding::problem(AGENT, message, refusal.hint.as_deref().unwrap_or("correct its binding"))
 }
 
-struct Patient {
+struct AgentCheck {
     provider: Provider,
     probe: Option<Probe>,
     billing: Billing,
     model: Option<String>,
 }
 
-impl Patient {
-    async fn examine(self, asker: &Asker) -> Finding {
+impl AgentCheck {
+    async fn run(self, runner: &ProbeRunner) -> Finding {
         let program = self.provider.program();
         let Some(probe) = &self.probe else {
             let message = format!("{}; your own, so it was not run", program.display());
             return Finding::ok(AGENT, message).at(program);
         };
-        let version = match version(asker, probe).await {
+        let version = match version(runner, probe).await {
             Ok(version) => version,
-            Err(fault) => {
-                let mend = "see what it says when you run it, and reinstall it if need be";
-                return Finding::problem(AGENT, fault, mend).at(program);
+            Err(problem) => {
+                let hint = "see what it says when you run it, and reinstall it if need be";
+                return Finding::problem(AGENT, problem, hint).at(program);
             }
         };
-        let login = asker.ask(probe, probe.login_args()).await.map_or(Login::Unknown, |answer| {
+        let login = runner.run(probe, probe.login_args()).await.map_or(Login::Unknown, |answer| {
             probe.login(answer.succeeded, &answer.printed, self.model.as_deref())
         });
         let shown = version.as_deref().unwrap_or("an unknown version");
@@ -161,19 +166,19 @@ impl Patient {
 }
 
 /// Its version, if it prints one, or why it does not run.
-async fn version(asker: &Asker, probe: &Probe) -> Result<Option<String>, String> {
-    let answer = asker.ask(probe, Probe::VERSION_ARGS).await?;
+async fn version(runner: &ProbeRunner, probe: &Probe) -> Result<Option<String>, String> {
+    let answer = runner.run(probe, Probe::VERSION_ARGS).await?;
     if answer.succeeded {
         return Ok(Probe::version(&answer.printed).map(|version| one_line(version, 40)));
     }
-    let said = one_line(&Secrets::of(&probe.env).redact(&answer.printed), 200);
+    let text = one_line(&Secrets::of(&probe.env).redact(&answer.printed), 200);
     let call = command(&probe.program, Probe::VERSION_ARGS);
-    Err(if said.is_empty() { format!("{call} failed") } else { format!("{call} failed: {said}") })
+    Err(if text.is_empty() { format!("{call} failed") } else { format!("{call} failed: {text}") })
 }
 
-/// What its last turn showed, and no probe can.
-fn setback(record: &ProviderRecord) -> Option<Finding> {
-    let (state, mend) = match (record.state, record.until) {
+/// A problem that its last turn revealed, and that a probe cannot detect.
+fn last_turn_problem(record: &ProviderRecord) -> Option<Finding> {
+    let (state, hint) = match (record.state, record.until) {
         (ProviderState::Parked, Some(until)) if until > Timestamp::now() => (
             format!("parked until {}", figures::clock(until, &ZonedDateTime::now())),
             "wait, or add another agent to `providers`",
@@ -184,10 +189,10 @@ fn setback(record: &ProviderRecord) -> Option<Finding> {
         ),
         _ => return None,
     };
-    Some(Finding::warning(AGENT, format!("{state}: {}", record.message), mend).named(&record.name))
+    Some(Finding::warning(AGENT, format!("{state}: {}", record.message), hint).named(&record.name))
 }
 
-fn undriven(session: &Session, settings: &Settings) -> impl Iterator<Item = Finding> {
+fn unsupported(session: &Session, settings: &Settings) -> impl Iterator<Item = Finding> {
     let is_bound =
         |name| settings.bindings.values().any(|binding| binding.binary.as_deref() == Some(name));
     UNSUPPORTED_AGENTS.into_iter().filter(move |(name, _)| !is_bound(*name)).filter_map(

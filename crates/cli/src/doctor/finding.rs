@@ -32,7 +32,8 @@ pub(super) struct Finding {
     /// What was found, for a person.
     message: String,
     /// What to do about it. Every warning and problem has one.
-    mend: Option<String>,
+    #[serde(rename = "mend")]
+    hint: Option<String>,
     /// The program, file or directory that it is about.
     path: Option<String>,
     /// The program's version.
@@ -63,7 +64,7 @@ impl Finding {
             name: None,
             level: Level::Ok,
             message: message.into(),
-            mend: None,
+            hint: None,
             path: None,
             version: None,
             logged_in: None,
@@ -77,24 +78,24 @@ impl Finding {
     pub fn warning(
         subject: &'static str,
         message: impl Into<String>,
-        mend: impl Into<String>,
+        hint: impl Into<String>,
     ) -> Self {
-        Self { level: Level::Warning, ..Self::problem(subject, message, mend) }
+        Self { level: Level::Warning, ..Self::problem(subject, message, hint) }
     }
 
     pub fn problem(
         subject: &'static str,
         message: impl Into<String>,
-        mend: impl Into<String>,
+        hint: impl Into<String>,
     ) -> Self {
-        Self { level: Level::Problem, mend: Some(mend.into()), ..Self::ok(subject, message) }
+        Self { level: Level::Problem, hint: Some(hint.into()), ..Self::ok(subject, message) }
     }
 
-    /// A problem from an error of ours, which ends in its mend if it has one. If not, `or` is it.
+    /// A problem from one of our errors. The text after its last `; ` is the hint, or else `or` is.
     pub fn of_error(subject: &'static str, error: impl Display, or: &str) -> Self {
         let text = error.to_string();
-        let (message, mend) = text.rsplit_once("; ").unwrap_or((&text, or));
-        Self::problem(subject, message, mend)
+        let (message, hint) = text.rsplit_once("; ").unwrap_or((&text, or));
+        Self::problem(subject, message, hint)
     }
 
     pub fn at(self, path: &Path) -> Self {
@@ -114,11 +115,11 @@ impl Finding {
         };
         let label = self.name.as_deref().unwrap_or(self.subject);
         let found = [Line::of(tone, symbol).with(Tone::Strong, label), Line::plain(&self.message)];
-        // A note asks for nothing, so its mend is for whoever reads the JSON.
-        let mend = self.mend.iter().filter(|_| self.level != Level::Note);
-        let mend =
-            mend.map(|it| [Line::default(), Line::of(Tone::Busy, "→ ").with(Tone::Plain, it)]);
-        [found].into_iter().chain(mend)
+        // A note needs no action, so its hint is only in the JSON.
+        let hint = if self.level == Level::Note { None } else { self.hint.as_ref() };
+        let hint =
+            hint.map(|it| [Line::default(), Line::of(Tone::Busy, "→ ").with(Tone::Plain, it)]);
+        [found].into_iter().chain(hint)
     }
 }
 

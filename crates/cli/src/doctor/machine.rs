@@ -7,16 +7,16 @@ use ralph_git::{GitError, Repo};
 use ralph_model::Settings;
 use ralph_model::platform::{USE_WSL, require_unix};
 
-use super::Place;
+use super::Location;
 use super::finding::{Finding, Level};
 use crate::os::free_bytes;
 
 const MIB: u64 = 1 << 20;
 /// Below these, a build in a worktree, and then Ralph's own files, are likely not to fit.
-const LITTLE: u64 = 1024 * MIB;
-const TOO_LITTLE: u64 = 64 * MIB;
+const LOW_SPACE: u64 = 1024 * MIB;
+const MIN_FREE_BYTES: u64 = 64 * MIB;
 
-pub(super) async fn git(session: &Session) -> (Vec<Finding>, Place) {
+pub(super) async fn git(session: &Session) -> (Vec<Finding>, Location) {
     let dir = session.dir.canonicalize().unwrap_or_else(|_| session.dir.clone());
     let repo = Repo::discover(&dir, &session.env).await;
     let mut findings = vec![match ralph_git::installed(&dir, &session.env).await {
@@ -36,7 +36,7 @@ pub(super) async fn git(session: &Session) -> (Vec<Finding>, Place) {
     match repo {
         Ok(Some(repo)) => {
             let (checkout, root) = (repo.root().to_owned(), repo.main_root().to_owned());
-            return (findings, Place { checkout, root, is_repository: true });
+            return (findings, Location { checkout, root, is_repository: true });
         }
         Ok(None) => findings.push(Finding::note(
             "git",
@@ -51,10 +51,10 @@ pub(super) async fn git(session: &Session) -> (Vec<Finding>, Place) {
             ));
         }
     }
-    (findings, Place { checkout: dir.clone(), root: dir, is_repository: false })
+    (findings, Location { checkout: dir.clone(), root: dir, is_repository: false })
 }
 
-pub(super) fn containment(session: &Session, settings: &Settings, place: &Place) -> Finding {
+pub(super) fn containment(session: &Session, settings: &Settings, location: &Location) -> Finding {
     const SUBJECT: &str = "containment";
     if let Err(refusal) = require_unix("running a plan") {
         return Finding::problem(SUBJECT, refusal.message, USE_WSL);
@@ -68,19 +68,19 @@ pub(super) fn containment(session: &Session, settings: &Settings, place: &Place)
         );
     }
     if let Err(why) = ralph_agent_pty::containment() {
-        let mend = "run Ralph in a container or a virtual machine; see docs/security.md";
+        let hint = "run Ralph in a container or a virtual machine; see docs/security.md";
         return Finding::warning(
             SUBJECT,
             format!("agents can write wherever you can: {why}"),
-            mend,
+            hint,
         );
     }
     let mut writable = ralph_agent_pty::usual_writable(&session.env);
-    writable.extend(settings.sandbox.write.iter().map(|path| place.checkout.join(path)));
+    writable.extend(settings.sandbox.write.iter().map(|path| location.checkout.join(path)));
     let writable: Vec<_> = writable.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let checkout = place.is_repository.then_some(("your checkout", place.checkout.as_path()));
+    let checkout = location.is_repository.then_some(("your checkout", location.checkout.as_path()));
     for (what, dir) in checkout.into_iter().chain([("the state directory", session.state.path())]) {
-        let dir = nearest(dir).canonicalize().unwrap_or_else(|_| dir.to_owned());
+        let dir = existing_ancestor(dir).canonicalize().unwrap_or_else(|_| dir.to_owned());
         if let Some(open) = writable.iter().find(|open| dir.starts_with(open)) {
             let message = format!("{what} lies under {}, which agents may write", open.display());
             return Finding::warning(
@@ -93,30 +93,34 @@ pub(super) fn containment(session: &Session, settings: &Settings, place: &Place)
     Finding::ok(SUBJECT, "agents cannot write outside their workspace and a few caches")
 }
 
-/// The room for worktrees and logs, and for commits if the checkout's disk has less.
-pub(super) fn disk(session: &Session, place: &Place) -> Vec<Finding> {
-    let (state, checkout) = (session.state.path(), &place.checkout);
-    let for_state = free_bytes(nearest(state)).map(|free| {
-        room(free, "for worktrees and logs", "free some, or set RALPH_STATE_DIR to another disk")
-            .at(state)
+/// The free space for worktrees and logs, and for the checkout if its disk is low.
+pub(super) fn disk(session: &Session, location: &Location) -> Vec<Finding> {
+    let (state, checkout) = (session.state.path(), &location.checkout);
+    let for_state = free_bytes(existing_ancestor(state)).map(|free| {
+        space_finding(
+            free,
+            "for worktrees and logs",
+            "free some, or set RALPH_STATE_DIR to another disk",
+        )
+        .at(state)
     });
-    let for_checkout = free_bytes(checkout).filter(|free| *free < LITTLE);
+    let for_checkout = free_bytes(checkout).filter(|free| *free < LOW_SPACE);
     let for_checkout =
-        for_checkout.map(|free| room(free, "for the project", "free some").at(checkout));
+        for_checkout.map(|free| space_finding(free, "for the project", "free some").at(checkout));
     for_state.into_iter().chain(for_checkout).collect()
 }
 
-fn room(free: u64, purpose: &str, mend: &str) -> Finding {
+fn space_finding(free: u64, purpose: &str, hint: &str) -> Finding {
     let little = || format!("only {} MiB free {purpose}", free / MIB);
     match free {
-        ..TOO_LITTLE => Finding::problem("disk", little(), mend),
-        TOO_LITTLE..LITTLE => Finding::warning("disk", little(), mend),
+        ..MIN_FREE_BYTES => Finding::problem("disk", little(), hint),
+        MIN_FREE_BYTES..LOW_SPACE => Finding::warning("disk", little(), hint),
         _ => Finding::ok("disk", format!("{} GiB free {purpose}", free / MIB / 1024)),
     }
 }
 
-/// `path`, or the directory in which it would be made.
-pub(super) fn nearest(path: &Path) -> &Path {
+/// `path` if it exists, or else its nearest ancestor that does.
+pub(super) fn existing_ancestor(path: &Path) -> &Path {
     path.ancestors().find(|it| it.exists()).unwrap_or(path)
 }
 
@@ -126,12 +130,12 @@ mod tests {
 
     #[test]
     fn little_room_is_a_warning_and_none_a_problem() {
-        let said = |free| {
-            let finding = serde_json::to_value(room(free, "here", "free some")).unwrap();
+        let text = |free| {
+            let finding = serde_json::to_value(space_finding(free, "here", "free some")).unwrap();
             format!("{} {}", finding["level"], finding["message"])
         };
-        assert_eq!(said(63 * MIB), r#""problem" "only 63 MiB free here""#);
-        assert_eq!(said(1023 * MIB), r#""warning" "only 1023 MiB free here""#);
-        assert_eq!(said(2048 * MIB), r#""ok" "2 GiB free here""#);
+        assert_eq!(text(63 * MIB), r#""problem" "only 63 MiB free here""#);
+        assert_eq!(text(1023 * MIB), r#""warning" "only 1023 MiB free here""#);
+        assert_eq!(text(2048 * MIB), r#""ok" "2 GiB free here""#);
     }
 }

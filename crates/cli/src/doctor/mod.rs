@@ -1,9 +1,9 @@
-//! `doctor`: what would stand in a run's way on this machine, and the mend for each.
+//! `doctor`: what would stop a run on this machine, and how to fix it.
 
 mod agents;
-mod ask;
 mod finding;
 mod machine;
+mod probe;
 mod settings;
 mod state;
 
@@ -27,26 +27,26 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn run(self, session: &Session) -> Result<Exit, CommandError> {
-        let (git, place) = machine::git(session).await;
-        let (database, stored) = state::database(session, &place).await;
-        let (about_settings, settings) = settings::look(session, &stored);
+        let (git, location) = machine::git(session).await;
+        let (database, stored) = state::database(session, &location).await;
+        let (about_settings, settings) = settings::check(session, &stored);
 
         let mut findings = git;
-        findings.extend(agents::look(session, &settings, &place, &stored.providers).await);
-        findings.push(machine::containment(session, &settings, &place));
+        findings.extend(agents::check(session, &settings, &location, &stored.providers).await);
+        findings.push(machine::containment(session, &settings, &location));
         findings.extend(about_settings);
         findings.extend([state::directory(session), database]);
         findings.push(state::supervisor(session, stored.active_plans).await);
-        findings.extend(machine::disk(session, &place));
+        findings.extend(machine::disk(session, &location));
 
         let (ui, diagnosis) = (session.ui(), Diagnosis::new(findings));
         if self.json { ui.json(&diagnosis) } else { ui.show(diagnosis.lines()) }?;
-        Ok(if diagnosis.ok { Exit::Done } else { Exit::Short })
+        Ok(if diagnosis.ok { Exit::Done } else { Exit::Incomplete })
     }
 }
 
 /// Where the command was called.
-struct Place {
+struct Location {
     /// The top of the work tree, or outside git the current directory.
     checkout: PathBuf,
     /// The project's root, which for a linked worktree is the main one's.

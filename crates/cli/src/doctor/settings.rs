@@ -9,8 +9,8 @@ use super::state::Stored;
 
 const SETTINGS: &str = "settings";
 
-/// Settings that cannot be read give way to the defaults, so that the rest can still be looked at.
-pub(super) fn look(session: &Session, stored: &Stored) -> (Vec<Finding>, Settings) {
+/// Falls back to the defaults if the settings cannot be read, so that the other checks still run.
+pub(super) fn check(session: &Session, stored: &Stored) -> (Vec<Finding>, Settings) {
     let context =
         Context { project: Some(&stored.project), stored: &stored.settings, front_matter: None };
     match ralph_vconfig::resolve(&session.sources(Default::default()), &context) {
@@ -20,10 +20,11 @@ pub(super) fn look(session: &Session, stored: &Stored) -> (Vec<Finding>, Setting
             (findings, resolved.settings)
         }
         Err(error) => {
-            let mistake = |line| Finding::of_error(SETTINGS, line, "correct it, or leave it out");
+            let to_finding =
+                |line| Finding::of_error(SETTINGS, line, "correct it, or leave it out");
             let text = error.to_string();
             let caveat = Finding::note(SETTINGS, "the other findings assume the defaults");
-            (text.lines().map(mistake).chain([caveat]).collect(), Settings::default())
+            (text.lines().map(to_finding).chain([caveat]).collect(), Settings::default())
         }
     }
 }

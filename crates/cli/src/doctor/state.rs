@@ -9,12 +9,12 @@ use ralph_model::{PlanState, Project, ProviderRecord, StoredSettings};
 use ralph_store::{Store, StoreError};
 use ralph_supervisor::Unit;
 
-use super::Place;
+use super::Location;
 use super::finding::Finding;
-use super::machine::nearest;
+use super::machine::existing_ancestor;
 use crate::os;
 
-/// What the database knows that bears on the other findings.
+/// What the other checks need from the database.
 #[derive(Default)]
 pub(super) struct Stored {
     /// Its id is empty if it is not registered.
@@ -27,10 +27,10 @@ pub(super) struct Stored {
 pub(super) fn directory(session: &Session) -> Finding {
     let dir = session.state.path();
     let shown = dir.display();
-    let finding = match (flaw(dir), dir.exists()) {
-        (Some(flaw), _) => Finding::problem(
+    let finding = match (problem(dir), dir.exists()) {
+        (Some(problem), _) => Finding::problem(
             "state",
-            format!("{shown} cannot be used: {flaw}"),
+            format!("{shown} cannot be used: {problem}"),
             "set RALPH_STATE_DIR to a directory of your own",
         ),
         (None, true) => Finding::ok("state", shown.to_string()),
@@ -40,8 +40,8 @@ pub(super) fn directory(session: &Session) -> Finding {
 }
 
 /// Why a supervisor would refuse `dir`.
-fn flaw(dir: &Path) -> Option<String> {
-    let found = nearest(dir);
+fn problem(dir: &Path) -> Option<String> {
+    let found = existing_ancestor(dir);
     let it = if found == dir { "it".into() } else { found.display().to_string() };
     if !found.is_dir() {
         return Some(format!("{it} is a file"));
@@ -52,11 +52,11 @@ fn flaw(dir: &Path) -> Option<String> {
     })
 }
 
-pub(super) async fn database(session: &Session, place: &Place) -> (Finding, Stored) {
+pub(super) async fn database(session: &Session, location: &Location) -> (Finding, Stored) {
     let path = ralph_orch::host::database_path(session.state.path());
-    let project = Project::new(Default::default(), place.root.clone());
+    let project = Project::new(Default::default(), location.root.clone());
     let mut stored = Stored { project, ..Stored::default() };
-    let finding = match read(&path, place, &mut stored).await {
+    let finding = match read(&path, location, &mut stored).await {
         Ok(summary) => Finding::ok("database", summary),
         Err(error) => {
             Finding::of_error("database", error, "see that you can read the state directory")
@@ -65,7 +65,7 @@ pub(super) async fn database(session: &Session, place: &Place) -> (Finding, Stor
     (finding.at(&path), stored)
 }
 
-async fn read(path: &Path, place: &Place, stored: &mut Stored) -> Result<String, StoreError> {
+async fn read(path: &Path, location: &Location, stored: &mut Stored) -> Result<String, StoreError> {
     if !path.exists() {
         return Ok("none yet".into());
     }
@@ -74,7 +74,7 @@ async fn read(path: &Path, place: &Place, stored: &mut Stored) -> Result<String,
     };
     let (projects, plans) = (store.projects().await?, store.all_plans().await?);
     stored.settings.user = store.settings(None).await?;
-    if let Some(project) = projects.iter().rfind(|project| project.root == place.root) {
+    if let Some(project) = projects.iter().rfind(|project| project.root == location.root) {
         stored.settings.project = store.settings(Some(project.id.clone())).await?;
         stored.project = project.clone();
     }
@@ -93,7 +93,7 @@ pub(super) async fn supervisor(session: &Session, active_plans: usize) -> Findin
     let unit = Unit::new(&session.state, &session.env).ok().filter(Unit::is_installed);
     let peer = match Connection::open(&session.state).await {
         Ok(connection) => connection.peer().clone(),
-        // `run` replaces an idle older one, whatever it speaks.
+        // `run` replaces an idle older supervisor, whatever its protocol.
         Err(ConnectError::OtherVersion { peer }) if peer.is_older() && peer.active_plans == 0 => {
             peer
         }

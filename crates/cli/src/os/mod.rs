@@ -1,4 +1,4 @@
-//! What differs between Unix and Windows. Each gives the same names.
+//! What differs between Unix and Windows. Both modules export the same names.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

@@ -11,7 +11,7 @@ use rustix::fs::{Access, Mode};
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Launchers send it to `/dev/null`, or to the journal.
+/// Desktop launchers send stdout to `/dev/null`, or to the journal.
 pub fn stdout_is_unread(env: &Environment) -> io::Result<bool> {
     let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let file = stdout.metadata()?;

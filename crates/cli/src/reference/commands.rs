@@ -16,10 +16,10 @@ id, or a unique prefix of one.
 ";
 
 pub fn page() -> String {
-    let mut grammar = Args::grammar(NAME);
-    grammar.build();
+    let mut cli = Args::clap_command(NAME);
+    cli.build();
     let mut commands = Vec::new();
-    gather(&grammar, &mut commands);
+    gather(&cli, &mut commands);
 
     let mut page = Page { text: PREAMBLE.to_owned(), groups: HashMap::new() };
     let rows = commands.iter().map(|command| {
@@ -27,7 +27,7 @@ pub fn page() -> String {
         format!("| [`{name}`](#{}) | {} |\n", anchor(name), cell(&about))
     });
     page.paragraph(&format!("| command | does |\n|---|---|\n{}", rows.collect::<String>()));
-    page.section(&grammar);
+    page.section(&cli);
     commands.iter().for_each(|command| page.section(command));
     page.text
 }
@@ -103,7 +103,7 @@ impl Page {
 }
 
 fn row(arg: &Arg) -> String {
-    let short = arg.get_short().filter(|_| arg.get_long().is_some());
+    let short = if arg.get_long().is_some() { arg.get_short() } else { None };
     let short = short.map(|letter| format!("-{letter}, ")).unwrap_or_default();
     let mut help =
         arg.get_long_help().or(arg.get_help()).map(ToString::to_string).unwrap_or_default();

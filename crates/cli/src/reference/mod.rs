@@ -13,7 +13,7 @@ fn docs() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs")
 }
 
-/// Fails unless each file in `docs/` has its text. With [`UPDATE`] set, gives it that text.
+/// Fails unless each file in `docs/` has the given text. With [`UPDATE`] set, writes it instead.
 #[track_caller]
 fn keep_current(files: impl IntoIterator<Item = (String, String)>) {
     let mut stale = Vec::new();

@@ -1,6 +1,6 @@
 //! The reports that the engine reads field by field, and so has no type for.
 //!
-//! The end-to-end tests hold these against the schemas that it hands to agents.
+//! The end-to-end tests compare these with the schemas that it gives to agents.
 #![expect(dead_code, reason = "only their schemas are used")]
 
 use schemars::JsonSchema;

@@ -44,7 +44,7 @@ fn of<T: JsonSchema>(settings: SchemaSettings) -> Value {
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
-/// The kinds are those that a layer is checked against, and the words those of [`Settings`].
+/// Takes the types from vconfig's schema, and the descriptions from [`Settings`].
 fn settings() -> Value {
     let (mut layer, typed) = (ralph_vconfig::json_schema(), read::<Settings>());
     describe(&mut layer, &typed, &json!(Settings::default()));
@@ -82,7 +82,7 @@ fn describe(schema: &mut Value, typed: &Value, default: &Value) {
     }
 }
 
-/// Takes Rust out of the descriptions, and out of the formats of numbers.
+/// Removes Rust syntax from the descriptions, and Rust's number formats.
 fn reword(schema: &mut Value) {
     match schema {
         Value::Array(items) => items.iter_mut().for_each(reword),

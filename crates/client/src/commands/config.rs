@@ -55,20 +55,20 @@ impl Config {
         let (project, stored) = session.stored_settings(None).await?;
         let entries = match self.project {
             true => layer_entries(&stored.project)?,
-            false => in_force(session, &project, &stored)?,
+            false => effective_settings(session, &project, &stored)?,
         };
         let ui = session.ui();
         if json {
             return Ok(ui.json(&json!({"version": 1, "project": project, "settings": entries}))?);
         } else if entries.is_empty() {
-            return Ok(ui.tell("No settings are stored for this project.")?);
+            return Ok(ui.message("No settings are stored for this project.")?);
         }
         let row = |entry: &Entry| {
             let tone = if entry.origin == DEFAULT { Tone::Faint } else { Tone::Busy };
             let value =
                 match UNSET.iter().find(|(key, _)| *key == entry.key && entry.value.is_null()) {
                     Some((_, meaning)) => Line::plain(format!("({meaning})")),
-                    None => Line::plain(spelled(&entry.value)),
+                    None => Line::plain(display_value(&entry.value)),
                 };
             [Line::of(Tone::Strong, &entry.key), value, Line::of(tone, &entry.origin)]
         };
@@ -76,7 +76,7 @@ impl Config {
     }
 
     async fn set(&self, session: &Session, key: &str, value: &str) -> Result<(), CommandError> {
-        // On its own first, so that a mistake starts no supervisor.
+        // Validate the value first, so that a mistake does not start a supervisor.
         let mut alone = Table::new();
         ralph_vconfig::set(&mut alone, key, value)?;
         let (project, mut stored) = session.stored_settings(None).await?;
@@ -88,19 +88,20 @@ impl Config {
         let set = layer_entries(&alone).unwrap_or_default();
         let ui = session.ui();
         if set.is_empty() {
-            ui.tell(format!("Stored {key} for {}.", self.whom()))?;
+            ui.message(format!("Stored {key} for {}.", self.scope()))?;
         }
-        let in_force = in_force(session, &project, &stored).unwrap_or_default();
+        let effective_settings = effective_settings(session, &project, &stored).unwrap_or_default();
         for entry in set {
-            ui.tell(format!(
+            ui.message(format!(
                 "Stored {} = {} for {}.",
                 entry.key,
-                spelled(&entry.value),
-                self.whom()
+                display_value(&entry.value),
+                self.scope()
             ))?;
-            let winner = in_force.iter().find(|it| it.key == entry.key && it.value != entry.value);
+            let winner =
+                effective_settings.iter().find(|it| it.key == entry.key && it.value != entry.value);
             if let Some(Entry { origin, value, .. }) = winner {
-                ui.tell(format!("Here, {origin} overrides it with {}.", spelled(value)))?;
+                ui.message(format!("Here, {origin} overrides it with {}.", display_value(value)))?;
             }
         }
         Ok(())
@@ -110,20 +111,20 @@ impl Config {
         let (_, mut stored) = session.stored_settings(None).await?;
         let layer = self.layer(&mut stored);
         if !ralph_vconfig::unset(layer, key)? {
-            return Ok(session.ui().tell(format!(
+            return Ok(session.ui().message(format!(
                 "Nothing to remove: {key} is not among the settings stored for {}.",
-                self.whom()
+                self.scope()
             ))?);
         }
         session.store_settings(self.project, layer.clone()).await?;
-        Ok(session.ui().tell(format!("Removed {key} for {}.", self.whom()))?)
+        Ok(session.ui().message(format!("Removed {key} for {}.", self.scope()))?)
     }
 
     fn layer<'a>(&self, stored: &'a mut StoredSettings) -> &'a mut Table {
         if self.project { &mut stored.project } else { &mut stored.user }
     }
 
-    fn whom(&self) -> &'static str {
+    fn scope(&self) -> &'static str {
         if self.project { "this project" } else { "all your projects" }
     }
 }
@@ -131,7 +132,7 @@ impl Config {
 /// The origin of a setting that no layer sets.
 const DEFAULT: &str = "default";
 
-/// What holds for the settings whose default depends on the plan or the machine.
+/// Descriptions of the defaults that depend on the plan or the machine.
 const UNSET: [(&str, &str); 7] = [
     ("model", "the agent's own"),
     ("effort", "the agent's own"),
@@ -142,7 +143,7 @@ const UNSET: [(&str, &str); 7] = [
     ("workspace.setup", "from the lockfile"),
 ];
 
-fn in_force(
+fn effective_settings(
     session: &Session,
     project: &Project,
     stored: &StoredSettings,
@@ -162,11 +163,11 @@ pub(super) fn layer_entries(layer: &Table) -> Result<Vec<Entry>, CommandError> {
 }
 
 /// A value as a settings file would have it.
-pub(super) fn spelled(value: &Value) -> String {
+pub(super) fn display_value(value: &Value) -> String {
     match value {
         Value::Null => "(not set)".into(),
         Value::Array(items) => {
-            format!("[{}]", items.iter().map(spelled).collect::<Vec<_>>().join(", "))
+            format!("[{}]", items.iter().map(display_value).collect::<Vec<_>>().join(", "))
         }
         value => value.to_string(),
     }

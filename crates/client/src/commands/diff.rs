@@ -1,7 +1,7 @@
 //! `diff`: what a task changed.
 
 use clap::Args;
-use ralph_ipc::Ask;
+use ralph_ipc::ProjectRequest;
 use ralph_observe::{marks, safe};
 
 use crate::args::TaskArg;
@@ -16,10 +16,14 @@ pub struct Diff {
 
 impl Diff {
     pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
-        let patch = session.ask(Ask::Diff(self.task.name(session))).await?.all_bytes().await?;
+        let patch = session
+            .request(ProjectRequest::Diff(self.task.name(session)))
+            .await?
+            .all_bytes()
+            .await?;
         let ui = session.ui();
         if patch.is_empty() {
-            ui.remark("The task has changed nothing.");
+            ui.status("The task has changed nothing.");
         } else if ui.terminal().is_some() {
             ui.show(marks::diff(&String::from_utf8_lossy(&patch)))?;
         } else {

@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use clap::Args;
-use ralph_ipc::{Ask, ConnectError, Connection, Response};
+use ralph_ipc::{ConnectError, Connection, ProjectRequest, Response};
 use ralph_model::Event;
 use ralph_observe::pages;
 
-use crate::link::out_of_turn;
+use crate::link::unexpected_response;
 use crate::{CommandError, Exit, Session, Ui};
 
-/// How long a supervisor that has gone is waited for.
-const COMEBACK: Duration = Duration::from_secs(10);
-/// How far back to look for what happened in between.
-const GAP: usize = 10_000;
+/// How long to wait for a supervisor to come back.
+const RECONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How many past events to request after a reconnect, to find those that were missed.
+const CATCH_UP_BACKLOG: usize = 10_000;
 
 /// Follow this project's events
 #[derive(Args, Debug)]
@@ -38,21 +38,22 @@ impl Events {
         let began = jiff::Timestamp::now();
         let (mut last_seen, mut resumed) = (None, false);
         loop {
-            let ask = Ask::Events { backlog, follow: !self.no_follow };
-            let mut events = link.ask(connection, ask).await?;
+            let ask = ProjectRequest::Events { backlog, follow: !self.no_follow };
+            let mut events = link.request(connection, ask).await?;
             while let Some(response) = events.next().await? {
                 let event = match response {
                     Response::Event(event) => event,
                     Response::End => return Ok(Exit::Done),
-                    _ => return Err(out_of_turn()),
+                    _ => return Err(unexpected_response()),
                 };
                 if last_seen.map_or(!resumed || event.time >= began, |seen| event.seq > seen) {
                     last_seen = Some(event.seq);
                     self.print(&ui, &event)?;
                 }
             }
-            connection = link.reconnect(COMEBACK).await?.ok_or(ConnectError::NotRunning)?;
-            (backlog, resumed) = (backlog.max(GAP), true);
+            connection =
+                link.reconnect(RECONNECT_TIMEOUT).await?.ok_or(ConnectError::NotRunning)?;
+            (backlog, resumed) = (backlog.max(CATCH_UP_BACKLOG), true);
         }
     }
 

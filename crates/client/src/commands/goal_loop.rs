@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use clap::{Args, ValueHint, value_parser};
-use ralph_ipc::{Ask, Response};
+use ralph_ipc::{ProjectRequest, Response};
 use ralph_model::{
     Audit, Goal, GoalKind, LoopState, PauseReason, Plan, PlanState, Scope, Submission, slugify,
 };
@@ -15,7 +15,7 @@ use super::run::WatchArgs;
 use super::submit::{Prepared, SubmitArgs};
 use crate::args::one_of;
 use crate::relay::Relay;
-use crate::{CommandError, Exit, Session, attend};
+use crate::{CommandError, Exit, Session, follow};
 
 /// How many words a slug takes from a goal, and from a name.
 const GOAL_WORDS: usize = 6;
@@ -66,8 +66,8 @@ pub struct Loop {
     submit: SubmitArgs,
 }
 
-fn up_to(most: u32) -> clap::builder::RangedI64ValueParser<u32> {
-    value_parser!(u32).range(1..=i64::from(most))
+fn up_to(max: u32) -> clap::builder::RangedI64ValueParser<u32> {
+    value_parser!(u32).range(1..=i64::from(max))
 }
 
 impl Loop {
@@ -140,12 +140,12 @@ impl Loop {
         let mut relay = Relay::new(session, slug).await?;
         let ended = tokio::select! {
             ended = self.watch.start(session, submission) => ended,
-            Err(unread) = relay.follow() => return attend::detach_if_unread(Err(unread)),
+            Err(unread) = relay.follow() => return follow::detach_if_output_closed(Err(unread)),
         };
         if ended.as_ref().is_err_and(CommandError::is_invalid) {
             return ended;
         }
-        // A supervisor that has gone by now changes nothing in how the loop ended.
+        // Ignore errors: the loop has ended, even if the supervisor has since exited.
         let _ = relay.catch_up().await;
         let record = session.checkout().join(Goal::record(slug));
         let mut outcome = match last_view(session, slug).await {
@@ -186,8 +186,8 @@ fn within_project(session: &Session, path: &Path) -> Result<String, CommandError
 
 /// The loop as the supervisor has it, if one still runs.
 async fn last_view(session: &Session, slug: &str) -> Option<PlanView> {
-    let (link, ask) = (session.link(), Ask::Snapshot(Scope::One(Some(slug.to_owned()))));
-    match link.ask(link.connect().await.ok()??, ask).await.ok()?.next().await.ok()?? {
+    let (link, ask) = (session.link(), ProjectRequest::Snapshot(Scope::One(Some(slug.to_owned()))));
+    match link.request(link.connect().await.ok()??, ask).await.ok()?.next().await.ok()?? {
         Response::Snapshot(mut snapshot) => snapshot.plans.pop(),
         _ => None,
     }
@@ -209,7 +209,7 @@ struct Outcome {
 impl Outcome {
     fn of(plan: PlanView, record: PathBuf) -> Self {
         let goal = plan.goal.unwrap_or_default();
-        // Only this call's verdict counts, and a call that stops otherwise has none.
+        // Only this run's audit counts, and a run that stopped in another state has none.
         let has_verdict =
             plan.state == PlanState::Done || plan.reason == Some(PauseReason::Delivery);
         Self {
@@ -223,7 +223,7 @@ impl Outcome {
         }
     }
 
-    /// What the record alone can tell.
+    /// The outcome according to the loop's record on disk.
     fn recorded(record: PathBuf) -> Self {
         let bytes = std::fs::read(record.join("STATE.json")).unwrap_or_default();
         let state: LoopState = serde_json::from_slice(&bytes).unwrap_or_default();

@@ -4,7 +4,7 @@ use ralph_model::{Table, text};
 use ralph_observe::{Line, Tone};
 use serde_json::Value;
 
-use super::config::{layer_entries, spelled};
+use super::config::{display_value, layer_entries};
 use crate::{CommandError, Exit, Session};
 
 /// Registers the project. With `--project-config-file` it stores that file's settings, after
@@ -14,7 +14,7 @@ pub async fn init(session: &Session) -> Result<Exit, CommandError> {
     let given = file.map(ralph_vconfig::read_file).transpose()?;
     let (project, stored) = session.stored_settings(None).await?;
     let ui = session.ui();
-    ui.tell(format!("Registered {} as project {}.", project.root.display(), project.id))?;
+    ui.message(format!("Registered {} as project {}.", project.root.display(), project.id))?;
     let Some((file, given)) = file.zip(given) else { return Ok(Exit::Done) };
 
     let mut layer = stored.project.clone();
@@ -27,7 +27,7 @@ pub async fn init(session: &Session) -> Result<Exit, CommandError> {
         let new = after.iter().find(|new| new.key == old.key).map_or(&Value::Null, |it| &it.value);
         let secret_differs = value_at(&stored.project, &old.key) != value_at(&layer, &old.key);
         if *new != old.value || secret_differs {
-            let change = format!(": {} → {}", spelled(&old.value), spelled(new));
+            let change = format!(": {} → {}", display_value(&old.value), display_value(new));
             changes.push(Line::of(Tone::Strong, &old.key).with(Tone::Plain, change).indented(2));
         }
     }
@@ -35,7 +35,7 @@ pub async fn init(session: &Session) -> Result<Exit, CommandError> {
         ui.show([Line::of(Tone::Warn, "This overwrites:")].into_iter().chain(changes))?;
     }
     session.store_settings(true, layer).await?;
-    ui.tell(format!("Stored {} from {}.", text::count(count, "setting"), file.display()))?;
+    ui.message(format!("Stored {} from {}.", text::count(count, "setting"), file.display()))?;
     Ok(Exit::Done)
 }
 

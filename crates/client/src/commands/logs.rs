@@ -3,12 +3,12 @@
 use std::num::NonZeroU32;
 
 use clap::Args;
-use ralph_ipc::Ask;
+use ralph_ipc::ProjectRequest;
 use ralph_model::LogQuery;
 use ralph_observe::marks;
 use ralph_observe::safe::Filter;
 
-use crate::args::{TaskArg, from_one};
+use crate::args::{TaskArg, positive};
 use crate::{CommandError, Exit, Session};
 
 /// Show what a task's agent and checks printed
@@ -19,7 +19,7 @@ pub struct Logs {
     #[command(flatten)]
     task: TaskArg,
     /// This attempt, from 1, instead of the last
-    #[arg(long, value_name = "N", value_parser = from_one::<NonZeroU32>)]
+    #[arg(long, value_name = "N", value_parser = positive::<NonZeroU32>)]
     attempt: Option<NonZeroU32>,
     /// Go on printing until the task ends
     #[arg(short, long)]
@@ -37,7 +37,7 @@ impl Logs {
         query.follow = self.follow;
         query.raw = self.raw;
         let (ui, mut filter) = (session.ui(), Filter::default());
-        let mut log = session.ask(Ask::Logs(query)).await?;
+        let mut log = session.request(ProjectRequest::Logs(query)).await?;
         while let Some(bytes) = log.bytes().await? {
             if self.raw {
                 ui.write(bytes)?;

@@ -84,6 +84,6 @@ impl Command {
 /// Has the supervisor do `action`, and prints its answer.
 async fn act(session: &Session, action: Action) -> Result<Exit, CommandError> {
     let answer = session.act(action).await?;
-    session.ui().tell(answer.message)?;
+    session.ui().message(answer.message)?;
     Ok(Exit::Done)
 }

@@ -8,11 +8,11 @@ use ralph_model::{ReadOptions, Submission};
 
 use super::plan_file::{PlanFile, locate};
 use super::submit::{Prepared, SubmitArgs};
-use crate::args::from_one;
+use crate::args::positive;
 use crate::{CommandError, ReadArgs, Session};
 
 /// Where a PRD is looked for when no file is named.
-const USUAL_FILES: [&str; 2] = ["docs/superpowers/prd.json", "prd.json"];
+const DEFAULT_FILES: [&str; 2] = ["docs/superpowers/prd.json", "prd.json"];
 
 #[derive(Args, Debug)]
 pub(super) struct PlanArgs {
@@ -25,7 +25,7 @@ pub(super) struct PlanArgs {
     #[arg(help_heading = "What to run")]
     only: Vec<String>,
     /// Run only the next N tasks, deliver them, and stop
-    #[arg(long, value_name = "N", value_parser = from_one::<NonZeroUsize>, help_heading = "What to run")]
+    #[arg(long, value_name = "N", value_parser = positive::<NonZeroUsize>, help_heading = "What to run")]
     limit: Option<NonZeroUsize>,
     #[command(flatten)]
     submit: SubmitArgs,
@@ -41,10 +41,10 @@ impl PlanArgs {
         json: bool,
     ) -> Result<Prepared, CommandError> {
         let (given, mut warned) = (self.take_file(session)?, false);
-        let (path, afresh) = (locate(session, &given)?, ReadOptions::default());
+        let (path, defaults) = (locate(session, &given)?, ReadOptions::default());
         let preparing =
             self.submit.prepare(session, &session.preflight, &path, json, |sources, stored| {
-                let earlier = if self.submit.fresh { &afresh } else { &stored.1.reading };
+                let earlier = if self.submit.fresh { &defaults } else { &stored.1.reading };
                 let file = PlanFile::read(session, &given, &self.read, earlier)?;
                 if !std::mem::replace(&mut warned, true) {
                     file.warn(session);
@@ -70,12 +70,12 @@ impl PlanArgs {
             return Ok(file.into());
         }
 
-        let here = USUAL_FILES.iter().map(PathBuf::from);
-        let mut usual = here.chain(USUAL_FILES.iter().map(|file| root.join(file)));
-        usual.find(|file| dir.join(file).exists()).ok_or_else(|| {
+        let here = DEFAULT_FILES.iter().map(PathBuf::from);
+        let mut candidates = here.chain(DEFAULT_FILES.iter().map(|file| root.join(file)));
+        candidates.find(|file| dir.join(file).exists()).ok_or_else(|| {
             CommandError::invalid(format!(
                 "no plan was named, and there is no {}",
-                USUAL_FILES.join(" or ")
+                DEFAULT_FILES.join(" or ")
             ))
             .hint("name the plan's file, as in `radioactive_ralph run plan.md`")
             .hint("or have one drafted with `radioactive_ralph plan new -o prd.json \"GOAL\"`")

@@ -36,25 +36,25 @@ impl PlanFile {
         earlier: &ReadOptions,
     ) -> Result<Self, CommandError> {
         let (mut options, tag) = (flags.over(earlier), flags.options().tag);
-        let mut reading = ralph_plan::read_file(file, &options);
+        let mut parsed = ralph_plan::read_file(file, &options);
         let has_work = |plan: &Plan| plan.tasks.iter().any(|task| task.mark == Mark::Open);
-        // The earlier tag holds only until its work is done.
-        if options.tag != tag && !reading.as_ref().is_ok_and(|it| has_work(&it.plan)) {
+        // Keep the earlier tag only while it has open tasks.
+        if options.tag != tag && !parsed.as_ref().is_ok_and(|it| has_work(&it.plan)) {
             options.tag = tag;
-            reading = ralph_plan::read_file(file, &options);
+            parsed = ralph_plan::read_file(file, &options);
         }
-        let reading = reading?;
-        // A format that was only detected is not kept, so that the file can be rewritten in another.
-        options.tag.clone_from(&reading.options.tag);
+        let parsed = parsed?;
+        // Store the tag but not a detected format, so that the file can be rewritten in another.
+        options.tag.clone_from(&parsed.options.tag);
         let source = PlanSource::new(locate(session, file)?, options);
-        let warnings = reading.render_warnings();
-        Ok(Self { plan: reading.plan, source, given: file.into(), warnings })
+        let warnings = parsed.render_warnings();
+        Ok(Self { plan: parsed.plan, source, given: file.into(), warnings })
     }
 
     /// Prints its warnings.
     pub(super) fn warn(&self, session: &Session) {
         for warning in &self.warnings {
-            // A warning that nobody can read is no reason to stop.
+            // A failed write to stderr is no reason to stop.
             let _ = session.ui().note(warning.trim_end());
         }
     }

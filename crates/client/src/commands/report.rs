@@ -1,11 +1,11 @@
-//! `report`: the account of a run.
+//! `report`: a report on a run.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use clap::Args;
 use jiff::ZonedDateTime;
-use ralph_ipc::Ask;
+use ralph_ipc::ProjectRequest;
 use ralph_model::{Scope, TaskId, TaskRef};
 use ralph_observe::report::{self, DIFF_LIMIT};
 use ralph_observe::{PlanView, pages};
@@ -14,9 +14,9 @@ use crate::args::PlanArg;
 use crate::{CommandError, Exit, Session};
 
 /// All diffs together. A CI job's summary takes a megabyte at most.
-const DIFFS_LIMIT: usize = 600 << 10;
+const MAX_DIFF_BYTES: usize = 600 << 10;
 /// Each diff is a run of git.
-const MOST_DIFFS: usize = 300;
+const MAX_DIFFS: usize = 300;
 
 /// Write an account of a run, in Markdown or HTML
 ///
@@ -58,7 +58,7 @@ impl Report {
         };
         std::fs::write(&path, text)
             .map_err(|error| CommandError::invalid(format!("cannot write {name}: {error}")))?;
-        session.ui().tell(format!("Wrote {name}."))?;
+        session.ui().message(format!("Wrote {name}."))?;
         Ok(Exit::Done)
     }
 }
@@ -69,14 +69,14 @@ async fn diffs(
 ) -> Result<HashMap<TaskId, String>, CommandError> {
     let (mut diffs, mut size) = (HashMap::new(), 0);
     let worked = plan.tasks.iter().filter(|task| task.attempts > 0 && !task.unchanged);
-    for task in worked.take(MOST_DIFFS) {
-        let ask = Ask::Diff(TaskRef::new(task.id.as_str(), Some(plan.slug.clone())));
-        // A task that worked in place, or left no files, has none to give.
-        let Ok(mut patch) = session.ask(ask).await?.all_bytes().await else { continue };
-        // One byte more tells the report that there was more.
+    for task in worked.take(MAX_DIFFS) {
+        let ask = ProjectRequest::Diff(TaskRef::new(task.id.as_str(), Some(plan.slug.clone())));
+        // A task that worked in place, or left no files, has no diff.
+        let Ok(mut patch) = session.request(ask).await?.all_bytes().await else { continue };
+        // One extra byte tells the report that the diff was cut.
         patch.truncate(DIFF_LIMIT + 1);
         size += patch.len();
-        if size > DIFFS_LIMIT {
+        if size > MAX_DIFF_BYTES {
             break;
         }
         diffs.insert(task.id.clone(), String::from_utf8_lossy(&patch).into_owned());

@@ -8,9 +8,9 @@ use ralph_observe::{Snapshot, advice, outline};
 
 use super::plan_args::PlanArgs;
 use super::submit::{Prepared, submit};
-use crate::attend::{self, Audience};
+use crate::follow::{self, Output};
 use crate::interrupt::Interrupts;
-use crate::link::out_of_turn;
+use crate::link::unexpected_response;
 use crate::{CommandError, Exit, Session, tui};
 
 /// Run a plan through your coding agents, and land what passes its checks
@@ -66,20 +66,20 @@ impl WatchArgs {
         submission: Box<Submission>,
     ) -> Result<Exit, CommandError> {
         if self.background {
-            return self.leave(session, submission).await;
+            return self.detach(session, submission).await;
         } else if self.visible && session.ui().terminal().is_some() {
             return self.watch_workers(session, submission).await;
         } else if self.visible {
-            session.ui().remark("`--visible` needs a terminal, so this run prints plain lines.");
+            session.ui().status("`--visible` needs a terminal, so this run prints plain lines.");
         }
-        // Caught from here on, so that no instant leaves a plan running behind a Ctrl-C.
+        // Catch interrupts before submitting, so that Ctrl-C can never leave the plan running.
         let mut interrupts = Interrupts::catch()?;
         let mut submitting = pin!(submit(session, submission));
         let receipt = match interrupts.unless(&mut submitting).await {
             Some(receipt) => {
                 let receipt = receipt?;
-                if let Some(ended) = interrupts.unless(self.attend(session, &receipt)).await {
-                    return attend::detach_if_unread(ended);
+                if let Some(ended) = interrupts.unless(self.follow(session, &receipt)).await {
+                    return follow::detach_if_output_closed(ended);
                 }
                 receipt
             }
@@ -93,11 +93,11 @@ impl WatchArgs {
     }
 
     fn open(&self, session: &Session, verb: &str, receipt: &Receipt) -> Result<(), CommandError> {
-        let (ui, lines) = (session.ui(), outline::opening(verb, receipt));
-        Ok(if self.json { ui.show_aside(lines) } else { ui.show(lines) }?)
+        let (ui, lines) = (session.ui(), outline::run_header(verb, receipt));
+        Ok(if self.json { ui.show_stderr(lines) } else { ui.show(lines) }?)
     }
 
-    async fn leave(
+    async fn detach(
         &self,
         session: &Session,
         submission: Box<Submission>,
@@ -116,7 +116,7 @@ impl WatchArgs {
         } else {
             session
                 .ui()
-                .tell(format!("{next} with {}.", advice::for_plan(command, &receipt.slug)))?;
+                .message(format!("{next} with {}.", advice::for_plan(command, &receipt.slug)))?;
         }
         Ok(Exit::Done)
     }
@@ -131,50 +131,50 @@ impl WatchArgs {
         let (ui, slug) = (session.ui(), &receipt.slug);
         let watch = async {
             tokio::select! {
-                last = attend::follow(session, slug, Audience::Absent) => last.map(Some),
+                last = follow::follow(session, slug, Output::Silent) => last.map(Some),
                 left = tui::show(session, Some(slug)) => left.map(|()| None),
             }
         };
         let exit = match Interrupts::catch()?.unless(watch).await.transpose()? {
-            Some(Some(last)) => return attend::conclude(&ui, &last, slug, false),
+            Some(Some(last)) => return follow::print_outcome(&ui, &last, slug, false),
             Some(None) => Exit::Done,
             None => Exit::Interrupted,
         };
-        attend::say_detached(&ui, slug);
+        follow::print_detached(&ui, slug);
         Ok(exit)
     }
 
-    async fn attend(&self, session: &Session, receipt: &Receipt) -> Result<Exit, CommandError> {
+    async fn follow(&self, session: &Session, receipt: &Receipt) -> Result<Exit, CommandError> {
         self.open(session, "Running", receipt)?;
-        let audience = match (self.json, receipt.attached) {
-            (true, _) => Audience::Script,
-            (false, true) => Audience::Latecomer,
-            (false, false) => Audience::Starter,
+        let output = match (self.json, receipt.attached) {
+            (true, _) => Output::WaitsOnly,
+            (false, true) => Output::FromNow,
+            (false, false) => Output::FromStart,
         };
-        let snapshot = attend::follow(session, &receipt.slug, audience).await?;
-        self.conclude(session, &snapshot, &receipt.slug)
+        let snapshot = follow::follow(session, &receipt.slug, output).await?;
+        self.print_outcome(session, &snapshot, &receipt.slug)
     }
 
-    fn conclude(
+    fn print_outcome(
         &self,
         session: &Session,
         snapshot: &Snapshot,
         slug: &str,
     ) -> Result<Exit, CommandError> {
         match self.silent {
-            true => Ok(attend::exit_for(snapshot.plan(slug).ok_or_else(out_of_turn)?)),
-            false => attend::conclude(&session.ui(), snapshot, slug, self.json),
+            true => Ok(follow::exit_for(snapshot.plan(slug).ok_or_else(unexpected_response)?)),
+            false => follow::print_outcome(&session.ui(), snapshot, slug, self.json),
         }
     }
 
     async fn pause(&self, session: &Session, slug: &str) -> Result<(), CommandError> {
-        session.ui().remark("Interrupted: stopping the workers, and keeping their files.");
+        session.ui().status("Interrupted: stopping the workers, and keeping their files.");
         let paused = session.act(Action::Pause(Some(slug.to_owned()))).await;
         let snapshot = session.snapshot(Scope::One(Some(slug.to_owned()))).await?;
         // A plan that has just ended by itself cannot be paused, and need not be.
         if snapshot.plans.iter().any(|plan| plan.state == PlanState::Active) {
             paused?;
         }
-        self.conclude(session, &snapshot, slug).map(drop)
+        self.print_outcome(session, &snapshot, slug).map(drop)
     }
 }

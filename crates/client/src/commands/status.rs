@@ -1,4 +1,4 @@
-//! `status`: where the project's plans stand.
+//! `status`: the state of the project's plans.
 
 use clap::Args;
 use ralph_model::Scope;

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use clap::Args;
-use ralph_ipc::{Ask, ConnectError, Connection, Response, stop_supervisor};
+use ralph_ipc::{ConnectError, Connection, ProjectRequest, Response, stop_supervisor};
 use ralph_model::{Plan, Preview, Project, Receipt, StoredSettings, Submission, TimeLimit, text};
 use ralph_observe::outline;
 use ralph_vconfig::Sources;
 
-use crate::link::out_of_turn;
-use crate::{CommandError, Inquiry, Preflight, Session, SettingsArgs};
+use crate::link::unexpected_response;
+use crate::{CommandError, Preflight, PreflightRequest, Session, SettingsArgs};
 
 #[derive(Args, Debug)]
 pub(super) struct SubmitArgs {
@@ -39,59 +39,56 @@ pub(super) struct SubmitArgs {
 
 /// How far [`SubmitArgs::prepare`] got.
 pub(super) enum Prepared {
-    /// The supervisor runs, and this is for it.
+    /// The supervisor is running, and this is ready to submit.
     Ready(Box<Submission>),
     /// It was a dry run, and has been shown.
     Shown,
 }
 
 impl SubmitArgs {
-    /// Completes the submission that `draw_up` makes of what is stored for the plan at `key`.
-    /// Whatever can be refused without a supervisor is refused before one is started.
+    /// Calls `build` with the stored settings of the plan at `key`, and applies these flags to the
+    /// result. Errors that need no supervisor are reported before one is started.
     pub(super) async fn prepare(
         &self,
         session: &Session,
         preflight: &Preflight,
         key: &Path,
         json: bool,
-        mut draw_up: impl FnMut(
-            &Sources,
-            &(Project, StoredSettings),
-        ) -> Result<Submission, CommandError>,
+        mut build: impl FnMut(&Sources, &(Project, StoredSettings)) -> Result<Submission, CommandError>,
     ) -> Result<Prepared, CommandError> {
         ralph_model::platform::require_unix("running a plan")?;
         let sources = session.sources(self.settings.flags()?);
         if !has_current_supervisor(session).await? {
-            let inquire = |inquiry| preflight(session.dir.clone(), session.env.clone(), inquiry);
+            let query = |request| preflight(session.dir.clone(), session.env.clone(), request);
             let stored = match self.dry_run {
                 true => {
-                    let ask = Ask::Settings { plan_file: Some(key.to_owned()) };
-                    inquire(Inquiry::Stored(ask)).await?
+                    let ask = ProjectRequest::Settings { plan_file: Some(key.to_owned()) };
+                    query(PreflightRequest::Stored(ask)).await?
                 }
                 false => None,
             };
-            let (stored, inquiry): (_, fn(_) -> _) = match stored {
+            let (stored, request): (_, fn(_) -> _) = match stored {
                 Some(Response::Settings { project, stored }) => {
-                    ((project, stored), |it| Inquiry::Stored(Ask::Preview(it)))
+                    ((project, stored), |it| PreflightRequest::Stored(ProjectRequest::Preview(it)))
                 }
-                _ => (session.unregistered(), Inquiry::FirstRun),
+                _ => (session.unregistered(), PreflightRequest::FirstRun),
             };
-            let submission = Box::new(self.complete(draw_up(&sources, &stored)?));
+            let submission = Box::new(self.complete(build(&sources, &stored)?));
             let shown = self.dry_run.then(|| submission.plan.clone());
-            let judged = inquire(inquiry(submission)).await?;
-            if let Some((plan, Response::Preview(preview))) = shown.zip(judged) {
+            let response = query(request(submission)).await?;
+            if let Some((plan, Response::Preview(preview))) = shown.zip(response) {
                 return show_dry_run(session, &plan, &preview, json);
             }
         }
         let stored = session.stored_settings(Some(key)).await?;
-        let submission = Box::new(self.complete(draw_up(&sources, &stored)?));
+        let submission = Box::new(self.complete(build(&sources, &stored)?));
         if !self.dry_run {
             return Ok(Prepared::Ready(submission));
         }
         let plan = submission.plan.clone();
-        match session.ask(Ask::Preview(submission)).await?.expect().await? {
+        match session.request(ProjectRequest::Preview(submission)).await?.expect().await? {
             Response::Preview(preview) => show_dry_run(session, &plan, &preview, json),
-            _ => Err(out_of_turn()),
+            _ => Err(unexpected_response()),
         }
     }
 
@@ -106,7 +103,7 @@ impl SubmitArgs {
     }
 }
 
-/// Whether a supervisor runs, once an idle one from before an upgrade has been stopped.
+/// Whether a supervisor is running. An idle one of an older version is stopped first.
 async fn has_current_supervisor(session: &Session) -> Result<bool, CommandError> {
     let opened = Connection::open(&session.state).await;
     let peer = match &opened {
@@ -117,13 +114,13 @@ async fn has_current_supervisor(session: &Session) -> Result<bool, CommandError>
     };
     if peer.is_older() && peer.active_plans == 0 {
         drop(opened);
-        session.ui().remark(format!("Replacing the idle supervisor of version {}.", peer.version));
+        session.ui().status(format!("Replacing the idle supervisor of version {}.", peer.version));
         stop_supervisor(&session.state, false).await?;
         return Ok(false);
     }
     opened?;
     if peer.is_older() {
-        session.ui().remark(format!(
+        session.ui().status(format!(
             "The supervisor is still version {}, and is busy with {}. \
              `radioactive_ralph service restart` upgrades it, and they carry on.",
             peer.version,
@@ -149,8 +146,8 @@ pub(super) async fn submit(
     session: &Session,
     submission: Box<Submission>,
 ) -> Result<Receipt, CommandError> {
-    match session.ask(Ask::Submit(submission)).await?.expect().await? {
+    match session.request(ProjectRequest::Submit(submission)).await?.expect().await? {
         Response::Receipt(receipt) => Ok(receipt),
-        _ => Err(out_of_turn()),
+        _ => Err(unexpected_response()),
     }
 }

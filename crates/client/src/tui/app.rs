@@ -1,4 +1,4 @@
-//! The TUI's state: the picture of the project, and the screens that the user has gone through.
+//! The TUI's state: the project's snapshot, and the stack of open screens.
 
 use jiff::ZonedDateTime;
 use ralph_model::PlanState;
@@ -8,7 +8,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{Canvas, Move, split_bottom, split_top};
-use super::feeds::{FeedId, News, Source};
+use super::feeds::{FeedEvent, FeedId, Source};
 use super::help::Help;
 use super::pager::Texts;
 use super::plan::Plan;
@@ -16,13 +16,13 @@ use super::plans::Plans;
 use super::workers::Workers;
 
 /// What a screen is drawn from.
-pub(super) struct Scene<'a> {
+pub(super) struct DrawContext<'a> {
     pub(super) snapshot: &'a Snapshot,
     /// What the user searches for on this screen.
     pub(super) query: &'a str,
 }
 
-/// What a key means, whichever of its spellings was pressed.
+/// A key's meaning. Several keys may map to one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Key {
     Move(Move),
@@ -36,18 +36,18 @@ pub(super) enum Key {
 
 /// One level of the TUI.
 pub(super) trait Screen {
-    /// Its part of the trail at the top.
+    /// Its part of the breadcrumb at the top.
     fn title(&self) -> &str;
     /// The keys that matter on it.
     fn keys(&self) -> &'static str;
     /// Acts on `key`, and gives the screen that it opens.
-    fn press(&mut self, key: Key, scene: &Scene<'_>) -> Option<Box<dyn Screen>>;
-    /// Draws it and says where in it the user is; or gives `None` if its subject is gone.
+    fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>>;
+    /// Draws it and returns the position indicator, or `None` if its plan or task was removed.
     fn draw(
         &mut self,
         canvas: &mut Canvas<'_>,
         area: Rect,
-        scene: &Scene<'_>,
+        context: &DrawContext<'_>,
         texts: &mut Texts,
     ) -> Option<String>;
 }
@@ -101,18 +101,18 @@ impl App {
         }
     }
 
-    pub(super) fn hear(&mut self, news: News) {
-        match news {
-            News::Update(update) => {
+    pub(super) fn handle_feed_event(&mut self, event: FeedEvent) {
+        match event {
+            FeedEvent::Update(update) => {
                 if matches!(update, Update::Snapshot(_)) && std::mem::take(&mut self.is_lost) {
                     self.texts.clear();
                 }
                 self.snapshot.get_or_insert_default().apply(update);
             }
-            News::Lost => self.is_lost = true,
-            News::Text(id, text) => self.texts.append(id, &text),
-            News::Raw(id, bytes) => self.texts.emulate(id, &bytes),
-            News::Lines(id, lines) => self.texts.replace(id, lines),
+            FeedEvent::Lost => self.is_lost = true,
+            FeedEvent::Text(id, text) => self.texts.append(id, &text),
+            FeedEvent::Raw(id, bytes) => self.texts.emulate(id, &bytes),
+            FeedEvent::Lines(id, lines) => self.texts.replace(id, lines),
         }
     }
 
@@ -186,7 +186,8 @@ impl App {
             _ => return Flow::Stay,
         };
         if let Some(snapshot) = &self.snapshot
-            && let Some(opened) = level.screen.press(key, &Scene { snapshot, query: &level.query })
+            && let Some(opened) =
+                level.screen.press(key, &DrawContext { snapshot, query: &level.query })
         {
             self.levels.push(opened.into());
             self.is_typing = false;
@@ -205,7 +206,8 @@ impl App {
         let (level, place) = loop {
             let depth = self.levels.len();
             let Level { screen, query } = &mut self.levels[depth - 1];
-            match screen.draw(&mut canvas, body, &Scene { snapshot, query }, &mut self.texts) {
+            match screen.draw(&mut canvas, body, &DrawContext { snapshot, query }, &mut self.texts)
+            {
                 Some(place) => break (&self.levels[depth - 1], place),
                 None => self.levels.truncate(depth - 1),
             }
@@ -213,12 +215,13 @@ impl App {
         self.texts.sweep();
 
         let root = &snapshot.project.root;
-        let mut trail =
+        let mut breadcrumb =
             Line::of(Tone::Strong, root.file_name().unwrap_or(root.as_os_str()).to_string_lossy());
         for level in &self.levels {
-            trail = trail.with(Tone::Faint, " › ").with(Tone::Plain, level.screen.title());
+            breadcrumb =
+                breadcrumb.with(Tone::Faint, " › ").with(Tone::Plain, level.screen.title());
         }
-        canvas.bar(top, trail, Line::of(Tone::Faint, place));
+        canvas.bar(top, breadcrumb, Line::of(Tone::Faint, place));
         let status = if self.is_lost {
             Line::of(
                 Tone::Warn,

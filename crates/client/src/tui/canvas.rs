@@ -16,21 +16,24 @@ pub(super) struct Canvas<'a> {
 }
 
 impl Canvas<'_> {
-    /// This moment, in `width` columns.
+    /// The current time, with a width of `width` columns.
     pub(super) fn viewport(&self, width: u16) -> Viewport {
         Viewport { now: self.now.clone(), width: Some(width.into()) }
     }
 
     /// `lines` as rows of `width` columns.
     pub(super) fn fold(&self, lines: impl IntoIterator<Item = Line>, width: u16) -> Vec<Line> {
-        lines.into_iter().flat_map(|line| line.called(self.name).folded(width.into())).collect()
+        lines
+            .into_iter()
+            .flat_map(|line| line.with_program_name(self.name).folded(width.into()))
+            .collect()
     }
 
     /// Draws as many of `rows` as fit into `area`, each cut to its width.
     pub(super) fn rows(&mut self, area: Rect, rows: impl IntoIterator<Item = Line>) {
         for (place, row) in area.intersection(self.buffer.area).rows().zip(rows) {
             let mut x = place.x;
-            for span in row.called(self.name).cut(place.width.into()).spans() {
+            for span in row.with_program_name(self.name).cut(place.width.into()).spans() {
                 let (room, style) = (place.right().saturating_sub(x).into(), self.style(span.tone));
                 (x, _) = self.buffer.set_stringn(x, place.y, &span.text, room, style);
             }
@@ -40,7 +43,7 @@ impl Canvas<'_> {
     /// Draws `left` and, if there is room, `right` at the other end of the first row of `area`.
     pub(super) fn bar(&mut self, area: Rect, left: Line, right: Line) {
         let room = usize::from(area.width).saturating_sub(right.width());
-        let left = left.called(self.name);
+        let left = left.with_program_name(self.name);
         let row = if left.width() < room { left.padded(room).then(right) } else { left };
         self.rows(Rect { height: area.height.min(1), ..area }, [row]);
     }
@@ -64,7 +67,7 @@ impl Canvas<'_> {
         }
     }
 
-    /// Only the terminal's own palette, which its user has made readable on light or dark.
+    /// Uses only the basic palette, which the user's theme keeps readable.
     pub(super) fn style(&self, tone: Tone) -> Style {
         match tone {
             Tone::Strong => Style::new().add_modifier(Modifier::BOLD),
@@ -98,7 +101,7 @@ pub(super) enum Move {
 }
 
 impl Move {
-    /// Where it leads from `from`, with `last` as the furthest place.
+    /// The position after this move from `from`, at most `last`.
     pub(super) fn from(self, from: usize, last: usize) -> usize {
         match self {
             Self::By(rows) => from.min(last).saturating_add_signed(rows).min(last),

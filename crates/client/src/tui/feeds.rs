@@ -3,18 +3,18 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use ralph_ipc::{Ask, Connection, Response};
+use ralph_ipc::{Connection, ProjectRequest, Response};
 use ralph_model::{LogQuery, Oid, Scope, TaskRef, TaskState};
 use ralph_observe::safe::Filter;
 use ralph_observe::{Line, PlanView, TaskView, Tone, Update, marks};
 use tokio::sync::mpsc::Sender;
 
 use crate::CommandError;
-use crate::link::{Link, out_of_turn};
+use crate::link::{Link, unexpected_response};
 
-/// Something that a feed has to tell.
+/// A message from a feed.
 #[derive(Debug)]
-pub(super) enum News {
+pub(super) enum FeedEvent {
     Update(Update),
     /// The supervisor has gone. A snapshot follows when one is back.
     Lost,
@@ -26,10 +26,10 @@ pub(super) enum News {
     Lines(FeedId, Vec<Line>),
 }
 
-/// Never used twice, so that what a feed sent before it was ended reaches no other.
+/// Ids are never reused, so late messages from an aborted feed are ignored.
 pub(super) type FeedId = u64;
 
-/// A text that a screen shows. It changes whenever the text must be fetched anew.
+/// Identifies a text that a screen shows. It changes whenever the text must be fetched again.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Source {
     Log(LogQuery),
@@ -59,16 +59,19 @@ fn name(plan: &PlanView, task: &TaskView) -> TaskRef {
 }
 
 /// Follows the project through any number of supervisors. It never starts one.
-pub(super) async fn project(link: Link, news: Sender<News>) -> Result<Infallible, CommandError> {
+pub(super) async fn project(
+    link: Link,
+    events: Sender<FeedEvent>,
+) -> Result<Infallible, CommandError> {
     let mut connection = Connection::open(&link.state).await?;
     loop {
-        let ask = Ask::Follow { scope: Scope::All, lend_environment: false };
-        let mut updates = link.ask(connection, ask).await?;
+        let ask = ProjectRequest::Follow { scope: Scope::All, lend_environment: false };
+        let mut updates = link.request(connection, ask).await?;
         while let Some(response) = updates.next().await? {
-            let Response::Update(update) = response else { return Err(out_of_turn()) };
-            tell(&news, News::Update(update)).await;
+            let Response::Update(update) = response else { return Err(unexpected_response()) };
+            send(&events, FeedEvent::Update(update)).await;
         }
-        tell(&news, News::Lost).await;
+        send(&events, FeedEvent::Lost).await;
         connection = loop {
             if let Some(connection) = link.reconnect(Duration::from_secs(3600)).await? {
                 break connection;
@@ -78,39 +81,40 @@ pub(super) async fn project(link: Link, news: Sender<News>) -> Result<Infallible
 }
 
 /// Fetches `source`. A refusal, such as that there is no log yet, is shown in its place.
-pub(super) async fn text(link: Link, id: FeedId, source: Source, news: Sender<News>) {
+pub(super) async fn text(link: Link, id: FeedId, source: Source, events: Sender<FeedEvent>) {
     let fetch = async {
         let connection = Connection::open(&link.state).await?;
         match source {
             Source::Log(query) => {
                 let (raw, mut filter) = (query.raw, Filter::default());
-                let mut log = link.ask(connection, Ask::Logs(query)).await?;
+                let mut log = link.request(connection, ProjectRequest::Logs(query)).await?;
                 while let Some(Response::Bytes(bytes)) = log.next().await? {
                     let more = if raw {
-                        News::Raw(id, bytes)
+                        FeedEvent::Raw(id, bytes)
                     } else {
-                        News::Text(id, filter.push(&bytes))
+                        FeedEvent::Text(id, filter.push(&bytes))
                     };
-                    tell(&news, more).await;
+                    send(&events, more).await;
                 }
             }
             Source::Diff { task, .. } => {
-                let patch = link.ask(connection, Ask::Diff(task)).await?.all_bytes().await?;
+                let patch =
+                    link.request(connection, ProjectRequest::Diff(task)).await?.all_bytes().await?;
                 let lines = match patch.as_slice() {
                     [] => vec![Line::of(Tone::Faint, "There is no change to show.")],
                     patch => marks::diff(&String::from_utf8_lossy(patch)),
                 };
-                tell(&news, News::Lines(id, lines)).await;
+                send(&events, FeedEvent::Lines(id, lines)).await;
             }
         }
         Ok::<_, CommandError>(())
     };
     if let Err(error) = fetch.await {
-        tell(&news, News::Lines(id, Line::each(Tone::Faint, error.cause()))).await;
+        send(&events, FeedEvent::Lines(id, Line::each(Tone::Faint, error.cause()))).await;
     }
 }
 
-async fn tell(sender: &Sender<News>, news: News) {
-    // The receiver goes only together with every feed.
-    let _ = sender.send(news).await;
+async fn send(sender: &Sender<FeedEvent>, events: FeedEvent) {
+    // The receiver is only dropped together with every feed.
+    let _ = sender.send(events).await;
 }

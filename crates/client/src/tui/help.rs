@@ -4,7 +4,7 @@ use ralph_model::Grade;
 use ralph_observe::{Line, Tone, columns, marks};
 use ratatui::layout::Rect;
 
-use super::app::{Key, Scene, Screen};
+use super::app::{DrawContext, Key, Screen};
 use super::canvas::Canvas;
 use super::pager::{Pager, Texts};
 
@@ -26,7 +26,7 @@ const KEYS: [(&str, &str); 11] = [
 pub(super) struct Help(Pager);
 
 impl Help {
-    /// No slug or id is spelt with a question mark and a space.
+    /// The question mark and space keep this from matching any slug or id.
     pub(super) const TITLE: &str = "? help";
 }
 
@@ -39,7 +39,7 @@ impl Screen for Help {
         "↑↓ scroll  esc back"
     }
 
-    fn press(&mut self, key: Key, _: &Scene<'_>) -> Option<Box<dyn Screen>> {
+    fn press(&mut self, key: Key, _: &DrawContext<'_>) -> Option<Box<dyn Screen>> {
         match key {
             Key::Move(step) => self.0.step(step),
             Key::Search => self.0.seek(0),
@@ -52,7 +52,7 @@ impl Screen for Help {
         &mut self,
         canvas: &mut Canvas<'_>,
         area: Rect,
-        scene: &Scene<'_>,
+        context: &DrawContext<'_>,
         _: &mut Texts,
     ) -> Option<String> {
         let row = |name: &str, text: &str| [Line::of(Tone::Strong, name), Line::plain(text)];
@@ -63,6 +63,6 @@ impl Screen for Help {
         let note = "This view changes nothing. Where an action is due, it shows the command.";
         lines.extend([Line::default(), Line::plain(note)]);
         let area = canvas.rule(area, Line::default());
-        Some(self.0.draw(canvas, area, &lines, scene.query))
+        Some(self.0.draw(canvas, area, &lines, context.query))
     }
 }

@@ -1,7 +1,7 @@
 //! The read-only terminal view of a project.
 //!
-//! [`App`] holds all state, and is changed only by keys and by news. It names the logs and diffs that
-//! its screen shows, and the loop here keeps one feed running for each.
+//! [`App`] holds all state, and is changed only by keys and feed events. It lists the logs and
+//! diffs that its screen shows, and the loop here keeps one feed running for each.
 
 mod app;
 mod canvas;
@@ -33,7 +33,7 @@ use self::app::{App, Flow};
 use self::feeds::FeedId;
 use crate::{CommandError, Session, interrupt};
 
-/// The shortest time between two frames that news causes.
+/// The minimum time between two frames that feed events cause.
 const FRAME: Duration = Duration::from_millis(50);
 /// How often a running clock is redrawn.
 const TICK: Duration = Duration::from_secs(1);
@@ -44,10 +44,10 @@ const TICK: Duration = Duration::from_secs(1);
 pub(crate) async fn show(session: &Session, watched: Option<&str>) -> Result<(), CommandError> {
     let colour = session.env.get("NO_COLOR").is_none();
     let mut app = App::new(&session.name, colour, watched);
-    let mut hang_up = pin!(interrupt::hang_up()?);
-    let mut terminal = Restored(ManuallyDrop::new(ratatui::try_init()?));
+    let mut sighup = pin!(interrupt::sighup()?);
+    let mut terminal = TerminalGuard(ManuallyDrop::new(ratatui::try_init()?));
     let mut input = read_input();
-    let (sender, mut news) = mpsc::channel(256);
+    let (sender, mut feed_events) = mpsc::channel(256);
     let mut project = pin!(feeds::project(session.link(), sender.clone()));
     let mut running: HashMap<FeedId, Feed> = HashMap::new();
 
@@ -55,7 +55,7 @@ pub(crate) async fn show(session: &Session, watched: Option<&str>) -> Result<(),
     loop {
         tokio::select! {
             biased;
-            _ = &mut hang_up => return Ok(()),
+            _ = &mut sighup => return Ok(()),
             () = sleep_until(next_frame.unwrap_or_else(Instant::now)), if next_frame.is_some() => {
                 terminal.0.draw(|frame| app.draw(frame.buffer_mut(), &ZonedDateTime::now()))?;
                 next_frame = app.has_running_clock().then(|| Instant::now() + TICK);
@@ -74,8 +74,8 @@ pub(crate) async fn show(session: &Session, watched: Option<&str>) -> Result<(),
                     None => return Ok(()),
                 }
             }
-            Some(news) = news.recv() => {
-                app.hear(news);
+            Some(event) = feed_events.recv() => {
+                app.handle_feed_event(event);
                 let soon = Instant::now() + FRAME;
                 next_frame = Some(next_frame.map_or(soon, |due| due.min(soon)));
             }
@@ -93,14 +93,14 @@ impl Drop for Feed {
     }
 }
 
-/// The terminal, which is put back as it was however the view ends.
+/// Restores the terminal when dropped.
 ///
-/// Ratatui's own clean-up is kept from running, since it panics on a terminal that has gone.
-struct Restored(ManuallyDrop<DefaultTerminal>);
+/// Ratatui's own `Drop` is skipped, since it panics on a closed terminal.
+struct TerminalGuard(ManuallyDrop<DefaultTerminal>);
 
-impl Drop for Restored {
+impl Drop for TerminalGuard {
     fn drop(&mut self) {
-        // A terminal that has gone needs no restoring.
+        // Ignore errors: a closed terminal needs no restoring.
         let _ = (self.0.show_cursor(), ratatui::try_restore());
     }
 }

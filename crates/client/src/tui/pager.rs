@@ -6,12 +6,12 @@ use ratatui::text::{self, Span};
 
 use super::canvas::{Canvas, Move, matches};
 use super::feeds::{FeedId, Source};
-use super::terminal::{Printed, Terminal};
+use super::terminal::{Terminal, TerminalLine};
 
 /// A transcript keeps its last lines, between this many and twice as many.
-pub(super) const MOST_LINES: usize = 10_000;
+pub(super) const MAX_LINES: usize = 10_000;
 /// A longer line is broken here, so that endless output without a newline is bounded too.
-const LONGEST_LINE: usize = 2_000;
+const MAX_LINE_BYTES: usize = 2_000;
 
 /// The texts that the screen shows, each filled by a feed.
 #[derive(Default)]
@@ -26,24 +26,24 @@ struct Text {
     lines: Vec<Line>,
     /// The last line, while its newline is still to come.
     unfinished: String,
-    /// What a raw log has gone through.
+    /// The emulator that a raw log is fed to.
     terminal: Option<Terminal>,
     /// Whether the frame being drawn has asked for it.
     is_shown: bool,
 }
 
 impl Texts {
-    /// The lines of `source` so far. Asking is what has it fetched.
+    /// The lines of `source` so far. The first call schedules its fetch.
     pub(super) fn of(&mut self, source: Source) -> &[Line] {
-        &self.ask(source).lines
+        &self.get_or_insert(source).lines
     }
 
     /// The raw log `source` as a terminal shows it, if its agent draws on one.
-    pub(super) fn drawn(&mut self, source: Source) -> Option<&[Printed]> {
-        self.ask(source).terminal.as_ref()?.lines()
+    pub(super) fn drawn(&mut self, source: Source) -> Option<&[TerminalLine]> {
+        self.get_or_insert(source).terminal.as_ref()?.lines()
     }
 
-    fn ask(&mut self, source: Source) -> &Text {
+    fn get_or_insert(&mut self, source: Source) -> &Text {
         let known = self.texts.iter().position(|text| text.source == source);
         let index = known.unwrap_or_else(|| {
             self.last_id += 1;
@@ -60,13 +60,13 @@ impl Texts {
         self.texts.retain_mut(|text| std::mem::take(&mut text.is_shown));
     }
 
-    /// Has every text fetched anew.
+    /// Forgets every text, so that each is fetched again.
     pub(super) fn clear(&mut self) {
         self.texts.clear();
     }
 
     pub(super) fn sources(&self) -> impl Iterator<Item = (FeedId, &Source)> {
-        let is_wanted = |text: &&Text| text.terminal.as_ref().is_none_or(Terminal::is_listening);
+        let is_wanted = |text: &&Text| text.terminal.as_ref().is_none_or(Terminal::needs_input);
         self.texts.iter().filter(is_wanted).map(|text| (text.id, &text.source))
     }
 
@@ -89,7 +89,7 @@ impl Texts {
         }
 
         for c in more.chars() {
-            if c == '\n' || text.unfinished.len() >= LONGEST_LINE {
+            if c == '\n' || text.unfinished.len() >= MAX_LINE_BYTES {
                 text.lines.push(marks::transcript(&std::mem::take(&mut text.unfinished)));
             }
             if c != '\n' {
@@ -99,10 +99,10 @@ impl Texts {
         if !text.unfinished.is_empty() {
             text.lines.push(marks::transcript(&text.unfinished));
         }
-        if text.lines.len() > 2 * MOST_LINES {
+        if text.lines.len() > 2 * MAX_LINES {
             let note =
                 Line::of(Tone::Faint, "… `radioactive_ralph logs` has the lines before these.");
-            text.lines.splice(..text.lines.len() - MOST_LINES, [note]);
+            text.lines.splice(..text.lines.len() - MAX_LINES, [note]);
         }
     }
 }
@@ -129,12 +129,12 @@ impl Paged for Line {
     }
 }
 
-/// A place in a text. Keys only leave their wishes here; drawing, which has the text, acts on them.
+/// A position in a text. Keys only queue moves here; `draw`, which has the text, applies them.
 #[derive(Debug, Default)]
 pub(super) struct Pager {
     /// The first line shown.
     top: usize,
-    /// Whether it keeps to the end as the text grows.
+    /// Whether it stays at the end as the text grows.
     follows: bool,
     moves: Vec<Move>,
     /// A search to make: how far from the top to begin, and backwards if negative.
@@ -190,7 +190,9 @@ impl Pager {
         }
 
         let (mut rows, mut marked, mut bottom) = (Vec::new(), Vec::new(), self.top);
-        while let Some(line) = lines.get(bottom).filter(|_| rows.len() < height) {
+        while rows.len() < height
+            && let Some(line) = lines.get(bottom)
+        {
             marked.extend(is_match(line).then_some(rows.len()));
             rows.extend(line.rows(canvas, area.width));
             bottom += 1;

@@ -5,7 +5,7 @@ use ralph_observe::{
 };
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::app::{Key, Scene, Screen};
+use super::app::{DrawContext, Key, Screen};
 use super::canvas::{Canvas, matches, scrolled, split_bottom, split_top};
 use super::pager::Texts;
 use super::task::Task;
@@ -14,13 +14,13 @@ use super::workers::Workers;
 /// From this width on, the selected task is shown in full beside the list.
 const WIDE: u16 = 150;
 /// The rows that say more of the selected task on a narrow screen.
-const FOOT: usize = 5;
+const FOOTER_ROWS: usize = 5;
 /// Up to this many tasks share one layout. Beyond it, only those on the screen are measured.
-const MEASURED: usize = 500;
+const MAX_MEASURED_TASKS: usize = 500;
 
 pub(super) struct Plan {
     slug: String,
-    /// Its place in the plan; until a key moves it, the first task that matters now.
+    /// The task's index in the plan. Until a key moves it, the first unfinished task is selected.
     selected: Option<usize>,
     top: usize,
 }
@@ -35,7 +35,7 @@ impl Plan {
         Self { slug: slug.to_owned(), selected: None, top: 0 }
     }
 
-    /// The places of the tasks that the search leaves, and which of them is selected.
+    /// The indices of the tasks that match the search, and which of them is selected.
     fn listed(&self, plan: &PlanView, query: &str) -> (Vec<usize>, usize) {
         let is_found = |task: &TaskView| {
             let (group, team) = (task.group.as_deref(), task.team.as_deref());
@@ -58,10 +58,10 @@ impl Plan {
         &mut self,
         canvas: &mut Canvas<'_>,
         area: Rect,
-        scene: &Scene<'_>,
+        context: &DrawContext<'_>,
         plan: &PlanView,
     ) {
-        let (listed, selected) = self.listed(plan, scene.query);
+        let (listed, selected) = self.listed(plan, context.query);
         let (mut rows, mut group, mut cursor) = (Vec::new(), None, 0);
         for (place, &index) in listed.iter().enumerate() {
             let task = &plan.tasks[index];
@@ -76,13 +76,13 @@ impl Plan {
         self.top = scrolled(self.top, cursor, rows.len(), height);
         let window = &rows[self.top..rows.len().min(self.top + height)];
 
-        let measured = if listed.len() <= MEASURED { &rows } else { window };
+        let measured = if listed.len() <= MAX_MEASURED_TASKS { &rows } else { window };
         let measured = measured.iter().filter_map(|row| match row {
             Row::Task(index) => Some(&plan.tasks[*index]),
             Row::Group(_) => None,
         });
         let view = canvas.viewport(area.width);
-        let table = TaskTable::new(scene.snapshot, plan, measured, &view);
+        let table = TaskTable::new(context.snapshot, plan, measured, &view);
         let line = |row: &Row<'_>| match row {
             Row::Group(name) => Line::of(Tone::Faint, name),
             Row::Task(index) => table.row(&plan.tasks[*index]),
@@ -101,9 +101,9 @@ impl Screen for Plan {
         "↑↓ move  enter task  w workers  / search  esc back"
     }
 
-    fn press(&mut self, key: Key, scene: &Scene<'_>) -> Option<Box<dyn Screen>> {
-        let plan = scene.snapshot.plan(&self.slug)?;
-        let (listed, selected) = self.listed(plan, scene.query);
+    fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>> {
+        let plan = context.snapshot.plan(&self.slug)?;
+        let (listed, selected) = self.listed(plan, context.query);
         match key {
             Key::Move(step) => {
                 self.selected = Some(listed[step.from(selected, listed.len().checked_sub(1)?)]);
@@ -123,46 +123,47 @@ impl Screen for Plan {
         &mut self,
         canvas: &mut Canvas<'_>,
         area: Rect,
-        scene: &Scene<'_>,
+        context: &DrawContext<'_>,
         _: &mut Texts,
     ) -> Option<String> {
-        let plan = scene.snapshot.plan(&self.slug)?;
-        let area = draw_heading(canvas, area, scene, plan);
-        let (listed, selected) = self.listed(plan, scene.query);
+        let plan = context.snapshot.plan(&self.slug)?;
+        let area = draw_heading(canvas, area, context, plan);
+        let (listed, selected) = self.listed(plan, context.query);
         let Some(task) = listed.get(selected).map(|&index| &plan.tasks[index]) else {
             let area = canvas.rule(area, Line::default());
             canvas.rows(area, [Line::plain("No task matches.")]);
             return Some(String::new());
         };
 
-        let waits = Waits::of(scene.snapshot, plan, canvas.now);
+        let waits = Waits::of(context.snapshot, plan, canvas.now);
         let mut lines = vec![Line::plain(&task.title)];
-        let due = advice::due(scene.snapshot, plan, task).map(|due| Line::of(Tone::Warn, due));
+        let next_step = advice::next_step(context.snapshot, plan, task)
+            .map(|next_step| Line::of(Tone::Warn, next_step));
         let (list, panel) = if area.width >= WIDE {
-            lines.extend(due);
+            lines.extend(next_step);
             lines.push(Line::default());
             lines.extend(detail::in_full(task, plan, &waits, canvas.now));
             let halves = Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).spacing(3);
             halves.areas(area).into()
         } else {
-            // The command that is due must not be pushed out by a long title or message.
-            let news = detail::news(task, &waits).map(Line::row);
-            lines = lines.into_iter().map(Line::row).chain(news).chain(due).collect();
-            split_bottom(area, FOOT)
+            // Cut the other lines, so that a long title or message cannot push the next step out.
+            let status = detail::status_line(task, &waits).map(Line::row);
+            lines = lines.into_iter().map(Line::row).chain(status).chain(next_step).collect();
+            split_bottom(area, FOOTER_ROWS)
         };
         let list = canvas.rule(list, Line::default());
-        self.draw_list(canvas, list, scene, plan);
+        self.draw_list(canvas, list, context, plan);
         let panel = canvas.rule(panel, marks::of_task(task).on(&task.id));
         canvas.rows(panel, canvas.fold(lines, panel.width));
         Some(format!("{}/{}", selected + 1, listed.len()))
     }
 }
 
-/// Draws where `plan` stands across the top of `area`, and gives the rest.
+/// Draws the state of `plan` at the top of `area`, and returns the rest.
 pub(super) fn draw_heading(
     canvas: &mut Canvas<'_>,
     area: Rect,
-    scene: &Scene<'_>,
+    context: &DrawContext<'_>,
     plan: &PlanView,
 ) -> Rect {
     let area = canvas.rule(area, pages::heading(plan));
@@ -175,14 +176,14 @@ pub(super) fn draw_heading(
     };
     let mut lines = vec![bar.then(totals)];
     lines.extend(
-        scene
+        context
             .snapshot
             .providers
             .iter()
             .filter_map(|it| advice::provider(it, canvas.now))
             .map(Line::row),
     );
-    lines.extend(pages::standing(plan));
+    lines.extend(pages::state_message(plan));
     let rows = canvas.fold(lines, area.width);
     let (top, rest) = split_top(area, rows.len().min(usize::from(area.height / 4)));
     canvas.rows(top, rows);

@@ -3,7 +3,7 @@
 use ralph_observe::{Line, PlanView, Tally, Tone, advice, columns, figures, marks, pages};
 use ratatui::layout::Rect;
 
-use super::app::{Key, Scene, Screen};
+use super::app::{DrawContext, Key, Screen};
 use super::canvas::{Canvas, matches, scrolled, split_top};
 use super::pager::Texts;
 use super::plan::Plan;
@@ -17,10 +17,10 @@ pub(super) struct Plans {
 }
 
 impl Plans {
-    /// The plans that the search leaves, the unfinished and the newest first, and the selected one.
-    fn listed<'a>(&self, scene: &Scene<'a>) -> (Vec<&'a PlanView>, usize) {
-        let is_found = |plan: &&PlanView| matches(&pages::heading(plan).to_string(), scene.query);
-        let mut plans: Vec<_> = scene.snapshot.plans.iter().rev().filter(is_found).collect();
+    /// The plans that match the search, unfinished and newest first, and the selected one.
+    fn listed<'a>(&self, context: &DrawContext<'a>) -> (Vec<&'a PlanView>, usize) {
+        let is_found = |plan: &&PlanView| matches(&pages::heading(plan).to_string(), context.query);
+        let mut plans: Vec<_> = context.snapshot.plans.iter().rev().filter(is_found).collect();
         plans.sort_by_key(|plan| plan.state.is_finished());
         let selected = plans.iter().position(|plan| Some(&plan.slug) == self.selected.as_ref());
         (plans, selected.unwrap_or(0))
@@ -36,8 +36,8 @@ impl Screen for Plans {
         "↑↓ move  enter tasks  w workers  / search"
     }
 
-    fn press(&mut self, key: Key, scene: &Scene<'_>) -> Option<Box<dyn Screen>> {
-        let (plans, selected) = self.listed(scene);
+    fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>> {
+        let (plans, selected) = self.listed(context);
         let slug = &plans.get(selected)?.slug;
         self.selected = Some(slug.clone());
         match key {
@@ -55,13 +55,13 @@ impl Screen for Plans {
         &mut self,
         canvas: &mut Canvas<'_>,
         area: Rect,
-        scene: &Scene<'_>,
+        context: &DrawContext<'_>,
         _: &mut Texts,
     ) -> Option<String> {
         let area = canvas.rule(area, Line::default());
-        let (plans, selected) = self.listed(scene);
+        let (plans, selected) = self.listed(context);
         let Some(plan) = plans.get(selected) else {
-            let text = if scene.query.is_empty() { pages::NO_PLANS } else { "No plan matches." };
+            let text = if context.query.is_empty() { pages::NO_PLANS } else { "No plan matches." };
             canvas.rows(area, canvas.fold([Line::plain(text)], area.width));
             return Some(String::new());
         };
@@ -71,7 +71,7 @@ impl Screen for Plans {
         self.top = scrolled(self.top, selected, plans.len(), height);
         let row = |plan: &&PlanView| {
             let (mark, tally) = (marks::of_plan(plan), Tally::of(&plan.tasks));
-            let alerts = scene.snapshot.alerts.iter().filter(|it| it.plan == plan.slug).count();
+            let alerts = context.snapshot.alerts.iter().filter(|it| it.plan == plan.slug).count();
             let alerts = (alerts > 0).then(|| ralph_model::text::count(alerts, "alert"));
             [
                 mark.on(&plan.slug).cut(usize::from(area.width / 3)),
@@ -86,8 +86,8 @@ impl Screen for Plans {
         canvas.highlight(list, selected.saturating_sub(self.top));
 
         let below = canvas.rule(split_top(below, 1).1, Line::of(Tone::Strong, &plan.title));
-        let mut lines = pages::glance(scene.snapshot, plan, &canvas.viewport(below.width));
-        let alerts = scene.snapshot.alerts.iter().filter(|alert| alert.plan != plan.slug);
+        let mut lines = pages::overview(context.snapshot, plan, &canvas.viewport(below.width));
+        let alerts = context.snapshot.alerts.iter().filter(|alert| alert.plan != plan.slug);
         lines.extend([Line::default()].into_iter().chain(alerts.map(advice::alert)));
         canvas.rows(below, canvas.fold(lines, below.width));
         Some(format!("{}/{}", selected + 1, plans.len()))

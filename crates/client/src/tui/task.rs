@@ -4,7 +4,7 @@ use ralph_model::TaskId;
 use ralph_observe::{Line, PlanView, TaskView, Tone, Waits, advice, detail, marks};
 use ratatui::layout::Rect;
 
-use super::app::{Key, Scene, Screen};
+use super::app::{DrawContext, Key, Screen};
 use super::canvas::{Canvas, split_top};
 use super::feeds::Source;
 use super::pager::{Pager, Texts};
@@ -37,8 +37,8 @@ impl Task {
         }
     }
 
-    fn find<'a>(&self, scene: &Scene<'a>) -> Option<(&'a PlanView, &'a TaskView)> {
-        let plan = scene.snapshot.plan(&self.slug)?;
+    fn find<'a>(&self, context: &DrawContext<'a>) -> Option<(&'a PlanView, &'a TaskView)> {
+        let plan = context.snapshot.plan(&self.slug)?;
         Some((plan, plan.tasks.iter().find(|task| task.id == self.id)?))
     }
 
@@ -73,8 +73,8 @@ impl Screen for Task {
         "↑↓ scroll  tab switch  [ ] attempts  / search  esc back"
     }
 
-    fn press(&mut self, key: Key, scene: &Scene<'_>) -> Option<Box<dyn Screen>> {
-        let (_, task) = self.find(scene)?;
+    fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>> {
+        let (_, task) = self.find(context)?;
         match key {
             Key::Move(step) => self.pagers[self.tab].step(step),
             Key::Search => self.pagers[self.tab].seek(0),
@@ -104,15 +104,20 @@ impl Screen for Task {
         &mut self,
         canvas: &mut Canvas<'_>,
         area: Rect,
-        scene: &Scene<'_>,
+        context: &DrawContext<'_>,
         texts: &mut Texts,
     ) -> Option<String> {
-        let (plan, task) = self.find(scene)?;
-        let (mark, waits) = (marks::of_task(task), Waits::of(scene.snapshot, plan, canvas.now));
+        let (plan, task) = self.find(context)?;
+        let (mark, waits) = (marks::of_task(task), Waits::of(context.snapshot, plan, canvas.now));
         let area = canvas.rule(area, mark.on(&task.id).with(Tone::Plain, "  ").then(mark.label()));
         let mut head = vec![Line::plain(&task.title)];
-        head.extend(detail::news(task, &waits).filter(|_| self.tab != DETAILS).map(Line::row));
-        head.extend(advice::due(scene.snapshot, plan, task).map(|due| Line::of(Tone::Warn, due)));
+        if self.tab != DETAILS {
+            head.extend(detail::status_line(task, &waits).map(Line::row));
+        }
+        head.extend(
+            advice::next_step(context.snapshot, plan, task)
+                .map(|next_step| Line::of(Tone::Warn, next_step)),
+        );
         let head = canvas.fold(head, area.width);
         let (top, area) = split_top(area, head.len().min(usize::from(area.height / 3)));
         canvas.rows(top, head);
@@ -121,8 +126,10 @@ impl Screen for Task {
         let has_log = self.tab == TRANSCRIPT && task.attempts > 0;
         let drawn = if has_log { texts.drawn(log(true)) } else { None };
         let area = canvas.rule(area, self.tabs(task, drawn.is_some()));
-        if let Some(lines) = drawn.filter(|_| !self.prefers_transcript) {
-            return Some(self.pagers[TRANSCRIPT].draw(canvas, area, lines, scene.query));
+        if !self.prefers_transcript
+            && let Some(lines) = drawn
+        {
+            return Some(self.pagers[TRANSCRIPT].draw(canvas, area, lines, context.query));
         }
         let lines = match self.tab {
             DETAILS => &detail::in_full(task, plan, &waits, canvas.now),
@@ -130,6 +137,6 @@ impl Screen for Task {
             TRANSCRIPT => texts.of(log(false)),
             _ => texts.of(Source::diff(plan, task)),
         };
-        Some(self.pagers[self.tab].draw(canvas, area, lines, scene.query))
+        Some(self.pagers[self.tab].draw(canvas, area, lines, context.query))
     }
 }

@@ -9,7 +9,7 @@ use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::{self, Span};
 
 use super::canvas::Canvas;
-use super::pager::{MOST_LINES, Paged};
+use super::pager::{MAX_LINES, Paged};
 
 /// The size of the terminal that agents are given.
 const ROWS: NonZeroU16 = NonZeroU16::new(40).unwrap();
@@ -17,33 +17,33 @@ const COLUMNS: NonZeroU16 = NonZeroU16::new(120).unwrap();
 /// How much of a line is enough to tell that it is a structured agent's event.
 const EVENT_HEAD: usize = 256;
 
-/// What the bytes so far say of their author.
+/// The kind of output seen so far.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Habit {
-    /// It prints mere lines, which the transcript shows as well, and with headings.
-    Prints,
-    /// It colours or redraws.
-    Draws,
-    /// It reports events, which only the transcript makes readable.
-    Reports,
+enum OutputKind {
+    /// Plain lines, which the transcript shows as well, and with headings.
+    Plain,
+    /// Output that uses colours or redraws.
+    Styled,
+    /// JSON events, which only the transcript makes readable.
+    Json,
 }
 
 pub(super) struct Terminal {
     parser: vt100::Parser,
-    habit: Habit,
+    kind: OutputKind,
     /// The start of the line being printed.
     head: Vec<u8>,
     after_return: bool,
     /// What has scrolled off, and then the screen.
-    lines: Vec<Printed>,
+    lines: Vec<TerminalLine>,
     scrolled_off: usize,
 }
 
 impl Terminal {
     pub(super) fn new() -> Self {
         Self {
-            parser: vt100::Parser::new(ROWS, COLUMNS, MOST_LINES),
-            habit: Habit::Prints,
+            parser: vt100::Parser::new(ROWS, COLUMNS, MAX_LINES),
+            kind: OutputKind::Plain,
             head: Vec::new(),
             after_return: false,
             lines: Vec::new(),
@@ -52,18 +52,18 @@ impl Terminal {
     }
 
     /// Its lines, if they show more than the transcript can.
-    pub(super) fn lines(&self) -> Option<&[Printed]> {
-        (self.habit == Habit::Draws).then_some(&self.lines)
+    pub(super) fn lines(&self) -> Option<&[TerminalLine]> {
+        (self.kind == OutputKind::Styled).then_some(&self.lines)
     }
 
-    /// Whether more bytes can make a difference.
-    pub(super) fn is_listening(&self) -> bool {
-        self.habit != Habit::Reports
+    /// Whether it still needs the raw log.
+    pub(super) fn needs_input(&self) -> bool {
+        self.kind != OutputKind::Json
     }
 
     pub(super) fn take(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.judge(byte));
-        if !self.is_listening() {
+        bytes.iter().for_each(|&byte| self.classify(byte));
+        if !self.needs_input() {
             return;
         }
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
@@ -79,8 +79,8 @@ impl Terminal {
             read_row(screen, 0, &mut self.lines);
         }
         screen.clear_scrollback();
-        if self.lines.len() > 2 * MOST_LINES {
-            self.lines.drain(..self.lines.len() - MOST_LINES);
+        if self.lines.len() > 2 * MAX_LINES {
+            self.lines.drain(..self.lines.len() - MAX_LINES);
         }
         self.scrolled_off = self.lines.len();
 
@@ -90,18 +90,18 @@ impl Terminal {
         self.lines.extend(shown);
     }
 
-    fn judge(&mut self, byte: u8) {
+    fn classify(&mut self, byte: u8) {
         let redraws = self.after_return && !matches!(byte, b'\r' | b'\n');
         self.after_return = byte == b'\r';
-        if self.habit == Habit::Prints && (redraws || byte == 0x1b) {
-            self.habit = Habit::Draws;
+        if self.kind == OutputKind::Plain && (redraws || byte == 0x1b) {
+            self.kind = OutputKind::Styled;
         }
         if byte == b'\n' {
             self.head.clear();
         } else if self.head.len() < EVENT_HEAD {
             self.head.push(byte);
             if self.head.starts_with(b"{\"") && self.head.ends_with(b"\"type\":") {
-                self.habit = Habit::Reports;
+                self.kind = OutputKind::Json;
             }
         }
     }
@@ -109,7 +109,7 @@ impl Terminal {
 
 /// One line of the emulator's.
 #[derive(Default)]
-pub(super) struct Printed {
+pub(super) struct TerminalLine {
     spans: Vec<Span<'static>>,
     /// How many of the emulator's rows it has filled, if it goes on in the next.
     wrapped: usize,
@@ -118,10 +118,12 @@ pub(super) struct Printed {
 }
 
 /// Adds `row` to `lines`, as a part of the last if that wrapped.
-fn read_row(screen: &vt100::Screen, row: u16, lines: &mut Vec<Printed>) {
+fn read_row(screen: &vt100::Screen, row: u16, lines: &mut Vec<TerminalLine>) {
     let is_layout = screen.alternate_screen();
-    let goes_on = |line: &mut Printed| !is_layout && (1..ROWS.get().into()).contains(&line.wrapped);
-    let mut line = lines.pop_if(goes_on).unwrap_or(Printed { is_layout, ..Printed::default() });
+    let continues =
+        |line: &mut TerminalLine| !is_layout && (1..ROWS.get().into()).contains(&line.wrapped);
+    let mut line =
+        lines.pop_if(continues).unwrap_or(TerminalLine { is_layout, ..TerminalLine::default() });
     line.wrapped = if screen.row_wrapped(row) { line.wrapped + 1 } else { 0 };
 
     let mut cells: Vec<_> = (0..COLUMNS.get()).filter_map(|it| screen.cell(row, it)).collect();
@@ -152,7 +154,7 @@ fn style(cell: &vt100::Cell) -> Style {
     Style { fg: colour(cell.fgcolor()), bg: colour(cell.bgcolor()), ..modifier.into() }
 }
 
-impl Paged for Printed {
+impl Paged for TerminalLine {
     fn text(&self) -> String {
         self.spans.iter().map(|span| &*span.content).collect()
     }

@@ -15,7 +15,7 @@ use ratatui::style::Color;
 use serde_json::Value;
 
 use super::app::{App, Flow};
-use super::feeds::{FeedId, News, Source};
+use super::feeds::{FeedEvent, FeedId, Source};
 
 const SMALL: (u16, u16) = (80, 24);
 const LARGE: (u16, u16) = (200, 60);
@@ -41,7 +41,7 @@ impl Driver {
     }
 
     fn show(&mut self, snapshot: Snapshot) {
-        self.app.hear(News::Update(Update::Snapshot(Box::new(snapshot))));
+        self.app.handle_feed_event(FeedEvent::Update(Update::Snapshot(Box::new(snapshot))));
     }
 
     fn frame(&mut self) -> Buffer {
@@ -83,14 +83,18 @@ impl Driver {
 
     /// The screen once every transcript on it has had `text` added.
     fn feed(&mut self, text: &str) -> String {
-        self.logs(false).into_iter().for_each(|id| self.app.hear(News::Text(id, text.into())));
+        self.logs(false)
+            .into_iter()
+            .for_each(|id| self.app.handle_feed_event(FeedEvent::Text(id, text.into())));
         self.press("")
     }
 
     /// The screen once every agent on it has printed `text`, which arrives in pieces.
     fn print(&mut self, text: &str, piece: usize) -> String {
         for id in self.logs(true) {
-            text.as_bytes().chunks(piece).for_each(|it| self.app.hear(News::Raw(id, it.into())));
+            text.as_bytes()
+                .chunks(piece)
+                .for_each(|it| self.app.handle_feed_event(FeedEvent::Raw(id, it.into())));
         }
         self.press("")
     }
@@ -228,13 +232,13 @@ fn it_keeps_its_place_through_a_restart_and_leaves_a_removed_plan() {
     let mut tui = Driver::new(project(), SMALL);
     tui.press("w\n");
     tui.feed("before\n");
-    tui.app.hear(News::Lost);
+    tui.app.handle_feed_event(FeedEvent::Lost);
     let lost = tui.press("");
     assert!(lost.contains("before") && lost.contains("`ralph service start`"));
     tui.show(project());
     let back = tui.press("");
     assert!(back.contains("› config") && !back.contains("before") && !back.contains("service"));
-    tui.app.hear(News::Update(Update::Removed("rate-limiting".into())));
+    tui.app.handle_feed_event(FeedEvent::Update(Update::Removed("rate-limiting".into())));
     assert!(tui.press("").contains("No plans here yet"));
 }
 

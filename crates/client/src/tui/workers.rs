@@ -4,18 +4,18 @@ use ralph_model::TaskState;
 use ralph_observe::{Line, PlanView, TaskView, Tone, figures, marks, pages};
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::app::{Key, Scene, Screen};
+use super::app::{DrawContext, Key, Screen};
 use super::canvas::{Canvas, Move, matches, split_bottom};
 use super::feeds::Source;
 use super::pager::{Pager, Texts};
 use super::plan::draw_heading;
 use super::task::Task;
 
-/// The least that a pane is worth showing in.
+/// The minimum size of a pane.
 const PANE_WIDTH: u16 = 38;
 const PANE_HEIGHT: u16 = 5;
-/// Panes go side by side only rather than be lower than this.
-const ROOMY_HEIGHT: u16 = 9;
+/// Add a column of panes before making them shorter than this.
+const PREFERRED_HEIGHT: u16 = 9;
 
 pub(super) struct Workers {
     slug: String,
@@ -28,19 +28,19 @@ impl Workers {
     }
 }
 
-fn at_work<'a>(plan: &'a PlanView, query: &str) -> Vec<&'a TaskView> {
+fn running_tasks<'a>(plan: &'a PlanView, query: &str) -> Vec<&'a TaskView> {
     let is_found = |task: &TaskView| matches(&task.id, query) || matches(&task.title, query);
     plan.tasks.iter().filter(|task| task.state.is_in_flight() && is_found(task)).collect()
 }
 
-/// The places of up to `wanted` panes in `area`.
+/// The areas of up to `wanted` panes in `area`.
 fn panes(area: Rect, wanted: usize) -> Vec<Rect> {
-    let most = |length: u16, least: u16| usize::from(length / least).max(1);
-    let roomy_rows = most(area.height, ROOMY_HEIGHT).min(4);
+    let fitting = |length: u16, min: u16| usize::from(length / min).max(1);
+    let roomy_rows = fitting(area.height, PREFERRED_HEIGHT).min(4);
     let columns =
-        wanted.div_ceil(roomy_rows).max(wanted.min(most(area.width, 2 * PANE_WIDTH + 10)));
-    let columns = columns.clamp(1, most(area.width, PANE_WIDTH));
-    let rows = wanted.div_ceil(columns).min(most(area.height, PANE_HEIGHT));
+        wanted.div_ceil(roomy_rows).max(wanted.min(fitting(area.width, 2 * PANE_WIDTH + 10)));
+    let columns = columns.clamp(1, fitting(area.width, PANE_WIDTH));
+    let rows = wanted.div_ceil(columns).min(fitting(area.height, PANE_HEIGHT));
     let equal = |count| vec![Constraint::Fill(1); count];
     let across = |(index, row): (usize, &Rect)| {
         let count = columns.min(wanted - index * columns);
@@ -58,9 +58,9 @@ impl Screen for Workers {
         "↑↓ move  enter task  / search  esc back"
     }
 
-    fn press(&mut self, key: Key, scene: &Scene<'_>) -> Option<Box<dyn Screen>> {
-        let plan = scene.snapshot.plan(&self.slug)?;
-        let tasks = at_work(plan, scene.query);
+    fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>> {
+        let plan = context.snapshot.plan(&self.slug)?;
+        let tasks = running_tasks(plan, context.query);
         let last = tasks.len().checked_sub(1)?;
         match key {
             Key::Move(step) => self.selected = step.from(self.selected, last),
@@ -75,23 +75,25 @@ impl Screen for Workers {
         &mut self,
         canvas: &mut Canvas<'_>,
         area: Rect,
-        scene: &Scene<'_>,
+        context: &DrawContext<'_>,
         texts: &mut Texts,
     ) -> Option<String> {
-        let plan = scene.snapshot.plan(&self.slug)?;
-        let area = draw_heading(canvas, area, scene, plan);
+        let plan = context.snapshot.plan(&self.slug)?;
+        let area = draw_heading(canvas, area, context, plan);
         let states = [TaskState::ReadyPendingApproval, TaskState::Failed];
-        let calling = plan.tasks.iter().filter(|task| states.contains(&task.state)).take(2);
-        let calls = canvas
-            .fold(calling.flat_map(|it| pages::call(scene.snapshot, plan, it, 0)), area.width);
+        let waiting = plan.tasks.iter().filter(|task| states.contains(&task.state)).take(2);
+        let blocks = canvas.fold(
+            waiting.flat_map(|it| pages::attention_block(context.snapshot, plan, it, 0)),
+            area.width,
+        );
         let (area, foot) = split_bottom(
             area,
-            (calls.len() + 1).min(usize::from(area.height / 3)) * calls.len().min(1),
+            (blocks.len() + 1).min(usize::from(area.height / 3)) * blocks.len().min(1),
         );
         let foot = canvas.rule(foot, Line::of(Tone::Warn, "needs you"));
-        canvas.rows(foot, calls);
+        canvas.rows(foot, blocks);
 
-        let tasks = at_work(plan, scene.query);
+        let tasks = running_tasks(plan, context.query);
         if tasks.is_empty() {
             let area = canvas.rule(area, Line::default());
             canvas.rows(area, [Line::of(Tone::Faint, "No worker is at work.")]);
@@ -101,10 +103,10 @@ impl Screen for Workers {
         let first = selected - selected % panes.len();
         for (pane, (index, task)) in panes.into_iter().zip(tasks.iter().enumerate().skip(first)) {
             let figures = figures::dotted([
-                task.provider
-                    .clone()
-                    .filter(|_| task.state == TaskState::Running)
-                    .or(Some(task.state.to_string())),
+                Some(match &task.provider {
+                    Some(provider) if task.state == TaskState::Running => provider.clone(),
+                    _ => task.state.to_string(),
+                }),
                 figures::task_time(task, plan, canvas.now),
                 figures::task_cost(task),
             ]);

@@ -1,19 +1,19 @@
-//! Each button has its effect on a real supervisor, and the window hears of it unasked.
+//! Each button has its effect on a real supervisor, which pushes the change to the window.
 
 use std::fs;
 
-use crate::desk::Desk;
+use crate::fixture::Fixture;
 
 const PLAN: &str = "# Greeting\n\n- Greet `id: greet` `accept: test -f hello`\n";
 const HANG: &str = "echo thinking; exec sleep 3600";
 
 #[test]
 fn a_gate_is_approved_and_its_work_can_be_read() {
-    let desk = Desk::new("printf '\\033[31mwriting\\033[0m\\n'; echo world > hello");
-    let root = desk.project("shop", &PLAN.replace("`\n", "` [approval]\n"));
-    desk.run(&root, "plan import plan.md");
+    let fixture = Fixture::new("printf '\\033[31mwriting\\033[0m\\n'; echo world > hello");
+    let root = fixture.project("shop", &PLAN.replace("`\n", "` [approval]\n"));
+    fixture.run(&root, "plan import plan.md");
 
-    let mut window = desk.window(&root);
+    let mut window = fixture.window(&root);
     window.click("Open").sees("greet: approval");
     assert!(!root.join("hello").exists());
     window.click("Approve").click("greet: proven").sees("failed before the work");
@@ -24,29 +24,29 @@ fn a_gate_is_approved_and_its_work_can_be_read() {
 
 #[test]
 fn a_plan_is_paused_and_resumed() {
-    let desk = Desk::new(HANG);
-    let root = desk.project("shop", PLAN);
-    desk.run(&root, "plan import plan.md");
+    let fixture = Fixture::new(HANG);
+    let root = fixture.project("shop", PLAN);
+    fixture.run(&root, "plan import plan.md");
 
-    let mut window = desk.window(&root);
+    let mut window = fixture.window(&root);
     window.click("Open").click("greet: running").sees("thinking");
     window.click("Pause").sees("paused (user)");
-    assert_eq!(desk.plan(&root)["state"], "paused");
+    assert_eq!(fixture.plan(&root)["state"], "paused");
     window.click("Resume").sees("greet: running");
     drop(window);
-    assert_eq!(desk.plan(&root)["state"], "active");
+    assert_eq!(fixture.plan(&root)["state"], "active");
 }
 
 #[test]
 fn a_task_is_killed_and_retried_with_a_note() {
-    let desk = Desk::new(&format!("grep 'Say it twice' \"$1\" > hello && exit; {HANG}"));
-    let root = desk.project("shop", PLAN);
-    desk.run(&root, "plan import plan.md");
+    let fixture = Fixture::new(&format!("grep 'Say it twice' \"$1\" > hello && exit; {HANG}"));
+    let root = fixture.project("shop", PLAN);
+    fixture.run(&root, "plan import plan.md");
 
-    let mut window = desk.window(&root);
+    let mut window = fixture.window(&root);
     window.click("Open").click("greet: running").sees("thinking");
     window.click("Kill…").click("Cancel");
-    assert_eq!(desk.plan(&root)["tasks"][0]["state"], "running");
+    assert_eq!(fixture.plan(&root)["tasks"][0]["state"], "running");
     window.click("Kill…").click("Kill").sees("greet: failed");
 
     window.click("Retry…").fill("A note for the agent", "Say it twice; $(true)").click("Retry");
@@ -56,12 +56,12 @@ fn a_task_is_killed_and_retried_with_a_note() {
 }
 
 #[test]
-fn a_plan_is_imported_into_a_new_project_once_its_mistake_is_mended() {
-    let desk = Desk::new("touch hello");
-    let root = desk.project("my shop", PLAN);
+fn a_plan_is_imported_into_a_new_project_once_its_error_is_fixed() {
+    let fixture = Fixture::new("touch hello");
+    let root = fixture.project("my shop", PLAN);
     fs::write(root.join("--bad.md"), "- Greet `id: greet` `after: nothing`\n").unwrap();
 
-    let mut window = desk.window(root.parent().unwrap());
+    let mut window = fixture.window(root.parent().unwrap());
     window.click("Import a plan…").fill("Project folder", "~/my shop");
     window.fill("Plan file", "--bad.md").click("Import").sees("--bad.md:1");
     fs::remove_file(root.join("--bad.md")).unwrap();
@@ -73,25 +73,26 @@ fn a_plan_is_imported_into_a_new_project_once_its_mistake_is_mended() {
 
 #[test]
 fn a_missing_supervisor_is_offered_and_every_project_is_listed() {
-    let desk = Desk::new(HANG);
-    let (blog, shop) = (desk.project("blog", "# Posts\n\n- Post\n"), desk.project("shop", PLAN));
-    desk.run(&blog, "plan import plan.md --staged");
-    desk.run(&shop, "plan import plan.md --staged");
-    desk.run(&shop, "service stop");
+    let fixture = Fixture::new(HANG);
+    let (blog, shop) =
+        (fixture.project("blog", "# Posts\n\n- Post\n"), fixture.project("shop", PLAN));
+    fixture.run(&blog, "plan import plan.md --staged");
+    fixture.run(&shop, "plan import plan.md --staged");
+    fixture.run(&shop, "service stop");
 
-    let mut window = desk.window(&shop);
+    let mut window = fixture.window(&shop);
     window.sees("No supervisor is running");
-    assert!(!desk.ralph(&shop, "service status").output().unwrap().status.success());
+    assert!(!fixture.ralph(&shop, "service status").output().unwrap().status.success());
     window.click("Start the supervisor").sees("Greeting   staged");
     window.click("blog").sees("Posts   staged");
 
-    desk.run(&shop, "service stop");
+    fixture.run(&shop, "service stop");
     assert!(window.sees("No supervisor is running").text().contains("Posts   staged"));
-    desk.run(&blog, "plan activate");
+    fixture.run(&blog, "plan activate");
     assert!(!window.sees("Posts   active").text().contains("No supervisor"));
 
-    let wiki = desk.project("wiki", PLAN);
-    desk.run(&wiki, "plan import plan.md --staged");
+    let wiki = fixture.project("wiki", PLAN);
+    fixture.run(&wiki, "plan import plan.md --staged");
     window.harness.event(egui::Event::WindowFocused(true));
     window.click("wiki").sees("Greeting   staged");
 }
@@ -99,14 +100,14 @@ fn a_missing_supervisor_is_offered_and_every_project_is_listed() {
 #[test]
 fn an_alert_is_read_and_cleared() {
     let report = r#"{"status": "critical", "summary": "A key is in the history"}"#;
-    let desk = Desk::new(&format!("echo '{report}' > \"$RALPH_REPORT\""));
-    let root = desk.project("shop", PLAN);
-    desk.run(&root, "plan import plan.md");
+    let fixture = Fixture::new(&format!("echo '{report}' > \"$RALPH_REPORT\""));
+    let root = fixture.project("shop", PLAN);
+    fixture.run(&root, "plan import plan.md");
 
-    let mut window = desk.window(&root);
+    let mut window = fixture.window(&root);
     window.sees("(critical) greeting/greet: ").sees("A key is in the history");
     window.click("Resume").sees("Dismiss");
-    assert_eq!(desk.plan(&root)["state"], "halted");
+    assert_eq!(fixture.plan(&root)["state"], "halted");
     window.click("Clear").until("a cleared alert", |all| !all.contains("greeting/greet"));
-    assert!(!desk.run(&root, "alerts").contains("A key"));
+    assert!(!fixture.run(&root, "alerts").contains("A key"));
 }

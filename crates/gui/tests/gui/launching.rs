@@ -3,7 +3,7 @@
 
 use std::process::{Command, Stdio};
 
-use crate::desk::Desk;
+use crate::fixture::Fixture;
 
 /// Names no server at all, so that trying for a window fails at once and reaches nothing.
 const NO_SERVER: &str = "none";
@@ -22,8 +22,8 @@ fn refusal(call: &Command, display: Option<&str>, stdout: Stdio) -> String {
 
 #[test]
 fn only_a_desktop_or_the_command_asks_for_a_window() {
-    let desk = Desk::new("");
-    let root = desk.project("shop", "");
+    let fixture = Fixture::new("");
+    let root = fixture.project("shop", "");
     for (args, display, stdout, expected) in [
         ("gui", None, Stdio::null(), "DISPLAY is not set"),
         ("gui", Some(NO_SERVER), Stdio::piped(), "the window cannot be opened"),
@@ -31,7 +31,7 @@ fn only_a_desktop_or_the_command_asks_for_a_window() {
         ("", Some(NO_SERVER), Stdio::piped(), "no supervisor is running"),
         ("", None, Stdio::null(), "no supervisor is running"),
     ] {
-        let said = refusal(&desk.ralph(&root, args), display, stdout);
-        assert!(said.contains(expected), "`{args}` with {display:?}: {said}");
+        let text = refusal(&fixture.ralph(&root, args), display, stdout);
+        assert!(text.contains(expected), "`{args}` with {display:?}: {text}");
     }
 }

@@ -3,6 +3,6 @@
 //! The executable must have been built with the feature `gui`; `.ci/run` has the commands.
 
 mod buttons;
-mod desk;
+mod fixture;
 mod launching;
 mod showing;

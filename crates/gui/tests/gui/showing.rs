@@ -3,15 +3,15 @@
 use ralph_observe::{Snapshot, TaskView, Update};
 use serde_json::Value;
 
-use crate::desk::{Desk, Window};
+use crate::fixture::{Fixture, Window};
 
 fn project() -> Snapshot {
     serde_json::from_str(include_str!("../../../observe/src/tests/project.json")).unwrap()
 }
 
 /// A window that has settled down to having no supervisor.
-fn window(desk: &Desk) -> Window {
-    let mut window = desk.window("/".as_ref());
+fn window(fixture: &Fixture) -> Window {
+    let mut window = fixture.window("/".as_ref());
     window.sees("No supervisor is running");
     window
 }
@@ -27,7 +27,7 @@ fn show(window: &mut Window, snapshot: Snapshot) -> &mut Window {
 fn every_field_of_a_task_is_shown() {
     let full = include_str!("../../../client/src/tui/full_task.json");
     let full = serde_json::to_value(serde_json::from_str::<TaskView>(full).unwrap()).unwrap();
-    let desk = Desk::new("");
+    let fixture = Fixture::new("");
     let shown = |task: &Value| {
         let mut snapshot = project();
         let task: TaskView = serde_json::from_value(task.clone()).unwrap();
@@ -36,7 +36,7 @@ fn every_field_of_a_task_is_shown() {
         snapshot.providers.clear();
         snapshot.plans[0].started = None;
         snapshot.plans[0].tasks = vec![task];
-        show(&mut window(&desk), snapshot).click("Open").click(&label).click("Details").text()
+        show(&mut window(&fixture), snapshot).click("Open").click(&label).click("Details").text()
     };
 
     let with_all = shown(&full);
@@ -62,8 +62,8 @@ fn ten_thousand_tasks_can_be_searched_and_only_those_in_view_are_drawn() {
         tasks.push(tasks[0].clone());
         tasks.last_mut().unwrap().id = format!("t{number}").into();
     }
-    let desk = Desk::new("");
-    let mut window = window(&desk);
+    let fixture = Fixture::new("");
+    let mut window = window(&fixture);
     assert!(!show(&mut window, snapshot).click("Open").sees("t1 ").text().contains("t9999"));
     assert!(!window.fill("Filter", "T9999").sees("✔ t9999").text().contains("t1 "));
     assert!(window.click("Graph").sees("t0: proven").text().lines().count() < 200);

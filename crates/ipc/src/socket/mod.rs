@@ -1,10 +1,10 @@
-//! The socket, which on Windows is a named pipe. Each system gives the same names.
+//! The socket, which on Windows is a named pipe. Both modules export the same names.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
-pub(crate) use system::{Claim, caller, connect, listen};
+pub(crate) use system::{ListenerGuard, caller, connect, listen};
 
 /// What the kernel says of the process at the other end.
 pub(crate) struct Credentials {

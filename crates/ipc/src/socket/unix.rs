@@ -14,10 +14,10 @@ use crate::StateDir;
 use crate::state_dir::SOCKET_NAME;
 
 /// A socket's address holds 104 bytes on macOS, and 108 on Linux.
-const LONGEST_ADDRESS: usize = 100;
+const MAX_ADDRESS_LEN: usize = 100;
 
-/// What lasts as long as a listener. Here the socket's file is enough.
-pub(crate) struct Claim;
+/// Held for as long as the listener. Unix needs nothing, as the socket file is enough.
+pub(crate) struct ListenerGuard;
 
 /// A connection, and who listens at its other end.
 pub(crate) async fn connect(state: &StateDir) -> io::Result<(Stream, Credentials)> {
@@ -26,13 +26,13 @@ pub(crate) async fn connect(state: &StateDir) -> io::Result<(Stream, Credentials
     caller(&stream).map(|credentials| (stream, credentials))
 }
 
-pub(crate) fn listen(state: &StateDir) -> io::Result<(Listener, Claim)> {
+pub(crate) fn listen(state: &StateDir) -> io::Result<(Listener, ListenerGuard)> {
     let (path, _alias) = address(state)?;
     let name = path.to_fs_name::<GenericFilePath>()?;
-    // By the time that the listener is dropped, the address may mean another file.
+    // Do not unlink on drop: by then the path may be another supervisor's socket.
     let listener = ListenerOptions::new().name(name).reclaim_name(false).create_tokio()?;
     fs::set_permissions(state.socket_file(), Permissions::from_mode(0o600))?;
-    Ok((listener, Claim))
+    Ok((listener, ListenerGuard))
 }
 
 pub(crate) fn caller(stream: &Stream) -> io::Result<Credentials> {
@@ -48,7 +48,7 @@ pub(crate) fn caller(stream: &Stream) -> io::Result<Credentials> {
 /// A path to the socket that fits an address, and what must be kept while it is used.
 fn address(state: &StateDir) -> io::Result<(PathBuf, Option<impl Send + use<>>)> {
     let direct = state.socket_file();
-    if direct.as_os_str().len() <= LONGEST_ADDRESS {
+    if direct.as_os_str().len() <= MAX_ADDRESS_LEN {
         return Ok((direct, None));
     }
     let (short, guard) = alias(state.path())?;

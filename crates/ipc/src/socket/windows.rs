@@ -1,7 +1,7 @@
-//! A named pipe, whose name the supervisor leaves in the state directory.
+//! A named pipe, whose name the supervisor writes to a file in the state directory.
 //!
-//! Pipes share one namespace, in which any user may take a name that is free. So each supervisor
-//! draws a new one, and holds its file open: a file that nobody holds is a dead supervisor's.
+//! Pipes share one namespace, in which any user may take a free name. So each supervisor picks a
+//! random one, and keeps the file open: a file that nobody has open was left by a dead supervisor.
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
@@ -20,7 +20,7 @@ const FILE_SHARE_DELETE: u32 = 4;
 const ERROR_SHARING_VIOLATION: i32 = 32;
 
 /// The open file that names the pipe.
-pub(crate) struct Claim {
+pub(crate) struct ListenerGuard {
     _file: File,
 }
 
@@ -39,7 +39,7 @@ pub(crate) async fn connect(state: &StateDir) -> io::Result<(Stream, Credentials
     caller(&stream).map(|credentials| (stream, credentials))
 }
 
-pub(crate) fn listen(state: &StateDir) -> io::Result<(Listener, Claim)> {
+pub(crate) fn listen(state: &StateDir) -> io::Result<(Listener, ListenerGuard)> {
     // The system seeds this hasher's keys.
     let name = format!("radioactive-ralph-{:016x}", RandomState::new().hash_one(state.path()));
     let options = ListenerOptions::new().name(name.as_str().to_ns_name::<GenericNamespaced>()?);
@@ -48,7 +48,7 @@ pub(crate) fn listen(state: &StateDir) -> io::Result<(Listener, Claim)> {
         .share_mode(FILE_SHARE_READ | FILE_SHARE_DELETE)
         .open(state.socket_file())?;
     file.write_all(format!("{name}\n").as_bytes())?;
-    Ok((listener, Claim { _file: file }))
+    Ok((listener, ListenerGuard { _file: file }))
 }
 
 /// A pipe's default access list lets only its owner and administrators write to it, so no other

@@ -107,7 +107,7 @@ impl Writer<'_> {
 
     fn line(&self, line: &Line) -> String {
         each(line.spans(), |span| {
-            let text = advice::called(&span.text, self.name);
+            let text = advice::with_program_name(&span.text, self.name);
             let piece = |(text, is_code)| match is_code {
                 true => format!("<code>{}</code>", escaped(text)),
                 false => escaped(text),

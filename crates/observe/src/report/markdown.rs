@@ -54,7 +54,7 @@ impl Writer<'_> {
     }
 
     fn line(&self, line: &Line) -> String {
-        let text = advice::called(line.to_string().trim(), self.name);
+        let text = advice::with_program_name(line.to_string().trim(), self.name);
         let piece = |(text, is_code)| if is_code { format!("`{text}`") } else { prose(text) };
         let text: String = pieces(&text).into_iter().map(piece).collect();
         if text.starts_with(['#', '>', '-', '+', '=']) { format!("\\{text}") } else { text }

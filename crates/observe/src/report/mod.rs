@@ -1,6 +1,6 @@
-//! The account of a run, to be read the morning after.
+//! The report on a run.
 //!
-//! A [`Report`] is a list of blocks, so that its Markdown and its HTML cannot say different things.
+//! A [`Report`] is a list of blocks, so that its Markdown and its HTML have the same content.
 
 mod html;
 mod markdown;
@@ -58,16 +58,16 @@ impl Report {
         let outcome = mark.on(&plan.slug).with(Tone::Plain, " ").then(mark.label());
         let outcome = outcome.with(Tone::Plain, " · ").then(pages::totals(plan, now));
         let mut blocks = vec![Block::Paragraph(outcome), Block::Heading("What needs you")];
-        blocks.extend(needs(snapshot, plan, now));
+        blocks.extend(attention_section(snapshot, plan, now));
         if plan.goal.is_some() {
-            blocks.extend([Block::Heading("The audit"), Block::List(crate::rounds::account(plan))]);
+            blocks.extend([Block::Heading("The audit"), Block::List(crate::rounds::summary(plan))]);
         }
         if let Some(timeline) = Timeline::of(plan, now) {
             blocks.extend([Block::Heading("Timeline"), Block::Timeline(timeline)]);
         }
         let waits = Waits::of(snapshot, plan, now);
         let entry = |task: &TaskView| {
-            let mut blocks = account(task, plan, &waits, now);
+            let mut blocks = task_blocks(task, plan, &waits, now);
             blocks.extend(diff(snapshot, plan, task, diffs.get(&task.id)));
             (row(task, plan, now), blocks)
         };
@@ -92,11 +92,11 @@ impl Report {
     }
 }
 
-fn needs(snapshot: &Snapshot, plan: &PlanView, now: &ZonedDateTime) -> Vec<Block> {
+fn attention_section(snapshot: &Snapshot, plan: &PlanView, now: &ZonedDateTime) -> Vec<Block> {
     let mut blocks = Vec::new();
     for task in &plan.tasks {
         if matches!(task.state, TaskState::Failed | TaskState::ReadyPendingApproval) {
-            blocks.push(Block::List(pages::call(snapshot, plan, task, 0)));
+            blocks.push(Block::List(pages::attention_block(snapshot, plan, task, 0)));
         }
     }
     let mut others: Vec<_> =
@@ -110,7 +110,7 @@ fn needs(snapshot: &Snapshot, plan: &PlanView, now: &ZonedDateTime) -> Vec<Block
     if blocks.is_empty() && is_fine && plan.unchecked.is_none() {
         blocks.push(Block::Paragraph(Line::of(Tone::Good, "Nothing.")));
     }
-    blocks.extend(pages::standing(plan).into_iter().map(Block::Paragraph));
+    blocks.extend(pages::state_message(plan).into_iter().map(Block::Paragraph));
     blocks
 }
 
@@ -129,7 +129,12 @@ fn row(task: &TaskView, plan: &PlanView, now: &ZonedDateTime) -> [Line; COLUMNS.
     ]
 }
 
-fn account(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedDateTime) -> Vec<Block> {
+fn task_blocks(
+    task: &TaskView,
+    plan: &PlanView,
+    waits: &Waits<'_>,
+    now: &ZonedDateTime,
+) -> Vec<Block> {
     let output = |failure: &Failure| {
         let text = safe::plain(&failure.output);
         (!text.trim().is_empty()).then_some(Block::Output(text))

@@ -15,7 +15,7 @@ pub(super) struct Timeline {
 /// One attempt.
 #[derive(Debug)]
 pub(super) struct Bar {
-    /// Its task's place in the plan.
+    /// Its task's index in the plan.
     pub(super) task: usize,
     pub(super) label: Line,
     pub(super) tone: Tone,

@@ -1,7 +1,7 @@
 //! Tests of the display policy, on one project in the middle of a run.
 
-mod narrator;
 mod pages;
+mod progress;
 mod report;
 mod text;
 

@@ -55,10 +55,13 @@ fn commands_are_safe_to_paste_and_name_the_program_as_called() {
     let plan = &snapshot.plans[0];
     let command = advice::for_task("retry", &snapshot, plan, &plan.tasks[0]);
     assert_eq!(
-        advice::called(&command, "ralph"),
+        advice::with_program_name(&command, "ralph"),
         r"`ralph retry --plan rate-limiting -- '-it'\''s; rm'`"
     );
-    assert_eq!(advice::called("`radioactive_ralph.rs`", "ralph"), "`radioactive_ralph.rs`");
+    assert_eq!(
+        advice::with_program_name("`radioactive_ralph.rs`", "ralph"),
+        "`radioactive_ralph.rs`"
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Running the program that carries one notice.
+//! Running the program that sends one notification.
 
 use std::io;
 use std::path::Path;
@@ -11,7 +11,7 @@ use tokio::process::{Child, Command};
 
 use crate::os;
 
-const TIME_LIMIT: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A program, its arguments and its stdin.
 pub(super) struct Delivery {
@@ -23,10 +23,10 @@ pub(super) struct Delivery {
 #[derive(Debug, thiserror::Error)]
 pub(super) enum DeliveryError {
     #[error("cannot run {0}: {1}")]
-    Spawn(&'static str, io::Error),
+    Spawn(&'static str, #[source] io::Error),
     #[error("{0} ended with {1}")]
     Failed(&'static str, ExitStatus),
-    #[error("{0} was ended after {TIME_LIMIT:?}")]
+    #[error("{0} was ended after {TIMEOUT:?}")]
     TimedOut(&'static str),
 }
 
@@ -39,7 +39,7 @@ impl Delivery {
         Self { program, args: args.into_iter().map(str::to_owned).collect(), input }
     }
 
-    /// Runs it in `dir`. Its output may hold secrets, and goes nowhere.
+    /// Runs it in `dir`. Its output may hold secrets, and is discarded.
     pub async fn run(self, dir: &Path, env: &Environment) -> Result<(), DeliveryError> {
         let Self { program, args, input } = self;
         let child = os::in_own_group(&mut Command::new(program))
@@ -59,7 +59,7 @@ impl Delivery {
             }
             group.0.wait().await
         };
-        match tokio::time::timeout(TIME_LIMIT, finish).await {
+        match tokio::time::timeout(TIMEOUT, finish).await {
             Ok(Ok(status)) if status.success() => Ok(()),
             Ok(Ok(status)) => Err(DeliveryError::Failed(program, status)),
             Ok(Err(error)) => Err(DeliveryError::Spawn(program, error)),

@@ -2,7 +2,7 @@
 
 use ralph_model::Environment;
 
-use super::Wording;
+use super::Message;
 use super::delivery::Delivery;
 use crate::markup;
 
@@ -16,17 +16,17 @@ pub(super) fn has_session(env: &Environment) -> bool {
     signs.iter().any(|name| env.get(name).is_some())
 }
 
-pub(super) fn delivery(wording: &Wording) -> Delivery {
-    if cfg!(target_os = "macos") { osascript(wording) } else { notify_send(wording) }
+pub(super) fn delivery(message: &Message) -> Delivery {
+    if cfg!(target_os = "macos") { osascript(message) } else { notify_send(message) }
 }
 
-fn notify_send(Wording { title, body }: &Wording) -> Delivery {
+fn notify_send(Message { title, body }: &Message) -> Delivery {
     // The body is read as markup, after its backslashes are read as escapes.
     let body = markup::escape(body).replace('\\', r"\\");
     Delivery::new("notify-send", ["--app-name=Ralph", "--", title, &body], String::new())
 }
 
-fn osascript(Wording { title, body }: &Wording) -> Delivery {
+fn osascript(Message { title, body }: &Message) -> Delivery {
     let script = "on run argv\n\
                   display notification (item 2 of argv) with title (item 1 of argv)\n\
                   end run";
@@ -40,11 +40,11 @@ mod tests {
     #[test]
     fn text_stays_text() {
         let body = r#"-u <a href="x">\n</a> & do shell script "y""#;
-        let wording = Wording { title: "Ralph".into(), body: body.into() };
+        let message = Message { title: "Ralph".into(), body: body.into() };
         assert_eq!(
-            notify_send(&wording).args[1..],
+            notify_send(&message).args[1..],
             ["--", "Ralph", r#"-u &lt;a href="x"&gt;\\n&lt;/a&gt; &amp; do shell script "y""#]
         );
-        assert_eq!(osascript(&wording).args[2..], ["--", "Ralph", body]);
+        assert_eq!(osascript(&message).args[2..], ["--", "Ralph", body]);
     }
 }

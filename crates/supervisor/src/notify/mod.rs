@@ -55,7 +55,7 @@ impl Target {
 
     fn delivery(&self, Notice { project, event, .. }: &Notice) -> Delivery {
         match self {
-            Self::Desktop => desktop::delivery(&Wording::of(project, event)),
+            Self::Desktop => desktop::delivery(&Message::of(project, event)),
             Self::Webhook(url) => webhook::delivery(url, project, event),
             Self::Command(command) => {
                 Delivery::new("/bin/sh", ["-c", command], format!("{}\n", serde_json::json!(event)))
@@ -65,12 +65,12 @@ impl Target {
 }
 
 /// A notice as a person reads it. Each part is one short line with no control character.
-struct Wording {
+struct Message {
     title: String,
     body: String,
 }
 
-impl Wording {
+impl Message {
     fn of(project: &Project, event: &Event) -> Self {
         let project = project.root.file_name().unwrap_or_default().to_string_lossy();
         let plan = event.plan.as_ref().map(|plan| format!(" / {plan}")).unwrap_or_default();
@@ -82,10 +82,10 @@ impl Wording {
     }
 }
 
-/// Passes `notices` on until `closing`, and then those that still wait.
+/// Sends `notices` until `closing`, and then flushes the queues.
 pub(crate) async fn relay(mut notices: Receiver<Notice>, closing: CancellationToken) {
     let mut queues = HashMap::new();
-    let mut couriers = JoinSet::new();
+    let mut senders = JoinSet::new();
     loop {
         let notice = tokio::select! {
             biased;
@@ -104,7 +104,7 @@ pub(crate) async fn relay(mut notices: Receiver<Notice>, closing: CancellationTo
             let setting = target.setting();
             let queue = queues.entry(target).or_insert_with_key(|target| {
                 let (queue, waiting) = mpsc::channel(BACKLOG);
-                couriers.spawn(courier(target.clone(), waiting));
+                senders.spawn(deliver_queue(target.clone(), waiting));
                 queue
             });
             if queue.try_send(notice.clone()).is_err() {
@@ -113,14 +113,14 @@ pub(crate) async fn relay(mut notices: Receiver<Notice>, closing: CancellationTo
         }
     }
     drop(queues);
-    while couriers.join_next().await.is_some() {}
+    while senders.join_next().await.is_some() {}
 }
 
-async fn courier(target: Target, mut waiting: mpsc::Receiver<Arc<Notice>>) {
+async fn deliver_queue(target: Target, mut waiting: mpsc::Receiver<Arc<Notice>>) {
     while let Some(notice) = waiting.recv().await {
         match target.delivery(&notice).run(&notice.project.root, &notice.env).await {
             Ok(()) => {}
-            // It is on by default, and many a machine has no desktop to speak of.
+            // It is on by default, and many machines have no desktop.
             Err(error) if target == Target::Desktop => tracing::debug!("notify.desktop: {error}"),
             Err(error) => tracing::warn!("{}: {error}", target.setting()),
         }

@@ -3,7 +3,7 @@
 use ralph_model::{Event, Project};
 use serde_json::{Value, json};
 
-use super::Wording;
+use super::Message;
 use super::delivery::Delivery;
 use crate::markup;
 
@@ -27,7 +27,7 @@ pub(super) fn delivery(url: &str, project: &Project, event: &Event) -> Delivery 
 
 /// Slack reads `text`, Discord reads `content`, and each ignores the rest.
 fn payload(project: &Project, event: &Event) -> Value {
-    let Wording { title, body } = Wording::of(project, event);
+    let Message { title, body } = Message::of(project, event);
     // A zero-width space undoes a mention, and a link that hides its address.
     let text = format!("{title}\n{body}").replace('@', "@\u{200b}").replace("](", "]\u{200b}(");
     json!({

@@ -15,12 +15,12 @@ fn parent_in_stat(stat: &[u8]) -> Option<u32> {
     str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?.parse().ok()
 }
 
-/// Blocks while `holds`, which it asks again whenever `dir` or something in it is removed.
-pub(crate) fn watch_while(dir: &Path, holds: impl Fn() -> bool) -> io::Result<()> {
+/// Blocks while `condition` is true, checking again whenever `dir` or an entry of it is removed.
+pub(crate) fn watch_while(dir: &Path, condition: impl Fn() -> bool) -> io::Result<()> {
     let events = inotify::init(CreateFlags::CLOEXEC)?;
     let removals = WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MOVE_SELF;
     let watched = inotify::add_watch(&events, dir, removals);
-    while holds() {
+    while condition() {
         watched?;
         rustix::io::retry_on_intr(|| rustix::io::read(&events, &mut [0; 4096]))?;
     }

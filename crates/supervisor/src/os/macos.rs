@@ -9,7 +9,7 @@ pub(super) fn recorded_parent(pid: u32) -> Option<u32> {
     str::from_utf8(&output.ok()?.stdout).ok()?.trim().parse().ok()
 }
 
-/// kqueue could tell, but not without `unsafe`, and to poll would cost an idle supervisor CPU.
-pub(crate) fn watch_while(_dir: &Path, _holds: impl Fn() -> bool) -> io::Result<()> {
+/// Unsupported: kqueue needs `unsafe`, and polling would cost an idle supervisor CPU.
+pub(crate) fn watch_while(_dir: &Path, _condition: impl Fn() -> bool) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }

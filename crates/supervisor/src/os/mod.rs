@@ -1,4 +1,4 @@
-//! What differs between systems. Unix and Windows give the same names.
+//! What differs between systems. The Unix and Windows modules export the same names.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -9,6 +9,6 @@ mod macos;
 mod system;
 
 pub(crate) use system::{
-    empty, identity, in_own_group, is_gone, kill_group, leave_terminal, make_private, open_private,
-    parent, send_stderr_to, signals, user_id, watch_while,
+    identity, in_own_group, is_gone, kill_group, leave_terminal, make_private, open_private,
+    parent, send_stderr_to, signals, truncate, user_id, watch_while,
 };

@@ -11,17 +11,17 @@ use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[cfg(target_os = "linux")]
-use super::linux as flavour;
+use super::linux as platform;
 #[cfg(target_os = "macos")]
-use super::macos as flavour;
+use super::macos as platform;
 
-pub(crate) use self::flavour::watch_while;
+pub(crate) use self::platform::watch_while;
 
 const STICKY: u32 = 0o1000;
 
 /// The parent of `pid`, or 0 at the top of what can be seen.
 pub(crate) fn parent(pid: u32) -> Option<u32> {
-    flavour::recorded_parent(pid).or_else(|| {
+    platform::recorded_parent(pid).or_else(|| {
         // With `hidepid`, other users' processes, such as `sshd`, are hidden. None is our worker.
         let pid = Pid::from_raw(pid.try_into().ok()?)?;
         (test_kill_process(pid) == Err(Errno::PERM)).then_some(0)
@@ -59,12 +59,12 @@ pub(crate) fn open_private(path: &Path) -> io::Result<File> {
     File::options().create(true).append(true).mode(0o600).open(path)
 }
 
-/// Empties what [`open_private`] gave for `path`.
-pub(crate) fn empty(file: &File, _path: &Path) -> io::Result<()> {
+/// Truncates the file that [`open_private`] opened for `path`.
+pub(crate) fn truncate(file: &File, _path: &Path) -> io::Result<()> {
     file.set_len(0)
 }
 
-/// What tells a file from a later one at the same path.
+/// Distinguishes a file from a later one at the same path.
 pub(crate) fn identity(metadata: Metadata) -> (u64, u64) {
     (metadata.dev(), metadata.ino())
 }
@@ -77,9 +77,9 @@ pub(crate) fn send_stderr_to(file: &File) -> io::Result<()> {
     Ok(rustix::stdio::dup2_stderr(file)?)
 }
 
-/// Catches the signals from now on. The future gives the one that asks for an end.
+/// Installs the signal handlers. The future resolves to the signal that asks for a stop.
 pub(crate) fn signals() -> io::Result<impl Future<Output = &'static str>> {
-    // Caught and never heard: a closed terminal ends nothing. To ignore it would pass to children.
+    // Catch and discard SIGHUP, to survive a closed terminal. Children would inherit `SIG_IGN`.
     drop(signal(SignalKind::hangup())?);
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -97,7 +97,7 @@ pub(crate) fn in_own_group(command: &mut Command) -> &mut Command {
 
 /// Kills a child that was started [`in_own_group`], with all that it has started.
 pub(crate) fn kill_group(leader: &mut Child) {
-    // There is an id only until the leader is reaped, and until then no other can have it.
+    // `id` is `Some` only until the leader is reaped, so the pid cannot have been reused.
     if let Some(leader) = leader.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
         kill_process_group(leader, Signal::KILL).ok();
     }

@@ -8,7 +8,7 @@ use std::path::Path;
 use tokio::process::{Child, Command};
 use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
 
-/// With no workers, no caller descends from one, so each is the top of its own line.
+/// There are no workers, so every caller counts as having no parent.
 pub(crate) fn parent(_pid: u32) -> Option<u32> {
     Some(0)
 }
@@ -28,8 +28,8 @@ pub(crate) fn open_private(path: &Path) -> io::Result<File> {
     File::options().create(true).read(true).append(true).open(path)
 }
 
-/// Nor can it be cut.
-pub(crate) fn empty(_file: &File, path: &Path) -> io::Result<()> {
+/// A file that is open for appending cannot be truncated, so it is opened again.
+pub(crate) fn truncate(_file: &File, path: &Path) -> io::Result<()> {
     File::create(path).map(drop)
 }
 
@@ -38,7 +38,7 @@ pub(crate) fn identity(metadata: Metadata) -> (u64, u64) {
 }
 
 /// The open lock keeps the directory from being deleted, and Ctrl-C always reaches a supervisor.
-pub(crate) fn watch_while(_dir: &Path, _holds: impl Fn() -> bool) -> io::Result<()> {
+pub(crate) fn watch_while(_dir: &Path, _condition: impl Fn() -> bool) -> io::Result<()> {
     loop {
         std::thread::park();
     }
@@ -52,7 +52,7 @@ pub(crate) fn send_stderr_to(_file: &File) -> io::Result<()> {
     leave_terminal()
 }
 
-/// Catches the console's events from now on. The future gives the first.
+/// Installs the console event handlers. The future resolves to the first event.
 pub(crate) fn signals() -> io::Result<impl Future<Output = &'static str>> {
     let (mut interrupt, mut stop, mut close) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
     Ok(async move {
@@ -73,7 +73,7 @@ pub(crate) fn kill_group(leader: &mut Child) {
     leader.start_kill().ok();
 }
 
-/// Only launchd asks.
+/// Only used for launchd.
 pub(crate) fn user_id() -> u32 {
     0
 }

@@ -14,7 +14,7 @@ use ralph_model::{Environment, Refusal};
 use tokio::process::Command;
 
 /// The variables by which the service finds the user's agents and their logins. None is a secret.
-const CARRIED: &[&str] = &[
+const FORWARDED_VARIABLES: &[&str] = &[
     "PATH",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
@@ -44,7 +44,7 @@ enum Step {
     Disable,
 }
 
-/// Why the service is not as it was asked to be.
+/// Why the service could not be installed, started or removed.
 #[derive(Debug, thiserror::Error)]
 pub enum UnitError {
     /// There is no place for the file.
@@ -52,16 +52,20 @@ pub enum UnitError {
     NoHome,
     /// A path or a variable cannot be written into the file.
     #[error("{0} holds a control character or is not UTF-8, so no service can name it")]
-    Unspeakable(String),
+    Unprintable(String),
     /// The file cannot be changed.
     #[error("cannot change {}: {cause}", file.display())]
-    File { file: PathBuf, cause: io::Error },
-    /// The service manager is missing, or said no.
+    File {
+        file: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
+    /// The service manager is missing, or its command failed.
     #[error("`{command}` failed: {reason}")]
     Manager { command: String, reason: String },
-    /// The service manager agreed, but no supervisor answers.
+    /// The service was started, but no supervisor answers.
     #[error("the service does not answer; `radioactive_ralph --supervisor` shows why")]
-    Silent,
+    NoAnswer,
     /// A supervisor answers, but cannot be used.
     #[error(transparent)]
     Connect(#[from] ConnectError),
@@ -100,12 +104,12 @@ impl<'a> Unit<'a> {
         fs::read_to_string(&self.file).is_ok_and(|text| text.contains(&state))
     }
 
-    /// Has `program` run as the supervisor at every login. If that fails, the file is as it was.
+    /// Makes `program` run as the supervisor at every login. On failure, the file is restored.
     pub async fn install(&self, program: &Path) -> Result<(), UnitError> {
         let text = self.text(program)?;
         let before = fs::read(&self.file).ok();
         self.write(Some(text.as_bytes()))?;
-        let enabled = self.take(Step::Enable).await;
+        let enabled = self.run_step(Step::Enable).await;
         if enabled.is_err() {
             self.write(before.as_deref())?;
         }
@@ -114,14 +118,14 @@ impl<'a> Unit<'a> {
 
     /// Stops the service and removes it. Its active plans go on under the next supervisor.
     pub async fn uninstall(&self) -> Result<(), UnitError> {
-        let disabled = self.take(Step::Disable).await;
+        let disabled = self.run_step(Step::Disable).await;
         self.write(None)?;
         disabled
     }
 
     /// Has the service manager start the supervisor, and returns once it answers.
     pub async fn start(&self) -> Result<Connection, UnitError> {
-        self.take(Step::Start).await?;
+        self.run_step(Step::Start).await?;
         // launchd cannot tell when a service is ready.
         for _ in 0..500 {
             match Connection::open(self.state).await {
@@ -131,20 +135,20 @@ impl<'a> Unit<'a> {
                 opened => return Ok(opened?),
             }
         }
-        Err(UnitError::Silent)
+        Err(UnitError::NoAnswer)
     }
 
     fn text(&self, program: &Path) -> Result<String, UnitError> {
-        let mut variables = vec![(StateDir::VARIABLE, speakable(self.state.path())?)];
-        for name in CARRIED {
+        let mut variables = vec![(StateDir::VARIABLE, printable(self.state.path())?)];
+        for name in FORWARDED_VARIABLES {
             if let Some(value) = self.env.get(name) {
-                variables.push((name, speakable(value.as_ref())?));
+                variables.push((name, printable(value.as_ref())?));
             }
         }
-        Ok(self.manager.text(speakable(program)?, &variables))
+        Ok(self.manager.text(printable(program)?, &variables))
     }
 
-    /// Gives the file this content, or removes it.
+    /// Writes the unit file, or removes it for `None`.
     fn write(&self, content: Option<&[u8]>) -> Result<(), UnitError> {
         let written = match content {
             Some(content) => fs::create_dir_all(self.file.with_file_name(""))
@@ -154,8 +158,8 @@ impl<'a> Unit<'a> {
         written.map_err(|cause| UnitError::File { file: self.file.clone(), cause })
     }
 
-    async fn take(&self, step: Step) -> Result<(), UnitError> {
-        for words in self.manager.commands(step, speakable(&self.file)?) {
+    async fn run_step(&self, step: Step) -> Result<(), UnitError> {
+        for words in self.manager.commands(step, printable(&self.file)?) {
             let mut command = Command::new(&words[0]);
             command.args(&words[1..]).env_clear().envs(self.env.iter()).stdin(Stdio::null());
             let reason = match command.output().await {
@@ -170,7 +174,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-fn speakable(path: &Path) -> Result<&str, UnitError> {
+fn printable(path: &Path) -> Result<&str, UnitError> {
     let text = path.to_str().filter(|text| !text.contains(char::is_control));
-    text.ok_or_else(|| UnitError::Unspeakable(format!("{path:?}")))
+    text.ok_or_else(|| UnitError::Unprintable(format!("{path:?}")))
 }

@@ -73,8 +73,8 @@ impl<'a> CheckedTask<'a> {
 
 impl Check {
     pub(super) fn run(self, session: &Session) -> Result<Exit, CommandError> {
-        let reading = ralph_plan::read_file(&self.file, &self.read.options())?;
-        let plan = &reading.plan;
+        let parsed = ralph_plan::read_file(&self.file, &self.read.options())?;
+        let plan = &parsed.plan;
         let front_matter = Some((self.file.as_path(), &plan.settings));
         let context = Context { project: None, stored: &StoredSettings::default(), front_matter };
         ralph_vconfig::resolve(&Sources::default(), &context)?;
@@ -82,13 +82,13 @@ impl Check {
         let (ui, waves) = (session.ui(), ralph_plan::waves(plan));
         if self.json {
             let tasks = plan.tasks.iter().zip(waves).map(CheckedTask::new).collect();
-            let warnings = reading.warnings.iter().map(ToString::to_string).collect();
-            let (format, title, left_out) = (plan.format, &plan.title, &reading.left_out);
+            let warnings = parsed.warnings.iter().map(ToString::to_string).collect();
+            let (format, title, left_out) = (plan.format, &plan.title, &parsed.left_out);
             ui.json(&CheckedPlan { version: 1, format, title, warnings, left_out, tasks })?;
         } else {
-            ui.show(outline::reading(plan, &waves))?;
-            ui.show(outline::left_out(&reading.left_out))?;
-            for warning in reading.render_warnings() {
+            ui.show(outline::check_page(plan, &waves))?;
+            ui.show(outline::left_out(&parsed.left_out))?;
+            for warning in parsed.render_warnings() {
                 ui.note(format!("\n{}", warning.trim_end()))?;
             }
         }

@@ -25,10 +25,10 @@ impl Ls {
         snapshot.plans.retain(|plan| self.all || !plan.state.is_finished());
         match snapshot.plans.as_slice() {
             _ if self.json => ui.json(&snapshot),
-            [] if has_any => {
-                ui.tell("No unfinished plans. `radioactive_ralph plan ls --all` lists the others.")
-            }
-            [] => ui.tell(pages::NO_PLANS),
+            [] if has_any => ui.message(
+                "No unfinished plans. `radioactive_ralph plan ls --all` lists the others.",
+            ),
+            [] => ui.message(pages::NO_PLANS),
             plans => ui.show(pages::plan_rows(plans, &ui.viewport().now)),
         }?;
         Ok(Exit::Done)

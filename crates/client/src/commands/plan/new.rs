@@ -5,13 +5,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use ralph_ipc::{Ask, Response};
+use ralph_ipc::{ProjectRequest, Response};
 use ralph_model::{Draft, Project, ReadOptions, StoredSettings};
 use ralph_observe::{Line, advice, outline};
 use ralph_vconfig::Context;
 
 use crate::args::AgentArgs;
-use crate::link::out_of_turn;
+use crate::link::unexpected_response;
 use crate::{CommandError, Exit, Session};
 
 /// Have an agent read the repository and draft a plan, for you to read
@@ -32,7 +32,7 @@ impl New {
     pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
         ralph_model::platform::require_unix("running an agent")?;
         let path = session.dir.join(&self.output);
-        self.refuse_before_spending(&path)?;
+        self.validate(&path)?;
         let sources = session.sources(self.agent.flags()?);
         let resolve = |(project, stored): (Project, StoredSettings)| {
             let context = Context { project: Some(&project), stored: &stored, front_matter: None };
@@ -45,10 +45,11 @@ impl New {
         draft.prd = self.output.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
         draft.goal = self.goal;
         let (ui, name) = (session.ui(), self.output.display().to_string());
-        ui.remark("Asking an agent to read the repository and draft the plan. Ctrl-C cancels.");
-        let Response::Drafted(text) = session.ask(Ask::Draft(draft.into())).await?.expect().await?
+        ui.status("Asking an agent to read the repository and draft the plan. Ctrl-C cancels.");
+        let Response::Drafted(text) =
+            session.request(ProjectRequest::Draft(draft.into())).await?.expect().await?
         else {
-            return Err(out_of_turn());
+            return Err(unexpected_response());
         };
         if let Err(error) = create(&path, &text) {
             ui.say(&text)?;
@@ -58,14 +59,16 @@ impl New {
 
         let plan = ralph_plan::read(&name, text.as_bytes(), &ReadOptions::default())?.plan;
         ui.show(
-            outline::reading(&plan, &ralph_plan::waves(&plan)).into_iter().chain([Line::default()]),
+            outline::check_page(&plan, &ralph_plan::waves(&plan))
+                .into_iter()
+                .chain([Line::default()]),
         )?;
         let run = advice::for_plan("run", &name);
-        ui.tell(format!("Wrote {name}. Read it, and its commands above all; then {run}."))?;
+        ui.message(format!("Wrote {name}. Read it, and its commands above all; then {run}."))?;
         Ok(Exit::Done)
     }
 
-    fn refuse_before_spending(&self, path: &Path) -> Result<(), CommandError> {
+    fn validate(&self, path: &Path) -> Result<(), CommandError> {
         let name = self.output.display();
         if self.goal.trim().is_empty() {
             return Err(CommandError::invalid("the goal is empty")

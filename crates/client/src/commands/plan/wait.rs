@@ -5,7 +5,7 @@ use ralph_model::Scope;
 use ralph_observe::pages;
 
 use crate::args::PlanArg;
-use crate::attend::{self, Audience};
+use crate::follow::{self, Output};
 use crate::interrupt::Interrupts;
 use crate::{CommandError, Exit, Session};
 
@@ -27,13 +27,13 @@ impl Wait {
         let snapshot = session.snapshot(Scope::One(self.plan.name(session))).await?;
         let plan = snapshot.plans.first().ok_or_else(|| CommandError::invalid(pages::NO_PLANS))?;
         let (ui, slug) = (session.ui(), &plan.slug);
-        let audience = if self.json { Audience::Script } else { Audience::Latecomer };
-        let Some(last) = interrupts.unless(attend::follow(session, slug, audience)).await else {
-            attend::say_detached(&ui, slug);
+        let output = if self.json { Output::WaitsOnly } else { Output::FromNow };
+        let Some(last) = interrupts.unless(follow::follow(session, slug, output)).await else {
+            follow::print_detached(&ui, slug);
             return Ok(Exit::Interrupted);
         };
-        attend::detach_if_unread(
-            last.and_then(|last| attend::conclude(&ui, &last, slug, self.json)),
+        follow::detach_if_output_closed(
+            last.and_then(|last| follow::print_outcome(&ui, &last, slug, self.json)),
         )
     }
 }

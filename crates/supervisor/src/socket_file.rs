@@ -21,7 +21,7 @@ impl SocketFile {
         self.path.metadata().is_ok_and(|metadata| identity(metadata) == self.identity)
     }
 
-    /// Removes the file, unless the path has come to mean another supervisor's.
+    /// Removes the file, unless another supervisor has replaced it.
     pub fn remove(&self) {
         if self.is_in_place() {
             std::fs::remove_file(&self.path).ok();
@@ -31,13 +31,13 @@ impl SocketFile {
     /// Returns once the file or its directory has been deleted or moved; never, if the system
     /// cannot tell.
     pub async fn gone(&self) {
-        let (tell, told) = tokio::sync::oneshot::channel();
+        let (sender, receiver) = tokio::sync::oneshot::channel();
         let file = self.clone();
-        // A thread of its own, as the runtime would wait for one of its pool to return.
+        // Not on the blocking pool, which the runtime would wait for at shutdown.
         let watcher = std::thread::Builder::new().name("socket-watch".into());
         let wait = move || watch_while(&file.path.with_file_name(""), || file.is_in_place());
-        let outcome = match watcher.spawn(move || tell.send(wait())) {
-            Ok(_) => told.await.map_err(io::Error::other).flatten(),
+        let outcome = match watcher.spawn(move || sender.send(wait())) {
+            Ok(_) => receiver.await.map_err(io::Error::other).flatten(),
             Err(error) => Err(error),
         };
         if let Err(error) = outcome {

@@ -1,24 +1,24 @@
-//! What a caller may ask that is not known to be the user: it can look, and drive nothing.
+//! Read-only access for callers that are not known to be the user.
 
 use std::path::Path;
 
-use ralph_ipc::{Ask, Request};
+use ralph_ipc::{ProjectRequest, Request};
 use ralph_model::{Environment, Refusal};
 
-use crate::ancestry::Place;
+use crate::ancestry::CallerKind;
 use crate::server::Context;
 
-/// `request` as it may be served for a caller at `place`.
-pub(crate) async fn admit(
+/// Returns `request` as it may be served for this kind of caller, or refuses it.
+pub(crate) async fn authorize(
     context: &Context,
-    place: Place,
+    kind: CallerKind,
     request: Request,
 ) -> Result<Request, Refusal> {
-    let refusal = match place {
-        Place::Outside => return Ok(request),
-        Place::Inside => Refusal::invalid("a worker cannot drive its own supervisor")
+    let refusal = match kind {
+        CallerKind::User => return Ok(request),
+        CallerKind::Worker => Refusal::invalid("a worker cannot drive its own supervisor")
             .hint("agents and checks can only look; the user runs this from their own terminal"),
-        Place::Unknown => Refusal::invalid(
+        CallerKind::Unknown => Refusal::invalid(
             "the supervisor cannot tell this process from one of its workers, so it can only look",
         )
         .hint("run this where the supervisor runs, and not from outside its container"),
@@ -27,14 +27,14 @@ pub(crate) async fn admit(
         Some(Request::Project { dir, .. }) if !is_known(context, &dir).await? => Err(refusal),
         Some(request) => Ok(request),
         None => {
-            tracing::warn!(?place, "refused a worker's request");
+            tracing::warn!(caller = ?kind, "refused a worker's request");
             Err(refusal)
         }
     }
 }
 
-/// `request` if it changes nothing. The caller's variables give way to `own`: the engine runs git
-/// with them, outside the sandbox.
+/// Returns `request` if it is read-only. The caller's variables are replaced with `own`, because
+/// the engine runs git with them outside the sandbox.
 fn read_only(request: Request, own: &Environment) -> Option<Request> {
     let (dir, ask) = match request {
         Request::Projects => return Some(request),
@@ -42,17 +42,19 @@ fn read_only(request: Request, own: &Environment) -> Option<Request> {
         Request::Project { dir, ask, env: _ } => (dir, ask),
     };
     let ask = match ask {
-        Ask::Settings { .. }
-        | Ask::Snapshot(_)
-        | Ask::Events { .. }
-        | Ask::Logs(_)
-        | Ask::Diff(_) => ask,
-        Ask::Follow { scope, .. } => Ask::Follow { scope, lend_environment: false },
-        Ask::StoreSettings { .. }
-        | Ask::Submit(_)
-        | Ask::Preview(_)
-        | Ask::Act(_)
-        | Ask::Draft(_) => {
+        ProjectRequest::Settings { .. }
+        | ProjectRequest::Snapshot(_)
+        | ProjectRequest::Events { .. }
+        | ProjectRequest::Logs(_)
+        | ProjectRequest::Diff(_) => ask,
+        ProjectRequest::Follow { scope, .. } => {
+            ProjectRequest::Follow { scope, lend_environment: false }
+        }
+        ProjectRequest::StoreSettings { .. }
+        | ProjectRequest::Submit(_)
+        | ProjectRequest::Preview(_)
+        | ProjectRequest::Act(_)
+        | ProjectRequest::Draft(_) => {
             return None;
         }
     };
@@ -73,7 +75,7 @@ mod tests {
 
     use super::*;
 
-    fn restricted(ask: Ask) -> Option<Request> {
+    fn restricted(ask: ProjectRequest) -> Option<Request> {
         let env = Environment::from_iter([("PATH", "/the/worker")]);
         read_only(Request::Project { dir: "/".into(), env, ask }, &own())
     }
@@ -83,24 +85,24 @@ mod tests {
     }
 
     #[test]
-    fn nothing_that_drives_is_let_through() {
+    fn requests_that_change_state_are_refused() {
         assert!(read_only(Request::Shutdown { pause: false }, &own()).is_none());
         for ask in [
-            Ask::Act(Action::Approve(TaskRef::default())),
-            Ask::StoreSettings { project: true, table: Table::new() },
-            Ask::Submit(Box::default()),
-            Ask::Preview(Box::default()),
-            Ask::Draft(Box::default()),
+            ProjectRequest::Act(Action::Approve(TaskRef::default())),
+            ProjectRequest::StoreSettings { project: true, table: Table::new() },
+            ProjectRequest::Submit(Box::default()),
+            ProjectRequest::Preview(Box::default()),
+            ProjectRequest::Draft(Box::default()),
         ] {
             assert!(restricted(ask).is_none());
         }
     }
 
     #[test]
-    fn a_worker_that_looks_gives_no_variables() {
-        let follow = Ask::Follow { scope: Scope::All, lend_environment: true };
+    fn a_workers_variables_are_replaced() {
+        let follow = ProjectRequest::Follow { scope: Scope::All, lend_environment: true };
         let Some(Request::Project { env, ask, .. }) = restricted(follow) else { panic!("refused") };
         assert_eq!(env, own());
-        assert!(matches!(ask, Ask::Follow { lend_environment: false, .. }));
+        assert!(matches!(ask, ProjectRequest::Follow { lend_environment: false, .. }));
     }
 }

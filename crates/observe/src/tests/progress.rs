@@ -1,40 +1,40 @@
-//! Taking updates in, and what an attended run says of them.
+//! Applying updates, and the progress lines that they produce.
 
 use insta::assert_snapshot;
 use ralph_model::{PlanState, TaskState};
 
 use super::{large_project, pipe, project, shown, terminal};
-use crate::{Activity, Narrator, PlanView, Snapshot, Update};
+use crate::{Activity, PlanView, ProgressReporter, Snapshot, Update};
 
 fn whole(snapshot: Snapshot) -> Update {
     Update::Snapshot(Box::new(snapshot))
 }
 
 #[test]
-fn what_happened_before_the_first_snapshot_is_told_once() {
-    let mut narrator = Narrator::new("rate-limiting", true);
-    assert_snapshot!(shown(narrator.take(whole(project()), &pipe()), &pipe()));
-    assert_eq!(narrator.take(whole(project()), &pipe()), []);
+fn what_happened_before_the_first_snapshot_is_reported_once() {
+    let mut reporter = ProgressReporter::new("rate-limiting", true);
+    assert_snapshot!(shown(reporter.apply(whole(project()), &pipe()), &pipe()));
+    assert_eq!(reporter.apply(whole(project()), &pipe()), []);
 }
 
 #[test]
-fn a_latecomer_hears_only_of_waits_and_news() {
-    let mut narrator = Narrator::new("rate-limiting", false);
-    let first = shown(narrator.take(whole(project()), &pipe()), &pipe());
+fn attaching_reports_only_waits_and_new_changes() {
+    let mut reporter = ProgressReporter::new("rate-limiting", false);
+    let first = shown(reporter.apply(whole(project()), &pipe()), &pipe());
     assert!(first.contains("parked until 11:00") && first.contains("approve old-limiter"));
     assert_eq!(first.lines().count(), 2);
 
     let mut later = project();
     later.plans[0].tasks[2].state = TaskState::Done;
-    let news = shown(narrator.take(whole(later), &pipe()), &pipe());
-    assert!(news.starts_with("✓ config") && news.lines().count() == 1, "{news}");
+    let added = shown(reporter.apply(whole(later), &pipe()), &pipe());
+    assert!(added.starts_with("✓ config") && added.lines().count() == 1, "{added}");
 }
 
 #[test]
 fn live_lines_at_80_columns() {
-    let mut narrator = Narrator::new("rate-limiting", true);
-    let mut lines = narrator.take(whole(project()), &terminal());
-    lines.extend([crate::Line::default()].into_iter().chain(narrator.live(&terminal(), 22)));
+    let mut reporter = ProgressReporter::new("rate-limiting", true);
+    let mut lines = reporter.apply(whole(project()), &terminal());
+    lines.extend([crate::Line::default()].into_iter().chain(reporter.live(&terminal(), 22)));
     assert_snapshot!(shown(lines, &terminal()));
 }
 
@@ -43,9 +43,9 @@ fn more_workers_than_rows_are_counted() {
     let mut snapshot = large_project(101);
     snapshot.providers.clear();
     snapshot.plans[0].tasks[..100].iter_mut().for_each(|task| task.state = TaskState::Running);
-    let mut narrator = Narrator::new("rate-limiting", false);
-    narrator.take(whole(snapshot), &terminal());
-    let live = narrator.live(&terminal(), 10);
+    let mut reporter = ProgressReporter::new("rate-limiting", false);
+    reporter.apply(whole(snapshot), &terminal());
+    let live = reporter.live(&terminal(), 10);
     assert_eq!((live.len(), live[8].to_string().trim()), (10, "and 92 more at work"));
 }
 

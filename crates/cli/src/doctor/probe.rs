@@ -1,4 +1,4 @@
-//! Running an agent's program for a short answer. It can neither prompt, hang nor linger.
+//! Running an agent's program for a short answer, under the watchdog.
 
 use std::path::Path;
 use std::time::Duration;
@@ -9,14 +9,14 @@ use ralph_provider::Probe;
 use tempfile::TempDir;
 
 /// The slowest of them answers in 4 s on an idle machine.
-const PATIENCE: Duration = Duration::from_secs(60);
-const LONGEST_ANSWER: usize = 1 << 20;
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_OUTPUT_BYTES: usize = 1 << 20;
 
-pub(super) struct Asker {
+pub(super) struct ProbeRunner {
     launcher: Launcher,
     /// Programs start here, where no repository's hooks or plugins are loaded.
     dir: TempDir,
-    patience: Duration,
+    timeout: Duration,
 }
 
 pub(super) struct Answer {
@@ -24,15 +24,15 @@ pub(super) struct Answer {
     pub printed: String,
 }
 
-impl Asker {
+impl ProbeRunner {
     pub async fn new(settings: &Settings) -> std::io::Result<Self> {
         let dir = TempDir::with_prefix("ralph-doctor-")?;
         let launcher = Launcher::open(&dir.path().join("keepers.lock")).await?;
-        Ok(Self { launcher, dir, patience: settings.check_timeout.get().min(PATIENCE) })
+        Ok(Self { launcher, dir, timeout: settings.check_timeout.get().min(PROBE_TIMEOUT) })
     }
 
-    /// What the program said, or why it did not answer.
-    pub async fn ask(&self, probe: &Probe, args: &[&str]) -> Result<Answer, String> {
+    /// The program's output, or why it did not answer.
+    pub async fn run(&self, probe: &Probe, args: &[&str]) -> Result<Answer, String> {
         let mut env = probe.env.clone();
         never_ask(&mut env);
         env.set("PWD", self.dir.path().to_string_lossy());
@@ -45,29 +45,29 @@ impl Asker {
             // Some lose the end of what they write to a pipe, and some colour a terminal.
             stdout: Stdout::OwnPty,
             writable: None,
-            timeout: self.patience,
-            stall_timeout: self.patience,
+            timeout: self.timeout,
+            stall_timeout: self.timeout,
             output_is_progress: true,
         };
         let mut child = self.launcher.spawn(spawn).map_err(|error| error.to_string())?;
         let mut printed = Vec::new();
         let ending = loop {
             match child.next().await {
-                Next::Output(_, bytes) if printed.len() < LONGEST_ANSWER => printed.extend(bytes),
+                Next::Output(_, bytes) if printed.len() < MAX_OUTPUT_BYTES => printed.extend(bytes),
                 Next::Output(..) => {}
                 Next::Ended(ending) => break ending,
             }
         };
-        let fault = match ending {
+        let problem = match ending {
             Ending::Exited(code) => {
                 let printed = ralph_observe::safe::plain(&String::from_utf8_lossy(&printed));
                 return Ok(Answer { succeeded: code == 0, printed });
             }
             Ending::Signalled(signal) => format!("died of signal {signal}"),
             Ending::Prompted { .. } => "waited for an answer on its terminal".into(),
-            _ => format!("did not answer within {}", TimeLimit::from(self.patience)),
+            _ => format!("did not answer within {}", TimeLimit::from(self.timeout)),
         };
-        Err(format!("{} {fault}", command(&probe.program, args)))
+        Err(format!("{} {problem}", command(&probe.program, args)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Colours, type, and toned lines as widgets.
+//! Colours, fonts, and styled lines as widgets.
 
 use egui::text::LayoutJob;
 use egui::{
@@ -78,10 +78,10 @@ impl Palette {
     }
 }
 
-/// Sets the window up for both themes. It opens in the desktop's, where that is told.
+/// Sets the window up for both themes. It opens in the desktop's theme, if that is known.
 pub(crate) fn install(window: &egui::Context) {
     let mut fonts = egui::FontDefinitions::default();
-    // Only the fixed-width face has the marks.
+    // Only the monospace font has the state symbols.
     fonts.families.entry(FontFamily::Proportional).or_default().insert(1, "Hack".into());
     window.set_fonts(fonts);
     for (theme, palette) in [(Theme::Dark, &DARK), (Theme::Light, &LIGHT)] {
@@ -137,7 +137,7 @@ pub(crate) fn job(ui: &Ui, line: &Line, font: FontId) -> LayoutJob {
 }
 
 /// `line`, wrapped.
-pub(crate) fn say(ui: &mut Ui, line: &Line, font: FontId) -> Response {
+pub(crate) fn label(ui: &mut Ui, line: &Line, font: FontId) -> Response {
     ui.add(Label::new(job(ui, line, font)).wrap())
 }
 

@@ -6,47 +6,47 @@ use ralph_model::{Action, PlanState, TaskId, TaskRef, TaskState};
 use ralph_observe::{Line, PlanView, Snapshot, TaskView, Tone, Waits, advice, detail, marks};
 
 use crate::dialog::Dialog;
-use crate::look::{self, BODY};
+use crate::style::{self, BODY};
 
 /// How many tasks, and how many alerts, are listed as needing the user.
-const MOST_CALLS: usize = 4;
+const MAX_ATTENTION_ROWS: usize = 4;
 
 /// What the user has asked for in the project on the screen.
-pub(crate) enum Wish {
+pub(crate) enum UiCommand {
     /// To see a plan, and perhaps one of its tasks.
     Open(String, Option<TaskId>),
     Act(Action),
-    Ask(Dialog),
+    OpenDialog(Dialog),
 }
 
 /// One project in one frame.
-pub(crate) struct Scene<'a> {
+pub(crate) struct DrawContext<'a> {
     pub(crate) snapshot: &'a Snapshot,
     pub(crate) now: &'a ZonedDateTime,
     /// The name by which the program was called.
     pub(crate) name: &'a str,
-    pub(crate) wishes: Vec<Wish>,
+    pub(crate) commands: Vec<UiCommand>,
 }
 
-impl Scene<'_> {
-    pub(crate) fn say(&self, ui: &mut Ui, lines: impl IntoIterator<Item = Line>) {
+impl DrawContext<'_> {
+    pub(crate) fn show_lines(&self, ui: &mut Ui, lines: impl IntoIterator<Item = Line>) {
         for line in lines {
-            look::say(ui, &line.called(self.name), BODY);
+            style::label(ui, &line.with_program_name(self.name), BODY);
         }
     }
 
     pub(crate) fn plan_buttons(&mut self, ui: &mut Ui, plan: &PlanView) {
         let slug = Some(plan.slug.clone());
         let (button, action) = match plan.state {
-            PlanState::Staged => (look::primary(ui, "Start"), Action::Activate(slug)),
+            PlanState::Staged => (style::primary(ui, "Start"), Action::Activate(slug)),
             PlanState::Active => (egui::Button::new("Pause"), Action::Pause(slug)),
             PlanState::Paused | PlanState::Halted => {
-                (look::primary(ui, "Resume"), Action::Resume(slug))
+                (style::primary(ui, "Resume"), Action::Resume(slug))
             }
             _ => return,
         };
         if ui.add(button).clicked() {
-            self.wishes.push(Wish::Act(action));
+            self.commands.push(UiCommand::Act(action));
         }
     }
 
@@ -56,53 +56,54 @@ impl Scene<'_> {
         }
         let name = || TaskRef::new(task.id.as_str(), Some(plan.slug.clone()));
         if task.state == TaskState::ReadyPendingApproval
-            && ui.add(look::primary(ui, "Approve")).clicked()
+            && ui.add(style::primary(ui, "Approve")).clicked()
         {
-            self.wishes.push(Wish::Act(Action::Approve(name())));
+            self.commands.push(UiCommand::Act(Action::Approve(name())));
         }
         if task.state.is_in_flight() && ui.button("Kill…").clicked() {
-            self.wishes.push(Wish::Ask(Dialog::Kill(name())));
+            self.commands.push(UiCommand::OpenDialog(Dialog::Kill(name())));
         }
         let has_run = matches!(task.state, TaskState::Failed | TaskState::Done);
         if (has_run || task.state.is_in_flight()) && ui.button("Retry…").clicked() {
-            self.wishes.push(Wish::Ask(Dialog::retry(name())));
+            self.commands.push(UiCommand::OpenDialog(Dialog::retry(name())));
         }
     }
 
     /// The tasks and alerts of `plan` that wait for the user, each with its button.
-    pub(crate) fn calls(&mut self, ui: &mut Ui, plan: &PlanView) {
+    pub(crate) fn attention_rows(&mut self, ui: &mut Ui, plan: &PlanView) {
         let (snapshot, waits) = (self.snapshot, Waits::of(self.snapshot, plan, self.now));
-        let is_calling = |task: &&TaskView| {
+        let needs_user = |task: &&TaskView| {
             matches!(task.state, TaskState::ReadyPendingApproval | TaskState::Failed)
                 && plan.state != PlanState::Abandoned
         };
-        let mut tasks = plan.tasks.iter().filter(is_calling);
-        for task in tasks.by_ref().take(MOST_CALLS) {
-            let why = detail::news(task, &waits).unwrap_or_default().called(self.name);
+        let mut tasks = plan.tasks.iter().filter(needs_user);
+        for task in tasks.by_ref().take(MAX_ATTENTION_ROWS) {
+            let why =
+                detail::status_line(task, &waits).unwrap_or_default().with_program_name(self.name);
             let line = marks::of_task(task).on(&task.id).with(Tone::Plain, "  ").then(why);
             let buttons = |ui: &mut Ui| self.task_buttons(ui, plan, task);
-            if beside(ui, buttons, |ui| look::choice(ui, false, &line, BODY)).clicked() {
-                self.wishes.push(Wish::Open(plan.slug.clone(), Some(task.id.clone())));
+            if beside(ui, buttons, |ui| style::choice(ui, false, &line, BODY)).clicked() {
+                self.commands.push(UiCommand::Open(plan.slug.clone(), Some(task.id.clone())));
             }
         }
         let mut alerts = advice::alerts_beyond_failures(snapshot, plan);
-        for alert in alerts.by_ref().take(MOST_CALLS) {
-            let line = advice::alert(alert).called(self.name);
+        for alert in alerts.by_ref().take(MAX_ATTENTION_ROWS) {
+            let line = advice::alert(alert).with_program_name(self.name);
             let clear = |ui: &mut Ui| {
                 if ui.button("Clear").clicked() {
-                    self.wishes.push(Wish::Act(Action::ClearAlert(alert.id)));
+                    self.commands.push(UiCommand::Act(Action::ClearAlert(alert.id)));
                 }
             };
-            beside(ui, clear, |ui| look::say(ui, &line, BODY));
+            beside(ui, clear, |ui| style::label(ui, &line, BODY));
         }
         if let more @ 1.. = tasks.count() + alerts.count() {
-            self.say(ui, [Line::of(Tone::Faint, format!("and {more} more"))]);
+            self.show_lines(ui, [Line::of(Tone::Faint, format!("and {more} more"))]);
         }
     }
 
     /// The providers that cannot be given work.
     pub(crate) fn outages(&self, ui: &mut Ui) {
-        self.say(
+        self.show_lines(
             ui,
             self.snapshot.providers.iter().filter_map(|it| advice::provider(it, self.now)),
         );

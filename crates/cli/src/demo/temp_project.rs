@@ -13,33 +13,33 @@ use tempfile::TempDir;
 use super::sample;
 
 /// Removed when dropped, unless it is kept.
-pub struct Site {
+pub struct TempProject {
     root: TempDir,
     env: Environment,
 }
 
-impl Site {
+impl TempProject {
     /// Makes the sample repository, to be worked on by `provider` or else by the scripted agent.
-    pub fn make(users: &Environment, provider: Option<&str>) -> Result<Self, CommandError> {
+    pub fn make(user_env: &Environment, provider: Option<&str>) -> Result<Self, CommandError> {
         let root = tempfile::Builder::new().prefix("ralph-demo-").tempdir().map_err(|error| {
             Refusal::invalid(format!("cannot make a temporary directory: {error}"))
                 .hint("set TMPDIR to a directory that you can write")
         })?;
-        let mut site = Self { root, env: Environment::default() };
-        site.env = site.isolated(users, provider.is_some());
-        fs::create_dir_all(site.private().join("home"))?;
-        fs::write(site.settings_file(), settings(provider, &std::env::current_exe()?))?;
+        let mut project = Self { root, env: Environment::default() };
+        project.env = project.isolated(user_env, provider.is_some());
+        fs::create_dir_all(project.private().join("home"))?;
+        fs::write(project.settings_file(), settings(provider, &std::env::current_exe()?))?;
 
-        fs::create_dir_all(site.repo().join("tests"))?;
+        fs::create_dir_all(project.repo().join("tests"))?;
         for (path, content) in sample::FILES {
-            fs::write(site.repo().join(path), content)?;
+            fs::write(project.repo().join(path), content)?;
         }
-        site.git(&["init", "--quiet", "--template=", "--initial-branch=main"])?;
-        site.git(&["config", "user.name", "Ralph's demo"])?;
-        site.git(&["config", "user.email", "demo@example.invalid"])?;
-        site.git(&["add", "--force", "."])?;
-        site.git(&["commit", "--quiet", "--message=Write the plan and its tests"])?;
-        Ok(site)
+        project.git(&["init", "--quiet", "--template=", "--initial-branch=main"])?;
+        project.git(&["config", "user.name", "Ralph's demo"])?;
+        project.git(&["config", "user.email", "demo@example.invalid"])?;
+        project.git(&["add", "--force", "."])?;
+        project.git(&["commit", "--quiet", "--message=Write the plan and its tests"])?;
+        Ok(project)
     }
 
     pub fn repo(&self) -> PathBuf {
@@ -63,8 +63,8 @@ impl Site {
                 .hint("install git, and put it on PATH")
         })?;
         if !output.status.success() {
-            let said = String::from_utf8_lossy(&output.stderr);
-            return Err(Refusal::failed(format!("`git {}` failed: {}", args[0], said.trim())));
+            let text = String::from_utf8_lossy(&output.stderr);
+            return Err(Refusal::failed(format!("`git {}` failed: {}", args[0], text.trim())));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
@@ -90,13 +90,13 @@ impl Site {
         self.private().join("state")
     }
 
-    /// The user's variables, less all that configures Ralph or git. A real agent needs its login,
-    /// and so keeps the user's home.
-    fn isolated(&self, users: &Environment, keep_home: bool) -> Environment {
+    /// The user's variables, without those that configure Ralph or git. A real agent needs its
+    /// login, and so keeps the user's home.
+    fn isolated(&self, user_env: &Environment, keep_home: bool) -> Environment {
         let dropped: &[&str] =
             if keep_home { &["RALPH_", "GIT_"] } else { &["RALPH_", "GIT_", "XDG_"] };
         let is_kept = |name: &str| !dropped.iter().any(|prefix| name.starts_with(prefix));
-        let mut env: Environment = users.iter().filter(|(name, _)| is_kept(name)).collect();
+        let mut env: Environment = user_env.iter().filter(|(name, _)| is_kept(name)).collect();
         env.set(StateDir::VARIABLE, self.state().to_string_lossy());
         env.set("GIT_CONFIG_GLOBAL", "/dev/null");
         env.set("GIT_CONFIG_NOSYSTEM", "1");

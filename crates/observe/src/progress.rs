@@ -1,9 +1,9 @@
-//! What an attended run says while it runs: lines that stay, and the live ones beneath them.
+//! The progress output of a run: permanent lines, and the live ones beneath them.
 
 use jiff::Timestamp;
 use ralph_model::{Attempt, ProviderState, TaskState, text};
 
-use crate::marks::{self, Mark};
+use crate::marks::{self, StateMark};
 use crate::table::id_width;
 use crate::{
     Line, PlanView, ProviderView, Snapshot, Tally, TaskView, Tone, Update, Viewport, advice,
@@ -12,28 +12,28 @@ use crate::{
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// The width of the word between a task's id and its text.
-const WORD: usize = 10;
-/// In a longer plan, one failure could scroll itself away with the tasks that it blocks.
+const STATE_WIDTH: usize = 10;
+/// In a longer plan blocked tasks are not listed, as they could scroll the failure away.
 const LONG_PLAN: usize = 40;
 
-/// Follows one plan, and tells each thing that happens to it once.
+/// Follows one plan, and reports each change to it once.
 ///
-/// It compares states rather than relaying events, so that nothing is missed or told twice when a
+/// It compares states rather than relaying events, so that nothing is missed or repeated when a
 /// fresh snapshot replaces updates that were lost.
 #[derive(Debug)]
-pub struct Narrator {
+pub struct ProgressReporter {
     snapshot: Snapshot,
     slug: String,
-    /// Whether the first snapshot's news goes back to the start of the run.
+    /// Whether to report what happened between the start of the run and the first snapshot.
     from_start: bool,
-    /// Whether it tells only what the plan waits for.
+    /// Whether it reports only what the plan waits for.
     only_waits: bool,
     id_width: usize,
 }
 
-impl Narrator {
-    /// Follows the plan `slug`. With `from_start`, what its run did before the first snapshot is
-    /// told too.
+impl ProgressReporter {
+    /// Follows the plan `slug`. With `from_start`, it also reports what the run did before the
+    /// first snapshot.
     pub fn new(slug: impl Into<String>, from_start: bool) -> Self {
         Self {
             snapshot: Snapshot::default(),
@@ -44,12 +44,12 @@ impl Narrator {
         }
     }
 
-    /// Follows the plan `slug`, and tells only of its gates, its providers and its notices.
-    pub fn of_waits(slug: impl Into<String>) -> Self {
+    /// Follows the plan `slug`, and reports only approvals, provider changes and notices.
+    pub fn waits_only(slug: impl Into<String>) -> Self {
         Self { only_waits: true, ..Self::new(slug, false) }
     }
 
-    /// The picture so far.
+    /// The current snapshot.
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
@@ -59,8 +59,8 @@ impl Narrator {
         self.snapshot.plan(&self.slug)
     }
 
-    /// Takes `update` in, and gives the lines that it adds for good.
-    pub fn take(&mut self, update: Update, view: &Viewport) -> Vec<Line> {
+    /// Applies `update`, and returns the permanent lines that it adds.
+    pub fn apply(&mut self, update: Update, view: &Viewport) -> Vec<Line> {
         let lines = match &update {
             Update::Snapshot(snapshot) => {
                 let providers = snapshot.providers.iter();
@@ -84,7 +84,7 @@ impl Narrator {
                 None => Vec::new(),
             },
             Update::Provider(new) => {
-                // One that the snapshot did not list serves only other plans.
+                // A provider that the snapshot did not list is only used by other plans.
                 if self.snapshot.providers.iter().all(|known| known.name != new.name) {
                     return Vec::new();
                 }
@@ -114,19 +114,23 @@ impl Narrator {
 
     /// What has happened between the plan as it was last seen and `new`.
     fn catch_up(&mut self, new: &PlanView, view: &Viewport) -> Vec<Line> {
-        let most = view.width.map_or(usize::MAX, |width| (width * 3 / 10).max(8));
-        // A loop's ids come one at a time, and its lines should not shift when an audit does.
-        let least = new.goal.as_ref().map_or(0, |_| "audit-r001".len());
-        self.id_width = id_width(new.tasks.iter().map(|task| &task.id)).max(least).min(most);
+        let max_width = view.width.map_or(usize::MAX, |width| (width * 3 / 10).max(8));
+        // A loop's tasks arrive one at a time, so reserve room for an audit's longer id.
+        let min_width = new.goal.as_ref().map_or(0, |_| "audit-r001".len());
+        self.id_width =
+            id_width(new.tasks.iter().map(|task| &task.id)).max(min_width).min(max_width);
         let Some(old) = self.plan() else {
-            let since = new.started.filter(|_| self.from_start).unwrap_or(Timestamp::MAX);
-            let news = |task| self.changes(new, Some(&as_it_was(task, since)), task, view);
-            return new.tasks.iter().flat_map(news).collect();
+            let since = match new.started {
+                Some(started) if self.from_start => started,
+                _ => Timestamp::MAX,
+            };
+            let changes = |task| self.changes(new, Some(&before_run(task, since)), task, view);
+            return new.tasks.iter().flat_map(changes).collect();
         };
         let old: std::collections::HashMap<_, _> =
             old.tasks.iter().map(|it| (&it.id, it)).collect();
-        let news = |task: &TaskView| self.changes(new, old.get(&task.id).copied(), task, view);
-        new.tasks.iter().flat_map(news).collect()
+        let changes = |task: &TaskView| self.changes(new, old.get(&task.id).copied(), task, view);
+        new.tasks.iter().flat_map(changes).collect()
     }
 
     fn changes(
@@ -136,31 +140,36 @@ impl Narrator {
         new: &TaskView,
         view: &Viewport,
     ) -> Vec<Line> {
-        let start = |mark: &Mark| self.start(mark.on(&new.id), mark.label());
+        let start = |mark: &StateMark| self.start(mark.on(&new.id), mark.label());
         if self.only_waits {
             let is_gated = |task: &TaskView| task.state == TaskState::ReadyPendingApproval;
-            let is_news = is_gated(new) && !old.is_some_and(is_gated);
-            return is_news.then(|| self.gate(plan, new)).into_iter().collect();
+            let is_new = is_gated(new) && !old.is_some_and(is_gated);
+            return is_new.then(|| self.gate(plan, new)).into_iter().collect();
         }
         let mut lines = Vec::new();
         if old.is_none() && new.duty.is_none() {
-            lines.push(start(&Mark::new("+", "added", Tone::Busy)).with(Tone::Plain, &new.title));
+            lines.push(
+                start(&StateMark::new("+", "added", Tone::Busy)).with(Tone::Plain, &new.title),
+            );
         }
         let known = old.map_or(&[][..], |old| &old.history);
         for (index, attempt) in new.history.iter().enumerate() {
             // On a terminal the live lines show what has started.
             if index >= known.len() && view.width.is_none() {
                 let again = (index > 0).then(|| format!("attempt {}", index + 1));
-                let line = start(&Mark::new("●", "started", Tone::Busy));
+                let line = start(&StateMark::new("●", "started", Tone::Busy));
                 let how = figures::dotted([attempt.provider.clone(), again]);
                 lines.push(titled(line, &new.title, &how, view));
             }
-            let told = known.get(index).is_some_and(|known| known.failure.is_some());
-            let for_good = new.state == TaskState::Failed && index + 1 == new.history.len();
-            if let Some(failure) = attempt.failure.as_ref().filter(|_| !told && !for_good) {
+            let reported = known.get(index).is_some_and(|known| known.failure.is_some());
+            let is_final = new.state == TaskState::Failed && index + 1 == new.history.len();
+            if !reported
+                && !is_final
+                && let Some(failure) = &attempt.failure
+            {
                 let (number, category) = (index + 1, failure.category);
                 let words = format!("attempt {number} failed ({category}): {}", failure.message);
-                let line = start(&Mark::new("↻", "retrying", Tone::Warn)).hanging();
+                let line = start(&StateMark::new("↻", "retrying", Tone::Warn)).hanging();
                 lines.push(line.with(Tone::Plain, words));
             }
         }
@@ -185,7 +194,7 @@ impl Narrator {
             }
             (TaskState::Failed, Some(failure)) => line.then(crate::detail::cause(failure)),
             (TaskState::Blocked, _) if plan.tasks.len() <= LONG_PLAN => {
-                line.with(Tone::Plain, waits::cannot_run(new))
+                line.with(Tone::Plain, waits::blocked_message(new))
             }
             (TaskState::Failed | TaskState::Skipped, _) => line.with(Tone::Plain, &new.title),
             (TaskState::ReadyPendingApproval, _) if view.width.is_none() => self.gate(plan, new),
@@ -216,8 +225,8 @@ impl Narrator {
             let mark = marks::of_task(task);
             let line = self.start(self.brief_name(&mark, task, view), mark.label());
             waits.push(line.with(Tone::Plain, &task.title).row());
-            let due = advice::due(&self.snapshot, plan, task).unwrap_or_default();
-            waits.push(Line::plain(due).indented(2));
+            let next_step = advice::next_step(&self.snapshot, plan, task).unwrap_or_default();
+            waits.push(Line::plain(next_step).indented(2));
         }
         let doing = plan.activity.iter();
         waits.extend(doing.map(|it| Line::of(Tone::Busy, format!("{spinner} {it}")).row()));
@@ -243,10 +252,10 @@ impl Narrator {
         task: &TaskView,
         view: &Viewport,
     ) -> Line {
-        let mark = Mark { symbol: spinner, ..marks::of_task(task) };
+        let mark = StateMark { symbol: spinner, ..marks::of_task(task) };
 
-        let by = task.provider.as_ref().filter(|_| task.state == TaskState::Running);
-        let word = Line::of(mark.tone, by.unwrap_or(&mark.word)).cut(WORD - 1);
+        let by = if task.state == TaskState::Running { task.provider.as_ref() } else { None };
+        let word = Line::of(mark.tone, by.unwrap_or(&mark.word)).cut(STATE_WIDTH - 1);
         let figures = figures::dotted([
             (task.attempts > 1).then(|| format!("attempt {}", task.attempts)),
             figures::task_time(task, plan, &view.now),
@@ -259,38 +268,38 @@ impl Narrator {
 
     /// The two columns that begin a task's line.
     fn start(&self, name: Line, word: Line) -> Line {
-        name.padded(self.id_width + 2).with(Tone::Plain, "  ").then(word.padded(WORD))
+        name.padded(self.id_width + 2).with(Tone::Plain, "  ").then(word.padded(STATE_WIDTH))
     }
 
-    /// A task's name where no command is due for it, so that a terminal need not have all of it.
-    fn brief_name(&self, mark: &Mark, task: &TaskView, view: &Viewport) -> Line {
+    /// A task's name, cut to fit a terminal. Only for lines whose id the user need not copy.
+    fn brief_name(&self, mark: &StateMark, task: &TaskView, view: &Viewport) -> Line {
         mark.on(&task.id).cut(view.width.map_or(usize::MAX, |_| self.id_width + 2))
     }
 }
 
-/// `task` before the run that began at `since`, as far as that tells news from old.
-fn as_it_was(task: &TaskView, since: Timestamp) -> TaskView {
+/// The state and history of `task` before the run that began at `since`, to compare against.
+fn before_run(task: &TaskView, since: Timestamp) -> TaskView {
     let is_old = |it: &&Attempt| it.started < since && it.ended.is_none_or(|end| end < since);
     let history: Vec<_> = task.history.iter().take_while(is_old).cloned().collect();
-    let is_news =
+    let is_new =
         history.len() < task.history.len() || task.state == TaskState::ReadyPendingApproval;
-    let state = if is_news { TaskState::Pending } else { task.state };
+    let state = if is_new { TaskState::Pending } else { task.state };
     TaskView { state, history, ..TaskView::default() }
 }
 
-/// `start`, `title` and `figures`. On a terminal the figures keep to the right, and the title
-/// gives way.
+/// `start`, `title` and `figures`. On a terminal the figures are right-aligned, and the title is
+/// cut to fit.
 fn titled(start: Line, title: &str, figures: &str, view: &Viewport) -> Line {
     /// On a very wide terminal, figures at the edge would be far from what they count.
-    const FURTHEST: usize = 110;
-    let least = start.width();
+    const MAX_WIDTH: usize = 110;
+    let min_width = start.width();
     let line = start.with(Tone::Plain, title);
     match view.width {
         _ if figures.is_empty() => line.row(),
         None => line.with(Tone::Faint, format!(" ({figures})")),
         Some(width) => {
             let figures = Line::of(Tone::Faint, format!("  {figures}"));
-            let room = width.min(FURTHEST).saturating_sub(figures.width()).max(least);
+            let room = width.min(MAX_WIDTH).saturating_sub(figures.width()).max(min_width);
             line.cut(room).padded(room).then(figures).row()
         }
     }
@@ -310,7 +319,7 @@ fn footer(plan: &PlanView, view: &Viewport) -> Line {
         figures::plan_time(plan, &view.now),
         figures::plan_cost(plan),
     ]);
-    // Nobody knows how far a loop has to go.
+    // A loop has no known total, so it has no progress bar.
     if plan.goal.is_some() {
         return Line::plain(figures).row();
     }

@@ -1,4 +1,4 @@
-//! A machine of one test's own, and the app's window on it.
+//! An isolated environment for one test, and the app's window in it.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -15,15 +15,15 @@ use ralph_model::Environment;
 use serde_json::Value;
 use tempfile::TempDir;
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Dropping it stops its supervisor and removes its files.
-pub struct Desk {
+pub struct Fixture {
     dir: TempDir,
     env: Environment,
 }
 
-impl Desk {
+impl Fixture {
     /// `agent` is a shell script, with its prompt's file in `$1`.
     pub fn new(agent: &str) -> Self {
         let dir = TempDir::new().unwrap();
@@ -110,7 +110,7 @@ impl Desk {
     }
 }
 
-impl Drop for Desk {
+impl Drop for Fixture {
     fn drop(&mut self) {
         self.ralph(self.dir.path(), "service stop").output().ok();
     }
@@ -136,20 +136,21 @@ impl Window {
     /// Every label, one to a line.
     pub fn text(&self) -> String {
         let nodes = self.harness.query_all_by(|node| node.role() != Role::TextRun);
-        let said = |node: egui_kittest::Node<'_>| node.accesskit_node().label().or(node.value());
-        nodes.filter_map(said).map(|text| text + "\n").collect()
+        let text = |node: egui_kittest::Node<'_>| node.accesskit_node().label().or(node.value());
+        nodes.filter_map(text).map(|text| text + "\n").collect()
     }
 
-    /// Draws a frame only when the app asks for one at once, so news that woke nobody is missed.
-    /// News is heard nowhere else, so that no button moves under a click.
+    /// Draws a frame only when the app requests one at once, so an event that does not wake the
+    /// window fails the test. Events are handled nowhere else, so that no button moves under a
+    /// click.
     #[track_caller]
-    pub fn until(&mut self, what: &str, is_so: impl Fn(&str) -> bool) -> &mut Self {
-        let deadline = Instant::now() + PATIENCE;
+    pub fn until(&mut self, what: &str, condition: impl Fn(&str) -> bool) -> &mut Self {
+        let deadline = Instant::now() + WAIT_TIMEOUT;
         loop {
             self.woken.try_iter().count();
-            self.app().listen();
+            self.app().handle_events();
             self.harness.step();
-            if is_so(&self.text()) {
+            if condition(&self.text()) {
                 return self;
             }
             let woken = self.woken.recv_timeout(deadline.saturating_duration_since(Instant::now()));
