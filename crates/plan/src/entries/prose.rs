@@ -1,6 +1,6 @@
 //! Formats an entry's fields for a worker, except those that change as the work goes on.
 
-use ralph_model::text;
+use ralph_model::{ansi, text};
 
 use super::marks;
 use crate::data::{Field, Node, Value};
@@ -24,7 +24,7 @@ const PROGRESS_FIELDS: &[&str] = &[
 ];
 
 pub(super) fn title(text: &str) -> String {
-    text::one_line(text.trim_start().lines().next().unwrap_or_default(), 120)
+    text::one_line(&ansi::strip(text.trim_start().lines().next().unwrap_or_default()), 120)
 }
 
 /// A criterion is a string, or an object that holds one.

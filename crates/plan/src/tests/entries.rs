@@ -76,6 +76,11 @@ fn marks_are_read_in_any_spelling() {
 }
 
 #[test]
+fn escaped_colour_codes_are_not_part_of_a_title() {
+    assert_eq!(first(r#"[{"title": "\u001b[32mAdd a test\u001b[0m"}]"#).title, "Add a test");
+}
+
+#[test]
 fn text_holds_unknown_fields_and_nothing_that_moves() {
     let plain = first(
         r#"[{"title": "a", "description": "b", "files": ["x"], "risk": 1, "acceptance": ["c"]}]"#,
