@@ -1,18 +1,19 @@
 //! Making commits, and reading history.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
+use encoding_rs::{Encoding, UTF_8};
+use gix_actor::SignatureRef;
+use gix_object::bstr::{BStr, BString};
+use gix_object::{CommitRef, Kind};
 use ralph_model::Oid;
-use tokio::sync::Mutex;
 
-use crate::command::{OUTPUT_LIMIT, line};
-use crate::error::Result;
-use crate::helper::FRESH_FOR;
-use crate::object::{Kind, checked, parse_oid};
+use crate::command::line;
+use crate::error::{GitError, Result};
+use crate::object::{checked, parse_oid};
+use crate::os;
 use crate::repo::Repo;
 
-/// Who commits where git knows nobody.
-const FALLBACK: &str = "Ralph <ralph@localhost> 0 +0000";
 /// Time to touch a hardware key, but not to wait for someone who has gone to bed.
 const SIGNING_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -40,32 +41,18 @@ pub struct LogEntry {
     pub attempt: String,
 }
 
+/// The parts of a commit that a replay carries over. Its text stays bytes, because git allows
+/// any encoding and does not check it.
 pub(crate) struct Commit {
     pub tree: Oid,
+    /// The first parent.
     pub parent: Option<Oid>,
-    /// `None` stands for the user, now.
-    pub author: Option<Person>,
-    pub message: String,
+    /// The `author` header. `None` means the user, at the current time.
+    pub author: Option<BString>,
+    /// The `encoding` header. `None` means UTF-8.
+    pub encoding: Option<BString>,
+    pub message: BString,
 }
-
-/// Someone, at some time.
-#[derive(Clone, Default)]
-pub(crate) struct Person {
-    name: String,
-    email: String,
-    seconds: String,
-    zone: String,
-}
-
-#[derive(Clone)]
-pub(crate) struct Committer {
-    author: Person,
-    committer: Person,
-    signs: bool,
-    asked: Instant,
-}
-
-pub(crate) type CommitterCache = Mutex<Option<Committer>>;
 
 impl Repo {
     /// Makes a commit in the user's name, or Ralph's if git knows none. No hook runs.
@@ -81,8 +68,9 @@ impl Repo {
             Some(parent) => Some(self.object(parent, Kind::Commit).await?.oid),
             None => None,
         };
-        let message = format!("{}\n", message.replace('\0', "").trim_end());
-        self.write_commit(Commit { tree, parent, author: None, message }, purpose).await
+        let message = format!("{}\n", message.replace('\0', "").trim_end()).into();
+        let commit = Commit { tree, parent, author: None, encoding: None, message };
+        self.write_commit(commit, purpose).await
     }
 
     /// The commits in `after..to` that have a `Ralph-Attempt` trailer, oldest first.
@@ -91,13 +79,13 @@ impl Repo {
         let mut entries = Vec::new();
         for oid in self.commits_between(after.as_slice(), to, &filter).await? {
             let commit = self.read_commit(&oid).await?;
-            let trailer = |key| commit.trailer(key).map(str::to_owned);
+            let trailer = |key| commit.trailer(key);
             entries.extend(commit.attempt().map(|attempt| LogEntry {
                 commit: oid,
                 plan: trailer("Ralph-Plan").unwrap_or_default(),
                 task: trailer("Ralph-Task").unwrap_or_default(),
                 grade: trailer("Ralph-Grade").unwrap_or_default(),
-                attempt: attempt.to_owned(),
+                attempt,
             }));
         }
         Ok(entries)
@@ -138,100 +126,86 @@ impl Repo {
     }
 
     pub(crate) async fn read_commit(&self, oid: &Oid) -> Result<Commit> {
-        let bytes = self.object(oid, Kind::Commit).await?.bytes;
-        let text = String::from_utf8_lossy(&bytes);
-        let (headers, message) = text.split_once("\n\n").unwrap_or((&text, ""));
-        let header = |key: &str| headers.lines().find_map(|line| line.strip_prefix(key));
+        let object = self.object(oid, Kind::Commit).await?;
+        let commit = CommitRef::from_bytes(&object.bytes, object.hash_kind())
+            .map_err(|error| object.corrupt(error))?;
         Ok(Commit {
-            tree: header("tree ").unwrap_or_default().into(),
-            parent: header("parent ").map(Oid::from),
-            author: header("author ").and_then(Person::parse),
-            message: message.to_owned(),
+            tree: commit.tree.to_string().into(),
+            parent: commit.parents.first().map(|parent| parent.to_string().into()),
+            author: Some(commit.author.into()),
+            encoding: commit.encoding.map(BString::from),
+            message: commit.message.into(),
         })
     }
 
     pub(crate) async fn write_commit(&self, commit: Commit, purpose: Purpose) -> Result<Oid> {
-        let user = self.committer().await?;
-        let author = commit.author.unwrap_or_else(|| user.author.now());
-        let committer = user.committer.now();
-        if purpose == Purpose::Scratch || !user.signs {
-            let parent = commit.parent.map(|it| format!("parent {it}\n")).unwrap_or_default();
-            let (tree, message) = (commit.tree, commit.message);
-            let text =
-                format!("tree {tree}\n{parent}author {author}\ncommitter {committer}\n\n{message}");
-            return self.write_object(Kind::Commit, text.into_bytes()).await;
+        let config = self.commit_config().await?;
+        // The `encoding` header covers the names as well as the message.
+        let encoding = commit.text_encoding();
+        let author = commit.author.unwrap_or_else(|| config.author.header_now(encoding));
+        let committer = config.committer.header_now(encoding);
+        let parent = commit.parent.as_ref().map(checked).transpose()?;
+        let commit = CommitRef {
+            tree: checked(&commit.tree)?.into(),
+            parents: parent.into_iter().map(BStr::new).collect(),
+            author: author.as_ref(),
+            committer: committer.as_ref(),
+            encoding: commit.encoding.as_ref().map(BStr::new),
+            message: commit.message.as_ref(),
+            extra_headers: Vec::new(),
+        };
+        if purpose == Purpose::Scratch || !config.signs {
+            return self.write_encoded(&commit).await;
         }
-        let signed = self
-            .git("commit-tree -S")
-            .settings(&["i18n.commitEncoding=UTF-8"])
-            .args(commit.parent.iter().flat_map(|parent| ["-p", parent]))
-            .arg(checked(&commit.tree)?)
-            .env("GIT_AUTHOR_NAME", author.name)
-            .env("GIT_AUTHOR_EMAIL", author.email)
-            .env("GIT_AUTHOR_DATE", format!("@{} {}", author.seconds, author.zone))
-            .env("GIT_COMMITTER_NAME", committer.name)
-            .env("GIT_COMMITTER_EMAIL", committer.email)
-            .input(commit.message.into_bytes())
-            .timeout(SIGNING_TIMEOUT)
-            .run()
-            .await;
+        let signed = self.write_signed(&commit).await;
         if signed.is_err() {
             // The user may mend it by turning signing off.
-            *self.0.committer.lock().await = None;
+            *self.0.commit_config.lock().await = None;
         }
-        Ok(line(&signed?).into())
+        signed
     }
 
-    async fn committer(&self) -> Result<Committer> {
-        let mut cache = self.0.committer.lock().await;
-        if let Some(user) = cache.as_ref().filter(|user| user.asked.elapsed() < FRESH_FOR) {
-            return Ok(user.clone());
-        }
-        let (author, committer, signs) = tokio::try_join!(
-            self.person("var GIT_AUTHOR_IDENT"),
-            self.person("var GIT_COMMITTER_IDENT"),
-            self.git("config --type=bool commit.gpgsign").ask(),
-        )?;
-        let signs = signs.is_some_and(|value| line(&value) == "true");
-        Ok(cache.insert(Committer { author, committer, signs, asked: Instant::now() }).clone())
-    }
-
-    async fn person(&self, question: &'static str) -> Result<Person> {
-        let answer = self.git(question).output(OUTPUT_LIMIT).await?.stdout;
-        Ok(Person::parse(&line(&answer)).or_else(|| Person::parse(FALLBACK)).unwrap_or_default())
+    /// Leaves signing to git, which knows the user's key and signing program. Like `git rebase`,
+    /// it converts text from Latin-1 if that is neither UTF-8 nor declared as something else.
+    async fn write_signed(&self, commit: &CommitRef<'_>) -> Result<Oid> {
+        let parse = |header| {
+            SignatureRef::from_bytes(header)
+                .map_err(|error| GitError::Encode { kind: "commit", source: error.into() })
+        };
+        let (author, committer) = (parse(commit.author)?, parse(commit.committer)?);
+        let encoding = commit.encoding.map_or("UTF-8".to_owned(), BStr::to_string);
+        let git = self
+            .git("commit-tree -S")
+            .named_setting("i18n.commitEncoding", &encoding)
+            .args(commit.parents.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]))
+            .arg(commit.tree.to_string())
+            .env("GIT_AUTHOR_NAME", os::name_from(author.name))
+            .env("GIT_AUTHOR_EMAIL", os::name_from(author.email))
+            .env("GIT_AUTHOR_DATE", format!("@{}", author.time))
+            .env("GIT_COMMITTER_NAME", os::name_from(committer.name))
+            .env("GIT_COMMITTER_EMAIL", os::name_from(committer.email))
+            .input(commit.message.to_vec())
+            .timeout(SIGNING_TIMEOUT);
+        Ok(line(&git.run().await?).into())
     }
 }
 
 impl Commit {
-    pub fn attempt(&self) -> Option<&str> {
+    pub fn attempt(&self) -> Option<String> {
         self.trailer("Ralph-Attempt")
     }
 
     /// Only the last paragraph counts, so a task's own text cannot pose as a trailer.
-    fn trailer(&self, key: &str) -> Option<&str> {
-        let (_, trailers) = self.message.trim_end().rsplit_once("\n\n")?;
+    fn trailer(&self, key: &str) -> Option<String> {
+        let (message, _) = self.text_encoding().decode_without_bom_handling(&self.message);
+        let (_, trailers) = message.trim_end().rsplit_once("\n\n")?;
         let value = trailers.lines().rev().find_map(|it| it.strip_prefix(key)?.strip_prefix(':'));
-        value.map(str::trim)
-    }
-}
-
-impl Person {
-    fn parse(text: &str) -> Option<Self> {
-        let (name, rest) = text.split_once(" <")?;
-        let (email, date) = rest.rsplit_once("> ")?;
-        let (seconds, zone) = date.split_once(' ')?;
-        let [name, email, seconds, zone] = [name, email, seconds, zone].map(str::to_owned);
-        Some(Self { name, email, seconds, zone })
+        value.map(|value| value.trim().to_owned())
     }
 
-    fn now(self) -> Self {
-        let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        Self { seconds: seconds.to_string(), ..self }
-    }
-}
-
-impl std::fmt::Display for Person {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} <{}> {} {}", self.name, self.email, self.seconds, self.zone)
+    /// The declared encoding, or UTF-8 if that is unknown or could not hold git's ASCII headers.
+    fn text_encoding(&self) -> &'static Encoding {
+        let declared = self.encoding.as_ref().and_then(|label| Encoding::for_label(label));
+        declared.filter(|encoding| encoding.is_ascii_compatible()).unwrap_or(UTF_8)
     }
 }

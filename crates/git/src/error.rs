@@ -1,8 +1,11 @@
 //! What can go wrong.
 
+use std::error::Error;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use ralph_model::Oid;
 
 /// The result of anything that git is asked.
 pub type Result<T, E = GitError> = std::result::Result<T, E>;
@@ -40,6 +43,24 @@ pub enum GitError {
         path: PathBuf,
         /// What the system said.
         error: io::Error,
+    },
+    /// An object in the repository cannot be decoded.
+    #[error("the {kind} {oid} is damaged; run `git fsck`")]
+    Corrupt {
+        /// `tree` or `commit`.
+        kind: &'static str,
+        /// The object.
+        oid: Oid,
+        /// What is wrong with it.
+        source: Box<dyn Error + Send + Sync>,
+    },
+    /// A new object cannot be encoded.
+    #[error("cannot write a {kind}: {source}")]
+    Encode {
+        /// `tree` or `commit`.
+        kind: &'static str,
+        /// What is wrong with it.
+        source: Box<dyn Error + Send + Sync>,
     },
     /// The request cannot be met, for the reason given.
     #[error("{0}")]

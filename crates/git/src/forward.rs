@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use gix_object::bstr::ByteSlice;
 use ralph_model::Oid;
 use tokio::time::timeout;
 
@@ -98,13 +99,19 @@ impl Repo {
             .args(["--no-verify-signatures", checked(to)?])
             .named_setting(&format!("branch.{branch}.mergeOptions"), "")
             .env("GIT_REFLOG_ACTION", "ralph");
-        let Err(error) = run_detached(merge, lock, &checkout.git_dir).await else {
-            return Ok(Forward::Done { checkout: Some(checkout.root) });
+        let (error, overwritten) = match run_detached(merge, lock, &checkout.git_dir).await {
+            Ok((status, _)) if status.success() => {
+                return Ok(Forward::Done { checkout: Some(checkout.root) });
+            }
+            Ok((status, stderr)) => {
+                (failure("merge", status, &stderr), named_as_overwritten(&stderr))
+            }
+            Err(error) => (error, Vec::new()),
         };
         if self.resolve(&name).await?.as_ref() != Some(from) {
             return Ok(Forward::Moved);
         }
-        match (named_as_overwritten(&error), self.operation(&checkout, &name).await?) {
+        match (overwritten, self.operation(&checkout, &name).await?) {
             (paths, _) if !paths.is_empty() => Ok(Forward::InTheWay(paths)),
             (_, Some(operation)) => Ok(Forward::Busy(operation)),
             _ => Err(error),
@@ -184,18 +191,15 @@ fn in_the_way(root: &Path, changes: &[Change], modified: Vec<PathBuf>) -> Vec<Pa
 }
 
 /// Files that only git finds in the way, such as an edited one marked `assume-unchanged`.
-fn named_as_overwritten(error: &GitError) -> Vec<PathBuf> {
-    match error {
-        GitError::Failed { words, .. } if words.contains("would be overwritten") => {
-            let names = words.lines().filter_map(|line| line.strip_prefix('\t'));
-            names.map(|name| path_from(name.as_bytes())).collect()
-        }
-        _ => Vec::new(),
+fn named_as_overwritten(stderr: &[u8]) -> Vec<PathBuf> {
+    if !stderr.contains_str("would be overwritten") {
+        return Vec::new();
     }
+    stderr.lines().filter_map(|line| line.strip_prefix(b"\t")).map(path_from).collect()
 }
 
 /// Runs a git that must never be cut short: it has no pipe to us, and is not ended when it is late.
-async fn run_detached(git: Git, lock: Lock, scratch: &Path) -> Result<()> {
+async fn run_detached(git: Git, lock: Lock, scratch: &Path) -> Result<(ExitStatus, Vec<u8>)> {
     let dir = scratch.to_owned();
     let (stdin, stderr, mut log) = blocking(move || {
         let log = tempfile::tempfile_in(&dir).at(&dir)?;
@@ -205,14 +209,11 @@ async fn run_detached(git: Git, lock: Lock, scratch: &Path) -> Result<()> {
     let mut child = git.spawn(stdin.into(), Stdio::null(), stderr.into())?;
     let late = GitError::TimedOut { command: git.name, limit: TIMEOUT };
     let status = timeout(TIMEOUT, child.wait()).await.map_err(|_| late)?.at(scratch)?;
-    if status.success() {
-        return Ok(());
-    }
     blocking(move || {
         let mut words = Vec::new();
         // Without its words, the failure is still told by its status.
         _ = log.rewind().and_then(|()| log.take(COMPLAINT_LIMIT).read_to_end(&mut words));
-        Err(failure(git.name, status, &words))
+        Ok((status, words))
     })
     .await
 }

@@ -12,6 +12,7 @@ mod disk;
 mod error;
 mod forward;
 mod helper;
+mod identity;
 mod ignore;
 mod lock;
 mod merge;

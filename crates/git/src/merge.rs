@@ -3,12 +3,13 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use gix_object::Kind;
 use ralph_model::Oid;
 
 use crate::command::{OUTPUT_LIMIT, fields, line, path_from};
 use crate::commit::{Commit, Purpose};
 use crate::error::Result;
-use crate::object::{Kind, parse_oid};
+use crate::object::parse_oid;
 use crate::repo::Repo;
 use crate::tree::{Edit, Entry, Tree};
 
@@ -73,7 +74,7 @@ impl Repo {
         let (mut head, mut conflicts) = (onto.clone(), BTreeSet::new());
         for oid in self.commits_between(&[base, onto], tip, &["--first-parent"]).await? {
             let commit = self.read_commit(&oid).await?;
-            if commit.attempt().is_some_and(|attempt| landed.contains(attempt)) {
+            if commit.attempt().is_some_and(|attempt| landed.contains(&attempt)) {
                 continue;
             }
             let parent = match &commit.parent {

@@ -1,9 +1,11 @@
 //! Reading and writing raw objects, with no process for each.
 
 use std::collections::VecDeque;
+use std::error::Error;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
+use gix_object::{CommitRefIter, Kind, WriteTo};
 use ralph_model::Oid;
 
 use crate::command::line;
@@ -15,18 +17,11 @@ use crate::repo::Repo;
 /// How many objects are remembered, and the size of the largest.
 const MEMORY: (usize, usize) = (32, 128 << 10);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Blob,
-    Tree,
-    Commit,
-}
-
 #[derive(Default)]
 pub(crate) struct Store {
     reader: Helper,
     /// One for each [`Kind`].
-    writers: [Helper; 3],
+    writers: [Helper; 4],
     /// A task's steps ask for the same few objects again and again. The newest is first.
     recent: Mutex<VecDeque<Object>>,
 }
@@ -53,20 +48,39 @@ impl Store {
     }
 }
 
-impl Kind {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Blob => "blob",
-            Self::Tree => "tree",
-            Self::Commit => "commit",
+impl Object {
+    pub fn hash_kind(&self) -> gix_hash::Kind {
+        gix_hash::Kind::from_hex_len(self.oid.len()).unwrap_or(gix_hash::Kind::Sha1)
+    }
+
+    /// The tree of a commit. Only the first header is decoded, so a malformed author does no harm.
+    pub fn commit_tree(&self) -> Result<Oid> {
+        let tree = CommitRefIter::from_bytes(&self.bytes, self.hash_kind()).tree_id();
+        Ok(tree.map_err(|error| self.corrupt(error))?.to_string().into())
+    }
+
+    pub fn corrupt(&self, cause: impl Into<Box<dyn Error + Send + Sync>>) -> GitError {
+        GitError::Corrupt {
+            kind: kind_name(self.kind),
+            oid: self.oid.clone(),
+            source: cause.into(),
         }
+    }
+}
+
+fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Blob => "blob",
+        Kind::Tree => "tree",
+        Kind::Commit => "commit",
+        Kind::Tag => "tag",
     }
 }
 
 impl Repo {
     /// The object of that kind that `name` leads to. `name` is an id or a ref, never free text.
     pub(crate) async fn find_object(&self, name: &str, kind: Kind) -> Result<Option<Object>> {
-        let request = format!("{name}^{{{}}}\n", kind.name()).into_bytes();
+        let request = format!("{name}^{{{kind}}}\n").into_bytes();
         let reader = || self.git("cat-file --batch");
         let reply = self.0.store.reader.ask(reader, request, Answer::Object).await?;
         let header_length = reply.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
@@ -78,18 +92,17 @@ impl Repo {
     /// The object of that kind that `oid` leads to, as the repository has it now.
     pub(crate) async fn fetch_object(&self, oid: &Oid, kind: Kind) -> Result<Object> {
         self.find_object(checked(oid)?, kind).await?.ok_or_else(|| {
-            GitError::Refused(format!("{} has no {} {oid}", self.root().display(), kind.name()))
+            GitError::Refused(format!("{} has no {kind} {oid}", self.root().display()))
         })
     }
 
     /// Like [`Self::fetch_object`], but perhaps from memory.
     pub(crate) async fn object(&self, oid: &Oid, kind: Kind) -> Result<Object> {
         let store = &self.0.store;
-        let tree_of = |commit: Object| {
-            store.recall(&line(commit.bytes.strip_prefix(b"tree ")?.get(..oid.len())?))
-        };
         let recalled = match store.recall(oid) {
-            Some(commit) if (commit.kind, kind) == (Kind::Commit, Kind::Tree) => tree_of(commit),
+            Some(commit) if (commit.kind, kind) == (Kind::Commit, Kind::Tree) => {
+                store.recall(&commit.commit_tree()?)
+            }
             recalled => recalled,
         };
         if let Some(object) = recalled.filter(|object| object.kind == kind) {
@@ -98,6 +111,14 @@ impl Repo {
         let object = self.fetch_object(oid, kind).await?;
         store.remember(object.clone());
         Ok(object)
+    }
+
+    pub(crate) async fn write_encoded(&self, object: &(impl WriteTo + Sync)) -> Result<Oid> {
+        let (kind, mut bytes) = (object.kind(), Vec::new());
+        object
+            .write_to(&mut bytes)
+            .map_err(|error| GitError::Encode { kind: kind_name(kind), source: error.into() })?;
+        self.write_object(kind, bytes).await
     }
 
     pub(crate) async fn write_object(&self, kind: Kind, bytes: Vec<u8>) -> Result<Oid> {
@@ -118,7 +139,8 @@ impl Repo {
         let request = [b'"'].into_iter().chain(quoted).chain(*b"\"\n").collect();
         // Unchecked, as an old repository may hold what git no longer writes, such as mode 664.
         let writer = || {
-            self.git("hash-object -w --literally --no-filters --stdin-paths -t").arg(kind.name())
+            self.git("hash-object -w --literally --no-filters --stdin-paths -t")
+                .arg(kind_name(kind))
         };
         let reply =
             self.0.store.writers[kind as usize].ask(writer, request, Answer::Lines(1)).await;

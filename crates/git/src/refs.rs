@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use gix_object::Kind;
 use ralph_model::Oid;
 
 use crate::command::{OUTPUT_LIMIT, line};
 use crate::disk::{self, blocking};
 use crate::error::{GitError, Result};
 use crate::helper::Answer;
-use crate::object::{Kind, checked, parse_oid};
+use crate::object::{checked, parse_oid};
 use crate::repo::Repo;
 
 /// Far longer than a living git holds a ref's lock.
@@ -19,7 +20,18 @@ impl Repo {
     /// The short name of the branch that is checked out here; `None` if HEAD is detached.
     pub async fn current_branch(&self) -> Result<Option<String>> {
         let head = self.git("symbolic-ref --quiet HEAD").ask().await?;
-        Ok(head.and_then(|head| line(&head).strip_prefix("refs/heads/").map(str::to_owned)))
+        let head = head.unwrap_or_default();
+        let Some(name) = head.trim_ascii_end().strip_prefix(b"refs/heads/") else {
+            return Ok(None);
+        };
+        // With its invalid bytes replaced, the name would be that of another branch.
+        let name = str::from_utf8(name).map_err(|_| {
+            GitError::Refused(format!(
+                "the name of the branch {} is not UTF-8; rename it with `git branch -m`",
+                line(name)
+            ))
+        })?;
+        Ok(Some(name.to_owned()))
     }
 
     /// The commit that `revision` names. Any text is safe; a full ref or id costs no process.
@@ -62,13 +74,14 @@ impl Repo {
             (Some(old), None) => format!("delete {name} {old}\n"),
             (None, None) => format!("verify {name}\n"),
         };
-        let Err(error) = self.transact(&order).await else { return Ok(true) };
+        let Err(error) = self.transact(order.as_bytes()).await else { return Ok(true) };
         if self.resolve(name).await?.as_ref() == old { Err(error) } else { Ok(false) }
     }
 
     /// Moves or creates a ref, wherever it was.
     pub async fn set_ref(&self, full_name: &str, new: &Oid) -> Result<()> {
-        self.transact(&format!("update {} {}\n", checked_ref(full_name)?, checked(new)?)).await
+        let order = format!("update {} {}\n", checked_ref(full_name)?, checked(new)?);
+        self.transact(order.as_bytes()).await
     }
 
     /// Deletes the ref of that name, or all beneath it: `refs/a/b` spares `refs/a/bc`.
@@ -76,11 +89,7 @@ impl Repo {
         let git =
             self.git("for-each-ref").args(["--format=delete %(refname)", checked_ref(prefix)?]);
         let orders = git.run().await?;
-        if orders.is_empty() {
-            Ok(())
-        } else {
-            self.transact(&String::from_utf8_lossy(&orders)).await
-        }
+        if orders.is_empty() { Ok(()) } else { self.transact(&orders).await }
     }
 
     /// Removes the locks that a killed git left on these refs, or on refs beneath them.
@@ -102,8 +111,8 @@ impl Repo {
     }
 
     /// Git carries out all of `orders` or none, also if we die while sending them.
-    async fn transact(&self, orders: &str) -> Result<()> {
-        let request = format!("start\n{orders}commit\n").into_bytes();
+    async fn transact(&self, orders: &[u8]) -> Result<()> {
+        let request = [b"start\n", orders, b"commit\n"].concat();
         let writer = || self.git("update-ref --no-deref -m ralph --stdin");
         self.0.ref_writer.ask(writer, request, Answer::Lines(2)).await.map(drop)
     }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use ralph_model::Environment;
 
 use crate::command::{Git, OUTPUT_LIMIT, Program, path_from};
-use crate::commit::CommitterCache;
 use crate::disk::{self, blocking};
 use crate::error::{At, GitError, Result};
 use crate::helper::Helper;
+use crate::identity::CommitConfigCache;
 use crate::object::Store;
 use crate::os;
 
@@ -27,7 +27,7 @@ pub(crate) struct Shared {
     pub has_reftable: bool,
     pub store: Store,
     pub ref_writer: Helper,
-    pub committer: CommitterCache,
+    pub commit_config: CommitConfigCache,
 }
 
 impl Repo {
@@ -68,7 +68,7 @@ impl Repo {
             common_dir,
             store: Store::default(),
             ref_writer: Helper::default(),
-            committer: CommitterCache::default(),
+            commit_config: CommitConfigCache::default(),
         })))
     }
 

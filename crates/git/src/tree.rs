@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
+use gix_object::Kind;
 use ralph_model::Oid;
 
 use crate::error::{GitError, Result};
-use crate::object::{Kind, hex, unhex};
+use crate::object::{hex, unhex};
 use crate::os;
 use crate::repo::Repo;
 

@@ -181,3 +181,14 @@ async fn a_push_with_no_clear_remote_says_how_to_give_it_one() {
     lab.sh("git remote add b ../b");
     assert!(push().await.unwrap_err().contains("(a, b)"));
 }
+
+// macOS refuses such file names.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_file_in_the_way_is_named_exactly_though_its_name_is_not_utf8() {
+    let lab = Lab::new(r#"echo 1 >"$(printf 'caf\351')""#).await;
+    let (from, to) = (lab.oid("HEAD"), lab.commit_on("HEAD", "for f in caf*; do echo 2 >$f; done"));
+    lab.sh("for f in caf*; do git update-index --assume-unchanged $f; echo mine >$f; done");
+    let expected = Forward::InTheWay(vec![crate::command::path_from(b"caf\xe9")]);
+    assert_eq!(deliver(&lab, &from, &to).await, expected);
+}

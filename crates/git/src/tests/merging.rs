@@ -1,6 +1,6 @@
 //! Merging a task's work, and replaying a plan.
 
-use super::{Lab, paths};
+use super::{FAKE_SIGNER, Lab, paths};
 use crate::{Purpose, Replayed};
 
 #[tokio::test]
@@ -102,5 +102,45 @@ async fn a_task_lands_in_every_kind_of_repository() {
         lab.reset(&mut worktree).await;
         assert_eq!(lab.names(&worktree), "b c", "{kind}");
         lab.assert_healthy();
+    }
+}
+
+#[tokio::test]
+async fn a_replay_keeps_text_that_is_not_utf8_byte_for_byte() {
+    let latin1 = r"author Ren\351 <ren\351@example.com> 981153300 +0530\n$by\nencoding ISO-8859-1";
+    let undeclared = r"author Ren\351 <rene@example.com> 981153300 -0000\n$by";
+    for (headers, signs) in [(latin1, false), (undeclared, false), (latin1, true)] {
+        let lab = Lab::new("").await;
+        let (base, onto) = (lab.oid("HEAD"), lab.commit_on("HEAD", "touch b"));
+        let tip = lab.sh(&format!(
+            r#"by='committer Bo <bo@example.com> 1 +0000'
+            printf "tree $(git write-tree)\nparent {base}\n{headers}\n\nCaf\351\n" |
+                git hash-object -w -t commit --stdin"#
+        ));
+        if signs {
+            lab.sh(FAKE_SIGNER);
+        }
+        let head = lab.repo.replay(&base, &tip.as_str().into(), &onto).await.unwrap().head;
+        assert_eq!(lab.oid(&format!("{head}~")), onto);
+        let text = |commit: &str| {
+            let lines = "grep -aE '^(author|encoding|Caf)'";
+            lab.sh(&format!("git cat-file commit {commit} | {lines} | od -c"))
+        };
+        assert_eq!(text(&head), text(&tip), "{headers}, signed: {signs}");
+        let signatures = lab.sh(&format!("git cat-file commit {head} | grep -ac ^gpgsig || :"));
+        assert_eq!(signatures == "1", signs);
+    }
+}
+
+#[tokio::test]
+async fn the_users_name_is_written_in_the_encoding_that_git_has_it_in() {
+    let lab = Lab::new("").await;
+    lab.sh(r#"git config user.name "$(printf 'Ren\351')"; git config i18n.commitEncoding latin1"#);
+    let (base, onto) = (lab.oid("HEAD"), lab.commit_on("HEAD", "touch b"));
+    let ours = lab.repo.commit(&base, Some(&base), "Café", Purpose::Landing).await.unwrap();
+    let replayed = lab.repo.replay(&base, &ours, &onto).await.unwrap().head;
+    for commit in [ours, replayed] {
+        let shown = lab.sh(&format!("git log -1 --encoding=UTF-8 --format='%an %cn %s' {commit}"));
+        assert_eq!(shown, "René René Café");
     }
 }

@@ -26,6 +26,12 @@ const GITCONFIG: &str = "[user]\nname = Ada\nemail = ada@example.com\n\
 const PRELUDE: &str =
     "set -e; save() { git add -A; git commit -q --allow-empty -m \"${1:-save}\"; }";
 
+/// Turns signing on, with a `gpg` that signs anything.
+const FAKE_SIGNER: &str = r#"printf '%s\n' '#!/bin/sh' \
+        'cat >/dev/null; printf "\n[GNUPG:] SIG_CREATED \n" >&2' \
+        'printf -- "-----BEGIN PGP SIGNATURE-----\n-----END PGP SIGNATURE-----\n"' >~/gpg
+    chmod +x ~/gpg; git config gpg.program ~/gpg; git config commit.gpgsign true"#;
+
 /// A directory that holds `home`, the user's `project`, and Ralph's `state`.
 struct Lab {
     _dir: TempDir,

@@ -203,3 +203,16 @@ async fn no_hook_or_monitor_runs() {
     lab.repo.fast_forward("main", &head, &tip, &lab.base.join("lock")).await.unwrap();
     assert_eq!(lab.sh("cat a ../ran"), "2");
 }
+
+// macOS refuses such file names.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_ref_whose_name_is_not_utf8_is_never_taken_for_another() {
+    let lab = Lab::new("").await;
+    lab.sh(
+        r#"name=$(printf 'caf\351'); git update-ref refs/ralph/p/$name HEAD; git switch -qc $name"#,
+    );
+    lab.repo.delete_refs("refs/ralph/p").await.unwrap();
+    assert_eq!(lab.sh("git for-each-ref refs/ralph"), "");
+    assert!(lab.repo.current_branch().await.unwrap_err().to_string().contains("is not UTF-8"));
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use gix_object::Kind;
 use ralph_model::Oid;
 
 use super::ledger::{Ledger, Survey, Touch};
@@ -15,7 +16,6 @@ use crate::diff::ChangeKind;
 use crate::disk;
 use crate::error::{GitError, Result};
 use crate::ignore::Rules;
-use crate::object::Kind;
 use crate::repo::Repo;
 
 /// A directory, and what is known about it.

@@ -16,6 +16,7 @@ mod submodule;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use gix_object::Kind;
 use ralph_model::Oid;
 
 use self::entry::Entry;
@@ -26,7 +27,7 @@ use crate::command::line;
 use crate::disk::{self, blocking};
 use crate::error::{At, GitError, Result};
 use crate::ignore::list_ignored;
-use crate::object::{Kind, parse_oid};
+use crate::object::parse_oid;
 use crate::repo::Repo;
 
 /// A detached worktree. Nothing else may write to it during one of its methods.
@@ -97,7 +98,7 @@ impl Worktree {
     /// that ignores itself. Nothing else does. Submodules are filled from the user's own copies.
     pub async fn checkout(&mut self, head: &Oid, tree: Option<&Oid>) -> Result<()> {
         let repo = &self.files.place.repo;
-        let head_tree = repo.read_commit(head).await?.tree;
+        let head_tree = repo.object(head, Kind::Commit).await?.commit_tree()?;
         let tree = match tree {
             Some(tree) if *tree != head_tree => repo.tree_of(tree).await?,
             _ => head_tree.clone(),
