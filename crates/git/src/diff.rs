@@ -94,7 +94,7 @@ impl Repo {
             let names = from.keys().chain(to.keys());
             for name in names.filter(|it| from.get(*it) != to.get(*it)).collect::<BTreeSet<_>>() {
                 let (old, new) = (from.get(name), to.get(name));
-                let subtree = |it: Option<&Entry>| Some(it.filter(|it| it.is_dir())?.oid.clone());
+                let subtree = |it: Option<&Entry>| Some(it.filter(|it| it.is_dir())?.oid());
                 if subtree(old).is_some() || subtree(new).is_some() {
                     pending.push((dir.join(name), subtree(old), subtree(new)));
                 }

@@ -54,9 +54,10 @@ impl Repo {
         let (mut entries, mut conflicts) = (Vec::new(), Vec::new());
         for path in merged.conflicts {
             let renamed = path_from(&relabel(path.as_os_str().as_encoded_bytes()));
-            if let Some(mut file) = self.entry(&merged.tree, &path).await?.filter(Entry::is_file) {
-                let bytes = self.object(&file.oid, Kind::Blob).await?.bytes;
-                file.oid = self.write_object(Kind::Blob, relabel(&bytes)).await?;
+            if let Some(file) = self.entry(&merged.tree, &path).await?.filter(Entry::is_file) {
+                let bytes = self.object(&file.oid(), Kind::Blob).await?.bytes;
+                let blob = self.write_object(Kind::Blob, relabel(&bytes)).await?;
+                let file = Entry::new(file.mode, &blob)?;
                 entries.extend([(path, None), (renamed.clone(), Some(file))]);
             }
             conflicts.push(renamed);

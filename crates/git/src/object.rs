@@ -5,6 +5,7 @@ use std::error::Error;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
+use gix_hash::ObjectId;
 use gix_object::{CommitRefIter, Kind, WriteTo};
 use ralph_model::Oid;
 
@@ -152,24 +153,15 @@ impl Repo {
 }
 
 pub(crate) fn parse_oid(text: &str) -> Option<Oid> {
-    let is_oid = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_oid.then(|| text.into())
+    ObjectId::from_hex(text.as_bytes()).is_ok().then(|| text.into())
+}
+
+pub(crate) fn object_id(oid: &Oid) -> Result<ObjectId> {
+    ObjectId::from_hex(oid.as_bytes())
+        .map_err(|_| GitError::Refused(format!("{:?} is not the id of a git object", oid.as_str())))
 }
 
 /// An id as text that git cannot take for an option or a second request.
 pub(crate) fn checked(oid: &Oid) -> Result<&str> {
-    match parse_oid(oid) {
-        Some(_) => Ok(oid),
-        None => Err(GitError::Refused(format!("{:?} is not the id of a git object", oid.as_str()))),
-    }
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
-}
-
-pub(crate) fn unhex(oid: &Oid) -> impl Iterator<Item = u8> {
-    let pairs = oid.as_bytes().chunks(2);
-    pairs.filter_map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok())
+    object_id(oid).map(|_| oid.as_str())
 }

@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
-use gix_object::Kind;
+use gix_hash::ObjectId;
+use gix_object::tree::{EntryKind, EntryMode, EntryRef};
+use gix_object::{Kind, TreeRef, TreeRefIter};
 use ralph_model::Oid;
 
 use crate::error::{GitError, Result};
-use crate::object::{hex, unhex};
+use crate::object::object_id;
 use crate::os;
 use crate::repo::Repo;
-
-const DIRECTORY: u32 = 0o40000;
-const PLAIN_FILE: u32 = 0o100644;
-const SUBMODULE: u32 = 0o160000;
 
 /// A change that [`Repo::edit_tree`] makes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,26 +23,31 @@ pub enum Edit {
     Take(PathBuf, Oid),
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Entry {
-    pub mode: u32,
-    pub oid: Oid,
+    pub mode: EntryMode,
+    pub id: ObjectId,
 }
 
-/// One directory.
+/// The entries of one directory, by name.
 pub(crate) type Tree = BTreeMap<OsString, Entry>;
 
 impl Entry {
+    pub fn new(mode: impl Into<EntryMode>, oid: &Oid) -> Result<Self> {
+        Ok(Self { mode: mode.into(), id: object_id(oid)? })
+    }
+
+    pub fn oid(&self) -> Oid {
+        self.id.to_string().into()
+    }
+
     pub fn is_dir(&self) -> bool {
-        self.mode == DIRECTORY
+        self.mode.is_tree()
     }
 
-    pub fn is_submodule(&self) -> bool {
-        self.mode == SUBMODULE
-    }
-
+    /// Whether it is a regular file or a symlink.
     pub fn is_file(&self) -> bool {
-        !self.is_dir() && !self.is_submodule()
+        self.mode.is_blob_or_symlink()
     }
 }
 
@@ -62,7 +65,7 @@ impl Repo {
     /// A file of a commit or tree as it is stored, with no filter applied.
     pub async fn read(&self, tree: &Oid, path: &Path) -> Result<Option<Vec<u8>>> {
         match self.entry(tree, path).await?.filter(Entry::is_file) {
-            Some(file) => Ok(Some(self.object(&file.oid, Kind::Blob).await?.bytes.to_vec())),
+            Some(file) => Ok(Some(self.object(&file.oid(), Kind::Blob).await?.bytes.to_vec())),
             None => Ok(None),
         }
     }
@@ -76,7 +79,8 @@ impl Repo {
                 Edit::Write(path, bytes) => {
                     let old = self.entry(tree, path).await?.filter(Entry::is_file);
                     let oid = self.write_object(Kind::Blob, bytes.clone()).await?;
-                    (path.clone(), Some(Entry { mode: old.map_or(PLAIN_FILE, |it| it.mode), oid }))
+                    let mode = old.map_or(EntryKind::Blob.into(), |it| it.mode);
+                    (path.clone(), Some(Entry::new(mode, &oid)?))
                 }
             });
         }
@@ -85,12 +89,12 @@ impl Repo {
 
     pub(crate) async fn entry(&self, tree: &Oid, path: &Path) -> Result<Option<Entry>> {
         let Some(names) = names_in(path) else { return Ok(None) };
-        let mut entry = Entry { mode: DIRECTORY, oid: tree.clone() };
+        let mut entry = Entry::new(EntryKind::Tree, tree)?;
         for name in names {
             if !entry.is_dir() {
                 return Ok(None);
             }
-            let Some(child) = self.read_tree(&entry.oid).await?.remove(name) else {
+            let Some(child) = self.read_tree(&entry.oid()).await?.remove(name) else {
                 return Ok(None);
             };
             entry = child;
@@ -99,6 +103,9 @@ impl Repo {
     }
 
     /// Sets or removes each path, and writes every directory on the way once.
+    ///
+    /// `gix_object::tree::Editor` does not fit: it reads and writes objects synchronously, and it
+    /// keeps earlier edits beneath a directory that a later edit replaces.
     pub(crate) async fn put_entries(
         &self,
         tree: &Oid,
@@ -115,11 +122,11 @@ impl Repo {
             };
             let mut dir = PathBuf::new();
             for &parent in parents {
-                let existing = open[&dir].get(parent).filter(|it| it.is_dir()).cloned();
+                let existing = open[&dir].get(parent).filter(|it| it.is_dir()).copied();
                 dir.push(parent);
                 match existing {
                     _ if open.contains_key(&dir) => {}
-                    Some(it) => _ = open.insert(dir.clone(), self.read_tree(&it.oid).await?),
+                    Some(it) => _ = open.insert(dir.clone(), self.read_tree(&it.oid()).await?),
                     None if entry.is_some() => _ = open.insert(dir.clone(), Tree::new()),
                     None => continue 'entries,
                 }
@@ -137,30 +144,37 @@ impl Repo {
                 return self.write_tree(&tree).await;
             };
             let oid = if tree.is_empty() { None } else { Some(self.write_tree(&tree).await?) };
-            let entry = oid.map(|oid| Entry { mode: DIRECTORY, oid });
+            let entry = oid.map(|oid| Entry::new(EntryKind::Tree, &oid)).transpose()?;
             set(open.entry(parent.to_owned()).or_default(), name, entry);
         }
     }
 
     pub(crate) async fn read_tree(&self, tree: &Oid) -> Result<Tree> {
         let object = self.object(tree, Kind::Tree).await?;
-        parse(&object.bytes, object.oid.len() / 2)
-            .ok_or_else(|| GitError::Refused(format!("the tree {tree} is damaged; run `git fsck`")))
+        let decode = |entry| {
+            let EntryRef { mode, filename, oid } = entry;
+            // Such a name would lead out of its directory when joined to a path.
+            if matches!(&**filename, b"" | b"." | b"..") || filename.contains(&b'/') {
+                return Err(object.corrupt(format!("it has an entry named {filename:?}")));
+            }
+            // Old tools wrote a directory's mode as `040000`, which `git fsck` rejects in a push.
+            let mode = if mode.is_tree() { EntryKind::Tree.into() } else { mode };
+            Ok((os::name_from(filename), Entry { mode, id: oid.to_owned() }))
+        };
+        let entries = TreeRefIter::from_bytes(&object.bytes, object.hash_kind());
+        entries.map(|entry| decode(entry.map_err(|error| object.corrupt(error))?)).collect()
     }
 
     pub(crate) async fn write_tree(&self, tree: &Tree) -> Result<Oid> {
-        let mut entries: Vec<_> = tree.iter().collect();
-        entries.sort_by_cached_key(|(name, entry)| {
-            [name.as_encoded_bytes(), if entry.is_dir() { b"/" } else { b"" }].concat()
+        let entries = tree.iter().map(|(name, entry)| EntryRef {
+            mode: entry.mode,
+            filename: name.as_encoded_bytes().into(),
+            oid: &entry.id,
         });
-        let mut bytes = Vec::new();
-        for (name, entry) in entries {
-            bytes.extend(format!("{:o} ", entry.mode).as_bytes());
-            bytes.extend(name.as_encoded_bytes());
-            bytes.push(0);
-            bytes.extend(unhex(&entry.oid));
-        }
-        self.write_object(Kind::Tree, bytes).await
+        let mut entries: Vec<_> = entries.collect();
+        // Git's order differs from the map's: a directory sorts as if its name ended with a slash.
+        entries.sort();
+        self.write_encoded(&TreeRef { entries }).await
     }
 }
 
@@ -181,21 +195,4 @@ pub(crate) fn names_in(path: &Path) -> Option<Vec<&OsStr>> {
             _ => None,
         })
         .collect()
-}
-
-fn parse(mut bytes: &[u8], oid_length: usize) -> Option<Tree> {
-    let mut entries = Vec::new();
-    while !bytes.is_empty() {
-        let space = bytes.iter().position(|&byte| byte == b' ')?;
-        let end = bytes.iter().position(|&byte| byte == 0)?;
-        let mode = u32::from_str_radix(str::from_utf8(&bytes[..space]).ok()?, 8).ok()?;
-        let name = bytes.get(space + 1..end)?;
-        if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') {
-            return None;
-        }
-        let (oid, rest) = bytes[end + 1..].split_at_checked(oid_length)?;
-        entries.push((os::name_from(name), Entry { mode, oid: hex(oid).into() }));
-        bytes = rest;
-    }
-    Some(entries.into_iter().collect())
 }

@@ -161,3 +161,22 @@ async fn the_log_holds_the_commits_with_our_trailer() {
     let unrelated = lab.repo.commit(&two, None, "Root", Purpose::Scratch).await.unwrap();
     assert_eq!(lab.repo.merge_base(&unrelated, &two).await.unwrap(), None);
 }
+
+#[tokio::test]
+async fn a_tree_from_an_old_tool_can_be_edited_and_a_harmful_one_cannot_be_read() {
+    let lab = Lab::new("touch a").await;
+    let dir = crate::object::object_id(&lab.oid("HEAD^{tree}")).unwrap();
+    let tree_of = async |entry: &str| {
+        let bytes = [entry.as_bytes(), b"\0", dir.as_slice()].concat();
+        lab.repo.write_object(gix_object::Kind::Tree, bytes).await.unwrap()
+    };
+    let edits = [Edit::Write("b".into(), Vec::new())];
+    let edited = lab.repo.edit_tree(&tree_of("040000 d").await, &edits).await.unwrap();
+    assert_eq!(edited.as_str(), lab.sh(&format!("git ls-tree {edited} | git mktree")));
+
+    for entry in ["40000 ..", "40000 a/b", "40000 ", "mode a"] {
+        let tree = tree_of(entry).await;
+        let error = lab.repo.list(&tree).await.unwrap_err();
+        assert_eq!(error.to_string(), format!("the tree {tree} is damaged; run `git fsck`"));
+    }
+}

@@ -11,11 +11,10 @@ use super::site::Site;
 use super::stamp::Stamp;
 use crate::disk;
 use crate::error::Result;
-use crate::object::hex;
 use crate::repo::Repo;
 
 const PREFIX: &str = "ralph-";
-const DIGEST_BYTES: usize = 8;
+const DIGEST_DIGITS: usize = 16;
 const PARTS: [&str; 4] = ["HEAD", "commondir", "gitdir", "index"];
 
 #[derive(Clone)]
@@ -30,13 +29,12 @@ pub(super) struct Entry {
 /// An agent can rewrite all that is in an entry, but not its name.
 pub(crate) fn is_our_entry(dir: &Path) -> bool {
     let digest = dir.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
-    digest
-        .is_some_and(|it| it.len() == 2 * DIGEST_BYTES && it.chars().all(|c| c.is_ascii_hexdigit()))
+    digest.is_some_and(|it| it.len() == DIGEST_DIGITS && it.chars().all(|c| c.is_ascii_hexdigit()))
 }
 
 /// A short name that stands for a path.
 pub(super) fn digest(path: &Path) -> String {
-    hex(&Sha256::digest(path.as_os_str().as_encoded_bytes())[..DIGEST_BYTES])
+    format!("{:x}", Sha256::digest(path.as_os_str().as_encoded_bytes()))[..DIGEST_DIGITS].to_owned()
 }
 
 impl Entry {

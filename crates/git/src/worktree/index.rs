@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::path::PathBuf;
 
+use gix_hash::ObjectId;
 use ralph_model::Oid;
 
 use super::ledger::Touch;
 use super::site::Site;
 use crate::command::{line, path_from, push_record};
 use crate::error::{At, Result};
-use crate::object::hex;
 use crate::tree::{Entry, names_in};
 
 /// Up to this many changes, editing the old tree is quicker than having git write the new one.
@@ -108,8 +108,8 @@ fn look_up(
     for _ in 0..number(count)? {
         let name = std::ffi::CStr::from_bytes_until_nul(rest.get(name_at..)?).ok()?.to_bytes();
         if let Some(entry) = found.get_mut(name) {
-            let oid = hex(&rest[OID_AT..][..oid_length]).into();
-            *entry = Some(Entry { mode: number(&rest[MODE_AT..])?, oid });
+            let id = ObjectId::try_from(&rest[OID_AT..][..oid_length]).ok()?;
+            *entry = Some(Entry { mode: number(&rest[MODE_AT..])?.try_into().ok()?, id });
         }
         rest = rest.get((name_at + name.len() + 1).next_multiple_of(8)..)?;
     }

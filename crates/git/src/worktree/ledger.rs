@@ -96,7 +96,7 @@ impl Ledger {
                 continue;
             }
             let entries = repo.read_tree(&tree).await?;
-            let ignore_file = entries.get(OsStr::new(IGNORE_FILE)).map(|entry| entry.oid.clone());
+            let ignore_file = entries.get(OsStr::new(IGNORE_FILE)).map(Entry::oid);
             let mut old = self.folders.remove(&dir).unwrap_or_default();
             old.folders.retain(|name| !entries.get(name).is_some_and(Entry::is_dir));
             old.folders.iter().for_each(|name| self.forget(&dir.join(name)));
@@ -106,10 +106,10 @@ impl Ledger {
             let mut folder = Folder { tree, ignore_file, ..Folder::default() };
             for (name, entry) in entries.iter() {
                 if entry.is_dir() {
-                    pending.push((dir.join(name), entry.oid.clone()));
+                    pending.push((dir.join(name), entry.oid()));
                     folder.folders.push(name.clone());
-                } else if entry.is_submodule() {
-                    folder.submodules.push((name.clone(), entry.oid.clone()));
+                } else if entry.mode.is_commit() {
+                    folder.submodules.push((name.clone(), entry.oid()));
                 } else {
                     folder.files.push((name.clone(), None));
                 }
