@@ -21,7 +21,7 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
 pub(crate) const OUTPUT_LIMIT: usize = 256 << 20;
 const WORDS_LIMIT: usize = 16 << 10;
 /// A daemon that git started may keep stderr open for ever.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+pub(crate) const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Variables that would point git elsewhere, change its answers or give it a terminal.
 const DROPPED: &[&str] = &[
@@ -200,8 +200,8 @@ impl Git {
             None if self.input.is_some() => Stdio::piped(),
             None => Stdio::null(),
         };
-        let mut running = Running(self.spawn(stdin, Stdio::piped(), Stdio::piped())?);
-        let errors = running.0.stderr.take();
+        let mut running = Running::new(self.spawn(stdin, Stdio::piped(), Stdio::piped())?);
+        let errors = running.child().stderr.take();
         let mut stderr = Vec::new();
         let (status, stdout) = {
             let input = self.input.take().unwrap_or_default();
@@ -267,16 +267,24 @@ impl Output {
     }
 }
 
-/// A git that ends, with its filters, when nobody waits for it any more.
-pub(crate) struct Running(pub Child);
+/// A running git. Dropping it ends git and whatever git started: filters, ssh, a signing program.
+pub(crate) struct Running(Option<Child>);
 
 impl Running {
+    pub fn new(child: Child) -> Self {
+        Self(Some(child))
+    }
+
+    pub fn child(&mut self) -> &mut Child {
+        self.0.as_mut().expect("only `drop` takes the child")
+    }
+
     async fn converse(
         &mut self,
         input: &[u8],
         limit: usize,
     ) -> std::io::Result<(Option<ExitStatus>, Vec<u8>)> {
-        let (stdin, stdout) = (self.0.stdin.take(), self.0.stdout.take());
+        let (stdin, stdout) = (self.child().stdin.take(), self.child().stdout.take());
         let mut printed = Vec::new();
         let write = async {
             if let Some(mut stdin) = stdin {
@@ -289,14 +297,16 @@ impl Running {
             stdout.take((limit as u64).saturating_add(1)).read_to_end(&mut printed).await
         };
         let ((), read) = tokio::join!(write, read);
-        let status = if read? > limit { None } else { Some(self.0.wait().await?) };
+        let status = if read? > limit { None } else { Some(self.child().wait().await?) };
         Ok((status, printed))
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        os::end_group(&mut self.0);
+        if let Some(child) = self.0.take() {
+            os::kill_group(child);
+        }
     }
 }
 

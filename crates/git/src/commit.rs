@@ -157,12 +157,11 @@ impl Repo {
         if purpose == Purpose::Scratch || !config.signs {
             return self.write_encoded(&commit).await;
         }
-        let signed = self.write_signed(&commit).await;
-        if signed.is_err() {
-            // The user may mend it by turning signing off.
-            *self.0.commit_config.lock().await = None;
-        }
-        signed
+        // If signing fails or is cancelled, the user may turn it off before the next try.
+        let stale_on_drop = config.stale.drop_guard();
+        let signed = self.write_signed(&commit).await?;
+        stale_on_drop.disarm();
+        Ok(signed)
     }
 
     /// Leaves signing to git, which knows the user's key and signing program. Like `git rebase`,

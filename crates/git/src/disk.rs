@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
+use tokio::task::JoinHandle;
+
 use crate::error::{At, GitError, Result};
 pub(crate) use crate::os::permit;
 use crate::os::write_at_start;
@@ -14,7 +16,12 @@ const NOTE_LIMIT: u64 = 64 << 10;
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| match error.try_into_panic() {
+    join(tokio::task::spawn_blocking(work)).await
+}
+
+/// Waits for a task, and passes on its panic.
+pub(crate) async fn join<T>(task: JoinHandle<Result<T>>) -> Result<T> {
+    task.await.unwrap_or_else(|error| match error.try_into_panic() {
         Ok(panic) => std::panic::resume_unwind(panic),
         Err(error) => Err(GitError::Refused(error.to_string())),
     })

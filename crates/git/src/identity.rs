@@ -6,6 +6,7 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use gix_actor::SignatureRef;
 use gix_object::bstr::BString;
 use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use crate::command::{OUTPUT_LIMIT, line};
 use crate::error::Result;
@@ -18,6 +19,8 @@ pub(crate) struct CommitConfig {
     pub author: Identity,
     pub committer: Identity,
     pub signs: bool,
+    /// Cancelling this makes the next commit read the configuration again.
+    pub stale: CancellationToken,
     read_at: Instant,
 }
 
@@ -35,7 +38,10 @@ impl Repo {
     /// Cached, because reading it takes three processes.
     pub(crate) async fn commit_config(&self) -> Result<CommitConfig> {
         let mut cache = self.0.commit_config.lock().await;
-        if let Some(config) = cache.as_ref().filter(|it| it.read_at.elapsed() < FRESH_FOR) {
+        if let Some(config) = &*cache
+            && config.read_at.elapsed() < FRESH_FOR
+            && !config.stale.is_cancelled()
+        {
             return Ok(config.clone());
         }
         let (author, committer, signs) = tokio::try_join!(
@@ -44,7 +50,8 @@ impl Repo {
             self.git("config --type=bool commit.gpgsign").ask(),
         )?;
         let signs = signs.is_some_and(|value| line(&value) == "true");
-        let config = CommitConfig { author, committer, signs, read_at: Instant::now() };
+        let (stale, read_at) = (CancellationToken::new(), Instant::now());
+        let config = CommitConfig { author, committer, signs, stale, read_at };
         Ok(cache.insert(config).clone())
     }
 

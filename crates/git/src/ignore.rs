@@ -32,7 +32,7 @@ impl Rules {
         let mut request = Vec::new();
         paths.iter().for_each(|path| push_record(&mut request, "./", path));
         let reply =
-            self.0.ask(start, request, Answer::Fields(paths.len() * FIELDS_PER_PATH)).await?;
+            self.0.request(start, request, Answer::Fields(paths.len() * FIELDS_PER_PATH)).await?;
         let patterns = fields(&reply).skip(2).step_by(FIELDS_PER_PATH);
         Ok(patterns.map(|pattern| pattern.first().is_some_and(|&first| first != b'!')).collect())
     }

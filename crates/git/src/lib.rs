@@ -3,6 +3,13 @@
 //! A [`Repo`] is a checkout of the user's. Its objects and refs go through a few long-lived git
 //! processes, so most questions start none. A [`Worktree`] is a worker's copy, which is read and
 //! written through an index that no agent can reach.
+//!
+//! # Cancellation
+//!
+//! Any future may be dropped at any await. Its git gets SIGTERM, as does all that git started, and
+//! SIGKILL a second later. The operation may or may not have happened, and the next call sees
+//! which. After a dropped [`Worktree::checkout`], the files are undefined until the next one. The
+//! one exception is [`Repo::fast_forward`], whose git finishes once it has started.
 
 mod checked_out;
 mod command;

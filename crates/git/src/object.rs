@@ -83,7 +83,7 @@ impl Repo {
     pub(crate) async fn find_object(&self, name: &str, kind: Kind) -> Result<Option<Object>> {
         let request = format!("{name}^{{{kind}}}\n").into_bytes();
         let reader = || self.git("cat-file --batch");
-        let reply = self.0.store.reader.ask(reader, request, Answer::Object).await?;
+        let reply = self.0.store.reader.request(reader, request, Answer::Object).await?;
         let header_length = reply.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         let (header, bytes) = reply.split_at(header_length);
         let oid = line(header).split(' ').next().and_then(parse_oid);
@@ -144,7 +144,7 @@ impl Repo {
                 .arg(kind_name(kind))
         };
         let reply =
-            self.0.store.writers[kind as usize].ask(writer, request, Answer::Lines(1)).await;
+            self.0.store.writers[kind as usize].request(writer, request, Answer::Lines(1)).await;
         tokio::task::spawn_blocking(move || drop(draft));
         let oid = Oid::from(line(&reply?));
         self.0.store.remember(Object { oid: oid.clone(), kind, bytes });

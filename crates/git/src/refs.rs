@@ -36,6 +36,7 @@ impl Repo {
 
     /// The commit that `revision` names. Any text is safe; a full ref or id costs no process.
     pub async fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
+        self.0.ref_writer.wait_for_cancelled().await;
         let name = if revision == "HEAD" || is_full_ref(revision) || parse_oid(revision).is_some() {
             revision.to_owned()
         } else if revision.contains('\0') || revision.starts_with('-') {
@@ -86,6 +87,7 @@ impl Repo {
 
     /// Deletes the ref of that name, or all beneath it: `refs/a/b` spares `refs/a/bc`.
     pub async fn delete_refs(&self, prefix: &str) -> Result<()> {
+        self.0.ref_writer.wait_for_cancelled().await;
         let git =
             self.git("for-each-ref").args(["--format=delete %(refname)", checked_ref(prefix)?]);
         let orders = git.run().await?;
@@ -96,25 +98,28 @@ impl Repo {
     pub async fn clear_stale_locks(&self, refs_or_prefixes: &[String]) -> Result<()> {
         let place = |name: &String| Ok(self.common_dir().join(checked_ref(name)?));
         let places = refs_or_prefixes.iter().map(place).collect::<Result<Vec<PathBuf>>>()?;
-        blocking(move || {
+        let locks = blocking(move || {
             let near = |place: &PathBuf| {
                 disk::descendants(place).into_iter().chain([place.with_added_extension("lock")])
             };
             let mut locks: Vec<_> = places.iter().flat_map(near).collect();
             locks.retain(|it| it.extension().is_some_and(|it| it == "lock") && disk::exists(it));
-            if !locks.is_empty() {
-                std::thread::sleep(LOCK_GRACE);
-            }
-            locks.iter().try_for_each(|lock| disk::remove(lock))
+            Ok(locks)
         })
-        .await
+        .await?;
+        if locks.is_empty() {
+            return Ok(());
+        }
+        // Not on the blocking thread, which would outlive a dropped future and remove a live lock.
+        tokio::time::sleep(LOCK_GRACE).await;
+        blocking(move || locks.iter().try_for_each(|lock| disk::remove(lock))).await
     }
 
     /// Git carries out all of `orders` or none, also if we die while sending them.
     async fn transact(&self, orders: &[u8]) -> Result<()> {
         let request = [b"start\n", orders, b"commit\n"].concat();
         let writer = || self.git("update-ref --no-deref -m ralph --stdin");
-        self.0.ref_writer.ask(writer, request, Answer::Lines(2)).await.map(drop)
+        self.0.ref_writer.request(writer, request, Answer::Lines(2)).await.map(drop)
     }
 }
 

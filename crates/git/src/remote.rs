@@ -14,9 +14,12 @@ impl Repo {
         Ok(fields(&urls.unwrap_or_default()).filter_map(url).collect())
     }
 
-    /// Pushes `branch` to `target`'s remote, else to `origin`, else to the only one. A replay
-    /// rewrites the branch, so it replaces the commit that it pushed last, which it keeps in the ref
-    /// `memory`. It replaces no other: a tracking ref would not do, as any fetch moves that.
+    /// Pushes `branch` to `target`'s remote, else to `origin`, else to the only one.
+    ///
+    /// A replay rewrites the branch, so the push may replace a commit, but only one that it pushed
+    /// itself. The ref `memory` records the last one; a tracking ref would not do, as any fetch
+    /// moves that. A push that fails or is dropped may still have reached the remote, so its commit
+    /// stays recorded beneath `{memory}-unconfirmed` until one succeeds.
     pub async fn push(&self, branch: &str, target: Option<&str>, memory: &str) -> Result<()> {
         let name = branch_ref(branch);
         let (name, remote) = (checked_ref(&name)?, self.remote_for(target).await?);
@@ -33,18 +36,26 @@ impl Repo {
                 .run()
         };
         let (last, tip) = (self.resolve(memory).await?, self.resolve(name).await?);
-        let lease = format!("--force-with-lease={name}:{}", last.unwrap_or_default());
-        match push(&lease).await {
-            // The branch may have been deleted there since, or be behind ours: that needs no force.
-            Err(GitError::Failed { words, .. }) if words.contains("stale info") => {
-                push("--no-force").await?
-            }
-            pushed => pushed?,
-        };
-        match tip {
-            Some(tip) => self.set_ref(memory, &tip).await,
-            None => Ok(()),
+        let unconfirmed = format!("{}-unconfirmed", checked_ref(memory)?);
+        let earlier = self.git("for-each-ref --format=%(objectname)").arg(&unconfirmed);
+        let earlier = line(&earlier.run().await?);
+        if let Some(tip) = &tip {
+            self.set_ref(&format!("{unconfirmed}/{tip}"), tip).await?;
         }
+        let lease = |commit: &str| format!("--force-with-lease={name}:{commit}");
+        let mut pushed = push(&lease(&last.unwrap_or_default())).await;
+        // The last try is for a remote branch that was deleted or is behind, which needs no force.
+        for force in earlier.lines().map(lease).chain(["--no-force".to_owned()]) {
+            if matches!(&pushed, Err(GitError::Failed { words, .. }) if words.contains("stale info"))
+            {
+                pushed = push(&force).await;
+            }
+        }
+        pushed?;
+        if let Some(tip) = &tip {
+            self.set_ref(memory, tip).await?;
+        }
+        self.delete_refs(&unconfirmed).await
     }
 
     async fn remote_for(&self, target: Option<&str>) -> Result<String> {

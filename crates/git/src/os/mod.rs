@@ -4,10 +4,15 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
+use std::time::Duration;
+
 pub(crate) use system::{
-    Dir, end_group, end_of_first_path, in_own_group, is_executable, name_from, permit, touch,
+    Dir, end_of_first_path, in_own_group, is_executable, kill_group, name_from, permit, touch,
     write_at_start,
 };
+
+/// How long [`kill_group`] lets processes clean up before it kills them outright.
+pub(crate) const KILL_GRACE: Duration = Duration::from_secs(1);
 
 /// In the nanoseconds of a [`Stat`].
 pub(crate) const SECOND: i128 = 1_000_000_000;

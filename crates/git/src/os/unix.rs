@@ -12,7 +12,7 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, Timespec, Timestamps, UTIME_NO
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 
-use super::{SECOND, Shape, Stat};
+use super::{KILL_GRACE, SECOND, Shape, Stat};
 
 impl Stat {
     /// Of `path` itself, even if it is a link.
@@ -93,12 +93,18 @@ pub(crate) fn in_own_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
-/// Ends a child that was started [`in_own_group`], with all that it has started.
-pub(crate) fn end_group(leader: &mut Child) {
+/// Ends a child that was started [`in_own_group`], with all its descendants. Does not block.
+pub(crate) fn kill_group(leader: Child) {
     // There is an id only until the child is reaped, so it is never a reused one.
-    if let Some(group) = leader.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-        // Not KILL, so that git removes its locks. CONT wakes one that touched the terminal.
-        _ = kill_process_group(group, Signal::TERM);
-        _ = kill_process_group(group, Signal::CONT);
-    }
+    let Some(group) = leader.id().and_then(|id| Pid::from_raw(id.cast_signed())) else { return };
+    // TERM lets git remove its lock files. CONT wakes a process that the terminal has stopped.
+    _ = kill_process_group(group, Signal::TERM);
+    _ = kill_process_group(group, Signal::CONT);
+    // A thread, unlike a task, also runs while the runtime shuts down.
+    _ = std::thread::Builder::new().spawn(move || {
+        std::thread::sleep(KILL_GRACE);
+        _ = kill_process_group(group, Signal::KILL);
+        // Reaping the leader any sooner would free the group's id for another process.
+        drop(leader);
+    });
 }

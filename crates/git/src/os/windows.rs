@@ -69,6 +69,6 @@ pub(crate) fn in_own_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 
-pub(crate) fn end_group(leader: &mut Child) {
+pub(crate) fn kill_group(mut leader: Child) {
     _ = leader.start_kill();
 }

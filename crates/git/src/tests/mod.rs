@@ -1,6 +1,7 @@
 //! Tests against the git on PATH, each in a repository and home of its own.
 
 mod agents;
+mod cancellation;
 mod crashes;
 mod delivery;
 mod history;

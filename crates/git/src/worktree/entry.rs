@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use ralph_model::Oid;
 use sha2::{Digest, Sha256};
 
+use super::index;
 use super::site::Site;
 use super::stamp::Stamp;
 use crate::disk;
@@ -134,13 +135,11 @@ impl Entry {
 
 /// Writes an index of `tree` beside ours, if possible with what ours knows about the files.
 async fn index_of(site: &Site, tree: &Oid, from_ours: bool) -> Result<PathBuf> {
-    let index = site.index.with_added_extension("head");
-    let copy = index.clone();
-    site.blocking(move |site| {
-        disk::remove(&copy.with_added_extension("lock"))?;
-        if from_ours { disk::copy_index(&site.index, &copy) } else { disk::remove(&copy) }
-    })
-    .await?;
+    let index = if from_ours {
+        index::scratch_copy(site).await?
+    } else {
+        site.blocking(index::scratch_path).await?
+    };
     let git = site.git("read-tree --reset").arg(tree.as_str()).env("GIT_INDEX_FILE", &index);
     site.run(git, Vec::new()).await?;
     Ok(index)

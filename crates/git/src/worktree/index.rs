@@ -1,8 +1,7 @@
 //! Updating our index, and learning its tree.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gix_hash::ObjectId;
 use ralph_model::Oid;
@@ -10,24 +9,36 @@ use ralph_model::Oid;
 use super::ledger::Touch;
 use super::site::Site;
 use crate::command::{line, path_from, push_record};
+use crate::disk;
 use crate::error::{At, Result};
-use crate::tree::{Entry, names_in};
+use crate::repo::Repo;
+use crate::tree::{Entry, Tree, names_in};
 
 /// Up to this many changes, editing the old tree is quicker than having git write the new one.
 const FEW: usize = 32;
 
-/// The tree in the index. Git may rewrite the file to tell us, but its time must stay that of the
-/// last look at the files, as edits since then are judged by it.
+/// The tree in the index. Git works on a copy, because it may rewrite the file, and later edits
+/// are detected by comparing with the index's mtime.
 pub(super) async fn tree(site: &Site) -> Result<Oid> {
-    let time =
-        site.blocking(|site| site.index.metadata().and_then(|it| it.modified()).at(&site.index));
-    let time = time.await?;
-    let tree = write_tree(site).await?;
-    site.blocking(move |site| {
-        File::open(&site.index).and_then(|index| index.set_modified(time)).at(&site.index)
+    let copy = scratch_copy(site).await?;
+    let git = site.git("write-tree").env("GIT_INDEX_FILE", &copy);
+    Ok(line(&site.run(git, Vec::new()).await?).into())
+}
+
+/// Copies the index to a scratch file beside it.
+pub(super) async fn scratch_copy(site: &Site) -> Result<PathBuf> {
+    site.blocking(|site| {
+        let copy = scratch_path(site)?;
+        disk::copy_index(&site.index, &copy).map(|()| copy)
     })
-    .await?;
-    Ok(tree)
+    .await
+}
+
+/// The path of the scratch index, cleared of what an earlier git left there. Blocks.
+pub(super) fn scratch_path(site: &Site) -> Result<PathBuf> {
+    let path = site.index.with_added_extension("scratch");
+    disk::remove(&path.with_added_extension("lock"))?;
+    disk::remove(&path).map(|()| path)
 }
 
 async fn write_tree(site: &Site) -> Result<Oid> {
@@ -44,9 +55,16 @@ pub(super) async fn update(
 ) -> Result<Oid> {
     let (mut records, mut present, mut changed) = (Vec::new(), new.to_vec(), new.to_vec());
     let removal = format!("0 {}\t", "0".repeat(old.len()));
+    let mut old_dirs = HashMap::new();
     for (path, touch) in touched {
-        if matches!(touch, Touch::Gone | Touch::Disguised) {
+        if touch == Touch::Gone {
             push_record(&mut records, &removal, &path);
+        } else if touch == Touch::Disguised
+            && let Some(entry) = cached_entry(&site.repo, old, &path, &mut old_dirs).await?
+        {
+            // Setting the entry again clears its stat data, so git has to read the file. Removing it
+            // would too, but would untrack an ignored file if we were cancelled before adding it.
+            push_record(&mut records, &format!("{:o} {}\t", entry.mode, entry.id), &path);
         }
         if touch != Touch::Gone {
             present.push(path.clone());
@@ -74,6 +92,22 @@ pub(super) async fn update(
         Some(entries) => site.repo.put_entries(old, entries).await,
         None => write_tree(site).await,
     }
+}
+
+/// The entry for `path` in `tree`. `dirs` saves decoding a directory again for each of its files.
+async fn cached_entry(
+    repo: &Repo,
+    tree: &Oid,
+    path: &Path,
+    dirs: &mut HashMap<PathBuf, Tree>,
+) -> Result<Option<Entry>> {
+    let Some((dir, name)) = path.parent().zip(path.file_name()) else { return Ok(None) };
+    if !dirs.contains_key(dir)
+        && let Some(entry) = repo.entry(tree, dir).await?
+    {
+        dirs.insert(dir.to_owned(), repo.read_tree(&entry.oid()).await?);
+    }
+    Ok(dirs.get(dir).and_then(|entries| entries.get(name).copied()))
 }
 
 async fn add(site: &Site, paths: Vec<PathBuf>) -> Result<()> {

@@ -34,9 +34,12 @@ use crate::repo::Repo;
 pub struct Worktree {
     files: Files,
     entry: Entry,
-    /// The commit last checked out, and the file that remembers it.
+    /// The commit last checked out.
     head: Option<Oid>,
+    /// Keeps `head` for the next process.
     head_file: PathBuf,
+    /// False while `head_file` may differ from `head`, as after a cancelled checkout.
+    is_head_saved: bool,
     is_new: bool,
 }
 
@@ -104,7 +107,8 @@ impl Worktree {
             _ => head_tree.clone(),
         };
         let site = self.files.restore(&tree).await?;
-        if self.head.as_ref() != Some(head) {
+        if !self.is_head_saved || self.head.as_ref() != Some(head) {
+            (self.head, self.is_head_saved) = (Some(head.clone()), false);
             let (file, note) = (self.head_file.clone(), head.clone());
             site.blocking(move |_| {
                 disk::open_or_create(&file)
@@ -112,7 +116,7 @@ impl Worktree {
                     .at(&file)
             })
             .await?;
-            self.head = Some(head.clone());
+            self.is_head_saved = true;
         }
         self.entry.reset(&site, head, &head_tree, Some(&tree)).await
     }
@@ -158,6 +162,7 @@ impl Worktree {
             entry: Entry::new(repo, &path),
             head: None,
             head_file: private.join("head"),
+            is_head_saved: false,
             is_new: true,
         })
     }
