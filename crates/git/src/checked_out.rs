@@ -7,7 +7,7 @@ use crate::disk::{self, blocking};
 use crate::error::Result;
 use crate::refs::branch_ref;
 use crate::repo::Repo;
-use crate::worktree::is_our_entry;
+use crate::worktree::is_our_admin_dir;
 
 pub(crate) struct Checkout {
     pub root: PathBuf,
@@ -24,28 +24,28 @@ impl Repo {
     pub(crate) async fn checkout_of(&self, branch: &str) -> Result<Option<Checkout>> {
         let (repo, name) = (self.clone(), branch.to_owned());
         let candidates = blocking(move || {
-            let claims = |it: Checkout| (claims(&it.git_dir, &name), it);
-            Ok(repo.checkouts().map(claims).collect::<Vec<_>>())
+            let names_branch = |it: Checkout| (names_branch(&it.git_dir, &name), it);
+            Ok(repo.checkouts().map(names_branch).collect::<Vec<_>>())
         });
-        for (claims, mut checkout) in candidates.await? {
-            let git = |words| {
-                Git::new(&self.0.program, &checkout.git_dir, words)
-                    .env("GIT_DIR", &checkout.git_dir)
+        for (names_branch, mut checkout) in candidates.await? {
+            let git = |args| {
+                Git::new(&self.0.program, &checkout.git_dir, args).env("GIT_DIR", &checkout.git_dir)
             };
-            let is_on_branch = claims
+            let is_on_branch = names_branch
                 || self.0.has_reftable && {
-                    let head = git("symbolic-ref --quiet HEAD").ask().await?;
+                    let head = git("symbolic-ref --quiet HEAD").run_optional().await?;
                     head.is_some_and(|head| line(&head) == branch_ref(branch))
                 };
             if !is_on_branch {
                 continue;
             }
-            // Seen from a linked checkout, the main one may lie anywhere, or not exist.
+            // From a linked checkout, the main one's root is only a guess: the repository may be
+            // bare, or set `core.worktree`.
             if checkout.git_dir == self.common_dir() && checkout.git_dir != self.0.git_dir {
                 if line(&git("rev-parse --is-bare-repository").run().await?) == "true" {
                     continue;
                 }
-                if let Some(root) = git("config core.worktree").ask().await? {
+                if let Some(root) = git("config core.worktree").run_optional().await? {
                     checkout.root = checkout.git_dir.join(path_from(root.trim_ascii_end()));
                 }
             }
@@ -60,9 +60,9 @@ impl Repo {
         let main =
             Checkout { root: self.main_root().to_owned(), git_dir: self.common_dir().to_owned() };
         let entries = disk::children(&self.common_dir().join("worktrees"));
-        let linked = entries.filter(|entry| !is_our_entry(entry)).filter_map(|git_dir| {
-            let link = git_dir.join(path_from(&disk::read_note(&git_dir.join("gitdir"))?));
-            // A locked one that is missing is on a disk that is not mounted, and still counts.
+        let linked = entries.filter(|entry| !is_our_admin_dir(entry)).filter_map(|git_dir| {
+            let link = git_dir.join(path_from(&disk::read_small_file(&git_dir.join("gitdir"))?));
+            // A locked worktree that is missing may be on an unmounted disk, so it still counts.
             let counts = disk::exists(&link) || disk::exists(&git_dir.join("locked"));
             counts.then_some(Checkout { root: link.parent()?.to_owned(), git_dir })
         });
@@ -71,11 +71,12 @@ impl Repo {
     }
 }
 
-/// Whether the files in a checkout's git directory name `branch` as its own.
-fn claims(git_dir: &Path, branch: &str) -> bool {
+/// Whether a checkout's HEAD, rebase state or bisect state names `branch`.
+fn names_branch(git_dir: &Path, branch: &str) -> bool {
     let full_name = branch_ref(branch);
     let holds = |file: &str, text: &str| {
-        disk::read_note(&git_dir.join(file)).is_some_and(|note| note == text.as_bytes())
+        disk::read_small_file(&git_dir.join(file))
+            .is_some_and(|contents| contents == text.as_bytes())
     };
     holds("HEAD", &format!("ref: {full_name}"))
         || holds("rebase-merge/head-name", &full_name)

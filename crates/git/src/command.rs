@@ -1,4 +1,4 @@
-//! Running git: in the background, with nobody to ask, and bounded in time and output.
+//! Running git non-interactively, with limits on time and output.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -12,18 +12,19 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use crate::error::{At, GitError, Result};
+use crate::error::{GitError, IoContext, Result};
 use crate::os;
 
 /// Long enough to check out a very large repository.
-pub(crate) const TIMEOUT: Duration = Duration::from_secs(600);
-/// The most that one answer of git's may hold.
-pub(crate) const OUTPUT_LIMIT: usize = 256 << 20;
-const WORDS_LIMIT: usize = 16 << 10;
-/// A daemon that git started may keep stderr open for ever.
-pub(crate) const LAST_WORDS: Duration = Duration::from_secs(2);
+pub(crate) const GIT_TIMEOUT: Duration = Duration::from_secs(600);
+/// The limit on one call's stdout.
+pub(crate) const MAX_OUTPUT_BYTES: usize = 256 << 20;
+const MAX_STDERR_BYTES: usize = 16 << 10;
+/// How long to keep reading stderr after git has failed. A daemon that git started may hold it open
+/// forever.
+pub(crate) const STDERR_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Variables that would point git elsewhere, change its answers or give it a terminal.
+/// Variables that would point git at another repository, change its output or give it a terminal.
 const DROPPED: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_ATTR_SOURCE",
@@ -76,7 +77,7 @@ const SETTINGS: &[&str] = &[
     "submodule.recurse=false",
 ];
 
-/// The git executable, with the variables that it gets.
+/// The git executable, and the environment that it runs in.
 #[derive(Debug)]
 pub(crate) struct Program {
     pub path: PathBuf,
@@ -96,7 +97,7 @@ impl Program {
     }
 }
 
-/// One call of git, not yet made.
+/// A builder for one git command.
 pub(crate) struct Git {
     pub name: &'static str,
     program: Arc<Program>,
@@ -109,28 +110,28 @@ pub(crate) struct Git {
     timeout: Duration,
 }
 
-/// How a call ended.
+/// The exit status and output of a git command.
 pub(crate) struct Output {
     name: &'static str,
-    /// `None` if git was stopped for printing more than was wanted.
+    /// `None` if git was killed for exceeding the output limit.
     status: Option<ExitStatus>,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
 
 impl Git {
-    /// `words` are the subcommand and its fixed arguments, with spaces between them.
-    pub fn new(program: &Arc<Program>, cwd: &Path, words: &'static str) -> Self {
+    /// `command_line` is the subcommand and its fixed arguments, with spaces between them.
+    pub fn new(program: &Arc<Program>, cwd: &Path, command_line: &'static str) -> Self {
         let git = Self {
-            name: words.split(' ').next().unwrap_or(words),
+            name: command_line.split(' ').next().unwrap_or(command_line),
             program: Arc::clone(program),
             cwd: cwd.to_owned(),
             env: Vec::new(),
             options: Vec::new(),
-            args: words.split(' ').map(OsString::from).collect(),
+            args: command_line.split(' ').map(OsString::from).collect(),
             input: None,
             stdin: None,
-            timeout: TIMEOUT,
+            timeout: GIT_TIMEOUT,
         };
         git.settings(SETTINGS)
     }
@@ -155,7 +156,8 @@ impl Git {
         self
     }
 
-    /// Overrides one key that holds a name of the user's, and so perhaps a `=`.
+    /// Overrides one setting through the environment. Unlike `-c`, this allows a `=` in the key, as
+    /// in a branch's name.
     pub fn named_setting(mut self, key: &str, value: &str) -> Self {
         self.options.push(format!("--config-env={key}=RALPH_GIT_SETTING").into());
         self.env("RALPH_GIT_SETTING", value)
@@ -182,14 +184,14 @@ impl Git {
         self
     }
 
-    /// What git printed, if it succeeded.
+    /// Returns stdout, or an error if git failed.
     pub async fn run(self) -> Result<Vec<u8>> {
-        self.output(OUTPUT_LIMIT).await?.success()
+        self.output(MAX_OUTPUT_BYTES).await?.success()
     }
 
-    /// Like [`Self::run`], for a command that exits with 1 to say no.
-    pub async fn ask(self) -> Result<Option<Vec<u8>>> {
-        let output = self.output(OUTPUT_LIMIT).await?;
+    /// Like [`Self::run`], but returns `None` for exit code 1, which means "no" or "not found".
+    pub async fn run_optional(self) -> Result<Option<Vec<u8>>> {
+        let output = self.output(MAX_OUTPUT_BYTES).await?;
         if output.code() == Some(1) { Ok(None) } else { output.success().map(Some) }
     }
 
@@ -200,21 +202,21 @@ impl Git {
             None if self.input.is_some() => Stdio::piped(),
             None => Stdio::null(),
         };
-        let mut running = Running::new(self.spawn(stdin, Stdio::piped(), Stdio::piped())?);
-        let errors = running.child().stderr.take();
+        let mut guard = ChildGuard::new(self.spawn(stdin, Stdio::piped(), Stdio::piped())?);
+        let stderr_pipe = guard.child().stderr.take();
         let mut stderr = Vec::new();
         let (status, stdout) = {
             let input = self.input.take().unwrap_or_default();
-            let mut work = std::pin::pin!(timeout(self.timeout, running.converse(&input, limit)));
-            let mut listen = std::pin::pin!(keep_tail(errors, &mut stderr));
-            let (ended, heard_all) = tokio::select! {
+            let mut work = std::pin::pin!(timeout(self.timeout, guard.communicate(&input, limit)));
+            let mut read_stderr = std::pin::pin!(keep_tail(stderr_pipe, &mut stderr));
+            let (ended, is_stderr_closed) = tokio::select! {
                 ended = &mut work => (ended, false),
-                () = &mut listen => (work.await, true),
+                () = &mut read_stderr => (work.await, true),
             };
-            let late = GitError::TimedOut { command: self.name, limit: self.timeout };
-            let (status, stdout) = ended.map_err(|_| late)?.at(&self.program.path)?;
-            if !heard_all && status.is_some_and(|status| !status.success()) {
-                _ = timeout(LAST_WORDS, listen).await;
+            let timed_out = GitError::TimedOut { command: self.name, limit: self.timeout };
+            let (status, stdout) = ended.map_err(|_| timed_out)?.with_path(&self.program.path)?;
+            if !is_stderr_closed && status.is_some_and(|status| !status.success()) {
+                _ = timeout(STDERR_TIMEOUT, read_stderr).await;
             }
             (status, stdout)
         };
@@ -224,7 +226,7 @@ impl Git {
     /// Starts git in a process group of its own, out of reach of the terminal and its Ctrl-C.
     pub fn spawn(&self, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> Result<Child> {
         tracing::trace!(command = self.name, cwd = %self.cwd.display(), "starting git");
-        os::in_own_group(&mut Command::new(&self.program.path))
+        os::in_new_process_group(&mut Command::new(&self.program.path))
             .args(&self.options)
             .args(&self.args)
             .current_dir(&self.cwd)
@@ -235,9 +237,10 @@ impl Git {
             .stdout(stdout)
             .stderr(stderr)
             .spawn()
-            .map_err(|error| GitError::Failed {
+            .map_err(|error| GitError::Spawn {
                 command: self.name,
-                words: format!("it could not start in {}: {error}", self.cwd.display()),
+                dir: self.cwd.clone(),
+                source: error,
             })
     }
 }
@@ -247,12 +250,12 @@ impl Output {
         self.status?.code()
     }
 
-    pub fn is_cut(&self) -> bool {
+    pub fn is_truncated(&self) -> bool {
         self.status.is_none()
     }
 
-    pub fn says(&self, words: &str) -> bool {
-        String::from_utf8_lossy(&self.stderr).contains(words)
+    pub fn stderr_contains(&self, text: &str) -> bool {
+        String::from_utf8_lossy(&self.stderr).contains(text)
     }
 
     pub fn success(self) -> Result<Vec<u8>> {
@@ -261,16 +264,16 @@ impl Output {
             Some(status) => Err(failure(self.name, status, &self.stderr)),
             None => Err(GitError::Failed {
                 command: self.name,
-                words: format!("it printed more than {} MB", OUTPUT_LIMIT >> 20),
+                words: format!("it printed more than {} MB", MAX_OUTPUT_BYTES >> 20),
             }),
         }
     }
 }
 
 /// A running git. Dropping it ends git and whatever git started: filters, ssh, a signing program.
-pub(crate) struct Running(Option<Child>);
+pub(crate) struct ChildGuard(Option<Child>);
 
-impl Running {
+impl ChildGuard {
     pub fn new(child: Child) -> Self {
         Self(Some(child))
     }
@@ -279,30 +282,30 @@ impl Running {
         self.0.as_mut().expect("only `drop` takes the child")
     }
 
-    async fn converse(
+    async fn communicate(
         &mut self,
         input: &[u8],
         limit: usize,
     ) -> std::io::Result<(Option<ExitStatus>, Vec<u8>)> {
         let (stdin, stdout) = (self.child().stdin.take(), self.child().stdout.take());
-        let mut printed = Vec::new();
+        let mut output = Vec::new();
         let write = async {
             if let Some(mut stdin) = stdin {
-                // A git that stops reading says why in its exit.
+                // If git closed its stdin early, its exit status reports why.
                 _ = stdin.write_all(input).await;
             }
         };
         let read = async {
             let Some(stdout) = stdout else { return Ok(0) };
-            stdout.take((limit as u64).saturating_add(1)).read_to_end(&mut printed).await
+            stdout.take((limit as u64).saturating_add(1)).read_to_end(&mut output).await
         };
         let ((), read) = tokio::join!(write, read);
         let status = if read? > limit { None } else { Some(self.child().wait().await?) };
-        Ok((status, printed))
+        Ok((status, output))
     }
 }
 
-impl Drop for Running {
+impl Drop for ChildGuard {
     fn drop(&mut self) {
         if let Some(child) = self.0.take() {
             os::kill_group(child);
@@ -310,26 +313,26 @@ impl Drop for Running {
     }
 }
 
-/// Reads `stream` to its end, and keeps the last of it.
+/// Reads `stream` to its end, and keeps the last [`MAX_STDERR_BYTES`].
 pub(crate) async fn keep_tail(stream: Option<impl AsyncRead + Unpin>, tail: &mut Vec<u8>) {
     let Some(mut stream) = stream else { return };
     while stream.read_buf(tail).await.is_ok_and(|count| count > 0) {
-        tail.drain(..tail.len().saturating_sub(WORDS_LIMIT));
+        tail.drain(..tail.len().saturating_sub(MAX_STDERR_BYTES));
     }
 }
 
 pub(crate) fn failure(command: &'static str, status: ExitStatus, stderr: &[u8]) -> GitError {
-    let mut words = String::from_utf8_lossy(stderr).trim().to_owned();
-    words.retain(|c| !c.is_control() || c == '\n' || c == '\t');
-    GitError::Failed { command, words: if words.is_empty() { status.to_string() } else { words } }
+    let mut text = String::from_utf8_lossy(stderr).trim().to_owned();
+    text.retain(|c| !c.is_control() || c == '\n' || c == '\t');
+    GitError::Failed { command, words: if text.is_empty() { status.to_string() } else { text } }
 }
 
-/// An answer of one line.
+/// Output as text, without trailing whitespace. Lossy, so not for paths or commit text.
 pub(crate) fn line(output: &[u8]) -> String {
     String::from_utf8_lossy(output.trim_ascii_end()).into_owned()
 }
 
-/// The parts of an answer that git was asked to end with NULs.
+/// Splits the NUL-terminated output of `-z`.
 pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split_inclusive(|&byte| byte == 0).map(|it| it.strip_suffix(b"\0").unwrap_or(it))
 }
@@ -338,7 +341,7 @@ pub(crate) fn path_from(bytes: &[u8]) -> PathBuf {
     os::name_from(bytes).into()
 }
 
-/// Appends one NUL-ended record for git to read.
+/// Appends one NUL-terminated record for `-z --stdin`.
 pub(crate) fn push_record(input: &mut Vec<u8>, prefix: &str, path: &Path) {
     input.extend(prefix.as_bytes());
     input.extend(path.as_os_str().as_encoded_bytes());

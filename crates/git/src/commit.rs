@@ -10,11 +10,11 @@ use ralph_model::Oid;
 
 use crate::command::line;
 use crate::error::{GitError, Result};
-use crate::object::{checked, parse_oid};
+use crate::object::{checked_oid, parse_oid};
 use crate::os;
 use crate::repo::Repo;
 
-/// Time to touch a hardware key, but not to wait for someone who has gone to bed.
+/// Long enough to touch a hardware key, yet an unattended run does not hang on a prompt.
 const SIGNING_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a commit is for.
@@ -101,13 +101,15 @@ impl Repo {
 
     /// Whether `of` is `ancestor`, or descends from it.
     pub async fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> Result<bool> {
-        let git = self.git("merge-base --is-ancestor").args([checked(ancestor)?, checked(of)?]);
-        Ok(ancestor == of || git.ask().await?.is_some())
+        let git =
+            self.git("merge-base --is-ancestor").args([checked_oid(ancestor)?, checked_oid(of)?]);
+        Ok(ancestor == of || git.run_optional().await?.is_some())
     }
 
     /// The latest commit that both descend from.
     pub async fn merge_base(&self, a: &Oid, b: &Oid) -> Result<Option<Oid>> {
-        let base = self.git("merge-base").args([checked(a)?, checked(b)?]).ask().await?;
+        let base =
+            self.git("merge-base").args([checked_oid(a)?, checked_oid(b)?]).run_optional().await?;
         Ok(base.map(|base| line(&base).into()))
     }
 
@@ -118,9 +120,10 @@ impl Repo {
         to: &Oid,
         options: &[&str],
     ) -> Result<Vec<Oid>> {
-        let mut git = self.git("rev-list --reverse --topo-order").args(options).arg(checked(to)?);
+        let mut git =
+            self.git("rev-list --reverse --topo-order").args(options).arg(checked_oid(to)?);
         for oid in after {
-            git = git.arg(format!("^{}", checked(oid)?));
+            git = git.arg(format!("^{}", checked_oid(oid)?));
         }
         Ok(line(&git.arg("--").run().await?).lines().filter_map(parse_oid).collect())
     }
@@ -144,9 +147,9 @@ impl Repo {
         let encoding = commit.text_encoding();
         let author = commit.author.unwrap_or_else(|| config.author.header_now(encoding));
         let committer = config.committer.header_now(encoding);
-        let parent = commit.parent.as_ref().map(checked).transpose()?;
+        let parent = commit.parent.as_ref().map(checked_oid).transpose()?;
         let commit = CommitRef {
-            tree: checked(&commit.tree)?.into(),
+            tree: checked_oid(&commit.tree)?.into(),
             parents: parent.into_iter().map(BStr::new).collect(),
             author: author.as_ref(),
             committer: committer.as_ref(),

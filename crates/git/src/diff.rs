@@ -7,12 +7,12 @@ use ralph_model::Oid;
 
 use crate::command::{Git, fields, line, path_from};
 use crate::error::Result;
-use crate::object::checked;
+use crate::object::checked_oid;
 use crate::repo::Repo;
 use crate::tree::{Entry, Tree};
 
-/// Few enough for any system's limit on a command line.
-pub(crate) const PATHS_PER_CALL: usize = 200;
+/// Keeps a command line below every system's length limit.
+pub(crate) const MAX_PATHS_PER_CALL: usize = 200;
 
 /// A file, link or submodule that differs between two trees.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Repo {
         paths: &[PathBuf],
     ) -> Result<Vec<(PathBuf, u64, u64)>> {
         let mut counts = Vec::new();
-        for paths in paths.chunks(PATHS_PER_CALL) {
+        for paths in paths.chunks(MAX_PATHS_PER_CALL) {
             let git = self.diff_tree(&["--numstat", "-z", "--no-renames"], from, to)?;
             counts.extend(fields(&git.args(paths).run().await?).filter_map(|record| {
                 let mut columns = record.splitn(3, |&byte| byte == b'\t');
@@ -69,7 +69,7 @@ impl Repo {
     pub async fn diff(&self, from: &Oid, to: &Oid, limit: usize) -> Result<Vec<u8>> {
         let git = self.diff_tree(&["--patch", "--find-renames"], from, to)?;
         let output = git.output(limit).await?;
-        if !output.is_cut() {
+        if !output.is_truncated() {
             return output.success();
         }
         let mut patch = output.stdout;
@@ -82,7 +82,7 @@ impl Repo {
     fn diff_tree(&self, options: &[&str], from: &Oid, to: &Oid) -> Result<Git> {
         let git = self.git("diff-tree -r --no-ext-diff --no-textconv --ignore-submodules=none");
         let git = git.settings(&["diff.suppressBlankEmpty=false"]);
-        Ok(git.args(options).args([checked(from)?, checked(to)?, "--"]))
+        Ok(git.args(options).args([checked_oid(from)?, checked_oid(to)?, "--"]))
     }
 
     /// Reads only the directories that differ.

@@ -1,4 +1,4 @@
-//! File operations that hold whatever an agent left at the path. All but `blocking` block.
+//! File operations that work whatever an agent left at the path. The synchronous ones block.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use tokio::task::JoinHandle;
 
-use crate::error::{At, GitError, Result};
-pub(crate) use crate::os::permit;
+use crate::error::{GitError, IoContext, Result};
+pub(crate) use crate::os::restore_permissions;
 use crate::os::write_at_start;
 
-const NOTE_LIMIT: u64 = 64 << 10;
+const MAX_SMALL_FILE_BYTES: u64 = 64 << 10;
 
 /// Runs `work` off the async threads.
 pub(crate) async fn blocking<T: Send + 'static>(
@@ -50,90 +50,93 @@ pub(crate) fn descendants(dir: &Path) -> Vec<PathBuf> {
     found
 }
 
-/// A small regular file, less its final newline. A pipe in its place cannot make this wait.
-pub(crate) fn read_note(path: &Path) -> Option<Vec<u8>> {
+/// Reads a small regular file, without its final newline. Anything else is `None`, because opening
+/// a FIFO would block.
+pub(crate) fn read_small_file(path: &Path) -> Option<Vec<u8>> {
     path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
     let mut bytes = Vec::new();
-    File::open(path).ok()?.take(NOTE_LIMIT).read_to_end(&mut bytes).ok()?;
+    File::open(path).ok()?.take(MAX_SMALL_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     bytes.pop_if(|last| *last == b'\n');
     Some(bytes)
 }
 
-/// Makes `path` a file that holds `note` and a newline, unless it is one already.
-pub(crate) fn write_note(path: &Path, note: &[u8]) -> Result<()> {
-    if read_note(path).is_some_and(|old| old == note) {
+/// Writes `contents` and a newline, unless the file already holds them.
+pub(crate) fn write_small_file(path: &Path, contents: &[u8]) -> Result<()> {
+    if read_small_file(path).is_some_and(|old| old == contents) {
         return Ok(());
     }
-    replace(path, |file| file.write_all(&[note, b"\n"].concat()))
+    replace(path, |file| file.write_all(&[contents, b"\n"].concat()))
 }
 
-/// Opens a file of our own for reading and writing, with what it holds.
+/// Opens a file for reading and writing, without truncating it.
 pub(crate) fn open_or_create(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(path)
 }
 
-/// Emptying or replacing a file would make ext4 flush it.
+/// Rewrites a file in place. Truncating it to zero or renaming over it would make ext4 flush it,
+/// which is slow.
 pub(crate) fn overwrite(file: &File, bytes: &[u8]) -> io::Result<()> {
     write_at_start(file, bytes)?;
     file.set_len(bytes.len() as u64)
 }
 
-/// Copies an index with its time, by which git knows which entries to doubt.
+/// Copies an index and its mtime, which git uses to detect racily clean entries.
 pub(crate) fn copy_index(from: &Path, to: &Path) -> Result<()> {
-    let mut source = File::open(from).at(from)?;
+    let mut source = File::open(from).with_path(from)?;
     replace(to, |file| {
         io::copy(&mut source, file)?;
         file.set_modified(source.metadata()?.modified()?)
     })
 }
 
-/// Puts a file in place in one step, so that no other git sees half of it.
+/// Replaces a file atomically, so that no git reads a partial one.
 fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-    let draft = path.with_added_extension("ralph-new");
-    remove(&draft)?;
-    File::create_new(&draft).and_then(|mut file| fill(&mut file)).at(&draft)?;
+    let temp_file = path.with_added_extension("ralph-new");
+    remove(&temp_file)?;
+    File::create_new(&temp_file).and_then(|mut file| fill(&mut file)).with_path(&temp_file)?;
     if is_dir(path) {
         remove(path)?;
     }
-    fs::rename(&draft, path).at(path)
+    fs::rename(&temp_file, path).with_path(path)
 }
 
 /// Makes `path` a directory that we can use, whatever is there.
 pub(crate) fn make_dir(path: &Path) -> Result<()> {
     if is_dir(path) {
-        permit(path);
+        restore_permissions(path);
         return Ok(());
     }
     remove(path)?;
     // Another thread may remove the parent, if it was empty, just after we made it.
-    fs::create_dir_all(path).or_else(|_| fs::create_dir_all(path)).at(path)
+    fs::create_dir_all(path).or_else(|_| fs::create_dir_all(path)).with_path(path)
 }
 
-/// Removes a file, a link or a whole directory, even a read-only one. Nothing there is fine.
+/// Removes a file, a symlink or a whole directory, even a read-only one. A missing path is not an
+/// error.
 pub(crate) fn remove(path: &Path) -> Result<()> {
     let removed = if is_dir(path) {
         fs::remove_dir_all(path).or_else(|_| {
-            permit_all(path);
+            restore_permissions_recursively(path);
             fs::remove_dir_all(path)
         })
     } else {
         fs::remove_file(path)
     };
     match removed {
-        Err(error) if is_absence(&error) => Ok(()),
-        other => other.at(path),
+        Err(error) if is_not_found(&error) => Ok(()),
+        other => other.with_path(path),
     }
 }
 
-pub(crate) fn is_absence(error: &io::Error) -> bool {
+pub(crate) fn is_not_found(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-/// [`permit`]s a directory and every one beneath it.
-pub(crate) fn permit_all(dir: &Path) {
+/// Calls [`restore_permissions`] on a directory and every directory beneath it.
+pub(crate) fn restore_permissions_recursively(dir: &Path) {
     let mut pending = vec![dir.to_owned()];
     while let Some(dir) = pending.pop() {
-        permit(&dir);
+        restore_permissions(&dir);
         pending.extend(children(&dir).filter(|path| is_dir(path)));
     }
 }

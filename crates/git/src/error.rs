@@ -1,4 +1,4 @@
-//! What can go wrong.
+//! The crate's error type.
 
 use std::error::Error;
 use std::io;
@@ -7,25 +7,35 @@ use std::time::Duration;
 
 use ralph_model::Oid;
 
-/// The result of anything that git is asked.
+/// The result of a git operation.
 pub type Result<T, E = GitError> = std::result::Result<T, E>;
 
-/// Why git could not do what was asked.
+/// Why a git operation failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum GitError {
     /// There is a repository, but no git to read it with.
     #[error("git is not on PATH; install git 2.38 or later")]
     NotInstalled,
-    /// This git, whose version is given, cannot merge without a checkout.
+    /// The installed git, whose version is given, lacks `merge-tree --write-tree`.
     #[error("git {0} is too old; install git 2.38 or later")]
     TooOld(String),
-    /// Git gave up.
+    /// Git could not be started.
+    #[error("`git {command}` failed: it could not start in {}: {source}", dir.display())]
+    Spawn {
+        /// The subcommand.
+        command: &'static str,
+        /// Its working directory.
+        dir: PathBuf,
+        /// The error from the system.
+        source: io::Error,
+    },
+    /// Git exited with an error.
     #[error("`git {command}` failed: {words}")]
     Failed {
         /// The subcommand.
         command: &'static str,
-        /// What git said.
+        /// Git's stderr, or a description of the failure if there was none.
         words: String,
     },
     /// Git did not finish.
@@ -41,7 +51,8 @@ pub enum GitError {
     Io {
         /// The file.
         path: PathBuf,
-        /// What the system said.
+        /// The error from the system.
+        #[source]
         error: io::Error,
     },
     /// An object in the repository cannot be decoded.
@@ -70,27 +81,28 @@ pub enum GitError {
 impl GitError {
     /// Whether the disk is full or the quota spent.
     pub fn is_disk_full(&self) -> bool {
-        const SIGNS: [&str; 3] = ["no space left on device", "quota exceeded", "out of diskspace"];
+        const MESSAGES: [&str; 3] =
+            ["no space left on device", "quota exceeded", "out of diskspace"];
         match self {
-            Self::Io { error, .. } => {
+            Self::Io { error, .. } | Self::Spawn { source: error, .. } => {
                 matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
             }
             Self::Failed { words, .. } => {
-                let words = words.to_lowercase();
-                SIGNS.iter().any(|sign| words.contains(sign))
+                let message = words.to_lowercase();
+                MESSAGES.iter().any(|known| message.contains(known))
             }
             _ => false,
         }
     }
 }
 
-/// Names the file that an I/O error is about.
-pub(crate) trait At<T> {
-    fn at(self, path: &Path) -> Result<T>;
+/// Adds the path to an I/O error.
+pub(crate) trait IoContext<T> {
+    fn with_path(self, path: &Path) -> Result<T>;
 }
 
-impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
-    fn at(self, path: &Path) -> Result<T> {
+impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
+    fn with_path(self, path: &Path) -> Result<T> {
         self.map_err(|error| GitError::Io { path: path.to_owned(), error: error.into() })
     }
 }

@@ -4,24 +4,24 @@ use std::collections::BTreeSet;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use gix_object::bstr::ByteSlice;
 use ralph_model::Oid;
 use tokio::time::timeout;
 
 use crate::checked_out::Checkout;
-use crate::command::{Git, TIMEOUT, failure, path_from};
+use crate::command::{GIT_TIMEOUT, Git, failure, path_from};
 use crate::diff::{Change, ChangeKind};
 use crate::disk::{self, blocking};
-use crate::error::{At, GitError, Result};
+use crate::error::{GitError, IoContext, Result};
 use crate::lock::Lock;
-use crate::object::checked;
+use crate::object::checked_oid;
 use crate::refs::{branch_ref, checked_ref};
 use crate::repo::Repo;
 use crate::status::status_records;
 
-/// The file in a git directory that shows each unfinished operation.
+/// For each unfinished operation, the file that marks it in a git directory, and its description.
 const OPERATIONS: &[(&str, &str)] = &[
     ("rebase-apply/applying", "a `git am`"),
     ("rebase-apply", "a rebase"),
@@ -33,9 +33,10 @@ const OPERATIONS: &[(&str, &str)] = &[
     ("BISECT_START", "a bisection"),
 ];
 
-/// An editor's `git status` holds the index for a moment.
-const LOCK_PATIENCE: (u32, Duration) = (20, Duration::from_millis(50));
-const COMPLAINT_LIMIT: u64 = 1 << 20;
+/// How long to wait for another git's lock. An editor's `git status` holds the index's briefly.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_LOG_BYTES: u64 = 1 << 20;
 
 /// The outcome of [`Repo::fast_forward`]. Unless it is `Done`, nothing was changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,10 +86,11 @@ impl Repo {
             let moved = self.swap_ref(&name, Some(from), Some(to)).await?;
             return Ok(if moved { Forward::Done { checkout: None } } else { Forward::Moved });
         };
-        if let Some(obstacle) = self.obstacle(&checkout, &name, from, to).await? {
-            return Ok(obstacle);
+        if let Some(find_blocker) = self.find_blocker(&checkout, &name, from, to).await? {
+            return Ok(find_blocker);
         }
-        // Looking took time, and git would move whichever branch is checked out by now.
+        // Check again: the user may have switched branches meanwhile, and `git merge` moves
+        // whichever one is checked out.
         let is_still_here =
             self.checkout_of(branch).await?.is_some_and(|it| it.git_dir == checkout.git_dir);
         if !is_still_here || self.resolve(&name).await?.as_ref() != Some(from) {
@@ -96,7 +98,7 @@ impl Repo {
         }
         let merge = self
             .git_in(&checkout, "merge --quiet --ff-only --no-overwrite-ignore --no-autostash")
-            .args(["--no-verify-signatures", checked(to)?])
+            .args(["--no-verify-signatures", checked_oid(to)?])
             .named_setting(&format!("branch.{branch}.mergeOptions"), "")
             .env("GIT_REFLOG_ACTION", "ralph");
         let (error, overwritten) = match run_detached(merge, lock, &checkout.git_dir).await {
@@ -111,26 +113,26 @@ impl Repo {
         if self.resolve(&name).await?.as_ref() != Some(from) {
             return Ok(Forward::Moved);
         }
-        match (overwritten, self.operation(&checkout, &name).await?) {
+        match (overwritten, self.operation_in_progress(&checkout, &name).await?) {
             (paths, _) if !paths.is_empty() => Ok(Forward::InTheWay(paths)),
-            (_, Some(operation)) => Ok(Forward::Busy(operation)),
+            (_, Some(operation_in_progress)) => Ok(Forward::Busy(operation_in_progress)),
             _ => Err(error),
         }
     }
 
-    fn git_in(&self, checkout: &Checkout, words: &'static str) -> Git {
-        self.git(words).env("GIT_DIR", &checkout.git_dir).work_tree(&checkout.root)
+    fn git_in(&self, checkout: &Checkout, command_line: &'static str) -> Git {
+        self.git(command_line).env("GIT_DIR", &checkout.git_dir).work_tree(&checkout.root)
     }
 
-    async fn obstacle(
+    async fn find_blocker(
         &self,
         checkout: &Checkout,
         name: &str,
         from: &Oid,
         to: &Oid,
     ) -> Result<Option<Forward>> {
-        if let Some(operation) = self.operation(checkout, name).await? {
-            return Ok(Some(Forward::Busy(operation)));
+        if let Some(operation_in_progress) = self.operation_in_progress(checkout, name).await? {
+            return Ok(Some(Forward::Busy(operation_in_progress)));
         }
         let status = "status --porcelain -z --no-renames -uno --ignore-submodules=all";
         let listed = self.git_in(checkout, status).run().await?;
@@ -144,8 +146,12 @@ impl Repo {
         Ok((!paths.is_empty()).then_some(Forward::InTheWay(paths)))
     }
 
-    /// What the user, or another git, is in the middle of.
-    async fn operation(&self, checkout: &Checkout, name: &str) -> Result<Option<String>> {
+    /// Describes an unfinished operation or a held lock that would block a merge in `checkout`.
+    async fn operation_in_progress(
+        &self,
+        checkout: &Checkout,
+        name: &str,
+    ) -> Result<Option<String>> {
         let (root, git_dir) = (checkout.root.clone(), checkout.git_dir.clone());
         let locks = [git_dir.join("index"), git_dir.join("HEAD"), self.common_dir().join(name)]
             .map(|path| path.with_added_extension("lock"));
@@ -157,8 +163,10 @@ impl Repo {
                 return Ok(Some((*it).to_owned()));
             }
             let held = || locks.iter().find(|lock| disk::exists(lock));
-            let (tries, pause) = LOCK_PATIENCE;
-            (0..tries).take_while(|_| held().is_some()).for_each(|_| std::thread::sleep(pause));
+            let started = Instant::now();
+            while held().is_some() && started.elapsed() < LOCK_TIMEOUT {
+                std::thread::sleep(LOCK_POLL_INTERVAL);
+            }
             Ok(held().map(|lock| format!("another git command ({} exists)", lock.display())))
         })
         .await
@@ -175,11 +183,16 @@ fn in_the_way(root: &Path, changes: &[Change], modified: Vec<PathBuf>) -> Vec<Pa
     };
     let mut found: BTreeSet<PathBuf> = modified.into_iter().filter(collides).collect();
     for change in changes.iter().filter(|change| change.kind == ChangeKind::Added) {
-        let steps: Vec<_> = change.path.ancestors().collect();
-        match steps.into_iter().rev().skip(1).find(|step| !disk::is_dir(&root.join(step))) {
-            Some(step) if !disk::exists(&root.join(step)) => {}
-            Some(step) if step != change.path && changed.contains(step) => {}
-            Some(step) => _ = found.insert(step.to_owned()),
+        let ancestors: Vec<_> = change.path.ancestors().collect();
+        match ancestors
+            .into_iter()
+            .rev()
+            .skip(1)
+            .find(|ancestor| !disk::is_dir(&root.join(ancestor)))
+        {
+            Some(ancestor) if !disk::exists(&root.join(ancestor)) => {}
+            Some(ancestor) if ancestor != change.path && changed.contains(ancestor) => {}
+            Some(ancestor) => _ = found.insert(ancestor.to_owned()),
             None => {
                 let inside = disk::descendants(&root.join(&change.path));
                 let inside = inside.iter().filter_map(|path| path.strip_prefix(root).ok());
@@ -198,22 +211,24 @@ fn named_as_overwritten(stderr: &[u8]) -> Vec<PathBuf> {
     stderr.lines().filter_map(|line| line.strip_prefix(b"\t")).map(path_from).collect()
 }
 
-/// Runs a git that must never be cut short: it has no pipe to us, and is not ended when it is late.
+/// Runs a git that must not be interrupted, and returns its status and stderr. It has no pipe to
+/// us, so it survives our exit, and it is not killed on a timeout or a drop.
 async fn run_detached(git: Git, lock: Lock, scratch: &Path) -> Result<(ExitStatus, Vec<u8>)> {
     let dir = scratch.to_owned();
     let (stdin, stderr, mut log) = blocking(move || {
-        let log = tempfile::tempfile_in(&dir).at(&dir)?;
-        Ok((lock.share(&[])?, log.try_clone().at(&dir)?, log))
+        let log = tempfile::tempfile_in(&dir).with_path(&dir)?;
+        Ok((lock.share(&[])?, log.try_clone().with_path(&dir)?, log))
     })
     .await?;
     let mut child = git.spawn(stdin.into(), Stdio::null(), stderr.into())?;
-    let late = GitError::TimedOut { command: git.name, limit: TIMEOUT };
-    let status = timeout(TIMEOUT, child.wait()).await.map_err(|_| late)?.at(scratch)?;
+    let timed_out = GitError::TimedOut { command: git.name, limit: GIT_TIMEOUT };
+    let status =
+        timeout(GIT_TIMEOUT, child.wait()).await.map_err(|_| timed_out)?.with_path(scratch)?;
     blocking(move || {
-        let mut words = Vec::new();
-        // Without its words, the failure is still told by its status.
-        _ = log.rewind().and_then(|()| log.take(COMPLAINT_LIMIT).read_to_end(&mut words));
-        Ok((status, words))
+        let mut stderr = Vec::new();
+        // If the log cannot be read, the exit status still reports the failure.
+        _ = log.rewind().and_then(|()| log.take(MAX_LOG_BYTES).read_to_end(&mut stderr));
+        Ok((status, stderr))
     })
     .await
 }

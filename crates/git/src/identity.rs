@@ -8,9 +8,9 @@ use gix_object::bstr::BString;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::command::{OUTPUT_LIMIT, line};
+use crate::batch::MAX_CONFIG_AGE;
+use crate::command::{MAX_OUTPUT_BYTES, line};
 use crate::error::Result;
-use crate::helper::FRESH_FOR;
 use crate::repo::Repo;
 
 /// What git's configuration says about new commits.
@@ -39,7 +39,7 @@ impl Repo {
     pub(crate) async fn commit_config(&self) -> Result<CommitConfig> {
         let mut cache = self.0.commit_config.lock().await;
         if let Some(config) = &*cache
-            && config.read_at.elapsed() < FRESH_FOR
+            && config.read_at.elapsed() < MAX_CONFIG_AGE
             && !config.stale.is_cancelled()
         {
             return Ok(config.clone());
@@ -47,7 +47,7 @@ impl Repo {
         let (author, committer, signs) = tokio::try_join!(
             self.identity("var GIT_AUTHOR_IDENT"),
             self.identity("var GIT_COMMITTER_IDENT"),
-            self.git("config --type=bool commit.gpgsign").ask(),
+            self.git("config --type=bool commit.gpgsign").run_optional(),
         )?;
         let signs = signs.is_some_and(|value| line(&value) == "true");
         let (stale, read_at) = (CancellationToken::new(), Instant::now());
@@ -56,7 +56,7 @@ impl Repo {
     }
 
     async fn identity(&self, command: &'static str) -> Result<Identity> {
-        let ident = self.git(command).output(OUTPUT_LIMIT).await?.stdout;
+        let ident = self.git(command).output(MAX_OUTPUT_BYTES).await?.stdout;
         let Ok(signature) = SignatureRef::from_bytes(&ident) else {
             return Ok(Identity::fallback());
         };
@@ -64,7 +64,7 @@ impl Repo {
             UTF_8
         } else {
             // Git takes such a name to be in `i18n.commitEncoding`, or else in Latin-1.
-            let label = self.git("config i18n.commitEncoding").ask().await?;
+            let label = self.git("config i18n.commitEncoding").run_optional().await?;
             let configured = label.and_then(|label| Encoding::for_label(&label));
             configured.filter(|it| *it != UTF_8).unwrap_or(WINDOWS_1252)
         };

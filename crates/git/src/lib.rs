@@ -1,7 +1,7 @@
 //! Worktrees, trees, commits and refs, through the git executable.
 //!
 //! A [`Repo`] is a checkout of the user's. Its objects and refs go through a few long-lived git
-//! processes, so most questions start none. A [`Worktree`] is a worker's copy, which is read and
+//! processes, so most calls start none. A [`Worktree`] is a worker's copy, which is read and
 //! written through an index that no agent can reach.
 //!
 //! # Cancellation
@@ -11,6 +11,7 @@
 //! which. After a dropped [`Worktree::checkout`], the files are undefined until the next one. The
 //! one exception is [`Repo::fast_forward`], whose git finishes once it has started.
 
+mod batch;
 mod checked_out;
 mod command;
 mod commit;
@@ -18,7 +19,6 @@ mod diff;
 mod disk;
 mod error;
 mod forward;
-mod helper;
 mod identity;
 mod ignore;
 mod lock;

@@ -1,15 +1,16 @@
-//! A lock that the git we start holds too, so that it is free only once both have ended.
+//! A file lock that our git children inherit, so that it is released only when they have exited
+//! too.
 
 use std::fs::{self, File, TryLockError};
 use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::command::TIMEOUT;
+use crate::command::GIT_TIMEOUT;
 use crate::disk::{self, blocking};
-use crate::error::{At, GitError, Result};
+use crate::error::{GitError, IoContext, Result};
 
-const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+const MAX_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Lock {
     file: File,
@@ -26,30 +27,31 @@ impl Lock {
                 path.parent().map_or(Ok(()), fs::create_dir_all)?;
                 open()
             });
-            Ok(Self { file: file.at(&path)?, path })
+            Ok(Self { file: file.with_path(&path)?, path })
         })
         .await?;
-        let (since, mut pause) = (Instant::now(), Duration::from_millis(1));
+        let (started, mut delay) = (Instant::now(), Duration::from_millis(1));
         loop {
             match lock.file.try_lock() {
                 Ok(()) => return Ok(lock),
-                Err(TryLockError::Error(error)) => return Err(error).at(&lock.path),
-                Err(TryLockError::WouldBlock) if since.elapsed() > TIMEOUT => {
+                Err(TryLockError::Error(error)) => return Err(error).with_path(&lock.path),
+                Err(TryLockError::WouldBlock) if started.elapsed() > GIT_TIMEOUT => {
                     let path = lock.path.display();
                     return Err(GitError::Refused(format!(
                         "an earlier git process still holds {path}; end it and try again"
                     )));
                 }
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(pause).await,
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(delay).await,
             }
-            pause = LONGEST_PAUSE.min(pause * 2);
+            delay = MAX_RETRY_DELAY.min(delay * 2);
         }
     }
 
-    /// The locked file, holding `input`. A child that has it as stdin shares the lock.
+    /// Writes `input` to the locked file, and returns a handle for a child's stdin. The child then
+    /// shares the lock.
     pub fn share(&self, input: &[u8]) -> Result<File> {
-        let mut file = self.file.try_clone().at(&self.path)?;
-        disk::overwrite(&file, input).and_then(|()| file.rewind()).at(&self.path)?;
+        let mut file = self.file.try_clone().with_path(&self.path)?;
+        disk::overwrite(&file, input).and_then(|()| file.rewind()).with_path(&self.path)?;
         Ok(file)
     }
 

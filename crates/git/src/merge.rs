@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use gix_object::Kind;
 use ralph_model::Oid;
 
-use crate::command::{OUTPUT_LIMIT, fields, line, path_from};
+use crate::command::{MAX_OUTPUT_BYTES, fields, line, path_from};
 use crate::commit::{Commit, Purpose};
 use crate::error::Result;
 use crate::object::parse_oid;
@@ -37,7 +37,7 @@ pub struct Replayed {
     pub conflicts: Vec<PathBuf>,
 }
 
-/// A merge as git leaves it, labelled with the ids in `sides`.
+/// The output of `git merge-tree`, whose conflict markers name the commits in `sides`.
 struct RawMerge {
     merged: Merged,
     sides: Vec<Oid>,
@@ -83,11 +83,11 @@ impl Repo {
                     head = oid;
                     continue;
                 }
-                Some(parent) => self.before(&oid, parent, onto).await?,
+                Some(parent) => self.diff_base(&oid, parent, onto).await?,
                 None => self.write_tree(&Tree::new()).await?,
             };
             let raw = self.merge_trees(&parent, &head, &oid).await?;
-            conflicts.extend(raw.merged.conflicts.iter().map(|path| raw.original(path)));
+            conflicts.extend(raw.merged.conflicts.iter().map(|path| raw.original_path(path)));
             let undo = raw.merged.conflicts.iter().chain(&conflicts);
             let undo: Vec<_> = undo.map(|path| Edit::Take(path.clone(), head.clone())).collect();
             let tree = self.edit_tree(&raw.merged.tree, &undo).await?;
@@ -97,9 +97,10 @@ impl Repo {
         Ok(Replayed { head, conflicts: conflicts.into_iter().collect() })
     }
 
-    /// What `commit` is a change to. Of a merge with `onto`'s own history, only what was done beyond
-    /// merging is: the rest is on `onto` already, or has been taken back there.
-    async fn before(&self, commit: &Oid, parent: &Oid, onto: &Oid) -> Result<Oid> {
+    /// The tree that `commit`'s own change is relative to: usually its parent. If it merged history
+    /// that `onto` contains, this is the automatic merge of its parents, so that only the manual
+    /// edits are replayed. The merged changes are already on `onto`, or were reverted there.
+    async fn diff_base(&self, commit: &Oid, parent: &Oid, onto: &Oid) -> Result<Oid> {
         if let Some(other) = self.resolve(&format!("{commit}^2")).await?
             && self.is_ancestor(&other, onto).await?
             && let Some(fork) = self.merge_base(parent, &other).await?
@@ -118,7 +119,8 @@ impl Repo {
         if base == ours {
             return Ok(clean(self.tree_of(theirs).await?));
         }
-        // Before 2.40 git cannot be told the base, so it gets a history with no other.
+        // `--merge-base` needs git 2.40, so build throwaway commits whose only merge base is
+        // `base`.
         let base = self.commit(base, None, "base", Purpose::Scratch).await?;
         let mut sides = Vec::new();
         for (side, label) in [ours, theirs].into_iter().zip(LABELS) {
@@ -126,7 +128,7 @@ impl Repo {
         }
         let git = self.git("merge-tree --write-tree --name-only --no-messages -z");
         let git = git.settings(SETTINGS).args(sides.iter().map(Oid::as_str));
-        let output = git.output(OUTPUT_LIMIT).await?;
+        let output = git.output(MAX_OUTPUT_BYTES).await?;
         let tree = fields(&output.stdout).next().and_then(|tree| parse_oid(&line(tree)));
         let conflicts: Vec<_> = fields(&output.stdout).skip(1).map(path_from).collect();
         match tree {
@@ -139,8 +141,8 @@ impl Repo {
 }
 
 impl RawMerge {
-    /// The path that a conflict is about, also if git set its file aside.
-    fn original(&self, path: &Path) -> PathBuf {
+    /// Undoes git's renaming of a conflicting file to `NAME~SIDE`.
+    fn original_path(&self, path: &Path) -> PathBuf {
         let strip = |path: Vec<u8>, side| replace(&path, &format!("~{side}"), "");
         path_from(&self.sides.iter().fold(path.as_os_str().as_encoded_bytes().to_vec(), strip))
     }

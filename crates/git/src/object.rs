@@ -1,4 +1,4 @@
-//! Reading and writing raw objects, with no process for each.
+//! Reading and writing objects through long-lived git processes, with a small cache.
 
 use std::collections::VecDeque;
 use std::error::Error;
@@ -9,21 +9,21 @@ use gix_hash::ObjectId;
 use gix_object::{CommitRefIter, Kind, WriteTo};
 use ralph_model::Oid;
 
+use crate::batch::{BatchProcess, Framing};
 use crate::command::line;
 use crate::disk::blocking;
-use crate::error::{At, GitError, Result};
-use crate::helper::{Answer, Helper};
+use crate::error::{GitError, IoContext, Result};
 use crate::repo::Repo;
 
-/// How many objects are remembered, and the size of the largest.
-const MEMORY: (usize, usize) = (32, 128 << 10);
+const MAX_CACHED_OBJECTS: usize = 32;
+const MAX_CACHED_OBJECT_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
-pub(crate) struct Store {
-    reader: Helper,
+pub(crate) struct ObjectStore {
+    reader: BatchProcess,
     /// One for each [`Kind`].
-    writers: [Helper; 4],
-    /// A task's steps ask for the same few objects again and again. The newest is first.
+    writers: [BatchProcess; 4],
+    /// A cache, newest first, because a task reads the same few objects repeatedly.
     recent: Mutex<VecDeque<Object>>,
 }
 
@@ -34,16 +34,16 @@ pub(crate) struct Object {
     pub bytes: Arc<[u8]>,
 }
 
-impl Store {
-    fn recall(&self, oid: &str) -> Option<Object> {
+impl ObjectStore {
+    fn cached(&self, oid: &str) -> Option<Object> {
         self.recent.lock().ok()?.iter().find(|object| object.oid.as_str() == oid).cloned()
     }
 
-    fn remember(&self, object: Object) {
-        if object.bytes.len() <= MEMORY.1
+    fn add_to_cache(&self, object: Object) {
+        if object.bytes.len() <= MAX_CACHED_OBJECT_BYTES
             && let Ok(mut recent) = self.recent.lock()
         {
-            recent.truncate(MEMORY.0 - 1);
+            recent.truncate(MAX_CACHED_OBJECTS - 1);
             recent.push_front(object);
         }
     }
@@ -79,38 +79,39 @@ fn kind_name(kind: Kind) -> &'static str {
 }
 
 impl Repo {
-    /// The object of that kind that `name` leads to. `name` is an id or a ref, never free text.
+    /// Resolves `name` and peels it to `kind`. `name` must be an id or a ref, never free text.
     pub(crate) async fn find_object(&self, name: &str, kind: Kind) -> Result<Option<Object>> {
         let request = format!("{name}^{{{kind}}}\n").into_bytes();
         let reader = || self.git("cat-file --batch");
-        let reply = self.0.store.reader.request(reader, request, Answer::Object).await?;
-        let header_length = reply.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
-        let (header, bytes) = reply.split_at(header_length);
+        let response = self.0.store.reader.request(reader, request, Framing::Object).await?;
+        let header_length =
+            response.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        let (header, bytes) = response.split_at(header_length);
         let oid = line(header).split(' ').next().and_then(parse_oid);
         Ok(oid.map(|oid| Object { oid, kind, bytes: bytes.into() }))
     }
 
-    /// The object of that kind that `oid` leads to, as the repository has it now.
-    pub(crate) async fn fetch_object(&self, oid: &Oid, kind: Kind) -> Result<Object> {
-        self.find_object(checked(oid)?, kind).await?.ok_or_else(|| {
+    /// Peels `oid` to `kind`, bypassing the cache. Fails if the object is missing.
+    pub(crate) async fn uncached_object(&self, oid: &Oid, kind: Kind) -> Result<Object> {
+        self.find_object(checked_oid(oid)?, kind).await?.ok_or_else(|| {
             GitError::Refused(format!("{} has no {kind} {oid}", self.root().display()))
         })
     }
 
-    /// Like [`Self::fetch_object`], but perhaps from memory.
+    /// Like [`Self::uncached_object`], but uses the cache.
     pub(crate) async fn object(&self, oid: &Oid, kind: Kind) -> Result<Object> {
         let store = &self.0.store;
-        let recalled = match store.recall(oid) {
+        let cached = match store.cached(oid) {
             Some(commit) if (commit.kind, kind) == (Kind::Commit, Kind::Tree) => {
-                store.recall(&commit.commit_tree()?)
+                store.cached(&commit.commit_tree()?)
             }
-            recalled => recalled,
+            cached => cached,
         };
-        if let Some(object) = recalled.filter(|object| object.kind == kind) {
+        if let Some(object) = cached.filter(|object| object.kind == kind) {
             return Ok(object);
         }
-        let object = self.fetch_object(oid, kind).await?;
-        store.remember(object.clone());
+        let object = self.uncached_object(oid, kind).await?;
+        store.add_to_cache(object.clone());
         Ok(object)
     }
 
@@ -125,29 +126,30 @@ impl Repo {
     pub(crate) async fn write_object(&self, kind: Kind, bytes: Vec<u8>) -> Result<Oid> {
         let (dir, bytes) = (self.common_dir().join("objects"), Arc::<[u8]>::from(bytes));
         let content = Arc::clone(&bytes);
-        // Should we die before it is removed, `git gc` knows a file of this name for litter.
-        let draft = blocking(move || {
+        // If we crash and leave this file behind, `git gc` prunes it for its `tmp_` prefix.
+        let temp_file = blocking(move || {
             let mut file =
-                tempfile::Builder::new().prefix("tmp_ralph_").tempfile_in(&dir).at(&dir)?;
-            file.write_all(&content).at(&dir)?;
+                tempfile::Builder::new().prefix("tmp_ralph_").tempfile_in(&dir).with_path(&dir)?;
+            file.write_all(&content).with_path(&dir)?;
             Ok(file.into_temp_path())
         })
         .await?;
-        let quoted = draft.as_os_str().as_encoded_bytes().iter().flat_map(|&byte| match byte {
+        let quoted = temp_file.as_os_str().as_encoded_bytes().iter().flat_map(|&byte| match byte {
             b'"' | b'\\' | b'\n' => format!("\\{byte:03o}").into_bytes(),
             _ => vec![byte],
         });
         let request = [b'"'].into_iter().chain(quoted).chain(*b"\"\n").collect();
-        // Unchecked, as an old repository may hold what git no longer writes, such as mode 664.
+        // `--literally` skips validation, because old trees may hold what git now rejects, such as
+        // mode 664.
         let writer = || {
             self.git("hash-object -w --literally --no-filters --stdin-paths -t")
                 .arg(kind_name(kind))
         };
-        let reply =
-            self.0.store.writers[kind as usize].request(writer, request, Answer::Lines(1)).await;
-        tokio::task::spawn_blocking(move || drop(draft));
-        let oid = Oid::from(line(&reply?));
-        self.0.store.remember(Object { oid: oid.clone(), kind, bytes });
+        let response =
+            self.0.store.writers[kind as usize].request(writer, request, Framing::Lines(1)).await;
+        tokio::task::spawn_blocking(move || drop(temp_file));
+        let oid = Oid::from(line(&response?));
+        self.0.store.add_to_cache(Object { oid: oid.clone(), kind, bytes });
         Ok(oid)
     }
 }
@@ -161,7 +163,7 @@ pub(crate) fn object_id(oid: &Oid) -> Result<ObjectId> {
         .map_err(|_| GitError::Refused(format!("{:?} is not the id of a git object", oid.as_str())))
 }
 
-/// An id as text that git cannot take for an option or a second request.
-pub(crate) fn checked(oid: &Oid) -> Result<&str> {
+/// Validates an id, so that git cannot take it for an option or a second request.
+pub(crate) fn checked_oid(oid: &Oid) -> Result<&str> {
     object_id(oid).map(|_| oid.as_str())
 }

@@ -6,20 +6,20 @@ use std::time::Duration;
 use gix_object::Kind;
 use ralph_model::Oid;
 
-use crate::command::{OUTPUT_LIMIT, line};
+use crate::batch::Framing;
+use crate::command::{MAX_OUTPUT_BYTES, line};
 use crate::disk::{self, blocking};
 use crate::error::{GitError, Result};
-use crate::helper::Answer;
-use crate::object::{checked, parse_oid};
+use crate::object::{checked_oid, parse_oid};
 use crate::repo::Repo;
 
-/// Far longer than a living git holds a ref's lock.
+/// Far longer than a running git holds a ref's lock, so a lock that lasts this long is stale.
 const LOCK_GRACE: Duration = Duration::from_millis(500);
 
 impl Repo {
     /// The short name of the branch that is checked out here; `None` if HEAD is detached.
     pub async fn current_branch(&self) -> Result<Option<String>> {
-        let head = self.git("symbolic-ref --quiet HEAD").ask().await?;
+        let head = self.git("symbolic-ref --quiet HEAD").run_optional().await?;
         let head = head.unwrap_or_default();
         let Some(name) = head.trim_ascii_end().strip_prefix(b"refs/heads/") else {
             return Ok(None);
@@ -42,9 +42,10 @@ impl Repo {
         } else if revision.contains('\0') || revision.starts_with('-') {
             return Ok(None);
         } else {
-            // Git dies of some text, such as the upstream of a branch that has none.
+            // Some revisions, such as a missing `@{upstream}`, are fatal to git, so they get a
+            // process of their own.
             let git = self.git("rev-parse --verify --quiet").arg(revision);
-            let output = git.output(OUTPUT_LIMIT).await?;
+            let output = git.output(MAX_OUTPUT_BYTES).await?;
             match parse_oid(&line(&output.stdout)) {
                 Some(oid) if output.code() == Some(0) => oid.to_string(),
                 _ => return Ok(None),
@@ -58,7 +59,7 @@ impl Repo {
         if name.starts_with('-') || name.contains('\0') || matches!(name, "HEAD" | "@") {
             return Ok(false);
         }
-        Ok(self.git("check-ref-format").arg(branch_ref(name)).ask().await?.is_some())
+        Ok(self.git("check-ref-format").arg(branch_ref(name)).run_optional().await?.is_some())
     }
 
     /// Moves a ref only if it is at `old`, and says whether it was. `None` stands for no ref.
@@ -69,20 +70,20 @@ impl Repo {
         new: Option<&Oid>,
     ) -> Result<bool> {
         let name = checked_ref(full_name)?;
-        let order = match (old.map(checked).transpose()?, new.map(checked).transpose()?) {
+        let command = match (old.map(checked_oid).transpose()?, new.map(checked_oid).transpose()?) {
             (Some(old), Some(new)) => format!("update {name} {new} {old}\n"),
             (None, Some(new)) => format!("create {name} {new}\n"),
             (Some(old), None) => format!("delete {name} {old}\n"),
             (None, None) => format!("verify {name}\n"),
         };
-        let Err(error) = self.transact(order.as_bytes()).await else { return Ok(true) };
+        let Err(error) = self.transact(command.as_bytes()).await else { return Ok(true) };
         if self.resolve(name).await?.as_ref() == old { Err(error) } else { Ok(false) }
     }
 
     /// Moves or creates a ref, wherever it was.
     pub async fn set_ref(&self, full_name: &str, new: &Oid) -> Result<()> {
-        let order = format!("update {} {}\n", checked_ref(full_name)?, checked(new)?);
-        self.transact(order.as_bytes()).await
+        let command = format!("update {} {}\n", checked_ref(full_name)?, checked_oid(new)?);
+        self.transact(command.as_bytes()).await
     }
 
     /// Deletes the ref of that name, or all beneath it: `refs/a/b` spares `refs/a/bc`.
@@ -90,19 +91,21 @@ impl Repo {
         self.0.ref_writer.wait_for_cancelled().await;
         let git =
             self.git("for-each-ref").args(["--format=delete %(refname)", checked_ref(prefix)?]);
-        let orders = git.run().await?;
-        if orders.is_empty() { Ok(()) } else { self.transact(&orders).await }
+        let commands = git.run().await?;
+        if commands.is_empty() { Ok(()) } else { self.transact(&commands).await }
     }
 
     /// Removes the locks that a killed git left on these refs, or on refs beneath them.
     pub async fn clear_stale_locks(&self, refs_or_prefixes: &[String]) -> Result<()> {
-        let place = |name: &String| Ok(self.common_dir().join(checked_ref(name)?));
-        let places = refs_or_prefixes.iter().map(place).collect::<Result<Vec<PathBuf>>>()?;
+        let ref_path = |name: &String| Ok(self.common_dir().join(checked_ref(name)?));
+        let ref_paths = refs_or_prefixes.iter().map(ref_path).collect::<Result<Vec<PathBuf>>>()?;
         let locks = blocking(move || {
-            let near = |place: &PathBuf| {
-                disk::descendants(place).into_iter().chain([place.with_added_extension("lock")])
+            let candidates = |ref_path: &PathBuf| {
+                disk::descendants(ref_path)
+                    .into_iter()
+                    .chain([ref_path.with_added_extension("lock")])
             };
-            let mut locks: Vec<_> = places.iter().flat_map(near).collect();
+            let mut locks: Vec<_> = ref_paths.iter().flat_map(candidates).collect();
             locks.retain(|it| it.extension().is_some_and(|it| it == "lock") && disk::exists(it));
             Ok(locks)
         })
@@ -115,11 +118,12 @@ impl Repo {
         blocking(move || locks.iter().try_for_each(|lock| disk::remove(lock))).await
     }
 
-    /// Git carries out all of `orders` or none, also if we die while sending them.
-    async fn transact(&self, orders: &[u8]) -> Result<()> {
-        let request = [b"start\n", orders, b"commit\n"].concat();
+    /// Runs `update-ref --stdin` commands as one transaction. Git aborts it if we die before
+    /// sending `commit`.
+    async fn transact(&self, commands: &[u8]) -> Result<()> {
+        let request = [b"start\n", commands, b"commit\n"].concat();
         let writer = || self.git("update-ref --no-deref -m ralph --stdin");
-        self.0.ref_writer.request(writer, request, Answer::Lines(2)).await.map(drop)
+        self.0.ref_writer.request(writer, request, Framing::Lines(2)).await.map(drop)
     }
 }
 
@@ -128,7 +132,7 @@ pub fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 
-/// Whether `name` is a ref's and nothing more: no pattern, revision or way out of the directory.
+/// Whether `name` is a plain full ref name, with no glob, revision syntax or `..`.
 fn is_full_ref(name: &str) -> bool {
     let is_special = |c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c);
     name.starts_with("refs/")

@@ -9,7 +9,7 @@ use crate::repo::Repo;
 impl Repo {
     /// Every remote's address, without credentials.
     pub async fn remote_urls(&self) -> Result<Vec<String>> {
-        let urls = self.git(r"config -z --get-regexp ^remote\..*\.url$").ask().await?;
+        let urls = self.git(r"config -z --get-regexp ^remote\..*\.url$").run_optional().await?;
         let url = |record| Some(without_credentials(line(record).split_once('\n')?.1));
         Ok(fields(&urls.unwrap_or_default()).filter_map(url).collect())
     }
@@ -17,14 +17,14 @@ impl Repo {
     /// Pushes `branch` to `target`'s remote, else to `origin`, else to the only one.
     ///
     /// A replay rewrites the branch, so the push may replace a commit, but only one that it pushed
-    /// itself. The ref `memory` records the last one; a tracking ref would not do, as any fetch
-    /// moves that. A push that fails or is dropped may still have reached the remote, so its commit
-    /// stays recorded beneath `{memory}-unconfirmed` until one succeeds.
-    pub async fn push(&self, branch: &str, target: Option<&str>, memory: &str) -> Result<()> {
+    /// itself. `pushed_ref` records the last one; a tracking ref would not do, as any fetch moves
+    /// that. A push that fails or is dropped may still have reached the remote, so its commit stays
+    /// recorded beneath `{pushed_ref}-unconfirmed` until one succeeds.
+    pub async fn push(&self, branch: &str, target: Option<&str>, pushed_ref: &str) -> Result<()> {
         let name = branch_ref(branch);
         let (name, remote) = (checked_ref(&name)?, self.remote_for(target).await?);
         if self.uses_lfs().await? {
-            // Its hook would have done this.
+            // Hooks are disabled, so do what LFS's pre-push hook does.
             self.git("lfs push").args([&remote, name]).run().await?;
         }
         // `gh` looks for the tracking ref, which a clone of a single branch would not keep.
@@ -35,8 +35,8 @@ impl Repo {
                 .args([force, "--", &remote, &format!("{name}:{name}")])
                 .run()
         };
-        let (last, tip) = (self.resolve(memory).await?, self.resolve(name).await?);
-        let unconfirmed = format!("{}-unconfirmed", checked_ref(memory)?);
+        let (last, tip) = (self.resolve(pushed_ref).await?, self.resolve(name).await?);
+        let unconfirmed = format!("{}-unconfirmed", checked_ref(pushed_ref)?);
         let earlier = self.git("for-each-ref --format=%(objectname)").arg(&unconfirmed);
         let earlier = line(&earlier.run().await?);
         if let Some(tip) = &tip {
@@ -53,7 +53,7 @@ impl Repo {
         }
         pushed?;
         if let Some(tip) = &tip {
-            self.set_ref(memory, tip).await?;
+            self.set_ref(pushed_ref, tip).await?;
         }
         self.delete_refs(&unconfirmed).await
     }
@@ -62,7 +62,9 @@ impl Repo {
         let listed = line(&self.git("remote").run().await?);
         let remotes: Vec<&str> = listed.lines().collect();
         let upstream = match target {
-            Some(it) => self.git("config --get").arg(format!("branch.{it}.remote")).ask().await?,
+            Some(it) => {
+                self.git("config --get").arg(format!("branch.{it}.remote")).run_optional().await?
+            }
             None => None,
         };
         let upstream = line(&upstream.unwrap_or_default());
@@ -82,7 +84,7 @@ impl Repo {
     async fn uses_lfs(&self) -> Result<bool> {
         let objects = self.common_dir().join("lfs/objects");
         Ok(blocking(move || Ok(objects.is_dir())).await?
-            && self.git("config --get filter.lfs.clean").ask().await?.is_some())
+            && self.git("config --get filter.lfs.clean").run_optional().await?.is_some())
     }
 }
 

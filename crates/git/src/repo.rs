@@ -1,4 +1,4 @@
-//! Finding a repository, and the processes that its clones share.
+//! Finding a repository, and the state that clones of a [`Repo`] share.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use ralph_model::Environment;
 
-use crate::command::{Git, OUTPUT_LIMIT, Program, path_from};
+use crate::batch::BatchProcess;
+use crate::command::{Git, MAX_OUTPUT_BYTES, Program, path_from};
 use crate::disk::{self, blocking};
-use crate::error::{At, GitError, Result};
-use crate::helper::Helper;
+use crate::error::{GitError, IoContext, Result};
 use crate::identity::CommitConfigCache;
-use crate::object::Store;
+use crate::object::ObjectStore;
 use crate::os;
 
 /// A checkout of the user's. Clones are cheap, and share their long-lived git processes.
@@ -23,10 +23,10 @@ pub(crate) struct Shared {
     root: PathBuf,
     pub git_dir: PathBuf,
     common_dir: PathBuf,
-    /// Refs are in a database, not in files.
+    /// Whether refs are stored in the reftable format, not as files.
     pub has_reftable: bool,
-    pub store: Store,
-    pub ref_writer: Helper,
+    pub store: ObjectStore,
+    pub ref_writer: BatchProcess,
     pub commit_config: CommitConfigCache,
 }
 
@@ -37,14 +37,14 @@ impl Repo {
     pub async fn discover(dir: &Path, env: &Environment) -> Result<Option<Self>> {
         let (start, env) = (dir.to_owned(), env.clone());
         let program = blocking(move || {
-            let start = start.canonicalize().at(&start)?;
+            let start = start.canonicalize().with_path(&start)?;
             let is_inside = start.ancestors().any(has_dot_git);
             is_inside.then(|| Program::find(&env)).transpose()
         });
         let Some(program) = program.await? else { return Ok(None) };
         let git = Git::new(&program, dir, "rev-parse --show-toplevel --absolute-git-dir");
-        let output = git.output(OUTPUT_LIMIT).await?;
-        if output.says("not a git repository (or any") {
+        let output = git.output(MAX_OUTPUT_BYTES).await?;
+        if output.stderr_contains("not a git repository (or any") {
             return Ok(None);
         }
         let paths = output.success()?;
@@ -58,16 +58,16 @@ impl Repo {
 
     /// The repository in `git_dir`. Blocks.
     pub(crate) fn at(program: Arc<Program>, root: PathBuf, git_dir: PathBuf) -> Result<Self> {
-        let link = disk::read_note(&git_dir.join("commondir")).unwrap_or_default();
-        let common_dir = git_dir.join(path_from(&link)).canonicalize().at(&git_dir)?;
+        let link = disk::read_small_file(&git_dir.join("commondir")).unwrap_or_default();
+        let common_dir = git_dir.join(path_from(&link)).canonicalize().with_path(&git_dir)?;
         Ok(Self(Arc::new(Shared {
             has_reftable: common_dir.join("reftable").is_dir(),
             program,
             root,
             git_dir,
             common_dir,
-            store: Store::default(),
-            ref_writer: Helper::default(),
+            store: ObjectStore::default(),
+            ref_writer: BatchProcess::default(),
             commit_config: CommitConfigCache::default(),
         })))
     }
@@ -97,14 +97,14 @@ impl Repo {
         crate::version::require(self.git("version")).await.map(drop)
     }
 
-    /// A call of git on this checkout, which never searches for its repository.
-    pub(crate) fn git(&self, words: &'static str) -> Git {
-        let git = Git::new(&self.0.program, self.root(), words);
+    /// A git command on this checkout. `GIT_DIR` is set, so git never searches for a repository.
+    pub(crate) fn git(&self, command_line: &'static str) -> Git {
+        let git = Git::new(&self.0.program, self.root(), command_line);
         git.env("GIT_DIR", &self.0.git_dir).work_tree(self.root())
     }
 }
 
-/// An empty `.git` directory, such as a sandbox leaves where it mounted one, is nothing to git.
+/// Git ignores an empty `.git` directory, such as the mount point that a sandbox leaves behind.
 fn has_dot_git(dir: &Path) -> bool {
     let dot_git = dir.join(".git");
     dot_git.is_file() || disk::exists(&dot_git.join("HEAD"))

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use ralph_model::Oid;
 
 use crate::command::{fields, path_from};
-use crate::diff::PATHS_PER_CALL;
+use crate::diff::MAX_PATHS_PER_CALL;
 use crate::disk::blocking;
-use crate::error::{At, Result};
-use crate::ignore::{Rules, list_ignored, plain_path};
+use crate::error::{IoContext, Result};
+use crate::ignore::{IgnoreRules, list_ignored, plain_path};
 use crate::repo::Repo;
-use crate::tree::names_in;
-use crate::worktree::{Files, Owner};
+use crate::tree::valid_components;
+use crate::worktree::{Owner, WorkingCopy};
 
 /// How the user's files differ from HEAD. Paths are relative to the root.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,7 +28,7 @@ impl Repo {
     /// What the user has not committed.
     pub async fn status(&self) -> Result<Status> {
         let git = self.git("status --porcelain -z --no-renames --untracked-files=all");
-        let (listed, ignored) = tokio::try_join!(git.run(), list_ignored(|words| self.git(words)))?;
+        let (listed, ignored) = tokio::try_join!(git.run(), list_ignored(|args| self.git(args)))?;
         let mut status = Status { ignored, ..Status::default() };
         for (code, path) in status_records(&listed) {
             if code == b"??" { status.untracked.push(path) } else { status.modified.push(path) }
@@ -39,22 +39,23 @@ impl Repo {
     /// Those of `paths` that git ignores and does not track. They need not exist.
     pub async fn ignored(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let (root, paths) = (self.root().to_owned(), paths.to_vec());
-        let questions = blocking(move || {
-            let question = |path: PathBuf| Some((as_git_sees(&root, &path)?, path));
-            Ok(paths.into_iter().filter_map(question).collect::<Vec<_>>())
+        let queries = blocking(move || {
+            let query = |path: PathBuf| Some((to_git_path(&root, &path)?, path));
+            Ok(paths.into_iter().filter_map(query).collect::<Vec<_>>())
         })
         .await?;
-        let (rules, mut ignored) = (Rules::default(), Vec::new());
-        for questions in questions.chunks(PATHS_PER_CALL) {
-            let asked: Vec<&Path> = questions.iter().map(|(asked, _)| asked.as_path()).collect();
-            let matches = rules.matches(|words| self.git(words), &asked).await?;
+        let (rules, mut ignored) = (IgnoreRules::default(), Vec::new());
+        for queries in queries.chunks(MAX_PATHS_PER_CALL) {
+            let git_paths: Vec<&Path> =
+                queries.iter().map(|(git_path, _)| git_path.as_path()).collect();
+            let matches = rules.matches(|args| self.git(args), &git_paths).await?;
             if !matches.contains(&true) {
                 continue;
             }
-            let tracked = self.git("ls-files -z --").args(&asked).run().await?;
+            let tracked = self.git("ls-files -z --").args(&git_paths).run().await?;
             let tracked: Vec<_> = fields(&tracked).map(path_from).collect();
-            for ((asked, path), is_match) in questions.iter().zip(matches) {
-                if is_match && !tracked.iter().any(|file| file.starts_with(asked)) {
+            for ((git_path, path), is_match) in queries.iter().zip(matches) {
+                if is_match && !tracked.iter().any(|file| file.starts_with(git_path)) {
                     ignored.push(path.clone());
                 }
             }
@@ -65,10 +66,10 @@ impl Repo {
     /// The tree of the user's files as they are, through an index of our own. A submodule stays
     /// at the commit that HEAD named when `scratch_index` was first used.
     pub async fn snapshot_checkout(&self, scratch_index: &Path) -> Result<Oid> {
-        let index = std::path::absolute(scratch_index).at(scratch_index)?;
+        let index = std::path::absolute(scratch_index).with_path(scratch_index)?;
         let head = self.resolve("HEAD").await?;
-        let mut files = Files::new(self, self.root(), &index, Owner::User);
-        Ok(files.capture(head.as_ref()).await?.tree)
+        let mut files = WorkingCopy::new(self, self.root(), &index, Owner::User);
+        Ok(files.snapshot(head.as_ref()).await?.tree)
     }
 }
 
@@ -77,10 +78,11 @@ pub(crate) fn status_records(listed: &[u8]) -> impl Iterator<Item = (&[u8], Path
     fields(listed).filter_map(|record| Some((record.get(..2)?, plain_path(record.get(3..)?))))
 }
 
-/// `path` from the root, up to the first link on its way; `None` if it is not in the project.
-fn as_git_sees(root: &Path, path: &Path) -> Option<PathBuf> {
+/// `path` relative to the root, cut at the first symlink, which git does not follow. `None` if it
+/// is outside the project.
+fn to_git_path(root: &Path, path: &Path) -> Option<PathBuf> {
     let mut seen = PathBuf::new();
-    for name in names_in(path.strip_prefix(root).unwrap_or(path))? {
+    for name in valid_components(path.strip_prefix(root).unwrap_or(path))? {
         seen.push(name);
         if root.join(&seen).is_symlink() {
             return Some(seen);

@@ -52,7 +52,7 @@ impl Entry {
 }
 
 impl Repo {
-    /// The tree of a commit. A tree is its own.
+    /// The tree of a commit. Given a tree, returns that tree.
     pub async fn tree_of(&self, commit: &Oid) -> Result<Oid> {
         Ok(self.object(commit, Kind::Tree).await?.oid)
     }
@@ -88,7 +88,7 @@ impl Repo {
     }
 
     pub(crate) async fn entry(&self, tree: &Oid, path: &Path) -> Result<Option<Entry>> {
-        let Some(names) = names_in(path) else { return Ok(None) };
+        let Some(names) = valid_components(path) else { return Ok(None) };
         let mut entry = Entry::new(EntryKind::Tree, tree)?;
         for name in names {
             if !entry.is_dir() {
@@ -116,7 +116,7 @@ impl Repo {
         }
         let mut open = BTreeMap::from([(PathBuf::new(), self.read_tree(tree).await?)]);
         'entries: for (path, entry) in entries {
-            let names = names_in(&path).unwrap_or_default();
+            let names = valid_components(&path).unwrap_or_default();
             let Some((&name, parents)) = names.split_last() else {
                 return Err(GitError::Refused(format!("{path:?} is not a path in the project")));
             };
@@ -185,11 +185,12 @@ fn set(tree: &mut Tree, name: &OsStr, entry: Option<Entry>) {
     };
 }
 
-/// The steps of a path, unless no tree could hold it.
-pub(crate) fn names_in(path: &Path) -> Option<Vec<&OsStr>> {
-    let steps = path.components().filter(|step| *step != Component::CurDir);
-    steps
-        .map(|step| match step {
+/// The components of a path, or `None` if a tree cannot hold it: it is absolute, or has `..`,
+/// `.git` or a NUL.
+pub(crate) fn valid_components(path: &Path) -> Option<Vec<&OsStr>> {
+    let components = path.components().filter(|component| *component != Component::CurDir);
+    components
+        .map(|component| match component {
             Component::Normal(name) if name.eq_ignore_ascii_case(".git") => None,
             Component::Normal(name) if !name.as_encoded_bytes().contains(&0) => Some(name),
             _ => None,

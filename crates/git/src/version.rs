@@ -7,8 +7,8 @@ use ralph_model::Environment;
 use crate::command::{Git, Program, line};
 use crate::{GitError, Result};
 
-/// The first with `merge-tree --write-tree`.
-const OLDEST: (u32, u32) = (2, 38);
+/// The first version with `merge-tree --write-tree`.
+const MIN_VERSION: (u32, u32) = (2, 38);
 
 /// The git on `env`'s PATH, with its version. Fails if there is none, or it is too old.
 pub async fn installed(dir: &Path, env: &Environment) -> Result<(PathBuf, String)> {
@@ -22,7 +22,7 @@ pub(crate) async fn require(git_version: Git) -> Result<String> {
     let version = line(&git_version.run().await?).trim_start_matches("git version ").to_owned();
     let mut numbers = version.split(['.', ' ']).map_while(|number| number.parse().ok());
     match numbers.next().zip(numbers.next()) {
-        Some(found) if found < OLDEST => Err(GitError::TooOld(version)),
+        Some(found) if found < MIN_VERSION => Err(GitError::TooOld(version)),
         _ => Ok(version),
     }
 }

@@ -1,4 +1,4 @@
-//! What differs between Unix and Windows. Each gives the same names.
+//! Platform-specific code. Both files define the same names.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -7,29 +7,29 @@ mod system;
 use std::time::Duration;
 
 pub(crate) use system::{
-    Dir, end_of_first_path, in_own_group, is_executable, kill_group, name_from, permit, touch,
-    write_at_start,
+    Dir, end_of_first_path, in_new_process_group, is_executable, kill_group, name_from,
+    restore_permissions, touch, write_at_start,
 };
 
 /// How long [`kill_group`] lets processes clean up before it kills them outright.
 pub(crate) const KILL_GRACE: Duration = Duration::from_secs(1);
 
-/// In the nanoseconds of a [`Stat`].
-pub(crate) const SECOND: i128 = 1_000_000_000;
+/// The times in a [`Stat`] are in nanoseconds.
+pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
-/// What the system tells of a file, without opening it.
+/// The fields of `lstat` that change when a file does.
 #[derive(Clone, Copy, Hash)]
 pub(crate) struct Stat {
-    pub changed: i128,
-    pub modified: i128,
-    pub shape: Shape,
+    pub ctime: i128,
+    pub mtime: i128,
+    pub kind: FileKind,
     pub inode: u64,
     size: i64,
     mode: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Shape {
+pub(crate) enum FileKind {
     /// A regular file or a link.
     File,
     Dir,

@@ -12,22 +12,22 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, Timespec, Timestamps, UTIME_NO
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 
-use super::{KILL_GRACE, SECOND, Shape, Stat};
+use super::{FileKind, KILL_GRACE, NANOS_PER_SECOND, Stat};
 
 impl Stat {
-    /// Of `path` itself, even if it is a link.
+    /// Does not follow a symlink.
     pub fn at(path: &Path) -> io::Result<Self> {
         Ok(Self::of(&rustix::fs::lstat(path)?))
     }
 
     fn of(stat: &rustix::fs::Stat) -> Self {
         Self {
-            changed: i128::from(stat.st_ctime) * SECOND + i128::from(stat.st_ctime_nsec),
-            modified: i128::from(stat.st_mtime) * SECOND + i128::from(stat.st_mtime_nsec),
-            shape: match FileType::from_raw_mode(stat.st_mode) {
-                FileType::RegularFile | FileType::Symlink => Shape::File,
-                FileType::Directory => Shape::Dir,
-                _ => Shape::Special,
+            ctime: i128::from(stat.st_ctime) * NANOS_PER_SECOND + i128::from(stat.st_ctime_nsec),
+            mtime: i128::from(stat.st_mtime) * NANOS_PER_SECOND + i128::from(stat.st_mtime_nsec),
+            kind: match FileType::from_raw_mode(stat.st_mode) {
+                FileType::RegularFile | FileType::Symlink => FileKind::File,
+                FileType::Directory => FileKind::Dir,
+                _ => FileKind::Special,
             },
             inode: stat.st_ino,
             size: stat.st_size,
@@ -37,7 +37,7 @@ impl Stat {
     }
 }
 
-/// An open directory, in which a name is found with no walk from the root.
+/// An open directory, for `fstatat`, which saves resolving the full path of each file.
 pub(crate) struct Dir(OwnedFd);
 
 impl Dir {
@@ -51,7 +51,7 @@ impl Dir {
     }
 }
 
-/// Gives `file` the disk's own idea of now.
+/// Sets `file`'s times to the file system's current time, and returns its new metadata.
 pub(crate) fn touch(file: &File) -> io::Result<Stat> {
     let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
     rustix::fs::futimens(file, &Timestamps { last_access: now, last_modification: now })?;
@@ -62,9 +62,9 @@ pub(crate) fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
     file.write_all_at(bytes, 0)
 }
 
-/// Gives the owner back the right to read a file or change a directory. If that fails, so will
-/// what needed it, with a better message.
-pub(crate) fn permit(path: &Path) {
+/// Lets the owner read a file, or list and change a directory. A failure is ignored: the operation
+/// that needed the permission reports a clearer error.
+pub(crate) fn restore_permissions(path: &Path) {
     let Ok(metadata) = path.symlink_metadata() else { return };
     let (mode, needed) =
         (metadata.permissions().mode(), if metadata.is_dir() { 0o700 } else { 0o400 });
@@ -77,23 +77,23 @@ pub(crate) fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
 }
 
-/// A name as git prints it.
+/// Converts a name from git's bytes.
 pub(crate) fn name_from(bytes: &[u8]) -> OsString {
     OsStr::from_bytes(bytes).to_owned()
 }
 
-/// Where the line ends that holds the first of two absolute paths.
+/// The position of the newline between two absolute paths.
 pub(crate) fn end_of_first_path(paths: &[u8]) -> Option<usize> {
     // A directory's name may hold a newline too, but the second path starts with a slash.
     paths.windows(2).position(|pair| pair == b"\n/")
 }
 
 /// Puts the command out of reach of the terminal and its Ctrl-C.
-pub(crate) fn in_own_group(command: &mut Command) -> &mut Command {
+pub(crate) fn in_new_process_group(command: &mut Command) -> &mut Command {
     command.process_group(0)
 }
 
-/// Ends a child that was started [`in_own_group`], with all its descendants. Does not block.
+/// Ends a child that was started [`in_new_process_group`], and the rest of its group. Never blocks.
 pub(crate) fn kill_group(leader: Child) {
     // There is an id only until the child is reaped, so it is never a reused one.
     let Some(group) = leader.id().and_then(|id| Pid::from_raw(id.cast_signed())) else { return };

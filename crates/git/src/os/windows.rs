@@ -1,7 +1,7 @@
-//! Native Windows, where git only says which project a directory is in.
+//! Native Windows, where git is used only to identify a directory's project.
 //!
-//! No worker runs here, so no [`Worktree`](crate::Worktree) is made, and what only that needs is
-//! an error.
+//! No worker runs here, so no [`Worktree`](crate::Worktree) is made, and the functions that only
+//! worktrees need return an error.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -48,8 +48,8 @@ pub(crate) fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
     if is_whole { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
 }
 
-/// Only an agent takes rights away.
-pub(crate) fn permit(_path: &Path) {}
+/// Only an agent would remove permissions, and none runs here.
+pub(crate) fn restore_permissions(_path: &Path) {}
 
 pub(crate) fn is_executable(path: &Path) -> bool {
     path.is_file()
@@ -65,7 +65,7 @@ pub(crate) fn end_of_first_path(paths: &[u8]) -> Option<usize> {
     paths.iter().position(|&byte| byte == b'\n')
 }
 
-pub(crate) fn in_own_group(command: &mut Command) -> &mut Command {
+pub(crate) fn in_new_process_group(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NEW_PROCESS_GROUP)
 }
 

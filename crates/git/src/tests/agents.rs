@@ -1,30 +1,30 @@
 //! Whatever an agent does, its work is seen and the next task starts clean.
 
-use super::Lab;
+use super::Fixture;
 
 const PROJECT: &str = "mkdir src; echo 1 | tee a src/b; echo out >.gitignore; save; echo 1 >c";
 
 /// Runs `script` as an agent, with the worktree kept open and with it reopened afterwards.
 async fn check(script: &str, expected: &str) {
     for reopens in [false, true] {
-        let lab = Lab::new(PROJECT).await;
-        let mut worktree = lab.worktree().await;
+        let fixture = Fixture::new(PROJECT).await;
+        let mut worktree = fixture.worktree().await;
         let script = format!("entry=$(git rev-parse --absolute-git-dir)\n{script}");
         for snapshots in [true, false] {
-            lab.agent(&worktree, &script);
+            fixture.agent(&worktree, &script);
             if reopens {
-                worktree = lab.open("w").await;
+                worktree = fixture.open("w").await;
             }
             if snapshots {
-                assert_eq!(lab.work(&mut worktree).await, expected);
+                assert_eq!(fixture.work(&mut worktree).await, expected);
             }
-            lab.reset(&mut worktree).await;
-            assert_eq!(lab.names(&worktree), ".gitignore a c src src/b");
-            let state = lab.agent(&worktree, "cat a src/b; ls $(git rev-parse --git-dir)");
+            fixture.reset(&mut worktree).await;
+            assert_eq!(fixture.names(&worktree), ".gitignore a c src src/b");
+            let state = fixture.agent(&worktree, "cat a src/b; ls $(git rev-parse --git-dir)");
             assert_eq!(state, "1\n1\nHEAD\ncommondir\ngitdir\nindex");
         }
-        assert_eq!(lab.sh("git status --porcelain; git log --format=%s"), "first\nsave");
-        lab.assert_healthy();
+        assert_eq!(fixture.sh("git status --porcelain; git log --format=%s"), "first\nsave");
+        fixture.assert_healthy();
     }
 }
 
@@ -53,11 +53,11 @@ async fn one_that_deletes_dot_git() {
 
 #[tokio::test]
 async fn one_that_deletes_the_whole_worktree_loses_only_its_own_work() {
-    let lab = Lab::new(PROJECT).await;
-    let mut worktree = lab.worktree().await;
-    lab.agent(&worktree, "rm -r $PWD");
-    assert_eq!(lab.work(&mut worktree).await, "D .gitignore, D a, D c, D src/b");
-    lab.reset(&mut worktree).await;
+    let fixture = Fixture::new(PROJECT).await;
+    let mut worktree = fixture.worktree().await;
+    fixture.agent(&worktree, "rm -r $PWD");
+    assert_eq!(fixture.work(&mut worktree).await, "D .gitignore, D a, D c, D src/b");
+    fixture.reset(&mut worktree).await;
 }
 
 #[tokio::test]
@@ -98,20 +98,20 @@ async fn one_that_edits_and_restores_the_time() {
 
 #[tokio::test]
 async fn an_edit_is_seen_even_where_gits_own_check_of_times_is_blind() {
-    let lab = Lab::new(PROJECT).await;
-    let mut worktree = lab.worktree().await;
+    let fixture = Fixture::new(PROJECT).await;
+    let mut worktree = fixture.worktree().await;
     // Most of these fall in the same second as the one before.
     for digit in 2..8 {
-        lab.agent(&worktree, &format!("echo {digit} >a; touch -t 200101010000 a"));
+        fixture.agent(&worktree, &format!("echo {digit} >a; touch -t 200101010000 a"));
         if digit % 2 == 0 {
-            worktree = lab.open("w").await;
+            worktree = fixture.open("w").await;
         }
         let tree = worktree.snapshot().await.unwrap().tree;
-        assert_eq!(lab.sh(&format!("git show {tree}:a")), digit.to_string());
+        assert_eq!(fixture.sh(&format!("git show {tree}:a")), digit.to_string());
 
-        lab.agent(&worktree, "echo 9 >a; touch -t 200101010000 a");
-        worktree.checkout(&lab.oid("HEAD"), Some(&tree)).await.unwrap();
-        assert_eq!(lab.agent(&worktree, "cat a; touch -t 200101010000 a"), digit.to_string());
+        fixture.agent(&worktree, "echo 9 >a; touch -t 200101010000 a");
+        worktree.checkout(&fixture.oid("HEAD"), Some(&tree)).await.unwrap();
+        assert_eq!(fixture.agent(&worktree, "cat a; touch -t 200101010000 a"), digit.to_string());
         assert_eq!(worktree.snapshot().await.unwrap().tree, tree);
     }
 }
@@ -151,12 +151,12 @@ async fn one_that_takes_permissions_away() {
 
 #[tokio::test]
 async fn one_that_prunes_what_only_our_index_holds() {
-    let lab = Lab::new(PROJECT).await;
-    let mut worktree = lab.worktree().await;
-    lab.agent(&worktree, "echo 2 >a");
-    assert_eq!(lab.work(&mut worktree).await, "M a");
-    lab.agent(&worktree, "git gc -q --prune=now");
-    assert_eq!(lab.work(&mut worktree).await, "M a");
-    lab.agent(&worktree, "git gc -q --prune=now; touch d");
-    assert_eq!(lab.work(&mut worktree).await, "M a, A d");
+    let fixture = Fixture::new(PROJECT).await;
+    let mut worktree = fixture.worktree().await;
+    fixture.agent(&worktree, "echo 2 >a");
+    assert_eq!(fixture.work(&mut worktree).await, "M a");
+    fixture.agent(&worktree, "git gc -q --prune=now");
+    assert_eq!(fixture.work(&mut worktree).await, "M a");
+    fixture.agent(&worktree, "git gc -q --prune=now; touch d");
+    assert_eq!(fixture.work(&mut worktree).await, "M a, A d");
 }

@@ -8,7 +8,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::time::timeout;
 
-use super::Lab;
+use super::Fixture;
 use crate::Purpose;
 
 /// Only a failing test waits this long. It is well below the timeouts of git's own calls.
@@ -25,15 +25,19 @@ struct Hang {
 }
 
 impl Hang {
-    fn install(lab: &Lab) -> Self {
-        lab.sh(r#"mkfifo ../alive ../input
-            printf '%s\n' '#!/bin/sh' "trap '' TERM" 'exec 9>$LAB/alive 8<$LAB/input' \
+    fn install(fixture: &Fixture) -> Self {
+        fixture.sh(r#"mkfifo ../alive ../input
+            printf '%s\n' '#!/bin/sh' "trap '' TERM" 'exec 9>$BASE/alive 8<$BASE/input' \
                 'echo >&9; cat <&8; exit 1' >~/hang
             chmod +x ~/hang"#);
         Self {
-            alive: pipe::OpenOptions::new().open_receiver(lab.base.join("alive")).unwrap(),
-            placeholder: File::create(lab.base.join("alive")).unwrap(),
-            _input: File::options().read(true).write(true).open(lab.base.join("input")).unwrap(),
+            alive: pipe::OpenOptions::new().open_receiver(fixture.base.join("alive")).unwrap(),
+            placeholder: File::create(fixture.base.join("alive")).unwrap(),
+            _input: File::options()
+                .read(true)
+                .write(true)
+                .open(fixture.base.join("input"))
+                .unwrap(),
         }
     }
 
@@ -53,111 +57,117 @@ async fn promptly<T>(call: impl Future<Output = T>) -> T {
     timeout(TEST_TIMEOUT, call).await.expect("the call waited for the cancelled one")
 }
 
-fn assert_no_locks(lab: &Lab) {
-    assert_eq!(lab.sh("find .. -name '*.lock'"), "");
+fn assert_no_locks(fixture: &Fixture) {
+    assert_eq!(fixture.sh("find .. -name '*.lock'"), "");
 }
 
 #[tokio::test]
 async fn a_hung_signer_is_ended_and_signing_can_then_be_turned_off() {
-    let lab = Lab::new("").await;
-    let head = lab.oid("HEAD");
-    lab.sh("git config commit.gpgsign true; git config gpg.program ~/hang");
-    let commit = || lab.repo.commit(&head, None, "A", Purpose::Landing);
-    Hang::install(&lab).cancel(commit()).await;
-    assert_no_locks(&lab);
-    lab.sh("git config commit.gpgsign false");
+    let fixture = Fixture::new("").await;
+    let head = fixture.oid("HEAD");
+    fixture.sh("git config commit.gpgsign true; git config gpg.program ~/hang");
+    let commit = || fixture.repo.commit(&head, None, "A", Purpose::Landing);
+    Hang::install(&fixture).cancel(commit()).await;
+    assert_no_locks(&fixture);
+    fixture.sh("git config commit.gpgsign false");
     let commit = promptly(commit()).await.unwrap();
-    assert_eq!(lab.sh(&format!("git log --format=%s {commit}")), "A");
+    assert_eq!(fixture.sh(&format!("git log --format=%s {commit}")), "A");
 }
 
 #[tokio::test]
 async fn a_hung_ssh_is_ended_with_its_push() {
-    let lab = Lab::new("git init -q --bare ../remote").await;
-    lab.sh("git remote add origin ssh://host.invalid/remote; git config core.sshCommand ~/hang");
-    let push = || lab.repo.push("main", None, "refs/ralph/p/pushed");
-    Hang::install(&lab).cancel(push()).await;
-    assert_no_locks(&lab);
-    lab.sh("git remote set-url origin ../remote");
+    let fixture = Fixture::new("git init -q --bare ../remote").await;
+    fixture
+        .sh("git remote add origin ssh://host.invalid/remote; git config core.sshCommand ~/hang");
+    let push = || fixture.repo.push("main", None, "refs/ralph/p/pushed");
+    Hang::install(&fixture).cancel(push()).await;
+    assert_no_locks(&fixture);
+    fixture.sh("git remote set-url origin ../remote");
     promptly(push()).await.unwrap();
-    assert_eq!(lab.sh("git -C ../remote rev-parse main"), lab.oid("main").as_str());
+    assert_eq!(fixture.sh("git -C ../remote rev-parse main"), fixture.oid("main").as_str());
 }
 
 #[tokio::test]
 async fn a_cancelled_push_that_reached_the_remote_can_be_replaced() {
-    let lab = Lab::new("git init -q --bare ../remote; git remote add origin ../remote").await;
-    lab.sh("mkdir -p ../remote/hooks; ln -s ~/hang ../remote/hooks/post-receive");
-    let push = || lab.repo.push("main", None, "refs/ralph/p/pushed");
-    Hang::install(&lab).cancel(push()).await;
-    assert_eq!(lab.sh("git -C ../remote rev-parse main"), lab.oid("main").as_str());
+    let fixture =
+        Fixture::new("git init -q --bare ../remote; git remote add origin ../remote").await;
+    fixture.sh("mkdir -p ../remote/hooks; ln -s ~/hang ../remote/hooks/post-receive");
+    let push = || fixture.repo.push("main", None, "refs/ralph/p/pushed");
+    Hang::install(&fixture).cancel(push()).await;
+    assert_eq!(fixture.sh("git -C ../remote rev-parse main"), fixture.oid("main").as_str());
 
-    lab.sh("rm ../remote/hooks/post-receive; git commit -q --amend --allow-empty -m replayed");
+    fixture.sh("rm ../remote/hooks/post-receive; git commit -q --amend --allow-empty -m replayed");
     promptly(push()).await.unwrap();
-    assert_eq!(lab.sh("git -C ../remote rev-parse main"), lab.oid("main").as_str());
-    assert_eq!(lab.sh("git for-each-ref --format='%(refname)' refs/ralph"), "refs/ralph/p/pushed");
+    assert_eq!(fixture.sh("git -C ../remote rev-parse main"), fixture.oid("main").as_str());
+    assert_eq!(
+        fixture.sh("git for-each-ref --format='%(refname)' refs/ralph"),
+        "refs/ralph/p/pushed"
+    );
 }
 
 #[tokio::test]
 async fn a_hung_smudge_filter_is_ended_with_its_checkout() {
-    let lab = Lab::new("echo 1 >a").await;
-    let other = lab.commit_on("HEAD", "echo 2 | tee a slow z >/dev/null");
-    let mut worktree = lab.worktree().await;
-    lab.sh("git config filter.f.smudge ~/hang; echo 'slow filter=f' >.git/info/attributes");
-    Hang::install(&lab).cancel(worktree.checkout(&other, None)).await;
-    assert_no_locks(&lab);
-    lab.sh("rm .git/info/attributes");
+    let fixture = Fixture::new("echo 1 >a").await;
+    let other = fixture.commit_on("HEAD", "echo 2 | tee a slow z >/dev/null");
+    let mut worktree = fixture.worktree().await;
+    fixture.sh("git config filter.f.smudge ~/hang; echo 'slow filter=f' >.git/info/attributes");
+    Hang::install(&fixture).cancel(worktree.checkout(&other, None)).await;
+    assert_no_locks(&fixture);
+    fixture.sh("rm .git/info/attributes");
     promptly(worktree.checkout(&other, None)).await.unwrap();
-    assert_eq!(lab.agent(&worktree, "git status --porcelain; cat a slow z"), "2\n2\n2");
+    assert_eq!(fixture.agent(&worktree, "git status --porcelain; cat a slow z"), "2\n2\n2");
 }
 
 #[tokio::test]
 async fn a_hung_clean_filter_is_ended_with_its_snapshot() {
-    let lab = Lab::new("echo 1 >a; echo 1 >a.o; git add a.o; echo '*.o' >.gitignore").await;
-    let mut worktree = lab.worktree().await;
-    lab.sh("git config filter.f.clean ~/hang; echo 'slow filter=f' >.git/info/attributes");
+    let fixture = Fixture::new("echo 1 >a; echo 1 >a.o; git add a.o; echo '*.o' >.gitignore").await;
+    let mut worktree = fixture.worktree().await;
+    fixture.sh("git config filter.f.clean ~/hang; echo 'slow filter=f' >.git/info/attributes");
     // The ignored file is backdated, so its index entry is reset before the filter runs.
-    lab.agent(
+    fixture.agent(
         &worktree,
         "echo 2 >a; echo 2 >slow; touch ../../private/w/index
         echo 2 >a.o; touch -t 200101010000 a.o",
     );
-    Hang::install(&lab).cancel(worktree.snapshot()).await;
-    assert_no_locks(&lab);
-    lab.sh("rm .git/info/attributes");
-    assert_eq!(promptly(lab.work(&mut worktree)).await, "M a, M a.o, A slow");
+    Hang::install(&fixture).cancel(worktree.snapshot()).await;
+    assert_no_locks(&fixture);
+    fixture.sh("rm .git/info/attributes");
+    assert_eq!(promptly(fixture.work(&mut worktree)).await, "M a, M a.o, A slow");
 }
 
 #[tokio::test]
 async fn a_long_lived_git_that_hangs_on_a_fetch_is_replaced() {
-    let lab = Lab::new("").await;
-    lab.sh("git remote add origin ssh://host.invalid/remote; git config core.sshCommand ~/hang
+    let fixture = Fixture::new("").await;
+    fixture.sh("git remote add origin ssh://host.invalid/remote; git config core.sshCommand ~/hang
         git config remote.origin.promisor true");
-    Hang::install(&lab).cancel(lab.repo.resolve(&"1".repeat(40))).await;
-    assert_eq!(promptly(lab.repo.resolve("HEAD")).await.unwrap(), Some(lab.oid("HEAD")));
+    Hang::install(&fixture).cancel(fixture.repo.resolve(&"1".repeat(40))).await;
+    assert_eq!(promptly(fixture.repo.resolve("HEAD")).await.unwrap(), Some(fixture.oid("HEAD")));
 }
 
 #[tokio::test]
 async fn a_cancelled_ref_update_does_not_take_effect_after_the_next_read() {
-    let lab = Lab::new("save").await;
-    let commits = [lab.oid("HEAD~"), lab.oid("HEAD")];
+    let fixture = Fixture::new("save").await;
+    let commits = [fixture.oid("HEAD~"), fixture.oid("HEAD")];
     let name = "refs/ralph/a";
     for commit in commits.iter().cycle().take(20) {
-        cancel_at_await(1, lab.repo.set_ref(name, commit)).await;
-        let read = lab.repo.resolve(name).await.unwrap();
-        assert!(lab.repo.swap_ref(name, read.as_ref(), read.as_ref()).await.unwrap());
+        cancel_at_await(1, fixture.repo.set_ref(name, commit)).await;
+        let read = fixture.repo.resolve(name).await.unwrap();
+        assert!(fixture.repo.swap_ref(name, read.as_ref(), read.as_ref()).await.unwrap());
     }
-    assert_no_locks(&lab);
+    assert_no_locks(&fixture);
 }
 
 #[tokio::test]
 async fn a_checkout_that_is_cancelled_at_any_await_does_not_disturb_the_next() {
-    let lab = Lab::new("echo 1 >a").await;
-    let (head, other) = (lab.oid("HEAD"), lab.commit_on("HEAD", "echo 2 >a; mkdir d; touch d/b"));
-    let mut worktree = lab.worktree().await;
+    let fixture = Fixture::new("echo 1 >a").await;
+    let (head, other) =
+        (fixture.oid("HEAD"), fixture.commit_on("HEAD", "echo 2 >a; mkdir d; touch d/b"));
+    let mut worktree = fixture.worktree().await;
     for count in 1.. {
         let finished = cancel_at_await(count, worktree.checkout(&other, None)).await;
-        promptly(lab.reset(&mut worktree)).await;
-        assert_eq!(lab.names(&worktree), "a", "await {count}");
-        assert_eq!(lab.sh("cat ../state/private/w/head"), head.as_str(), "await {count}");
+        promptly(fixture.reset(&mut worktree)).await;
+        assert_eq!(fixture.names(&worktree), "a", "await {count}");
+        assert_eq!(fixture.sh("cat ../state/private/w/head"), head.as_str(), "await {count}");
         if finished {
             break;
         }
@@ -166,17 +176,24 @@ async fn a_checkout_that_is_cancelled_at_any_await_does_not_disturb_the_next() {
 
 #[tokio::test]
 async fn a_snapshot_that_is_cancelled_at_any_await_does_not_disturb_the_next() {
-    let lab = Lab::new("echo 1 | tee a gone").await;
-    let mut worktree = lab.worktree().await;
+    let fixture = Fixture::new("echo 1 | tee a gone").await;
+    let mut worktree = fixture.worktree().await;
     for is_cold in [false, true] {
         for count in 1.. {
-            lab.agent(&worktree, "echo 2 >a; touch -t 200101010000 a; rm gone; mkdir d; touch d/b");
+            fixture.agent(
+                &worktree,
+                "echo 2 >a; touch -t 200101010000 a; rm gone; mkdir d; touch d/b",
+            );
             if is_cold {
-                worktree = lab.open("w").await;
+                worktree = fixture.open("w").await;
             }
             let finished = cancel_at_await(count, worktree.snapshot()).await;
-            assert_eq!(promptly(lab.work(&mut worktree)).await, "M a, A d/b, D gone", "{count}");
-            worktree.checkout(&lab.oid("HEAD"), None).await.unwrap();
+            assert_eq!(
+                promptly(fixture.work(&mut worktree)).await,
+                "M a, A d/b, D gone",
+                "{count}"
+            );
+            worktree.checkout(&fixture.oid("HEAD"), None).await.unwrap();
             if finished {
                 break;
             }

@@ -2,7 +2,7 @@
 
 use ralph_model::Oid;
 
-use super::{Lab, paths};
+use super::{Fixture, paths};
 use crate::Forward;
 
 const PROJECT: &str =
@@ -12,38 +12,42 @@ const PLAN: &str = "echo 2 >edit; rm -r gone dir file; mkdir -p new/deep file
 const FILES: &str = "git status --porcelain --ignored; git stash list; git diff HEAD
     find . -name .git -prune -o -type f -exec cksum {} +; git rev-parse HEAD";
 
-async fn lab() -> (Lab, Oid, Oid) {
-    let lab = Lab::new(PROJECT).await;
-    let (from, to) = (lab.oid("HEAD"), lab.commit_on("HEAD", PLAN));
-    lab.sh("git config merge.autoStash true; git config merge.ff false
+async fn fixture() -> (Fixture, Oid, Oid) {
+    let fixture = Fixture::new(PROJECT).await;
+    let (from, to) = (fixture.oid("HEAD"), fixture.commit_on("HEAD", PLAN));
+    fixture.sh("git config merge.autoStash true; git config merge.ff false
         git config merge.verifySignatures true; git config branch.main.mergeOptions '--squash -s ours'");
-    (lab, from, to)
+    (fixture, from, to)
 }
 
-async fn deliver(lab: &Lab, from: &Oid, to: &Oid) -> Forward {
-    lab.repo.fast_forward("main", from, to, &lab.base.join("state/deliver.lock")).await.unwrap()
+async fn deliver(fixture: &Fixture, from: &Oid, to: &Oid) -> Forward {
+    fixture
+        .repo
+        .fast_forward("main", from, to, &fixture.base.join("state/deliver.lock"))
+        .await
+        .unwrap()
 }
 
 /// After `script`, delivery gives `expected` and changes nothing.
 async fn check_refused(script: &str, expected: Forward) {
-    let (lab, from, to) = lab().await;
-    lab.sh(script);
-    let before = lab.sh(FILES);
-    assert_eq!(deliver(&lab, &from, &to).await, expected, "{script}");
-    assert_eq!(lab.sh(FILES), before, "{script}");
+    let (fixture, from, to) = fixture().await;
+    fixture.sh(script);
+    let before = fixture.sh(FILES);
+    assert_eq!(deliver(&fixture, &from, &to).await, expected, "{script}");
+    assert_eq!(fixture.sh(FILES), before, "{script}");
 }
 
 #[tokio::test]
 async fn work_beside_the_way_is_kept() {
-    let (lab, from, to) = lab().await;
-    lab.sh("mkdir new; echo mine | tee other staged new/mine b.env; git add staged");
+    let (fixture, from, to) = fixture().await;
+    fixture.sh("mkdir new; echo mine | tee other staged new/mine b.env; git add staged");
     for _ in 0..2 {
-        let checkout = Some(lab.repo.root().to_owned());
-        assert_eq!(deliver(&lab, &from, &to).await, Forward::Done { checkout });
+        let checkout = Some(fixture.repo.root().to_owned());
+        assert_eq!(deliver(&fixture, &from, &to).await, Forward::Done { checkout });
     }
-    assert_eq!(lab.oid("main"), to);
+    assert_eq!(fixture.oid("main"), to);
     assert_eq!(
-        lab.sh(
+        fixture.sh(
             "git status --porcelain --ignored; git stash list; cat edit other staged new/mine b.env"
         ),
         " M other\nM  staged\n?? new/mine\n!! b.env\n2\nmine\nmine\nmine\nmine"
@@ -86,11 +90,11 @@ async fn an_unfinished_operation_is_waited_for() {
 
 #[tokio::test]
 async fn the_users_lock_is_named_and_left() {
-    let (lab, from, to) = lab().await;
-    lab.sh("touch .git/refs/heads/main.lock");
-    let Forward::Busy(what) = deliver(&lab, &from, &to).await else { panic!() };
+    let (fixture, from, to) = fixture().await;
+    fixture.sh("touch .git/refs/heads/main.lock");
+    let Forward::Busy(what) = deliver(&fixture, &from, &to).await else { panic!() };
     assert!(what.ends_with("project/.git/refs/heads/main.lock exists)"), "{what}");
-    assert_eq!(lab.sh("rm .git/refs/heads/main.lock; git status --porcelain"), "");
+    assert_eq!(fixture.sh("rm .git/refs/heads/main.lock; git status --porcelain"), "");
 }
 
 #[tokio::test]
@@ -101,55 +105,56 @@ async fn a_branch_that_moved_is_left() {
 
 #[tokio::test]
 async fn the_branch_is_found_in_another_checkout() {
-    let (lab, from, to) = lab().await;
-    lab.sh("git switch -qc other; git worktree add -q ../linked main");
-    let linked = Some(lab.base.join("linked"));
-    assert_eq!(lab.repo.checked_out_at("main").await.unwrap(), linked);
-    let from_linked = lab.discover("linked").await.checked_out_at("other").await.unwrap();
-    assert_eq!(from_linked.as_deref(), Some(lab.repo.root()));
-    assert_eq!(deliver(&lab, &from, &to).await, Forward::Done { checkout: linked });
-    assert_eq!(lab.sh("cat edit ../linked/edit; git -C ../linked status --porcelain"), "1\n2");
+    let (fixture, from, to) = fixture().await;
+    fixture.sh("git switch -qc other; git worktree add -q ../linked main");
+    let linked = Some(fixture.base.join("linked"));
+    assert_eq!(fixture.repo.checked_out_at("main").await.unwrap(), linked);
+    let from_linked = fixture.discover("linked").await.checked_out_at("other").await.unwrap();
+    assert_eq!(from_linked.as_deref(), Some(fixture.repo.root()));
+    assert_eq!(deliver(&fixture, &from, &to).await, Forward::Done { checkout: linked });
+    assert_eq!(fixture.sh("cat edit ../linked/edit; git -C ../linked status --porcelain"), "1\n2");
 }
 
 #[tokio::test]
 async fn a_branch_that_only_an_agent_has_checked_out_moves_alone() {
-    let (lab, from, to) = lab().await;
-    lab.sh("git switch -q --detach");
-    let worktree = lab.worktree().await;
-    lab.agent(&worktree, "git switch -q main");
-    assert_eq!(deliver(&lab, &from, &to).await, Forward::Done { checkout: None });
+    let (fixture, from, to) = fixture().await;
+    fixture.sh("git switch -q --detach");
+    let worktree = fixture.worktree().await;
+    fixture.agent(&worktree, "git switch -q main");
+    assert_eq!(deliver(&fixture, &from, &to).await, Forward::Done { checkout: None });
     assert_eq!(
-        (lab.oid("main"), lab.sh("cat edit ../state/work/w/edit")),
+        (fixture.oid("main"), fixture.sh("cat edit ../state/work/w/edit")),
         (to.clone(), "1\n1".into())
     );
 
-    let backwards = lab.repo.fast_forward("main", &to, &from, &lab.base.join("lock")).await;
+    let backwards = fixture.repo.fast_forward("main", &to, &from, &fixture.base.join("lock")).await;
     assert!(backwards.unwrap_err().to_string().contains("does not descend from main"));
 }
 
 #[tokio::test]
 async fn a_bare_repositorys_head_is_no_checkout() {
-    let lab = Lab::raw(
+    let fixture = Fixture::raw(
         "git init -q ../source; (cd ../source; save); git clone -q --bare ../source ../bare
         git -C ../bare worktree add -q -b other $PWD",
     )
     .await;
-    assert_eq!(lab.repo.main_root(), lab.base.join("bare"));
-    assert_eq!(lab.repo.checked_out_at("main").await.unwrap(), None);
+    assert_eq!(fixture.repo.main_root(), fixture.base.join("bare"));
+    assert_eq!(fixture.repo.checked_out_at("main").await.unwrap(), None);
 }
 
 #[tokio::test]
 async fn a_push_replaces_our_own_commits_and_nobody_elses() {
-    let lab = Lab::raw(
+    let fixture = Fixture::raw(
         "git init -q ../source; (cd ../source; save); git clone -q --bare ../source ../remote
         git clone -q --single-branch -o up ../remote .; git remote add origin /nowhere",
     )
     .await;
-    let remote = |script: &str| lab.sh(&format!("git -C ../remote {script}"));
+    let remote = |script: &str| fixture.sh(&format!("git -C ../remote {script}"));
     let push = async |file: &str| {
-        let commit = lab.commit_on("main", &format!("touch {file}"));
-        lab.repo.set_ref("refs/heads/ralph/x", &commit).await.unwrap();
-        lab.repo
+        let commit = fixture.commit_on("main", &format!("touch {file}"));
+        fixture.repo.set_ref("refs/heads/ralph/x", &commit).await.unwrap();
+        fixture
+            .repo
             .push("ralph/x", Some("main"), "refs/ralph/p/pushed")
             .await
             .map(|()| commit.to_string())
@@ -161,24 +166,25 @@ async fn a_push_replaces_our_own_commits_and_nobody_elses() {
 
     let theirs = remote("commit-tree -p ralph/x -m theirs main^{tree}");
     remote(&format!("branch -f ralph/x {theirs}"));
-    lab.sh("git fetch -q up +ralph/x:refs/remotes/up/ralph/x");
+    fixture.sh("git fetch -q up +ralph/x:refs/remotes/up/ralph/x");
     assert!(push("d").await.unwrap_err().to_string().contains("rejected"));
     assert_eq!(remote("rev-parse ralph/x"), theirs);
 }
 
 #[tokio::test]
 async fn a_push_with_no_clear_remote_says_how_to_give_it_one() {
-    let lab = Lab::new("").await;
+    let fixture = Fixture::new("").await;
     let push = async || {
-        lab.repo
+        fixture
+            .repo
             .push("main", Some("main"), "refs/ralph/p/pushed")
             .await
             .map_err(|it| it.to_string())
     };
     assert!(push().await.unwrap_err().contains("`git remote add origin URL`"));
-    lab.sh("git init -q --bare ../a; git remote add a ../a");
+    fixture.sh("git init -q --bare ../a; git remote add a ../a");
     push().await.unwrap();
-    lab.sh("git remote add b ../b");
+    fixture.sh("git remote add b ../b");
     assert!(push().await.unwrap_err().contains("(a, b)"));
 }
 
@@ -186,9 +192,10 @@ async fn a_push_with_no_clear_remote_says_how_to_give_it_one() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_file_in_the_way_is_named_exactly_though_its_name_is_not_utf8() {
-    let lab = Lab::new(r#"echo 1 >"$(printf 'caf\351')""#).await;
-    let (from, to) = (lab.oid("HEAD"), lab.commit_on("HEAD", "for f in caf*; do echo 2 >$f; done"));
-    lab.sh("for f in caf*; do git update-index --assume-unchanged $f; echo mine >$f; done");
+    let fixture = Fixture::new(r#"echo 1 >"$(printf 'caf\351')""#).await;
+    let (from, to) =
+        (fixture.oid("HEAD"), fixture.commit_on("HEAD", "for f in caf*; do echo 2 >$f; done"));
+    fixture.sh("for f in caf*; do git update-index --assume-unchanged $f; echo mine >$f; done");
     let expected = Forward::InTheWay(vec![crate::command::path_from(b"caf\xe9")]);
-    assert_eq!(deliver(&lab, &from, &to).await, expected);
+    assert_eq!(deliver(&fixture, &from, &to).await, expected);
 }

@@ -34,14 +34,14 @@ const FAKE_SIGNER: &str = r#"printf '%s\n' '#!/bin/sh' \
     chmod +x ~/gpg; git config gpg.program ~/gpg; git config commit.gpgsign true"#;
 
 /// A directory that holds `home`, the user's `project`, and Ralph's `state`.
-struct Lab {
+struct Fixture {
     _dir: TempDir,
     base: PathBuf,
     env: Environment,
     repo: Repo,
 }
 
-impl Lab {
+impl Fixture {
     /// A project whose first commit holds what `script` makes.
     async fn new(script: &str) -> Self {
         Self::raw(&format!("git init -q\n{script}\nsave first")).await
@@ -58,7 +58,7 @@ impl Lab {
         let env = Environment::from_iter([
             ("PATH", std::env::var("PATH").unwrap()),
             ("HOME", base.join("home").display().to_string()),
-            ("LAB", base.display().to_string()),
+            ("BASE", base.display().to_string()),
             ("GIT_CEILING_DIRECTORIES", base.display().to_string()),
             ("GIT_CONFIG_NOSYSTEM", "1".to_owned()),
             ("LC_ALL", "C".to_owned()),
@@ -93,12 +93,12 @@ impl Lab {
         Repo::discover(&self.base.join(dir), &self.env).await.unwrap().unwrap()
     }
 
-    fn places(&self, name: &str) -> (PathBuf, PathBuf) {
+    fn worktree_paths(&self, name: &str) -> (PathBuf, PathBuf) {
         (self.base.join("state/work").join(name), self.base.join("state/private").join(name))
     }
 
     async fn open(&self, name: &str) -> Worktree {
-        let (path, private) = self.places(name);
+        let (path, private) = self.worktree_paths(name);
         Worktree::open(&self.repo, &path, &private).await.unwrap()
     }
 

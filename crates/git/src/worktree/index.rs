@@ -1,4 +1,4 @@
-//! Updating our index, and learning its tree.
+//! Updating our index, and computing its tree.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -6,67 +6,68 @@ use std::path::{Path, PathBuf};
 use gix_hash::ObjectId;
 use ralph_model::Oid;
 
-use super::ledger::Touch;
-use super::site::Site;
+use super::stat_cache::FileStatus;
+use super::work_dir::LockedWorkDir;
 use crate::command::{line, path_from, push_record};
 use crate::disk;
-use crate::error::{At, Result};
+use crate::error::{IoContext, Result};
 use crate::repo::Repo;
-use crate::tree::{Entry, Tree, names_in};
+use crate::tree::{Entry, Tree, valid_components};
 
 /// Up to this many changes, editing the old tree is quicker than having git write the new one.
-const FEW: usize = 32;
+const MAX_TREE_EDITS: usize = 32;
 
 /// The tree in the index. Git works on a copy, because it may rewrite the file, and later edits
 /// are detected by comparing with the index's mtime.
-pub(super) async fn tree(site: &Site) -> Result<Oid> {
-    let copy = scratch_copy(site).await?;
-    let git = site.git("write-tree").env("GIT_INDEX_FILE", &copy);
-    Ok(line(&site.run(git, Vec::new()).await?).into())
+pub(super) async fn tree(work_dir: &LockedWorkDir) -> Result<Oid> {
+    let copy = scratch_copy(work_dir).await?;
+    let git = work_dir.git("write-tree").env("GIT_INDEX_FILE", &copy);
+    Ok(line(&work_dir.run(git, Vec::new()).await?).into())
 }
 
 /// Copies the index to a scratch file beside it.
-pub(super) async fn scratch_copy(site: &Site) -> Result<PathBuf> {
-    site.blocking(|site| {
-        let copy = scratch_path(site)?;
-        disk::copy_index(&site.index, &copy).map(|()| copy)
-    })
-    .await
+pub(super) async fn scratch_copy(work_dir: &LockedWorkDir) -> Result<PathBuf> {
+    work_dir
+        .blocking(|work_dir| {
+            let copy = scratch_path(work_dir)?;
+            disk::copy_index(&work_dir.index, &copy).map(|()| copy)
+        })
+        .await
 }
 
 /// The path of the scratch index, cleared of what an earlier git left there. Blocks.
-pub(super) fn scratch_path(site: &Site) -> Result<PathBuf> {
-    let path = site.index.with_added_extension("scratch");
+pub(super) fn scratch_path(work_dir: &LockedWorkDir) -> Result<PathBuf> {
+    let path = work_dir.index.with_added_extension("scratch");
     disk::remove(&path.with_added_extension("lock"))?;
     disk::remove(&path).map(|()| path)
 }
 
-async fn write_tree(site: &Site) -> Result<Oid> {
-    Ok(line(&site.run(site.git("write-tree"), Vec::new()).await?).into())
+async fn write_tree(work_dir: &LockedWorkDir) -> Result<Oid> {
+    Ok(line(&work_dir.run(work_dir.git("write-tree"), Vec::new()).await?).into())
 }
 
 /// Brings the index, which holds the tree `old`, up to date, and returns its new tree.
 pub(super) async fn update(
-    site: &Site,
+    work_dir: &LockedWorkDir,
     old: &Oid,
-    touched: BTreeMap<PathBuf, Touch>,
+    dirty: BTreeMap<PathBuf, FileStatus>,
     new: &[PathBuf],
     moved_submodules: Vec<(PathBuf, Oid)>,
 ) -> Result<Oid> {
     let (mut records, mut present, mut changed) = (Vec::new(), new.to_vec(), new.to_vec());
     let removal = format!("0 {}\t", "0".repeat(old.len()));
     let mut old_dirs = HashMap::new();
-    for (path, touch) in touched {
-        if touch == Touch::Gone {
+    for (path, status) in dirty {
+        if status == FileStatus::Deleted {
             push_record(&mut records, &removal, &path);
-        } else if touch == Touch::Disguised
-            && let Some(entry) = cached_entry(&site.repo, old, &path, &mut old_dirs).await?
+        } else if status == FileStatus::Backdated
+            && let Some(entry) = cached_entry(&work_dir.repo, old, &path, &mut old_dirs).await?
         {
-            // Setting the entry again clears its stat data, so git has to read the file. Removing it
-            // would too, but would untrack an ignored file if we were cancelled before adding it.
+            // Setting the entry again clears its stat data, so git has to read the file. Removing
+            // it would too, but a cancellation before `add` would then untrack an ignored file.
             push_record(&mut records, &format!("{:o} {}\t", entry.mode, entry.id), &path);
         }
-        if touch != Touch::Gone {
+        if status != FileStatus::Deleted {
             present.push(path.clone());
         }
         changed.push(path);
@@ -76,21 +77,25 @@ pub(super) async fn update(
         changed.push(path);
     }
     if !records.is_empty() {
-        site.run(site.git("update-index -z --index-info"), records).await?;
+        work_dir.run(work_dir.git("update-index -z --index-info"), records).await?;
     }
     if !present.is_empty() {
-        add(site, present).await?;
+        add(work_dir, present).await?;
     }
-    if changed.len() > FEW {
-        return write_tree(site).await;
+    if changed.len() > MAX_TREE_EDITS {
+        return write_tree(work_dir).await;
     }
     let oid_length = old.len() / 2;
-    let entries = site.blocking(move |site| {
-        Ok(look_up(&std::fs::read(&site.index).at(&site.index)?, oid_length, changed))
+    let entries = work_dir.blocking(move |work_dir| {
+        Ok(look_up(
+            &std::fs::read(&work_dir.index).with_path(&work_dir.index)?,
+            oid_length,
+            changed,
+        ))
     });
     match entries.await? {
-        Some(entries) => site.repo.put_entries(old, entries).await,
-        None => write_tree(site).await,
+        Some(entries) => work_dir.repo.put_entries(old, entries).await,
+        None => write_tree(work_dir).await,
     }
 }
 
@@ -110,21 +115,24 @@ async fn cached_entry(
     Ok(dirs.get(dir).and_then(|entries| entries.get(name).copied()))
 }
 
-async fn add(site: &Site, paths: Vec<PathBuf>) -> Result<()> {
-    let records = site.blocking(move |site| {
+async fn add(work_dir: &LockedWorkDir, paths: Vec<PathBuf>) -> Result<()> {
+    let records = work_dir.blocking(move |work_dir| {
         let mut records = Vec::new();
         for path in &paths {
-            site.permit(path);
+            work_dir.restore_permissions(path);
             push_record(&mut records, "", path);
         }
         Ok(records)
     });
-    let git = site.git("update-index --add --remove --replace -z --stdin");
-    site.run(git, records.await?).await.map(drop)
+    let git = work_dir.git("update-index --add --remove --replace -z --stdin");
+    work_dir.run(git, records.await?).await.map(drop)
 }
 
-/// What an index has for each path, the absent ones first. `None` unless it is of version 2,
-/// which `man gitformat-index` describes.
+/// Reads the entries for `paths` from an index file, with the absent ones first. `None` unless the
+/// file is of version 2, which `man gitformat-index` describes.
+///
+/// This runs once for each task. `git write-tree` would cost a process, and `gix-index` decodes
+/// every entry, which takes twice as long in a large repository.
 fn look_up(
     index: &[u8],
     oid_length: usize,
@@ -136,7 +144,7 @@ fn look_up(
     let number = |bytes: &[u8]| bytes.first_chunk().copied().map(u32::from_be_bytes);
     let (count, mut rest) = index.strip_prefix(b"DIRC\0\0\0\x02")?.split_at_checked(4)?;
 
-    paths.retain(|path| names_in(path).is_some());
+    paths.retain(|path| valid_components(path).is_some());
     let mut found: HashMap<_, _> =
         paths.iter().map(|it| (it.as_os_str().as_encoded_bytes(), None)).collect();
     for _ in 0..number(count)? {

@@ -10,44 +10,45 @@ use std::sync::Arc;
 
 use ralph_model::Oid;
 
-use super::entry::digest;
-use super::files::Files;
-use super::site::{Owner, Site};
-use crate::command::{OUTPUT_LIMIT, fields, line, path_from};
+use super::admin_dir::digest;
+use super::work_dir::{LockedWorkDir, Owner};
+use super::working_copy::WorkingCopy;
+use crate::command::{MAX_OUTPUT_BYTES, fields, line, path_from};
 use crate::disk;
-use crate::error::{At, Result};
+use crate::error::{IoContext, Result};
 use crate::object::parse_oid;
 use crate::repo::Repo;
-use crate::tree::names_in;
+use crate::tree::valid_components;
 
 /// Submodules nest, and a recursive future needs a named type.
-type Nested<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
+type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
-/// Submodules that are at another commit now, and a sentence on each change that cannot land.
-type Findings = (Vec<(PathBuf, Oid)>, Vec<String>);
+/// The submodules that moved to another commit, and a message for each change that cannot land.
+type SubmoduleChanges = (Vec<(PathBuf, Oid)>, Vec<String>);
 
-/// Those that the user has a copy of, by path.
+/// The working copies of the submodules that the user has a repository for, by path.
 #[derive(Default)]
-pub(super) struct Submodules(BTreeMap<PathBuf, Files>);
+pub(super) struct Submodules(BTreeMap<PathBuf, WorkingCopy>);
 
 impl Submodules {
     /// Fills each at its commit. One that the user does not have at that commit is left empty.
-    pub fn restore<'a>(
+    pub fn checkout<'a>(
         &'a mut self,
-        site: &'a Site,
+        work_dir: &'a LockedWorkDir,
         tree: &'a Oid,
         wanted: BTreeMap<PathBuf, Oid>,
-    ) -> Nested<'a, ()> {
+    ) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             self.0.retain(|path, _| wanted.contains_key(path));
             for (path, commit) in wanted {
-                if let Some(files) = self.find(site, tree, &path, &commit).await? {
-                    let tree = files.place.repo.tree_of(&commit).await?;
-                    let inner = files.restore(&tree).await?;
+                if let Some(working_copy) = self.find(work_dir, tree, &path, &commit).await? {
+                    let tree = working_copy.work_dir.repo.tree_of(&commit).await?;
+                    let inner = working_copy.checkout(&tree).await?;
                     inner.blocking(move |inner| write_repository(inner, &commit)).await?;
                 } else {
-                    let dir = site.root.join(path);
-                    site.blocking(move |_| disk::remove(&dir).and_then(|()| disk::make_dir(&dir)))
+                    let dir = work_dir.root.join(path);
+                    work_dir
+                        .blocking(move |_| disk::remove(&dir).and_then(|()| disk::make_dir(&dir)))
                         .await?;
                 }
             }
@@ -56,34 +57,34 @@ impl Submodules {
     }
 
     /// A submodule has moved only if its files are exactly a commit that the user's copy has.
-    pub fn capture<'a>(
+    pub fn snapshot<'a>(
         &'a mut self,
-        site: &'a Site,
+        work_dir: &'a LockedWorkDir,
         tree: &'a Oid,
         present: BTreeMap<PathBuf, Oid>,
-    ) -> Nested<'a, Findings> {
+    ) -> BoxFuture<'a, SubmoduleChanges> {
         Box::pin(async move {
-            let (mut moved, mut left_out) = Findings::default();
+            let (mut moved, mut left_out) = SubmoduleChanges::default();
             for (path, commit) in present {
-                let dir = site.root.join(&path);
-                let look = site.blocking(move |_| {
-                    let head = disk::read_note(&dir.join(".git/HEAD"));
+                let dir = work_dir.root.join(&path);
+                let inspect = work_dir.blocking(move |_| {
+                    let head = disk::read_small_file(&dir.join(".git/HEAD"));
                     Ok((
                         head.and_then(|it| parse_oid(&line(&it))),
                         disk::children(&dir).count() == 0,
                     ))
                 });
-                let (claimed, is_empty) = look.await?;
+                let (claimed, is_empty) = inspect.await?;
                 if is_empty {
                     continue;
                 }
                 let lost = format!("Changes inside the submodule {path:?} do not land");
-                let Some(files) = self.find(site, tree, &path, &commit).await? else {
+                let Some(working_copy) = self.find(work_dir, tree, &path, &commit).await? else {
                     left_out.push(format!("{lost}: your checkout has no copy of it."));
                     continue;
                 };
-                let repo = files.place.repo.clone();
-                let snapshot = files.capture(Some(&commit)).await?;
+                let repo = working_copy.work_dir.repo.clone();
+                let snapshot = working_copy.snapshot(Some(&commit)).await?;
                 let claimed = match claimed {
                     Some(claimed) => repo.resolve(&claimed).await?,
                     None => None,
@@ -103,26 +104,28 @@ impl Submodules {
         })
     }
 
-    /// The files at `path`, backed by a copy of the user's that has `commit`.
+    /// The working copy at `path`, backed by one of the user's repositories that has `commit`.
     async fn find(
         &mut self,
-        site: &Site,
+        work_dir: &LockedWorkDir,
         tree: &Oid,
         path: &Path,
         commit: &Oid,
-    ) -> Result<Option<&mut Files>> {
-        if let Some(files) = self.0.get(path)
-            && files.place.repo.resolve(commit).await?.is_some()
+    ) -> Result<Option<&mut WorkingCopy>> {
+        if let Some(working_copy) = self.0.get(path)
+            && working_copy.work_dir.repo.resolve(commit).await?.is_some()
         {
             return Ok(self.0.get_mut(path));
         }
         self.0.remove(path);
-        for repo in copies(site, tree, path).await? {
-            // A copy that git cannot read is as good as none.
+        for repo in user_repos(work_dir, tree, path).await? {
+            // Skip a repository that git cannot read.
             if repo.resolve(commit).await.is_ok_and(|found| found.is_some()) {
-                let index = site.index.with_file_name("modules").join(digest(path)).join("index");
-                let files = Files::new(&repo, &site.root.join(path), &index, Owner::Ralph);
-                return Ok(Some(self.0.entry(path.to_owned()).or_insert(files)));
+                let index =
+                    work_dir.index.with_file_name("modules").join(digest(path)).join("index");
+                let working_copy =
+                    WorkingCopy::new(&repo, &work_dir.root.join(path), &index, Owner::Ralph);
+                return Ok(Some(self.0.entry(path.to_owned()).or_insert(working_copy)));
             }
         }
         Ok(None)
@@ -130,53 +133,58 @@ impl Submodules {
 }
 
 /// The user's repositories for the submodule at `path`, checked out or not.
-async fn copies(site: &Site, tree: &Oid, path: &Path) -> Result<Vec<Repo>> {
-    let (name, path) = (name_of(&site.repo, tree, path).await?, path.to_owned());
-    site.blocking(move |site| {
-        let repo = &site.repo;
-        let checked_out = [repo.root(), repo.main_root()].map(|root| {
-            let root = root.join(&path);
-            let note = disk::read_note(&root.join(".git")).unwrap_or_default();
-            (root.join(path_from(note.strip_prefix(b"gitdir: ").unwrap_or(b".git"))), root)
-        });
-        let stored = name.iter().flat_map(|name| {
-            [&repo.0.git_dir, repo.common_dir()].map(|dir| dir.join("modules").join(name))
-        });
-        let places = checked_out.into_iter().chain(stored.map(|dir| (dir.clone(), dir)));
-        let open = |(git_dir, root): (PathBuf, PathBuf)| {
-            Repo::at(Arc::clone(&repo.0.program), root, git_dir.canonicalize().ok()?).ok()
-        };
-        Ok(places.filter_map(open).collect())
-    })
-    .await
+async fn user_repos(work_dir: &LockedWorkDir, tree: &Oid, path: &Path) -> Result<Vec<Repo>> {
+    let (name, path) = (name_of(&work_dir.repo, tree, path).await?, path.to_owned());
+    work_dir
+        .blocking(move |work_dir| {
+            let repo = &work_dir.repo;
+            let checked_out = [repo.root(), repo.main_root()].map(|root| {
+                let root = root.join(&path);
+                let contents = disk::read_small_file(&root.join(".git")).unwrap_or_default();
+                (root.join(path_from(contents.strip_prefix(b"gitdir: ").unwrap_or(b".git"))), root)
+            });
+            let stored = name.iter().flat_map(|name| {
+                [&repo.0.git_dir, repo.common_dir()].map(|dir| dir.join("modules").join(name))
+            });
+            let candidates = checked_out.into_iter().chain(stored.map(|dir| (dir.clone(), dir)));
+            let open = |(git_dir, root): (PathBuf, PathBuf)| {
+                Repo::at(Arc::clone(&repo.0.program), root, git_dir.canonicalize().ok()?).ok()
+            };
+            Ok(candidates.filter_map(open).collect())
+        })
+        .await
 }
 
-/// What the `.gitmodules` of `tree` calls the submodule at `path`, if that is a harmless name.
+/// The name that `tree`'s `.gitmodules` gives the submodule at `path`, if it is safe to use in a
+/// path.
 async fn name_of(repo: &Repo, tree: &Oid, path: &Path) -> Result<Option<PathBuf>> {
     let git = repo.git("config -z --list --no-includes --blob").arg(format!("{tree}:.gitmodules"));
-    let listed = git.output(OUTPUT_LIMIT).await?.stdout;
+    let listed = git.output(MAX_OUTPUT_BYTES).await?.stdout;
     let ending = [b".path\n", path.as_os_str().as_encoded_bytes()].concat();
     let name =
         fields(&listed).find_map(|it| it.strip_prefix(b"submodule.")?.strip_suffix(&*ending));
-    Ok(name.map(path_from).filter(|name| names_in(name).is_some()))
+    Ok(name.map(path_from).filter(|name| valid_components(name).is_some()))
 }
 
 /// Gives the agent's git a repository of its own in the submodule, at `commit`.
-fn write_repository(site: &Site, commit: &Oid) -> Result<()> {
-    let (dir, source) = (site.root.join(".git"), site.repo.common_dir());
+fn write_repository(work_dir: &LockedWorkDir, commit: &Oid) -> Result<()> {
+    let (dir, source) = (work_dir.root.join(".git"), work_dir.repo.common_dir());
     disk::remove(&dir)?;
     disk::make_dir(&dir.join("objects/info"))?;
     disk::make_dir(&dir.join("refs"))?;
     let objects = source.join("objects");
-    disk::write_note(&dir.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+    disk::write_small_file(
+        &dir.join("objects/info/alternates"),
+        objects.as_os_str().as_encoded_bytes(),
+    )?;
     let format = if commit.len() == 64 { "sha256" } else { "sha1" };
     let config =
         format!("[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {format}");
-    disk::write_note(&dir.join("config"), config.as_bytes())?;
+    disk::write_small_file(&dir.join("config"), config.as_bytes())?;
     let shallow = source.join("shallow");
     if shallow.is_file() {
-        std::fs::copy(&shallow, dir.join("shallow")).at(&shallow)?;
+        std::fs::copy(&shallow, dir.join("shallow")).with_path(&shallow)?;
     }
-    disk::copy_index(&site.index, &dir.join("index"))?;
-    disk::write_note(&dir.join("HEAD"), commit.as_bytes())
+    disk::copy_index(&work_dir.index, &dir.join("index"))?;
+    disk::write_small_file(&dir.join("HEAD"), commit.as_bytes())
 }

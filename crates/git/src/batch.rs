@@ -1,4 +1,4 @@
-//! A long-lived git that answers one request after another.
+//! A long-lived git process, such as `cat-file --batch`, that serves one request at a time.
 
 use std::io;
 use std::process::{ExitStatus, Stdio};
@@ -12,21 +12,24 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::command::{Git, LAST_WORDS, OUTPUT_LIMIT, Running, TIMEOUT, failure, keep_tail, line};
+use crate::command::{
+    ChildGuard, GIT_TIMEOUT, Git, MAX_OUTPUT_BYTES, STDERR_TIMEOUT, failure, keep_tail, line,
+};
 use crate::disk::join;
 use crate::error::{GitError, Result};
 use crate::os::KILL_GRACE;
 
-/// Git reads its configuration and the time once, so what it told us goes stale.
-pub(crate) const FRESH_FOR: Duration = Duration::from_secs(300);
+/// Git reads its configuration and time zone only at startup, so a process or a cached value is
+/// replaced at this age.
+pub(crate) const MAX_CONFIG_AGE: Duration = Duration::from_secs(300);
 
 /// How long git has to finish a request whose caller is gone. Nearly all do, which saves a restart
 /// and keeps signals away from a ref transaction.
 const CANCEL_GRACE: Duration = Duration::from_millis(250);
 
-/// Where an answer ends.
+/// How to find the end of a response.
 #[derive(Clone, Copy)]
-pub(crate) enum Answer {
+pub(crate) enum Framing {
     Lines(usize),
     Fields(usize),
     /// A header line, then as many bytes as it announces.
@@ -36,7 +39,7 @@ pub(crate) enum Answer {
 /// Starts git at the first request. Git exits when its stdin closes: when this is dropped, or
 /// when we die.
 #[derive(Default)]
-pub(crate) struct Helper {
+pub(crate) struct BatchProcess {
     process: Arc<Mutex<Option<Process>>>,
     /// Cancelled if the caller of the latest request dropped it.
     latest_request: std::sync::Mutex<CancellationToken>,
@@ -51,7 +54,7 @@ struct Process {
     exit: JoinHandle<(io::Result<ExitStatus>, Vec<u8>)>,
 }
 
-impl Helper {
+impl BatchProcess {
     /// Sends one request and reads its response.
     ///
     /// If the future is dropped, git has [`CANCEL_GRACE`] to respond and is killed otherwise.
@@ -60,7 +63,7 @@ impl Helper {
         &self,
         git: impl FnOnce() -> Git,
         request: Vec<u8>,
-        answer: Answer,
+        framing: Framing,
     ) -> Result<Vec<u8>> {
         let mut slot = Arc::clone(&self.process).lock_owned().await;
         let process = match slot.take().filter(Process::is_usable) {
@@ -71,13 +74,13 @@ impl Helper {
         *self.latest_request() = cancel.clone();
         let cancel_on_drop = cancel.clone().drop_guard();
         let exchange = tokio::spawn(async move {
-            let (process, reply) = process.exchange(&request, answer, &cancel).await?;
+            let (process, response) = process.exchange(&request, framing, &cancel).await?;
             *slot = Some(process);
-            Ok(reply)
+            Ok(response)
         });
-        let reply = join(exchange).await;
+        let response = join(exchange).await;
         cancel_on_drop.disarm();
-        reply
+        response
     }
 
     /// Waits until no dropped request can still take effect.
@@ -95,30 +98,30 @@ impl Helper {
 
 impl Process {
     fn start(git: &Git) -> Result<Self> {
-        let mut running =
-            Running::new(git.spawn(Stdio::piped(), Stdio::piped(), Stdio::piped())?);
-        let stdin = running.child().stdin.take().expect("stdin is piped");
-        let stdout = BufReader::new(running.child().stdout.take().expect("stdout is piped"));
+        let mut guard =
+            ChildGuard::new(git.spawn(Stdio::piped(), Stdio::piped(), Stdio::piped())?);
+        let stdin = guard.child().stdin.take().expect("stdin is piped");
+        let stdout = BufReader::new(guard.child().stdout.take().expect("stdout is piped"));
         let exit = tokio::spawn(async move {
             let mut stderr = Vec::new();
-            keep_tail(running.child().stderr.take(), &mut stderr).await;
-            (running.child().wait().await, stderr)
+            keep_tail(guard.child().stderr.take(), &mut stderr).await;
+            (guard.child().wait().await, stderr)
         });
         Ok(Self { name: git.name, started: Instant::now(), stdin, stdout, exit })
     }
 
     fn is_usable(&self) -> bool {
-        !self.exit.is_finished() && self.started.elapsed() < FRESH_FOR
+        !self.exit.is_finished() && self.started.elapsed() < MAX_CONFIG_AGE
     }
 
     async fn exchange(
         mut self,
         request: &[u8],
-        answer: Answer,
+        framing: Framing,
         cancel: &CancellationToken,
     ) -> Result<(Self, Vec<u8>)> {
         let io = async {
-            tokio::try_join!(self.stdin.write_all(request), read(&mut self.stdout, answer))
+            tokio::try_join!(self.stdin.write_all(request), read(&mut self.stdout, framing))
         };
         let grace_over = async {
             cancel.cancelled().await;
@@ -126,25 +129,25 @@ impl Process {
         };
         let response = tokio::select! {
             biased;
-            response = timeout(TIMEOUT, io) => response.ok(),
+            response = timeout(GIT_TIMEOUT, io) => response.ok(),
             () = grace_over => None,
         };
         match response {
-            Some(Ok(((), reply))) => Ok((self, reply)),
-            Some(Err(error)) => Err(self.explain(error).await),
+            Some(Ok(((), response))) => Ok((self, response)),
+            Some(Err(error)) => Err(self.into_error(error).await),
             None => {
                 self.exit.abort();
                 // Stdout closes when git is gone, and its lock files with it.
                 _ = timeout(2 * KILL_GRACE, copy(&mut self.stdout, &mut sink())).await;
-                Err(GitError::TimedOut { command: self.name, limit: TIMEOUT })
+                Err(GitError::TimedOut { command: self.name, limit: GIT_TIMEOUT })
             }
         }
     }
 
     /// Ends git after a pipe has failed. Its stderr usually says more than `error` does.
-    async fn explain(mut self, error: io::Error) -> GitError {
+    async fn into_error(mut self, error: io::Error) -> GitError {
         drop((self.stdin, self.stdout));
-        let exit = timeout(LAST_WORDS, &mut self.exit).await;
+        let exit = timeout(STDERR_TIMEOUT, &mut self.exit).await;
         self.exit.abort();
         match exit {
             Ok(Ok((Ok(status), stderr))) if error.kind() != io::ErrorKind::FileTooLarge => {
@@ -155,29 +158,29 @@ impl Process {
     }
 }
 
-async fn read(stdout: &mut BufReader<ChildStdout>, answer: Answer) -> io::Result<Vec<u8>> {
-    let (end, count) = match answer {
-        Answer::Lines(count) => (b'\n', count),
-        Answer::Fields(count) => (0, count),
-        Answer::Object => (b'\n', 1),
+async fn read(stdout: &mut BufReader<ChildStdout>, framing: Framing) -> io::Result<Vec<u8>> {
+    let (end, count) = match framing {
+        Framing::Lines(count) => (b'\n', count),
+        Framing::Fields(count) => (0, count),
+        Framing::Object => (b'\n', 1),
     };
-    let mut reply = Vec::new();
+    let mut response = Vec::new();
     for _ in 0..count {
-        if stdout.read_until(end, &mut reply).await? == 0 || reply.last() != Some(&end) {
+        if stdout.read_until(end, &mut response).await? == 0 || response.last() != Some(&end) {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }
-    if let Answer::Object = answer
-        && let Some(Ok(size)) = line(&reply).rsplit(' ').next().map(str::parse::<usize>)
+    if let Framing::Object = framing
+        && let Some(Ok(size)) = line(&response).rsplit(' ').next().map(str::parse::<usize>)
     {
-        if size > OUTPUT_LIMIT {
-            let words = format!("an object is larger than {} MB", OUTPUT_LIMIT >> 20);
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, words));
+        if size > MAX_OUTPUT_BYTES {
+            let message = format!("an object is larger than {} MB", MAX_OUTPUT_BYTES >> 20);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
-        let start = reply.len();
-        reply.resize(start + size + 1, 0);
-        stdout.read_exact(&mut reply[start..]).await?;
-        reply.pop();
+        let start = response.len();
+        response.resize(start + size + 1, 0);
+        stdout.read_exact(&mut response[start..]).await?;
+        response.pop();
     }
-    Ok(reply)
+    Ok(response)
 }

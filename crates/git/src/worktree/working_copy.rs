@@ -1,0 +1,216 @@
+//! Checking out a tree, and snapshotting the files as a tree.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gix_object::Kind;
+use ralph_model::Oid;
+
+use super::stat_cache::{FileStatus, Scan, StatCache};
+use super::submodule::Submodules;
+use super::untracked::{DirEntry, IGNORE_FILE, Untracked, UntrackedGitignore, remove_all};
+use super::work_dir::{LockedWorkDir, Owner, WorkDir};
+use super::{Snapshot, index};
+use crate::diff::ChangeKind;
+use crate::disk;
+use crate::error::{GitError, Result};
+use crate::ignore::IgnoreRules;
+use crate::repo::Repo;
+
+/// A working directory, with its stat cache and its submodules.
+pub(crate) struct WorkingCopy {
+    pub(super) work_dir: Arc<WorkDir>,
+    /// Taken out during an operation and put back on success, so that a failure or cancellation
+    /// discards it.
+    cache: Option<StatCache>,
+    submodules: Submodules,
+}
+
+impl WorkingCopy {
+    pub fn new(repo: &Repo, root: &Path, index: &Path, owner: Owner) -> Self {
+        let work_dir =
+            WorkDir { repo: repo.clone(), root: root.into(), index: index.into(), owner };
+        Self { work_dir: Arc::new(work_dir), cache: None, submodules: Submodules::default() }
+    }
+
+    /// Makes the files and the index exactly `tree`. Returns with the lock still held.
+    pub(super) async fn checkout(&mut self, tree: &Oid) -> Result<LockedWorkDir> {
+        let work_dir = self.work_dir.lock().await?;
+        let mut cache = self.take_cache(&work_dir, None).await?;
+        let (dirty, mut untracked);
+        (cache, Scan { dirty, untracked }) = scan(&work_dir, cache).await?;
+        if !dirty.is_empty() || cache.tree() != Some(tree) {
+            cache.set_tree(&work_dir.repo, tree).await?;
+            (cache, untracked) = write_files(&work_dir, cache, dirty, tree).await?;
+        }
+        if !untracked.is_empty() {
+            let untracked =
+                Untracked::find(&work_dir, &mut cache.rules, untracked, UntrackedGitignore::Delete)
+                    .await?;
+            work_dir.blocking(move |work_dir| untracked.remove(work_dir)).await?;
+        }
+        self.submodules.checkout(&work_dir, tree, cache.submodules()).await?;
+        self.cache = Some(cache);
+        Ok(work_dir)
+    }
+
+    /// The tree of the files as they are. `head` is the commit that the work started from.
+    pub async fn snapshot(&mut self, head: Option<&Oid>) -> Result<Snapshot> {
+        let work_dir = self.work_dir.lock().await?;
+        match self.try_snapshot(&work_dir, head).await {
+            // `git gc` cannot see our index, and may have pruned objects that only it refers to.
+            // The retry rebuilds the index.
+            Err(
+                error @ (GitError::Failed { .. }
+                | GitError::Spawn { .. }
+                | GitError::Corrupt { .. }
+                | GitError::Refused(_)),
+            ) if !error.is_disk_full() => self.try_snapshot(&work_dir, head).await,
+            result => result,
+        }
+    }
+
+    async fn try_snapshot(
+        &mut self,
+        work_dir: &LockedWorkDir,
+        head: Option<&Oid>,
+    ) -> Result<Snapshot> {
+        let mut cache = self.take_cache(work_dir, head).await?;
+        let (mut dirty, untracked);
+        (cache, Scan { dirty, untracked }) = scan(work_dir, cache).await?;
+        let mut tree = cache.tree().cloned().unwrap_or_default();
+        let untracked =
+            Untracked::find(work_dir, &mut cache.rules, untracked, UntrackedGitignore::Obey);
+        let new = untracked.await?.files;
+        if let Some(head) = head {
+            drop_newly_ignored(work_dir, head, &tree, &mut dirty, &new).await?;
+        }
+        let mut submodules = cache.submodules();
+        submodules.retain(|path, _| work_dir.owner == Owner::Ralph && !dirty.contains_key(path));
+        let (moved, mut left_out) = self.submodules.snapshot(work_dir, &tree, submodules).await?;
+
+        if dirty.is_empty() && new.is_empty() && moved.is_empty() {
+            // Fails if `git gc` has pruned the tree.
+            work_dir.repo.uncached_object(&tree, Kind::Tree).await?;
+        } else {
+            tree = index::update(work_dir, &tree, dirty, &new, moved).await?;
+            cache.set_tree(&work_dir.repo, &tree).await?;
+            let refused = new.iter().filter(|path| !cache.tracks(path));
+            left_out.extend(refused.map(|it| format!("Git cannot store a file named {it:?}.")));
+            cache = work_dir
+                .blocking(move |work_dir| cache.mark_clean(work_dir).map(|()| cache))
+                .await?;
+        }
+        self.cache = Some(cache);
+        Ok(Snapshot { tree, left_out })
+    }
+
+    /// Takes the cache, or loads it from the index. A missing or unusable index is rebuilt from
+    /// `base`.
+    async fn take_cache(
+        &mut self,
+        work_dir: &LockedWorkDir,
+        base: Option<&Oid>,
+    ) -> Result<StatCache> {
+        if let Some(cache) = self.cache.take() {
+            return Ok(cache);
+        }
+        let has_index = work_dir
+            .blocking(|work_dir| work_dir.make_root().map(|()| disk::exists(&work_dir.index)));
+        if has_index.await? {
+            match load_cache(work_dir).await {
+                Err(error) if !error.is_disk_full() => {
+                    tracing::warn!(%error, "rebuilding an index")
+                }
+                cache => return cache,
+            }
+            work_dir.blocking(|work_dir| disk::remove(&work_dir.index)).await?;
+        }
+        let source = base.map_or("--empty", Oid::as_str);
+        work_dir.run(work_dir.git("read-tree").arg(source), Vec::new()).await?;
+        load_cache(work_dir).await
+    }
+}
+
+async fn load_cache(work_dir: &LockedWorkDir) -> Result<StatCache> {
+    let mut cache = StatCache::default();
+    cache.set_tree(&work_dir.repo, &index::tree(work_dir).await?).await?;
+    Ok(cache)
+}
+
+async fn scan(work_dir: &LockedWorkDir, mut cache: StatCache) -> Result<(StatCache, Scan)> {
+    work_dir
+        .blocking(move |work_dir| {
+            work_dir.make_root()?;
+            cache.scan(work_dir).map(|scan| (cache, scan))
+        })
+        .await
+}
+
+/// Has git write the files that differ from `tree`, which `cache` must already be set to. Returns
+/// the untracked entries that remain.
+async fn write_files(
+    work_dir: &LockedWorkDir,
+    mut cache: StatCache,
+    mut dirty: BTreeMap<PathBuf, FileStatus>,
+    tree: &Oid,
+) -> Result<(StatCache, Vec<DirEntry>)> {
+    let prepare = work_dir.blocking(move |work_dir| {
+        // Remove modified files first: git might take one for unchanged, but always rewrites a
+        // missing one.
+        dirty.retain(|_, status| matches!(status, FileStatus::Modified | FileStatus::Backdated));
+        remove_all(work_dir, dirty.keys())?;
+        // Git would obey an untracked `.gitattributes`, and would follow a symlink that replaced a
+        // tracked directory.
+        let untracked = cache.untracked_entries(work_dir)?;
+        let misleads_git =
+            |path: &&PathBuf| path.ends_with(".gitattributes") || cache.tracks_dir(path);
+        remove_all(work_dir, untracked.iter().map(|it| &it.path).filter(misleads_git))?;
+        Ok(cache)
+    });
+    let mut cache = prepare.await?;
+    let write =
+        || work_dir.run(work_dir.git("read-tree --reset -u").arg(tree.as_str()), Vec::new());
+    match write().await {
+        Err(GitError::Failed { words, .. }) if words.contains("Permission denied") => {
+            let restore = work_dir.blocking(|work_dir| {
+                disk::restore_permissions_recursively(&work_dir.root);
+                Ok(())
+            });
+            restore.await?;
+            write().await?
+        }
+        written => written?,
+    };
+    work_dir
+        .blocking(move |work_dir| {
+            cache.mark_clean(work_dir)?;
+            cache.untracked_entries(work_dir).map(|untracked| (cache, untracked))
+        })
+        .await
+}
+
+/// When an ignore file changes, untracks the files that it now ignores and that `head` does not
+/// have. An earlier snapshot may have picked up build output before there was a rule for it.
+async fn drop_newly_ignored(
+    work_dir: &LockedWorkDir,
+    head: &Oid,
+    indexed: &Oid,
+    dirty: &mut BTreeMap<PathBuf, FileStatus>,
+    new: &[PathBuf],
+) -> Result<()> {
+    let edited = dirty.iter().filter(|(_, status)| **status != FileStatus::Unknown).map(|it| it.0);
+    if !edited.chain(new).any(|path| path.ends_with(IGNORE_FILE)) {
+        return Ok(());
+    }
+    let mut added = work_dir.repo.changes(head, indexed).await?;
+    added.retain(|it| {
+        it.kind == ChangeKind::Added && dirty.get(&it.path) != Some(&FileStatus::Deleted)
+    });
+    let paths: Vec<&Path> = added.iter().map(|change| change.path.as_path()).collect();
+    let ignored = IgnoreRules::default().matches(|args| work_dir.git(args), &paths).await?;
+    let dropped = added.into_iter().zip(ignored).filter(|(_, ignored)| *ignored);
+    dirty.extend(dropped.map(|(change, _)| (change.path, FileStatus::Deleted)));
+    Ok(())
+}
