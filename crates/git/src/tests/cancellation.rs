@@ -201,6 +201,23 @@ async fn a_snapshot_that_is_cancelled_at_any_await_does_not_disturb_the_next() {
     }
 }
 
+#[tokio::test]
+async fn an_edited_ignore_file_still_counts_after_a_cancelled_snapshot() {
+    let fixture = Fixture::new("touch .gitignore").await;
+    let mut worktree = fixture.worktree().await;
+    for count in 1.. {
+        fixture.agent(&worktree, "touch built.o");
+        assert_eq!(fixture.work(&mut worktree).await, "A built.o");
+        fixture.agent(&worktree, "echo '*.o' >.gitignore");
+        let finished = cancel_at_await(count, worktree.snapshot()).await;
+        assert_eq!(promptly(fixture.work(&mut worktree)).await, "M .gitignore", "await {count}");
+        worktree.checkout(&fixture.oid("HEAD"), None).await.unwrap();
+        if finished {
+            break;
+        }
+    }
+}
+
 /// Drops `call` when it has had to wait `count` times. Returns whether it finished before that.
 async fn cancel_at_await(mut count: usize, call: impl Future) -> bool {
     let mut call = std::pin::pin!(call);

@@ -12,6 +12,7 @@ use super::submodule::Submodules;
 use super::untracked::{DirEntry, IGNORE_FILE, Untracked, UntrackedGitignore, remove_all};
 use super::work_dir::{LockedWorkDir, Owner, WorkDir};
 use super::{Snapshot, index};
+use crate::command::{fields, path_from};
 use crate::diff::ChangeKind;
 use crate::disk;
 use crate::error::{GitError, Result};
@@ -200,8 +201,7 @@ async fn drop_newly_ignored(
     dirty: &mut BTreeMap<PathBuf, FileStatus>,
     new: &[PathBuf],
 ) -> Result<()> {
-    let edited = dirty.iter().filter(|(_, status)| **status != FileStatus::Unknown).map(|it| it.0);
-    if !edited.chain(new).any(|path| path.ends_with(IGNORE_FILE)) {
+    if !has_changed_ignore_file(work_dir, dirty, new).await? {
         return Ok(());
     }
     let mut added = work_dir.repo.changes(head, indexed).await?;
@@ -213,4 +213,22 @@ async fn drop_newly_ignored(
     let dropped = added.into_iter().zip(ignored).filter(|(_, ignored)| *ignored);
     dirty.extend(dropped.map(|(change, _)| (change.path, FileStatus::Deleted)));
     Ok(())
+}
+
+async fn has_changed_ignore_file(
+    work_dir: &LockedWorkDir,
+    dirty: &BTreeMap<PathBuf, FileStatus>,
+    new: &[PathBuf],
+) -> Result<bool> {
+    let is_ignore_file = |path: &PathBuf| path.ends_with(IGNORE_FILE);
+    let statuses: Vec<_> = dirty.iter().filter(|it| is_ignore_file(it.0)).map(|it| *it.1).collect();
+    if new.iter().any(is_ignore_file) || statuses.iter().any(|it| *it != FileStatus::Unknown) {
+        return Ok(true);
+    }
+    if statuses.is_empty() || work_dir.owner == Owner::User {
+        return Ok(false);
+    }
+    // The cache was lost to a cancellation or a restart, so git has to compare the files.
+    let modified = work_dir.git("ls-files --modified -z").run().await?;
+    Ok(fields(&modified).any(|path| is_ignore_file(&path_from(path))))
 }
