@@ -30,8 +30,8 @@ pub use plan::{
     Capability, Edge, Format, Input, Join, Mark, Node, Plan, ReadOptions, Routing, Task, Unit,
 };
 pub use record::{
-    Attempt, Candidate, CheckRun, Graft, Origin, PlanProgress, PlanRecord, PlanSetup, Project,
-    ProviderRecord, Stage, TaskProgress, TaskRecord, TurnSite, TurnSummary,
+    Attempt, Candidate, CheckRun, LandedResult, Origin, PendingRebase, PlanProgress, PlanRecord,
+    PlanSetup, Project, ProviderRecord, Stage, TaskProgress, TaskRecord, TurnBaseline, TurnSummary,
 };
 pub use report::{CriterionAnswer, NewTask, ReportStatus, TurnKind, Verdict, WorkReport};
 pub use settings::{

@@ -1,6 +1,7 @@
 //! What the engine remembers of projects, plans, tasks and providers.
 //!
-//! These are stored as JSON, so a field may be added, with a default, but never renamed.
+//! These are stored as JSON, so a field may be added, with a default, but its stored name never
+//! changes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -11,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Alert, Deliver, Failure, Grade, LoopCall, LoopState, Mark, Oid, PauseReason, Plan, PlanId,
-    PlanSource, PlanState, ProjectId, ProviderState, Settings, Table, Task, TaskId, TaskState,
-    Usage, Verdict, WorkReport,
+    PlanSource, PlanState, ProjectId, ProviderState, ReviewKind, Settings, Table, Task, TaskId,
+    TaskState, Usage, Verdict, WorkReport,
 };
 
 /// A directory in which plans run.
@@ -102,20 +103,25 @@ pub struct PlanProgress {
     pub started: Option<Timestamp>,
     /// When it last stopped being active.
     pub stopped: Option<Timestamp>,
-    /// The target's commit that the plan's own commits stand on.
+    /// How long it was active before `started`, in milliseconds.
+    pub earlier_millis: u64,
+    /// The target's commit that the plan's own commits are based on.
     pub base: Option<Oid>,
     /// The last commit that has landed.
     pub tip: Option<Oid>,
-    /// What the work that no final review has passed was made on; in place, a snapshot.
+    /// Where the next final review's diff starts: a commit, or in place a snapshot.
     pub origin: Option<Oid>,
-    pub graft: Option<Graft>,
+    #[serde(rename = "graft")]
+    pub rebase: Option<PendingRebase>,
     /// How far it has come, if it is a loop.
     pub goal: Option<LoopState>,
     pub call: LoopCall,
     /// Whether it has work that no delivery has rechecked.
-    pub owes_recheck: bool,
+    #[serde(rename = "owes_recheck")]
+    pub needs_recheck: bool,
     /// Whether it has work that no final review has passed.
-    pub owes_review: bool,
+    #[serde(rename = "owes_review")]
+    pub needs_review: bool,
     pub final_verdict: Option<Verdict>,
     pub pull_request: Option<String>,
     pub spend: BTreeMap<String, Usage>,
@@ -129,11 +135,12 @@ pub struct PlanProgress {
     pub last_landed: Option<TaskId>,
     /// The key that the next new task gets.
     pub next_key: u32,
-    /// The attempts of done tasks that have left the plan. A new task may take such a task's id.
+    /// The attempts of done tasks that were removed from the plan. Their commits must not be
+    /// credited to a new task that reuses the id.
     pub retired: BTreeSet<String>,
     /// Whether it is paused only because a restart lost its variables.
     pub awaits_environment: bool,
-    /// The part that this run is limited to.
+    /// The tasks that `--only` or `--limit` restricts this run to.
     pub selection: Option<BTreeSet<TaskId>>,
     pub deadline: Option<Timestamp>,
     pub no_wait: bool,
@@ -150,7 +157,7 @@ pub struct PlanProgress {
 ///
 /// The plan's branch stays as it was until that task lands, so that nothing is lost if it fails.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Graft {
+pub struct PendingRebase {
     /// The target's commit.
     pub onto: Oid,
     /// The plan's commits on top of it, less their conflicting files.
@@ -178,7 +185,7 @@ pub enum Origin {
     Plan,
     /// An agent, in its report.
     Discovered,
-    /// Ralph, to mend what the final recheck, the final review or a replay found.
+    /// Ralph, to fix what the final recheck, the final review or a replay found.
     Repair,
     /// Ralph, as a round or an audit of a loop.
     Loop,
@@ -191,16 +198,33 @@ pub struct TaskProgress {
     pub state: TaskState,
     pub origin: Origin,
     pub approved: bool,
-    /// It has stood in the plan's file, so it leaves the plan when it leaves the file.
-    pub filed: bool,
+    /// It has been in the plan's file, so deleting it there removes it from the plan.
+    #[serde(rename = "filed")]
+    pub in_file: bool,
     /// The done mark that Ralph last read or wrote in the user's checkout.
     pub mark: Mark,
     /// The part of an attempt that a restart goes on from.
     pub stage: Option<Stage>,
     pub attempts: Vec<Attempt>,
     /// Attempts that count against `max_attempts`.
-    pub spent: u32,
-    pub conflicts: u32,
+    #[serde(rename = "spent")]
+    pub failed_attempts: u32,
+    /// Turns that were given a conflict, and left its markers.
+    #[serde(rename = "conflicts")]
+    pub failed_resolutions: u32,
+    /// After a conflict: the paths that its work changes. No other task lands a change to them
+    /// while it resolves the conflict.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub locked_paths: BTreeSet<String>,
+    /// The `protect` globs that its work has been guarded against.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub guarded: Vec<String>,
+    /// The reviews that its work has passed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reviewed: Vec<ReviewKind>,
+    /// While a done task is retried: its result so far, which a skip restores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before_retry: Option<Box<LandedResult>>,
     /// Its work is the user's own commit, which no agent is to touch.
     pub by_hand: bool,
     /// Whether a check of its own failed before the work; `None` until they have run.
@@ -222,16 +246,29 @@ pub struct TaskProgress {
     /// In place: the files that it added under a protected path, and so may still change.
     pub created: Vec<String>,
     /// In place: the protected files that it changed, each with the hash that it left, if any.
-    pub spoiled: BTreeMap<String, Option<String>>,
+    #[serde(rename = "spoiled")]
+    pub tampered_files: BTreeMap<String, Option<String>>,
     /// Whether a round has changed more than its own bookkeeping.
-    pub made_headway: bool,
+    #[serde(rename = "made_headway")]
+    pub made_progress: bool,
     /// The design that a round's blind turn made.
     pub rederived: Option<String>,
     /// Whether it is done with no file changed.
     pub unchanged: bool,
-    /// Whether its commit has reached the target.
+    /// Whether `commit` has reached the target.
     pub merged: bool,
     /// What the summary points out.
+    pub remarks: Vec<String>,
+}
+
+/// What the views show of a done task, beside its commit.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LandedResult {
+    pub grade: Option<Grade>,
+    pub unchanged: bool,
+    pub report: WorkReport,
+    pub files: String,
     pub remarks: Vec<String>,
 }
 
@@ -295,32 +332,32 @@ pub struct Candidate {
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
     /// A turn is under way, so its workspace holds files worth keeping.
-    InTurn(TurnSite),
+    InTurn(TurnBaseline),
     /// The turn is over, and its files are still only in the workspace.
-    TurnOver(TurnSite, TurnSummary),
+    TurnOver(TurnBaseline, TurnSummary),
     /// The work waits for its checks and reviews.
     Review,
     /// The work waits to land.
     Landing,
 }
 
-/// Where a turn works, and what it found there.
+/// A turn's workspace as it was before the turn, to tell afterwards what the turn changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct TurnSite {
+pub struct TurnBaseline {
     pub slot: u32,
     /// The commit that it works on. In place it is a snapshot, and outside git there is none.
     pub base: Option<Oid>,
     /// Paths that it was given with conflict markers.
     pub conflicted: Vec<String>,
-    /// The tree that it was meant to get, and the tree that it got, where the set-up or the files
-    /// to read made them differ.
+    /// The tree that was checked out, and that tree with the files that Ralph then added for the
+    /// turn (set-up output, files to read). `None` if it added none.
     pub overlay: Option<(Oid, Oid)>,
     /// In place: the hash of each protected file.
     pub protected: BTreeMap<String, String>,
-    /// For a round outside git: a figure that changes with the project's files.
+    /// For a round outside git: a hash of the names, sizes and times of the project's files.
     pub fingerprint: Option<u64>,
-    /// What it was last known to have consumed.
+    /// What the turn has consumed so far, so that a crash does not lose the cost.
     pub usage: Usage,
 }
 
@@ -336,7 +373,7 @@ pub struct TurnSummary {
     pub denied: Vec<String>,
 }
 
-/// A binding's standing, shared by all plans.
+/// A binding's health, shared by all plans.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ProviderRecord {
@@ -344,7 +381,9 @@ pub struct ProviderRecord {
     pub state: ProviderState,
     /// When a parked provider is tried again.
     pub until: Option<Timestamp>,
-    /// What a plan that cannot wait for it pauses as.
+    /// When it was parked.
+    pub since: Option<Timestamp>,
+    /// The reason that a plan pauses with, if it cannot wait.
     pub reason: Option<PauseReason>,
     pub message: String,
     /// Limits or outages in a row.

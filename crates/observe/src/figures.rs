@@ -103,10 +103,11 @@ pub fn task_time(task: &TaskView, plan: &PlanView, now: &ZonedDateTime) -> Optio
     task.history.iter().map(length).reduce(SignedDuration::saturating_add).map(duration)
 }
 
-/// How long a plan's last run has taken.
+/// How long a plan has been active. Like its cost, that covers all its runs.
 pub(crate) fn plan_time(plan: &PlanView, now: &ZonedDateTime) -> Option<String> {
     let end = if plan.state == PlanState::Active { now.timestamp() } else { plan.stopped? };
-    Some(duration(end.duration_since(plan.started?)))
+    let earlier = SignedDuration::from_millis(plan.earlier_millis.try_into().ok()?);
+    Some(duration(end.duration_since(plan.started?).saturating_add(earlier)))
 }
 
 /// The parts that are known, with a dot between them.

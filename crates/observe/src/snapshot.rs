@@ -80,6 +80,9 @@ pub struct PlanView {
     /// When it last stopped being active.
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>", extend("format" = "date-time")))]
     pub stopped: Option<Timestamp>,
+    /// How long it was active in the runs before `started`, in milliseconds.
+    #[serde(default)]
+    pub earlier_millis: u64,
     /// What it is doing apart from its tasks, such as the final recheck.
     pub activity: Option<String>,
     /// A sentence that says so, where nothing checks its work.
@@ -123,6 +126,7 @@ impl PlanView {
             usage: progress.spend.clone(),
             started: progress.started,
             stopped: progress.stopped,
+            earlier_millis: progress.earlier_millis,
             activity: None,
             unchecked: setup.unchecked.clone(),
             notes: progress.notes.clone(),

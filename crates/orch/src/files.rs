@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-pub(crate) use crate::os::room;
+pub(crate) use crate::os::free_bytes;
 use crate::os::symlink;
 
 /// Runs file work on a thread that may block.
@@ -49,7 +49,7 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
 /// Makes the directories that lead to `path` under `root`.
 ///
 /// An agent may have left a link on the way, and Ralph is not contained, so none is followed.
-pub(crate) fn make_way(root: &Path, path: &Path) -> io::Result<()> {
+pub(crate) fn create_parents(root: &Path, path: &Path) -> io::Result<()> {
     let mut dir = root.to_owned();
     for part in path.parent().into_iter().flat_map(Path::components) {
         match part {
@@ -65,15 +65,16 @@ pub(crate) fn make_way(root: &Path, path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The first thing on the way to `path` under `root` that [`make_way`] would remove.
-pub(crate) fn in_the_way<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
+/// The outermost parent of `path` under `root` that is a link or a file, which [`create_parents`]
+/// would remove.
+pub(crate) fn non_directory_parent<'a>(root: &Path, path: &'a Path) -> Option<&'a Path> {
     let is_no_dir = |dir: &&Path| fs::symlink_metadata(root.join(dir)).is_ok_and(|it| !it.is_dir());
     path.ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty()).filter(is_no_dir).last()
 }
 
 /// Copies `path`, a file or a directory, from under `source` to the same place under `root`.
 pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<()> {
-    make_way(root, path)?;
+    create_parents(root, path)?;
     let (from, to) = (source.join(path), root.join(path));
     remove(&to)?;
     if from.is_file() {
@@ -111,8 +112,28 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write().inspect_err(|_| drop(remove(&partial))).map_err(at(&path))
 }
 
-/// Less than this, and git can no longer be trusted to finish what it starts.
-pub(crate) const LEAST_ROOM: u64 = 1 << 20;
+/// A file's new contents; `None` removes whatever is at the path.
+pub(crate) type FileEdit = (PathBuf, Option<Vec<u8>>);
+
+/// Writes each file under `root` atomically, in order, and never through a link.
+pub(crate) async fn write_files(root: &Path, edits: Vec<FileEdit>) -> io::Result<()> {
+    let root = root.to_owned();
+    blocking(move || {
+        for (path, bytes) in edits {
+            create_parents(&root, &path)?;
+            let path = root.join(path);
+            if bytes.is_none() || !fs::symlink_metadata(&path).is_ok_and(|found| found.is_file()) {
+                remove(&path)?;
+            }
+            bytes.map(|bytes| replace(&path, &bytes)).transpose()?;
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// With less free space than this, git may not finish what it starts.
+pub(crate) const MIN_FREE_BYTES: u64 = 1 << 20;
 
 #[cfg(test)]
 mod tests {

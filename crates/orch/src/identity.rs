@@ -1,4 +1,5 @@
-//! Knowing a project again: after `git init`, a move or a new remote, but never its other clone.
+//! Recognizing a project after `git init`, a move or a new remote, without mistaking another clone
+//! for it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -21,9 +22,9 @@ const REFLOG: &str = "reflog";
 const ROOT_COMMIT: &str = "root_commit";
 const REMOTE: &str = "remote";
 
-/// Where a request comes from.
+/// The directory and the variables that a request comes with.
 #[derive(Clone)]
-pub(crate) struct Site {
+pub(crate) struct Caller {
     /// The directory that it was made in.
     pub(crate) dir: PathBuf,
     /// Outside git, the project's root.
@@ -33,7 +34,7 @@ pub(crate) struct Site {
     pub(crate) env: Environment,
 }
 
-impl Site {
+impl Caller {
     pub(crate) async fn at(dir: &Path, env: Environment) -> Result<Self, Refusal> {
         let unusable = |why: String| Refusal::invalid(format!("{}: {why}", dir.display()));
         let dir =
@@ -48,7 +49,7 @@ impl Site {
     }
 
     /// Outside git nothing marks a project's root, so it is the nearest directory in which a plan
-    /// has run. A home holds every project, and so is none but its own.
+    /// has run. The search stops below the home, which would swallow every project.
     pub(crate) async fn find_top(&mut self, store: &Store) -> Result<(), Refusal> {
         if self.repo.is_some() {
             return Ok(());
@@ -56,11 +57,11 @@ impl Site {
         let holds_home =
             |dir: &Path| Path::new(self.env.get("HOME").unwrap_or("/")).starts_with(dir);
         for dir in self.dir.ancestors().take_while(|dir| !holds_home(dir)) {
-            let site = Self { top: dir.to_owned(), ..self.clone() };
-            if let Some(project) = site.recognise(store).await?
+            let caller = Self { top: dir.to_owned(), ..self.clone() };
+            if let Some(project) = caller.recognize(store).await?
                 && !store.plans_of(project.id).await.map_err(Refusal::failed)?.is_empty()
             {
-                self.top = site.top;
+                self.top = caller.top;
                 break;
             }
         }
@@ -77,26 +78,25 @@ impl Site {
         self.repo.as_ref().map_or(&self.top, Repo::main_root)
     }
 
-    /// The fingerprints that cost no process.
-    fn outward(&self) -> Vec<Fingerprint> {
+    /// The fingerprints that need no git process.
+    fn cheap_fingerprints(&self) -> Vec<Fingerprint> {
         let path = fingerprint(PATH, self.root().to_string_lossy());
         let repository = self.repo.as_ref().and_then(|repo| inode(REPOSITORY, repo.common_dir()));
         [Some(path), inode(DIRECTORY, self.root()), repository].into_iter().flatten().collect()
     }
 
     /// The project, if nothing about it has changed outwardly since it was registered.
-    pub(crate) async fn recognise(&self, store: &Store) -> Result<Option<Project>, Refusal> {
-        let outward = self.outward();
-        let known = store.projects_like(outward.clone()).await.map_err(Refusal::failed)?;
+    pub(crate) async fn recognize(&self, store: &Store) -> Result<Option<Project>, Refusal> {
+        let own = self.cheap_fingerprints();
+        let known = store.projects_like(own.clone()).await.map_err(Refusal::failed)?;
         let is_it = |it: &KnownProject| {
-            it.project.root == self.root()
-                && outward.iter().all(|one| it.fingerprints.contains(one))
+            it.project.root == self.root() && own.iter().all(|one| it.fingerprints.contains(one))
         };
         Ok(known.into_iter().find(is_it).map(|it| it.project))
     }
 
     pub(crate) async fn fingerprints(&self) -> Result<Vec<Fingerprint>, Refusal> {
-        let mut own = self.outward();
+        let mut own = self.cheap_fingerprints();
         if let Some(repo) = &self.repo {
             let reflog = read_plain(&repo.common_dir().join("logs/HEAD"), 4096).unwrap_or_default();
             // It may hold a URL with a password.
@@ -126,8 +126,8 @@ impl Site {
         own: Vec<Fingerprint>,
     ) -> Result<Project, Refusal> {
         let known = store.projects_like(own.clone()).await.map_err(Refusal::failed)?;
-        let ranked = known.iter().filter_map(|it| Some((self.likeness(it, &own)?, it)));
-        let found = ranked.max_by_key(|(likeness, _)| *likeness).map(|(_, it)| it);
+        let ranked = known.iter().filter_map(|it| Some((self.match_score(it, &own)?, it)));
+        let found = ranked.max_by_key(|(match_score, _)| *match_score).map(|(_, it)| it);
         let project = Project::new(
             found.map_or_else(|| random_id().into(), |it| it.project.id.clone()),
             self.root().into(),
@@ -135,7 +135,7 @@ impl Site {
         if found.is_none_or(|it| {
             it.project != project || own.iter().any(|one| !it.fingerprints.contains(one))
         }) {
-            // A project is one directory at a time, or a copy and its original could both be it.
+            // Replace these two kinds, or a copy and its original would both match the project.
             store
                 .save_project(project.clone(), own, &[DIRECTORY, REPOSITORY])
                 .await
@@ -144,15 +144,15 @@ impl Site {
         Ok(project)
     }
 
-    /// How surely this is `known`; `None` if it is not.
-    fn likeness(&self, known: &KnownProject, own: &[Fingerprint]) -> Option<u8> {
+    /// How well this matches `known`; `None` if it is not.
+    fn match_score(&self, known: &KnownProject, own: &[Fingerprint]) -> Option<u8> {
         let shares = |kind| own.iter().any(|it| it.kind == kind && known.fingerprints.contains(it));
         let had_repository = known.fingerprints.iter().any(|it| it.kind == REPOSITORY);
         let was_there = &known.project.root;
         if shares(REPOSITORY) || shares(DIRECTORY) && !had_repository {
             Some(3)
         } else {
-            // Moved by copying, as between two disks. While the old one lives, this is its twin.
+            // Moved by copying, as between two disks. If the old one still exists, this is a second project.
             (shares(ROOT_COMMIT) && shares(REFLOG) && !was_there.exists())
                 .then(|| shares(REMOTE).into())
         }

@@ -5,7 +5,12 @@ use std::path::{Path, PathBuf};
 pub(crate) use ralph_git::branch_ref;
 use ralph_model::{PlanId, ProjectId};
 
-/// The name by which a plan's final recheck and review appear as a task would.
+use crate::executor::WorkspaceId;
+use crate::state::AttemptId;
+
+const FRESH_PREFIX: &str = "fresh-";
+
+/// Stands in for a task's id in a plan's final recheck and review.
 pub(crate) const FINAL: &str = "final";
 
 /// The database's path in the state directory `state_dir`.
@@ -14,9 +19,17 @@ pub fn database_path(state_dir: &Path) -> PathBuf {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Layout(pub(crate) PathBuf);
+pub(crate) struct Layout(PathBuf);
 
 impl Layout {
+    pub(crate) fn new(state_dir: PathBuf) -> Self {
+        Self(state_dir)
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.0
+    }
+
     pub(crate) fn engine_lock(&self) -> PathBuf {
         self.0.join("engine.lock")
     }
@@ -30,8 +43,19 @@ impl Layout {
         self.0.join("delivery.lock")
     }
 
-    pub(crate) fn pool(&self, project: &ProjectId) -> PathBuf {
+    pub(crate) fn workspaces(&self, project: &ProjectId) -> PathBuf {
         self.0.join("work").join(project.as_str())
+    }
+
+    /// The directory that holds a workspace, and what belongs to it but must not lie in it.
+    pub(crate) fn workspace(&self, project: &ProjectId, id: WorkspaceId) -> PathBuf {
+        let prefix = if id.fresh { FRESH_PREFIX } else { "" };
+        self.workspaces(project).join(format!("{prefix}{}", id.slot))
+    }
+
+    /// For a workspace's files that a child may read but not write.
+    pub(crate) fn private_files(&self, project: &ProjectId, id: WorkspaceId) -> PathBuf {
+        self.workspace(project, id).join("private")
     }
 
     pub(crate) fn logs(&self) -> PathBuf {
@@ -42,10 +66,9 @@ impl Layout {
         self.logs().join(plan.as_str())
     }
 
-    /// The log of a task's attempt, or with `None` of the plan's own steps; less its extension.
-    pub(crate) fn log(&self, plan: &PlanId, attempt: Option<(u32, usize)>) -> PathBuf {
-        let name = attempt.map_or(FINAL.to_owned(), |(key, number)| format!("{key}-{number}"));
-        self.plan_logs(plan).join(name)
+    /// The log of a task's attempt, or with `None` of the plan's own jobs; without its extension.
+    pub(crate) fn log(&self, plan: &PlanId, attempt: Option<AttemptId>) -> PathBuf {
+        self.plan_logs(plan).join(attempt.map_or(FINAL.to_owned(), attempt_name))
     }
 }
 
@@ -54,8 +77,18 @@ pub(crate) fn plan_refs(plan: &PlanId) -> String {
     format!("refs/ralph/{plan}/")
 }
 
-pub(crate) fn attempt_ref(plan: &PlanId, key: u32, attempt: usize) -> String {
-    format!("{}{key}-{attempt}", plan_refs(plan))
+pub(crate) fn attempt_ref(plan: &PlanId, attempt: AttemptId) -> String {
+    plan_refs(plan) + &attempt_name(attempt)
+}
+
+fn attempt_name(attempt: AttemptId) -> String {
+    format!("{}-{}", attempt.task.0, attempt.number)
+}
+
+/// The workspace whose directory has this name.
+pub(crate) fn parse_workspace_name(name: &str) -> Option<WorkspaceId> {
+    let slot = name.trim_start_matches(FRESH_PREFIX).parse().ok()?;
+    Some(WorkspaceId { slot, fresh: name.starts_with(FRESH_PREFIX) })
 }
 
 /// A name that nothing else has.

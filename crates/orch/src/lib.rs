@@ -30,27 +30,31 @@
 //! needs a tokio runtime with I/O and time enabled, and logs through `tracing`.
 #![warn(missing_docs)]
 
+mod advice;
 mod api;
 mod checks;
 mod context;
-mod decide;
-mod dispatch;
+mod control;
+mod dispatcher;
 mod embedded;
+mod error;
+mod executor;
 mod failpoint;
 mod files;
 mod identity;
 mod intake;
+mod jobs;
 mod layout;
 mod lines;
 mod log;
 mod os;
 mod prompt;
 mod report;
-mod setback;
 mod shell;
-mod steps;
+mod source;
+mod state;
+mod target;
 mod tee;
-mod workspace;
 
 pub use ralph_model::{
     Action, Answer, Category, Draft, Environment, Event, Failure, Grade, LogQuery, PauseReason,
@@ -67,8 +71,8 @@ pub use self::embedded::{Agent, BoxError, Reply, Turn, Verifier, Work};
 #[doc(hidden)]
 pub mod host {
     pub use crate::api::{Verified, preflight, verify};
-    pub use crate::dispatch::Notice;
     pub use crate::layout::database_path;
+    pub use crate::state::Notice;
 }
 
 /// The parts of a [`Plan`] and of a [`Task`].

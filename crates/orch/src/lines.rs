@@ -3,7 +3,7 @@
 use ralph_model::ansi;
 
 /// A longer line is broken.
-const LONGEST: usize = 16 << 10;
+const MAX_LINE_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub(crate) struct Lines {
@@ -16,7 +16,7 @@ impl Lines {
         self.partial.extend_from_slice(bytes);
         match self.partial.iter().rposition(|byte| *byte == b'\n') {
             Some(end) => plain(self.partial.drain(..=end).as_slice()),
-            None if self.partial.len() > LONGEST => self.finish(),
+            None if self.partial.len() > MAX_LINE_BYTES => self.finish(),
             None => String::new(),
         }
     }

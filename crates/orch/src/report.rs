@@ -5,9 +5,9 @@ use ralph_model::{CriterionAnswer, NewTask, Verdict, WorkReport};
 use serde_json::{Value, json};
 
 /// How much of a report's file is read.
-pub(crate) const LIMIT: u64 = 1 << 20;
-const FIELD_LIMIT: usize = 4000;
-const LIST_LIMIT: usize = 50;
+pub(crate) const MAX_BYTES: u64 = 1 << 20;
+const MAX_FIELD_BYTES: usize = 4000;
+const MAX_LIST_ITEMS: usize = 50;
 
 /// The JSON object that is all of `text`.
 pub(crate) fn object(text: &str) -> Option<Value> {
@@ -56,7 +56,7 @@ pub(crate) fn round(report: &Value) -> WorkReport {
     }
 }
 
-/// The field that holds an auditor's answer. A design's says that something is wrong.
+/// The field that holds an auditor's answer. For a design it is inverted: true means a flaw.
 fn audit_field(is_design: bool) -> &'static str {
     if is_design { "material" } else { "satisfied" }
 }
@@ -137,20 +137,20 @@ fn strict(properties: Value) -> Value {
 
 /// A list's items, or a lone value as a list of one.
 fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().take(LIST_LIMIT)
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().take(MAX_LIST_ITEMS)
 }
 
 fn texts(value: &Value) -> Vec<String> {
     let text = |item: &Value| match item {
-        Value::String(text) => head(text.trim(), FIELD_LIMIT).replace('\0', ""),
+        Value::String(text) => head(text.trim(), MAX_FIELD_BYTES).replace('\0', ""),
         Value::Null | Value::Bool(_) => String::new(),
-        other => head(&other.to_string(), FIELD_LIMIT),
+        other => head(&other.to_string(), MAX_FIELD_BYTES),
     };
     items(value).map(text).filter(|text| !text.is_empty()).collect()
 }
 
 fn text(value: &Value) -> String {
-    head(&texts(value).join("\n"), FIELD_LIMIT)
+    head(&texts(value).join("\n"), MAX_FIELD_BYTES)
 }
 
 #[cfg(test)]

@@ -7,13 +7,13 @@ use ralph_agent_pty::{Ending, Launcher, Secrets, Spawn, Stdout};
 use ralph_model::text::{one_line, tail};
 use ralph_model::{Category, Environment, Failure, Settings, TimeLimit};
 
-use crate::context::Leash;
+use crate::control::JobControl;
+use crate::error::{Result, StepError};
 use crate::lines::Lines;
-use crate::setback::Setback;
-use crate::tee::{Tee, Teed, side};
+use crate::tee::{ChildEvent, Tee, stream_index};
 
 /// How much of a command's last output is kept for a failure.
-pub(crate) const OUTPUT_LIMIT: usize = 6000;
+pub(crate) const MAX_OUTPUT_BYTES: usize = 6000;
 
 pub(crate) const SANDBOX_HINT: &str =
     "if the sandbox denied a path that it needs, add that path to `sandbox.write`";
@@ -22,7 +22,7 @@ pub(crate) const SANDBOX_HINT: &str =
 #[derive(Clone)]
 pub(crate) struct Shell<'a> {
     pub(crate) launcher: &'a Launcher,
-    pub(crate) leash: &'a Leash,
+    pub(crate) control: &'a JobControl,
     pub(crate) secrets: &'a Secrets,
     pub(crate) settings: &'a Settings,
     pub(crate) dir: PathBuf,
@@ -48,7 +48,7 @@ impl Timeout {
 }
 
 /// How a command went.
-pub(crate) struct Ran {
+pub(crate) struct CommandResult {
     pub(crate) ending: Ending,
     /// The end of what it printed.
     pub(crate) output: String,
@@ -77,7 +77,7 @@ impl Shell<'_> {
         command: &str,
         timeout: Timeout,
         each: impl FnMut(&str) + Send,
-    ) -> Result<Ran, Setback> {
+    ) -> Result<CommandResult> {
         self.run("/bin/sh".into(), vec!["-c".into(), command.into()], timeout, each).await
     }
 
@@ -87,38 +87,45 @@ impl Shell<'_> {
         args: Vec<OsString>,
         timeout: Timeout,
         mut each: impl FnMut(&str) + Send,
-    ) -> Result<Ran, Setback> {
-        self.leash.go_on()?;
+    ) -> Result<CommandResult> {
+        self.control.check_cancelled()?;
         let child = self.launcher.spawn(self.spawn(program, args, timeout));
-        let mut child = Tee::new(child.map_err(|it| Setback::environment(it.to_string()))?, self);
+        let mut child = Tee::new(child?, self);
         let mut lines = [Lines::default(), Lines::default()];
         let mut output = String::new();
         let ending = loop {
             let (text, ending) = match child.next().await {
-                Teed::Output(stream, bytes) => (lines[side(stream)].push(&bytes), None),
-                Teed::Ended(ending) => {
+                ChildEvent::Output(stream, bytes) => {
+                    (lines[stream_index(stream)].push(&bytes), None)
+                }
+                ChildEvent::Ended(ending) => {
                     (lines.iter_mut().map(Lines::finish).collect(), Some(ending))
                 }
             };
             let text = self.secrets.redact(&text);
             text.lines().for_each(&mut each);
             output.push_str(&text);
-            if output.len() > 4 * OUTPUT_LIMIT {
-                output = tail(&output, OUTPUT_LIMIT);
+            if output.len() > 4 * MAX_OUTPUT_BYTES {
+                output = tail(&output, MAX_OUTPUT_BYTES);
             }
-            self.leash.log.say(text).await;
+            self.control.log.write(text).await;
             if let Some(ending) = ending {
                 break ending;
             }
         };
         if matches!(ending, Ending::Stopped) {
-            return Err(Setback::Cancelled);
+            return Err(StepError::Cancelled);
         }
-        Ok(Ran { ending, output: tail(output.trim_end(), OUTPUT_LIMIT), timeout })
+        Ok(CommandResult { ending, output: tail(output.trim_end(), MAX_OUTPUT_BYTES), timeout })
     }
 
     /// What went wrong with `what`, unless it exited 0. A plain bad exit counts as `category`.
-    pub(crate) fn failure(&self, what: &str, ran: &Ran, category: Category) -> Option<Failure> {
+    pub(crate) fn failure(
+        &self,
+        what: &str,
+        ran: &CommandResult,
+        category: Category,
+    ) -> Option<Failure> {
         let mut failure = match ran.ending {
             Ending::Exited(0) => return None,
             Ending::Exited(code) => Failure::new(category, format!("{what} exited with {code}")),

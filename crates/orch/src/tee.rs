@@ -1,23 +1,24 @@
-//! A child whose output is rid of secrets and copied to the raw log, and that heeds its leash.
+//! A child whose output is redacted and copied to the raw log, and that stops when its job is
+//! cancelled.
 
 use std::collections::VecDeque;
 
 use ralph_agent_pty::{Child, Ending, Next, Redactor, Stream};
 
-use crate::context::Leash;
+use crate::control::JobControl;
 use crate::shell::Shell;
 
-pub(crate) enum Teed {
+pub(crate) enum ChildEvent {
     Output(Stream, Vec<u8>),
     Ended(Ending),
 }
 
 pub(crate) struct Tee<'a> {
     pub(crate) child: Child,
-    leash: &'a Leash,
+    control: &'a JobControl,
     redactors: [Redactor; 2],
     unlogged: Vec<u8>,
-    untold: VecDeque<Teed>,
+    pending: VecDeque<ChildEvent>,
     stopped: bool,
 }
 
@@ -26,39 +27,39 @@ impl<'a> Tee<'a> {
         let redactors = [shell.secrets.stream(), shell.secrets.stream()];
         Self {
             child,
-            leash: shell.leash,
+            control: shell.control,
             redactors,
             unlogged: Vec::new(),
-            untold: VecDeque::new(),
+            pending: VecDeque::new(),
             stopped: false,
         }
     }
 
     /// Cancel-safe.
-    pub(crate) async fn next(&mut self) -> Teed {
+    pub(crate) async fn next(&mut self) -> ChildEvent {
         loop {
-            self.leash.log.raw(&mut self.unlogged).await;
-            if let Some(next) = self.untold.pop_front() {
+            self.control.log.raw(&mut self.unlogged).await;
+            if let Some(next) = self.pending.pop_front() {
                 return next;
             }
             let next = tokio::select! {
                 biased;
-                () = self.leash.cancel.cancelled(), if !self.stopped => None,
+                () = self.control.cancel.cancelled(), if !self.stopped => None,
                 next = self.child.next() => Some(next),
             };
             match next {
                 Some(Next::Output(stream, bytes)) => {
                     let mut clean = Vec::new();
-                    self.redactors[side(stream)].push(bytes, &mut clean);
+                    self.redactors[stream_index(stream)].push(bytes, &mut clean);
                     self.pass_on(stream, clean);
                 }
                 Some(Next::Ended(ending)) => {
                     for stream in [Stream::Stdout, Stream::Terminal] {
                         let mut clean = Vec::new();
-                        self.redactors[side(stream)].finish(&mut clean);
+                        self.redactors[stream_index(stream)].finish(&mut clean);
                         self.pass_on(stream, clean);
                     }
-                    self.untold.push_back(Teed::Ended(ending));
+                    self.pending.push_back(ChildEvent::Ended(ending));
                 }
                 None => {
                     self.stopped = true;
@@ -71,12 +72,12 @@ impl<'a> Tee<'a> {
     fn pass_on(&mut self, stream: Stream, bytes: Vec<u8>) {
         if !bytes.is_empty() {
             self.unlogged.extend_from_slice(&bytes);
-            self.untold.push_back(Teed::Output(stream, bytes));
+            self.pending.push_back(ChildEvent::Output(stream, bytes));
         }
     }
 }
 
-/// The place of a stream's own state in an array of two.
-pub(crate) fn side(stream: Stream) -> usize {
+/// A stream's index in an array with one entry for each.
+pub(crate) fn stream_index(stream: Stream) -> usize {
     usize::from(matches!(stream, Stream::Terminal))
 }

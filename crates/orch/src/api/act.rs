@@ -7,89 +7,92 @@ use ralph_model::{
 };
 
 use super::ProjectHandle;
-use crate::dispatch::{Order, TaskOrder};
+use crate::error::StepError;
 use crate::intake::branch::free_name;
 use crate::layout::branch_ref;
-use crate::setback::Setback;
-use crate::steps::by_hand::candidate;
+use crate::state::{PlanCommand, Reply, TaskCommand, TaskKey};
+use crate::target::branch::by_hand::candidate;
 
-const DIFF_LIMIT: usize = 32 << 20;
+const MAX_DIFF_BYTES: usize = 32 << 20;
 
 impl ProjectHandle {
     /// Does something to a plan, a task or an alert.
     pub async fn act(&self, action: Action) -> Result<Answer, Refusal> {
         use PlanState::{Abandoned, Active, Done, Failed, Halted, Paused, Staged};
-        let (name, fitting, order): (_, &[PlanState], _) = match action {
-            Action::Activate(plan) => (plan, &[Staged], Order::Resume),
-            Action::Resume(plan) => (plan, &[Paused, Halted], Order::Resume),
-            Action::Pause(plan) => (plan, &[Active], Order::Pause),
-            Action::Drain(plan) => (plan, &[Active], Order::Drain),
+        let (name, states, command): (_, &[PlanState], _) = match action {
+            Action::Activate(plan) => (plan, &[Staged], PlanCommand::Resume(None)),
+            Action::Resume(plan) => (plan, &[Paused, Halted], PlanCommand::Resume(None)),
+            Action::Pause(plan) => (plan, &[Active], PlanCommand::Pause),
+            Action::Drain(plan) => (plan, &[Active], PlanCommand::Drain),
             Action::Abandon(plan) => {
-                (plan, &[Staged, Active, Paused, Halted, Failed], Order::Abandon)
+                (plan, &[Staged, Active, Paused, Halted, Failed], PlanCommand::Abandon)
             }
             Action::Remove(plan) => {
-                (plan, &[Staged, Paused, Halted, Failed, Done, Abandoned], Order::Remove)
+                (plan, &[Staged, Paused, Halted, Failed, Done, Abandoned], PlanCommand::Remove)
             }
             Action::Deliver(plan) => {
-                (plan, &[Active, Paused, Halted, Failed], Order::Deliver { asked: false })
+                (plan, &[Active, Paused, Halted, Failed], PlanCommand::Deliver)
             }
             Action::Note(_, text) if text.trim().is_empty() => {
                 return Err(Refusal::invalid("the note is empty"));
             }
             Action::Note(plan, text) => {
-                (plan, &[Staged, Active, Paused, Halted, Failed], Order::Note(text))
+                (plan, &[Staged, Active, Paused, Halted, Failed], PlanCommand::Note(text))
             }
             Action::RetryFailed(_, Retry { from: Some(_), .. }) => {
                 return Err(Refusal::invalid("a revision is one task's work").hint("name the task"));
             }
             Action::RetryFailed(plan, retry) => {
-                (plan, &[Active, Paused, Halted, Failed], Order::RetryFailed(retry))
+                (plan, &[Active, Paused, Halted, Failed], PlanCommand::RetryFailed(retry))
             }
             Action::ClearAlert(id) => {
-                (Some(self.plan_with_alert(id).await?), &[], Order::ClearAlert(id))
+                (Some(self.plan_with_alert(id).await?), &[], PlanCommand::ClearAlert(id))
             }
-            Action::Approve(task) => return self.act_on(&task, TaskOrder::Approve).await,
-            Action::Skip(task) => return self.act_on(&task, TaskOrder::Skip).await,
-            Action::Kill(task) => return self.act_on(&task, TaskOrder::Kill).await,
+            Action::Approve(task) => return self.act_on(&task, TaskCommand::Approve).await,
+            Action::Skip(task) => return self.act_on(&task, TaskCommand::Skip).await,
+            Action::Kill(task) => return self.act_on(&task, TaskCommand::Kill).await,
             Action::Retry(task, Retry { from: Some(revision), .. }) => {
-                return self.offer(&task, &revision).await;
+                return self.land_by_hand(&task, &revision).await;
             }
-            Action::Retry(task, retry) => return self.act_on(&task, TaskOrder::Retry(retry)).await,
+            Action::Retry(task, retry) => {
+                return self.act_on(&task, TaskCommand::Retry(retry)).await;
+            }
             Action::Take(task) => return self.take(&task).await,
             other => return Err(Refusal::invalid(format!("this engine cannot do {other:?}"))),
         };
         let plans = self.plans().await?;
-        let plan = self.choose(&plans, name.as_deref(), |state| fitting.contains(&state), false)?;
-        self.order(&plan.id, &plan.slug, order).await
+        let plan = self.choose(&plans, name.as_deref(), |state| states.contains(&state), false)?;
+        self.answer(&plan.id, &plan.slug, command).await
     }
 
     /// What a task has changed, as a patch: its commit, or else its last attempt's files.
     pub async fn diff(&self, task: TaskRef) -> Result<Vec<u8>, Refusal> {
         let ((_, task), repo) = (self.find_task(&task).await?, self.repo()?);
-        let landed =
-            task.progress.commit.as_ref().filter(|_| task.progress.state == TaskState::Done);
-        let span = match (landed, task.progress.work) {
-            (Some(commit), _) => repo
+        let span = match (task.progress.state, task.progress.commit, task.progress.work) {
+            (TaskState::Done, Some(commit), _) => repo
                 .resolve(&format!("{commit}^"))
                 .await
                 .map_err(Refusal::failed)?
-                .zip(Some(commit.clone())),
-            (None, work) => work.map(|work| (work.base, work.commit)),
+                .zip(Some(commit)),
+            (.., work) => work.map(|work| (work.base, work.commit)),
         };
         let Some((from, to)) = span else { return Ok(Vec::new()) };
-        repo.diff(&from, &to, DIFF_LIMIT).await.map_err(Refusal::failed)
+        repo.diff(&from, &to, MAX_DIFF_BYTES).await.map_err(Refusal::failed)
     }
 
-    async fn order(&self, plan: &PlanId, slug: &str, mut order: Order) -> Result<Answer, Refusal> {
-        let env = self.site.env.clone();
-        let message = self.steer(plan, move |driver| driver.act(&mut order, &env)).await?;
-        self.engine.require_saved("the change").await?;
-        Ok(Answer::new(slug, message))
+    async fn answer(
+        &self,
+        plan: &PlanId,
+        slug: &str,
+        command: PlanCommand,
+    ) -> Result<Answer, Refusal> {
+        let reply = self.command(plan, command).await?;
+        Ok(Answer::new(slug, if let Reply::Message(text) = reply { text } else { String::new() }))
     }
 
-    async fn act_on(&self, task: &TaskRef, order: TaskOrder) -> Result<Answer, Refusal> {
+    async fn act_on(&self, task: &TaskRef, command: TaskCommand) -> Result<Answer, Refusal> {
         let (plan, task) = self.find_task(task).await?;
-        self.order(&plan.id, &plan.slug, Order::Task(task.key, order)).await
+        self.answer(&plan.id, &plan.slug, PlanCommand::Task(TaskKey(task.key), command)).await
     }
 
     async fn plan_with_alert(&self, id: u64) -> Result<String, Refusal> {
@@ -103,7 +106,7 @@ impl ProjectHandle {
     }
 
     fn repo(&self) -> Result<&Repo, Refusal> {
-        self.site.repo.as_ref().ok_or_else(|| {
+        self.caller.repo.as_ref().ok_or_else(|| {
             Refusal::invalid("this is no git repository, so Ralph cannot see what changed")
         })
     }
@@ -137,12 +140,17 @@ impl ProjectHandle {
         Ok(answer)
     }
 
-    async fn offer(&self, task: &TaskRef, revision: &str) -> Result<Answer, Refusal> {
+    async fn land_by_hand(&self, task: &TaskRef, revision: &str) -> Result<Answer, Refusal> {
         let ((plan, task), repo) = (self.branched_task(task).await?, self.repo()?);
         let (work, files) = match candidate(repo, &plan, &task, revision).await {
-            Err(Setback::Failed(failure)) => return Err(Refusal::invalid(failure.message)),
+            Err(StepError::Failed(failure)) => return Err(Refusal::invalid(failure.message)),
             other => other?,
         };
-        self.order(&plan.id, &plan.slug, Order::Task(task.key, TaskOrder::Offer(work, files))).await
+        self.answer(
+            &plan.id,
+            &plan.slug,
+            PlanCommand::Task(TaskKey(task.key), TaskCommand::LandByHand { work, files }),
+        )
+        .await
     }
 }

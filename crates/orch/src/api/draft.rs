@@ -5,11 +5,15 @@ use std::sync::Arc;
 use ralph_model::{Draft, PlanRecord, PlanSetup, Refusal, Routing, WorkspaceMode};
 
 use super::ProjectHandle;
-use crate::context::{Context, Job, Leash};
+use super::engine::stopped;
+use crate::context::{JobContext, PlanContext, Subject};
+use crate::control::JobControl;
 use crate::intake::agents::{no_agent, pool};
+use crate::jobs::draft::{self, DraftSpec};
 use crate::layout::random_id;
-use crate::steps::draft::draft;
-use crate::steps::turn::Assignee;
+use crate::state::target::Target;
+use crate::state::{AgentChoice, Command, Reply};
+use crate::target;
 
 impl ProjectHandle {
     /// The text of a plan toward a goal, by an agent that has read the project. Ralph has parsed it,
@@ -17,52 +21,46 @@ impl ProjectHandle {
     pub async fn draft(&self, request: Draft) -> Result<String, Refusal> {
         ralph_model::platform::require_unix("running an agent")?;
         let mut settings = request.settings.clone();
-        let host = self.engine.0.host.clone();
-        let provider = pool(&settings, &self.site, &host.embedded)?
-            .0
-            .into_iter()
-            .next()
-            .ok_or_else(|| no_agent(&settings))?;
-        let agent = Assignee {
-            budget_usd: settings.budget_usd,
-            ..Assignee::new(provider, None, &Routing::default(), &settings)
+        let services = self.engine.0.services.clone();
+        let (providers, _) = pool(&settings, &self.caller, &services.embedded)?;
+        let provider = providers.first().ok_or_else(|| no_agent(&settings))?;
+        let mut agent = AgentChoice::new(provider.name(), None, &Routing::default(), &settings);
+        agent.budget_usd = settings.budget_usd;
+        let head = match &self.caller.repo {
+            Some(repo) if settings.workspace.mode != Some(WorkspaceMode::InPlace) => {
+                repo.resolve("HEAD").await.map_err(Refusal::failed)?
+            }
+            _ => None,
         };
-        let mut has_commit = false;
-        if let Some(repo) = self
-            .site
-            .repo
-            .as_ref()
-            .filter(|_| settings.workspace.mode != Some(WorkspaceMode::InPlace))
-        {
-            has_commit = repo.resolve("HEAD").await.map_err(Refusal::failed)?.is_some();
-        }
-        // Nothing is set up for reading, so nothing is torn down.
+        // No set-up runs for reading, so there is nothing to tear down.
         settings.workspace.teardown.clear();
-        let setup =
-            PlanSetup { settings, branch: has_commit.then(String::new), ..PlanSetup::default() };
-        let (id, project) = (random_id().into(), self.project.id.clone());
         let plan = PlanRecord {
-            id,
-            project: project.clone(),
+            id: random_id().into(),
+            project: self.project.id.clone(),
             slug: "draft".into(),
-            setup: setup.into(),
+            setup: PlanSetup { settings, ..PlanSetup::default() }.into(),
             ..PlanRecord::default()
         };
-        let cx =
-            Context::new(host, plan, self.site.checkout().into(), self.site.env.clone()).await?;
-        let workspace =
-            self.engine.until(Vec::new(), move |it| Ok(it.lease_fresh(&project))).await?;
-
-        let job = Job {
-            cx: Arc::new(cx),
-            task: "draft".into(),
-            is_for_task: false,
+        let target = target::of(if head.is_some() { Target::Branch } else { Target::InPlace });
+        let (root, env) = (self.caller.checkout().into(), self.caller.env.clone());
+        let job = JobContext {
+            cx: Arc::new(PlanContext::open(services, plan, target, root, env).await?),
+            subject: Subject::Other("draft"),
             attempt: 1,
             round: None,
-            leash: Leash::default(),
+            control: JobControl::default(),
         };
-        let _stop_if_dropped = job.leash.cancel.clone().drop_guard();
-        // A task of its own, so that it still removes its worktree after that.
-        Ok(tokio::spawn(draft(job, workspace, agent, request)).await.map_err(Refusal::failed)??)
+
+        let _stop_if_dropped = job.control.cancel.clone().drop_guard();
+        let (engine, project) = (self.engine.clone(), self.project.id.clone());
+        // A task of its own, so that it removes its workspace even if this future is dropped.
+        let task = tokio::spawn(async move {
+            let lease = engine.command(Vec::new(), Command::LeaseSlot(project.clone())).await?;
+            let Reply::Slot(slot) = lease else { return Err(stopped()) };
+            let draft = draft::run(&job, DraftSpec { slot, agent, head, request }).await;
+            engine.command(Vec::new(), Command::ReleaseSlot(project, slot)).await?;
+            Ok(draft?)
+        });
+        task.await.map_err(Refusal::failed)?
     }
 }

@@ -7,19 +7,21 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use ralph_agent_pty::Launcher;
-use ralph_model::{Environment, PlanId, PlanState, Project, ProjectId, Refusal};
+use ralph_model::{Environment, PlanId, Project, ProjectId, Refusal};
 use ralph_store::Store;
 use tokio::sync::{Mutex, OwnedMutexGuard, broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{Builder, ProjectHandle};
-use crate::context::Host;
-use crate::dispatch::{Call, Commons, Dispatcher, Notice};
+use crate::context::Services;
+use crate::dispatcher::{Dispatcher, Message, Request};
 use crate::embedded::Embedded;
+use crate::executor::local::LocalExecutor;
 use crate::files::{at, blocking};
-use crate::identity::Site;
+use crate::identity::Caller;
 use crate::layout::{Layout, database_path};
-use crate::log::Scribe;
+use crate::log::LogWriter;
+use crate::state::{Command, Notice, Reply};
 
 /// Runs plans, and keeps all that it knows of them in one state directory.
 ///
@@ -29,16 +31,16 @@ use crate::log::Scribe;
 pub struct Engine(pub(super) Arc<Inner>);
 
 pub(super) struct Inner {
-    pub(super) host: Arc<Host>,
+    pub(super) services: Arc<Services>,
     pub(super) store: Store,
     pub(super) written: watch::Receiver<u64>,
     /// Held while a project is looked for and then made, so that it is made once.
     registering: Mutex<()>,
-    /// Likewise for each project's plans.
+    /// For each project: held while a new plan's name is chosen and stored.
     naming: Mutex<HashMap<ProjectId, Arc<Mutex<()>>>>,
     /// Cancelled once it has been shut down.
     closed: CancellationToken,
-    calls: mpsc::UnboundedSender<Call>,
+    messages: mpsc::UnboundedSender<Message>,
     notices: broadcast::Sender<Notice>,
 }
 
@@ -57,49 +59,38 @@ impl Engine {
     }
 
     pub(super) async fn start(dir: PathBuf, embedded: Embedded) -> Result<Self, Refusal> {
-        let (layout, lock) = blocking(move || claim(&dir)).await.map_err(Refusal::failed)?;
-        let store = Store::open(database_path(&layout.0)).await.map_err(Refusal::failed)?;
+        let (layout, lock) =
+            blocking(move || lock_state_dir(&dir)).await.map_err(Refusal::failed)?;
+        let store = Store::open(database_path(layout.root())).await.map_err(Refusal::failed)?;
         let launcher = Launcher::open(&layout.keepers_lock()).await.map_err(Refusal::failed)?;
-        let scribe = Scribe::start().map_err(Refusal::failed)?;
-        let host = Arc::new(Host {
+        let logs = LogWriter::start().map_err(Refusal::failed)?;
+        let services = Arc::new(Services {
             layout,
             launcher,
-            scribe,
+            logs,
             embedded,
+            executor: Box::new(LocalExecutor::default()),
             can_contain: ralph_agent_pty::containment().is_ok(),
         });
 
-        let ((calls, inbox), (reports, news)) =
-            (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        let (counters, providers) =
-            tokio::try_join!(store.counters(), store.providers()).map_err(Refusal::failed)?;
-        let commons = Commons::new(host.clone(), counters, providers, reports);
-        let (written, notices) = (commons.written(), commons.notices());
-        let mut dispatcher = Dispatcher::new(store.clone(), commons);
-        let (projects, plans) =
-            tokio::try_join!(store.projects(), store.all_plans()).map_err(Refusal::failed)?;
-        // A plan that a full disk paused may still have a turn's files in a workspace.
-        for plan in
-            plans.iter().filter(|it| matches!(it.state, PlanState::Active | PlanState::Paused))
-        {
-            let (record, tasks) = store.plan(plan.id.clone()).await.map_err(Refusal::failed)?;
-            let root = projects.iter().find(|it| it.id == plan.project).map(|it| it.root.clone());
-            dispatcher.admit(record, tasks, root.unwrap_or_default());
-        }
+        let dispatcher = Dispatcher::open(store.clone(), services.clone()).await;
+        let dispatcher = dispatcher.map_err(Refusal::failed)?;
+        let (written, notices) = (dispatcher.written.subscribe(), dispatcher.notices.clone());
+        let (messages, inbox) = mpsc::unbounded_channel();
         tokio::spawn(async move {
-            dispatcher.serve(inbox, news).await;
+            dispatcher.serve(inbox).await;
             drop(lock);
         });
 
         let (registering, naming, closed) = Default::default();
         let engine = Self(Arc::new(Inner {
-            host,
+            services,
             store,
             written,
             registering,
             naming,
             closed,
-            calls,
+            messages,
             notices,
         }));
         engine.prune_logs().await?;
@@ -111,11 +102,7 @@ impl Engine {
     /// Values of variables are never stored, so they are taken from `env`. A plan that began with a
     /// variable which `env` lacks is paused instead.
     pub async fn recover(&self, env: Environment) -> Result<(), Refusal> {
-        self.ask(Vec::new(), move |it| {
-            it.drive_all(|driver| driver.recover(&env));
-            Ok(())
-        })
-        .await
+        self.command(Vec::new(), Command::Recover(env)).await.map(drop)
     }
 
     /// The project that holds `dir`, which is registered if it is new. Its plans' agents and checks
@@ -125,13 +112,13 @@ impl Engine {
         dir: impl AsRef<Path>,
         env: Environment,
     ) -> Result<ProjectHandle, Refusal> {
-        let mut site = Site::at(dir.as_ref(), env).await?;
-        site.find_top(&self.0.store).await?;
-        let project = match site.recognise(&self.0.store).await? {
+        let mut caller = Caller::at(dir.as_ref(), env).await?;
+        caller.find_top(&self.0.store).await?;
+        let project = match caller.recognize(&self.0.store).await? {
             Some(project) => project,
-            None => self.register(&site).await?,
+            None => self.register(&caller).await?,
         };
-        Ok(ProjectHandle { engine: self.clone(), project, site })
+        Ok(ProjectHandle { engine: self.clone(), project, caller })
     }
 
     /// Every project that has been registered.
@@ -141,7 +128,7 @@ impl Engine {
 
     /// How many plans are active, in all projects.
     pub async fn active_plans(&self) -> usize {
-        self.ask(Vec::new(), |it| Ok(it.active_plans())).await.unwrap_or(0)
+        self.request(Vec::new(), Request::ActivePlans).await.unwrap_or(0)
     }
 
     /// What people should be told from now on.
@@ -165,23 +152,16 @@ impl Engine {
     }
 
     async fn close(&self, pause: bool) {
-        let mut is_first = true;
-        let close = move |it: &mut Dispatcher| {
-            if std::mem::take(&mut is_first) {
-                it.close(pause);
-            }
-            Ok(it.is_quiet().then_some(()))
-        };
         // It fails only if the dispatcher has ended already.
-        let _ = self.until(Vec::new(), close).await;
-        self.0.host.scribe.settle().await;
+        let _ = self.command(Vec::new(), Command::Shutdown { pause }).await;
+        self.0.services.logs.flush().await;
         self.0.closed.cancel();
     }
 
-    pub(super) async fn register(&self, site: &Site) -> Result<Project, Refusal> {
-        let own = site.fingerprints().await?;
+    pub(super) async fn register(&self, caller: &Caller) -> Result<Project, Refusal> {
+        let own = caller.fingerprints().await?;
         let _registering = self.0.registering.lock().await;
-        site.register(&self.0.store, own).await
+        caller.register(&self.0.store, own).await
     }
 
     pub(super) async fn lock_names(&self, project: &ProjectId) -> OwnedMutexGuard<()> {
@@ -193,7 +173,7 @@ impl Engine {
         let plans = self.0.store.all_plans().await.map_err(Refusal::failed)?.into_iter();
         let in_use: HashSet<_> =
             plans.filter(|it| !it.state.is_finished()).map(|it| it.id.as_str().into()).collect();
-        let logs = self.0.host.layout.logs();
+        let logs = self.0.services.layout.logs();
         tokio::task::spawn_blocking(move || {
             if let Err(error) = crate::log::prune(&logs, &in_use, SystemTime::now()) {
                 tracing::warn!(%error, "old logs could not be pruned");
@@ -211,43 +191,22 @@ impl Engine {
         }
     }
 
-    /// Fails if `what`, which was just done, is only in memory.
-    pub(super) async fn require_saved(&self, what: &str) -> Result<(), Refusal> {
-        if !self.ask(Vec::new(), |it| Ok(it.has_unsaved())).await? {
-            return Ok(());
-        }
-        let dir = self.0.host.layout.0.display();
-        Err(Refusal::failed(format!("{what} could not be stored in {dir}"))
-            .hint("see whether its disk is full"))
-    }
-
-    /// Has the dispatcher answer `question`, with `plans` in memory.
-    pub(super) async fn ask<T: Send + 'static>(
+    /// Sends `command` to the dispatcher, which first loads `plans`, and waits for its reply.
+    pub(super) async fn command(
         &self,
         plans: Vec<(PlanId, PathBuf)>,
-        mut question: impl FnMut(&mut Dispatcher) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        self.until(plans, move |it| question(it).map(Some)).await
+        command: Command,
+    ) -> Result<Reply, Refusal> {
+        self.request(plans, |reply| Request::Command(command.into(), reply)).await
     }
 
-    /// Has the dispatcher try `attempt` after every message, until it gives an answer.
-    pub(super) async fn until<T: Send + 'static>(
+    pub(super) async fn request<T>(
         &self,
         plans: Vec<(PlanId, PathBuf)>,
-        mut attempt: impl FnMut(&mut Dispatcher) -> Result<Option<T>, Refusal> + Send + 'static,
+        request: impl FnOnce(oneshot::Sender<Result<T, Refusal>>) -> Request,
     ) -> Result<T, Refusal> {
         let (reply, answer) = oneshot::channel();
-        let mut reply = Some(reply);
-        let attempt = Box::new(move |dispatcher: &mut Dispatcher, loaded: Result<(), Refusal>| {
-            let Some(answer) = loaded.and_then(|()| attempt(dispatcher)).transpose() else {
-                return false;
-            };
-            if let Some(reply) = reply.take() {
-                dispatcher.commons.after_writing(async move { drop(reply.send(answer)) });
-            }
-            true
-        });
-        let _ = self.0.calls.send(Call { plans, attempt });
+        let _ = self.0.messages.send(Message { plans, request: request(reply) });
         answer.await.map_err(|_| stopped())?
     }
 }
@@ -257,11 +216,11 @@ pub(super) fn stopped() -> Refusal {
 }
 
 /// Makes the state directory, and takes its lock.
-fn claim(dir: &Path) -> std::io::Result<(Layout, File)> {
+fn lock_state_dir(dir: &Path) -> std::io::Result<(Layout, File)> {
     crate::os::make_private_dir(dir).map_err(at(dir))?;
-    let layout = Layout(dir.canonicalize().map_err(at(dir))?);
+    let layout = Layout::new(dir.canonicalize().map_err(at(dir))?);
     let lock = File::create(layout.engine_lock()).map_err(at(dir))?;
-    // A child that a crash caught between fork and exec has the lock for an instant more.
+    // A child that a crash caught between fork and exec has the lock a moment longer.
     for _ in 0..200 {
         match lock.try_lock() {
             Ok(()) => return Ok((layout, lock)),

@@ -7,8 +7,9 @@ use ralph_model::{PlanId, PlanRecord, PlanState, Refusal, Scope, TaskRecord, Tas
 use ralph_store::PlanEntry;
 
 use super::ProjectHandle;
-use crate::decide::lookup;
+use crate::dispatcher::TaskFilter;
 use crate::intake::file_key;
+use crate::state::lookup;
 
 impl ProjectHandle {
     pub(super) async fn plans(&self) -> Result<Vec<PlanEntry>, Refusal> {
@@ -49,7 +50,7 @@ impl ProjectHandle {
                 .hint("start one with `radioactive_ralph run FILE`"));
         }
         if let Some(name) = name {
-            let file = Some(file_key(&self.site, Path::new(name)));
+            let file = Some(file_key(&self.caller, Path::new(name)));
             let found = plans
                 .iter()
                 .find(|it| it.slug == name)
@@ -86,21 +87,17 @@ impl ProjectHandle {
     ) -> Result<(PlanRecord, TaskRecord), Refusal> {
         let plans = self.plans().await?;
         if task.plan.is_some() || plans.len() < 2 {
-            let (plan, name) =
-                (self.choose(&plans, task.plan.as_deref(), |_| true, false)?, task.task.clone());
-            return self
-                .read(&plan.id, move |record, tasks| {
-                    Ok((record.clone(), tasks[lookup::task(tasks, &name)?].clone()))
-                })
-                .await;
+            let plan = self.choose(&plans, task.plan.as_deref(), |_| true, false)?;
+            let (record, mut tasks) = self.records(&plan.id, TaskFilter::All).await?;
+            let found = lookup::task(&tasks, &task.task)?;
+            return Ok((record, tasks.swap_remove(found)));
         }
         let mut found = Vec::new();
         for plan in &plans {
-            let name = task.task.clone();
-            let (count, is_whole) =
-                self.read(&plan.id, move |_, tasks| Ok(lookup::matches(tasks, &name))).await?;
-            let closure = [PlanState::Done, PlanState::Abandoned].contains(&plan.state);
-            found.extend((!count.is_empty()).then_some(((!is_whole, closure), plan)));
+            let (_, tasks) = self.records(&plan.id, TaskFilter::All).await?;
+            let (matches, is_whole) = lookup::matches(&tasks, &task.task);
+            let is_closed = [PlanState::Done, PlanState::Abandoned].contains(&plan.state);
+            found.extend((!matches.is_empty()).then_some(((!is_whole, is_closed), plan)));
         }
         let best = found.iter().map(|(rank, _)| *rank).min();
         let found: Vec<&PlanEntry> =

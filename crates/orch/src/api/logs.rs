@@ -9,17 +9,19 @@ use ralph_model::{LogQuery, PlanId, PlanState, Refusal, TaskState};
 use tokio::sync::{Notify, watch};
 
 use super::ProjectHandle;
+use crate::dispatcher::TaskFilter;
 use crate::files::{at, blocking};
 use crate::layout::FINAL;
+use crate::state::{AttemptId, TaskKey};
 
-const CHUNK: u64 = 64 << 10;
+const CHUNK_BYTES: u64 = 64 << 10;
 
 /// A log, piece by piece. Dropping a pending [`next`](Self::next) may lose a piece.
 pub struct Log {
     handle: ProjectHandle,
     plan: PlanId,
-    /// The task's key, and the attempt being read; `None` for the plan's own log.
-    attempt: Option<(u32, usize)>,
+    /// The attempt being read; `None` for the plan's own log.
+    attempt: Option<AttemptId>,
     query: LogQuery,
     reader: Option<Box<dyn Read + Send + Sync>>,
     grown: Arc<Notify>,
@@ -39,7 +41,7 @@ impl ProjectHandle {
                         count(made, "attempt")
                     )));
                 }
-                (plan.id, Some((task.key, number)))
+                (plan.id, Some(AttemptId { task: TaskKey(task.key), number }))
             }
             Err(refusal) if query.task.task != FINAL => return Err(refusal),
             _ => {
@@ -75,30 +77,31 @@ impl Log {
             if !piece.is_empty() {
                 return Ok(Some(piece));
             }
-            let Some((made, is_over)) = self.standing().await.filter(|_| self.query.follow) else {
+            let status = if self.query.follow { self.status().await } else { None };
+            let Some((made, is_over)) = status else {
                 return Ok(None);
             };
-            let is_superseded = self.attempt.is_some_and(|(_, number)| number < made);
+            let is_superseded = self.attempt.is_some_and(|attempt| attempt.number < made);
             if !is_over && !is_superseded {
-                let stirred = async {
+                let changed = async {
                     tokio::select! {
                         () = self.grown.notified() => true,
                         changed = self.written.changed() => changed.is_ok(),
                     }
                 };
-                match self.handle.engine.while_open(stirred).await {
+                match self.handle.engine.while_open(changed).await {
                     Some(true) => continue,
                     _ => return Err(super::engine::stopped()),
                 }
             }
             // Its last lines may have been written since the read above.
-            self.handle.engine.0.host.scribe.settle().await;
+            self.handle.engine.0.services.logs.flush().await;
             let piece = self.read().await?;
             if !piece.is_empty() {
                 return Ok(Some(piece));
             }
             let goes_on = is_superseded && self.query.attempt.is_none();
-            let Some((_, number)) = self.attempt.as_mut().filter(|_| goes_on) else {
+            let (Some(AttemptId { number, .. }), true) = (&mut self.attempt, goes_on) else {
                 return Ok(None);
             };
             *number += 1;
@@ -112,14 +115,14 @@ impl Log {
 
     async fn start(&mut self) {
         self.reader = None;
-        let scribe = &self.handle.engine.0.host.scribe;
-        scribe.watch(self.path(), &self.grown);
-        scribe.settle().await;
+        let logs = &self.handle.engine.0.services.logs;
+        logs.watch(self.path(), &self.grown);
+        logs.flush().await;
     }
 
     fn path(&self) -> PathBuf {
         crate::log::file(
-            &self.handle.engine.0.host.layout.log(&self.plan, self.attempt),
+            &self.handle.engine.0.services.layout.log(&self.plan, self.attempt),
             self.query.raw,
         )
     }
@@ -131,7 +134,7 @@ impl Log {
             let (mut reader, mut piece) = (reader.or_else(|| crate::log::open(&path)), Vec::new());
             reader
                 .as_mut()
-                .map(|it| it.take(CHUNK).read_to_end(&mut piece))
+                .map(|it| it.take(CHUNK_BYTES).read_to_end(&mut piece))
                 .transpose()
                 .map_err(at(&path))?;
             Ok((reader, piece))
@@ -142,21 +145,16 @@ impl Log {
     }
 
     /// How many attempts the task has had, and whether it will print no more.
-    async fn standing(&self) -> Option<(usize, bool)> {
-        let key = self.attempt.map(|(key, _)| key);
-        let standing = self.handle.read(&self.plan, move |record, tasks| {
-            let is_idle = record.progress.state != PlanState::Active;
-            let Some(task) = tasks.iter().find(|task| Some(task.key) == key) else {
-                return Ok((0, is_idle || key.is_some()));
-            };
-            let state = task.progress.state;
-            Ok((
-                task.progress.attempts.len(),
-                is_idle
-                    || state.is_cleared()
-                    || matches!(state, TaskState::Failed | TaskState::Blocked),
-            ))
-        });
-        standing.await.ok()
+    async fn status(&self) -> Option<(usize, bool)> {
+        let filter = self.attempt.map_or(TaskFilter::None, |attempt| TaskFilter::One(attempt.task));
+        let (record, tasks) = self.handle.records(&self.plan, filter).await.ok()?;
+        let is_stopped = record.progress.state != PlanState::Active;
+        let Some(task) = tasks.first() else {
+            return Some((0, is_stopped || self.attempt.is_some()));
+        };
+        let state = task.progress.state;
+        let has_ended =
+            state.is_cleared() || matches!(state, TaskState::Failed | TaskState::Blocked);
+        Some((task.progress.attempts.len(), is_stopped || has_ended))
     }
 }

@@ -1,22 +1,25 @@
 //! One project, as one caller sees it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ralph_model::{PlanId, PlanRecord, Project, Refusal, Scope, StoredSettings, Table, TaskRecord};
-use ralph_observe::Snapshot;
+use ralph_observe::{Snapshot, Update};
 use ralph_store::Store;
+use tokio::sync::broadcast;
 
 use super::Engine;
-use crate::dispatch::{Dispatcher, Driver, removed};
-use crate::identity::Site;
+use crate::dispatcher::{Request, TaskFilter};
+use crate::identity::Caller;
 use crate::intake::file_key;
+use crate::state::{Command, PlanCommand, Reply};
 
 /// A project in an [`Engine`], with the directory and the variables of whoever asked for it.
 #[derive(Clone)]
 pub struct ProjectHandle {
     pub(super) engine: Engine,
     pub(super) project: Project,
-    pub(super) site: Site,
+    pub(super) caller: Caller,
 }
 
 impl ProjectHandle {
@@ -33,21 +36,21 @@ impl ProjectHandle {
         &self,
         plan_file: Option<&Path>,
     ) -> Result<StoredSettings, Refusal> {
-        self.engine.register(&self.site).await?;
+        self.engine.register(&self.caller).await?;
         let mut stored = StoredSettings::default();
         let layers = tokio::try_join!(
             self.store().settings(None),
             self.store().settings(Some(self.project.id.clone()))
         );
         (stored.user, stored.project) = layers.map_err(Refusal::failed)?;
-        let key = plan_file.map(|file| file_key(&self.site, file));
+        let key = plan_file.map(|file| file_key(&self.caller, file));
         if let Some(plan) = self
             .plans()
             .await?
             .into_iter()
             .find(|it| key.is_some() && (it.file == key || it.file.as_deref() == plan_file))
         {
-            let setup = self.read(&plan.id, |record, _| Ok(record.setup.clone())).await?;
+            let setup = self.records(&plan.id, TaskFilter::None).await?.0.setup;
             stored.flags = setup.flags.clone();
             stored.reading = setup.source.as_ref().map(|it| it.options.clone()).unwrap_or_default();
         }
@@ -65,65 +68,60 @@ impl ProjectHandle {
 
     /// The plans in `scope` as they stand now.
     pub async fn snapshot(&self, scope: Scope) -> Result<Snapshot, Refusal> {
-        self.look(&scope, |_| ()).await.map(|(snapshot, ())| snapshot)
+        Ok(self.snapshot_and_feed(&scope, false).await?.0)
     }
 
     /// Gives this caller's variables to the plans in `scope` that a restart has left without.
     #[doc(hidden)]
     pub async fn lend_environment(&self, scope: Scope) -> Result<(), Refusal> {
         for plan in self.in_scope(&scope, &self.plans().await?)? {
-            let env = self.site.env.clone();
-            self.steer(&plan, move |driver| Ok(driver.lend(&env).then_some(()))).await?;
+            self.command(&plan, PlanCommand::LendEnvironment).await?;
         }
         Ok(())
     }
 
-    /// A snapshot, and whatever `also` takes from the dispatcher at the same instant.
-    pub(super) async fn look<T: Send + 'static>(
+    /// A snapshot, and with `follow` a feed of every update after it.
+    pub(super) async fn snapshot_and_feed(
         &self,
         scope: &Scope,
-        mut also: impl FnMut(&mut Dispatcher) -> T + Send + 'static,
-    ) -> Result<(Snapshot, T), Refusal> {
+        follow: bool,
+    ) -> Result<(Snapshot, Option<broadcast::Receiver<Arc<Update>>>), Refusal> {
         let plans = self.plans().await?;
         let shown = self.in_scope(scope, &plans)?;
         let alerting =
             plans.into_iter().filter(|it| it.has_alerts && !matches!(scope, Scope::One(_)));
         let alerting: Vec<PlanId> = alerting.map(|it| it.id).collect();
-        let needed = shown
-            .iter()
-            .chain(&alerting)
-            .map(|id| (id.clone(), self.project.root.clone()))
-            .collect();
+        let needed = shown.iter().chain(&alerting).map(|id| self.located(id)).collect();
         let project = self.project.clone();
-        self.engine
-            .ask(needed, move |it| Ok((it.snapshot(project.clone(), &shown, &alerting), also(it))))
-            .await
+        let request = |reply| Request::Snapshot { project, shown, alerting, follow, reply };
+        self.engine.request(needed, request).await
     }
 
     pub(super) fn store(&self) -> &Store {
         &self.engine.0.store
     }
 
-    pub(super) async fn read<T: Send + 'static>(
+    /// A copy of the plan's record, and of those of its tasks that pass the filter.
+    pub(super) async fn records(
         &self,
         plan: &PlanId,
-        read: impl Fn(&PlanRecord, &[TaskRecord]) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let id = plan.clone();
-        let needed = vec![(id.clone(), self.project.root.clone())];
-        self.engine
-            .ask(needed, move |it| it.plan(&id).and_then(|(record, tasks)| read(record, tasks)))
-            .await
+        tasks: TaskFilter,
+    ) -> Result<(PlanRecord, Vec<TaskRecord>), Refusal> {
+        let request = |reply| Request::Records { plan: plan.clone(), tasks, reply };
+        self.engine.request(vec![self.located(plan)], request).await
     }
 
-    /// Tries `attempt` on a plan until it gives an answer.
-    pub(super) async fn steer<T: Send + 'static>(
+    /// Sends a command for a stored plan, and waits for its reply.
+    pub(super) async fn command(
         &self,
         plan: &PlanId,
-        mut attempt: impl FnMut(&mut Driver<'_>) -> Result<Option<T>, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let id = plan.clone();
-        let needed = vec![(id.clone(), self.project.root.clone())];
-        self.engine.until(needed, move |it| it.drive(&id, &mut attempt).ok_or_else(removed)?).await
+        command: PlanCommand,
+    ) -> Result<Reply, Refusal> {
+        let command = Command::Plan { plan: plan.clone(), env: self.caller.env.clone(), command };
+        self.engine.command(vec![self.located(plan)], command).await
+    }
+
+    pub(super) fn located(&self, plan: &PlanId) -> (PlanId, PathBuf) {
+        (plan.clone(), self.project.root.clone())
     }
 }

@@ -11,9 +11,9 @@ use tokio::sync::{broadcast, watch};
 
 use super::ProjectHandle;
 use super::engine::stopped;
-use crate::dispatch::removed;
+use crate::state::CommandError;
 
-const PAGE: u32 = 500;
+const PAGE_SIZE: u32 = 500;
 
 /// The changes to a project. A follower that falls behind slows nobody: it gets a new snapshot.
 pub struct Updates {
@@ -51,7 +51,7 @@ impl ProjectHandle {
             match snapshot.plan(slug) {
                 Some(plan) if plan.state == PlanState::Active => {}
                 Some(plan) => return Ok(plan.clone()),
-                None => return Err(removed()),
+                None => return Err(CommandError::PlanRemoved.into()),
             }
         }
         Err(stopped())
@@ -72,7 +72,7 @@ impl ProjectHandle {
 impl Updates {
     /// The next change; `None` once the engine has stopped, or the followed plan is gone. Cancel-safe.
     pub async fn next(&mut self) -> Option<Update> {
-        if let Some(feed) = self.feed.as_mut().filter(|_| self.first.is_none()) {
+        if let (Some(feed), None) = (&mut self.feed, &self.first) {
             match self.handle.engine.while_open(feed.recv()).await? {
                 Ok(update) => return Some(Arc::unwrap_or_clone(update)),
                 Err(RecvError::Lagged(_)) => self.feed = None,
@@ -87,13 +87,11 @@ impl Updates {
     }
 
     async fn catch_up(&mut self) -> Result<Snapshot, Refusal> {
-        let project = self.handle.project.id.clone();
-        let (snapshot, feed) =
-            self.handle.look(&self.scope, move |it| it.commons.follow(&project)).await?;
+        let (snapshot, feed) = self.handle.snapshot_and_feed(&self.scope, true).await?;
         if let (Scope::One(name), Some(plan)) = (&mut self.scope, snapshot.plans.first()) {
             *name = Some(plan.slug.clone());
         }
-        self.feed = Some(feed);
+        self.feed = feed;
         Ok(snapshot)
     }
 }
@@ -109,7 +107,7 @@ impl Events {
     pub async fn next(&mut self) -> Result<Option<Event>, Refusal> {
         let ProjectHandle { engine, project, .. } = &self.handle;
         while self.page.is_empty() {
-            let page = engine.0.store.events_after(project.id.clone(), self.after, PAGE);
+            let page = engine.0.store.events_after(project.id.clone(), self.after, PAGE_SIZE);
             self.page = page.await.map_err(Refusal::failed)?.into();
             if let Some(last) = self.page.back() {
                 self.after = last.seq;

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use ralph_model::{Environment, Plan, PlanSource, Preview, Receipt, Refusal, Submission};
-
 use ralph_observe::PlanView;
 
 use super::ProjectHandle;
-use crate::dispatch::Import;
-use crate::identity::Site;
-use crate::intake::{History, Survey, plan_key, survey, wished_slug};
+use crate::dispatcher::TaskFilter;
+use crate::identity::Caller;
+use crate::intake::{Examined, History, examine, plan_key, preferred_slug};
+use crate::state::{Command, Import, PlanCommand, Reply};
 
 /// What [`ProjectHandle::submit`] would refuse and say, for a plan that has never run in `dir`.
 /// It needs no engine, and starts nothing.
@@ -18,8 +18,8 @@ pub async fn preflight(
     env: &Environment,
     submission: &Submission,
 ) -> Result<Preview, Refusal> {
-    let site = Site::at(dir, env.clone()).await?;
-    Ok(survey(&site, submission, &History::default(), None).await?.preview)
+    let caller = Caller::at(dir, env.clone()).await?;
+    Ok(examine(&caller, submission, &History::default(), None).await?.preview)
 }
 
 impl ProjectHandle {
@@ -34,11 +34,11 @@ impl ProjectHandle {
     pub async fn submit(&self, mut submission: Submission) -> Result<Receipt, Refusal> {
         let naming = self.engine.lock_names(&self.project.id).await;
         let history = self.history(&submission).await?;
-        let Survey { mut record, specs, preview } = self.survey(&submission, &history).await?;
+        let Examined { mut record, specs, preview } = self.examine(&submission, &history).await?;
         let mut needed = Vec::new();
-        // A known plan may have to wait for its workers, and takes no new name meanwhile.
+        // A known plan has its name, and may wait for its workers, so it must not hold the lock.
         let _naming = if history.earlier.is_some() {
-            needed.push((record.id.clone(), self.project.root.clone()));
+            needed.push(self.located(&record.id));
             drop(naming);
             None
         } else {
@@ -49,36 +49,34 @@ impl ProjectHandle {
         receipt.preview = preview;
         record.project = self.project.id.clone();
         submission.plan = Plan::default();
-        let import = Import {
-            record,
-            root: self.project.root.clone(),
-            specs,
-            submission,
-            env: self.site.env.clone(),
-        };
-        receipt.attached = self.engine.until(needed, move |it| it.import(&import)).await?;
-        self.engine.require_saved("the plan").await?;
+        let (plan, env, root) =
+            (record.id.clone(), self.caller.env.clone(), self.project.root.clone());
+        let command = PlanCommand::Import(Box::new(Import { record, root, specs, submission }));
+        let reply = self.engine.command(needed, Command::Plan { plan, env, command }).await?;
+        receipt.attached = reply == Reply::Imported { was_active: true };
         self.engine.prune_logs().await?;
         Ok(receipt)
     }
 
     /// What [`submit`](Self::submit) would refuse and say. It starts nothing.
     pub async fn preview(&self, submission: Submission) -> Result<Preview, Refusal> {
-        Ok(self.survey(&submission, &self.history(&submission).await?).await?.preview)
+        Ok(self.examine(&submission, &self.history(&submission).await?).await?.preview)
     }
 
-    async fn survey(&self, submission: &Submission, history: &History) -> Result<Survey, Refusal> {
-        survey(&self.site, submission, history, Some(&self.engine.0.host)).await
+    async fn examine(
+        &self,
+        submission: &Submission,
+        history: &History,
+    ) -> Result<Examined, Refusal> {
+        examine(&self.caller, submission, history, Some(&self.engine.0.services)).await
     }
 
     async fn history(&self, submission: &Submission) -> Result<History, Refusal> {
-        let file = plan_key(&self.site, submission);
+        let file = plan_key(&self.caller, submission);
         let mut history = History::default();
         for plan in self.plans().await? {
-            if plan.file == file && (file.is_some() || plan.slug == wished_slug(submission)) {
-                let earlier = self
-                    .read(&plan.id, |record, tasks| Ok((record.clone(), tasks.to_vec())))
-                    .await?;
+            if plan.file == file && (file.is_some() || plan.slug == preferred_slug(submission)) {
+                let earlier = self.records(&plan.id, TaskFilter::All).await?;
                 // Each of Task Master's tags is a plan of its own, whose ids start again.
                 let tag = |source: &Option<PlanSource>| source.as_ref()?.options.tag.clone();
                 if tag(&earlier.0.setup.source)

@@ -5,12 +5,13 @@ use std::path::Path;
 use ralph_agent_pty::{Launcher, Secrets};
 use ralph_model::{Environment, Failure, Plan, Refusal, Settings, TaskId};
 
-use crate::checks::{Check, Checker};
-use crate::context::Leash;
-use crate::identity::Site;
+use crate::checks::Checker;
+use crate::control::JobControl;
+use crate::executor::environment::unattended;
+use crate::identity::Caller;
 use crate::layout::random_id;
 use crate::shell::Shell;
-use crate::workspace::environment::unattended;
+use crate::state::{Check, Checked};
 
 /// How one check went.
 #[derive(Clone, Debug)]
@@ -34,38 +35,36 @@ pub async fn verify(
     mut each: impl FnMut(Verified) + Send,
 ) -> Result<(), Refusal> {
     ralph_model::platform::require_unix("running checks")?;
-    let site = Site::at(dir, env.clone()).await?;
+    let caller = Caller::at(dir, env.clone()).await?;
     // No later process needs to wait for these keepers, so their lock needs no name.
     let lock =
         Path::new(env.get("TMPDIR").unwrap_or("/tmp")).join(format!("ralph-{}.lock", random_id()));
     let launcher = Launcher::open(&lock).await.map_err(Refusal::failed)?;
     tokio::fs::remove_file(lock).await.map_err(Refusal::failed)?;
 
-    let (leash, secrets, dir) = (Leash::default(), Secrets::of(env), site.checkout().to_owned());
+    let (control, secrets, dir) =
+        (JobControl::default(), Secrets::of(env), caller.checkout().to_owned());
     let env = unattended(env, settings, &dir);
     let shell = Shell {
         launcher: &launcher,
-        leash: &leash,
+        control: &control,
         secrets: &secrets,
         settings,
         dir,
         env,
         writable: None,
     };
-    let mut checker = Checker {
-        shell,
-        commit: None,
-        label: "check",
-        verifying: None,
-        retries: settings.check_retries,
-    };
+    let mut checker =
+        Checker { shell, commit: None, label: "check", job: None, retries: settings.check_retries };
     let mut checks: Vec<_> =
         plan.tasks.iter().map(|task| (Some(task.id.clone()), Check::of(task))).collect();
     checks.push((None, Check::commands(&settings.checks)));
     for (task, checks) in checks {
         checker.shell.env.set("RALPH_TASK_ID", task.as_deref().unwrap_or_default());
         for check in checks {
-            let failure = checker.run(std::slice::from_ref(&check)).await?.failure;
+            let mut checked = Checked::default();
+            checker.run(std::slice::from_ref(&check), &mut checked).await?;
+            let failure = checked.failure;
             each(Verified { task: task.clone(), command: check.to_string(), failure });
         }
     }

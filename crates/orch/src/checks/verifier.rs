@@ -4,38 +4,40 @@ use ralph_agent_pty::Ending;
 use ralph_model::text::{one_line, tail};
 use ralph_model::{Category, Failure};
 
-use crate::context::Job;
+use crate::context::{JobContext, Subject};
 use crate::embedded::{Call, Embedded, Outcome, Work};
-use crate::setback::Setback;
-use crate::shell::{OUTPUT_LIMIT, Shell, Timeout};
+use crate::error::{Result, StepError};
+use crate::shell::{MAX_OUTPUT_BYTES, Shell, Timeout};
 
 /// Why the verifier `name` does not pass what is in the shell's directory.
 pub(super) async fn run(
     shell: &Shell<'_>,
-    job: Option<&Job>,
+    job: Option<&JobContext>,
     name: &str,
-) -> Result<Option<Failure>, Setback> {
-    let none = Embedded::default();
-    let verifier = job.map_or(&none, |job| &job.cx.host.embedded).verifier(name);
-    let verifier = verifier.map_err(|refusal| Setback::environment(refusal.to_string()))?;
-    shell.leash.go_on()?;
+) -> Result<Option<Failure>> {
+    let Some(job) = job else {
+        return Err(StepError::Missing(Embedded::default().no_verifier(name)));
+    };
+    let verifier = job.cx.services.embedded.verifier(name).map_err(StepError::Missing)?;
+    shell.control.check_cancelled()?;
     let call = Call::start(verifier(Work {
-        plan: job.map(|job| job.cx.plan.slug.clone()).unwrap_or_default(),
-        task: job.filter(|job| job.is_for_task).map(|job| job.task.clone()),
+        plan: job.cx.plan.slug.clone(),
+        task: if let Subject::Task(id) = &job.subject { Some(id.clone()) } else { None },
         dir: shell.dir.clone(),
         env: shell.env.clone(),
     }));
     let what = format!("the verifier `{name}`");
-    match call.finish(shell.settings.check_timeout.get(), &shell.leash.cancel).await {
+    match call.finish(shell.settings.check_timeout.get(), &shell.control.cancel).await {
         Outcome::Returned(()) => Ok(None),
         Outcome::Failed(error) => {
             let why = shell.secrets.redact(&error.to_string());
             let message = format!("{what} refused it: {}", one_line(&why, 300));
             Ok(Some(
-                Failure::new(Category::CheckFailed, message).with_output(tail(&why, OUTPUT_LIMIT)),
+                Failure::new(Category::CheckFailed, message)
+                    .with_output(tail(&why, MAX_OUTPUT_BYTES)),
             ))
         }
         Outcome::TimedOut => Ok(shell.watchdog_failure(&what, &Ending::TimedOut, Timeout::Check)),
-        Outcome::Stopped => Err(Setback::Cancelled),
+        Outcome::Stopped => Err(StepError::Cancelled),
     }
 }

@@ -75,14 +75,14 @@ impl Embedded {
     }
 
     pub(crate) fn verifier(&self, name: &str) -> Result<&Function<Work, ()>, Refusal> {
-        self.verifiers.get(name).ok_or_else(|| {
-            let hint = match list(self.verifier_names()) {
-                known if known.is_empty() => {
-                    "only a program that embeds Ralph can supply one".to_owned()
-                }
-                known => format!("this engine has {known}"),
-            };
-            Refusal::invalid(format!("there is no verifier called `{name}`")).hint(hint)
-        })
+        self.verifiers.get(name).ok_or_else(|| self.no_verifier(name))
+    }
+
+    pub(crate) fn no_verifier(&self, name: &str) -> Refusal {
+        let hint = match list(self.verifier_names()) {
+            known if known.is_empty() => "only a program that embeds Ralph can supply one".into(),
+            known => format!("this engine has {known}"),
+        };
+        Refusal::invalid(format!("there is no verifier called `{name}`")).hint(hint)
     }
 }

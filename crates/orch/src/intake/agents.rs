@@ -8,8 +8,8 @@ use ralph_provider::{Billing, Provider};
 
 use super::Findings;
 use crate::embedded::Embedded;
-use crate::identity::Site;
-use crate::steps::turn::Assignee;
+use crate::identity::Caller;
+use crate::state::AgentChoice;
 
 /// The bindings that `names` leave to choose from, and why any other is left out.
 ///
@@ -18,7 +18,7 @@ use crate::steps::turn::Assignee;
 fn resolve(
     names: &[String],
     settings: &Settings,
-    site: &Site,
+    caller: &Caller,
     embedded: &Embedded,
 ) -> Result<(Vec<Provider>, Vec<Refusal>), Refusal> {
     let (mut found, mut missing) = (Vec::new(), Vec::new());
@@ -27,7 +27,7 @@ fn resolve(
             found.push(Provider::embedded(&name));
             continue;
         }
-        match Provider::resolve(&name, settings, &site.env, site.checkout()) {
+        match Provider::resolve(&name, settings, &caller.env, caller.checkout()) {
             Ok(provider) => found.push(provider),
             Err(refusal) if is_known(&name, settings) => missing.push(refusal),
             Err(refusal) => return Err(refusal),
@@ -48,7 +48,7 @@ fn is_known(name: &str, settings: &Settings) -> bool {
 /// The bindings that take a turn which names none, in order of preference.
 pub(crate) fn pool(
     settings: &Settings,
-    site: &Site,
+    caller: &Caller,
     embedded: &Embedded,
 ) -> Result<(Vec<Provider>, Vec<Refusal>), Refusal> {
     let names = match &settings.provider {
@@ -57,9 +57,11 @@ pub(crate) fn pool(
         None if embedded.agent_names().next().is_some() => {
             embedded.agent_names().map(String::from).collect()
         }
-        None => ralph_provider::first_installed(&site.env).map(String::from).into_iter().collect(),
+        None => {
+            ralph_provider::first_installed(&caller.env).map(String::from).into_iter().collect()
+        }
     };
-    resolve(&names, settings, site, embedded)
+    resolve(&names, settings, caller, embedded)
 }
 
 pub(crate) fn no_agent(settings: &Settings) -> Refusal {
@@ -73,12 +75,15 @@ pub(crate) fn no_agent(settings: &Settings) -> Refusal {
     }
 }
 
-pub(super) fn settle(findings: &mut Findings<'_>, embedded: &Embedded) -> Result<(), Refusal> {
-    let (settings, site) = (&findings.submission.settings, findings.site);
+pub(super) fn resolve_setup(
+    findings: &mut Findings<'_>,
+    embedded: &Embedded,
+) -> Result<(), Refusal> {
+    let (settings, caller) = (&findings.submission.settings, findings.caller);
     let needs_agent = |task: &Task| task.run.is_none() && !task.check_first;
     let mut named = settings.provider.iter().chain(&settings.providers);
-    let (pool, missing) = match pool(settings, site, embedded) {
-        // With nothing to do, it is no matter that an agent has been uninstalled since.
+    let (pool, missing) = match pool(settings, caller, embedded) {
+        // With nothing to do, it does not matter that an agent has been uninstalled since.
         Err(_) if findings.due.is_empty() && named.all(|it| is_known(it, settings)) => {
             Default::default()
         }
@@ -96,7 +101,7 @@ pub(super) fn settle(findings: &mut Findings<'_>, embedded: &Embedded) -> Result
             refusal.message = format!("the task {}: {}", task.id, refusal.message);
             refusal
         };
-        let own = resolve(&task.routing.providers, settings, site, embedded).map_err(of_task)?.0;
+        let own = resolve(&task.routing.providers, settings, caller, embedded).map_err(of_task)?.0;
         let named = if own.is_empty() { &pool } else { &own };
         if named.is_empty() && needs_agent(task) {
             return Err(no_agent(settings));
@@ -117,35 +122,28 @@ pub(super) fn settle(findings: &mut Findings<'_>, embedded: &Embedded) -> Result
     }
     for task in findings.due().map(|task| &task.spec) {
         let only = choices.get(task.id.as_str()).filter(|names| names.len() == 1);
-        if let Some(rival) = task
+        if let Some(other) = task
             .routing
             .different_from
             .iter()
             .find(|it| only.is_some() && choices.get(it.as_str()) == only)
         {
-            return Err(Refusal::invalid(format!("the task {} must not share its provider with {rival} (differentFrom), but only one can take either", task.id))
+            return Err(Refusal::invalid(format!("the task {} must not share its provider with {other} (differentFrom), but only one can take either", task.id))
                 .hint("give a pool of two, as with --set providers=A,B"));
         }
     }
-    for name in settings
-        .reviewer
-        .iter()
-        .chain(&settings.reasoning_reviewer)
-        .filter(|_| !findings.due.is_empty())
-    {
-        used.extend(
-            resolve(std::slice::from_ref(name), settings, site, embedded)?
-                .0
-                .into_iter()
-                .map(|it| (name.clone(), it)),
-        );
+    if !findings.due.is_empty() {
+        for name in settings.reviewer.iter().chain(&settings.reasoning_reviewer) {
+            let (found, _) = resolve(std::slice::from_ref(name), settings, caller, embedded)?;
+            used.extend(found.into_iter().map(|provider| (provider.name().to_owned(), provider)));
+        }
     }
 
     findings.setup.pool = pool.iter().map(|provider| provider.name().to_owned()).collect();
     used.retain(|name, _| !findings.setup.pool.contains(name));
     let all: Vec<Provider> = pool.into_iter().chain(used.into_values()).collect();
     findings.setup.list_price =
-        all.iter().any(|it| matches!(it.billing(&site.env), Billing::Subscription));
+        all.iter().any(|it| matches!(it.billing(&caller.env), Billing::Subscription));
     if findings.due().any(|task| task.spec.run.is_none()) {
         all.into_iter().for_each(|provider| describe(findings, provider));
     }
@@ -161,7 +159,7 @@ fn describe(findings: &mut Findings<'_>, provider: Provider) {
             "{name} reports no cost, so the budget cannot bind it; set a `price` on its binding"
         ));
     }
-    let billing = match provider.billing(&findings.site.env) {
+    let billing = match provider.billing(&findings.caller.env) {
         Billing::ApiKey(variable) => {
             if !has_budget {
                 findings.notice(format!("{name} bills the API key in {variable}, and there is no budget; set one with --budget USD"));
@@ -173,11 +171,11 @@ fn describe(findings: &mut Findings<'_>, provider: Provider) {
         }
         Billing::Unknown => "billing unknown".into(),
     };
-    let agent = Assignee::new(provider, findings.setup.pool.first(), &Routing::default(), settings);
+    let agent = AgentChoice::new(&name, findings.setup.pool.first(), &Routing::default(), settings);
     let model = agent.model.map_or("its own model".into(), |model| format!("model {model}"));
     let effort = agent.effort.map(|effort| format!(", effort {effort}")).unwrap_or_default();
-    let is_reviewer =
-        [&settings.reviewer, &settings.reasoning_reviewer].contains(&&Some(name.clone()));
+    let mut named = settings.reviewer.iter().chain(&settings.reasoning_reviewer);
+    let is_reviewer = named.any(|it| it.to_lowercase() == name);
     let Preview { agents, reviewers, .. } = &mut findings.preview;
     let list = if is_reviewer && !findings.setup.pool.contains(&name) { reviewers } else { agents };
     list.push(format!("{name} ({model}{effort}; {billing})"));

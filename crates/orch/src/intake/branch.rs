@@ -1,21 +1,21 @@
-//! Where a plan's work will grow, and where it will go.
+//! Choosing a plan's branch, its target and its delivery.
 
 use std::collections::HashSet;
 
 use ralph_git::{GitError, Repo};
 use ralph_model::text::list;
-use ralph_model::{Deliver, Mark, Oid, PlanRecord, Refusal, TaskRecord, WorkspaceMode};
+use ralph_model::{Deliver, Mark, Oid, PlanRecord, Refusal, TaskRecord, TaskState, WorkspaceMode};
 
 use super::{Findings, History};
-use crate::decide::discovery::numbered;
 use crate::layout::branch_ref;
+use crate::state::numbered;
 
 pub(super) fn refuse(error: GitError) -> Refusal {
     Refusal::invalid(error.to_string())
 }
 
-/// Settles the plan's branch, its target and its delivery. Returns HEAD's commit.
-pub(super) async fn settle(
+/// Decides the plan's branch, its target and its delivery. Returns HEAD's commit.
+pub(super) async fn resolve_setup(
     findings: &mut Findings<'_>,
     repo: &Repo,
     slug: &str,
@@ -47,10 +47,10 @@ pub(super) async fn settle(
         return Err(Refusal::invalid("the plan's own branch is checked out")
             .hint("switch to the branch that should get its work"));
     }
-    // A user who is on the branch that the plan names wants the work there, as a merge brings it.
-    let wished = submission.branch.clone().or(own.clone()).or(submission.plan.branch.clone());
+    // If the plan names the branch that is checked out, the work is merged into it as usual.
+    let requested = submission.branch.clone().or(own.clone()).or(submission.plan.branch.clone());
     let named = submission.plan.branch.as_ref().filter(|name| Some(*name) != target.as_ref());
-    let branch = match wished.filter(|name| Some(name) != target.as_ref()).or(own.clone()) {
+    let branch = match requested.filter(|name| Some(name) != target.as_ref()).or(own.clone()) {
         Some(name) if Some(&name) == own.as_ref() => name,
         Some(name) if !repo.is_valid_branch_name(&name).await.map_err(refuse)? => {
             return Err(Refusal::invalid(format!("`{name}` cannot name a branch"))
@@ -97,7 +97,7 @@ async fn exists(repo: &Repo, branch: &str) -> Result<bool, Refusal> {
 
 /// `ralph/<stem>`, or the nearest name to it that no branch has.
 pub(crate) async fn free_name(repo: &Repo, stem: &str) -> Result<String, Refusal> {
-    // A branch called `ralph` leaves no room for a folder of that name.
+    // A branch called `ralph` keeps git from making `ralph/…`.
     let stem = format!("ralph{}{stem}", if exists(repo, "ralph").await? { '-' } else { '/' });
     for name in numbered(&stem) {
         if !exists(repo, &name).await? {
@@ -117,8 +117,14 @@ async fn require_merged_work(
 ) -> Result<(), Refusal> {
     let unmarked = findings.submission.plan.tasks.iter().filter(|task| task.mark != Mark::Done);
     let unmarked: HashSet<_> = unmarked.map(|task| &task.id).collect();
-    let mut merged: Vec<_> =
-        tasks.iter().filter(|it| it.progress.merged && unmarked.contains(&it.spec.id)).collect();
+    let mut merged: Vec<_> = tasks
+        .iter()
+        .filter(|it| {
+            it.progress.merged
+                && it.progress.state == TaskState::Done
+                && unmarked.contains(&it.spec.id)
+        })
+        .collect();
     // Reading a long history is slow, and needless while HEAD still has the last commit.
     let last =
         merged.iter().max_by_key(|task| task.progress.attempts.last().and_then(|it| it.ended));
@@ -149,14 +155,14 @@ async fn require_forge(findings: &Findings<'_>, repo: &Repo) -> Result<(), Refus
         )
         .hint("add one with `git remote add origin URL`, or use --deliver branch"));
     }
-    if ralph_provider::on_path("gh", &findings.site.env).is_none() {
+    if ralph_provider::on_path("gh", &findings.caller.env).is_none() {
         return Err(Refusal::invalid("a pull request needs GitHub's `gh`, which is not on PATH")
             .hint("install it and run `gh auth login`, or use --deliver branch"));
     }
     Ok(())
 }
 
-pub(super) fn settle_in_place(
+pub(super) fn resolve_setup_in_place(
     findings: &mut Findings<'_>,
     earlier: Option<&PlanRecord>,
 ) -> Result<(), Refusal> {
@@ -164,7 +170,7 @@ pub(super) fn settle_in_place(
     if settings.workspace.mode == Some(WorkspaceMode::Worktree) {
         return Err(Refusal::invalid(format!(
             "{} is no git repository, so it can have no worktrees",
-            findings.site.dir.display()
+            findings.caller.dir.display()
         ))
         .hint("run `git init` and commit, or run with --in-place"));
     }
@@ -177,7 +183,7 @@ pub(super) fn settle_in_place(
             "get it with `radioactive_ralph plan deliver {slug}`, or start again with --fresh"
         )));
     }
-    let why = if findings.site.repo.is_some() { "" } else { "this is no git repository, so " };
+    let why = if findings.caller.repo.is_some() { "" } else { "this is no git repository, so " };
     findings.notice(format!("{why}agents work in place: this directory is not protected, and nothing is committed or undone"));
     if settings.deliver.is_some_and(|deliver| deliver != Deliver::Merge) {
         findings.notice("in place there is no branch, so `deliver` has no effect");

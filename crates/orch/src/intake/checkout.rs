@@ -8,16 +8,16 @@ use ralph_model::{Oid, Refusal};
 
 use super::branch::refuse;
 use super::{Findings, reading, toolchain};
-use crate::context::PROGRESS_FILE;
-use crate::files::in_the_way;
-use crate::workspace::setup::copied;
+use crate::executor::local::setup::paths_to_copy;
+use crate::files::non_directory_parent;
+use crate::source::plan_file::PROGRESS_FILE;
 
-pub(super) async fn look(
+pub(super) async fn inspect(
     findings: &mut Findings<'_>,
     repo: &Repo,
     head: &Oid,
 ) -> Result<(), Refusal> {
-    refuse_ignored_products(findings, repo).await?;
+    refuse_ignored_accept_files(findings, repo).await?;
     let status = repo.status().await.map_err(refuse)?;
 
     let file = findings.own_file();
@@ -33,11 +33,11 @@ pub(super) async fn look(
         findings.setup.commits_progress =
             repo.ignored(std::slice::from_ref(path)).await.map_err(refuse)?.is_empty();
     }
-    let said = findings.preview.notices.len();
+    let earlier_notices = findings.preview.notices.len();
 
-    reading::settle(findings, repo, &status).await;
+    reading::resolve_setup(findings, repo, &status).await;
     let setup = &findings.setup;
-    let is_ledger = |path: &PathBuf| {
+    let is_plan_file = |path: &PathBuf| {
         Some(path) == file.as_ref()
             || setup.outline.keeps_progress && Some(path) == progress_file.as_ref()
     };
@@ -45,30 +45,30 @@ pub(super) async fn look(
         .modified
         .iter()
         .chain(&status.untracked)
-        .filter(|it| !is_ledger(it) && !setup.reading.contains(it));
+        .filter(|it| !is_plan_file(it) && !setup.reading.contains(it));
     let unseen = list(unseen.map(|path| path.display()));
     if !unseen.is_empty() {
         findings.notice(format!(
             "work starts from HEAD, so your uncommitted changes are not seen: {unseen}"
         ));
     }
-    toolchain::settle(findings, repo, head, &status).await?;
+    toolchain::resolve_setup(findings, repo, head, &status).await?;
     refuse_harmful_copies(findings, repo, head).await?;
     point_out_secrets(findings, &status);
     // A recheck or a repair may still need all this, but with no task to run it is not worth saying.
     if findings.due.is_empty() {
-        findings.preview.notices.truncate(said);
+        findings.preview.notices.truncate(earlier_notices);
     }
     Ok(())
 }
 
-async fn refuse_ignored_products(findings: &Findings<'_>, repo: &Repo) -> Result<(), Refusal> {
-    let products: Vec<PathBuf> =
+async fn refuse_ignored_accept_files(findings: &Findings<'_>, repo: &Repo) -> Result<(), Refusal> {
+    let accept_files: Vec<PathBuf> =
         findings.due().flat_map(|task| &task.spec.accept_files).map(PathBuf::from).collect();
-    if products.is_empty() {
+    if accept_files.is_empty() {
         return Ok(());
     }
-    let ignored = repo.ignored(&products).await.map_err(refuse)?;
+    let ignored = repo.ignored(&accept_files).await.map_err(refuse)?;
     let Some(path) = ignored.first() else { return Ok(()) };
     let owner =
         findings.due().find(|task| task.spec.accept_files.iter().any(|it| Path::new(it) == path));
@@ -89,10 +89,10 @@ async fn refuse_harmful_copies(
     repo: &Repo,
     head: &Oid,
 ) -> Result<(), Refusal> {
-    let checkout = findings.site.checkout();
+    let checkout = findings.caller.checkout();
     let entries = findings.setup.settings.workspace.copy.iter();
-    for path in entries.flat_map(|it| copied(checkout, it)).collect::<Vec<_>>() {
-        if let Some(link) = in_the_way(checkout, &path) {
+    for path in entries.flat_map(|it| paths_to_copy(checkout, it)).collect::<Vec<_>>() {
+        if let Some(link) = non_directory_parent(checkout, &path) {
             let (path, link) = (path.display(), link.display());
             return Err(Refusal::invalid(format!("cannot copy `{path}`, as `{link}` is a link"))
                 .hint("name it by its real path in the project"));
@@ -109,7 +109,7 @@ async fn refuse_harmful_copies(
 fn point_out_secrets(findings: &mut Findings<'_>, status: &Status) {
     let mut given = Vec::new();
     for entry in findings.setup.settings.workspace.copy.clone() {
-        let paths = copied(findings.site.checkout(), &entry);
+        let paths = paths_to_copy(findings.caller.checkout(), &entry);
         if paths.is_empty() {
             findings.notice(format!("there is no `{entry}` to copy into the worktrees"));
         }
@@ -122,7 +122,7 @@ fn point_out_secrets(findings: &mut Findings<'_>, status: &Status) {
         .ignored
         .iter()
         .filter(is_env)
-        .filter(|path| findings.site.checkout().join(path).is_file());
+        .filter(|path| findings.caller.checkout().join(path).is_file());
     let left: Vec<_> = files.filter(|path| !given.iter().any(|it| path.starts_with(it))).collect();
     if let Some(first) = left.first() {
         let left = list(left.iter().map(|path| path.display()));

@@ -3,8 +3,8 @@
 use ralph_model::{Plan, Refusal, ReviewMode, Settings};
 
 use super::{Findings, toolchain};
-use crate::checks::Check;
 use crate::embedded::Embedded;
+use crate::state::Check;
 
 /// `settings`, with the engine's verifiers among their checks. A check that names another is refused.
 pub(super) fn with_verifiers(
@@ -29,7 +29,7 @@ pub(super) fn with_verifiers(
     Ok(settings)
 }
 
-/// The sentence that says so, if nothing will.
+/// A warning, if nothing will check the plan's work.
 pub(super) fn unchecked(plan: &Plan, findings: &Findings<'_>) -> Option<String> {
     let settings = &findings.setup.settings;
     let is_checked = !settings.checks.is_empty()
@@ -38,7 +38,7 @@ pub(super) fn unchecked(plan: &Plan, findings: &Findings<'_>) -> Option<String> 
         || plan.goal.is_some()
         || plan.tasks.iter().any(|task| task.has_checks() || !task.criteria.is_empty());
     (!is_checked && !findings.due.is_empty()).then(|| {
-        let command = toolchain::test_command(findings.site.checkout()).unwrap_or("CMD");
+        let command = toolchain::test_command(findings.caller.checkout()).unwrap_or("CMD");
         format!(
             "This plan's work is unchecked: it has no check and no review. Add --check '{command}'."
         )

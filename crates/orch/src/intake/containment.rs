@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use super::Findings;
-use crate::workspace::environment::writable;
+use crate::executor::environment::writable;
 
-pub(super) fn look(findings: &mut Findings<'_>, state_dir: Option<&Path>) {
-    let (site, settings) = (findings.site, &findings.submission.settings);
+pub(super) fn inspect(findings: &mut Findings<'_>, state_dir: Option<&Path>) {
+    let (caller, settings) = (findings.caller, &findings.submission.settings);
     if findings.due.is_empty() {
         return;
     }
-    let Some(writable) = writable(settings, &site.env, site.checkout()) else {
+    let Some(writable) = writable(settings, &caller.env, caller.checkout()) else {
         return findings.notice("nothing contains the agents, as sandbox.enabled is off: they can write wherever you can");
     };
     if let Err(why) = ralph_agent_pty::containment() {
@@ -18,7 +18,7 @@ pub(super) fn look(findings: &mut Findings<'_>, state_dir: Option<&Path>) {
             "nothing contains the agents, unless they have a sandbox of their own: {why}"
         ));
     }
-    let checkout = findings.setup.branch.as_ref().map(|_| ("your checkout", site.checkout()));
+    let checkout = findings.setup.branch.as_ref().map(|_| ("your checkout", caller.checkout()));
     let real: Vec<_> = writable.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let mut exposed =
         checkout.into_iter().chain(state_dir.map(|dir| ("Ralph's state directory", dir)));

@@ -1,4 +1,4 @@
-//! Holding a loop's goal against the record that it would resume.
+//! Checking a loop's goal, and comparing it with the record that it would resume.
 
 use std::path::{Component, Path};
 
@@ -7,10 +7,10 @@ use ralph_model::{Goal, LoopState, Refusal};
 
 use super::Findings;
 use super::branch::refuse;
-use crate::files::{in_the_way, read_plain};
-use crate::steps::goal::record::{LOG, STATE, VERSION, parse_state};
+use crate::files::{non_directory_parent, read_plain};
+use crate::source::record::{LOG, STATE, VERSION, parse_state};
 
-const LONGEST_TEXT: usize = 256 << 10;
+const MAX_TEXT_BYTES: usize = 256 << 10;
 
 pub(super) fn validate(goal: &Goal) -> Result<(), Refusal> {
     let terms = &goal.terms;
@@ -21,10 +21,10 @@ pub(super) fn validate(goal: &Goal) -> Result<(), Refusal> {
     };
     let wrong = if terms.goal.trim().is_empty() {
         "the goal is empty; say in it what is to be reached".into()
-    } else if terms.goal.len().max(terms.constraints.len()) > LONGEST_TEXT {
+    } else if terms.goal.len().max(terms.constraints.len()) > MAX_TEXT_BYTES {
         format!(
             "the goal and the constraints may have {} KiB each; put the rest in a file, and name that",
-            LONGEST_TEXT >> 10
+            MAX_TEXT_BYTES >> 10
         )
     } else if !(1..=Goal::MOST_ROUNDS).contains(&goal.rounds) {
         format!("one call takes from 1 to {} rounds; call again for more", Goal::MOST_ROUNDS)
@@ -44,16 +44,16 @@ pub(super) async fn resume(
     goal: &Goal,
     stored: Option<&LoopState>,
 ) -> Result<LoopState, Refusal> {
-    let (site, file) = (findings.site, findings.file.clone().unwrap_or_default().join(STATE));
-    if let Some(other) = in_the_way(site.checkout(), &file) {
+    let (caller, file) = (findings.caller, findings.file.clone().unwrap_or_default().join(STATE));
+    if let Some(other) = non_directory_parent(caller.checkout(), &file) {
         let (other, record) = (other.display(), file.parent().unwrap_or(&file).display());
         return Err(Refusal::invalid(format!(
             "the loop keeps its record in {record}, but `{other}` is a link or a file"
         ))
         .hint("make it a directory"));
     }
-    let mut bytes = read_plain(&site.checkout().join(&file), 16 << 20).map(String::into_bytes);
-    if let Some(repo) = site.repo.as_ref().filter(|_| findings.setup.branch.is_some()) {
+    let mut bytes = read_plain(&caller.checkout().join(&file), 16 << 20).map(String::into_bytes);
+    if let (Some(repo), Some(_)) = (&caller.repo, &findings.setup.branch) {
         let head = repo.resolve("HEAD").await.map_err(refuse)?.unwrap_or_default();
         let committed = repo.read(&head, &file).await.map_err(refuse)?;
         if committed.is_none() && bytes.is_some() {

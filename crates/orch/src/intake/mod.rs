@@ -1,4 +1,4 @@
-//! Surveying a submission before anything starts: refuse what cannot work, settle how the rest will
+//! Examining a submission before anything starts: refuse what cannot work, decide how the rest will
 //! run, and say what the user should know before they walk away.
 
 pub(crate) mod agents;
@@ -20,13 +20,11 @@ use ralph_model::{
     Submission, Task, TaskRecord, WorkspaceMode, slugify,
 };
 
-use crate::context::Host;
-use crate::decide::discovery::unique;
-use crate::decide::reimport::{new_task, reimport};
-use crate::decide::selection::select;
+use crate::context::Services;
 use crate::embedded::Embedded;
-use crate::identity::Site;
+use crate::identity::Caller;
 use crate::layout::random_id;
+use crate::state::{new_task, reimport, select, unique};
 
 /// What the project remembers.
 #[derive(Default)]
@@ -37,16 +35,16 @@ pub(crate) struct History {
     pub(crate) slugs: Vec<String>,
 }
 
-pub(crate) struct Survey {
+pub(crate) struct Examined {
     /// It has no project yet, and no progress but a loop's state.
     pub(crate) record: PlanRecord,
     pub(crate) specs: Vec<Arc<Task>>,
     pub(crate) preview: Preview,
 }
 
-/// What the parts of a survey work on, and add to.
+/// What the steps of `examine` read, and add to.
 struct Findings<'a> {
-    site: &'a Site,
+    caller: &'a Caller,
     submission: &'a Submission,
     file: Option<PathBuf>,
     /// All the plan's tasks, as they will stand after the import.
@@ -73,22 +71,22 @@ impl Findings<'_> {
 }
 
 /// The path by which a plan's file is known: relative to the checkout if it lies within.
-pub(crate) fn file_key(site: &Site, path: &Path) -> PathBuf {
-    let path = site.dir.join(path);
+pub(crate) fn file_key(caller: &Caller, path: &Path) -> PathBuf {
+    let path = caller.dir.join(path);
     let real = path.canonicalize().unwrap_or(path);
-    real.strip_prefix(site.checkout()).map_or(real.clone(), Path::to_owned)
+    real.strip_prefix(caller.checkout()).map_or(real.clone(), Path::to_owned)
 }
 
 /// The path by which a plan is known: its file's, or a loop's record's.
-pub(crate) fn plan_key(site: &Site, submission: &Submission) -> Option<PathBuf> {
+pub(crate) fn plan_key(caller: &Caller, submission: &Submission) -> Option<PathBuf> {
     match &submission.plan.goal {
-        Some(_) => Some(Goal::record(&wished_slug(submission))),
-        None => submission.source.as_ref().map(|source| file_key(site, &source.path)),
+        Some(_) => Some(Goal::record(&preferred_slug(submission))),
+        None => submission.source.as_ref().map(|source| file_key(caller, &source.path)),
     }
 }
 
 /// The slug that a plan would have if no other had it.
-pub(crate) fn wished_slug(submission: &Submission) -> String {
+pub(crate) fn preferred_slug(submission: &Submission) -> String {
     let stem = submission.source.as_ref().and_then(|source| source.path.file_stem()?.to_str());
     let texts = [submission.name.as_deref(), Some(&submission.plan.title), stem];
     texts
@@ -99,27 +97,27 @@ pub(crate) fn wished_slug(submission: &Submission) -> String {
         .unwrap_or("plan".into())
 }
 
-pub(crate) async fn survey(
-    site: &Site,
+pub(crate) async fn examine(
+    caller: &Caller,
     submission: &Submission,
     history: &History,
-    host: Option<&Host>,
-) -> Result<Survey, Refusal> {
+    services: Option<&Services>,
+) -> Result<Examined, Refusal> {
     ralph_model::platform::require_unix("running a plan")?;
     let none = Embedded::default();
-    let embedded = host.map_or(&none, |host| &host.embedded);
+    let embedded = services.map_or(&none, |services| &services.embedded);
     refuse_zeros(&submission.settings)?;
     match &submission.plan.goal {
         Some(goal) => goal::validate(goal)?,
         None => ralph_plan::validate(&submission.plan).map_err(Refusal::invalid)?,
     }
-    let file = plan_key(site, submission);
+    let file = plan_key(caller, submission);
     let slug = slug(submission, file.as_deref(), history)?;
     let mut outline = submission.plan.clone();
     let specs: Vec<Arc<Task>> =
         std::mem::take(&mut outline.tasks).into_iter().map(Arc::new).collect();
 
-    let earlier = history.earlier.as_ref().filter(|_| !submission.fresh);
+    let earlier = if submission.fresh { None } else { history.earlier.as_ref() };
     let mut result = reimport(earlier.map_or(&[], |it| &it.1), &specs, 0);
     if outline.goal.is_some() {
         // A loop has no task yet, but needs all that one would.
@@ -136,13 +134,13 @@ pub(crate) async fn survey(
         source: submission.source.clone(),
         settings: checks::with_verifiers(&submission.plan, &submission.settings, embedded)?,
         flags: submission.flags.clone(),
-        checkout: Some(site.checkout().to_owned()).filter(|it| it != site.root()),
+        checkout: Some(caller.checkout().to_owned()).filter(|it| it != caller.root()),
         parallel_in_place: submission.parallel_in_place,
-        variables: variables::names(&site.env),
+        variables: variables::names(&caller.env),
         ..PlanSetup::default()
     };
     let mut findings = Findings {
-        site,
+        caller,
         submission,
         file,
         tasks: result.tasks,
@@ -151,16 +149,12 @@ pub(crate) async fn survey(
         preview: Preview::default(),
     };
 
-    match site
-        .repo
-        .as_ref()
-        .filter(|_| submission.settings.workspace.mode != Some(WorkspaceMode::InPlace))
-    {
-        Some(repo) => {
-            let head = branch::settle(&mut findings, repo, &slug, history).await?;
-            checkout::look(&mut findings, repo, &head).await?;
+    match &caller.repo {
+        Some(repo) if submission.settings.workspace.mode != Some(WorkspaceMode::InPlace) => {
+            let head = branch::resolve_setup(&mut findings, repo, &slug, history).await?;
+            checkout::inspect(&mut findings, repo, &head).await?;
         }
-        None => branch::settle_in_place(&mut findings, earlier.map(|it| &it.0))?,
+        _ => branch::resolve_setup_in_place(&mut findings, earlier.map(|it| &it.0))?,
     }
     let mut progress = PlanProgress::default();
     if let Some(mut goal) = findings.setup.outline.goal.clone() {
@@ -171,8 +165,8 @@ pub(crate) async fn survey(
         findings.setup.outline.goal = Some(goal);
         progress.goal = Some(state);
     }
-    agents::settle(&mut findings, embedded)?;
-    containment::look(&mut findings, host.map(|host| &*host.layout.0));
+    agents::resolve_setup(&mut findings, embedded)?;
+    containment::inspect(&mut findings, services.map(|services| services.layout.root()));
     if !result.redone.is_empty() {
         let redone = list(result.redone.iter().map(|(task, why)| format!("{task} ({why})")));
         findings.notice(format!("done before, and to be done again: {redone}"));
@@ -184,7 +178,7 @@ pub(crate) async fn survey(
         ));
     }
     findings.setup.unchecked = checks::unchecked(&submission.plan, &findings);
-    findings.preview.least_turns = least_turns(&findings);
+    findings.preview.least_turns = min_turns(&findings);
 
     let Findings { file, due, setup, mut preview, .. } = findings;
     preview.tasks = due.len();
@@ -194,7 +188,7 @@ pub(crate) async fn survey(
     preview.deliver = setup.branch.as_ref().map(|_| setup.deliver);
     preview.target = setup.target.clone();
     let id = history.earlier.as_ref().map_or_else(|| random_id().into(), |it| it.0.id.clone());
-    Ok(Survey {
+    Ok(Examined {
         record: PlanRecord {
             id,
             slug,
@@ -227,35 +221,35 @@ fn slug(
     file: Option<&Path>,
     history: &History,
 ) -> Result<String, Refusal> {
-    let wish = wished_slug(submission);
+    let preferred = preferred_slug(submission);
     let is_taken = |slug: &str| history.slugs.iter().any(|it| it == slug);
     match (&submission.name, history.earlier.as_ref().map(|it| &it.0)) {
         (Some(name), _) if slugify(name, 1).is_empty() => {
             Err(Refusal::invalid(format!("`{name}` cannot name a plan"))
                 .hint("use letters, digits and hyphens"))
         }
-        (name, _) if is_taken(&wish) && (name.is_some() || submission.plan.goal.is_some()) => {
-            Err(Refusal::invalid(format!("another plan is called {wish}")).hint(format!(
-                "choose another name, or forget that one with `radioactive_ralph plan rm {wish}`"
+        (name, _) if is_taken(&preferred) && (name.is_some() || submission.plan.goal.is_some()) => {
+            Err(Refusal::invalid(format!("another plan is called {preferred}")).hint(format!(
+                "choose another name, or forget that one with `radioactive_ralph plan rm {preferred}`"
             )))
         }
         (Some(_), Some(earlier))
-            if earlier.slug != wish && earlier.progress.state == ralph_model::PlanState::Active =>
+            if earlier.slug != preferred && earlier.progress.state == ralph_model::PlanState::Active =>
         {
             Err(Refusal::invalid(format!("this plan is running as {}", earlier.slug))
                 .hint("leave --name out"))
         }
         (None, Some(earlier)) => Ok(earlier.slug.clone()),
-        _ if !is_taken(&wish) => Ok(wish),
+        _ if !is_taken(&preferred) => Ok(preferred),
         _ => {
             let folder =
                 file.and_then(|file| file.parent()?.file_name()?.to_str()).unwrap_or_default();
-            Ok(unique(format!("{wish}-{}", slugify(folder, 4)).trim_end_matches('-'), is_taken))
+            Ok(unique(format!("{preferred}-{}", slugify(folder, 4)).trim_end_matches('-'), is_taken))
         }
     }
 }
 
-fn least_turns(findings: &Findings<'_>) -> usize {
+fn min_turns(findings: &Findings<'_>) -> usize {
     let open = findings.tasks.iter().filter(|task| !task.progress.state.is_cleared());
     let is_whole = open.count() == findings.due.len();
     let settings = &findings.setup.settings;

@@ -8,15 +8,15 @@ use ralph_model::Plan;
 use ralph_model::text::list;
 
 use super::Findings;
-use crate::context::PROGRESS_FILE;
-use crate::steps::guard::is_document;
+use crate::source::plan_file::PROGRESS_FILE;
+use crate::target::guard::is_document;
 
 /// They are copied for every turn.
-const MOST_FILES: usize = 200;
-const LARGEST_FILE: u64 = 16 << 20;
+const MAX_FILES: usize = 200;
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
-pub(super) async fn settle(findings: &mut Findings<'_>, repo: &Repo, status: &Status) {
-    let (checkout, plan) = (findings.site.checkout(), &findings.submission.plan);
+pub(super) async fn resolve_setup(findings: &mut Findings<'_>, repo: &Repo, status: &Status) {
+    let (checkout, plan) = (findings.caller.checkout(), &findings.submission.plan);
     let file = findings.own_file();
     let folder = file.as_deref().and_then(Path::parent);
     let named = named_paths(plan, folder);
@@ -28,13 +28,16 @@ pub(super) async fn settle(findings: &mut Findings<'_>, repo: &Repo, status: &St
         folder => folder.is_some_and(|folder| path.starts_with(folder)),
     };
     let is_wanted = |path: &&PathBuf| {
-        let is_ledger =
+        let is_plan_file =
             Some(*path) == file.as_ref() || plan.keeps_progress && path.ends_with(PROGRESS_FILE);
         let is_small = || {
-            checkout.join(path).metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_FILE)
+            checkout
+                .join(path)
+                .metadata()
+                .is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)
         };
         (is_beside(path) || named.contains(*path))
-            && !is_ledger
+            && !is_plan_file
             && path.to_str().is_some()
             && is_small()
     };
@@ -63,11 +66,11 @@ pub(super) async fn settle(findings: &mut Findings<'_>, repo: &Repo, status: &St
         .iter()
         .filter(is_wanted)
         .chain(&ignored)
-        .take(MOST_FILES)
+        .take(MAX_FILES)
         .cloned()
         .collect();
     let edited: Vec<PathBuf> =
-        status.modified.iter().filter(is_wanted).take(MOST_FILES).cloned().collect();
+        status.modified.iter().filter(is_wanted).take(MAX_FILES).cloned().collect();
     let given = list(reading.iter().chain(&edited).map(|path| path.display()));
     if !given.is_empty() {
         findings.notice(format!("workers get your uncommitted {given} to read"));

@@ -9,8 +9,8 @@ use ralph_model::{Oid, Refusal};
 
 use super::Findings;
 use super::branch::refuse;
+use crate::executor::environment::within;
 use crate::files::read_plain;
-use crate::workspace::environment::within;
 
 /// A directory of installed packages, and each lockfile with the command that installs from it.
 const INSTALLERS: &[(&str, &[(&str, &str)])] = &[
@@ -34,22 +34,22 @@ const INSTALLERS: &[(&str, &[(&str, &str)])] = &[
     ),
 ];
 
-/// Files beside those whose change calls for a set-up that the user gave to run again.
+/// More files whose change makes a set-up that the user gave run again.
 const OTHER_LOCKFILES: &[&str] =
     &["requirements.txt", "Gemfile.lock", "composer.lock", "Pipfile.lock"];
 
-/// Settles how a new worktree is set up.
-pub(super) async fn settle(
+/// Decides how a new worktree is set up.
+pub(super) async fn resolve_setup(
     findings: &mut Findings<'_>,
     repo: &Repo,
     head: &Oid,
     status: &Status,
 ) -> Result<(), Refusal> {
-    let checkout = findings.site.checkout();
+    let checkout = findings.caller.checkout();
     let given = findings.setup.settings.workspace.setup.clone();
     let mut lockfiles: BTreeSet<PathBuf> = OTHER_LOCKFILES.iter().map(PathBuf::from).collect();
     let mut inferred = Vec::new();
-    for (installed, lockers) in INSTALLERS {
+    for (installed, commands) in INSTALLERS {
         let deeper = status
             .ignored
             .iter()
@@ -57,7 +57,7 @@ pub(super) async fn settle(
             .filter_map(|path| path.parent());
         for dir in deeper.chain([Path::new("")]).collect::<BTreeSet<_>>() {
             lockfiles.extend(
-                lockers.iter().map(|(name, _)| dir.join(name)).filter(|it| it.to_str().is_some()),
+                commands.iter().map(|(name, _)| dir.join(name)).filter(|it| it.to_str().is_some()),
             );
             let is_copied = findings
                 .setup
@@ -69,7 +69,7 @@ pub(super) async fn settle(
             if given.is_some() || is_copied || !checkout.join(dir).join(installed).is_dir() {
                 continue;
             }
-            match installer(repo, head, dir, lockers).await? {
+            match installer(repo, head, dir, commands).await? {
                 Some((lockfile, command)) => {
                     findings.notice(format!("each new worktree is set up with `{command}`, inferred from {}", lockfile.display()));
                     inferred.push(command);
@@ -83,8 +83,9 @@ pub(super) async fn settle(
     }
     findings.setup.prepare = given.unwrap_or(inferred);
     findings.setup.lockfiles = lockfiles.into_iter().collect();
-    let venvs =
-        ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| findings.site.env.get(name));
+    let venvs = ["VIRTUAL_ENV", "CONDA_PREFIX"]
+        .into_iter()
+        .filter_map(|name| findings.caller.env.get(name));
     let outside = venvs.map(Path::new).filter(|venv| within(venv, checkout).is_none());
     findings.setup.editable = outside.flat_map(|venv| editable_sources(venv, checkout)).collect();
     Ok(())
@@ -94,9 +95,9 @@ async fn installer(
     repo: &Repo,
     head: &Oid,
     dir: &Path,
-    lockers: &[(&str, &str)],
+    commands: &[(&str, &str)],
 ) -> Result<Option<(PathBuf, String)>, Refusal> {
-    for (name, command) in lockers {
+    for (name, command) in commands {
         if repo.exists(head, &dir.join(name)).await.map_err(refuse)? {
             let is_berry =
                 *name == "yarn.lock" && repo.root().join(dir).join(".yarnrc.yml").exists();
@@ -118,7 +119,8 @@ fn editable_sources(venv: &Path, checkout: &Path) -> BTreeSet<PathBuf> {
     let entries =
         |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut sources = BTreeSet::new();
-    for file in entries(venv.join("lib")).flat_map(|python| entries(python.join("site-packages"))) {
+    for file in entries(venv.join("lib")).flat_map(|python| entries(python.join("caller-packages")))
+    {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let text = || read_plain(&file, 1 << 20).unwrap_or_default();
         if name.ends_with(".pth") || name.ends_with(".egg-link") {

@@ -12,9 +12,9 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
 /// A smaller log stays as it is, where `grep` can read it.
-const WORTH_COMPRESSING: u64 = 64 << 10;
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
-const KEPT_BYTES: u64 = 1 << 30;
+const MIN_COMPRESSED_BYTES: u64 = 64 << 10;
+const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
+const MAX_TOTAL_BYTES: u64 = 1 << 30;
 
 /// The log at `path`, compressed or not.
 pub(crate) fn open(path: &Path) -> Option<Box<dyn Read + Send + Sync>> {
@@ -27,7 +27,7 @@ pub(crate) fn open(path: &Path) -> Option<Box<dyn Read + Send + Sync>> {
 /// Compresses both files of the log at `stem`.
 pub(crate) fn compress(stem: &Path) -> io::Result<()> {
     for path in [false, true].map(|raw| super::file(stem, raw)) {
-        if fs::metadata(&path).is_ok_and(|found| found.len() >= WORTH_COMPRESSING) {
+        if fs::metadata(&path).is_ok_and(|found| found.len() >= MIN_COMPRESSED_BYTES) {
             let packed = File::create(path.with_added_extension("gz"))?;
             let mut encoder = GzEncoder::new(packed, Compression::fast());
             io::copy(&mut File::open(&path)?, &mut encoder)?;
@@ -38,7 +38,8 @@ pub(crate) fn compress(stem: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Removes the logs of plans that are old, or oldest first beyond the total, but for `in_use`.
+/// Removes the logs of plans that are too old or, oldest first, exceed the total size. Those of
+/// the plans `in_use` stay.
 pub(crate) fn prune(logs: &Path, in_use: &HashSet<OsString>, now: SystemTime) -> io::Result<()> {
     let mut plans = Vec::new();
     for plan in fs::read_dir(logs).into_iter().flatten().flatten() {
@@ -52,7 +53,7 @@ pub(crate) fn prune(logs: &Path, in_use: &HashSet<OsString>, now: SystemTime) ->
     let mut total = 0;
     for (written, size, path) in plans.into_iter().rev() {
         total += size;
-        if total > KEPT_BYTES || now.duration_since(written).is_ok_and(|age| age > KEPT_FOR) {
+        if total > MAX_TOTAL_BYTES || now.duration_since(written).is_ok_and(|age| age > MAX_AGE) {
             fs::remove_dir_all(path)?;
         }
     }
@@ -82,7 +83,7 @@ mod tests {
         let in_use = HashSet::from(["unfinished".into()]);
         prune(dir.path(), &in_use, SystemTime::now()).unwrap();
         assert!(finished.exists());
-        prune(dir.path(), &in_use, SystemTime::now() + 2 * KEPT_FOR).unwrap();
+        prune(dir.path(), &in_use, SystemTime::now() + 2 * MAX_AGE).unwrap();
         assert!(!finished.exists() && unfinished.exists());
     }
 }

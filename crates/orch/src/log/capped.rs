@@ -5,14 +5,14 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
-const CAP: u64 = 32 << 20;
-/// How much of the end is kept of what one step prints past the cap.
-const TAIL: usize = 64 << 10;
+const MAX_BYTES: u64 = 32 << 20;
+/// How much of a job's last output is kept past the limit.
+const TAIL_BYTES: usize = 64 << 10;
 
 pub(super) struct CappedFile {
     /// `None` if it cannot be written. Losing a log must not cost the work.
     file: Option<File>,
-    room: u64,
+    remaining: u64,
     tail: VecDeque<u8>,
     dropped: usize,
 }
@@ -25,15 +25,15 @@ impl CappedFile {
             .inspect_err(|error| tracing::warn!(%error, ?path, "a log cannot be opened"))
             .ok();
         let size = file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |it| it.len());
-        Self { file, room: CAP.saturating_sub(size), tail: VecDeque::new(), dropped: 0 }
+        Self { file, remaining: MAX_BYTES.saturating_sub(size), tail: VecDeque::new(), dropped: 0 }
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) {
-        let (fits, rest) = bytes.split_at(self.room.min(bytes.len() as u64) as usize);
-        self.room -= fits.len() as u64;
+        let (fits, rest) = bytes.split_at(self.remaining.min(bytes.len() as u64) as usize);
+        self.remaining -= fits.len() as u64;
         self.put(fits);
         self.tail.extend(rest);
-        let excess = self.tail.len().saturating_sub(TAIL);
+        let excess = self.tail.len().saturating_sub(TAIL_BYTES);
         self.tail.drain(..excess);
         self.dropped += excess;
     }
@@ -63,13 +63,15 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("plan/0-1.log");
         let mut log = CappedFile::open(&path);
-        log.room = 5;
+        log.remaining = 5;
         log.write(b"start");
-        log.write(&vec![b'x'; 3 * TAIL]);
+        log.write(&vec![b'x'; 3 * TAIL_BYTES]);
         log.write(b"end");
         log.close();
         let text = fs::read_to_string(path).unwrap();
-        assert!(text.starts_with(&format!("start\n── the log is full: {} bytes", 2 * TAIL + 3)));
-        assert!(text.ends_with("xend") && text.len() < TAIL + 100);
+        assert!(
+            text.starts_with(&format!("start\n── the log is full: {} bytes", 2 * TAIL_BYTES + 3))
+        );
+        assert!(text.ends_with("xend") && text.len() < TAIL_BYTES + 100);
     }
 }

@@ -23,81 +23,85 @@ pub(crate) fn file(stem: &Path, raw: bool) -> PathBuf {
     stem.with_extension(if raw { "raw" } else { "log" })
 }
 
-enum Order {
-    Write { path: Arc<Path>, bytes: Vec<u8>, _room: Option<OwnedSemaphorePermit> },
+enum LogCommand {
+    Write { path: Arc<Path>, bytes: Vec<u8>, _permit: Option<OwnedSemaphorePermit> },
     Close(Arc<Path>),
     Watch(PathBuf, Weak<Notify>),
-    Confirm(oneshot::Sender<()>),
+    Flush(oneshot::Sender<()>),
 }
 
 /// The thread that writes logs.
 #[derive(Clone)]
-pub(crate) struct Scribe {
-    orders: mpsc::Sender<Order>,
-    room: Arc<Semaphore>,
+pub(crate) struct LogWriter {
+    commands: mpsc::Sender<LogCommand>,
+    capacity: Arc<Semaphore>,
 }
 
-impl Scribe {
+impl LogWriter {
     pub(crate) fn start() -> io::Result<Self> {
-        let (orders, inbox) = mpsc::channel();
+        let (commands, inbox) = mpsc::channel();
         std::thread::Builder::new().name("ralph-logs".into()).spawn(move || serve(&inbox))?;
-        Ok(Self { orders, room: Arc::new(Semaphore::new(BYTES_IN_FLIGHT)) })
+        Ok(Self { commands, capacity: Arc::new(Semaphore::new(BYTES_IN_FLIGHT)) })
     }
 
     /// The log at `stem`, to be added to.
     pub(crate) fn log(&self, stem: &Path) -> Log {
         let (transcript, raw) = (file(stem, false).into(), file(stem, true).into());
-        Log(Some(Arc::new(Files { scribe: self.clone(), transcript, raw })))
+        Log(Some(Arc::new(Files { logs: self.clone(), transcript, raw })))
     }
 
     /// Tells `waker` of each write to `path`, for as long as it lives.
     pub(crate) fn watch(&self, path: PathBuf, waker: &Arc<Notify>) {
-        self.send(Order::Watch(path, Arc::downgrade(waker)));
+        self.send(LogCommand::Watch(path, Arc::downgrade(waker)));
     }
 
     /// Returns once all that was logged before is in its file.
-    pub(crate) async fn settle(&self) {
+    pub(crate) async fn flush(&self) {
         let (confirm, confirmed) = oneshot::channel();
-        self.send(Order::Confirm(confirm));
+        self.send(LogCommand::Flush(confirm));
         let _ = confirmed.await;
     }
 
     /// Takes `bytes` only once there is room for them, so that a cancelled call loses none.
-    async fn write(&self, path: &Arc<Path>, bytes: &mut Vec<u8>) {
+    async fn append(&self, path: &Arc<Path>, bytes: &mut Vec<u8>) {
         if !bytes.is_empty() {
             let size = bytes.capacity().clamp(256, BYTES_IN_FLIGHT) as u32;
-            let _room = self.room.clone().acquire_many_owned(size).await.ok();
-            self.send(Order::Write { path: path.clone(), bytes: std::mem::take(bytes), _room });
+            let _permit = self.capacity.clone().acquire_many_owned(size).await.ok();
+            self.send(LogCommand::Write {
+                path: path.clone(),
+                bytes: std::mem::take(bytes),
+                _permit,
+            });
         }
     }
 
-    fn send(&self, order: Order) {
+    fn send(&self, command: LogCommand) {
         // The thread ends only after its last sender.
-        let _ = self.orders.send(order);
+        let _ = self.commands.send(command);
     }
 }
 
-fn serve(inbox: &mpsc::Receiver<Order>) {
+fn serve(inbox: &mpsc::Receiver<LogCommand>) {
     let mut open: HashMap<Arc<Path>, CappedFile> = HashMap::new();
     let mut watchers: Vec<(PathBuf, Weak<Notify>)> = Vec::new();
-    for order in inbox {
-        let changed = match order {
-            Order::Write { path, bytes, .. } => {
+    for command in inbox {
+        let changed = match command {
+            LogCommand::Write { path, bytes, .. } => {
                 open.entry(path.clone()).or_insert_with(|| CappedFile::open(&path)).write(&bytes);
                 path
             }
-            Order::Close(path) => {
+            LogCommand::Close(path) => {
                 if let Some(file) = open.remove(&path) {
                     file.close();
                 }
                 path
             }
-            Order::Watch(path, waker) => {
+            LogCommand::Watch(path, waker) => {
                 watchers.retain(|(_, waker)| waker.strong_count() > 0);
                 watchers.push((path, waker));
                 continue;
             }
-            Order::Confirm(confirm) => {
+            LogCommand::Flush(confirm) => {
                 let _ = confirm.send(());
                 continue;
             }
@@ -108,31 +112,31 @@ fn serve(inbox: &mpsc::Receiver<Order>) {
 }
 
 struct Files {
-    scribe: Scribe,
+    logs: LogWriter,
     transcript: Arc<Path>,
     raw: Arc<Path>,
 }
 
-/// One step's way into a log. The default one keeps nothing.
+/// One job's handle to a log. The default one keeps nothing.
 #[derive(Clone, Default)]
 pub(crate) struct Log(Option<Arc<Files>>);
 
 impl Log {
-    /// Starts a part of the transcript, in Ralph's own voice.
+    /// Adds a heading of Ralph's own to the transcript.
     pub(crate) async fn heading(&self, text: impl AsRef<str>) {
-        self.say(format!("── {}\n", text.as_ref())).await;
+        self.write(format!("── {}\n", text.as_ref())).await;
     }
 
-    pub(crate) async fn say(&self, text: String) {
+    pub(crate) async fn write(&self, text: String) {
         if let Some(files) = &self.0 {
-            files.scribe.write(&files.transcript, &mut text.into_bytes()).await;
+            files.logs.append(&files.transcript, &mut text.into_bytes()).await;
         }
     }
 
     /// Moves `bytes` to the raw log.
     pub(crate) async fn raw(&self, bytes: &mut Vec<u8>) {
         match &self.0 {
-            Some(files) => files.scribe.write(&files.raw, bytes).await,
+            Some(files) => files.logs.append(&files.raw, bytes).await,
             None => bytes.clear(),
         }
     }
@@ -140,7 +144,7 @@ impl Log {
 
 impl Drop for Files {
     fn drop(&mut self) {
-        self.scribe.send(Order::Close(self.transcript.clone()));
-        self.scribe.send(Order::Close(self.raw.clone()));
+        self.logs.send(LogCommand::Close(self.transcript.clone()));
+        self.logs.send(LogCommand::Close(self.raw.clone()));
     }
 }

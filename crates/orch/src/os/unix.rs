@@ -16,7 +16,7 @@ pub(crate) fn inode(metadata: &Metadata) -> u64 {
 }
 
 /// How many bytes can still be written under `dir`.
-pub(crate) fn room(dir: &Path) -> u64 {
+pub(crate) fn free_bytes(dir: &Path) -> u64 {
     // Some file systems have no size, and report none.
     let disk = rustix::fs::statvfs(dir).ok().filter(|disk| disk.f_blocks > 0);
     let free = |disk: rustix::fs::StatVfs| {

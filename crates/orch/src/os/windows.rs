@@ -16,6 +16,6 @@ pub(crate) fn inode(_metadata: &Metadata) -> u64 {
 }
 
 /// Only a run asks, so it is never measured.
-pub(crate) fn room(_dir: &Path) -> u64 {
+pub(crate) fn free_bytes(_dir: &Path) -> u64 {
     u64::MAX
 }

@@ -1,0 +1,152 @@
+//! The words for the engine's stops and refusals, each with the command that takes the user on.
+//!
+//! The state keeps causes as types. Only this module and the API know the command line's names.
+
+use ralph_model::text::{count, list, one_line};
+use ralph_model::{Alert, Deliver, PlanRecord, Refusal, TaskId, TaskState};
+
+use crate::state::source::is_loop;
+use crate::state::{CommandError, StopCause};
+
+/// Follows the message of a loop that could not deliver as it stopped.
+pub(crate) const RESUME_DELIVERS: &str = "; `radioactive_ralph plan resume` delivers the rounds";
+
+pub(crate) fn stop_message(cause: &StopCause, plan: &PlanRecord) -> String {
+    let (slug, rerun) = (&plan.slug, rerun(plan));
+    match cause {
+        StopCause::Done(summary) => summary.clone(),
+        StopCause::SelectionDone { summary, left } => {
+            format!("{summary}; {} left for `{rerun}`", count(*left, "task"))
+        }
+        StopCause::AuditSatisfied { rounds } => {
+            format!("the audit is satisfied after {}", count(*rounds as usize, "round"))
+        }
+        StopCause::AuditUnsatisfied { why, gap } => {
+            let gap = gap.as_ref().map(|gap| format!(" ({})", one_line(gap, 100)));
+            format!(
+                "{why}, and the audit is not satisfied{}; `radioactive_ralph plan resume {slug}` \
+                 takes more rounds",
+                gap.unwrap_or_default()
+            )
+        }
+        StopCause::Paused(pause) => pause.cause.clone() + &goes_on_with_rerun(plan),
+        StopCause::AwaitsApproval(tasks) => {
+            let first = tasks.first().map_or("TASK", TaskId::as_str);
+            format!("it waits for approval of {}: `radioactive_ralph approve {first}`", list(tasks))
+        }
+        StopCause::BudgetSpent { cost } => {
+            let budget = plan.setup.settings.budget_usd.unwrap_or_default();
+            let again = if is_loop(plan) {
+                "the same call and a higher --budget".to_owned()
+            } else {
+                format!("`{rerun} --budget USD`")
+            };
+            format!("it has cost ${cost:.2} of a budget of ${budget:.2}; go on with {again}")
+        }
+        StopCause::TurnLimit(cause) => format!("{cause}; `{rerun}` gives it as many again"),
+        StopCause::Critical(alert) => halted(alert),
+        StopCause::TasksFailed(tasks) => {
+            let first = tasks.first().map_or("TASK", TaskId::as_str);
+            let retry = if tasks.len() == 1 { first } else { "--failed" };
+            format!(
+                "{} failed; see `radioactive_ralph logs {first}`, then `radioactive_ralph retry \
+                 {retry}`{}",
+                list(tasks),
+                undelivered_work(plan)
+            )
+        }
+        StopCause::Undeliverable(cause) => {
+            format!("{cause}; see `radioactive_ralph logs final`{}", undelivered_work(plan))
+        }
+        StopCause::Abandoned => {
+            format!("you abandoned it; `radioactive_ralph plan rm {slug}` forgets it")
+        }
+        StopCause::Removed | StopCause::Detach { .. } => String::new(),
+    }
+}
+
+/// Where a failed plan's landed work is, unless it is delivered as the plan stops.
+fn undelivered_work(plan: &PlanRecord) -> String {
+    let (setup, slug) = (&plan.setup, &plan.slug);
+    let is_left =
+        plan.progress.base != plan.progress.tip && !is_loop(plan) && setup.deliver != Deliver::Pr;
+    match &setup.branch {
+        Some(branch) if is_left => format!(
+            "; what landed is on {branch}, and `radioactive_ralph plan deliver {slug}` delivers it"
+        ),
+        _ => String::new(),
+    }
+}
+
+/// The command that takes the plan up again.
+fn rerun(plan: &PlanRecord) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
+    match plan.file.as_ref().map(|file| file.to_string_lossy()) {
+        Some(file) if !is_loop(plan) && file.chars().all(is_plain) => {
+            format!("radioactive_ralph run {file}")
+        }
+        Some(file) if !is_loop(plan) => {
+            format!("radioactive_ralph run '{}'", file.replace('\'', r"'\''"))
+        }
+        _ => format!("radioactive_ralph plan resume {}", plan.slug),
+    }
+}
+
+pub(crate) fn goes_on_with_rerun(plan: &PlanRecord) -> String {
+    format!("; `{}` goes on", rerun(plan))
+}
+
+fn halted(Alert { task, message, id, .. }: &Alert) -> String {
+    let task = task.as_deref().unwrap_or_default();
+    format!(
+        "{task} reported: {message}; once that is dealt with, `radioactive_ralph alerts clear {id}`"
+    )
+}
+
+pub(crate) fn awaits_approval(task: &TaskId) -> String {
+    format!("waits for `radioactive_ralph approve {task}`")
+}
+
+pub(crate) fn killed(task: &TaskId) -> String {
+    format!("{task} is killed; `radioactive_ralph retry {task}` goes on from its files")
+}
+
+pub(crate) fn staged(slug: &str) -> String {
+    format!("`radioactive_ralph plan activate {slug}` starts it")
+}
+
+impl From<CommandError> for Refusal {
+    fn from(error: CommandError) -> Self {
+        use CommandError::*;
+        match error {
+            ShuttingDown => Self::failed("the supervisor is stopping").hint("try again"),
+            PlanRemoved => Self::failed("the plan has been removed"),
+            TaskRemoved => Self::failed("the task has left the plan"),
+            Selection(refusal) => refusal,
+            Halted { plan, alert } => Self::failed(format!("{plan} is halted: {}", halted(&alert))),
+            DirectoryInUse { by } => Self::invalid(format!(
+                "the plan {by} is running in place in this directory"
+            ))
+            .hint(format!("wait for it with `radioactive_ralph plan wait {by}`, or pause it")),
+            PlanDone { plan } => Self::invalid(format!("{plan} is done already")),
+            PlanActive { plan } => Self::invalid(format!("{plan} is active"))
+                .hint(format!("stop it first with `radioactive_ralph plan abandon {plan}`")),
+            NoBranch { plan } => Self::invalid(format!("{plan} has no branch to deliver")),
+            NoFailedTask { plan } => Self::invalid(format!("no task of {plan} has failed")),
+            NotDelivered(cause) => Self::failed(cause),
+            WrongTaskState(id, TaskState::Blocked) => Self::invalid(format!(
+                "{id} cannot run while a task before it has failed; retry or skip that one"
+            )),
+            WrongTaskState(id, TaskState::Pending) => {
+                Self::invalid(format!("{id} still waits for the tasks before it"))
+            }
+            WrongTaskState(id, state) => Self::invalid(format!("{id} is {state} already")),
+            NeedsNoApproval(id) => Self::invalid(format!("{id} needs no approval")),
+            TakesNoWork(id) => Self::invalid(format!("{id} is an audit, and lands no work"))
+                .hint("commit your change on your own branch, and the loop takes it in"),
+            NotRepeatable(id) => {
+                Self::invalid(format!("{id} is in the loop's record, and is never repeated"))
+            }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Why a job could not do its work.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use ralph_agent_pty::SpawnError;
+use ralph_git::GitError;
+use ralph_model::{Category, Failure, PauseReason, Refusal};
+
+use crate::files::{MIN_FREE_BYTES, free_bytes};
+use crate::state::{Pause, with_last_lines};
+
+pub(crate) type Result<T, E = StepError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StepError {
+    #[error("it was interrupted")]
+    Cancelled,
+    /// The task's attempt has failed. Every other error pauses the plan.
+    #[error(transparent)]
+    Failed(#[from] Failure),
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("the disk is full; free some space")]
+    DiskFull,
+    #[error("{} is gone", .0.display())]
+    CheckoutGone(PathBuf),
+    #[error("{} is no longer a git repository", .0.display())]
+    NotARepository(PathBuf),
+    /// The set-up fails on landed work, so it would fail for every task.
+    #[error("{}; mend it, or give another with --setup", with_last_lines(.0))]
+    SetupBroken(Failure),
+    #[error(
+        "{}, and cannot start on the base either; mend the check, or give a --setup that installs \
+         what it needs",
+        with_last_lines(.0)
+    )]
+    CheckCannotStart(Failure),
+    #[error("{name} cannot start: {source}")]
+    AgentCannotStart { name: String, source: SpawnError },
+    #[error(transparent)]
+    CommandCannotStart(#[from] SpawnError),
+    /// An agent or a verifier that the plan names is not there.
+    #[error(transparent)]
+    Missing(Refusal),
+    #[error("HEAD has no commit")]
+    NoCommit,
+    #[error("{0} and its commits are gone; start again with --fresh")]
+    BranchLost(String),
+    #[error(transparent)]
+    Delivery(#[from] DeliveryError),
+    #[error("Ralph met a bug of its own: {0}")]
+    Panicked(#[from] tokio::task::JoinError),
+}
+
+/// What stands between finished work and its branch.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DeliveryError {
+    #[error("{branch} is checked out in {}; switch away from it there", dir.display())]
+    BranchCheckedOut { branch: String, dir: PathBuf },
+    #[error("something else keeps moving {0}")]
+    BranchKeepsMoving(String),
+    #[error("something else has made the branch {0}")]
+    BranchTaken(String),
+    #[error("the branch {0} is gone; run the plan again from the branch that should get it")]
+    TargetGone(String),
+    #[error("{target} is busy with {operation}; finish that")]
+    TargetBusy { target: String, operation: String },
+    #[error(
+        "delivery would overwrite your uncommitted {}; commit or move what is in the way",
+        ralph_model::text::list(.0.iter().map(|path| path.display()))
+    )]
+    WouldOverwrite(Vec<PathBuf>),
+    /// The fast-forward or the push failed.
+    #[error(transparent)]
+    Git(GitError),
+    /// `gh` failed.
+    #[error("{}", with_last_lines(.0))]
+    Forge(Failure),
+}
+
+impl StepError {
+    pub(crate) fn failed(category: Category, message: impl Into<String>) -> Self {
+        Self::Failed(Failure::new(category, message))
+    }
+
+    /// For a checkout of landed work, where a failed set-up is no task's fault.
+    pub(crate) fn blame_setup(self) -> Self {
+        match self {
+            Self::Failed(failure) if failure.category == Category::SetupFailed => {
+                Self::SetupBroken(failure)
+            }
+            other => other,
+        }
+    }
+
+    fn is_disk_full(&self) -> bool {
+        match self {
+            Self::DiskFull => true,
+            Self::Git(error) | Self::Delivery(DeliveryError::Git(error)) => error.is_disk_full(),
+            Self::Io(error) => {
+                matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            }
+            _ => false,
+        }
+    }
+
+    /// The pause that this error causes. Git often fails on a full disk without saying so, which is
+    /// why the disks of `dirs` are looked at first.
+    pub(crate) fn into_pause(self, dirs: &[&Path]) -> Pause {
+        if let Some(dir) = dirs.iter().find(|dir| free_bytes(dir) < MIN_FREE_BYTES) {
+            let cause = format!("the disk that holds {} is full; free some space", dir.display());
+            return Pause { reason: PauseReason::Disk, cause };
+        }
+        let (reason, error) = match self {
+            _ if self.is_disk_full() => (PauseReason::Disk, Self::DiskFull),
+            Self::Delivery(_) => (PauseReason::Delivery, self),
+            _ => (PauseReason::Environment, self),
+        };
+        Pause { reason, cause: error.to_string() }
+    }
+}
+
+impl From<StepError> for Refusal {
+    fn from(error: StepError) -> Self {
+        Self::failed(if error.is_disk_full() { StepError::DiskFull } else { error })
+    }
+}

@@ -1,0 +1,95 @@
+//! The variables and the writable paths that a child gets.
+
+use std::path::{Path, PathBuf};
+
+use ralph_model::{Environment, PlanSetup, Settings};
+
+/// Lists of directories to search, which must lead to the workspace and not to the checkout.
+const SEARCH_PATHS: &[&str] = &["PATH", "PYTHONPATH", "NODE_PATH"];
+/// Directories of installed packages. One in the checkout counts only if the workspace has it too.
+const INSTALLS: &[&str] = &["VIRTUAL_ENV", "CONDA_PREFIX"];
+/// Where tools build. Worktrees that shared one would test each other's code.
+const BUILD_DIRS: &[&str] =
+    &["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "UV_PROJECT_ENVIRONMENT"];
+/// What would point a child's git at the user's own repository.
+const GIT_LOCATIONS: &[&str] =
+    &["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+/// The user's variables, for a child that runs in `dir` and must never ask.
+pub(crate) fn unattended(env: &Environment, settings: &Settings, dir: &Path) -> Environment {
+    let mut env = env.clone();
+    let withheld = settings.env.remove.iter().map(String::as_str);
+    withheld
+        .chain(GIT_LOCATIONS.iter().copied())
+        .chain(["OLDPWD"])
+        .for_each(|name| env.remove(name));
+    ralph_agent_pty::never_ask(&mut env);
+    env.set("PWD", dir.to_string_lossy());
+    env
+}
+
+/// As [`unattended`], with paths into `checkout` changed to the same paths in the workspace `dir`.
+pub(crate) fn for_child(
+    env: &Environment,
+    setup: &PlanSetup,
+    checkout: &Path,
+    dir: &Path,
+) -> Environment {
+    let mut env = unattended(env, &setup.settings, dir);
+    // If the repository is the user's home, PATH leads into it for tools that no worktree has.
+    if dir == checkout || env.get("HOME").is_some_and(|home| Path::new(home).starts_with(checkout))
+    {
+        return env;
+    }
+    let moved = |path: &str| within(Path::new(path), checkout).map(|rest| dir.join(rest));
+    for name in SEARCH_PATHS {
+        let editable =
+            setup.editable.iter().filter(|_| *name == "PYTHONPATH").map(|it| dir.join(it));
+        let given = env.get(name).into_iter().flat_map(|list| list.split(':'));
+        let entries =
+            given.map(|entry| moved(entry).unwrap_or_else(|| entry.into())).chain(editable);
+        let entries: Vec<String> = entries.map(|entry| entry.display().to_string()).collect();
+        if !entries.is_empty() {
+            env.set(*name, entries.join(":"));
+        }
+    }
+    for name in INSTALLS {
+        match env.get(name).and_then(moved) {
+            Some(own) if own.is_dir() => env.set(*name, own.to_string_lossy()),
+            Some(_) => env.remove(name),
+            None => {}
+        }
+    }
+    for name in BUILD_DIRS {
+        match env.get(name).filter(|path| path.starts_with('/')).map(moved) {
+            Some(Some(own)) => env.set(*name, own.to_string_lossy()),
+            Some(None) => env.remove(name),
+            None => {}
+        }
+    }
+    env
+}
+
+/// The absolute `path` relative to `root`, if it lies there, through links or not.
+pub(crate) fn within(path: &Path, root: &Path) -> Option<PathBuf> {
+    let real = path.is_absolute().then(|| path.canonicalize().ok())?;
+    let rest = path.strip_prefix(root).ok().filter(|rest| !rest.starts_with(".."));
+    rest.or_else(|| real.as_deref()?.strip_prefix(root).ok()).map(Path::to_owned)
+}
+
+/// What every child may write beside its workspace; `None` if containment is turned off.
+pub(crate) fn writable(
+    settings: &Settings,
+    env: &Environment,
+    checkout: &Path,
+) -> Option<Vec<PathBuf>> {
+    let expand = |path: &String| match (Path::new(path).strip_prefix("~"), env.get("HOME")) {
+        (Ok(rest), Some(home)) => Path::new(home).join(rest),
+        _ => checkout.join(path),
+    };
+    settings.sandbox.enabled.then(|| {
+        let mut paths = ralph_agent_pty::usual_writable(env);
+        paths.extend(settings.sandbox.write.iter().map(expand));
+        paths
+    })
+}

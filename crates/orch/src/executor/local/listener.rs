@@ -1,0 +1,143 @@
+//! Following an agent through its turn.
+
+use std::time::Duration;
+
+use ralph_agent_pty::{Ending, Stream};
+use ralph_model::text::{head, one_line, tail};
+use ralph_model::{Category, Failure};
+use ralph_observe::Activity;
+use ralph_provider::{AgentEvent, Decoder, TurnOutcome};
+use tokio::time::{Instant, sleep_until};
+
+use crate::context::JobContext;
+use crate::shell::{MAX_OUTPUT_BYTES, Shell, Timeout, denial};
+use crate::state::Progress;
+use crate::tee::{ChildEvent, Tee};
+
+/// Views hear from a busy agent no more often than this.
+const ACTIVITY_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Passes what an agent does on to the watchdog, the transcript and the views.
+pub(super) struct Listener<'a> {
+    job: &'a JobContext,
+    doing: String,
+    /// Its last warning, which may be all that it said before it hung.
+    notice: String,
+    /// The last line that read as a refusal by the sandbox.
+    pub(super) denial: Option<String>,
+    /// It was stopped for an error that it would only have gone on retrying.
+    pub(super) hopeless: bool,
+}
+
+impl<'a> Listener<'a> {
+    pub(super) fn new(job: &'a JobContext, doing: String) -> Self {
+        job.control.doing(&doing);
+        Self { job, doing, notice: String::new(), denial: None, hopeless: false }
+    }
+
+    pub(super) async fn follow(&mut self, mut tee: Tee<'_>, decoder: &mut Decoder) -> Ending {
+        let (mut has_news, mut next_report) = (false, Instant::now());
+        loop {
+            let next = tokio::select! {
+                biased;
+                () = sleep_until(next_report), if has_news => {
+                    self.job.control.report(Progress::Activity(Activity::new(&self.doing, decoder.usage())));
+                    has_news = false;
+                    next_report = Instant::now() + ACTIVITY_INTERVAL;
+                    continue;
+                }
+                next = tee.next() => next,
+            };
+            let mut events = Vec::new();
+            match next {
+                ChildEvent::Ended(ending) => return ending,
+                ChildEvent::Output(Stream::Stdout, bytes) => {
+                    decoder.feed(ralph_provider::Stream::Stdout, &bytes, &mut events)
+                }
+                ChildEvent::Output(Stream::Terminal, bytes) => {
+                    decoder.feed(ralph_provider::Stream::Terminal, &bytes, &mut events)
+                }
+            }
+            for event in &events {
+                match event {
+                    AgentEvent::Notice(_) | AgentEvent::Usage => {}
+                    AgentEvent::Finished => tee.child.finished(),
+                    AgentEvent::Hopeless => {
+                        self.hopeless = true;
+                        tee.child.stop();
+                    }
+                    _ => tee.child.progress(),
+                }
+                has_news |= !matches!(event, AgentEvent::Progress);
+            }
+            tee.child.set_tool_open(decoder.tool_is_open());
+            self.transcribe(events).await;
+        }
+    }
+
+    pub(super) async fn transcribe(&mut self, events: Vec<AgentEvent>) {
+        let secrets = &self.job.cx.secrets;
+        let mut transcript = String::new();
+        for event in events {
+            let text = match &event {
+                AgentEvent::Text(text) => format!("{}\n", text.trim_end()),
+                AgentEvent::Output(lines) => lines.clone(),
+                AgentEvent::ToolStarted { name, summary } => format!("▸ {name} {summary}\n"),
+                AgentEvent::ToolEnded { ok, output } => {
+                    let verdict = if *ok { "" } else { "  (failed)\n" };
+                    output
+                        .lines()
+                        .map(|line| format!("  {line}\n"))
+                        .chain([verdict.into()])
+                        .collect()
+                }
+                AgentEvent::Notice(notice) => format!("! {}\n", notice.trim_end()),
+                _ => continue,
+            };
+            let text = secrets.redact(&text);
+            if matches!(event, AgentEvent::ToolEnded { .. } | AgentEvent::Output(_)) {
+                self.denial = denial(&text).map(|line| one_line(line, 200)).or(self.denial.take());
+            }
+            match (&event, text.lines().rev().find(|line| !line.trim().is_empty())) {
+                (AgentEvent::ToolEnded { .. }, _) | (_, None) => {}
+                (AgentEvent::Notice(_), Some(line)) => {
+                    self.notice = one_line(line.trim_start_matches("! "), 300);
+                    self.doing.clone_from(&self.notice);
+                }
+                (AgentEvent::Output(_), Some(line)) => self.doing = one_line(line, 160),
+                _ => self.doing = one_line(text.trim_start_matches("▸ "), 160),
+            }
+            transcript.push_str(&text);
+        }
+        self.job.control.log.write(transcript).await;
+    }
+
+    pub(super) fn failure(
+        &self,
+        shell: &Shell<'_>,
+        name: &str,
+        ending: &Ending,
+        outcome: TurnOutcome,
+    ) -> Option<Failure> {
+        let reported = outcome.failure.map(|failure| {
+            let message = head(&shell.secrets.redact(&failure.message), 1000);
+            let output = tail(&shell.secrets.redact(&failure.output), MAX_OUTPUT_BYTES);
+            Failure::new(failure.category, message).with_output(output)
+        });
+        // An agent that sleeps through a limit looks stalled, but has said why.
+        let explained = reported
+            .as_ref()
+            .is_some_and(|it| matches!(it.category, Category::RateLimited | Category::Auth));
+        let watchdog = shell.watchdog_failure(name, ending, Timeout::Turn);
+        let Some(mut failure) = watchdog.filter(|_| !explained && !outcome.finished) else {
+            return reported;
+        };
+        if !self.notice.is_empty() {
+            failure.message += &format!("; it last said \"{}\"", self.notice);
+        }
+        Some(
+            failure
+                .with_output(tail(&shell.secrets.redact(&outcome.last_message), MAX_OUTPUT_BYTES)),
+        )
+    }
+}

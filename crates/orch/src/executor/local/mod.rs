@@ -1,0 +1,73 @@
+//! The executor for this machine: git worktrees under the state directory, and child processes.
+
+mod embedded_turn;
+mod listener;
+pub(crate) mod setup;
+mod turn;
+mod workspace;
+
+use std::collections::HashMap;
+use std::fs;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use ralph_git::Worktree;
+use ralph_model::ProjectId;
+
+use self::workspace::LocalWorkspace;
+use super::{Executor, Files, Workspace, WorkspaceId};
+use crate::context::JobContext;
+use crate::error::Result;
+use crate::files::{blocking, remove};
+
+#[derive(Default)]
+pub(crate) struct LocalExecutor {
+    worktrees: WorktreeCache,
+}
+
+/// The handles of the warm worktrees that no job is using. Each has a stat cache, and keeps git
+/// processes alive.
+#[derive(Clone, Default)]
+struct WorktreeCache(Arc<Mutex<HashMap<(ProjectId, u32), Worktree>>>);
+
+impl WorktreeCache {
+    fn lock(&self) -> MutexGuard<'_, HashMap<(ProjectId, u32), Worktree>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Executor for LocalExecutor {
+    async fn open(
+        &self,
+        job: &JobContext,
+        id: WorkspaceId,
+        files: Files,
+    ) -> Result<Box<dyn Workspace>> {
+        let workspace = LocalWorkspace::new(job.clone(), id, files, self.worktrees.clone());
+        if files == Files::Empty {
+            let dir = workspace.dir();
+            blocking(move || remove(&dir).and_then(|()| fs::create_dir_all(&dir))).await?;
+        }
+        Ok(Box::new(workspace))
+    }
+
+    async fn remove_all(&self, job: &JobContext) -> Result<()> {
+        let (layout, project) = (&job.cx.services.layout, &job.cx.plan.project);
+        self.release(project);
+        let root = layout.workspaces(project);
+        let listed = root.clone();
+        let list = move || Ok(fs::read_dir(listed).into_iter().flatten().flatten().collect());
+        let homes: Vec<fs::DirEntry> = blocking(list).await?;
+        for name in homes.iter().filter_map(|home| home.file_name().into_string().ok()) {
+            if let Some(id) = crate::layout::parse_workspace_name(&name) {
+                self.open(job, id, job.cx.target.files()).await?.discard().await?;
+            }
+        }
+        Ok(blocking(move || remove(&root)).await?)
+    }
+
+    fn release(&self, project: &ProjectId) {
+        self.worktrees.lock().retain(|(of, _), _| of != project);
+    }
+}

@@ -1,0 +1,134 @@
+//! Making a worktree ready: `workspace.copy`, `workspace.setup` and `workspace.teardown`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use globset::Glob;
+use ralph_model::text::one_line;
+use ralph_model::{Category, Oid, TurnKind};
+
+use super::workspace::LocalWorkspace;
+use crate::context::PlanContext;
+use crate::error::{Result, StepError};
+use crate::files::{at, blocking, copy_into, read_plain, remove, sha256};
+use crate::shell::Timeout;
+
+/// A file with the set-up that a worktree has had, and then the ignored paths that this left.
+const STAMP: &str = "prepared";
+
+/// The paths in `checkout` that an entry of `workspace.copy` names. Its last part may be a glob.
+pub(crate) fn paths_to_copy(checkout: &Path, entry: &str) -> Vec<PathBuf> {
+    let path = Path::new(entry.trim_start_matches("./"));
+    if checkout.join(path).exists() {
+        return vec![path.components().collect()];
+    }
+    let parent = path.parent().unwrap_or(Path::new(""));
+    let Some(Ok(glob)) = path.file_name().map(|name| Glob::new(&name.to_string_lossy())) else {
+        return Vec::new();
+    };
+    let matcher = glob.compile_matcher();
+    let names = fs::read_dir(checkout.join(parent)).into_iter().flatten().flatten();
+    let names = names.map(|entry| entry.file_name()).filter(|name| name != ".git");
+    names.filter(|name| matcher.is_match(name)).map(|name| parent.join(name)).collect()
+}
+
+pub(super) async fn copy(workspace: &LocalWorkspace) -> Result<()> {
+    let cx = workspace.cx();
+    if cx.settings().workspace.copy.is_empty() {
+        return Ok(());
+    }
+    let entries = cx.settings().workspace.copy.clone();
+    let (checkout, dir) = (cx.checkout.clone(), workspace.dir());
+    let copy_all = move || {
+        let paths = entries.iter().flat_map(|entry| paths_to_copy(&checkout, entry));
+        // A file is put back as the user has it. A directory may be huge, so it is copied once.
+        let mut due =
+            paths.filter(|path| !(checkout.join(path).is_dir() && dir.join(path).is_dir()));
+        due.try_for_each(|path| copy_into(&checkout, &dir, &path))
+    };
+    Ok(blocking(copy_all).await?)
+}
+
+/// Runs the set-up on `tree`, unless this worktree has had it with the same lockfiles.
+///
+/// Returns whether it left files that git does not ignore. Those do not survive to the next task,
+/// so such a set-up runs every time.
+pub(super) async fn run(workspace: &mut LocalWorkspace, tree: &Oid) -> Result<bool> {
+    let cx = &*workspace.job.cx.clone();
+    let setup = cx.plan.setup.clone();
+    if setup.prepare.is_empty() {
+        return Ok(false);
+    }
+    let (dir, stamp_file) = (workspace.dir(), workspace.private().join(STAMP));
+    let stamped = stamp_file.clone();
+    let due = blocking(move || {
+        let hashes: Vec<_> = setup.lockfiles.iter().map(|file| sha256(&dir.join(file))).collect();
+        let stamp = format!("{:?} {hashes:?}\n", setup.prepare);
+        let found = read_plain(&stamped, u64::MAX).unwrap_or_default();
+        let is_there = |path: &str| fs::symlink_metadata(dir.join(path)).is_ok();
+        if found.strip_prefix(&stamp).is_some_and(|installed| installed.lines().all(is_there)) {
+            return Ok(None);
+        }
+        remove(&stamped).map(|()| Some(stamp))
+    });
+    let Some(mut stamp) = due.await? else { return Ok(false) };
+
+    for command in &cx.plan.setup.prepare {
+        run_one(workspace, "set-up", command).await?;
+    }
+    let after = workspace.worktree().await?.snapshot().await?.tree;
+    let changes = cx.repo()?.changes(tree, &after).await?;
+    let left_untracked = changes.iter().any(|change| !is_copied(cx, &change.path));
+    if !left_untracked {
+        let installed = workspace.worktree().await?.ignored().await?;
+        stamp.extend(installed.iter().filter_map(|path| Some(format!("{}\n", path.to_str()?))));
+        blocking(move || fs::write(&stamp_file, stamp).map_err(at(&stamp_file))).await?;
+    }
+    Ok(left_untracked)
+}
+
+/// Has the set-up run again before the workspace's next use.
+pub(super) async fn forget(workspace: &LocalWorkspace) -> Result<()> {
+    let stamp = workspace.private().join(STAMP);
+    Ok(blocking(move || remove(&stamp)).await?)
+}
+
+/// Whether `workspace.copy` covers `path`, so that it must never land.
+pub(crate) fn is_copied(cx: &PlanContext, path: &Path) -> bool {
+    cx.settings().workspace.copy.iter().any(|entry| {
+        let entry = entry.trim_start_matches("./");
+        let glob = globset::GlobBuilder::new(entry).literal_separator(true).build();
+        path.starts_with(entry)
+            || glob.is_ok_and(|glob| {
+                let matcher = glob.compile_matcher();
+                path.ancestors().any(|it| matcher.is_match(it))
+            })
+    })
+}
+
+/// Runs `workspace.teardown`. A failure is only logged, so that the worktree is still removed.
+pub(super) async fn tear_down(workspace: &LocalWorkspace) {
+    let job = &workspace.job;
+    for command in &job.cx.settings().workspace.teardown {
+        if let Err(StepError::Failed(failure)) = run_one(workspace, "teardown", command).await {
+            job.control.log.heading(failure.message).await;
+        }
+    }
+}
+
+async fn run_one(workspace: &LocalWorkspace, label: &str, command: &str) -> Result<()> {
+    let job = &workspace.job;
+    let _shield = job.control.shield();
+    let name = one_line(command, 200);
+    job.control.doing(format!("{label}: {name}"));
+    job.control.log.heading(format!("{label}: {name}")).await;
+    let shell = workspace.shell(TurnKind::Work);
+    let ran = shell.sh(command, Timeout::Check, |_| {}).await?;
+    let Some(mut failure) =
+        shell.failure(&format!("the {label} `{name}`"), &ran, Category::SetupFailed)
+    else {
+        return Ok(());
+    };
+    failure.category = Category::SetupFailed;
+    Err(failure.into())
+}

@@ -1,0 +1,189 @@
+//! One turn of one agent, whatever it is asked.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jiff::ZonedDateTime;
+use ralph_agent_pty::{Ending, Spawn, Stdout};
+use ralph_model::text::{one_line, tail};
+use ralph_model::{Refusal, TurnKind};
+use ralph_provider::{Exit, Provider, TurnRequest};
+use serde_json::Value;
+
+use super::embedded_turn;
+use super::listener::Listener;
+use super::workspace::LocalWorkspace;
+use crate::error::{Result, StepError};
+use crate::executor::{Files, Question, Workspace};
+use crate::files::{at, blocking, read_plain};
+use crate::report;
+use crate::shell::{SANDBOX_HINT, Shell, Timeout};
+use crate::state::{AgentChoice, TurnEnd, TurnResult};
+use crate::tee::Tee;
+
+pub(super) async fn run(
+    workspace: &LocalWorkspace,
+    agent: &AgentChoice,
+    question: Question,
+) -> Result<TurnResult> {
+    let (log, name) = (&workspace.job.control.log, &agent.provider);
+    let unknown = Err(Refusal::invalid(format!("this engine has no agent called `{name}`")));
+    let provider = workspace.cx().providers.get(name).unwrap_or(&unknown);
+    let provider = provider.as_ref().map_err(|refusal| StepError::Missing(refusal.clone()))?;
+    log.heading(format!("{} by {name}", question.kind)).await;
+    workspace.clear_report().await?;
+    let mut turn = if provider.is_embedded() {
+        embedded_turn::run(workspace, agent, question).await?
+    } else {
+        run_child(workspace, provider, agent, question).await?
+    };
+    turn.provider = Some(name.clone());
+    if let Some(failure) = turn.end.failure() {
+        log.heading(format!("{}: {}", failure.category, failure.message)).await;
+    }
+    Ok(turn)
+}
+
+/// A result with the turn's last message and its report. The report comes from its file, else from
+/// the structured output, else from that message.
+pub(super) async fn read_answer(
+    workspace: &LocalWorkspace,
+    structured: Option<Value>,
+    last_message: &str,
+) -> Result<TurnResult> {
+    let secrets = &workspace.cx().secrets;
+    let last_message = secrets.redact(last_message);
+    let report = (workspace.read_report().await?)
+        .or_else(|| report::object(&secrets.redact(&structured?.to_string())))
+        .or_else(|| report::in_message(&last_message));
+    Ok(TurnResult {
+        report,
+        last_message: tail(last_message.trim(), 2000),
+        ..TurnResult::default()
+    })
+}
+
+async fn run_child(
+    workspace: &LocalWorkspace,
+    provider: &Provider,
+    agent: &AgentChoice,
+    question: Question,
+) -> Result<TurnResult> {
+    let (job, name) = (&workspace.job, &agent.provider);
+    let shell = workspace.shell(question.kind);
+    let result_file = workspace.outbox().join("result");
+    let spawn =
+        match prepare_spawn(workspace, &shell, provider, agent, question, &result_file).await {
+            Err(StepError::Failed(failure)) => {
+                return Ok(TurnResult {
+                    end: TurnEnd::of(Some(failure), None),
+                    ..TurnResult::default()
+                });
+            }
+            other => other?,
+        };
+    job.control.check_cancelled()?;
+    let child = shell.launcher.spawn(spawn);
+    let child =
+        child.map_err(|source| StepError::AgentCannotStart { name: name.clone(), source })?;
+
+    let mut listener = Listener::new(job, format!("{name} is starting"));
+    let mut decoder = provider.decoder();
+    let ending = listener.follow(Tee::new(child, &shell), &mut decoder).await;
+
+    let result = blocking(move || Ok(read_plain(&result_file, report::MAX_BYTES))).await?;
+    let exit = match ending {
+        Ending::Exited(code) => Exit::Code(code),
+        Ending::Signalled(signal) => Exit::Signal(signal),
+        _ => Exit::EndedByRalph,
+    };
+    let mut events = Vec::new();
+    let (result_file, now) = (result.as_deref(), ZonedDateTime::now());
+    let mut outcome =
+        decoder.finish(ralph_provider::TurnEnd { exit, result_file, now }, &mut events);
+    listener.transcribe(events).await;
+
+    let mut turn = read_answer(workspace, outcome.structured.take(), &outcome.last_message).await?;
+    let denied = outcome.denied.iter().take(8);
+    turn.denied = denied.map(|it| one_line(&shell.secrets.redact(it), 200)).collect();
+    if let (Some(line), Some(_)) = (listener.denial.take(), &shell.writable) {
+        turn.denied.push(format!("{line} ({SANDBOX_HINT})"));
+    }
+    turn.usage = outcome.usage;
+    turn.end = if outcome.over_budget {
+        TurnEnd::OverBudget
+    } else if matches!(ending, Ending::Stopped) && !listener.hopeless && !outcome.finished {
+        TurnEnd::Interrupted
+    } else {
+        let retry_at = outcome.retry_at;
+        TurnEnd::of(listener.failure(&shell, name, &ending, outcome), retry_at)
+    };
+    Ok(turn)
+}
+
+/// Writes the turn's files, and describes the child that takes it.
+async fn prepare_spawn(
+    workspace: &LocalWorkspace,
+    shell: &Shell<'_>,
+    provider: &Provider,
+    agent: &AgentChoice,
+    question: Question,
+    result_file: &Path,
+) -> Result<Spawn> {
+    let cx = workspace.cx();
+    let [prompt_file, schema_file] =
+        ["prompt.md", "schema.json"].map(|it| workspace.private().join(it));
+    let schema = question.schema.map(|schema| schema.to_string());
+    let read_only = workspace.files == Files::Checkout
+        && !matches!(question.kind, TurnKind::Work | TurnKind::Round);
+    let mut writable = shell.writable.clone();
+    if read_only {
+        if let Some(paths) = &mut writable {
+            paths.retain(|path| *path != cx.checkout);
+        }
+        // Our sandbox cannot protect a checkout under a writable path, so use the agent's own there.
+        let is_exposed =
+            |paths: &mut Vec<PathBuf>| paths.iter().any(|path| cx.checkout.starts_with(path));
+        writable.take_if(|paths| is_exposed(paths) && provider.sandboxes_read_only_turns());
+    }
+    let invocation = provider.invocation(&TurnRequest {
+        kind: question.kind,
+        prompt: &question.prompt,
+        prompt_file: &prompt_file,
+        working_dir: &shell.dir,
+        model: agent.model.as_deref(),
+        effort: agent.effort.as_deref(),
+        schema: schema.as_deref(),
+        schema_file: &schema_file,
+        result_file,
+        budget_usd: agent.budget_usd,
+        read_only,
+        contained: writable.is_some(),
+        sandbox: workspace.writable().as_deref(),
+        is_root: ralph_agent_pty::is_root(),
+        env: &shell.env,
+    })?;
+
+    let mut spawn = shell.spawn(invocation.program, invocation.args, Timeout::Turn);
+    let own_state = provider.state_paths(&invocation.env);
+    spawn.writable = writable.map(|paths| [paths, own_state.clone()].concat());
+    spawn.env = invocation.env;
+    spawn.stdin = invocation.prompt_on_stdin.then(|| prompt_file.clone());
+    spawn.output_is_progress = false;
+    spawn.stdout = match invocation.stdout {
+        ralph_provider::Stdout::Pipe => Stdout::Pipe,
+        ralph_provider::Stdout::Pty => Stdout::Pty,
+        ralph_provider::Stdout::OwnPty => Stdout::OwnPty,
+    };
+
+    blocking(move || {
+        // If that fails, the agent's own error message is the more useful one.
+        own_state.iter().for_each(|dir| drop(fs::create_dir_all(dir)));
+        if invocation.needs_files {
+            fs::write(&schema_file, schema.as_deref().unwrap_or("{}")).map_err(at(&schema_file))?;
+        }
+        fs::write(&prompt_file, question.prompt).map_err(at(&prompt_file))
+    })
+    .await?;
+    Ok(spawn)
+}

@@ -1,0 +1,286 @@
+//! A workspace on this machine.
+//!
+//! Its home directory holds `tree` (the worktree), `git` (Ralph's index of it), `private` (files that
+//! a child may read but not write) and `turn` (what a child hands back).
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use ralph_git::{Snapshot, Worktree};
+use ralph_model::text::one_line;
+use ralph_model::{Category, Oid, TurnKind};
+use serde_json::Value;
+
+use super::{WorktreeCache, setup, turn};
+use crate::checks::Checker;
+use crate::context::{JobContext, PlanContext};
+use crate::error::Result;
+use crate::executor::{CheckRequest, Files, Question, Workspace, WorkspaceId, environment};
+use crate::files::{self, FileEdit, at, blocking, copy_into, read_plain, remove};
+use crate::report;
+use crate::shell::{Shell, Timeout};
+use crate::state::{AgentChoice, Checked, TurnEnd, TurnResult};
+
+pub(super) struct LocalWorkspace {
+    pub(super) job: JobContext,
+    id: WorkspaceId,
+    pub(super) files: Files,
+    /// `None` until it is first needed.
+    worktree: Option<Worktree>,
+    cache: WorktreeCache,
+}
+
+impl Drop for LocalWorkspace {
+    fn drop(&mut self) {
+        if let (Some(worktree), false) = (self.worktree.take(), self.id.fresh) {
+            self.cache.lock().insert((self.job.cx.plan.project.clone(), self.id.slot), worktree);
+        }
+    }
+}
+
+impl LocalWorkspace {
+    pub(super) fn new(
+        job: JobContext,
+        id: WorkspaceId,
+        files: Files,
+        cache: WorktreeCache,
+    ) -> Self {
+        let is_cached = files == Files::Worktree && !id.fresh;
+        let key = (job.cx.plan.project.clone(), id.slot);
+        let worktree = if is_cached { cache.lock().remove(&key) } else { None };
+        Self { job, id, files, worktree, cache }
+    }
+
+    pub(super) fn cx(&self) -> &PlanContext {
+        &self.job.cx
+    }
+
+    fn home(&self) -> PathBuf {
+        self.cx().services.layout.workspace(&self.cx().plan.project, self.id)
+    }
+
+    pub(super) fn dir(&self) -> PathBuf {
+        match self.files {
+            Files::Checkout => self.cx().checkout.clone(),
+            Files::Worktree | Files::Empty => self.home().join("tree"),
+        }
+    }
+
+    pub(super) fn private(&self) -> PathBuf {
+        self.cx().services.layout.private_files(&self.cx().plan.project, self.id)
+    }
+
+    pub(super) fn outbox(&self) -> PathBuf {
+        self.home().join("turn")
+    }
+
+    pub(super) fn report_file(&self) -> PathBuf {
+        self.outbox().join("report.json")
+    }
+
+    /// The worktree, with its files as they are.
+    pub(super) async fn worktree(&mut self) -> Result<&mut Worktree> {
+        let worktree = match self.worktree.take() {
+            Some(worktree) => worktree,
+            None => self.open_worktree().await?,
+        };
+        Ok(self.worktree.insert(worktree))
+    }
+
+    async fn open_worktree(&self) -> Result<Worktree> {
+        if self.id.fresh {
+            self.remove_home().await?;
+        }
+        let worktree =
+            Worktree::open(self.cx().repo()?, &self.dir(), &self.home().join("git")).await?;
+        let (is_new, private) = (worktree.is_new(), self.private());
+        blocking(move || {
+            if is_new {
+                remove(&private)?;
+            }
+            fs::create_dir_all(&private).map_err(at(&private))
+        })
+        .await?;
+        Ok(worktree)
+    }
+
+    async fn remove_home(&self) -> Result<()> {
+        let home = self.home();
+        if let (Some(repo), true) = (&self.cx().repo, home.exists()) {
+            Worktree::remove(repo, &home.join("tree"), &home.join("git")).await?;
+        }
+        Ok(blocking(move || remove(&home)).await?)
+    }
+
+    pub(super) fn shell(&self, kind: TurnKind) -> Shell<'_> {
+        let (job, cx, dir) = (&self.job, self.cx(), self.dir());
+        let mut env = environment::for_child(&cx.env, &cx.plan.setup, &cx.checkout, &dir);
+        env.set("RALPH_PLAN", &cx.plan.slug);
+        env.set("RALPH_TASK_ID", job.subject.name());
+        env.set("RALPH_ATTEMPT", job.attempt.to_string());
+        env.set("RALPH_TURN", kind.as_str());
+        env.set("RALPH_REPORT", self.report_path());
+        env.set("RALPH_SLOT", self.id.slot.to_string());
+        match job.round {
+            Some(number) => env.set("RALPH_ROUND", number.to_string()),
+            None => env.remove("RALPH_ROUND"),
+        }
+        if self.files == Files::Empty {
+            env.set("GIT_CEILING_DIRECTORIES", self.home().to_string_lossy());
+        }
+        Shell {
+            launcher: &cx.services.launcher,
+            control: &job.control,
+            secrets: &cx.secrets,
+            settings: cx.settings(),
+            dir,
+            env,
+            writable: if cx.services.can_contain { self.writable() } else { None },
+        }
+    }
+
+    /// What a child here may write; `None` if containment is turned off.
+    pub(super) fn writable(&self) -> Option<Vec<PathBuf>> {
+        let git = self.worktree.iter().flat_map(Worktree::writable);
+        let own = [self.dir(), self.outbox()].into_iter().chain(git);
+        Some(self.cx().writable.clone()?.into_iter().chain(own).collect())
+    }
+}
+
+#[async_trait]
+impl Workspace for LocalWorkspace {
+    async fn reset(&mut self, commit: &Oid, tree: Option<&Oid>) -> Result<bool> {
+        self.job.control.check_cancelled()?;
+        self.worktree().await?.checkout(commit, tree).await?;
+        setup::copy(self).await?;
+        setup::run(self, tree.unwrap_or(commit)).await
+    }
+
+    async fn checkout(&mut self, commit: &Oid, tree: &Oid) -> Result<()> {
+        Ok(self.worktree().await?.checkout(commit, Some(tree)).await?)
+    }
+
+    async fn forget_setup(&self) -> Result<()> {
+        setup::forget(self).await
+    }
+
+    async fn snapshot(&mut self) -> Result<Option<Snapshot>> {
+        match (self.files, self.cx().repo.clone()) {
+            (Files::Worktree, _) => Ok(Some(self.worktree().await?.snapshot().await?)),
+            (Files::Checkout, Some(repo)) => {
+                let (private, index) = (self.private(), self.private().join("index"));
+                blocking(move || fs::create_dir_all(private)).await?;
+                let tree = repo.snapshot_checkout(&index).await?;
+                Ok(Some(Snapshot { tree, left_out: Vec::new() }))
+            }
+            (Files::Checkout, None) | (Files::Empty, _) => Ok(None),
+        }
+    }
+
+    async fn is_lost(&mut self) -> Result<bool> {
+        let worktree = self.worktree().await?;
+        // Opening it has put `.git` back, so that one entry does not count.
+        let has_files = worktree.path().read_dir().is_ok_and(|mut files| files.nth(1).is_some());
+        Ok(worktree.is_new() && !has_files)
+    }
+
+    async fn ignored(&mut self) -> Result<Vec<PathBuf>> {
+        if self.files != Files::Worktree || !self.dir().is_dir() {
+            return Ok(Vec::new());
+        }
+        Ok(self.worktree().await?.ignored().await?)
+    }
+
+    async fn read_file(&self, path: &Path, limit: u64) -> Result<Option<String>> {
+        let path = self.dir().join(path);
+        Ok(blocking(move || Ok(read_plain(&path, limit))).await?)
+    }
+
+    async fn sha256(&self, path: &Path) -> Result<Option<String>> {
+        let path = self.dir().join(path);
+        Ok(blocking(move || Ok(files::sha256(&path))).await?)
+    }
+
+    async fn write_files(&self, edits: Vec<FileEdit>) -> Result<()> {
+        Ok(files::write_files(&self.dir(), edits).await?)
+    }
+
+    async fn copy_from_checkout(&self, paths: Vec<PathBuf>) -> Result<()> {
+        let (checkout, dir) = (self.cx().checkout.clone(), self.dir());
+        let copy = move || {
+            for path in paths.iter().filter(|path| checkout.join(path).exists()) {
+                // The empty path is the whole checkout, whose destination always exists.
+                if path.as_os_str().is_empty() || !dir.join(path).exists() {
+                    copy_into(&checkout, &dir, path)?;
+                }
+            }
+            Ok(())
+        };
+        Ok(blocking(copy).await?)
+    }
+
+    fn report_path(&self) -> String {
+        self.report_file().to_string_lossy().into_owned()
+    }
+
+    async fn read_report(&self) -> Result<Option<Value>> {
+        let file = self.report_file();
+        let text = blocking(move || Ok(read_plain(&file, report::MAX_BYTES))).await?;
+        Ok(text.and_then(|text| report::object(&self.cx().secrets.redact(&text))))
+    }
+
+    async fn clear_report(&self) -> Result<()> {
+        let (private, outbox) = (self.private(), self.outbox());
+        let clear = move || {
+            fs::create_dir_all(&private).map_err(at(&private))?;
+            remove(&outbox)?;
+            fs::create_dir(&outbox).map_err(at(&outbox))
+        };
+        Ok(blocking(clear).await?)
+    }
+
+    fn set_attempt(&mut self, number: usize) {
+        self.job.attempt = number;
+    }
+
+    async fn run_turn(&mut self, agent: &AgentChoice, question: Question) -> Result<TurnResult> {
+        let _shield = self.job.control.shield();
+        turn::run(self, agent, question).await
+    }
+
+    async fn run_command(&mut self, command: &str) -> Result<TurnResult> {
+        let (control, name) = (&self.job.control, one_line(command, 200));
+        let _shield = control.shield();
+        control.doing(format!("run: {name}"));
+        control.log.heading(format!("run: {name}")).await;
+        self.clear_report().await?;
+        let shell = self.shell(TurnKind::Work);
+        let ran = shell.sh(command, Timeout::Turn, |_| {}).await?;
+        let failure = shell.failure(&format!("the command `{name}`"), &ran, Category::AgentError);
+        Ok(TurnResult { end: TurnEnd::of(failure, None), ..TurnResult::default() })
+    }
+
+    async fn run_checks(&self, request: CheckRequest<'_>, checked: &mut Checked) -> Result<()> {
+        let _shield = self.job.control.shield();
+        let checker = Checker {
+            shell: self.shell(TurnKind::Work),
+            commit: self.cx().repo.as_ref().zip(request.commit),
+            label: request.label,
+            retries: if request.retry { self.cx().settings().check_retries } else { 0 },
+            job: Some(&self.job),
+        };
+        checker.run(request.checks, checked).await
+    }
+
+    async fn discard(mut self: Box<Self>) -> Result<()> {
+        let _shield = self.job.control.shield();
+        if self.files == Files::Worktree && self.dir().is_dir() {
+            // The teardown is due however the job ended.
+            self.job.control.cancel = Default::default();
+            setup::tear_down(&self).await;
+        }
+        self.worktree = None;
+        self.remove_home().await
+    }
+}

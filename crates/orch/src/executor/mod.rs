@@ -1,0 +1,127 @@
+//! Where agents and checks run: a commit goes in, and a tree and a result come out.
+//!
+//! Jobs see a workspace only through [`Workspace`], so one on another machine is a second
+//! [`Executor`]. Guarding and landing are [`crate::target`]'s, and stay on this machine.
+
+pub(crate) mod environment;
+pub(crate) mod local;
+
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use ralph_git::Snapshot;
+use ralph_model::{Oid, ProjectId, TurnKind};
+use serde_json::Value;
+
+use crate::context::JobContext;
+use crate::error::Result;
+use crate::files::FileEdit;
+use crate::state::{AgentChoice, Check, Checked, TurnResult};
+
+#[async_trait]
+pub(crate) trait Executor: Send + Sync {
+    /// The workspace, with its files as they are. The state lends each to one job at a time.
+    async fn open(
+        &self,
+        job: &JobContext,
+        id: WorkspaceId,
+        files: Files,
+    ) -> Result<Box<dyn Workspace>>;
+
+    /// Removes every workspace of the job's project, also those that an earlier engine left.
+    async fn remove_all(&self, job: &JobContext) -> Result<()>;
+
+    /// No plan of the project is running, so nothing need be kept open for it.
+    fn release(&self, project: &ProjectId);
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct WorkspaceId {
+    pub(crate) slot: u32,
+    /// It is made for one job, beside the slot's own.
+    pub(crate) fresh: bool,
+}
+
+/// What a workspace's files are.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Files {
+    Worktree,
+    /// The user's own directory.
+    Checkout,
+    /// A plain directory, with no repository and no set-up.
+    Empty,
+}
+
+/// What an agent is asked.
+pub(crate) struct Question {
+    pub(crate) kind: TurnKind,
+    pub(crate) prompt: String,
+    /// The JSON Schema that its answer must meet.
+    pub(crate) schema: Option<Value>,
+}
+
+/// Checks to run in order, up to the first that fails.
+pub(crate) struct CheckRequest<'a> {
+    pub(crate) checks: &'a [Check],
+    /// The commit that is checked out. A file must then be in it, and not merely on the disk.
+    pub(crate) commit: Option<&'a Oid>,
+    /// What the log and the views call each run.
+    pub(crate) label: &'a str,
+    /// Whether `check_retries` applies.
+    pub(crate) retry: bool,
+}
+
+/// Paths are relative to the workspace's top.
+#[async_trait]
+pub(crate) trait Workspace: Send + Sync {
+    /// Makes the files exactly `tree`, or else `commit`'s, then copies in and sets up what the
+    /// settings ask for. Returns whether that may have left files that git does not ignore.
+    async fn reset(&mut self, commit: &Oid, tree: Option<&Oid>) -> Result<bool>;
+
+    /// As [`reset`](Self::reset), with no copy and no set-up.
+    async fn checkout(&mut self, commit: &Oid, tree: &Oid) -> Result<()>;
+
+    /// Has the set-up run again at the next reset.
+    async fn forget_setup(&self) -> Result<()>;
+
+    /// The tree of the files as they are now; `None` outside git.
+    async fn snapshot(&mut self) -> Result<Option<Snapshot>>;
+
+    /// Whether the worktree was removed or emptied behind Ralph's back.
+    async fn is_lost(&mut self) -> Result<bool>;
+
+    /// The paths that git ignores; none if there is no worktree yet.
+    async fn ignored(&mut self) -> Result<Vec<PathBuf>>;
+
+    /// Up to `limit` bytes of a plain file.
+    async fn read_file(&self, path: &Path, limit: u64) -> Result<Option<String>>;
+
+    async fn sha256(&self, path: &Path) -> Result<Option<String>>;
+
+    async fn write_files(&self, edits: Vec<FileEdit>) -> Result<()>;
+
+    /// Copies those of `paths` that the user's checkout has, and the workspace lacks.
+    async fn copy_from_checkout(&self, paths: Vec<PathBuf>) -> Result<()>;
+
+    /// Where an agent is to write its report, for its prompt.
+    fn report_path(&self) -> String;
+
+    /// The last turn's report, with no secret in it.
+    async fn read_report(&self) -> Result<Option<Value>>;
+
+    async fn clear_report(&self) -> Result<()>;
+
+    /// Changes the attempt number that later children are told, from the job's own.
+    fn set_attempt(&mut self, number: usize);
+
+    async fn run_turn(&mut self, agent: &AgentChoice, question: Question) -> Result<TurnResult>;
+
+    /// Runs a task's own command, in place of an agent's turn.
+    async fn run_command(&mut self, command: &str) -> Result<TurnResult>;
+
+    /// Adds to `checked`. It runs nothing if that has a failure already.
+    async fn run_checks(&self, request: CheckRequest<'_>, checked: &mut Checked) -> Result<()>;
+
+    /// Runs the teardown, and removes the workspace.
+    async fn discard(self: Box<Self>) -> Result<()>;
+}

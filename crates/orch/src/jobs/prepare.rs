@@ -1,0 +1,52 @@
+//! Before a turn: a clean workspace, the checks as they stand, and the files so far.
+
+use std::path::Path;
+
+use ralph_model::{Category, TaskRecord};
+
+use crate::context::JobContext;
+use crate::error::{Result, StepError};
+use crate::executor::{CheckRequest, Workspace};
+use crate::state::{Checked, PrepareSpec, Prepared};
+
+pub(super) async fn run(job: &JobContext, spec: PrepareSpec) -> Result<Prepared> {
+    job.control.doing("preparing its workspace");
+    let (target, check_first) = (job.cx.target, spec.task.progress.check_first);
+    let mut workspace = job.workspace(spec.slot).await?;
+    let has_leftovers = target.reset(job, &mut *workspace, &spec).await?;
+
+    let mut precheck = None;
+    if !spec.checks.is_empty() {
+        let label = if check_first { "check" } else { "check before the work" };
+        // An ordinary precheck is expected to fail, so it is not retried.
+        let (checks, commit, retry) = (&spec.checks[..], spec.tip.as_ref(), check_first);
+        let mut checked = Checked::default();
+        workspace.run_checks(CheckRequest { checks, commit, label, retry }, &mut checked).await?;
+        if check_first && checked.failure.is_none() {
+            return Ok(Prepared::AlreadyPassing { runs: checked.runs, tip: spec.tip });
+        }
+        precheck = Some(checked);
+    }
+
+    let baseline = target.begin_turn(job, &mut *workspace, &spec, has_leftovers).await?;
+    verify_inputs(&spec.task, &*workspace).await?;
+    Ok(Prepared::Ready { baseline, precheck })
+}
+
+async fn verify_inputs(task: &TaskRecord, workspace: &dyn Workspace) -> Result<()> {
+    // An earlier turn of the task may have changed an input since it was found right.
+    if task.progress.work.is_some() {
+        return Ok(());
+    }
+    for input in &task.spec.inputs {
+        let Some(expected) = &input.sha256 else { continue };
+        let found = match workspace.sha256(Path::new(&input.path)).await? {
+            Some(hash) if hash.eq_ignore_ascii_case(expected) => continue,
+            Some(hash) => format!("has the sha256 {hash}, and not {expected}"),
+            None => "is missing".into(),
+        };
+        let message = format!("the input `{}` {found}", input.path);
+        return Err(StepError::failed(Category::SetupFailed, message));
+    }
+    Ok(())
+}

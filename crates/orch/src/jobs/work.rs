@@ -1,0 +1,126 @@
+//! The turn that does a task: an agent's, or the task's own command.
+
+use std::path::Path;
+
+use ralph_model::text::{head, tail};
+use ralph_model::{Category, Task, TaskProgress, TaskRecord, TurnKind};
+
+use crate::context::{JobContext, PlanContext};
+use crate::error::Result;
+use crate::executor::{Question, Workspace};
+use crate::files::{blocking, read_plain};
+use crate::prompt::{Sections, bullets, fenced, fill};
+use crate::source::{self, plan_file};
+use crate::state::{Check, TurnResult, WorkSpec};
+
+pub(super) const MAX_CONTEXT_BYTES: usize = 64 << 10;
+/// How much of `progress.txt` is read, and how much of its end a worker is shown.
+const MAX_PROGRESS_FILE_BYTES: u64 = 8 << 20;
+const MAX_LESSONS_BYTES: usize = 8 << 10;
+
+pub(super) async fn run(job: &JobContext, spec: WorkSpec) -> Result<TurnResult> {
+    let (cx, task) = (&*job.cx, &spec.task.spec);
+    let mut workspace = job.workspace(spec.baseline.slot).await?;
+    let Some(agent) = &spec.agent else {
+        return workspace.run_command(task.run.as_deref().unwrap_or_default()).await;
+    };
+    let sections = sections(cx, &spec, &lessons(cx, &*workspace).await?);
+    let question = source::of_task(task).question(cx, &spec, &sections, &workspace.report_path());
+    workspace.run_turn(agent, question).await
+}
+
+/// The end of `progress.txt`, from wherever the plan keeps that up to date.
+async fn lessons(cx: &PlanContext, workspace: &dyn Workspace) -> Result<String> {
+    let Some(file) = plan_file::progress_file(&cx.plan) else { return Ok(String::new()) };
+    let text = if cx.plan.setup.commits_progress {
+        workspace.read_file(&file, MAX_PROGRESS_FILE_BYTES).await?
+    } else {
+        let file = cx.checkout.join(file);
+        blocking(move || Ok(read_plain(&file, MAX_PROGRESS_FILE_BYTES))).await?
+    };
+    Ok(tail(&text.unwrap_or_default(), MAX_LESSONS_BYTES))
+}
+
+/// What every worker is told, whatever its source.
+fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
+    let (TaskRecord { spec, progress, .. }, setup) = (&work.task, &cx.plan.setup);
+    let mut sections = Sections::default();
+    sections
+        .add("The part of the plan that it belongs to", spec.group.as_deref().unwrap_or_default());
+    sections.add_numbered("Criteria that a reviewer will verify", &spec.criteria);
+    let checks = Check::of(spec).into_iter().chain(Check::commands(&setup.settings.checks));
+    sections.add_list(
+        "Checks that must pass",
+        checks.map(|check| match check {
+            Check::Command(command) => format!("`` {command} ``"),
+            Check::Verifier(name) => format!("`{name}`, which only Ralph can run"),
+            Check::File(path) => format!("the file `{path}` exists, and git does not ignore it"),
+        }),
+    );
+    sections.add_list("Protected: do not change, delete or rename these", &work.protect);
+    sections.add_list("Its inputs", spec.inputs.iter().map(|input| &input.path));
+    sections.add_list("Its outputs", &spec.outputs);
+    sections.add_list("Guidance from the user", work.notes.iter().chain(&progress.note));
+    sections.add("So far", &history(progress));
+    if !work.baseline.conflicted.is_empty() {
+        let how = "This work conflicts with what has landed since it began, in the files below. Resolve \
+                   each so that both sides' intent survives, and leave no conflict marker. A file with no markers \
+                   is binary, or was deleted or renamed on one side: see `git log -p HEAD -- FILE`.";
+        sections.add("Conflicts", &format!("{how}\n\n{}", bullets(&work.baseline.conflicted)));
+    }
+    if source::of_task(spec).shows_context() {
+        sections.add("The plan's context", &head(&setup.outline.context, MAX_CONTEXT_BYTES));
+    }
+    let given = setup.reading.iter().map(|path| path.display().to_string());
+    let edited = setup.edited.iter().map(|path| {
+        format!("{} (newer than your copy of {})", cx.checkout.join(path).display(), path.display())
+    });
+    let outside = cx.plan.file.as_deref().filter(|file| file.is_absolute()).and_then(Path::parent);
+    let beside = outside
+        .map(|folder| format!("what the plan names may lie beside it, in {}", folder.display()));
+    sections.add_list(
+        "The user's uncommitted files: read them, but do not change them",
+        given.chain(edited).chain(beside),
+    );
+    let handovers = work.handovers.iter().map(|(task, text)| format!("{task}: {text}"));
+    sections.add_list("Handed over by the tasks before this one", handovers);
+    sections.add("Lessons so far, from progress.txt", &fenced(lessons));
+    sections
+}
+
+/// What the worker of a plan's own task is asked.
+pub(crate) fn task_question(
+    cx: &PlanContext,
+    task: &Task,
+    sections: &Sections,
+    report: &str,
+) -> Question {
+    let values = [
+        ("plan", cx.title()),
+        ("id", &task.id),
+        ("task", &task.text),
+        ("sections", sections.as_str()),
+        ("place", cx.target.instructions()),
+        ("report", report),
+    ];
+    let prompt = fill(include_str!("../../prompts/work.md"), &values);
+    Question { kind: TurnKind::Work, prompt, schema: None }
+}
+
+/// What earlier turns at this task left, and why that was not enough.
+fn history(progress: &TaskProgress) -> String {
+    let mut text = String::new();
+    if progress.work.is_some() {
+        text += "An earlier turn's files are still in your workspace. Go on from them.\n\n";
+    }
+    let previous =
+        progress.attempts.iter().rev().nth(1).and_then(|attempt| attempt.failure.as_ref());
+    let first_checks = progress.failure.as_ref().filter(|it| it.category == Category::CheckFailed);
+    if let Some(failure) = previous {
+        text +=
+            &format!("The last attempt failed as `{}`: {}\n\n", failure.category, failure.message);
+    } else if let Some(failure) = first_checks {
+        text += &format!("As things stand, {}\n\n", failure.message);
+    }
+    text + &previous.or(first_checks).map(|failure| fenced(&failure.output)).unwrap_or_default()
+}

@@ -1,0 +1,328 @@
+//! Choosing an agent for a turn, and accounting for the turn afterwards.
+
+use jiff::Timestamp;
+use ralph_model::{
+    Category, PauseReason, ProviderRecord, ProviderState, Routing, Settings, Severity, Usage,
+};
+
+use super::TaskKey;
+use super::event::EventKind;
+use super::job_table::JobKind;
+use super::output::{TurnEnd, TurnResult};
+use super::plan_data::PlanData;
+use super::providers;
+use super::shared::Shared;
+
+/// Less than this of a budget, in US dollars, counts as none.
+const MIN_BUDGET: f64 = 1e-9;
+
+/// A binding, and what to ask of it.
+#[derive(Clone, Debug)]
+pub(crate) struct AgentChoice {
+    pub(crate) provider: String,
+    pub(crate) model: Option<String>,
+    pub(crate) effort: Option<String>,
+    /// What is left of the plan's budget.
+    pub(crate) budget_usd: Option<f64>,
+}
+
+impl AgentChoice {
+    /// `provider`, in a plan whose first choice is `first`.
+    pub(crate) fn new(
+        provider: &str,
+        first: Option<&String>,
+        routing: &Routing,
+        settings: &Settings,
+    ) -> Self {
+        let shipped_kind = |name: &str| {
+            let kind =
+                settings.bindings.get(name).and_then(|it| it.kind.as_deref()).unwrap_or(name);
+            ralph_provider::shipped().find(|shipped| *shipped == kind)
+        };
+        // The `model` setting names one vendor's model, which another vendor's agent would refuse.
+        let kinds = shipped_kind(provider).zip(first.and_then(|name| shipped_kind(name)));
+        let is_same_vendor = kinds.is_none_or(|(own, first)| own == first);
+        let general = if is_same_vendor { settings.model.as_ref() } else { None };
+        let binding = settings.bindings.get(provider);
+        let model = routing.model.as_ref().or(binding.and_then(|it| it.model.as_ref())).or(general);
+        let effort = routing.effort.as_ref().or(binding.and_then(|it| it.effort.as_ref()));
+        let (model, effort) = (model.cloned(), effort.or(settings.effort.as_ref()).cloned());
+        Self { provider: provider.to_owned(), model, effort, budget_usd: None }
+    }
+}
+
+/// Why no turn can start. Where several apply, the plan acts on the first in this order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum StartBlocker {
+    TurnLimit,
+    Budget,
+    /// Every candidate is parked, so waiting will help.
+    Parked(PauseReason, String),
+    /// No candidate can be used until the user steps in.
+    Unusable(PauseReason, String),
+}
+
+/// The bindings that may ever take the task, in order of preference.
+fn candidates(plan: &PlanData, key: TaskKey) -> Vec<String> {
+    let own = &plan.tasks[key].spec.routing.providers;
+    lowercase(if own.is_empty() { &plan.record().setup.pool } else { own })
+}
+
+/// Names of bindings ignore case, and are kept in lower case.
+pub(super) fn lowercase<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    names.into_iter().map(|name| name.to_lowercase()).collect()
+}
+
+/// Every binding that the plan names, its pool first. A name may repeat.
+pub(super) fn named_by(plan: &PlanData) -> Vec<String> {
+    let settings = plan.settings();
+    let of_tasks = plan.tasks.all().iter().flat_map(|task| &task.spec.routing.providers);
+    let reviewers = settings.reviewer.iter().chain(&settings.reasoning_reviewer);
+    lowercase(plan.record().setup.pool.iter().chain(reviewers).chain(of_tasks))
+}
+
+/// Whether an agent or a command can do the task's work.
+pub(super) fn has_worker(plan: &PlanData, key: TaskKey) -> bool {
+    plan.tasks[key].spec.run.is_some() || !candidates(plan, key).is_empty()
+}
+
+pub(super) fn select_worker(
+    plan: &mut PlanData,
+    key: TaskKey,
+    shared: &mut Shared,
+) -> Result<AgentChoice, StartBlocker> {
+    // Tasks with `differentFrom` must not share a provider. So the other task's is taken, and if
+    // it has none yet and only one candidate, that one is reserved for it.
+    let reserved_by = |other: &TaskKey| {
+        let is_open = !plan.tasks[*other].progress.state.is_cleared();
+        match (plan.tasks.provider_of(*other), &candidates(plan, *other)[..]) {
+            (Some(provider), _) => Some(provider.clone()),
+            (None, [only]) if is_open => Some(only.clone()),
+            (None, _) => None,
+        }
+    };
+    let reserved: Vec<String> =
+        plan.tasks.different_from(key).iter().filter_map(reserved_by).collect();
+    let (spec, mut names) = (plan.tasks[key].spec.clone(), candidates(plan, key));
+    let had_any = !names.is_empty();
+    names.retain(|name| !reserved.contains(name));
+    if had_any && names.is_empty() {
+        let id = &spec.id;
+        let message =
+            format!("no provider is left for {id} that its differentFrom allows; add one");
+        return Err(StartBlocker::Unusable(PauseReason::Unavailable, message));
+    }
+    select(plan, names, &spec.routing, shared)
+}
+
+/// The reviewer that the settings name, else any of the pool, with `worker` as the last choice.
+pub(super) fn select_reviewer(
+    plan: &mut PlanData,
+    worker: Option<String>,
+    needs_reasoning: bool,
+    shared: &mut Shared,
+) -> Result<AgentChoice, StartBlocker> {
+    let settings = plan.settings();
+    let mut routing = Routing::default();
+    let mut named = settings.reviewer.as_ref();
+    match &settings.reasoning_reviewer {
+        Some(name) if needs_reasoning => named = Some(name),
+        None if needs_reasoning => routing.effort = Some("high".into()),
+        _ => {}
+    }
+    let names = if named.is_some() {
+        lowercase(named)
+    } else {
+        let others = plan.record().setup.pool.iter().filter(|name| Some(*name) != worker.as_ref());
+        lowercase(others.chain(&worker))
+    };
+    select(plan, names, &routing, shared)
+}
+
+/// The first of `names` that is installed, able and available, if the plan's limits allow a turn.
+pub(super) fn select(
+    plan: &mut PlanData,
+    names: Vec<String>,
+    routing: &Routing,
+    shared: &mut Shared,
+) -> Result<AgentChoice, StartBlocker> {
+    let running = shared.jobs.of(plan.id()).filter(|job| job.kind == JobKind::Turn).count();
+    if plan.progress().turns as usize + running >= max_turns(plan) {
+        return Err(StartBlocker::TurnLimit);
+    }
+    let budget_usd = budget_left(plan);
+    if budget_usd.is_some_and(|left| left < MIN_BUDGET) {
+        return Err(StartBlocker::Budget);
+    }
+    let names = usable(plan, names, routing)?;
+    for name in &names {
+        // Another plan's wrong key says nothing of this plan's.
+        if shared.providers.get(name).reason == Some(PauseReason::Auth) {
+            providers::release(shared.providers.get_mut(name));
+        }
+        enforce_daily_budget(plan, name, shared);
+    }
+    let records = names.iter().map(|name| shared.providers.get(name));
+    let best = records.min_by_key(|record| (record.state, record.until)).unwrap_or_default();
+    let reason = best.reason.unwrap_or(PauseReason::Unavailable);
+    match (best.state, best.until) {
+        (ProviderState::Available, _) => {
+            let first = plan.record().setup.pool.first();
+            let choice = AgentChoice::new(&best.name, first, routing, plan.settings());
+            Ok(AgentChoice { budget_usd, ..choice })
+        }
+        (_, Some(_)) => Err(StartBlocker::Parked(reason, describe(&best, shared))),
+        (_, None) => Err(StartBlocker::Unusable(reason, describe(&best, shared))),
+    }
+}
+
+/// Those of `names` that are installed, can do what `routing` requires, and accept this run's
+/// login. There is at least one.
+fn usable(
+    plan: &PlanData,
+    mut names: Vec<String>,
+    routing: &Routing,
+) -> Result<Vec<String>, StartBlocker> {
+    let find = |name: &String| plan.connection.as_ref()?.agents.get(name);
+    let not_installed = names.iter().find_map(|name| find(name)?.as_ref().err());
+    names.retain(|name| match find(name) {
+        Some(Ok(agent)) => routing.requires.iter().all(|need| agent.capabilities.contains(need)),
+        Some(Err(_)) | None => false,
+    });
+    let Some(first) = names.first().cloned() else {
+        let none = "no agent is installed that can take the next turn";
+        let message = not_installed.map_or(none.into(), String::clone);
+        return Err(StartBlocker::Unusable(PauseReason::Environment, message));
+    };
+    names.retain(|name| !plan.refused_logins.contains_key(name));
+    match plan.refused_logins.get(&first) {
+        Some(why) if names.is_empty() => {
+            Err(StartBlocker::Unusable(PauseReason::Auth, format!("{first} cannot be used: {why}")))
+        }
+        _ => Ok(names),
+    }
+}
+
+pub(super) fn max_turns(plan: &PlanData) -> usize {
+    let default = (5 * plan.tasks.all().len()).max(100);
+    plan.settings().max_turns.map_or(default, |max| max as usize)
+}
+
+/// What the plan's finished turns have cost, in US dollars.
+pub(super) fn cost(plan: &PlanData) -> f64 {
+    plan.progress().spend.values().copied().sum::<Usage>().cost_usd.unwrap_or(0.0)
+}
+
+pub(super) fn budget_left(plan: &PlanData) -> Option<f64> {
+    plan.settings().budget_usd.map(|budget| budget - cost(plan))
+}
+
+fn enforce_daily_budget(plan: &mut PlanData, name: &str, shared: &mut Shared) {
+    let binding = plan.settings().bindings.get(name);
+    let Some(budget) = binding.and_then(|it| it.daily_budget_usd) else { return };
+    let mut record = shared.providers.get(name);
+    if providers::enforce_daily_budget(&mut record, budget, &shared.now().wall) {
+        *shared.providers.get_mut(name) = record;
+        announce_provider(plan, name, shared);
+    }
+}
+
+/// Adds `usage` to the task's attempt, the plan and the provider's day.
+pub(super) fn charge(
+    plan: &mut PlanData,
+    task: Option<TaskKey>,
+    provider: &str,
+    usage: Usage,
+    shared: &mut Shared,
+) {
+    if let Some(key) = task {
+        plan.tasks.update_attempt(key, |attempt| attempt.usage += usage);
+    }
+    *plan.progress_mut().spend.entry(provider.to_owned()).or_default() += usage;
+    if let Some(cost) = usage.cost_usd {
+        let today = shared.now().wall.date();
+        providers::spend(shared.providers.get_mut(provider), cost, today);
+    }
+}
+
+/// Charges and counts a turn of any kind, and updates its provider's health.
+///
+/// Returns how it ended for its caller. A turn that used up the plan's budget was only
+/// interrupted, so `OverBudget` here means a limit of the agent's own.
+pub(super) fn account(
+    plan: &mut PlanData,
+    task: Option<TaskKey>,
+    turn: &TurnResult,
+    shared: &mut Shared,
+) -> TurnEnd {
+    let mut end = turn.end.clone();
+    let Some(name) = &turn.provider else { return end };
+    charge(plan, task, name, turn.usage, shared);
+    if let TurnEnd::ProviderUnavailable { failure, retry_at } = &mut end {
+        let agent = plan.connection.as_ref().and_then(|it| it.agents.get(name)?.as_ref().ok());
+        if let (Category::Auth, Some(agent)) = (failure.category, agent) {
+            let said = failure.message.trim_end_matches('.');
+            failure.message = format!("{said}; {}", agent.login_hint);
+            plan.refused_logins.insert(name.clone(), failure.message.clone());
+        }
+        let now = shared.timestamp();
+        if providers::record_failure(shared.providers.get_mut(name), failure, *retry_at, now) {
+            announce_provider(plan, name, shared);
+        }
+        return end;
+    }
+    plan.progress_mut().turns += 1;
+    if !matches!(end, TurnEnd::Interrupted) && shared.providers.get(name).strikes > 0 {
+        shared.providers.get_mut(name).strikes = 0;
+    }
+    match end {
+        TurnEnd::OverBudget if budget_left(plan).is_some_and(|left| left < MIN_BUDGET) => {
+            TurnEnd::Interrupted
+        }
+        end => end,
+    }
+}
+
+fn announce_provider(plan: &mut PlanData, name: &str, shared: &mut Shared) {
+    let record = shared.providers.get(name);
+    let reason = record.reason.map(|reason| reason.as_str()).unwrap_or_default();
+    let message = format!("{reason}: {}", describe(&record, shared));
+    plan.announce(EventKind::Provider(record.state), None, &message, shared);
+    if record.until.is_none() {
+        plan.raise_alert(Severity::Blocker, None, &message, shared);
+    }
+}
+
+/// Why a provider that is not available cannot be given work.
+fn describe(record: &ProviderRecord, shared: &Shared) -> String {
+    let ProviderRecord { name, message, .. } = record;
+    match record.until {
+        Some(until) => format!("{name} is parked until {}: {message}", local_time(until, shared)),
+        None => format!("{name} cannot be used: {message}"),
+    }
+}
+
+/// A time on the local clock, with its date unless that is today's.
+fn local_time(time: Timestamp, shared: &Shared) -> String {
+    let now = &shared.now().wall;
+    let then = time.to_zoned_datetime(now.time_zone().clone());
+    then.strftime(if then.date() == now.date() { "%H:%M:%S" } else { "%F %H:%M" }).to_string()
+}
+
+/// The user has stepped in, so the plan's disabled providers get another try, and with
+/// `parked_too` so do its parked ones.
+pub(super) fn reset_providers(plan: &mut PlanData, parked_too: bool, shared: &mut Shared) {
+    plan.refused_logins.clear();
+    for name in named_by(plan) {
+        let ProviderRecord { state, reason, .. } = shared.providers.get(&name);
+        // A daily budget may have been raised. If not, it parks the provider again.
+        if state == ProviderState::Disabled
+            || reason == Some(PauseReason::Budget)
+            || parked_too && state == ProviderState::Parked
+        {
+            let record = shared.providers.get_mut(&name);
+            providers::release(record);
+            record.strikes = 0;
+        }
+    }
+}

@@ -1,0 +1,481 @@
+//! One task's way from ready to landed. [`Attempt::transition`] is the whole of it.
+
+mod review;
+mod specs;
+mod turn;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use ralph_model::{
+    CheckRun, Failure, Oid, Stage, Task, TaskRecord, TaskState, TurnBaseline, TurnSummary,
+};
+use ralph_observe::Activity;
+
+pub(super) use self::review::{AnswerRetry, NoAnswer, rejection};
+use self::review::{PendingReviews, ReviewProgress};
+use super::agents::{AgentChoice, StartBlocker};
+use super::job::{JobId, JobSpec};
+use super::merge_queue::Ticket;
+use super::output::{Checked, JobError, Output, Prepared};
+use super::plan_data::PlanData;
+use super::shared::Shared;
+use super::{TaskKey, source, task_state};
+
+/// Names an attempt within its plan, and its log and its ref.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct AttemptId {
+    pub(crate) task: TaskKey,
+    /// From 1.
+    pub(crate) number: usize,
+}
+
+impl AttemptId {
+    pub(crate) fn last_of(task: &TaskRecord) -> Self {
+        Self { task: TaskKey(task.key), number: task.progress.attempts.len() }
+    }
+}
+
+/// An attempt in progress. Its saved work, and all else that must survive a crash, is in its task's
+/// record.
+pub(super) struct Attempt {
+    id: AttemptId,
+    phase: Phase,
+    /// The job that its phase waits for. With none, it waits for the scheduler.
+    job: Option<JobId>,
+    /// By the engine's uptime.
+    started: Duration,
+    activity: Option<Activity>,
+    /// The paths that its work changes. After a restart they are unknown, and so empty.
+    changed: BTreeSet<String>,
+    /// Added to the message of a failed check: what was odd about the turn.
+    failure_suffix: String,
+}
+
+#[derive(Default)]
+enum Phase {
+    #[default]
+    Ready,
+    Preparing,
+    Working(TurnBaseline),
+    Snapshotting(TurnBaseline, TurnSummary),
+    /// The snapshot failed or was cancelled. The files stay in the workspace until the plan resumes.
+    Unsaved(TurnBaseline, TurnSummary),
+    /// `protect` has grown since the turn began. The snapshot guards against all the other globs.
+    Guarding,
+    /// Only work that needs a review is checked before the queue, so that no review is wasted.
+    Checking,
+    Reviewing(PendingReviews),
+    /// In the merge queue, or about to join it.
+    Queued {
+        checks_passed: bool,
+        discoveries: Vec<Task>,
+    },
+}
+
+/// What moves an attempt on.
+pub(super) enum Event {
+    /// The scheduler lets the phase start its job.
+    Start,
+    /// The scheduler has found an agent for the next review.
+    StartReview(AgentChoice),
+    Finished(Output),
+    Error(JobError),
+    /// It has joined the merge queue. These tasks join the plan if it lands.
+    Enqueued(Vec<Task>),
+    /// The queue wants it merged onto this commit, and checked there.
+    TryMerge {
+        onto: Option<Oid>,
+        ticket: Ticket,
+    },
+    MergePassed(Vec<CheckRun>),
+    /// It failed on the landed tip.
+    Rejected(Checked),
+    /// It conflicts with the landed tip.
+    Conflicted(Failure),
+    Landed(Option<Oid>),
+    /// The plan is connected again after a pause or a crash, and this attempt has no job.
+    Resume,
+    /// The settings or the files may have changed since it was checked.
+    Reverify,
+}
+
+/// How an attempt leaves the pipeline.
+pub(super) enum Outcome {
+    Landed {
+        commit: Option<Oid>,
+        discoveries: Vec<Task>,
+    },
+    /// Another task got there first, which does not count against this one.
+    Conflicted(Failure),
+    Failed(Failure),
+    /// The task fails whatever attempts it has left.
+    Fatal(Failure),
+    /// The task goes back to ready, and later continues under the same attempt number.
+    Interrupted,
+}
+
+#[expect(clippy::large_enum_variant, reason = "it is only returned, and never stored")]
+enum Next {
+    Enter(Phase),
+    End(Outcome),
+}
+
+/// What an attempt with no job needs from the scheduler.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Need {
+    Guard,
+    CheckSlot,
+    Reviewer,
+    MergeQueue,
+}
+
+impl Attempt {
+    fn transition(&mut self, event: Event, plan: &mut PlanData, shared: &mut Shared) -> Next {
+        use Event::{Error, Finished};
+        use Next::{End, Enter};
+        use Phase::*;
+
+        let key = self.id.task;
+        let source = source::of_task(&plan.tasks[key].spec);
+        match (std::mem::take(&mut self.phase), event) {
+            (Ready, Event::Start) if source.has_work(&plan.tasks[key].spec) => {
+                self.start(specs::prepare(plan, key, shared), plan, shared);
+                Enter(Preparing)
+            }
+            // An audit has no work of its own, and judges what has landed.
+            (Ready, Event::Start) => {
+                turn::take_tip_as_work(plan, key, plan.tip());
+                self.start(specs::check(plan, key, shared), plan, shared);
+                Enter(Checking)
+            }
+
+            (Preparing, Finished(Output::Prepared(prepared))) => match *prepared {
+                Prepared::AlreadyPassing { runs, tip } => {
+                    turn::record_already_passing(plan, key, runs, tip);
+                    Enter(verification(plan, key, true))
+                }
+                Prepared::Ready { baseline, precheck } => {
+                    match turn::begin(plan, key, &baseline, precheck, shared) {
+                        Ok(work) => {
+                            self.start(work, plan, shared);
+                            Enter(Working(baseline))
+                        }
+                        Err(outcome) => End(outcome),
+                    }
+                }
+            },
+            (Preparing, Error(JobError::Failed(failure))) => End(Outcome::Failed(failure)),
+            (Preparing, Error(_) | Event::Resume) => End(Outcome::Interrupted),
+
+            // However a turn ends, by a crash too, its files are saved next.
+            (Working(baseline), Finished(Output::Worked(result))) => {
+                let summary = turn::record_end(plan, key, *result, shared);
+                self.snapshot(baseline, summary, plan, shared)
+            }
+            (Working(baseline), Error(_) | Event::Resume) => {
+                let summary = turn::record_lost(plan, key, &baseline, shared);
+                self.snapshot(baseline, summary, plan, shared)
+            }
+            (Unsaved(baseline, summary), Event::Resume) => {
+                self.snapshot(baseline, summary, plan, shared)
+            }
+
+            (Snapshotting(_, summary), Finished(Output::Snapshot(snapshot))) => {
+                self.changed.clone_from(&snapshot.changed);
+                match turn::judge(plan, key, summary, *snapshot) {
+                    Ok(failure_suffix) => {
+                        self.failure_suffix = failure_suffix;
+                        Enter(verification(plan, key, false))
+                    }
+                    Err(outcome) => End(outcome),
+                }
+            }
+            (Snapshotting(baseline, mut summary), Error(error)) => {
+                if !matches!(error, JobError::Cancelled) {
+                    // What stops the snapshot, such as a full disk, may have failed the turn too.
+                    summary.interrupted |= summary.failure.take().is_some();
+                }
+                Enter(Unsaved(baseline, summary))
+            }
+
+            (Guarding, Event::Start) => {
+                specs::guard(plan, key).into_iter().for_each(|job| self.start(job, plan, shared));
+                Enter(Guarding)
+            }
+            (Guarding, Finished(Output::Guarded(None))) => {
+                plan.tasks.progress_mut(key).guarded = plan.protect(key);
+                Enter(verification(plan, key, false))
+            }
+            (Guarding, Finished(Output::Guarded(Some(tampering)))) => {
+                End(Outcome::Failed(turn::record_tampering(plan, key, tampering)))
+            }
+
+            (Checking, Event::Start) => {
+                self.start(specs::check(plan, key, shared), plan, shared);
+                Enter(Checking)
+            }
+            (Checking, Finished(Output::Checked(checked))) => {
+                match self.record_checks(checked, plan) {
+                    Ok(output) => Enter(reviews(plan, key, output)),
+                    Err(failure) => End(Outcome::Failed(failure)),
+                }
+            }
+            (Checking, Finished(Output::Rechecked(rechecked))) => {
+                source.record_checks(plan, key, &rechecked);
+                Enter(reviews(plan, key, rechecked.output))
+            }
+
+            (Reviewing(pending), Event::StartReview(agent)) => {
+                let job = pending.next_job(plan, key, agent, shared);
+                job.into_iter().for_each(|job| self.start(job, plan, shared));
+                Enter(Reviewing(pending))
+            }
+            (Reviewing(mut pending), Finished(Output::Reviewed(reviewed))) => {
+                match pending.record(plan, key, *reviewed, shared) {
+                    ReviewProgress::Pending => Enter(Reviewing(pending)),
+                    ReviewProgress::Passed => Enter(queued(true)),
+                    ReviewProgress::Failed(failure) => End(Outcome::Failed(failure)),
+                }
+            }
+
+            (Queued { checks_passed, .. }, Event::Enqueued(discoveries)) => {
+                Enter(Queued { checks_passed, discoveries })
+            }
+            (Queued { checks_passed, discoveries }, Event::TryMerge { onto, ticket }) => {
+                let merge = specs::Merge { onto, ticket, checks_passed, discoveries: &discoveries };
+                self.start(specs::try_merge(plan, key, merge, shared), plan, shared);
+                Enter(Queued { checks_passed, discoveries })
+            }
+            (phase @ Queued { .. }, Event::MergePassed(runs)) => {
+                plan.tasks.update_attempt(key, |attempt| attempt.checks = runs);
+                Enter(phase)
+            }
+            (Queued { .. }, Event::Rejected(checked)) => match self.record_checks(checked, plan) {
+                Ok(_) => Enter(queued(false)),
+                Err(failure) => End(Outcome::Failed(failure)),
+            },
+            (Queued { .. }, Event::Conflicted(failure)) => End(Outcome::Conflicted(failure)),
+            (Queued { discoveries, .. }, Event::Landed(commit)) => {
+                End(Outcome::Landed { commit, discoveries })
+            }
+
+            (Guarding | Checking | Reviewing(_) | Queued { .. }, Event::Reverify) => {
+                Enter(verification(plan, key, false))
+            }
+            // After any other error the plan pauses, and the phase starts its job again on resuming.
+            (phase, _) => Enter(phase),
+        }
+    }
+
+    /// Applies `event`, and records the new phase. Returns how the attempt ended, if it did.
+    pub(super) fn step(
+        &mut self,
+        event: Event,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) -> Option<Outcome> {
+        self.release_slot(plan, shared);
+        match self.transition(event, plan, shared) {
+            Next::Enter(phase) => self.phase = phase,
+            Next::End(outcome) => return Some(outcome),
+        }
+        self.acquire_slot(plan, shared);
+        self.save_phase(plan, shared);
+        None
+    }
+
+    /// A new attempt, or the continuation of an interrupted one. It waits for [`Event::Start`].
+    pub(super) fn open(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> Self {
+        task_state::open_attempt(plan, key, shared);
+        Self::new(&plan.tasks[key], Phase::Ready, shared)
+    }
+
+    /// The attempt that a task's record describes, after a crash or a pause.
+    pub(super) fn load(plan: &PlanData, key: TaskKey, shared: &mut Shared) -> Self {
+        let phase = match plan.tasks[key].progress.stage.clone() {
+            None => Phase::Preparing,
+            Some(Stage::InTurn(baseline)) => Phase::Working(baseline),
+            Some(Stage::TurnOver(baseline, summary)) => Phase::Unsaved(baseline, summary),
+            Some(Stage::Review | Stage::Landing) => verification(plan, key, false),
+        };
+        let attempt = Self::new(&plan.tasks[key], phase, shared);
+        attempt.acquire_slot(plan, shared);
+        attempt
+    }
+
+    fn new(task: &TaskRecord, phase: Phase, shared: &Shared) -> Self {
+        Self {
+            id: AttemptId::last_of(task),
+            phase,
+            job: None,
+            started: shared.now().uptime,
+            activity: None,
+            changed: BTreeSet::new(),
+            failure_suffix: String::new(),
+        }
+    }
+
+    /// Derives the task's stored stage and its public state from the phase.
+    fn save_phase(&self, plan: &mut PlanData, shared: &mut Shared) {
+        let (key, task) = (self.id.task, &plan.tasks[self.id.task]);
+        let was_queued = task.progress.stage == Some(Stage::Landing);
+        let stage = match &self.phase {
+            Phase::Ready | Phase::Preparing => None,
+            Phase::Working(baseline) => Some(Stage::InTurn(baseline.clone())),
+            Phase::Snapshotting(baseline, summary) | Phase::Unsaved(baseline, summary) => {
+                Some(Stage::TurnOver(baseline.clone(), summary.clone()))
+            }
+            Phase::Guarding if was_queued => Some(Stage::Landing),
+            Phase::Guarding | Phase::Checking | Phase::Reviewing(_) => Some(Stage::Review),
+            Phase::Queued { .. } => Some(Stage::Landing),
+        };
+        let is_verifying = matches!(stage, Some(Stage::Review | Stage::Landing));
+        let state = if is_verifying { TaskState::Verifying } else { TaskState::Running };
+        if task.progress.state != state {
+            let message = match self.id.number {
+                number @ 2.. if !is_verifying => format!("{} (attempt {number})", task.spec.title),
+                _ => task.spec.title.clone(),
+            };
+            task_state::set(plan, key, state, &message, shared);
+        }
+        if plan.tasks[key].progress.stage != stage {
+            plan.tasks.progress_mut(key).stage = stage;
+        }
+    }
+
+    fn start(&mut self, spec: JobSpec, plan: &PlanData, shared: &mut Shared) {
+        let task = specs::job_task(&plan.tasks[self.id.task]);
+        self.job = Some(shared.start_job_with(plan, Some(task), None, spec));
+    }
+
+    fn snapshot(
+        &mut self,
+        baseline: TurnBaseline,
+        summary: TurnSummary,
+        plan: &PlanData,
+        shared: &mut Shared,
+    ) -> Next {
+        self.start(specs::snapshot(plan, self.id.task, &baseline, &summary), plan, shared);
+        Next::Enter(Phase::Snapshotting(baseline, summary))
+    }
+
+    /// Returns what the checks printed, or why they failed.
+    fn record_checks(&self, checked: Checked, plan: &mut PlanData) -> Result<String, Failure> {
+        plan.tasks.update_attempt(self.id.task, |attempt| attempt.checks = checked.runs);
+        let Some(mut failure) = checked.failure else { return Ok(checked.output) };
+        failure.message += &self.failure_suffix;
+        Err(failure)
+    }
+
+    /// The workspace that holds the only copy of a turn's files.
+    pub(super) fn unsaved_slot(&self) -> Option<u32> {
+        match &self.phase {
+            Phase::Working(baseline)
+            | Phase::Snapshotting(baseline, _)
+            | Phase::Unsaved(baseline, _) => Some(baseline.slot),
+            _ => None,
+        }
+    }
+
+    fn acquire_slot(&self, plan: &PlanData, shared: &mut Shared) {
+        if let Some(slot) = self.unsaved_slot() {
+            let slots = shared.slots(&plan.record().project);
+            slots.mark_warm(slot);
+            slots.acquire(slot);
+        }
+    }
+
+    /// Call it before dropping an attempt that has not ended.
+    pub(super) fn release_slot(&self, plan: &PlanData, shared: &mut Shared) {
+        if let Some(slot) = self.unsaved_slot() {
+            shared.slots(&plan.record().project).release(slot);
+        }
+    }
+
+    /// Returns whether `job` was the one that the attempt waited for, and not a superseded one.
+    pub(super) fn on_job_end(&mut self, job: JobId) -> bool {
+        self.job.take_if(|own| *own == job).is_some()
+    }
+
+    pub(super) fn job(&self) -> Option<JobId> {
+        self.job
+    }
+
+    pub(super) fn need(&self) -> Option<Need> {
+        match self.phase {
+            Phase::Queued { .. } => Some(Need::MergeQueue),
+            _ if self.job.is_some() => None,
+            Phase::Guarding => Some(Need::Guard),
+            Phase::Checking => Some(Need::CheckSlot),
+            Phase::Reviewing(_) => Some(Need::Reviewer),
+            _ => None,
+        }
+    }
+
+    /// An agent for its next review; `None` unless it needs one.
+    pub(super) fn select_reviewer(
+        &self,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) -> Option<Result<AgentChoice, StartBlocker>> {
+        match (&self.phase, self.job) {
+            (Phase::Reviewing(pending), None) => pending.select_agent(plan, self.id.task, shared),
+            _ => None,
+        }
+    }
+
+    /// The tasks that join the plan if it lands.
+    pub(super) fn discoveries(&self) -> &[Task] {
+        match &self.phase {
+            Phase::Queued { discoveries, .. } => discoveries,
+            _ => &[],
+        }
+    }
+
+    pub(super) fn changed(&self) -> &BTreeSet<String> {
+        &self.changed
+    }
+
+    pub(super) fn started(&self) -> Duration {
+        self.started
+    }
+
+    pub(super) fn activity(&self) -> Option<&Activity> {
+        self.activity.as_ref()
+    }
+
+    /// A turn's usage so far is stored too, so that a crash does not lose its cost.
+    pub(super) fn set_activity(
+        &mut self,
+        activity: Option<Activity>,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) {
+        if let (Phase::Working(baseline), Some(activity)) = (&mut self.phase, &activity) {
+            baseline.usage = activity.usage;
+            self.save_phase(plan, shared);
+        }
+        self.activity = activity;
+    }
+}
+
+/// The first step that saved work still needs under the present settings.
+fn verification(plan: &PlanData, key: TaskKey, checks_passed: bool) -> Phase {
+    if specs::guard(plan, key).is_some() {
+        Phase::Guarding
+    } else if PendingReviews::of(plan, key, String::new()).is_some() {
+        Phase::Checking
+    } else {
+        queued(checks_passed)
+    }
+}
+
+/// The phase after checks that passed, and printed `output`.
+fn reviews(plan: &PlanData, key: TaskKey, output: String) -> Phase {
+    PendingReviews::of(plan, key, output).map_or(queued(true), Phase::Reviewing)
+}
+
+fn queued(checks_passed: bool) -> Phase {
+    Phase::Queued { checks_passed, discoveries: Vec::new() }
+}

@@ -1,0 +1,112 @@
+//! The jobs that an attempt starts.
+
+use ralph_model::{Duty, Oid, Task, TaskRecord, TurnBaseline, TurnSummary};
+
+use super::AttemptId;
+use crate::state::grade::grade;
+use crate::state::job::{
+    CheckSpec, GuardSpec, JobSpec, JobTask, PrepareSpec, SnapshotSpec, TryMergeSpec,
+};
+use crate::state::merge_queue::Ticket;
+use crate::state::plan_data::PlanData;
+use crate::state::shared::Shared;
+use crate::state::{TaskKey, check, source, target};
+
+pub(super) fn job_task(task: &TaskRecord) -> JobTask {
+    let round = if let Some(Duty::Round(number)) = task.spec.duty { Some(number) } else { None };
+    JobTask { id: task.spec.id.clone(), attempt: AttemptId::last_of(task), round }
+}
+
+/// The workspace that the task last used has the most of its build in it.
+fn warm_slot(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> u32 {
+    let last = plan.tasks[key].progress.attempts.iter().rev().find_map(|attempt| attempt.slot);
+    let slot = shared.slots(&plan.record().project).pick_warm(last);
+    if plan.tasks[key].progress.attempts.last().is_some_and(|it| it.slot != Some(slot)) {
+        plan.tasks.update_attempt(key, |attempt| attempt.slot = Some(slot));
+    }
+    slot
+}
+
+pub(super) fn prepare(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> JobSpec {
+    let (slot, protect) = (warm_slot(plan, key, shared), plan.protect(key));
+    plan.tasks.progress_mut(key).guarded.clone_from(&protect);
+    let mut task = plan.tasks[key].clone();
+    if task.spec.run.is_some() {
+        // An agent can continue from half of its own work, but a command cannot.
+        task.progress.work = None;
+    }
+    task.progress.tampered_files = target::of(plan.record()).tampered_files(plan);
+    let checks = check::before_work(&task, plan.settings());
+    JobSpec::Prepare(PrepareSpec { slot, task, tip: plan.tip(), protect, checks })
+}
+
+pub(super) fn snapshot(
+    plan: &PlanData,
+    key: TaskKey,
+    baseline: &TurnBaseline,
+    summary: &TurnSummary,
+) -> JobSpec {
+    JobSpec::Snapshot(SnapshotSpec {
+        task: plan.tasks[key].clone(),
+        baseline: baseline.clone(),
+        protect: plan.protect(key),
+        protected_by_any: [plan.tasks.protected(), &plan.settings().protect].concat(),
+        turn_failed: summary.failure.is_some(),
+        interrupted: summary.interrupted,
+    })
+}
+
+/// `None` unless the work has globs that it has not been guarded against. `protect` binds agents,
+/// so the user's own commit has none.
+pub(super) fn guard(plan: &PlanData, key: TaskKey) -> Option<JobSpec> {
+    let progress = &plan.tasks[key].progress;
+    let mut protect = plan.protect(key);
+    protect.retain(|glob| !progress.guarded.contains(glob));
+    if protect.is_empty() || progress.by_hand {
+        return None;
+    }
+    Some(JobSpec::Guard(GuardSpec { work: progress.work.clone()?, protect }))
+}
+
+pub(super) fn check(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> JobSpec {
+    if let Some(job) = source::of_task(&plan.tasks[key].spec).own_checks(plan, key, shared) {
+        return job;
+    }
+    let (slot, task) = (warm_slot(plan, key, shared), &plan.tasks[key]);
+    let checks = check::for_landing(&task.spec, plan.settings());
+    JobSpec::Check(CheckSpec { slot, work: task.progress.work.clone(), checks })
+}
+
+pub(super) struct Merge<'a> {
+    pub(super) onto: Option<Oid>,
+    pub(super) ticket: Ticket,
+    pub(super) checks_passed: bool,
+    pub(super) discoveries: &'a [Task],
+}
+
+pub(super) fn try_merge(
+    plan: &mut PlanData,
+    key: TaskKey,
+    merge: Merge<'_>,
+    shared: &mut Shared,
+) -> JobSpec {
+    let (slot, mut task) = (warm_slot(plan, key, shared), plan.tasks[key].clone());
+    task.progress.grade = Some(grade(&task));
+    let source = source::of_task(&task.spec);
+    let mut checks = check::for_landing(&task.spec, plan.settings());
+    if !source.has_work(&task.spec) {
+        // An audit lands its findings, whatever the checks say.
+        checks.project.clear();
+    }
+    JobSpec::TryMerge(TryMergeSpec {
+        slot,
+        ticket: merge.ticket,
+        onto: merge.onto,
+        protect: if task.progress.by_hand { Vec::new() } else { plan.protect(key) },
+        checks,
+        checks_passed: merge.checks_passed,
+        discoveries: merge.discoveries.to_vec(),
+        entry: source.entry(plan, key),
+        task,
+    })
+}

@@ -1,0 +1,248 @@
+//! Starting a worker's turn, and judging what it left.
+
+use ralph_model::text::{list, one_line, tail};
+use ralph_model::{
+    Candidate, Category, CheckRun, Failure, Oid, ReportStatus, TaskId, TaskRecord, TaskState,
+    TurnBaseline, TurnSummary, WorkReport,
+};
+
+use super::Outcome;
+use crate::state::check::Check;
+use crate::state::grade::is_provable;
+use crate::state::job::{JobSpec, WorkSpec};
+use crate::state::output::{Checked, Snapshot, Tampering, TurnEnd, TurnResult};
+use crate::state::plan_data::PlanData;
+use crate::state::shared::Shared;
+use crate::state::{TaskKey, agents, source, target};
+
+const MAX_HANDOVERS: usize = 12;
+/// How many tasks before this one are searched for handovers.
+const MAX_ANCESTORS: usize = 64;
+
+/// Makes the task's work "no change to `tip`".
+pub(super) fn take_tip_as_work(plan: &mut PlanData, key: TaskKey, tip: Option<Oid>) {
+    let work = tip.map(|tip| Candidate { base: tip.clone(), commit: tip, conflicted: Vec::new() });
+    plan.tasks.progress_mut(key).work = work;
+    forget_reviews(plan, key);
+}
+
+/// The task's checks passed before any work, so it needs no turn.
+pub(super) fn record_already_passing(
+    plan: &mut PlanData,
+    key: TaskKey,
+    runs: Vec<CheckRun>,
+    tip: Option<Oid>,
+) {
+    take_tip_as_work(plan, key, tip);
+    plan.tasks.update_attempt(key, |attempt| attempt.checks = runs);
+    let progress = plan.tasks.progress_mut(key);
+    progress.report = WorkReport::default();
+    progress.files = String::new();
+    progress.failed_before = Some(false);
+}
+
+/// The job for the turn, or why there is none.
+pub(super) fn begin(
+    plan: &mut PlanData,
+    key: TaskKey,
+    baseline: &TurnBaseline,
+    precheck: Option<Checked>,
+    shared: &mut Shared,
+) -> Result<JobSpec, Outcome> {
+    let failure = precheck.and_then(|checked| record_precheck(plan, key, checked));
+    if let Some(mut failure) = failure
+        && !agents::has_worker(plan, key)
+    {
+        failure.message += ", and there is no agent to call";
+        return Err(Outcome::Fatal(failure));
+    }
+    if plan.progress().draining {
+        return Err(Outcome::Interrupted);
+    }
+    let agent = match plan.tasks[key].spec.run {
+        Some(_) => None,
+        None => Some(agents::select_worker(plan, key, shared).map_err(|_| Outcome::Interrupted)?),
+    };
+    let provider = agent.as_ref().map(|agent| agent.provider.clone());
+    plan.tasks.update_attempt(key, |attempt| attempt.provider = provider);
+    let recheck = source::of_plan(plan.record()).needs_final_recheck();
+    target::of(plan.record()).on_turn_start(plan, baseline.base.as_ref(), recheck);
+    plan.tasks.progress_mut(key).check_first = false;
+    Ok(JobSpec::Work(WorkSpec {
+        agent,
+        task: plan.tasks[key].clone(),
+        baseline: baseline.clone(),
+        protect: plan.protect(key),
+        notes: plan.progress().notes.clone(),
+        handovers: handovers(plan, key),
+        round: source::of_task(&plan.tasks[key].spec).loop_state(plan),
+    }))
+}
+
+/// Returns the failure, if the task runs its checks first and so now needs a worker.
+fn record_precheck(plan: &mut PlanData, key: TaskKey, checked: Checked) -> Option<Failure> {
+    let own = Check::of(&plan.tasks[key].spec).len();
+    let progress = plan.tasks.progress_mut(key);
+    // The project's checks run after the task's own, and their failure proves nothing about it.
+    progress.failed_before = Some(checked.failure.is_some() && checked.runs.len() <= own);
+    let failure = checked.failure?;
+    if !std::mem::take(&mut progress.check_first) {
+        return None;
+    }
+    progress.failure = Some(failure.clone());
+    Some(failure)
+}
+
+fn handovers(plan: &PlanData, key: TaskKey) -> Vec<(TaskId, String)> {
+    let has_handover = |task: &&TaskRecord| {
+        task.progress.state == TaskState::Done && !task.progress.report.handover.is_empty()
+    };
+    let tasks = plan.tasks.ancestors(key, MAX_ANCESTORS).filter(has_handover).take(MAX_HANDOVERS);
+    tasks.map(|task| (task.spec.id.clone(), task.progress.report.handover.clone())).collect()
+}
+
+/// Accounts for a turn that has ended, and keeps its report.
+pub(super) fn record_end(
+    plan: &mut PlanData,
+    key: TaskKey,
+    turn: TurnResult,
+    shared: &mut Shared,
+) -> TurnSummary {
+    let source = source::of_task(&plan.tasks[key].spec);
+    let (interrupted, failure) = match agents::account(plan, Some(key), &turn, shared) {
+        _ if turn.report.is_some() && source.report_ends_turn() => (false, None),
+        TurnEnd::Finished => (false, None),
+        TurnEnd::Failed(failure) | TurnEnd::ProviderUnavailable { failure, .. } => {
+            (false, Some(failure))
+        }
+        TurnEnd::OverBudget => {
+            (false, Some(Failure::new(Category::AgentError, "it stopped at a budget of its own")))
+        }
+        TurnEnd::Interrupted => (true, None),
+    };
+    let report = turn.report.as_ref().map(|report| source.read_report(report));
+    plan.tasks.progress_mut(key).report = report.unwrap_or_default();
+    TurnSummary { interrupted, failure, last_message: turn.last_message, denied: turn.denied }
+}
+
+/// Accounts for a turn that gave no result, as after a crash, by its last known usage.
+pub(super) fn record_lost(
+    plan: &mut PlanData,
+    key: TaskKey,
+    baseline: &TurnBaseline,
+    shared: &mut Shared,
+) -> TurnSummary {
+    if let Some(provider) = plan.tasks.provider_of(key).cloned() {
+        agents::charge(plan, Some(key), &provider, baseline.usage, shared);
+    }
+    TurnSummary { interrupted: true, ..TurnSummary::default() }
+}
+
+/// Records a turn's saved files, and decides whether they are worth checking.
+///
+/// If they are, returns what to add to the message of a check that then fails.
+pub(super) fn judge(
+    plan: &mut PlanData,
+    key: TaskKey,
+    mut summary: TurnSummary,
+    mut snapshot: Snapshot,
+) -> Result<String, Outcome> {
+    summary.interrupted &= snapshot.report.is_none();
+    let guard_failure = snapshot.failure.take();
+    record_snapshot(plan, key, snapshot);
+    let task = &plan.tasks[key];
+    let report = &task.progress.report;
+    let said = [&report.summary, &report.evidence, &summary.last_message];
+    let said = said.into_iter().find(|text| !text.is_empty());
+    let said = one_line(said.map_or("it gave no reason", String::as_str), 1000);
+
+    let failure = match (report.status, guard_failure) {
+        (Some(ReportStatus::Critical), _) if !summary.interrupted => {
+            Failure::new(Category::Critical, said)
+        }
+        (_, Some(failure)) if failure.category != Category::Conflict => failure,
+        _ if summary.interrupted => return Err(Outcome::Interrupted),
+        (Some(ReportStatus::Blocked), _) => Failure::new(Category::NeedsHuman, said),
+        (_, leftover_markers) => match summary.failure.clone().or(leftover_markers) {
+            Some(mut failure) => {
+                failure.message += &denials(&summary);
+                failure
+            }
+            None if has_evidence(plan, key, &summary) => return Ok(failure_suffix(task, &summary)),
+            None => {
+                let suffix = failure_suffix(task, &summary);
+                let message = format!("there is no sign that it was done{suffix}");
+                Failure::new(Category::NoEvidence, message)
+            }
+        },
+    };
+    Err(Outcome::Failed(failure))
+}
+
+fn record_snapshot(plan: &mut PlanData, key: TaskKey, snapshot: Snapshot) {
+    forget_reviews(plan, key);
+    let progress = plan.tasks.progress_mut(key);
+    if let Some(report) = snapshot.report {
+        progress.report = report;
+    }
+    // Outside git a snapshot covers one turn, and not all the work so far.
+    let made_progress_before = snapshot.work.is_none() && progress.made_progress;
+    progress.made_progress = snapshot.made_progress || made_progress_before;
+    progress.work = snapshot.work.or(progress.work.take());
+    progress.files = list(&snapshot.changed);
+    progress.remarks = snapshot.remarks;
+    progress.created = snapshot.created;
+    progress.tampered_files = snapshot.tampered_files;
+}
+
+/// The work has changed, so no earlier review of it counts.
+fn forget_reviews(plan: &mut PlanData, key: TaskKey) {
+    plan.tasks.update_attempt(key, |attempt| attempt.reviews.clear());
+    let progress = plan.tasks.progress_mut(key);
+    progress.reviewed.clear();
+    progress.rederived = None;
+}
+
+pub(super) fn record_tampering(plan: &mut PlanData, key: TaskKey, tampering: Tampering) -> Failure {
+    let progress = plan.tasks.progress_mut(key);
+    progress.created.retain(|path| !tampering.files.contains_key(path));
+    progress.tampered_files.extend(tampering.files);
+    tampering.failure
+}
+
+/// Whether anything suggests that the task was done.
+fn has_evidence(plan: &PlanData, key: TaskKey, summary: &TurnSummary) -> bool {
+    let task = &plan.tasks[key];
+    let report = &task.progress.report;
+    let explains = !report.summary.is_empty() || !report.evidence.is_empty();
+    // A last message may be only a question, so it counts only where Ralph cannot see changes.
+    let outside_git = task.progress.work.is_none();
+    is_provable(task)
+        // Resolving a conflict in the user's favour rightly changes nothing.
+        || plan.is_rebase_repair(key)
+        || task.spec.run.is_some()
+        || !report.round.is_empty()
+        || !task.progress.files.is_empty()
+        || report.status == Some(ReportStatus::Done) && explains
+        || outside_git && !summary.last_message.is_empty()
+}
+
+fn failure_suffix(task: &TaskRecord, summary: &TurnSummary) -> String {
+    let mut suffix = String::new();
+    if task.spec.run.is_none() && task.progress.work.is_some() && task.progress.files.is_empty() {
+        suffix += "; the agent changed no file";
+        if !summary.last_message.is_empty() {
+            let said = one_line(&tail(&summary.last_message, 400), 410);
+            suffix += &format!(", and said \"{said}\"");
+        }
+    }
+    suffix + &denials(summary)
+}
+
+fn denials(summary: &TurnSummary) -> String {
+    if summary.denied.is_empty() {
+        String::new()
+    } else {
+        format!("; it was denied: {}", list(&summary.denied))
+    }
+}

@@ -1,0 +1,214 @@
+//! The commands for a task.
+
+use std::collections::BTreeSet;
+
+use ralph_model::text::{count, head};
+use ralph_model::{
+    Candidate, Category, Environment, Failure, LandedResult, PauseReason, PlanState, Retry, Stage,
+    TaskState, WorkReport,
+};
+
+use super::plan::MAX_NOTE_BYTES;
+use super::{Step, StepResult, activation};
+use crate::advice;
+use crate::state::event::EventKind;
+use crate::state::message::{CommandError, TaskCommand};
+use crate::state::plan::Plan;
+use crate::state::shared::Shared;
+use crate::state::{TaskKey, retry, source, task_state};
+
+pub(super) fn run(
+    plan: &mut Plan,
+    key: TaskKey,
+    command: &TaskCommand,
+    env: &Environment,
+    shared: &mut Shared,
+) -> StepResult {
+    validate(plan, key, command, shared)?;
+    if !matches!(command, TaskCommand::Approve) {
+        if !plan.pipeline.interrupt(key, &plan.data, shared) {
+            return Ok(Step::Wait(vec![key]));
+        }
+        plan.pipeline.remove(key, &plan.data, shared);
+    }
+    let (id, progress) = (plan.data.tasks[key].spec.id.clone(), plan.data.progress());
+    let awaits_approval = progress.reason == Some(PauseReason::Approval);
+    let has_failed = progress.state == PlanState::Failed;
+    let (mut message, restarts) = match command {
+        TaskCommand::Approve => {
+            plan.data.tasks.progress_mut(key).approved = true;
+            plan.data.announce(
+                EventKind::TaskApproved,
+                Some(id.clone()),
+                "you approved it",
+                shared,
+            );
+            if plan.data.tasks[key].progress.state == TaskState::ReadyPendingApproval {
+                task_state::requeue(&mut plan.data, key, shared);
+            }
+            (format!("{id} is approved"), awaits_approval)
+        }
+        TaskCommand::Skip => {
+            let was_rebase_repair = plan.data.is_rebase_repair(key);
+            task_state::skip(&mut plan.data, key, "you skipped it", shared);
+            // The sync finds the conflict again, if it is still there.
+            if was_rebase_repair && let Some(own) = plan.data.env.clone() {
+                plan.run(own, shared);
+            }
+            let message = match plan.data.tasks[key].progress.state {
+                TaskState::Done => {
+                    format!("the retry of {id} is skipped, so its earlier work stays")
+                }
+                _ => format!("{id} is skipped"),
+            };
+            (message, awaits_approval || has_failed)
+        }
+        TaskCommand::Kill => {
+            let failure = Failure::new(Category::Killed, "you killed it");
+            task_state::fail(&mut plan.data, key, failure, shared);
+            (advice::killed(&id), false)
+        }
+        TaskCommand::Retry(options) => {
+            give_new_attempts(plan, key, options, shared);
+            reopen_plan(plan, env, shared);
+            (format!("{id} gets a new attempt"), false)
+        }
+        TaskCommand::LandByHand { work, files } => {
+            give_new_attempts(plan, key, &Retry::default(), shared);
+            queue_by_hand(plan, key, work, files, shared);
+            reopen_plan(plan, env, shared);
+            (format!("{id} lands if its checks pass on your commit"), false)
+        }
+    };
+    if restarts {
+        message += &activation::restart_if_possible(plan, env, shared);
+    }
+    Ok(Step::say(message))
+}
+
+fn validate(
+    plan: &Plan,
+    key: TaskKey,
+    command: &TaskCommand,
+    shared: &Shared,
+) -> Result<(), CommandError> {
+    use TaskCommand::{Approve, Kill, LandByHand, Retry, Skip};
+    use TaskState::{Blocked, Done, Failed, Pending, Skipped};
+
+    if !plan.data.tasks.contains(key) {
+        return Err(CommandError::TaskRemoved);
+    }
+    let task = &plan.data.tasks[key];
+    let (id, state) = (task.spec.id.clone(), task.progress.state);
+    let source = source::of_task(&task.spec);
+    match (command, state) {
+        (Approve, _) if !task.spec.approval => Err(CommandError::NeedsNoApproval(id)),
+        (Retry(_) | LandByHand { .. }, Done | Skipped) if !source.can_repeat_tasks() => {
+            Err(CommandError::NotRepeatable(id))
+        }
+        (LandByHand { .. }, _) if !source.has_work(&task.spec) => {
+            Err(CommandError::TakesNoWork(id))
+        }
+        (Skip | Kill, Done)
+        | (Kill, Failed | Skipped)
+        | (Retry(_) | LandByHand { .. }, Blocked)
+        | (LandByHand { .. }, Pending) => Err(CommandError::WrongTaskState(id, state)),
+        (Retry(_) | LandByHand { .. }, _) => activation::check_own(&plan.data, shared),
+        (Approve | Skip | Kill, _) => Ok(()),
+    }
+}
+
+pub(super) fn retry_failed(
+    plan: &mut Plan,
+    options: &Retry,
+    env: &Environment,
+    shared: &mut Shared,
+) -> StepResult {
+    let slug = plan.data.record().slug.clone();
+    let mut failed = plan.data.tasks.keys();
+    failed.retain(|key| plan.data.tasks[*key].progress.state == TaskState::Failed);
+    if failed.is_empty() && plan.data.progress().state != PlanState::Failed {
+        return Err(CommandError::NoFailedTask { plan: slug });
+    }
+    activation::check_own(&plan.data, shared)?;
+    for key in &failed {
+        give_new_attempts(plan, *key, options, shared);
+    }
+    reopen_plan(plan, env, shared);
+    Ok(Step::say(format!("{slug} is active, with {} to try again", count(failed.len(), "task"))))
+}
+
+fn give_new_attempts(plan: &mut Plan, key: TaskKey, options: &Retry, shared: &mut Shared) {
+    let data = &mut plan.data;
+    let spec = data.tasks[key].spec.clone();
+    task_state::close_attempt(data, key, None, shared);
+    data.clear_alerts(|alert| alert.task.as_ref() == Some(&spec.id), shared);
+
+    // After `--only` or `--limit`, a retry must not start the tasks that those left out.
+    let needed: Vec<_> = data.tasks.with_prerequisites(key).map(|it| it.spec.id.clone()).collect();
+    let progress = data.progress_mut();
+    if progress.state == PlanState::Paused && progress.delivered {
+        progress.selection.get_or_insert_with(BTreeSet::new);
+    }
+    if let Some(selection) = &mut progress.selection {
+        selection.extend(needed);
+    }
+
+    // The work of a conflict's repair is the plan's own change, which `--clean` must not drop.
+    let drops_work = options.clean && !data.is_rebase_repair(key);
+    let progress = data.tasks.progress_mut(key);
+    if progress.state == TaskState::Done {
+        let result = progress.grade.map(|grade| LandedResult {
+            grade: Some(grade),
+            unchanged: progress.unchanged,
+            report: progress.report.clone(),
+            files: progress.files.clone(),
+            remarks: progress.remarks.clone(),
+        });
+        retry::reopen(progress, &spec);
+        progress.before_retry = result.map(Box::new);
+    } else {
+        retry::reset_attempts(progress, &spec);
+    }
+    if drops_work {
+        progress.work = None;
+    }
+    if let Some(note) = &options.note {
+        progress.note = Some(head(note.trim(), MAX_NOTE_BYTES));
+        // A note is for an agent, so passing checks must not end the task before one has read it.
+        progress.check_first = false;
+    }
+}
+
+fn queue_by_hand(
+    plan: &mut Plan,
+    key: TaskKey,
+    work: &Candidate,
+    files: &str,
+    shared: &mut Shared,
+) {
+    let data = &mut plan.data;
+    task_state::open_attempt(data, key, shared);
+    task_state::set(data, key, TaskState::Verifying, "your own commit", shared);
+    let progress = data.tasks.progress_mut(key);
+    progress.work = Some(work.clone());
+    progress.stage = Some(Stage::Landing);
+    progress.by_hand = true;
+    progress.files = files.to_owned();
+    progress.report = WorkReport::default();
+    progress.remarks.clear();
+    progress.locked_paths.clear();
+    plan.pipeline.adopt(key, data, shared);
+}
+
+/// Has the plan run its reopened tasks, on top of whatever the user has committed since.
+fn reopen_plan(plan: &mut Plan, env: &Environment, shared: &mut Shared) {
+    match (plan.data.progress().state, plan.data.env.clone()) {
+        (PlanState::Staged, _) => task_state::requeue_all(&mut plan.data, shared),
+        (PlanState::Active, Some(own)) => {
+            task_state::requeue_all(&mut plan.data, shared);
+            plan.run(own, shared);
+        }
+        _ => activation::activate(plan, env.clone(), shared),
+    }
+}

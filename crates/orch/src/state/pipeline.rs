@@ -1,0 +1,420 @@
+//! A plan's attempts in progress, and the merge queue that joins them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ralph_model::text::list;
+use ralph_model::{Category, Failure, Oid, PauseReason, Stage, Task};
+use ralph_observe::Activity;
+
+use super::attempt::{Attempt, AttemptId, Event, Need, Outcome};
+use super::contention::Contention;
+use super::discovery::{MAX_DISCOVERED, discoveries};
+use super::grade::required_reviews;
+use super::job::{JobSpec, LandSpec};
+use super::job_table::{JobKind, RunningJob};
+use super::merge_queue::{MergeQueue, QueueAction, Ticket};
+use super::message::Effect;
+use super::output::{Checked, Conflict, JobError, MergeResult, Output, Pause, Progress};
+use super::plan_data::PlanData;
+use super::scheduler::Grant;
+use super::shared::Shared;
+use super::{TaskKey, agents, source, task_state};
+
+#[derive(Default)]
+pub(super) struct Pipeline {
+    attempts: BTreeMap<TaskKey, Attempt>,
+    /// In place there are no commits, so every one of them is `None`.
+    queue: MergeQueue<Option<Oid>, Rejection>,
+    contention: Contention,
+}
+
+/// Why a try in the queue failed. It counts only on the landed tip, since a task ahead may be to
+/// blame.
+enum Rejection {
+    Checks(Checked),
+    Conflict(Conflict),
+    Error(Pause),
+}
+
+impl Pipeline {
+    /// The attempts that the plan's records describe.
+    pub(super) fn load(plan: &mut PlanData, shared: &mut Shared) -> Self {
+        let mut pipeline = Self::default();
+        for key in plan.tasks.keys() {
+            let task = &plan.tasks[key];
+            if !task.progress.locked_paths.is_empty() {
+                pipeline.contention.add_resolver(key);
+            }
+            if task.progress.state.is_in_flight() {
+                restore_reviewed(plan, key);
+                pipeline.attempts.insert(key, Attempt::load(plan, key, shared));
+            }
+        }
+        pipeline
+    }
+
+    pub(super) fn attempts(&self) -> &BTreeMap<TaskKey, Attempt> {
+        &self.attempts
+    }
+
+    pub(super) fn contention(&self) -> &Contention {
+        &self.contention
+    }
+
+    /// Starts an attempt at a ready task.
+    pub(super) fn begin(&mut self, key: TaskKey, plan: &mut PlanData, shared: &mut Shared) {
+        self.contention.on_start(shared.now().uptime);
+        self.attempts.insert(key, Attempt::open(plan, key, shared));
+        self.step(key, Event::Start, plan, shared);
+    }
+
+    /// Adds the attempt of a task whose record says that its work is ready to land.
+    pub(super) fn adopt(&mut self, key: TaskKey, plan: &PlanData, shared: &mut Shared) {
+        self.attempts.insert(key, Attempt::load(plan, key, shared));
+    }
+
+    /// Gives `event` to the task's attempt. If that ends it, records what becomes of the task.
+    pub(super) fn step(
+        &mut self,
+        key: TaskKey,
+        event: Event,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) {
+        let Some(attempt) = self.attempts.get_mut(&key) else { return };
+        let took = shared.now().uptime.saturating_sub(attempt.started());
+        let Some(outcome) = attempt.step(event, plan, shared) else { return };
+        self.attempts.remove(&key);
+        match outcome {
+            Outcome::Landed { commit, discoveries } => {
+                self.contention.on_landed(key, took);
+                task_state::complete(plan, key, commit, discoveries, shared);
+            }
+            Outcome::Conflicted(failure) => task_state::try_again(plan, key, failure, shared),
+            Outcome::Failed(failure) => task_state::fail_attempt(plan, key, failure, shared),
+            Outcome::Fatal(failure) => task_state::fail(plan, key, failure, shared),
+            Outcome::Interrupted => task_state::requeue(plan, key, shared),
+        }
+    }
+
+    pub(super) fn on_job_progress(
+        &mut self,
+        key: TaskKey,
+        job: &RunningJob,
+        progress: Progress,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) {
+        let is_current = self.attempts.get(&key).is_some_and(|it| it.job() == Some(job.id));
+        match (progress, job.kind) {
+            (Progress::Merged(commit), JobKind::TryMerge(ticket)) => {
+                self.queue.on_merged(ticket, commit);
+            }
+            (Progress::Activity(activity), _) if is_current => {
+                self.show(key, activity, plan, shared);
+                self.enforce_budget(plan, shared);
+            }
+            (Progress::Merged(_) | Progress::Activity(_), _) => {}
+        }
+    }
+
+    /// Fails if the job met a problem that must pause the plan.
+    pub(super) fn on_job_finished(
+        &mut self,
+        key: TaskKey,
+        job: &RunningJob,
+        mut result: Result<Output, JobError>,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) -> Result<(), Pause> {
+        let Some(attempt) = self.attempts.get_mut(&key) else { return Ok(()) };
+        if !attempt.on_job_end(job.id) {
+            return Ok(());
+        }
+        if attempt.activity().is_some() {
+            attempt.set_activity(None, plan, shared);
+            plan.refresh_view(Some(key));
+        }
+        match job.kind {
+            JobKind::TryMerge(ticket) => {
+                return self.on_merge_tried(key, ticket, result, plan, shared);
+            }
+            // The job ended before it saw the cancellation, and no turn may follow it.
+            JobKind::Prepare { .. } if job.cancelled => result = Err(JobError::Cancelled),
+            _ => {}
+        }
+        if let Ok(Output::Snapshot(snapshot)) = &result {
+            self.contention.on_snapshot(&snapshot.changed);
+        }
+        let pause = match (&result, job.kind) {
+            (Ok(_), _) | (Err(JobError::Failed(_)), JobKind::Prepare { .. }) => None,
+            (Err(error), _) => error.pause(),
+        };
+        self.step(key, result.map_or_else(Event::Error, Event::Finished), plan, shared);
+        pause.map_or(Ok(()), Err)
+    }
+
+    fn on_merge_tried(
+        &mut self,
+        key: TaskKey,
+        ticket: Ticket,
+        result: Result<Output, JobError>,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) -> Result<(), Pause> {
+        let mut runs = None;
+        let result = match result {
+            Ok(Output::MergeTried(MergeResult::Passed(ran))) => {
+                runs = ran;
+                Ok(())
+            }
+            Ok(Output::MergeTried(MergeResult::Failed(checked))) => Err(Rejection::Checks(checked)),
+            Ok(Output::MergeTried(MergeResult::Conflict(conflict))) => {
+                Err(Rejection::Conflict(conflict))
+            }
+            Err(JobError::Blocked(pause)) if pause.reason == PauseReason::Environment => {
+                Err(Rejection::Error(pause))
+            }
+            other => {
+                self.queue.on_aborted(ticket);
+                return other.err().and_then(|error| error.pause()).map_or(Ok(()), Err);
+            }
+        };
+        let is_waiting = !matches!(result, Err(Rejection::Error(_)));
+        if self.queue.on_tried(ticket, result) && is_waiting {
+            runs.into_iter()
+                .for_each(|runs| self.step(key, Event::MergePassed(runs), plan, shared));
+            self.show(key, Activity::new("waiting to land", Default::default()), plan, shared);
+        }
+        Ok(())
+    }
+
+    /// Guards, checks and lands as much as the limit on checks allows.
+    pub(super) fn verify(
+        &mut self,
+        grant: &Grant<'_>,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) -> Result<(), Pause> {
+        for key in self.queue.tasks().filter(|key| !grant.may_move(*key, plan)).collect::<Vec<_>>()
+        {
+            self.withdraw(key, plan, shared);
+        }
+        // The queue goes first, as a rejection may release paths that other work waits for.
+        self.advance_queue(grant, plan, shared)?;
+        for key in self.needing(Need::MergeQueue, grant, plan) {
+            if !self.queue.contains(key) && !self.waits_for_paths(key, plan) {
+                self.enqueue(key, plan, shared);
+            }
+        }
+        self.advance_queue(grant, plan, shared)?;
+        for key in self.needing(Need::Guard, grant, plan) {
+            self.step(key, Event::Start, plan, shared);
+        }
+        let unchecked = self.needing(Need::CheckSlot, grant, plan);
+        for key in unchecked.into_iter().take(grant.free_checks(plan, shared)) {
+            self.step(key, Event::Start, plan, shared);
+        }
+        Ok(())
+    }
+
+    /// The tasks whose attempts need that, and may move.
+    pub(super) fn needing(&self, need: Need, grant: &Grant<'_>, plan: &PlanData) -> Vec<TaskKey> {
+        let attempts = self.attempts.iter().filter(|(_, attempt)| attempt.need() == Some(need));
+        attempts.map(|(key, _)| *key).filter(|key| grant.may_move(*key, plan)).collect()
+    }
+
+    fn enqueue(&mut self, key: TaskKey, plan: &mut PlanData, shared: &mut Shared) {
+        let discoveries = self.accept_discoveries(key, plan);
+        self.step(key, Event::Enqueued(discoveries), plan, shared);
+        self.queue.push(key);
+        self.show(key, Activity::new("waiting to land", Default::default()), plan, shared);
+    }
+
+    fn advance_queue(
+        &mut self,
+        grant: &Grant<'_>,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) -> Result<(), Pause> {
+        let mut result = Ok(());
+        for action in self.queue.advance(&plan.tip(), grant.free_checks(plan, shared)) {
+            match action {
+                QueueAction::Try { task, onto, ticket } => {
+                    self.step(task, Event::TryMerge { onto, ticket }, plan, shared);
+                }
+                QueueAction::Cancel(ticket) => {
+                    shared.cancel_jobs(plan.id(), |job| job.kind == JobKind::TryMerge(ticket));
+                }
+                QueueAction::Reject(key, Rejection::Checks(checked)) => {
+                    self.step(key, Event::Rejected(checked), plan, shared);
+                }
+                QueueAction::Reject(key, Rejection::Conflict(conflict)) => {
+                    let paths = list(&conflict.paths);
+                    let message = format!("it conflicts with what has landed, in {paths}");
+                    let failure = Failure::new(Category::Conflict, message);
+                    let locked = self.contention.on_conflict(key, conflict);
+                    plan.tasks.progress_mut(key).locked_paths = locked;
+                    self.step(key, Event::Conflicted(failure), plan, shared);
+                }
+                QueueAction::Reject(_, Rejection::Error(pause)) => result = Err(pause),
+                QueueAction::Land(landings) => {
+                    shared.start_job(plan, land_spec(&landings, plan));
+                }
+            }
+        }
+        result
+    }
+
+    /// The `Land` job is over. Returns whether the branch must be synced before work goes on.
+    pub(super) fn on_landed(
+        &mut self,
+        moved: bool,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) -> bool {
+        let landings = self.queue.on_landed(moved);
+        if !moved {
+            return true;
+        }
+        let mut tip = plan.tip();
+        let rebase = plan.progress_mut().rebase.take();
+        if let Some(rebase) = &rebase {
+            plan.progress_mut().base = Some(rebase.onto.clone());
+        }
+        for (key, commit) in landings {
+            let is_new = std::mem::replace(&mut tip, commit.clone()) != commit;
+            self.step(key, Event::Landed(if is_new { commit } else { None }), plan, shared);
+        }
+        plan.progress_mut().tip = tip;
+        rebase.is_some()
+    }
+
+    /// Decides which of the tasks that `key` proposes will join the plan when it lands.
+    pub(super) fn accept_discoveries(&self, key: TaskKey, plan: &mut PlanData) -> Vec<Task> {
+        let task = &plan.tasks[key];
+        let others = self.attempts.iter().filter(|(other, _)| **other != key);
+        let accepted: Vec<&Task> = others.flat_map(|(_, attempt)| attempt.discoveries()).collect();
+        let proposed = &task.progress.report.new_tasks;
+        let (taken, left_out) = discoveries(plan.tasks.all(), &accepted, &task.spec, proposed);
+        if !left_out.is_empty() {
+            let titles = list(&left_out);
+            let remark =
+                format!("not added, as a plan takes {MAX_DISCOVERED} discovered tasks: {titles}");
+            if !task.progress.remarks.contains(&remark) {
+                plan.tasks.progress_mut(key).remarks.push(remark);
+            }
+        }
+        taken
+    }
+
+    /// Whether finished work must stay out of the queue, because it changes a path that another
+    /// attempt has locked. An attempt with locks of its own never waits, so two cannot deadlock.
+    pub(super) fn waits_for_paths(&self, key: TaskKey, plan: &PlanData) -> bool {
+        plan.tasks[key].progress.locked_paths.is_empty()
+            && !self.queue.contains(key)
+            && self.attempts.get(&key).is_some_and(|it| self.is_locked(it.changed(), plan))
+    }
+
+    /// Whether a ready task can have its locked paths to itself.
+    pub(super) fn can_lock_paths(&self, key: TaskKey, plan: &PlanData) -> bool {
+        let paths = &plan.tasks[key].progress.locked_paths;
+        let mut queued = self.queue.tasks().filter_map(|key| self.attempts.get(&key));
+        paths.is_empty()
+            || !self.is_locked(paths, plan) && queued.all(|it| it.changed().is_disjoint(paths))
+    }
+
+    fn is_locked(&self, paths: &BTreeSet<String>, plan: &PlanData) -> bool {
+        self.attempts.keys().any(|key| !plan.tasks[*key].progress.locked_paths.is_disjoint(paths))
+    }
+
+    /// Stops what the task is doing. Returns whether it has stopped, with its files saved.
+    pub(super) fn interrupt(&mut self, key: TaskKey, plan: &PlanData, shared: &mut Shared) -> bool {
+        let is_out = self.withdraw(key, plan, shared);
+        shared.cancel_jobs(plan.id(), |job| job.task == Some(key) && job.kind != JobKind::Snapshot);
+        // A turn that a crash cut short is saved as soon as the plan has connected.
+        let awaits_snapshot = plan.env.is_some()
+            && plan.connection.is_none()
+            && self.attempts.get(&key).is_some_and(|it| it.unsaved_slot().is_some());
+        is_out && !awaits_snapshot && shared.jobs.of(plan.id()).all(|job| job.task != Some(key))
+    }
+
+    /// Takes the task out of the queue, unless it is being landed. Returns whether it is out.
+    fn withdraw(&mut self, key: TaskKey, plan: &PlanData, shared: &mut Shared) -> bool {
+        let is_try = |job: &RunningJob| matches!(job.kind, JobKind::TryMerge(_));
+        shared.cancel_jobs(plan.id(), |job| job.task == Some(key) && is_try(job));
+        self.queue.withdraw(key)
+    }
+
+    /// Forgets the task's attempt, if it has one. The caller gives the task its next state.
+    pub(super) fn remove(&mut self, key: TaskKey, plan: &PlanData, shared: &mut Shared) {
+        self.interrupt(key, plan, shared);
+        if let Some(attempt) = self.attempts.remove(&key) {
+            attempt.release_slot(plan, shared);
+        }
+    }
+
+    /// The plan has connected, so the attempts that a pause or a crash left can go on.
+    pub(super) fn resume(&mut self, plan: &mut PlanData, shared: &mut Shared) {
+        let idle = self.attempts.iter().filter(|(_, attempt)| attempt.job().is_none());
+        for key in idle.map(|(key, _)| *key).collect::<Vec<_>>() {
+            self.step(key, Event::Resume, plan, shared);
+        }
+    }
+
+    /// Has all finished work guarded, checked and reviewed as the settings now ask. None of it may
+    /// have a job.
+    pub(super) fn reverify(&mut self, plan: &mut PlanData, shared: &mut Shared) {
+        let finished = self.attempts.iter().filter(|(_, attempt)| attempt.need().is_some());
+        for key in finished.map(|(key, _)| *key).collect::<Vec<_>>() {
+            self.queue.withdraw(key);
+            if let Some(attempt) = self.attempts.get_mut(&key) {
+                attempt.set_activity(None, plan, shared);
+                plan.refresh_view(Some(key));
+            }
+            self.step(key, Event::Reverify, plan, shared);
+        }
+    }
+
+    fn show(&mut self, key: TaskKey, activity: Activity, plan: &mut PlanData, shared: &mut Shared) {
+        if let Some(attempt) = self.attempts.get_mut(&key) {
+            attempt.set_activity(Some(activity), plan, shared);
+            shared.emit(Effect::ShowActivity(plan.id().clone(), key));
+        }
+    }
+
+    /// Each parallel turn is told all that is left of the budget, so together they could spend it
+    /// many times. Stops those that cost money once their sum reaches it.
+    fn enforce_budget(&self, plan: &PlanData, shared: &mut Shared) {
+        let Some(left) = agents::budget_left(plan) else { return };
+        let cost = |key: &TaskKey| self.attempts.get(key)?.activity()?.usage.cost_usd;
+        if self.attempts.keys().filter_map(cost).sum::<f64>() >= left {
+            let costs = |job: &RunningJob| job.task.as_ref().and_then(cost).is_some();
+            shared.cancel_jobs(plan.id(), |job| job.kind == JobKind::Turn && costs(job));
+        }
+    }
+}
+
+fn land_spec(landings: &[(TaskKey, Option<Oid>)], plan: &PlanData) -> JobSpec {
+    let (mut saved, mut entries) = (Vec::new(), Vec::new());
+    for (key, _) in landings {
+        let task = &plan.tasks[*key];
+        let work = task.progress.work.as_ref().filter(|work| work.commit != work.base);
+        saved.extend(work.map(|work| (AttemptId::last_of(task), work.commit.clone())));
+        entries.extend(source::of_task(&task.spec).entry(plan, *key));
+    }
+    let to = landings.last().and_then(|(_, commit)| commit.clone());
+    JobSpec::Land(LandSpec { movement: plan.progress().tip.clone().zip(to), saved, entries })
+}
+
+/// Release 0.1.0 did not store which reviews had passed. For work in the queue, its verdicts tell.
+fn restore_reviewed(plan: &mut PlanData, key: TaskKey) {
+    let task = &plan.tasks[key];
+    if task.progress.stage == Some(Stage::Landing) && task.progress.reviewed.is_empty() {
+        let mut passed = required_reviews(task, plan.settings());
+        passed.truncate(task.progress.attempts.last().map_or(0, |attempt| attempt.reviews.len()));
+        if !passed.is_empty() {
+            plan.tasks.progress_mut(key).reviewed = passed;
+        }
+    }
+}

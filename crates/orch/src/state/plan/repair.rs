@@ -1,0 +1,152 @@
+//! The tasks that Ralph adds itself, when finished work turns out not to hold.
+
+use std::path::PathBuf;
+
+use ralph_model::text::{list, one_line};
+use ralph_model::{Candidate, Failure, Oid, Origin, PauseReason, PendingRebase, Task};
+
+use crate::prompt::fenced;
+use crate::state::check::Check;
+use crate::state::event::EventKind;
+use crate::state::output::{Pause, Rechecked};
+use crate::state::plan_data::PlanData;
+use crate::state::shared::Shared;
+use crate::state::task_state;
+
+/// How many repairs one run may add for the final review, and how many for all other causes.
+const MAX_REPAIRS: u32 = 3;
+/// How many failed checks a repair's prompt shows.
+const MAX_SHOWN_FAILURES: usize = 10;
+
+/// A repair that has not been added yet.
+pub(super) struct Repair {
+    task: Task,
+    /// What is wrong.
+    pub(super) cause: String,
+    kind: RepairKind,
+}
+
+enum RepairKind {
+    Recheck,
+    Review,
+    /// `work` is the plan's whole change, which the repair's agent gets with its conflict markers.
+    Conflict {
+        rebase: PendingRebase,
+        work: Option<Candidate>,
+    },
+}
+
+impl Repair {
+    /// Adds the task to the plan. Fails with why the plan must be given up instead.
+    pub(super) fn add(self, plan: &mut PlanData, shared: &mut Shared) -> Result<(), String> {
+        let Self { task, cause, kind } = self;
+        if plan.record().setup.pool.is_empty() {
+            return Err(cause);
+        }
+        let progress = plan.progress_mut();
+        let added = match kind {
+            RepairKind::Review => &mut progress.rejections,
+            RepairKind::Recheck | RepairKind::Conflict { .. } => &mut progress.repairs,
+        };
+        if *added >= MAX_REPAIRS {
+            return Err(format!("{cause}, even after {MAX_REPAIRS} repairs"));
+        }
+        *added += 1;
+        let message = format!("{cause}; added the task {}", task.id);
+        plan.announce(EventKind::PlanNotice, Some(task.id.clone()), &message, shared);
+        let key = task_state::add(plan, task, Origin::Repair, shared);
+        match kind {
+            RepairKind::Recheck => plan.tasks.progress_mut(key).failed_before = Some(true),
+            RepairKind::Review => {}
+            RepairKind::Conflict { rebase, work } => {
+                plan.tasks.progress_mut(key).work = work;
+                plan.progress_mut().rebase = Some(rebase);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn new_task(plan: &PlanData, text: String) -> Task {
+    let mut ids = (1..).map(|number| format!("repair-{number}"));
+    Task::new(ids.find(|id| plan.tasks.find(id).is_none()).unwrap_or_default(), text)
+}
+
+/// Fails if the last repair passed the same check in its warm worktree, as another would too.
+pub(super) fn for_recheck(rechecked: &Rechecked, plan: &PlanData) -> Result<Repair, Pause> {
+    let Rechecked { failures, only_warm, .. } = rechecked;
+    let names = failures.iter().map(|it| format!("`{}`", one_line(&it.check.to_string(), 200)));
+    let names = list(names);
+    let ignored = list(only_warm.iter().flatten().map(|path| path.display()));
+    let last_repair = plan.last_landed().filter(|task| task.progress.origin == Origin::Repair);
+    let just_passed = last_repair.map(|task| Check::of(&task.spec)).unwrap_or_default();
+    if only_warm.is_some() && failures.iter().any(|failed| just_passed.contains(&failed.check)) {
+        let needed = if ignored.is_empty() {
+            "something that git does not hold".into()
+        } else {
+            format!("what git ignores: {ignored}")
+        };
+        let cause = format!(
+            "{names} passes only in a warm worktree, so it needs {needed}; have that committed, or \
+             give it with --setup or --copy"
+        );
+        return Err(Pause { reason: PauseReason::Environment, cause });
+    }
+
+    let mut text =
+        "Make the final recheck pass\n\nEvery task is done, but these checks fail on the \
+                    final tree, in a fresh checkout. A later task may have undone an earlier one. \
+                    Mend the cause, and keep what the other tasks did.\n"
+            .to_owned();
+    for failed in failures.iter().take(MAX_SHOWN_FAILURES) {
+        let owner = plan.tasks.all().iter().find(|it| Check::of(&it.spec).contains(&failed.check));
+        let whose = owner.map(|task| format!(" It belongs to the task \"{}\".", task.spec.title));
+        let (message, output) = (&failed.failure.message, fenced(&failed.failure.output));
+        text += &format!("\nThere, {message}.{}\n{output}", whose.unwrap_or_default());
+    }
+    if !ignored.is_empty() {
+        text += &format!(
+            "\nIf they pass for you, they need something that git ignores, and that did not land: \
+             {ignored}\n"
+        );
+    }
+    let mut task = new_task(plan, text);
+    for check in failures.iter().flat_map(|failed| failed.after.iter().chain([&failed.check])) {
+        match check {
+            _ if Check::of(&task).contains(check) => {}
+            Check::File(path) => task.accept_files.push(path.clone()),
+            Check::Command(_) | Check::Verifier(_) => task.accept.push(check.to_string()),
+        }
+    }
+    // These are the other tasks' checks, and are rechecked as theirs.
+    task.skip_recheck = true;
+    let cause = format!("the final recheck failed on {names}");
+    Ok(Repair { task, cause, kind: RepairKind::Recheck })
+}
+
+pub(super) fn for_review(rejection: &Failure, plan: &PlanData) -> Repair {
+    let text = format!(
+        "Mend what the final review found\n\nEvery task is done, but a reviewer rejected the whole \
+         change:\n\n{}",
+        rejection.output
+    );
+    let cause = format!("in the final review, {rejection}");
+    Repair { task: new_task(plan, text), cause, kind: RepairKind::Review }
+}
+
+/// `head` has the plan's commits on `onto`, without their changes to `paths`.
+pub(super) fn for_conflict(onto: Oid, head: Oid, paths: &[PathBuf], plan: &PlanData) -> Repair {
+    let target = plan.record().setup.target.as_deref().unwrap_or_default();
+    let conflicted: Vec<_> = paths.iter().map(|it| it.to_string_lossy().into_owned()).collect();
+    let paths = list(&conflicted);
+    let text = format!(
+        "Resolve the plan's conflicts with {target}\n\nThe user has changed {paths} there since the \
+         plan did. Keep both changes."
+    );
+    let task = new_task(plan, text);
+    let rebase = PendingRebase { onto, head, task: task.id.clone() };
+    // Naming the paths as conflicted lets the repair change them, even if a task protects them.
+    let work = plan.span().map(|(base, commit)| Candidate { base, commit, conflicted });
+    let cause = format!("{target} has moved, and conflicts with the plan in {paths}");
+    Repair { task, cause, kind: RepairKind::Conflict { rebase, work } }
+}

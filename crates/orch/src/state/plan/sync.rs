@@ -1,0 +1,163 @@
+//! Bringing a plan's records in line with its branch. Git is the truth about what has landed.
+
+use std::collections::HashSet;
+
+use ralph_git::LogEntry;
+use ralph_model::{LoopState, TaskRecord, TaskState};
+
+use super::repair::{self, Repair};
+use crate::state::event::EventKind;
+use crate::state::job::{JobSpec, SyncSpec};
+use crate::state::output::{Replay, Synced};
+use crate::state::pipeline::Pipeline;
+use crate::state::plan_data::PlanData;
+use crate::state::shared::Shared;
+use crate::state::{TaskKey, marks, retry, source, task_state};
+
+/// With `list_commits`, the tasks' commits are read again even if the branch has not moved.
+pub(super) fn spec(plan: &PlanData, list_commits: bool) -> JobSpec {
+    let rebase = plan.progress().rebase.clone();
+    JobSpec::Sync(SyncSpec { span: plan.span(), rebase, list_commits, marks: marks::all(plan) })
+}
+
+/// Returns the repair that a new conflict with the target needs.
+pub(super) fn record(
+    synced: Synced,
+    pipeline: &mut Pipeline,
+    plan: &mut PlanData,
+    shared: &mut Shared,
+) -> Option<Repair> {
+    let Synced { base, tip, commits, replay, was_moved, loop_state } = synced;
+    let progress = plan.progress_mut();
+    progress.base = Some(base);
+    progress.needs_recheck |= was_moved;
+    if progress.tip.replace(tip.clone()) != Some(tip) {
+        progress.last_landed = None;
+    }
+    for entry in &commits {
+        record_commit(entry, pipeline, plan, shared);
+    }
+    if was_moved || matches!(replay, Replay::AlreadyOnTarget) {
+        forget_lost_commits(&commits, was_moved, plan, shared);
+    }
+    if let Some(state) = loop_state {
+        record_loop_state(state, pipeline, plan, shared);
+    }
+    if !matches!(replay, Replay::RepairPending) {
+        drop_pending_rebase(pipeline, plan, shared);
+    }
+    match replay {
+        Replay::NotNeeded | Replay::RepairPending | Replay::AlreadyOnTarget => None,
+        Replay::Done => {
+            plan.progress_mut().needs_recheck = true;
+            let target = plan.record().setup.target.as_deref().unwrap_or_default();
+            let message = format!("{target} has moved, so the plan was replayed onto it");
+            plan.announce(EventKind::PlanNotice, None, &message, shared);
+            None
+        }
+        Replay::Conflicts { onto, head, paths } => {
+            Some(repair::for_conflict(onto, head, &paths, plan))
+        }
+    }
+}
+
+/// A commit on the branch has landed, whatever a crash left in the database.
+fn record_commit(
+    entry: &LogEntry,
+    pipeline: &mut Pipeline,
+    plan: &mut PlanData,
+    shared: &mut Shared,
+) {
+    if plan.progress().retired.contains(&entry.attempt) {
+        return;
+    }
+    let attempt_of = |task: &TaskRecord| {
+        task.progress.attempts.iter().rposition(|attempt| attempt.id == entry.attempt)
+    };
+    // The attempt's id decides, since the task may have been renamed and its id reused.
+    let by_id = plan.tasks.find(&entry.task).map(|key| &plan.tasks[key]);
+    let by_attempt = by_id.into_iter().chain(plan.tasks.all()).find(|it| attempt_of(it).is_some());
+    let Some(task) = by_attempt.or(by_id) else { return };
+    let (key, progress) = (TaskKey(task.key), &task.progress);
+    let attempt = attempt_of(task).map(|at| &progress.attempts[at]);
+    let has_ended = attempt.is_some_and(|attempt| attempt.ended.is_some());
+    if has_ended && (progress.commit.is_some() || progress.state == TaskState::Done) {
+        // A replay gives a commit a new hash.
+        if progress.commit.as_ref() != Some(&entry.commit) {
+            plan.tasks.progress_mut(key).commit = Some(entry.commit.clone());
+        }
+    } else if has_ended {
+        // It landed as a pause or a crash hid the result, and the user then skipped, killed or
+        // retried the task. The commit will be delivered, so the task shows it.
+        plan.tasks.progress_mut(key).commit = Some(entry.commit.clone());
+        let progress = plan.progress_mut();
+        progress.needs_recheck = true;
+        progress.needs_review = true;
+    } else if progress.state != TaskState::Done
+        && (attempt.is_some() || entry.plan == plan.record().slug)
+    {
+        pipeline.remove(key, plan, shared);
+        task_state::open_attempt(plan, key, shared);
+        plan.tasks.update_attempt(key, |attempt| attempt.id.clone_from(&entry.attempt));
+        let discoveries = pipeline.accept_discoveries(key, plan);
+        task_state::complete(plan, key, Some(entry.commit.clone()), discoveries, shared);
+        let progress = plan.tasks.progress_mut(key);
+        progress.grade = entry.grade.parse().ok().or(progress.grade);
+    }
+}
+
+/// Clears the commits that are no longer on the branch. If the work `is_lost` with them, and not on
+/// the target in another form, their tasks run again.
+fn forget_lost_commits(
+    commits: &[LogEntry],
+    is_lost: bool,
+    plan: &mut PlanData,
+    shared: &mut Shared,
+) {
+    let on_branch: HashSet<&String> = commits.iter().map(|entry| &entry.attempt).collect();
+    for key in plan.tasks.keys() {
+        let TaskRecord { spec, progress, .. } = &plan.tasks[key];
+        let is_there = progress.attempts.iter().any(|attempt| on_branch.contains(&attempt.id));
+        if progress.commit.is_none() || progress.merged || is_there {
+            continue;
+        }
+        let (spec, progress) = (spec.clone(), plan.tasks.progress_mut(key));
+        progress.commit = None;
+        if !is_lost {
+            continue;
+        }
+        progress.before_retry = None;
+        if progress.state == TaskState::Done && source::of_task(&spec).can_repeat_tasks() {
+            retry::reopen(progress, &spec);
+            let id = &spec.id;
+            let text = format!(
+                "the commit of {id} is no longer on the plan's branch, so it is done again"
+            );
+            plan.remark(text, shared);
+        }
+    }
+    task_state::requeue_all(plan, shared);
+}
+
+pub(in crate::state) fn record_loop_state(
+    state: LoopState,
+    pipeline: &mut Pipeline,
+    plan: &mut PlanData,
+    shared: &mut Shared,
+) {
+    for key in source::of_plan(plan.record()).on_record_read(plan, state) {
+        pipeline.remove(key, plan, shared);
+        task_state::skip(plan, key, "the record has moved on without it", shared);
+    }
+}
+
+/// The conflict that a repair was added for is gone, or has changed.
+fn drop_pending_rebase(pipeline: &mut Pipeline, plan: &mut PlanData, shared: &mut Shared) {
+    let Some(rebase) = plan.progress_mut().rebase.take() else { return };
+    if let Some(key) = plan.tasks.find(&rebase.task)
+        && !plan.tasks[key].progress.state.is_cleared()
+    {
+        pipeline.remove(key, plan, shared);
+        task_state::skip(plan, key, "its conflict is no longer the same", shared);
+    }
+}

@@ -1,0 +1,98 @@
+//! Handing out what plans compete for: check slots, the right to deliver, and agent slots.
+//!
+//! It runs once, at the end of every input. One pass is enough, because whatever it grants starts
+//! a job, and that job's end is the next input.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ralph_model::{PlanId, ProjectId};
+
+use super::job_table::RunningJob;
+use super::plan::Plan;
+use super::plan_data::PlanData;
+use super::shared::Shared;
+use super::{Plans, TaskKey, target};
+
+/// For each plan, the tasks that a waiting command is about to change.
+pub(super) type Held = BTreeMap<PlanId, BTreeSet<TaskKey>>;
+
+/// What the scheduler allows in this pass.
+pub(super) struct Grant<'a> {
+    held: &'a Held,
+    /// The limit on checks across all plans: the highest that any of them has.
+    max_checks: usize,
+}
+
+impl Grant<'_> {
+    /// Whether the task may start its next job: no command waits for it to stop, and no repair of a
+    /// conflict with the target must land first.
+    pub(super) fn may_move(&self, key: TaskKey, plan: &PlanData) -> bool {
+        self.held.get(plan.id()).is_none_or(|held| !held.contains(&key))
+            && (plan.progress().rebase.is_none() || plan.is_rebase_repair(key))
+    }
+
+    pub(super) fn holds_any(&self, plan: &PlanData) -> bool {
+        self.held.contains_key(plan.id())
+    }
+
+    /// How many more checks the plan may start.
+    pub(super) fn free_checks(&self, plan: &PlanData, shared: &Shared) -> usize {
+        let is_check = |job: &&RunningJob| job.kind.uses_check_slot();
+        let all = shared.jobs.all().filter(is_check).count();
+        let own = shared.jobs.of(plan.id()).filter(is_check).count();
+        self.max_checks.saturating_sub(all).min(max_checks(plan).saturating_sub(own))
+    }
+}
+
+fn max_checks(plan: &PlanData) -> usize {
+    plan.settings().max_checks.unwrap_or(plan.settings().max_parallel) as usize
+}
+
+pub(super) fn schedule(plans: &mut Plans, held: &Held, shared: &mut Shared) {
+    let live = plans.values().filter(|plan| !plan.is_stopped());
+    let grant = Grant { held, max_checks: live.map(|it| max_checks(&it.data)).max().unwrap_or(0) };
+    for plan in plans.values_mut() {
+        plan.advance(&grant, shared);
+    }
+    grant_deliveries(plans, &grant, shared);
+    while grant_agent_slot(plans, &grant, shared) {}
+}
+
+/// One plan of a project delivers at a time, or each would keep moving the other's target.
+fn grant_deliveries(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) {
+    let holders = plans.values().filter(|plan| plan.holds_delivery_lock(shared));
+    let mut locks: BTreeMap<ProjectId, PlanId> =
+        holders.map(|it| (it.data.record().project.clone(), it.data.id().clone())).collect();
+    let mut plans: Vec<&mut Plan> = plans.values_mut().filter(|it| it.is_delivering()).collect();
+    // Holders go first, since one that must wait for a reviewer gives its lock up.
+    plans.sort_by_key(|plan| !plan.holds_delivery_lock(shared));
+    for plan in plans {
+        let (project, id) = (plan.data.record().project.clone(), plan.data.id().clone());
+        if *locks.entry(project.clone()).or_insert_with(|| id.clone()) == id {
+            plan.advance_delivery(grant, shared);
+            if !plan.holds_delivery_lock(shared) {
+                locks.remove(&project);
+            }
+        }
+    }
+}
+
+/// Gives a free slot to the plan that has the fewest, and of those to the one that has waited
+/// longest. Returns whether any took it.
+fn grant_agent_slot(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) -> bool {
+    let mut running: Vec<&mut Plan> = plans.values_mut().filter(|it| it.is_running()).collect();
+    let limit = running.iter().map(|plan| plan.data.settings().max_parallel).max().unwrap_or(0);
+    if shared.jobs.all().filter(|job| job.kind.uses_agent_slot()).count() >= limit as usize {
+        return false;
+    }
+    running.retain(|plan| {
+        let record = plan.data.record();
+        agents_of(plan, shared) < target::of(record).max_agents(&record.setup)
+    });
+    running.sort_by_key(|plan| (agents_of(plan, shared), plan.last_start()));
+    running.into_iter().any(|plan| plan.start_one(grant, shared))
+}
+
+fn agents_of(plan: &Plan, shared: &Shared) -> usize {
+    shared.jobs.of(plan.data.id()).filter(|job| job.kind.uses_agent_slot()).count()
+}

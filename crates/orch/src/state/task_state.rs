@@ -1,0 +1,260 @@
+//! A task's changes of state, and what each means for the tasks after it.
+
+use ralph_model::{
+    Attempt, Category, Failure, LandedResult, Oid, Origin, Severity, Task, TaskState,
+};
+
+use super::event::EventKind;
+use super::grade::{grade, unanswered_criteria};
+use super::message::Effect;
+use super::plan_data::PlanData;
+use super::reimport::new_task;
+use super::retry::{self, Retry};
+use super::shared::Shared;
+use super::tasks::Readiness;
+use super::{AttemptId, TaskKey, agents, source, target};
+use crate::advice;
+
+pub(super) fn set(
+    plan: &mut PlanData,
+    key: TaskKey,
+    state: TaskState,
+    message: &str,
+    shared: &mut Shared,
+) {
+    if !state.is_in_flight() && plan.tasks[key].progress.stage.is_some() {
+        plan.tasks.progress_mut(key).stage = None;
+    }
+    if !plan.tasks.set_state(key, state) {
+        return;
+    }
+    // Remarks describe the work that lands, so they go when the work is set aside.
+    let is_set_aside = matches!(state, TaskState::Failed | TaskState::Skipped | TaskState::Ready);
+    if is_set_aside && target::of(plan.record()).can_undo_work() {
+        plan.tasks.progress_mut(key).remarks.clear();
+    }
+    let id = plan.tasks[key].spec.id.clone();
+    let event = plan.announce(EventKind::Task(state), Some(id), message, shared);
+    if state == TaskState::ReadyPendingApproval && plan.tasks.is_selected(key) {
+        plan.notify(event, shared);
+    }
+}
+
+/// Puts a task that has still to run in the state that the graph gives it.
+pub(super) fn requeue(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) {
+    let task = &plan.tasks[key];
+    let (spec, needs_approval) = (task.spec.clone(), task.spec.approval && !task.progress.approved);
+    if task.progress.state == TaskState::Blocked {
+        plan.tasks.progress_mut(key).failure = None;
+    }
+    match plan.tasks.readiness(key) {
+        Readiness::Waiting => set(plan, key, TaskState::Pending, &spec.title, shared),
+        Readiness::Ready if needs_approval => {
+            let message = advice::awaits_approval(&spec.id);
+            set(plan, key, TaskState::ReadyPendingApproval, &message, shared);
+        }
+        Readiness::Ready => set(plan, key, TaskState::Ready, &spec.title, shared),
+        Readiness::Blocked { by } => {
+            let message = format!("cannot run: {} failed", plan.tasks[by].spec.id);
+            set(plan, key, TaskState::Blocked, &message, shared);
+            plan.tasks.progress_mut(key).failure =
+                Some(Failure::new(Category::Dependency, message));
+        }
+    }
+}
+
+/// Works out every waiting task's state again, after tasks were added, reopened or skipped.
+pub(super) fn requeue_all(plan: &mut PlanData, shared: &mut Shared) {
+    plan.reindex();
+    requeue_waiting(plan, plan.tasks.keys(), shared);
+}
+
+fn requeue_waiting(plan: &mut PlanData, keys: Vec<TaskKey>, shared: &mut Shared) {
+    for key in keys {
+        let state = plan.tasks[key].progress.state;
+        if !state.is_in_flight() && !state.is_cleared() && state != TaskState::Failed {
+            requeue(plan, key, shared);
+        }
+    }
+}
+
+/// Adds the record of a new attempt, unless the last one was interrupted and can continue.
+pub(super) fn open_attempt(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> AttemptId {
+    let attempts = &mut plan.tasks.progress_mut(key).attempts;
+    if attempts.last().is_none_or(|attempt| attempt.ended.is_some()) {
+        let mut attempt = Attempt::default();
+        attempt.id = shared.new_attempt_id();
+        attempt.started = shared.timestamp();
+        attempts.push(attempt);
+    }
+    AttemptId::last_of(&plan.tasks[key])
+}
+
+/// Closes the record of the open attempt, if there is one.
+pub(super) fn close_attempt(
+    plan: &mut PlanData,
+    key: TaskKey,
+    failure: Option<Failure>,
+    shared: &mut Shared,
+) {
+    if plan.tasks[key].progress.attempts.last().is_some_and(|attempt| attempt.ended.is_none()) {
+        plan.tasks.update_attempt(key, |attempt| {
+            attempt.ended = Some(shared.timestamp());
+            attempt.failure = failure;
+        });
+        shared.emit(Effect::CompressLog(plan.id().clone(), AttemptId::last_of(&plan.tasks[key])));
+    }
+}
+
+/// A turn, the guard, a check or a review has failed: counts that, and retries if it may.
+pub(super) fn fail_attempt(
+    plan: &mut PlanData,
+    key: TaskKey,
+    failure: Failure,
+    shared: &mut Shared,
+) {
+    let max_attempts = plan.settings().max_attempts;
+    let can_undo_work = target::of(plan.record()).can_undo_work();
+    let has_worker = agents::has_worker(plan, key);
+    let progress = plan.tasks.progress_mut(key);
+    if failure.category == Category::CheckFailed
+        && has_worker
+        && !progress.by_hand
+        && std::mem::take(&mut progress.check_first)
+    {
+        // Its checks passed until other work landed. No agent has tried yet, so nothing is counted.
+        progress.work = None;
+        progress.failure = Some(failure);
+        return requeue(plan, key, shared);
+    }
+    match retry::count_failure(progress, failure.category, max_attempts, can_undo_work) {
+        Retry::SameAttempt => {
+            progress.failure = Some(failure);
+            requeue(plan, key, shared);
+        }
+        Retry::NewAttempt => try_again(plan, key, failure, shared),
+        Retry::No => fail(plan, key, failure, shared),
+    }
+}
+
+/// Ends the attempt without counting it, and makes the task ready for another, if an agent or a
+/// command may redo its work.
+pub(super) fn try_again(plan: &mut PlanData, key: TaskKey, failure: Failure, shared: &mut Shared) {
+    if plan.tasks[key].progress.by_hand || !agents::has_worker(plan, key) {
+        return fail(plan, key, failure, shared);
+    }
+    let id = plan.tasks[key].spec.id.clone();
+    plan.announce(EventKind::AttemptFailed, Some(id), &describe(&failure), shared);
+    close_attempt(plan, key, Some(failure.clone()), shared);
+    plan.tasks.progress_mut(key).failure = Some(failure);
+    requeue(plan, key, shared);
+}
+
+/// The task has failed for good.
+pub(super) fn fail(plan: &mut PlanData, key: TaskKey, failure: Failure, shared: &mut Shared) {
+    close_attempt(plan, key, Some(failure.clone()), shared);
+    set(plan, key, TaskState::Failed, &describe(&failure), shared);
+    let is_critical = failure.category == Category::Critical;
+    let severity = if is_critical { Severity::Critical } else { Severity::Blocker };
+    plan.raise_alert(severity, Some(plan.tasks[key].spec.id.clone()), &failure.message, shared);
+    plan.tasks.progress_mut(key).failure = Some(failure);
+    let affected = plan.tasks.finish(key, false);
+    requeue_waiting(plan, affected, shared);
+}
+
+/// Leaves the task out. If it is the retry of a done task, only the retry is left out: the first
+/// commit is still delivered, so the task must show as done.
+pub(super) fn skip(plan: &mut PlanData, key: TaskKey, why: &str, shared: &mut Shared) {
+    let id = plan.tasks[key].spec.id.clone();
+    close_attempt(plan, key, None, shared);
+    let progress = plan.tasks.progress_mut(key);
+    progress.failure = None;
+    progress.locked_paths.clear();
+    match progress.before_retry.take().map(|result| *result) {
+        Some(LandedResult { grade, unchanged, report, files, remarks }) => {
+            progress.grade = grade;
+            progress.unchanged = unchanged;
+            progress.report = report;
+            progress.files = files;
+            progress.remarks = remarks;
+            progress.work = None;
+            set(plan, key, TaskState::Done, "its retry was skipped", shared);
+        }
+        None => set(plan, key, TaskState::Skipped, why, shared),
+    }
+    let is_its_blocker =
+        |it: &ralph_model::Alert| it.severity == Severity::Blocker && it.task.as_ref() == Some(&id);
+    plan.clear_alerts(is_its_blocker, shared);
+    plan.progress_mut().rebase.take_if(|rebase| rebase.task == id);
+    requeue_all(plan, shared);
+}
+
+/// The task's work has landed, as `commit` if that changed anything on the plan's branch.
+pub(super) fn complete(
+    plan: &mut PlanData,
+    key: TaskKey,
+    commit: Option<Oid>,
+    discoveries: Vec<Task>,
+    shared: &mut Shared,
+) {
+    let (source, target) = (source::of_task(&plan.tasks[key].spec), target::of(plan.record()));
+    source.on_landed(plan, key, shared);
+    let task = &plan.tasks[key];
+    let (id, grade) = (task.spec.id.clone(), grade(task));
+    let runs = task.progress.attempts.last().into_iter().flat_map(|attempt| &attempt.checks);
+    let flaky = runs
+        .filter(|run| run.flaky)
+        .map(|run| format!("flaky: `{}` passed only when it was run again", run.command));
+    let by_hand = unanswered_criteria(&task.progress).map(|it| format!("check by hand: {it}"));
+    let remarks: Vec<String> = flaky.chain(by_hand).collect();
+    let changed = commit.is_some()
+        || task.progress.commit.is_some()
+        || source.always_changes_files()
+        || target.has_uncommitted_changes(plan, key);
+
+    close_attempt(plan, key, None, shared);
+    let progress = plan.tasks.progress_mut(key);
+    progress.remarks.extend(remarks);
+    progress.unchanged = !changed;
+    if commit.is_some() {
+        progress.commit = commit;
+        progress.merged = false;
+    }
+    progress.grade = Some(grade);
+    progress.failure = None;
+    progress.check_first = false;
+    progress.before_retry = None;
+    progress.locked_paths.clear();
+    let message = format!("{grade}{}", if changed { "" } else { ", and changed nothing" });
+    set(plan, key, TaskState::Done, &message, shared);
+
+    let progress = plan.progress_mut();
+    progress.needs_review = true;
+    progress.last_landed = Some(id);
+    target.on_landed(progress, source.needs_final_recheck());
+    let affected = plan.tasks.finish(key, true);
+    requeue_waiting(plan, affected, shared);
+    for task in discoveries {
+        plan.announce(EventKind::TaskDiscovered, Some(task.id.clone()), &task.title, shared);
+        add(plan, task, Origin::Discovered, shared);
+    }
+}
+
+/// Adds a task to the end of the plan.
+pub(super) fn add(plan: &mut PlanData, task: Task, origin: Origin, shared: &mut Shared) -> TaskKey {
+    let progress = plan.progress_mut();
+    let key = progress.next_key;
+    progress.next_key += 1;
+    if origin == Origin::Repair
+        && let Some(selection) = &mut progress.selection
+    {
+        selection.insert(task.id.clone());
+    }
+    plan.push_task(new_task(key, task.into(), origin));
+    requeue_waiting(plan, plan.tasks.keys(), shared);
+    TaskKey(key)
+}
+
+fn describe(failure: &Failure) -> String {
+    format!("{}: {}", failure.category, failure.message)
+}

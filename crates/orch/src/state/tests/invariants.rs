@@ -1,0 +1,211 @@
+//! What must hold in every run. It is judged by the model repository and the database, and never by
+//! the state's own opinion.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ralph_model::{
+    Node, Oid, PlanId, PlanRecord, PlanState, ReviewMode, Stage, TaskId, TaskRecord, TaskState,
+};
+
+use super::engine::Engine;
+use crate::state::*;
+
+/// What has happened so far, across crashes.
+#[derive(Default)]
+pub(super) struct History {
+    /// The task of each turn that has started, and whether it was a worker's.
+    pub(super) turns: Vec<(Option<TaskId>, bool)>,
+    /// The tasks that have ever been done or skipped.
+    cleared: BTreeSet<(PlanId, TaskId)>,
+    landed_attempts: BTreeSet<String>,
+    landings: BTreeMap<(PlanId, TaskId), usize>,
+    /// How often the user has asked for a task to be done again.
+    pub(super) redo_requests: BTreeMap<(PlanId, TaskId), usize>,
+    /// Commands and crashes, each of which may cost the turns in flight.
+    pub(super) disturbances: usize,
+}
+
+impl History {
+    pub(super) fn on_saved(&mut self, plan: &PlanId, task: &TaskRecord) {
+        if task.progress.state.is_cleared() {
+            self.cleared.insert((plan.clone(), task.spec.id.clone()));
+        }
+    }
+
+    pub(super) fn landings(&self) -> usize {
+        self.landed_attempts.len()
+    }
+}
+
+fn is_turn(spec: &JobSpec) -> bool {
+    use JobSpec::{Audit, BlindDesign, Review, Work};
+    matches!(spec, Work(WorkSpec { agent: Some(_), .. }) | Review(_) | Audit(_) | BlindDesign(_))
+}
+
+fn runs_checks(spec: &JobSpec) -> bool {
+    match spec {
+        JobSpec::Prepare(spec) => !spec.checks.is_empty(),
+        _ => matches!(spec, JobSpec::Check(_) | JobSpec::TryMerge(_) | JobSpec::Recheck(_)),
+    }
+}
+
+/// A job starts, after the write that came with it.
+pub(super) fn on_start(engine: &mut Engine, job: &Job) {
+    let (record, tasks) = &engine.database.plans[&job.plan];
+    let settings = &record.setup.settings;
+    let task = job.task.as_ref().map(|it| tasks.iter().find(|task| task.spec.id == it.id).unwrap());
+    let others = |filter: fn(&JobSpec) -> bool| {
+        engine.running.iter().filter(|it| it.job.plan == job.plan && filter(&it.job.spec)).count()
+    };
+
+    if let (Some(max), true) = (settings.max_checks, runs_checks(&job.spec)) {
+        assert!(others(runs_checks) < max as usize, "max_checks holds");
+    }
+    if is_turn(&job.spec) {
+        assert!(
+            task.is_none() || others(is_turn) < settings.max_parallel as usize,
+            "max_parallel holds"
+        );
+        let max_turns = settings.max_turns.unwrap_or(100) as usize;
+        assert!(record.progress.turns as usize + others(is_turn) < max_turns, "max_turns holds");
+    }
+    assert_workspaces_are_free(engine, job);
+
+    match (&job.spec, task) {
+        (JobSpec::Work(_), Some(task)) => {
+            assert!(
+                matches!(task.progress.stage, Some(Stage::InTurn(_))),
+                "a turn is stored first"
+            );
+            assert!(task.progress.approved || !task.spec.approval, "it waits for its approval");
+            for edge in task.spec.after.iter().filter(|edge| !edge.soft) {
+                let Node::Task(before) = &edge.on else { continue };
+                let before = (job.plan.clone(), before.clone());
+                assert!(engine.history.cleared.contains(&before), "it waits for {before:?}");
+            }
+        }
+        (JobSpec::Land(LandSpec { movement: Some((_, to)), .. }), _) => {
+            let onto = record.progress.rebase.as_ref().map(|it| &it.head);
+            for commit in
+                engine.world.repo.between(onto.or(record.progress.tip.as_ref()).unwrap(), to)
+            {
+                assert_may_land(engine, &commit, record, tasks);
+            }
+        }
+        (JobSpec::Deliver(DeliverSpec { span: Some((base, tip)), .. }), _) if base != tip => {
+            let passed = &engine.world.repo.commits[tip].passed;
+            let is_loop = record.progress.goal.is_some();
+            let done =
+                tasks.iter().filter(|it| it.progress.grade.is_some() && !it.spec.skip_recheck);
+            for check in done.flat_map(|task| &task.spec.accept).chain(&settings.checks) {
+                assert!(is_loop || passed.contains(check), "`{check}` passed on what is delivered");
+            }
+        }
+        _ => {}
+    }
+    if is_turn(&job.spec) {
+        let turn = (task.map(|task| task.spec.id.clone()), matches!(job.spec, JobSpec::Work(_)));
+        engine.history.turns.push(turn);
+    }
+}
+
+/// No job gets a workspace that another job is using, or that has another task's unsaved files.
+fn assert_workspaces_are_free(engine: &Engine, job: &Job) {
+    let sweeps =
+        |spec: &JobSpec| matches!(spec, JobSpec::Sweep(SweepSpec { workspaces: true, .. }));
+    let (slots, takes_all) = (job.spec.slots(), sweeps(&job.spec));
+    for other in engine.running.iter().map(|running| &running.job.spec) {
+        assert!(
+            !other.slots().iter().any(|slot| takes_all || slots.contains(slot)),
+            "a shared slot"
+        );
+        assert!(slots.is_empty() || !sweeps(other), "a workspace is used while it is swept");
+    }
+    for (plan, (_, tasks)) in &engine.database.plans {
+        for task in tasks {
+            let is_own =
+                *plan == job.plan && job.task.as_ref().is_some_and(|it| it.id == task.spec.id);
+            let is_forgotten =
+                matches!(&job.spec, JobSpec::Sweep(it) if it.history && *plan == job.plan);
+            if let Some(Stage::InTurn(it) | Stage::TurnOver(it, _)) = &task.progress.stage {
+                let is_taken = takes_all || slots.contains(&it.slot);
+                assert!(is_own || is_forgotten || !is_taken, "unsaved files would be lost");
+            }
+        }
+    }
+}
+
+/// The commit has passed the guard, the checks and the reviews that the settings now ask for.
+fn assert_may_land(engine: &Engine, id: &Oid, record: &PlanRecord, tasks: &[TaskRecord]) {
+    let (repo, settings) = (&engine.world.repo, &record.setup.settings);
+    let commit = &repo.commits[id];
+    let task =
+        tasks.iter().find(|it| it.spec.id == commit.trailers.as_ref().unwrap().task).unwrap();
+    let Some(work) = commit.work.as_ref().and_then(|work| repo.works.get(work)) else { return };
+    for check in task.spec.accept.iter().chain(&settings.checks) {
+        assert!(commit.passed.contains(check), "`{check}` passed on the tree that lands");
+    }
+    if task.progress.by_hand {
+        return;
+    }
+    for glob in task.spec.protect.iter().chain(&settings.protect) {
+        assert!(!work.paths.contains(glob), "the protected {glob} does not land");
+    }
+    let by_agent = task.spec.run.is_none();
+    if settings.review == ReviewMode::All && by_agent || !task.spec.criteria.is_empty() {
+        assert!(work.reviews_passed > 0, "it was reviewed");
+    }
+}
+
+/// A job has had its effect, whether or not the engine hears of it.
+pub(super) fn on_performed(engine: &mut Engine, job: &Job, output: &Output) {
+    let (history, repo) = (&mut engine.history, &engine.world.repo);
+    match (&job.spec, output) {
+        (JobSpec::Land(LandSpec { movement: Some((from, to)), .. }), Output::Landed(true)) => {
+            let rebase = engine.database.plans[&job.plan].0.progress.rebase.as_ref();
+            for entry in repo.log(rebase.map_or(from, |it| &it.head), to) {
+                assert!(history.landed_attempts.insert(entry.attempt), "an attempt lands once");
+                let task = (job.plan.clone(), TaskId::from(entry.task));
+                let allowed = 1 + history.redo_requests.get(&task).unwrap_or(&0);
+                let landings = history.landings.entry(task).or_default();
+                *landings += 1;
+                assert!(*landings <= allowed, "a task lands again only if the user asks");
+            }
+        }
+        (JobSpec::Review(ReviewSpec { commit: Some(commit), kind: Some(_), .. }), _) => {
+            let turns = repo.works.get(commit).map_or(0, |work| work.review_turns);
+            assert!(turns <= 2 * (1 + history.disturbances), "a reviewer is asked at most twice");
+        }
+        _ => {}
+    }
+}
+
+/// No job runs, and no timer is set.
+pub(super) fn on_quiet(engine: &mut Engine) {
+    assert!(engine.unanswered.is_empty(), "every command gets its reply");
+    if engine.has_unsaved() {
+        return;
+    }
+    for plan in engine.database.plans.keys().cloned().collect::<Vec<_>>() {
+        let view = engine.view(&plan);
+        let awaits_approval =
+            view.tasks.iter().any(|it| it.state == TaskState::ReadyPendingApproval);
+        assert!(view.state != PlanState::Active || awaits_approval, "{plan} is stuck: {view:#?}");
+        if view.state == PlanState::Done && view.branch.is_some() {
+            assert_shown_is_delivered(engine, &plan, &view);
+        }
+    }
+}
+
+fn assert_shown_is_delivered(engine: &Engine, plan: &PlanId, view: &ralph_observe::PlanView) {
+    let repo = &engine.world.repo;
+    let mut delivered = repo.log(&"root".into(), &repo.main);
+    delivered.retain(|entry| entry.plan == plan.as_str());
+    for task in &view.tasks {
+        let mut own = delivered.iter().filter(|entry| entry.task == task.id.as_str());
+        let last = own.next_back().map(|entry| &entry.commit);
+        assert_eq!(task.commit.as_ref(), last, "{} shows the commit that was delivered", task.id);
+        let says_so = task.remarks.iter().any(|remark| remark.contains("earlier commit"));
+        assert!(last.is_none() || task.state == TaskState::Done || says_so, "{task:#?}");
+    }
+}

@@ -1,0 +1,9 @@
+//! Tests that drive the real [`State::handle`](super::State::handle), with a model of git, agents
+//! and checks in place of the jobs.
+
+mod engine;
+mod invariants;
+mod repo;
+mod scenarios;
+mod simulation;
+mod world;

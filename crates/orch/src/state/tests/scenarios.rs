@@ -1,0 +1,306 @@
+//! Particular combinations, each with the result that it must have.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use ralph_model::{
+    Category, Goal, PauseReason, Plan, PlanState, Retry, ReviewMode, Settings, Submission, Task,
+    TaskState,
+};
+
+use super::engine::Engine;
+use super::world::{Odds, SECRET};
+use crate::state::*;
+
+/// Independent tasks, each with a check of its own.
+fn submission(ids: impl IntoIterator<Item = impl ToString>) -> Submission {
+    let task = |id: String| Task::new(id.clone(), "Do it").accept(format!("check-{id}"));
+    let tasks = ids.into_iter().map(|id| task(id.to_string()));
+    Submission::new(Plan::new("", tasks), Settings::default())
+}
+
+fn started(seed: u64, odds: Odds, submission: &Submission) -> Engine {
+    let mut engine = Engine::new(seed, odds);
+    engine.submit("p", submission.clone());
+    engine
+}
+
+/// The task of each worker's turn so far.
+fn worked(engine: &Engine) -> Vec<&str> {
+    let turns = engine.history.turns.iter().filter(|(_, is_work)| *is_work);
+    turns.filter_map(|(task, _)| task.as_deref()).collect()
+}
+
+fn failure_of(engine: &Engine, task: &str) -> Option<Category> {
+    engine.task("p", task).progress.failure.as_ref().map(|failure| failure.category)
+}
+
+/// Ends the cancelled jobs, and no other.
+fn end_cancelled_jobs(engine: &mut Engine) {
+    while let Some(index) = engine.running.iter().position(|running| running.cancelled) {
+        engine.step(index);
+    }
+}
+
+#[test]
+fn tasks_that_all_edit_one_file_land_in_at_most_two_turns_each() {
+    let mut totals = Vec::new();
+    for seed in 0..20 {
+        let odds = Odds { edits_changelog: 100, ..Odds::default() };
+        let mut engine = started(seed, odds, &submission(0..20));
+        engine.run();
+        assert_eq!(engine.state_of("p"), PlanState::Done);
+        let turns = worked(&engine);
+        for task in &turns {
+            assert!(turns.iter().filter(|it| *it == task).count() <= 2, "{task} in {turns:?}");
+        }
+        totals.push(turns.len());
+    }
+    // Once the file is known to be contended, the later tasks need no second turn.
+    assert!(totals.iter().sum::<usize>() / totals.len() <= 32, "{totals:?}");
+}
+
+#[test]
+fn a_task_that_hangs_on_a_contended_file_holds_the_next_up_only_briefly() {
+    let odds = Odds { edits_changelog: 100, ..Odds::default() };
+    let mut engine = started(1, odds, &submission(0..30));
+    let is_late_turn =
+        |spec: &JobSpec| matches!(spec, JobSpec::Work(it) if it.task.spec.id.as_str() == "25");
+    engine.run_until(is_late_turn).unwrap();
+    assert_eq!(engine.running.len(), 1);
+    let wait = engine.next_timer().unwrap();
+    assert!(wait < Duration::from_secs(15), "{wait:?}");
+    engine.pass(wait);
+    engine.tick();
+    assert_eq!(engine.running.len(), 2);
+}
+
+#[test]
+fn only_a_resolution_that_leaves_markers_counts() {
+    let odds = Odds { edits_changelog: 100, leaves_markers: 100, ..Odds::default() };
+    let mut engine = started(1, odds, &submission(["a", "b"]));
+    engine.run();
+    let failed = ["a", "b"].into_iter().find(|task| failure_of(&engine, task).is_some()).unwrap();
+    assert_eq!(failure_of(&engine, failed), Some(Category::Conflict));
+    assert_eq!(worked(&engine).iter().filter(|task| **task == failed).count(), 4);
+}
+
+#[test]
+fn a_reviewer_that_stops_at_its_own_budget_spends_an_attempt() {
+    for budget_usd in [None, Some(100.0)] {
+        let mut submission = submission(["a"]);
+        (submission.settings.review, submission.settings.budget_usd) =
+            (ReviewMode::All, budget_usd);
+        let mut engine =
+            started(1, Odds { reviewer_over_budget: 100, ..Odds::default() }, &submission);
+        engine.run();
+        assert_eq!(failure_of(&engine, "a"), Some(Category::AgentError));
+        assert_eq!(engine.history.turns.len(), 6, "three attempts, with one review each");
+    }
+}
+
+#[test]
+fn a_final_reviewer_or_an_auditor_that_stops_at_its_own_budget_is_not_asked_again() {
+    let (mut with_final_review, mut goal) = (submission(["a"]), Goal::new("goal"));
+    with_final_review.plan.final_review = true;
+    goal.rounds = 1;
+    let with_audit = Submission::new(Plan::toward(goal), Settings::default());
+    for (submission, state) in
+        [(with_final_review, PlanState::Failed), (with_audit, PlanState::Paused)]
+    {
+        let mut engine =
+            started(1, Odds { reviewer_over_budget: 100, ..Odds::default() }, &submission);
+        engine.run();
+        assert_eq!((engine.state_of("p"), engine.history.turns.len()), (state, 2));
+    }
+}
+
+#[test]
+fn protect_that_is_added_during_a_check_stops_that_task() {
+    let mut submission = submission(["a"]);
+    submission.settings.max_attempts = 1;
+    let mut engine = started(1, Odds { edits_secret: 100, ..Odds::default() }, &submission);
+    engine.run_until(|spec| matches!(spec, JobSpec::TryMerge(_))).unwrap();
+    submission.settings.protect.push(SECRET.into());
+    engine.submit("p", submission);
+    engine.run();
+    assert_eq!(failure_of(&engine, "a"), Some(Category::Tampered));
+}
+
+#[test]
+fn a_review_that_is_asked_for_during_a_check_is_held_even_after_a_crash() {
+    let mut submission = submission(["a"]);
+    let mut engine = started(1, Odds::default(), &submission);
+    engine.run_until(|spec| matches!(spec, JobSpec::TryMerge(_))).unwrap();
+    submission.settings.review = ReviewMode::All;
+    engine.submit("p", submission);
+    end_cancelled_jobs(&mut engine);
+    engine.crash();
+    engine.run();
+    assert_eq!(engine.state_of("p"), PlanState::Done);
+    assert_eq!(engine.task("p", "a").progress.attempts[0].reviews.len(), 1);
+}
+
+#[test]
+fn a_review_that_has_passed_is_not_repeated_after_a_crash() {
+    let mut submission = submission(["a"]);
+    submission.settings.review = ReviewMode::All;
+    let mut engine = started(1, Odds::default(), &submission);
+    engine.run_until(|spec| matches!(spec, JobSpec::TryMerge(_))).unwrap();
+    // Release 0.1.0 stored the verdict, but not which review it was for.
+    engine.database.plans.get_mut("p").unwrap().1[0].progress.reviewed.clear();
+    engine.crash();
+    engine.run();
+    assert_eq!((engine.state_of("p"), engine.history.turns.len()), (PlanState::Done, 2));
+}
+
+#[test]
+fn a_pause_cancels_whichever_job_is_running_and_then_replies() {
+    let mut submission = submission(["a"]);
+    (submission.settings.review, submission.plan.final_review) = (ReviewMode::All, true);
+    let mut kinds = std::collections::HashSet::new();
+    for steps in 0.. {
+        let mut engine = started(1, Odds::default(), &submission);
+        (0..steps).for_each(|_| engine.step(0));
+        let kind = std::mem::discriminant(&engine.running[0].job.spec);
+        if let JobSpec::Sweep(_) = engine.running[0].job.spec {
+            break;
+        }
+        kinds.insert(kind);
+        engine.command("p", PlanCommand::Pause);
+        assert!(engine.running.iter().all(|running| running.cancelled), "after {steps} steps");
+        engine.run();
+        assert_ne!(engine.state_of("p"), PlanState::Active);
+    }
+    assert_eq!(kinds.len(), 12);
+}
+
+#[test]
+fn a_pause_cancels_the_push_of_a_plan_that_is_failing() {
+    let mut engine = started(1, Odds::default(), &submission(["a", "b"]));
+    engine.task_command("p", "b", TaskCommand::Kill);
+    engine.run_until(|spec| matches!(spec, JobSpec::Land(_))).unwrap();
+    let record = &mut engine.database.plans.get_mut("p").unwrap().0;
+    Arc::make_mut(&mut record.setup).deliver = ralph_model::Deliver::Pr;
+    engine.crash();
+    let push = engine.run_until(|spec| matches!(spec, JobSpec::Publish(_))).unwrap();
+    assert!(!engine.running[push].cancelled);
+    engine.command("p", PlanCommand::Pause);
+    assert!(engine.running[push].cancelled);
+}
+
+#[test]
+fn skipping_the_retry_of_a_done_task_leaves_it_done_and_counted() {
+    let mut submission = submission(["a", "b"]);
+    submission.plan.tasks[1].approval = true;
+    let mut engine = started(1, Odds::default(), &submission);
+    engine.run();
+    let first = engine.task("p", "a").progress.clone();
+    engine.task_command("p", "a", TaskCommand::Retry(Retry::default()));
+    engine.run_until(|spec| matches!(spec, JobSpec::Work(_))).unwrap();
+    engine.task_command("p", "a", TaskCommand::Skip);
+    engine.task_command("p", "b", TaskCommand::Approve);
+    engine.run();
+    let view = engine.view("p");
+    assert_eq!((view.tasks[0].state, view.tasks[0].grade), (TaskState::Done, first.grade));
+    assert_eq!(view.message, "2 commits merged into main");
+}
+
+#[test]
+fn a_retry_after_only_starts_no_other_task() {
+    let mut submission = submission(["a", "b"]);
+    submission.only = vec!["a".into()];
+    let mut engine = started(1, Odds::default(), &submission);
+    engine.run();
+    engine.history.redo_requests.insert(("p".into(), "a".into()), 1);
+    engine.task_command("p", "a", TaskCommand::Retry(Retry::default()));
+    engine.run();
+    assert_eq!(worked(&engine), ["a", "a"]);
+    engine.command("p", PlanCommand::Resume(None));
+    engine.run();
+    assert_eq!(worked(&engine), ["a", "a", "b"]);
+}
+
+#[test]
+fn checks_before_the_work_obey_a_max_checks_that_is_set() {
+    for (max_checks, at_once) in [(Some(1), 1), (None, 4)] {
+        let mut submission = submission(0..4);
+        submission.settings.max_checks = max_checks;
+        let mut engine = started(1, Odds::default(), &submission);
+        engine.run_until(|spec| matches!(spec, JobSpec::Prepare(_))).unwrap();
+        assert_eq!(engine.running.len(), at_once);
+    }
+}
+
+#[test]
+fn the_time_of_earlier_runs_is_kept_as_their_cost_is() {
+    let mut engine = started(1, Odds::default(), &submission(["a"]));
+    engine.pass(Duration::from_secs(60));
+    engine.command("p", PlanCommand::Pause);
+    engine.run();
+    engine.pass(Duration::from_secs(3600));
+    engine.command("p", PlanCommand::Resume(None));
+    assert_eq!(engine.view("p").earlier_millis / 1000, 60);
+}
+
+#[test]
+fn a_clock_that_is_set_back_prolongs_neither_a_park_nor_a_timeout() {
+    let hour = SignedDuration::from_hours(1);
+    for crashes in [false, true] {
+        let mut engine =
+            started(3, Odds { provider_unavailable: 100, ..Odds::default() }, &submission(["a"]));
+        while !engine.running.is_empty() {
+            engine.step(0);
+        }
+        let wait = engine.next_timer().expect("a provider is parked");
+        engine.wall -= hour;
+        if crashes {
+            engine.crash()
+        } else {
+            engine.tick()
+        }
+        assert!(engine.next_timer().unwrap() <= wait + Duration::from_secs(1));
+    }
+
+    let mut submission = submission(["a"]);
+    submission.timeout = Some(Duration::from_secs(10).into());
+    let mut engine = started(1, Odds::default(), &submission);
+    engine.wall -= hour;
+    engine.pass(Duration::from_secs(10));
+    engine.tick();
+    engine.run();
+    assert_eq!(engine.view("p").reason, Some(PauseReason::Timeout));
+}
+
+#[test]
+fn a_reviewer_is_found_whatever_the_case_of_its_name() {
+    let mut with_review = submission(["a"]);
+    with_review.settings.review = ReviewMode::All;
+    let with_audit = Submission::new(Plan::toward(Goal::new("goal")), Settings::default());
+    for mut submission in [with_review, with_audit] {
+        submission.settings.reviewer = Some("Second".into());
+        let mut engine = started(1, Odds::default(), &submission);
+        let judges = |spec: &JobSpec| match spec {
+            JobSpec::Review(ReviewSpec { agent, .. }) | JobSpec::Audit(AuditSpec { agent, .. }) => {
+                agent.provider == "second"
+            }
+            _ => false,
+        };
+        assert!(engine.run_until(judges).is_some());
+    }
+}
+
+#[test]
+fn a_resume_with_new_settings_applies_them_to_the_work_that_waits() {
+    let mut engine = started(1, Odds::default(), &submission(["a"]));
+    engine.run_until(|spec| matches!(spec, JobSpec::TryMerge(_))).unwrap();
+    engine.command("p", PlanCommand::Pause);
+    engine.run();
+    let mut setup = (*engine.database.plans["p"].0.setup).clone();
+    setup.settings.review = ReviewMode::All;
+    engine.command("p", PlanCommand::Resume(Some(setup.into())));
+    engine.run();
+    assert!(matches!(engine.last_reply, Some(Ok(Reply::Message(_)))));
+    assert_eq!(engine.task("p", "a").progress.attempts[0].reviews.len(), 1);
+}

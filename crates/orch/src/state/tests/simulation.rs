@@ -1,0 +1,263 @@
+//! Whole runs by chance: the graph, the settings, each job's result, the order in which jobs end,
+//! the user's commands, failed writes and crashes. [`super::invariants`] judges every step.
+//!
+//! A failure names its seed. `RALPH_SIMULATION_SEEDS=7..8` runs that one again with a trace, and a
+//! wide range searches further than CI does.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use ralph_model::{
+    Candidate, Edge, Goal, Node, Plan, PlanState, Retry, ReviewMode, Settings, Submission, Task,
+    TaskState, WorkspaceMode,
+};
+
+use super::engine::Engine;
+use super::repo::{CHANGELOG, Commit};
+use super::world::{Odds, SECRET};
+use crate::state::*;
+
+const RUNS: u64 = 3000;
+
+#[test]
+fn only_checked_work_lands_and_every_run_ends() {
+    let seeds = std::env::var("RALPH_SIMULATION_SEEDS").ok().map(|text| {
+        let (from, to) = text.split_once("..").expect("a range such as 0..100");
+        from.parse().unwrap()..to.parse().unwrap()
+    });
+    let seeds: Range<u64> = seeds.unwrap_or(0..RUNS);
+    let trace = seeds.end - seeds.start == 1;
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let landings: usize = std::thread::scope(|scope| {
+        let share = |first| {
+            let seeds = seeds.clone().skip(first).step_by(threads);
+            scope.spawn(move || seeds.map(|seed| run_or_name_seed(seed, trace)).sum::<usize>())
+        };
+        (0..threads).map(share).collect::<Vec<_>>().into_iter().map(|it| it.join().unwrap()).sum()
+    });
+    assert!(landings >= seeds.count(), "only {landings} tasks landed, so little was tested");
+}
+
+fn run_or_name_seed(seed: u64, trace: bool) -> usize {
+    let mut simulation = Simulation::new(seed);
+    simulation.engine.trace = trace;
+    let run = AssertUnwindSafe(|| simulation.run());
+    catch_unwind(run).unwrap_or_else(|_| panic!("the run with seed {seed} failed"))
+}
+
+struct Simulation {
+    engine: Engine,
+    rng: fastrand::Rng,
+    /// Each plan's name, and what its user submits.
+    plans: Vec<(&'static str, Submission)>,
+}
+
+impl Simulation {
+    fn new(seed: u64) -> Self {
+        let mut rng = fastrand::Rng::with_seed(!seed);
+        let mut odds = |usual| rng.choice([0, 0, usual, 3 * usual]).unwrap();
+        let odds = Odds {
+            turn_fails: odds(8),
+            provider_unavailable: odds(5),
+            reviewer_over_budget: odds(30),
+            review_rejects: odds(10),
+            check_fails: odds(10),
+            recheck_fails: odds(15),
+            edits_changelog: odds(33),
+            edits_secret: odds(15),
+            leaves_markers: odds(15),
+            discovers: odds(5),
+            blocked: odds(1),
+        };
+        let names = if rng.u8(..4) == 0 { &["p", "q"][..] } else { &["p"] };
+        let plans = names.iter().map(|name| (*name, random_submission(&mut rng))).collect();
+        Self { engine: Engine::new(seed, odds), rng, plans }
+    }
+
+    /// Returns how many tasks landed.
+    fn run(mut self) -> usize {
+        for (name, submission) in &self.plans {
+            self.engine.submit(name, submission.clone());
+        }
+        let disturbance = self.rng.choice([0, 4, 10, 25]).unwrap();
+        for _ in 0..self.rng.usize(20..100) {
+            if self.rng.u8(..100) < disturbance || !self.engine.step_any() && disturbance > 0 {
+                self.disturb();
+            }
+        }
+        self.engine.failing_writes = 0;
+        self.engine.tick();
+        self.engine.run();
+        self.finish_plans();
+        self.engine.history.landings()
+    }
+
+    /// Once nothing goes wrong any more, `run` must finish every plan from wherever it is.
+    fn finish_plans(&mut self) {
+        self.engine.world.odds = Odds::default();
+        for (name, mut submission) in std::mem::take(&mut self.plans) {
+            submission.only.clear();
+            submission.timeout = None;
+            submission.settings.budget_usd = None;
+            submission.settings.max_turns = None;
+            self.engine.history.disturbances += 1;
+            // A second run, in case the first had spent its repairs or its turns.
+            for _ in 0..2 {
+                if self
+                    .engine
+                    .database
+                    .plans
+                    .get(name)
+                    .is_some_and(|it| it.0.progress.state == PlanState::Done)
+                {
+                    break;
+                }
+                self.engine.submit(name, submission.clone());
+                for task in submission.plan.tasks.iter().filter(|task| task.approval) {
+                    self.engine.task_command(name, &task.id, TaskCommand::Approve);
+                }
+                self.engine.run();
+            }
+            assert_eq!(
+                self.engine.state_of(name),
+                PlanState::Done,
+                "{:#?}",
+                self.engine.view(name)
+            );
+        }
+    }
+
+    fn disturb(&mut self) {
+        self.engine.history.disturbances += 1;
+        let plan = self.rng.usize(..self.plans.len());
+        let name = self.plans[plan].0;
+        match self.rng.u8(..20) {
+            0..4 => self.engine.crash(),
+            4 => self.engine.failing_writes = self.rng.usize(1..6),
+            5 => {
+                self.engine.send(Command::Shutdown { pause: self.rng.bool() });
+                while !self.engine.unanswered.is_empty() {
+                    assert!(self.engine.step_any(), "a shutdown ends");
+                }
+                self.engine.crash();
+            }
+            6 => {
+                let repo = &mut self.engine.world.repo;
+                let paths = self.rng.bool().then(|| CHANGELOG.to_owned()).into_iter().collect();
+                repo.main = repo.commit(&repo.main.clone(), Commit { paths, ..Commit::default() });
+            }
+            7..11 => self.edit_and_submit(plan),
+            _ if !self.engine.database.plans.contains_key(name) => {}
+            11..15 => {
+                let command = match self.rng.u8(..8) {
+                    0 | 1 => PlanCommand::Pause,
+                    2 | 3 => PlanCommand::Resume(None),
+                    4 => PlanCommand::Drain,
+                    5 => PlanCommand::Deliver,
+                    6 => PlanCommand::RetryFailed(Retry::default()),
+                    _ => PlanCommand::Abandon,
+                };
+                self.engine.command(name, command);
+            }
+            _ => self.command_a_task(name),
+        }
+    }
+
+    fn command_a_task(&mut self, plan: &'static str) {
+        let (record, tasks) = &self.engine.database.plans[plan];
+        let Some(task) = self.rng.choice(tasks).cloned() else { return };
+        let command = match (self.rng.u8(..7), record.progress.tip.clone()) {
+            (0, _) => TaskCommand::Approve,
+            (1 | 2, _) => TaskCommand::Skip,
+            (3, _) => TaskCommand::Kill,
+            (4, Some(base)) if task.progress.state != TaskState::ReadyPendingApproval => {
+                let commit = self.engine.world.repo.add_work([SECRET.to_owned()].into());
+                let work = Candidate { base, commit, conflicted: Vec::new() };
+                TaskCommand::LandByHand { work, files: SECRET.into() }
+            }
+            _ => TaskCommand::Retry(Retry::default()),
+        };
+        if matches!(command, TaskCommand::Retry(_) | TaskCommand::LandByHand { .. }) {
+            self.allow_redo(plan, &task.spec.id);
+        }
+        self.engine.task_command(plan, &task.spec.id, command);
+    }
+
+    fn edit_and_submit(&mut self, plan: usize) {
+        let (name, submission) = &mut self.plans[plan];
+        let (name, mut edited) = (*name, None);
+        match (self.rng.u8(..4), self.rng.choice(&mut submission.plan.tasks)) {
+            (0, Some(task)) => {
+                task.accept.push(format!("also-{}-{}", task.id, task.accept.len()));
+                edited = Some(task.id.clone());
+            }
+            (1, task) => submission.only = task.map(|it| it.id.to_string()).into_iter().collect(),
+            _ => {
+                let mode = submission.settings.workspace.mode;
+                submission.settings = random_settings(&mut self.rng);
+                submission.settings.workspace.mode = mode;
+            }
+        }
+        let submission = submission.clone();
+        edited.iter().for_each(|task| self.allow_redo(name, task));
+        self.engine.submit(name, submission);
+    }
+
+    fn allow_redo(&mut self, plan: &str, task: &str) {
+        *self.engine.history.redo_requests.entry((plan.into(), task.into())).or_default() += 1;
+    }
+}
+
+fn random_submission(rng: &mut fastrand::Rng) -> Submission {
+    let mut plan = Plan::new(
+        "",
+        (0..rng.usize(1..7)).map(|number| random_task(number, rng)).collect::<Vec<_>>(),
+    );
+    plan.final_review = rng.u8(..4) == 0;
+    if rng.u8(..8) == 0 {
+        let mut goal = Goal::new("goal");
+        (goal.rounds, goal.auditors) = (rng.u32(1..4), rng.u32(1..3));
+        plan = Plan::toward(goal);
+    }
+    let mut submission = Submission::new(plan, random_settings(rng));
+    submission.settings.workspace.mode = (rng.u8(..6) == 0).then_some(WorkspaceMode::InPlace);
+    submission.no_wait = rng.u8(..8) == 0;
+    submission.timeout = (rng.u8(..8) == 0).then(|| Duration::from_secs(rng.u64(1..6)).into());
+    submission
+}
+
+fn random_task(number: usize, rng: &mut fastrand::Rng) -> Task {
+    let mut task = Task::new(format!("t{number}"), "Do it");
+    for before in (0..number).map(|before| Node::Task(format!("t{before}").into())) {
+        match rng.u8(..10) {
+            0 | 1 => task.after.push(Edge::hard(before)),
+            2 => task.after.push(Edge::soft(before)),
+            _ => {}
+        }
+    }
+    task.accept.extend((rng.u8(..4) > 0).then(|| format!("check-{number}")));
+    match rng.u8(..16) {
+        0 => task.approval = true,
+        1 => task.check_first = true,
+        2 => task.run = Some("command".into()),
+        3 => task.criteria.push("it works".into()),
+        4 => task.protect.push(SECRET.into()),
+        5 | 6 => task.outputs.push("shared".into()),
+        _ => {}
+    }
+    task
+}
+
+fn random_settings(rng: &mut fastrand::Rng) -> Settings {
+    let mut settings = Settings::default();
+    settings.max_parallel = rng.u32(1..5);
+    settings.max_checks = rng.choice([None, Some(1), Some(2)]).unwrap();
+    settings.max_attempts = rng.u32(1..4);
+    settings.max_turns = (rng.u8(..8) == 0).then(|| rng.u32(1..10));
+    settings.budget_usd = (rng.u8(..8) == 0).then(|| f64::from(rng.u8(1..4)));
+    settings.checks.extend(rng.bool().then(|| format!("project-{}", rng.u8(..2))));
+    settings.protect.extend(rng.bool().then(|| SECRET.to_owned()));
+    settings.review = rng.choice([ReviewMode::Off, ReviewMode::Unproven, ReviewMode::All]).unwrap();
+    settings
+}

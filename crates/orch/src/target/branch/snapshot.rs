@@ -1,0 +1,133 @@
+//! After a turn in a worktree: save its files under a ref, and guard them.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use ralph_git::{Change, Edit, GitError, Purpose};
+use ralph_model::text::list;
+use ralph_model::{Candidate, Category, Failure, Oid};
+
+use crate::context::{JobContext, PlanContext};
+use crate::error::{Result, StepError};
+use crate::executor::Workspace;
+use crate::executor::local::setup::is_copied;
+use crate::layout::attempt_ref;
+use crate::source::{self, FileSource};
+use crate::state::{AttemptId, Snapshot, SnapshotSpec};
+use crate::target::guard::{self, Protected, is_document, leftover_markers, paths_of};
+
+pub(super) async fn snapshot(
+    job: &JobContext,
+    workspace: &mut dyn Workspace,
+    spec: &SnapshotSpec,
+) -> Result<Snapshot> {
+    let (cx, repo) = (&*job.cx, job.cx.repo()?);
+    let base = spec.baseline.base.as_ref().ok_or(StepError::NoCommit)?;
+    if workspace.is_lost().await? {
+        // That is no wish to delete every file. The earlier work is kept, but not checked, since
+        // the guard may have refused it.
+        let lost = || Failure::new(Category::AgentError, "its workspace was removed or emptied");
+        let (work, failure) = (spec.task.progress.work.clone(), (!spec.interrupted).then(lost));
+        return Ok(Snapshot { work, failure, ..Snapshot::default() });
+    }
+    let files = match workspace.snapshot().await {
+        Err(StepError::Git(error))
+            if !error.is_disk_full() && !matches!(error, GitError::TimedOut { .. }) =>
+        {
+            let message = format!("its files could not be read: {error}");
+            let failure = Some(Failure::new(Category::AgentError, message));
+            return Ok(Snapshot { failure, ..Snapshot::default() });
+        }
+        other => other?.ok_or_else(|| StepError::NotARepository(cx.checkout.clone()))?,
+    };
+
+    let mut changes = repo.changes(base, &files.tree).await?;
+    if changes.iter().any(|change| cx.plan.setup.lockfiles.contains(&change.path)) {
+        // The agent may have installed from its new lockfile, whether or not that lands.
+        workspace.forget_setup().await?;
+    }
+    let tree = without_foreign_changes(cx, base, &files.tree, &changes, spec).await?;
+    if tree != files.tree {
+        changes = repo.changes(base, &tree).await?;
+    }
+
+    let mut work = Candidate { base: base.clone(), commit: base.clone(), conflicted: Vec::new() };
+    if !changes.is_empty() {
+        let message = format!("Attempt {} at {}", job.attempt, spec.task.spec.id);
+        work.commit = repo.commit(&tree, Some(base), &message, Purpose::Scratch).await?;
+        repo.set_ref(&attempt_ref(&cx.plan.id, AttemptId::last_of(&spec.task)), &work.commit)
+            .await?;
+    }
+
+    // A protected file that the turn was given with a conflict in it may be changed.
+    let (protected, given) = (Protected::new(&spec.protect), &spec.baseline.conflicted);
+    let violated: Vec<String> = paths_of(changes.iter().filter(|it| protected.is_violated_by(it)));
+    let (allowed, violated): (Vec<_>, Vec<_>) =
+        violated.into_iter().partition(|it| given.contains(it));
+    let mut failure = guard::tampered(&violated);
+    if !given.is_empty() {
+        let marked = leftover_markers(repo, base, &tree, &changes).await?;
+        if !marked.is_empty() {
+            let message = format!("conflict markers are left in {}", list(&marked));
+            failure.get_or_insert(Failure::new(Category::Conflict, message));
+        }
+        // The next turn may change these even if they are protected. So an agent must not be able
+        // to add a protected file by writing a marker into it.
+        let open = marked.into_iter().filter(|path| !violated.contains(path)).chain(allowed);
+        work.conflicted = open.collect::<BTreeSet<_>>().into_iter().collect();
+    }
+    let by_any = Protected::new(&spec.protected_by_any);
+    let mut remarks = guard::remarks(repo, (base, &tree), &changes, &by_any).await?;
+    remarks.extend(files.left_out);
+    let source = source::of_task(&spec.task.spec);
+    Ok(Snapshot {
+        work: Some(work),
+        changed: paths_of(&changes),
+        remarks,
+        made_progress: changes.iter().any(|change| source.is_progress(&cx.plan, &change.path)),
+        failure,
+        ..Snapshot::default()
+    })
+}
+
+/// `tree`, without what Ralph added for the turn, and without changes to files that never land.
+async fn without_foreign_changes(
+    cx: &PlanContext,
+    base: &Oid,
+    tree: &Oid,
+    changes: &[Change],
+    spec: &SnapshotSpec,
+) -> Result<Oid> {
+    let mut edits = undo_overlay(cx, tree, spec).await?;
+    let never_lands = |path: &&PathBuf| source::is_ralphs(cx, path) || is_copied(cx, path);
+    let paths = changes.iter().map(|change| &change.path).filter(never_lands);
+    edits.extend(paths.map(|path| Edit::Take(path.clone(), base.clone())));
+    let tree =
+        if edits.is_empty() { tree.clone() } else { cx.repo()?.edit_tree(tree, &edits).await? };
+    let (before, after) = (FileSource::Tree(base), FileSource::Tree(&tree));
+    let source = source::of_task(&spec.task.spec);
+    let edits = source.guard(cx, before, after, &spec.task.progress.report).await?;
+    source::edit_tree(cx, tree, edits).await
+}
+
+/// Removes the files that Ralph added for the turn, unless the agent's edit made one its work. An
+/// edit to a document that was only given to read does not, unless the task names that document.
+async fn undo_overlay(cx: &PlanContext, tree: &Oid, spec: &SnapshotSpec) -> Result<Vec<Edit>> {
+    let Some((checked_out, given)) = &spec.baseline.overlay else { return Ok(Vec::new()) };
+    let (repo, task) = (cx.repo()?, &spec.task.spec);
+    let edited = repo.changes(given, tree).await?;
+    let is_named = |path: &Path| {
+        let mut texts = task.accept.iter().chain(&task.accept_files).chain(&task.outputs);
+        texts.any(|text| text.contains(&*path.to_string_lossy()))
+    };
+    let is_work = |path: &PathBuf| {
+        let is_shared = source::of_task(task).is_shared_with_worker(&cx.plan, path);
+        edited.iter().any(|it| it.path == *path)
+            && (!is_document(path) || is_named(path) || is_shared)
+    };
+    let added = repo.changes(checked_out, given).await?.into_iter().map(|change| change.path);
+    Ok(added
+        .filter(|path| !is_work(path))
+        .map(|path| Edit::Take(path, checked_out.clone()))
+        .collect())
+}

@@ -1,0 +1,124 @@
+//! Reading from git where a plan's branch stands, and replaying it onto a target that has moved.
+
+use ralph_git::Repo;
+use ralph_model::Oid;
+
+use super::{commit, move_branch, name};
+use crate::context::{JobContext, PlanContext};
+use crate::error::{DeliveryError, Result, StepError};
+use crate::layout::{branch_ref, plan_refs, random_id};
+use crate::source::{self, plan_file};
+use crate::state::{PlanFileEdits, Replay, SyncSpec, Synced};
+
+fn synced(base: Oid, tip: Oid, was_moved: bool) -> Synced {
+    Synced {
+        base,
+        tip,
+        commits: Vec::new(),
+        replay: Replay::NotNeeded,
+        was_moved,
+        loop_state: None,
+    }
+}
+
+pub(super) async fn follow_target(job: &JobContext, spec: SyncSpec) -> Result<Synced> {
+    let (cx, repo) = (&*job.cx, job.cx.repo()?);
+    let found = repo.resolve(&branch_ref(name(cx))).await?;
+    let target = match &cx.plan.setup.target {
+        Some(target) => repo.resolve(&branch_ref(target)).await?,
+        None => None,
+    };
+    let Some((known_base, known_tip)) = spec.span else {
+        return start(cx, found, target).await;
+    };
+    if found.is_none() && repo.resolve(&known_tip).await?.is_none() {
+        if known_base == known_tip {
+            return start(cx, found, target).await;
+        }
+        return Err(StepError::BranchLost(name(cx).into()));
+    }
+    let tip = found.clone().unwrap_or_else(|| known_tip.clone());
+    let mut synced = synced(known_base.clone(), tip.clone(), tip != known_tip);
+
+    if let Some(target) = target.filter(|target| *target != known_base) {
+        synced.base = fork_point(repo, &known_base, &synced.tip, &target).await?;
+        if spec.rebase.is_some_and(|rebase| rebase.onto == target) && synced.tip == known_tip {
+            synced.replay = Replay::RepairPending;
+        } else if synced.base == synced.tip {
+            synced.base = target.clone();
+            synced.tip = target;
+        } else if synced.base != target {
+            job.control.doing("replaying onto the moved branch");
+            replay(job, &mut synced, target, &spec.marks).await?;
+        }
+    }
+    if !move_branch(cx, found.as_ref(), &synced.tip).await? {
+        return Err(DeliveryError::BranchKeepsMoving(name(cx).into()).into());
+    }
+    if synced.tip != known_tip || spec.list_commits && known_tip != known_base {
+        synced.commits = repo.log(Some(&known_base), &synced.tip).await?;
+    }
+    Ok(synced)
+}
+
+async fn start(cx: &PlanContext, found: Option<Oid>, target: Option<Oid>) -> Result<Synced> {
+    let repo = cx.repo()?;
+    let start = match target {
+        Some(target) => target,
+        None => repo.resolve("HEAD").await?.ok_or(StepError::NoCommit)?,
+    };
+    if let Some(earlier) = found.as_ref().filter(|found| **found != start) {
+        // `--fresh` forgets progress, but throws no work away.
+        repo.set_ref(&format!("{}earlier-{}", plan_refs(&cx.plan.id), random_id()), earlier)
+            .await?;
+    }
+    if !move_branch(cx, found.as_ref(), &start).await? {
+        return Err(DeliveryError::BranchTaken(name(cx).into()).into());
+    }
+    Ok(synced(start.clone(), start, false))
+}
+
+/// The last commit of the branch that is not the plan's own undelivered work.
+async fn fork_point(repo: &Repo, base: &Oid, tip: &Oid, target: &Oid) -> Result<Oid> {
+    let Some(common) = repo.merge_base(target, tip).await? else { return Ok(base.clone()) };
+    // If the user has dropped or amended commits of the target, the replay must not bring them back.
+    let rewritten = !repo.is_ancestor(base, &common).await? && repo.is_ancestor(base, tip).await?;
+    Ok(if rewritten { base.clone() } else { common })
+}
+
+async fn replay(
+    job: &JobContext,
+    synced: &mut Synced,
+    onto: Oid,
+    marks: &PlanFileEdits,
+) -> Result<()> {
+    let (cx, repo) = (&*job.cx, job.cx.repo()?);
+    let whole = repo.merge(&synced.base, &onto, &synced.tip).await?;
+    if whole.conflicts.is_empty() && whole.tree == repo.tree_of(&onto).await? {
+        synced.base = onto.clone();
+        synced.tip = onto;
+        synced.replay = Replay::AlreadyOnTarget;
+        return Ok(());
+    }
+    let replayed = repo.replay(&synced.base, &synced.tip, &onto).await?;
+    let (own, paths): (Vec<_>, Vec<_>) =
+        replayed.conflicts.into_iter().partition(|it| source::is_ralphs(cx, it));
+    let mut head = replayed.head;
+    if !own.is_empty() {
+        let tree = repo.tree_of(&head).await?;
+        let marked = plan_file::edit_tree(cx, marks, tree.clone()).await?;
+        if marked != tree {
+            let message = format!("Mark the done tasks\n\nRalph-Plan: {}\n", cx.plan.slug);
+            head = commit(job, &marked, &head, &message).await?;
+        }
+    }
+    if paths.is_empty() {
+        synced.base = onto;
+        synced.tip = head;
+        synced.replay = Replay::Done;
+    } else {
+        repo.set_ref(&format!("{}replay", plan_refs(&cx.plan.id)), &head).await?;
+        synced.replay = Replay::Conflicts { onto, head, paths };
+    }
+    Ok(())
+}
