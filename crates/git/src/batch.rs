@@ -153,7 +153,7 @@ impl Process {
             Ok(Ok((Ok(status), stderr))) if error.kind() != io::ErrorKind::FileTooLarge => {
                 failure(self.name, status, &stderr)
             }
-            _ => GitError::Failed { command: self.name, words: error.to_string() },
+            _ => GitError::Failed { command: self.name, message: error.to_string() },
         }
     }
 }

@@ -264,7 +264,7 @@ impl Output {
             Some(status) => Err(failure(self.name, status, &self.stderr)),
             None => Err(GitError::Failed {
                 command: self.name,
-                words: format!("it printed more than {} MB", MAX_OUTPUT_BYTES >> 20),
+                message: format!("it printed more than {} MB", MAX_OUTPUT_BYTES >> 20),
             }),
         }
     }
@@ -324,7 +324,7 @@ pub(crate) async fn keep_tail(stream: Option<impl AsyncRead + Unpin>, tail: &mut
 pub(crate) fn failure(command: &'static str, status: ExitStatus, stderr: &[u8]) -> GitError {
     let mut text = String::from_utf8_lossy(stderr).trim().to_owned();
     text.retain(|c| !c.is_control() || c == '\n' || c == '\t');
-    GitError::Failed { command, words: if text.is_empty() { status.to_string() } else { text } }
+    GitError::Failed { command, message: if text.is_empty() { status.to_string() } else { text } }
 }
 
 /// Output as text, without trailing whitespace. Lossy, so not for paths or commit text.

@@ -19,7 +19,7 @@ const SIGNING_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a commit is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum CommitPurpose {
     /// It may reach the user's branch, so it is signed if `commit.gpgsign` is set.
     Landing,
     /// It only holds a tree, and is never signed.
@@ -61,7 +61,7 @@ impl Repo {
         tree: &Oid,
         parent: Option<&Oid>,
         message: &str,
-        purpose: Purpose,
+        purpose: CommitPurpose,
     ) -> Result<Oid> {
         let tree = self.tree_of(tree).await?;
         let parent = match parent {
@@ -141,7 +141,7 @@ impl Repo {
         })
     }
 
-    pub(crate) async fn write_commit(&self, commit: Commit, purpose: Purpose) -> Result<Oid> {
+    pub(crate) async fn write_commit(&self, commit: Commit, purpose: CommitPurpose) -> Result<Oid> {
         let config = self.commit_config().await?;
         // The `encoding` header covers the names as well as the message.
         let encoding = commit.text_encoding();
@@ -157,7 +157,7 @@ impl Repo {
             message: commit.message.as_ref(),
             extra_headers: Vec::new(),
         };
-        if purpose == Purpose::Scratch || !config.signs {
+        if purpose == CommitPurpose::Scratch || !config.signs {
             return self.write_encoded(&commit).await;
         }
         // If signing fails or is cancelled, the user may turn it off before the next try.

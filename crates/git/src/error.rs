@@ -31,12 +31,12 @@ pub enum GitError {
         source: io::Error,
     },
     /// Git exited with an error.
-    #[error("`git {command}` failed: {words}")]
+    #[error("`git {command}` failed: {message}")]
     Failed {
         /// The subcommand.
         command: &'static str,
         /// Git's stderr, or a description of the failure if there was none.
-        words: String,
+        message: String,
     },
     /// Git did not finish.
     #[error("`git {command}` did not finish within {} s", limit.as_secs())]
@@ -87,8 +87,8 @@ impl GitError {
             Self::Io { error, .. } | Self::Spawn { source: error, .. } => {
                 matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
             }
-            Self::Failed { words, .. } => {
-                let message = words.to_lowercase();
+            Self::Failed { message, .. } => {
+                let message = message.to_lowercase();
                 MESSAGES.iter().any(|known| message.contains(known))
             }
             _ => false,

@@ -40,7 +40,7 @@ const MAX_LOG_BYTES: u64 = 1 << 20;
 
 /// The outcome of [`Repo::fast_forward`]. Unless it is `Done`, nothing was changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Forward {
+pub enum FastForward {
     /// The branch has moved, or was there already.
     Done {
         /// The checkout whose files moved with it.
@@ -51,7 +51,7 @@ pub enum Forward {
     /// Its checkout is in the middle of this, such as "a merge".
     Busy(String),
     /// These files of the user's would be overwritten.
-    InTheWay(Vec<PathBuf>),
+    WouldOverwrite(Vec<PathBuf>),
 }
 
 /// Returns once no git that [`Repo::fast_forward`] started with this file is running.
@@ -68,23 +68,27 @@ impl Repo {
         from: &Oid,
         to: &Oid,
         lock_file: &Path,
-    ) -> Result<Forward> {
+    ) -> Result<FastForward> {
         let lock = Lock::acquire(lock_file).await?;
         let name = branch_ref(branch);
         let tip = self.resolve(checked_ref(&name)?).await?;
         let checkout = self.checkout_of(branch).await?;
         if tip.as_ref() == Some(to) {
-            return Ok(Forward::Done { checkout: checkout.map(|it| it.root) });
+            return Ok(FastForward::Done { checkout: checkout.map(|it| it.root) });
         }
         if tip.as_ref() != Some(from) {
-            return Ok(Forward::Moved);
+            return Ok(FastForward::Moved);
         }
         if !self.is_ancestor(from, to).await? {
             return Err(GitError::Refused(format!("{to} does not descend from {branch}")));
         }
         let Some(checkout) = checkout else {
             let moved = self.swap_ref(&name, Some(from), Some(to)).await?;
-            return Ok(if moved { Forward::Done { checkout: None } } else { Forward::Moved });
+            return Ok(if moved {
+                FastForward::Done { checkout: None }
+            } else {
+                FastForward::Moved
+            });
         };
         if let Some(find_blocker) = self.find_blocker(&checkout, &name, from, to).await? {
             return Ok(find_blocker);
@@ -94,7 +98,7 @@ impl Repo {
         let is_still_here =
             self.checkout_of(branch).await?.is_some_and(|it| it.git_dir == checkout.git_dir);
         if !is_still_here || self.resolve(&name).await?.as_ref() != Some(from) {
-            return Ok(Forward::Moved);
+            return Ok(FastForward::Moved);
         }
         let merge = self
             .git_in(&checkout, "merge --quiet --ff-only --no-overwrite-ignore --no-autostash")
@@ -103,7 +107,7 @@ impl Repo {
             .env("GIT_REFLOG_ACTION", "ralph");
         let (error, overwritten) = match run_detached(merge, lock, &checkout.git_dir).await {
             Ok((status, _)) if status.success() => {
-                return Ok(Forward::Done { checkout: Some(checkout.root) });
+                return Ok(FastForward::Done { checkout: Some(checkout.root) });
             }
             Ok((status, stderr)) => {
                 (failure("merge", status, &stderr), named_as_overwritten(&stderr))
@@ -111,11 +115,11 @@ impl Repo {
             Err(error) => (error, Vec::new()),
         };
         if self.resolve(&name).await?.as_ref() != Some(from) {
-            return Ok(Forward::Moved);
+            return Ok(FastForward::Moved);
         }
         match (overwritten, self.operation_in_progress(&checkout, &name).await?) {
-            (paths, _) if !paths.is_empty() => Ok(Forward::InTheWay(paths)),
-            (_, Some(operation_in_progress)) => Ok(Forward::Busy(operation_in_progress)),
+            (paths, _) if !paths.is_empty() => Ok(FastForward::WouldOverwrite(paths)),
+            (_, Some(operation_in_progress)) => Ok(FastForward::Busy(operation_in_progress)),
             _ => Err(error),
         }
     }
@@ -130,20 +134,20 @@ impl Repo {
         name: &str,
         from: &Oid,
         to: &Oid,
-    ) -> Result<Option<Forward>> {
+    ) -> Result<Option<FastForward>> {
         if let Some(operation_in_progress) = self.operation_in_progress(checkout, name).await? {
-            return Ok(Some(Forward::Busy(operation_in_progress)));
+            return Ok(Some(FastForward::Busy(operation_in_progress)));
         }
         let status = "status --porcelain -z --no-renames -uno --ignore-submodules=all";
         let listed = self.git_in(checkout, status).run().await?;
         let is_unmerged = |code: &[u8]| code.contains(&b'U') || code == b"AA" || code == b"DD";
         if status_records(&listed).any(|(code, _)| is_unmerged(code)) {
-            return Ok(Some(Forward::Busy("an unresolved conflict".to_owned())));
+            return Ok(Some(FastForward::Busy("an unresolved conflict".to_owned())));
         }
         let modified: Vec<_> = status_records(&listed).map(|(_, path)| path).collect();
         let (root, changes) = (checkout.root.clone(), self.changes(from, to).await?);
         let paths = blocking(move || Ok(in_the_way(&root, &changes, modified))).await?;
-        Ok((!paths.is_empty()).then_some(Forward::InTheWay(paths)))
+        Ok((!paths.is_empty()).then_some(FastForward::WouldOverwrite(paths)))
     }
 
     /// Describes an unfinished operation or a held lock that would block a merge in `checkout`.

@@ -35,14 +35,14 @@ mod tree;
 mod version;
 mod worktree;
 
-pub use commit::{LogEntry, Purpose};
+pub use commit::{CommitPurpose, LogEntry};
 pub use diff::{Change, ChangeKind};
 pub use error::{GitError, Result};
-pub use forward::{Forward, wait_for_fast_forward};
+pub use forward::{FastForward, wait_for_fast_forward};
 pub use merge::{Merged, Replayed};
 pub use refs::branch_ref;
 pub use repo::Repo;
 pub use status::Status;
 pub use tree::Edit;
-pub use version::installed;
+pub use version::find_git;
 pub use worktree::{Snapshot, Worktree};

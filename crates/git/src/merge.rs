@@ -7,7 +7,7 @@ use gix_object::Kind;
 use ralph_model::Oid;
 
 use crate::command::{MAX_OUTPUT_BYTES, fields, line, path_from};
-use crate::commit::{Commit, Purpose};
+use crate::commit::{Commit, CommitPurpose};
 use crate::error::Result;
 use crate::object::parse_oid;
 use crate::repo::Repo;
@@ -89,10 +89,11 @@ impl Repo {
             let raw = self.merge_trees(&parent, &head, &oid).await?;
             conflicts.extend(raw.merged.conflicts.iter().map(|path| raw.original_path(path)));
             let undo = raw.merged.conflicts.iter().chain(&conflicts);
-            let undo: Vec<_> = undo.map(|path| Edit::Take(path.clone(), head.clone())).collect();
+            let undo: Vec<_> =
+                undo.map(|path| Edit::CopyFrom(path.clone(), head.clone())).collect();
             let tree = self.edit_tree(&raw.merged.tree, &undo).await?;
             let commit = Commit { tree, parent: Some(head), ..commit };
-            head = self.write_commit(commit, Purpose::Landing).await?;
+            head = self.write_commit(commit, CommitPurpose::Landing).await?;
         }
         Ok(Replayed { head, conflicts: conflicts.into_iter().collect() })
     }
@@ -121,10 +122,10 @@ impl Repo {
         }
         // `--merge-base` needs git 2.40, so build throwaway commits whose only merge base is
         // `base`.
-        let base = self.commit(base, None, "base", Purpose::Scratch).await?;
+        let base = self.commit(base, None, "base", CommitPurpose::Scratch).await?;
         let mut sides = Vec::new();
         for (side, label) in [ours, theirs].into_iter().zip(LABELS) {
-            sides.push(self.commit(side, Some(&base), label, Purpose::Scratch).await?);
+            sides.push(self.commit(side, Some(&base), label, CommitPurpose::Scratch).await?);
         }
         let git = self.git("merge-tree --write-tree --name-only --no-messages -z");
         let git = git.settings(SETTINGS).args(sides.iter().map(Oid::as_str));

@@ -46,7 +46,7 @@ impl Repo {
         let mut pushed = push(&lease(&last.unwrap_or_default())).await;
         // The last try is for a remote branch that was deleted or is behind, which needs no force.
         for force in earlier.lines().map(lease).chain(["--no-force".to_owned()]) {
-            if matches!(&pushed, Err(GitError::Failed { words, .. }) if words.contains("stale info"))
+            if matches!(&pushed, Err(GitError::Failed { message, .. }) if message.contains("stale info"))
             {
                 pushed = push(&force).await;
             }

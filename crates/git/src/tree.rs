@@ -20,7 +20,7 @@ pub enum Edit {
     /// Gives a file these bytes, unfiltered. One that exists keeps its mode.
     Write(PathBuf, Vec<u8>),
     /// Makes a file or directory what it is in that commit or tree: absent, if it is absent there.
-    Take(PathBuf, Oid),
+    CopyFrom(PathBuf, Oid),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,7 +75,7 @@ impl Repo {
         let mut entries = Vec::new();
         for edit in edits {
             entries.push(match edit {
-                Edit::Take(path, source) => (path.clone(), self.entry(source, path).await?),
+                Edit::CopyFrom(path, source) => (path.clone(), self.entry(source, path).await?),
                 Edit::Write(path, bytes) => {
                     let old = self.entry(tree, path).await?.filter(Entry::is_file);
                     let oid = self.write_object(Kind::Blob, bytes.clone()).await?;

@@ -11,7 +11,7 @@ use crate::{GitError, Result};
 const MIN_VERSION: (u32, u32) = (2, 38);
 
 /// The git on `env`'s PATH, with its version. Fails if there is none, or it is too old.
-pub async fn installed(dir: &Path, env: &Environment) -> Result<(PathBuf, String)> {
+pub async fn find_git(dir: &Path, env: &Environment) -> Result<(PathBuf, String)> {
     let program = Program::find(env)?;
     let version = require(Git::new(&program, dir, "version")).await?;
     Ok((program.path.clone(), version))

@@ -41,7 +41,8 @@ pub struct Settings {
     pub effort: Option<String>,
     /// Agents at once.
     pub max_parallel: u32,
-    /// Landing checks at once; `max_parallel` if unset. 1 also ends speculation.
+    /// Checks at once. If unset, `max_parallel` landing checks beside those before the work. 1
+    /// also ends speculation.
     pub max_checks: Option<u32>,
     /// Attempts per task.
     pub max_attempts: u32,

@@ -5,7 +5,7 @@
 use ralph_model::text::{count, list, one_line};
 use ralph_model::{Alert, Deliver, PlanRecord, Refusal, TaskId, TaskState};
 
-use crate::state::source::is_loop;
+use crate::state::source::{delivers_on_stop, is_run_from_file};
 use crate::state::{CommandError, StopCause};
 
 /// Follows the message of a loop that could not deliver as it stopped.
@@ -36,10 +36,10 @@ pub(crate) fn stop_message(cause: &StopCause, plan: &PlanRecord) -> String {
         }
         StopCause::BudgetSpent { cost } => {
             let budget = plan.setup.settings.budget_usd.unwrap_or_default();
-            let again = if is_loop(plan) {
-                "the same call and a higher --budget".to_owned()
-            } else {
+            let again = if is_run_from_file(plan) {
                 format!("`{rerun} --budget USD`")
+            } else {
+                "the same call and a higher --budget".to_owned()
             };
             format!("it has cost ${cost:.2} of a budget of ${budget:.2}; go on with {again}")
         }
@@ -68,8 +68,9 @@ pub(crate) fn stop_message(cause: &StopCause, plan: &PlanRecord) -> String {
 /// Where a failed plan's landed work is, unless it is delivered as the plan stops.
 fn undelivered_work(plan: &PlanRecord) -> String {
     let (setup, slug) = (&plan.setup, &plan.slug);
-    let is_left =
-        plan.progress.base != plan.progress.tip && !is_loop(plan) && setup.deliver != Deliver::Pr;
+    let is_left = plan.progress.base != plan.progress.tip
+        && !delivers_on_stop(plan)
+        && setup.deliver != Deliver::Pr;
     match &setup.branch {
         Some(branch) if is_left => format!(
             "; what landed is on {branch}, and `radioactive_ralph plan deliver {slug}` delivers it"
@@ -82,10 +83,10 @@ fn undelivered_work(plan: &PlanRecord) -> String {
 fn rerun(plan: &PlanRecord) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
     match plan.file.as_ref().map(|file| file.to_string_lossy()) {
-        Some(file) if !is_loop(plan) && file.chars().all(is_plain) => {
+        Some(file) if is_run_from_file(plan) && file.chars().all(is_plain) => {
             format!("radioactive_ralph run {file}")
         }
-        Some(file) if !is_loop(plan) => {
+        Some(file) if is_run_from_file(plan) => {
             format!("radioactive_ralph run '{}'", file.replace('\'', r"'\''"))
         }
         _ => format!("radioactive_ralph plan resume {}", plan.slug),
@@ -142,6 +143,11 @@ impl From<CommandError> for Refusal {
             }
             WrongTaskState(id, state) => Self::invalid(format!("{id} is {state} already")),
             NeedsNoApproval(id) => Self::invalid(format!("{id} needs no approval")),
+            UnsavedFiles { plan, task } => {
+                Self::failed(format!("the files of {task}'s last turn are not saved yet")).hint(format!(
+                    "`radioactive_ralph plan resume {plan}` saves them, and `radioactive_ralph retry {task} --clean` drops them"
+                ))
+            }
             TakesNoWork(id) => Self::invalid(format!("{id} is an audit, and lands no work"))
                 .hint("commit your change on your own branch, and the loop takes it in"),
             NotRepeatable(id) => {

@@ -19,7 +19,7 @@ const MIN_FREE_BYTES: u64 = 64 * MIB;
 pub(super) async fn git(session: &Session) -> (Vec<Finding>, Location) {
     let dir = session.dir.canonicalize().unwrap_or_else(|_| session.dir.clone());
     let repo = Repo::discover(&dir, &session.env).await;
-    let mut findings = vec![match ralph_git::installed(&dir, &session.env).await {
+    let mut findings = vec![match ralph_git::find_git(&dir, &session.env).await {
         Ok((path, version)) => {
             let mut finding = Finding::ok("git", format!("{version} at {}", path.display()));
             finding.version = Some(version);

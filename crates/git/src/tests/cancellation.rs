@@ -9,7 +9,7 @@ use tokio::net::unix::pipe;
 use tokio::time::timeout;
 
 use super::Fixture;
-use crate::Purpose;
+use crate::CommitPurpose;
 
 /// Only a failing test waits this long. It is well below the timeouts of git's own calls.
 const TEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -66,7 +66,7 @@ async fn a_hung_signer_is_ended_and_signing_can_then_be_turned_off() {
     let fixture = Fixture::new("").await;
     let head = fixture.oid("HEAD");
     fixture.sh("git config commit.gpgsign true; git config gpg.program ~/hang");
-    let commit = || fixture.repo.commit(&head, None, "A", Purpose::Landing);
+    let commit = || fixture.repo.commit(&head, None, "A", CommitPurpose::Landing);
     Hang::install(&fixture).cancel(commit()).await;
     assert_no_locks(&fixture);
     fixture.sh("git config commit.gpgsign false");

@@ -3,7 +3,7 @@
 use ralph_model::Oid;
 
 use super::{Fixture, paths};
-use crate::Forward;
+use crate::FastForward;
 
 const PROJECT: &str =
     "mkdir dir; echo 1 | tee edit gone dir/x file other staged; echo '*.env' >.gitignore";
@@ -20,7 +20,7 @@ async fn fixture() -> (Fixture, Oid, Oid) {
     (fixture, from, to)
 }
 
-async fn deliver(fixture: &Fixture, from: &Oid, to: &Oid) -> Forward {
+async fn deliver(fixture: &Fixture, from: &Oid, to: &Oid) -> FastForward {
     fixture
         .repo
         .fast_forward("main", from, to, &fixture.base.join("state/deliver.lock"))
@@ -29,7 +29,7 @@ async fn deliver(fixture: &Fixture, from: &Oid, to: &Oid) -> Forward {
 }
 
 /// After `script`, delivery gives `expected` and changes nothing.
-async fn check_refused(script: &str, expected: Forward) {
+async fn check_refused(script: &str, expected: FastForward) {
     let (fixture, from, to) = fixture().await;
     fixture.sh(script);
     let before = fixture.sh(FILES);
@@ -43,7 +43,7 @@ async fn work_beside_the_way_is_kept() {
     fixture.sh("mkdir new; echo mine | tee other staged new/mine b.env; git add staged");
     for _ in 0..2 {
         let checkout = Some(fixture.repo.root().to_owned());
-        assert_eq!(deliver(&fixture, &from, &to).await, Forward::Done { checkout });
+        assert_eq!(deliver(&fixture, &from, &to).await, FastForward::Done { checkout });
     }
     assert_eq!(fixture.oid("main"), to);
     assert_eq!(
@@ -67,7 +67,7 @@ async fn work_in_the_way_is_named_and_untouched() {
         ("git update-index --assume-unchanged edit; echo mine >edit", &["edit"]),
     ];
     for (script, named) in cases {
-        check_refused(script, Forward::InTheWay(paths(named))).await;
+        check_refused(script, FastForward::WouldOverwrite(paths(named))).await;
     }
 }
 
@@ -84,7 +84,7 @@ async fn an_unfinished_operation_is_waited_for() {
         ),
     ];
     for (script, operation) in cases {
-        check_refused(&format!("{side}; {script}"), Forward::Busy(operation.to_owned())).await;
+        check_refused(&format!("{side}; {script}"), FastForward::Busy(operation.to_owned())).await;
     }
 }
 
@@ -92,15 +92,15 @@ async fn an_unfinished_operation_is_waited_for() {
 async fn the_users_lock_is_named_and_left() {
     let (fixture, from, to) = fixture().await;
     fixture.sh("touch .git/refs/heads/main.lock");
-    let Forward::Busy(what) = deliver(&fixture, &from, &to).await else { panic!() };
+    let FastForward::Busy(what) = deliver(&fixture, &from, &to).await else { panic!() };
     assert!(what.ends_with("project/.git/refs/heads/main.lock exists)"), "{what}");
     assert_eq!(fixture.sh("rm .git/refs/heads/main.lock; git status --porcelain"), "");
 }
 
 #[tokio::test]
 async fn a_branch_that_moved_is_left() {
-    check_refused("save mine", Forward::Moved).await;
-    check_refused("git branch -m renamed", Forward::Moved).await;
+    check_refused("save mine", FastForward::Moved).await;
+    check_refused("git branch -m renamed", FastForward::Moved).await;
 }
 
 #[tokio::test]
@@ -111,7 +111,7 @@ async fn the_branch_is_found_in_another_checkout() {
     assert_eq!(fixture.repo.checked_out_at("main").await.unwrap(), linked);
     let from_linked = fixture.discover("linked").await.checked_out_at("other").await.unwrap();
     assert_eq!(from_linked.as_deref(), Some(fixture.repo.root()));
-    assert_eq!(deliver(&fixture, &from, &to).await, Forward::Done { checkout: linked });
+    assert_eq!(deliver(&fixture, &from, &to).await, FastForward::Done { checkout: linked });
     assert_eq!(fixture.sh("cat edit ../linked/edit; git -C ../linked status --porcelain"), "1\n2");
 }
 
@@ -121,7 +121,7 @@ async fn a_branch_that_only_an_agent_has_checked_out_moves_alone() {
     fixture.sh("git switch -q --detach");
     let worktree = fixture.worktree().await;
     fixture.agent(&worktree, "git switch -q main");
-    assert_eq!(deliver(&fixture, &from, &to).await, Forward::Done { checkout: None });
+    assert_eq!(deliver(&fixture, &from, &to).await, FastForward::Done { checkout: None });
     assert_eq!(
         (fixture.oid("main"), fixture.sh("cat edit ../state/work/w/edit")),
         (to.clone(), "1\n1".into())
@@ -196,6 +196,6 @@ async fn a_file_in_the_way_is_named_exactly_though_its_name_is_not_utf8() {
     let (from, to) =
         (fixture.oid("HEAD"), fixture.commit_on("HEAD", "for f in caf*; do echo 2 >$f; done"));
     fixture.sh("for f in caf*; do git update-index --assume-unchanged $f; echo mine >$f; done");
-    let expected = Forward::InTheWay(vec![crate::command::path_from(b"caf\xe9")]);
+    let expected = FastForward::WouldOverwrite(vec![crate::command::path_from(b"caf\xe9")]);
     assert_eq!(deliver(&fixture, &from, &to).await, expected);
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Fixture, paths};
-use crate::{Edit, LogEntry, Purpose};
+use crate::{CommitPurpose, Edit, LogEntry};
 
 #[tokio::test]
 async fn changes_name_every_file_also_where_a_directory_took_its_place() {
@@ -39,7 +39,7 @@ async fn an_edited_tree_is_the_one_that_git_would_make() {
     fixture.sh("echo 2 >t/x; rm t/y; mkdir -p lone/deep; touch t/z lone/deep/file; save");
     let (first, head) = (fixture.oid("HEAD~"), fixture.oid("HEAD"));
     let write = |path: &str| Edit::Write(path.into(), b"3\n".to_vec());
-    let take = |path: &str| Edit::Take(path.into(), first.clone());
+    let take = |path: &str| Edit::CopyFrom(path.into(), first.clone());
     let edits = [
         write("run"),
         write("n/e/w"),
@@ -89,8 +89,11 @@ async fn a_commit_is_the_users_or_else_ralphs() {
     let mut fixture = Fixture::new("").await;
     let head = fixture.oid("HEAD");
     let show = "git log -1 --format='%an %ae, %cn, %P, %B'";
-    let commit =
-        fixture.repo.commit(&head, Some(&head), "# A\0\n\nB", Purpose::Landing).await.unwrap();
+    let commit = fixture
+        .repo
+        .commit(&head, Some(&head), "# A\0\n\nB", CommitPurpose::Landing)
+        .await
+        .unwrap();
     assert_eq!(
         fixture.sh(&format!("{show} {commit}")),
         format!("Ada ada@example.com, Ada, {head}, # A\n\nB")
@@ -98,7 +101,7 @@ async fn a_commit_is_the_users_or_else_ralphs() {
 
     fixture.sh("printf '[user]\nuseConfigOnly' >~/.gitconfig");
     fixture.repo = fixture.discover("project").await;
-    let commit = fixture.repo.commit(&head, None, "C", Purpose::Landing).await.unwrap();
+    let commit = fixture.repo.commit(&head, None, "C", CommitPurpose::Landing).await.unwrap();
     fixture.repo.set_ref("refs/heads/ralph/x", &commit).await.unwrap();
     assert_eq!(fixture.sh(&format!("{show} ralph/x")), "Ralph ralph@localhost, Ralph, , C");
     fixture.assert_healthy();
@@ -119,8 +122,10 @@ async fn what_lands_is_signed_if_the_user_signs() {
             chmod +x ~/gpg; git config gpg.program ~/gpg
         fi"#);
     let message = "Edit\n\nRalph-Attempt: 1";
-    let signed = fixture.repo.commit(&base, Some(&base), message, Purpose::Landing).await.unwrap();
-    let scratch = fixture.repo.commit(&base, Some(&base), message, Purpose::Scratch).await.unwrap();
+    let signed =
+        fixture.repo.commit(&base, Some(&base), message, CommitPurpose::Landing).await.unwrap();
+    let scratch =
+        fixture.repo.commit(&base, Some(&base), message, CommitPurpose::Scratch).await.unwrap();
     let replayed = fixture.repo.replay(&base, &scratch, &onto).await.unwrap().head;
     for (commit, count) in [(&signed, "1"), (&scratch, "0"), (&replayed, "1")] {
         assert_eq!(fixture.sh(&format!("git cat-file -p {commit} | grep -c ^gpgsig || :")), count);
@@ -134,10 +139,10 @@ async fn a_failure_to_sign_is_reported_and_can_be_fixed() {
     let fixture = Fixture::new("").await;
     let head = fixture.oid("HEAD");
     fixture.sh("git config commit.gpgsign true; git config gpg.program false");
-    let error = fixture.repo.commit(&head, None, "A", Purpose::Landing).await.unwrap_err();
+    let error = fixture.repo.commit(&head, None, "A", CommitPurpose::Landing).await.unwrap_err();
     assert!(error.to_string().contains("gpg failed to sign"), "{error}");
     fixture.sh("git config commit.gpgsign false");
-    fixture.repo.commit(&head, None, "A", Purpose::Landing).await.unwrap();
+    fixture.repo.commit(&head, None, "A", CommitPurpose::Landing).await.unwrap();
 }
 
 #[tokio::test]
@@ -162,7 +167,7 @@ async fn the_log_holds_the_commits_with_our_trailer() {
     assert!(!fixture.repo.is_ancestor(&two, &one).await.unwrap());
     let side = fixture.commit_on(&one, "touch a");
     assert_eq!(fixture.repo.merge_base(&side, &two).await.unwrap(), Some(one));
-    let unrelated = fixture.repo.commit(&two, None, "Root", Purpose::Scratch).await.unwrap();
+    let unrelated = fixture.repo.commit(&two, None, "Root", CommitPurpose::Scratch).await.unwrap();
     assert_eq!(fixture.repo.merge_base(&unrelated, &two).await.unwrap(), None);
 }
 

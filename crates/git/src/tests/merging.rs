@@ -1,7 +1,7 @@
 //! Merging a task's work, and replaying a plan.
 
 use super::{FAKE_SIGNER, Fixture, paths};
-use crate::{Purpose, Replayed};
+use crate::{CommitPurpose, Replayed};
 
 #[tokio::test]
 async fn only_the_change_since_the_base_is_merged() {
@@ -94,8 +94,11 @@ async fn a_task_lands_in_every_kind_of_repository() {
         let work = fixture.land(&mut worktree, &base).await;
         let landed = fixture.commit_on("HEAD", "touch c");
         let merged = fixture.repo.merge(&base, &landed, &work).await.unwrap();
-        let tip =
-            fixture.repo.commit(&merged.tree, Some(&landed), "B", Purpose::Landing).await.unwrap();
+        let tip = fixture
+            .repo
+            .commit(&merged.tree, Some(&landed), "B", CommitPurpose::Landing)
+            .await
+            .unwrap();
         assert!(fixture.repo.swap_ref("refs/heads/ralph/x", None, Some(&tip)).await.unwrap());
         fixture.repo.fast_forward("main", &base, &tip, &fixture.base.join("lock")).await.unwrap();
         assert_eq!(fixture.sh("git status --porcelain; ls"), "b\nc", "{kind}");
@@ -138,7 +141,8 @@ async fn the_users_name_is_written_in_the_encoding_that_git_has_it_in() {
     fixture
         .sh(r#"git config user.name "$(printf 'Ren\351')"; git config i18n.commitEncoding latin1"#);
     let (base, onto) = (fixture.oid("HEAD"), fixture.commit_on("HEAD", "touch b"));
-    let ours = fixture.repo.commit(&base, Some(&base), "Café", Purpose::Landing).await.unwrap();
+    let ours =
+        fixture.repo.commit(&base, Some(&base), "Café", CommitPurpose::Landing).await.unwrap();
     let replayed = fixture.repo.replay(&base, &ours, &onto).await.unwrap().head;
     for commit in [ours, replayed] {
         let shown =

@@ -17,7 +17,7 @@ use std::process::Command;
 use ralph_model::{Environment, Oid};
 use tempfile::TempDir;
 
-use crate::{ChangeKind, Purpose, Repo, Worktree};
+use crate::{ChangeKind, CommitPurpose, Repo, Worktree};
 
 const GITCONFIG: &str = "[user]\nname = Ada\nemail = ada@example.com\n\
     [init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n[gc]\nauto = 0\n\
@@ -112,7 +112,7 @@ impl Fixture {
     /// How a snapshot differs from the user's HEAD, such as `A new, M old`.
     async fn work(&self, worktree: &mut Worktree) -> String {
         let snapshot = worktree.snapshot().await.unwrap();
-        assert_eq!(snapshot.left_out, [""; 0]);
+        assert_eq!(snapshot.warnings, [""; 0]);
         self.changes(&self.oid("HEAD"), &snapshot.tree).await
     }
 
@@ -131,7 +131,7 @@ impl Fixture {
 
     async fn land(&self, worktree: &mut Worktree, parent: &Oid) -> Oid {
         let tree = worktree.snapshot().await.unwrap().tree;
-        self.repo.commit(&tree, Some(parent), "Land", Purpose::Landing).await.unwrap()
+        self.repo.commit(&tree, Some(parent), "Land", CommitPurpose::Landing).await.unwrap()
     }
 
     /// Checks out the user's HEAD again, and has the agent's own git confirm that it is clean.

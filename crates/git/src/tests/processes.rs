@@ -7,7 +7,7 @@ use ralph_model::Oid;
 use tokio::task::JoinSet;
 
 use super::Fixture;
-use crate::{GitError, Purpose, Repo, Worktree};
+use crate::{CommitPurpose, GitError, Repo, Worktree};
 
 /// All that the engine asks for one task, whose agent writes `file`. Returns the new tip.
 async fn run_task(
@@ -23,10 +23,10 @@ async fn run_task(
     std::fs::write(worktree.path().join(file), tip.as_bytes()).unwrap();
     let tree = worktree.snapshot().await.unwrap().tree;
     assert_eq!(repo.changes(tip, &tree).await.unwrap().len(), 1);
-    let work = repo.commit(&tree, Some(tip), "Work", Purpose::Scratch).await.unwrap();
+    let work = repo.commit(&tree, Some(tip), "Work", CommitPurpose::Scratch).await.unwrap();
     repo.set_ref(&format!("refs/ralph/{branch}/{file}"), &work).await.unwrap();
     let merged = repo.merge(tip, tip, &work).await.unwrap();
-    let landed = repo.commit(&merged.tree, Some(tip), file, Purpose::Landing).await.unwrap();
+    let landed = repo.commit(&merged.tree, Some(tip), file, CommitPurpose::Landing).await.unwrap();
     worktree.checkout(&landed, None).await.unwrap();
     assert!(repo.exists(&landed, Path::new(file)).await.unwrap());
     assert_eq!(repo.checked_out_at(branch).await.unwrap(), None);
@@ -105,7 +105,7 @@ async fn long_lived_processes_end_with_the_last_clone() {
     let keep_open = std::fs::File::create(fixture.base.join("alive")).unwrap();
     fixture.env.set("PATH", fixture.base.join("bin").display().to_string());
     let repo = fixture.discover("project").await;
-    let commit = repo.commit(&head, None, "A", Purpose::Scratch).await.unwrap();
+    let commit = repo.commit(&head, None, "A", CommitPurpose::Scratch).await.unwrap();
     repo.clone().set_ref("refs/ralph/a", &commit).await.unwrap();
     drop(keep_open);
     assert_eq!(alive.try_read(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::WouldBlock);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Fixture, paths};
-use crate::{Purpose, Repo, Status};
+use crate::{CommitPurpose, Repo, Status};
 
 #[tokio::test]
 async fn it_is_found_from_a_subdirectory_and_from_a_linked_worktree() {
@@ -198,7 +198,8 @@ async fn no_hook_or_monitor_runs() {
     let mut worktree = fixture.worktree().await;
     fixture.agent(&worktree, "echo 2 >a");
     let tree = worktree.snapshot().await.unwrap().tree;
-    let tip = fixture.repo.commit(&tree, Some(&head), "Edit", Purpose::Landing).await.unwrap();
+    let tip =
+        fixture.repo.commit(&tree, Some(&head), "Edit", CommitPurpose::Landing).await.unwrap();
     fixture.repo.set_ref("refs/heads/ralph/x", &tip).await.unwrap();
     fixture.repo.push("ralph/x", None, "refs/ralph/p/pushed").await.unwrap();
     fixture.repo.fast_forward("main", &head, &tip, &fixture.base.join("lock")).await.unwrap();

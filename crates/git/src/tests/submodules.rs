@@ -42,12 +42,12 @@ async fn work_inside_one_is_reported_and_does_not_reach_the_next_task() {
         fixture.agent(&worktree, &format!("cd libs/sub; {script}"));
         let snapshot = worktree.snapshot().await.unwrap();
         assert_eq!(snapshot.tree, fixture.oid("HEAD^{tree}"));
-        let [sentence] = &snapshot.left_out[..] else { panic!("{snapshot:?}") };
+        let [sentence] = &snapshot.warnings[..] else { panic!("{snapshot:?}") };
         assert!(sentence.starts_with("Changes inside the submodule \"libs/sub\" do not land"));
         fixture.reset(&mut worktree).await;
     }
     fixture.agent(&worktree, "touch libs/sub/in/new");
-    assert!(worktree.snapshot().await.unwrap().left_out[0].contains("submodule \"in\""));
+    assert!(worktree.snapshot().await.unwrap().warnings[0].contains("submodule \"in\""));
 }
 
 #[tokio::test]
@@ -94,7 +94,7 @@ async fn one_that_is_not_checked_out_is_filled_if_its_objects_are_there() {
     assert_eq!(fixture.work(&mut worktree).await, "");
     fixture.agent(&worktree, "touch libs/sub/new");
     assert_eq!(
-        worktree.snapshot().await.unwrap().left_out,
+        worktree.snapshot().await.unwrap().warnings,
         ["Changes inside the submodule \"libs/sub\" do not land: your checkout has no copy of it."]
     );
 }

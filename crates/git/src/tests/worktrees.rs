@@ -153,7 +153,7 @@ async fn a_name_that_git_refuses_is_reported() {
     let mut worktree = fixture.worktree().await;
     fixture.agent(&worktree, "touch 'git~1' fine");
     let snapshot = worktree.snapshot().await.unwrap();
-    assert_eq!(snapshot.left_out, ["Git cannot store a file named \"git~1\"."]);
+    assert_eq!(snapshot.warnings, ["Git cannot store a file named \"git~1\"."]);
     assert_eq!(fixture.repo.list(&snapshot.tree).await.unwrap(), paths(&["fine"]));
 }
 

@@ -49,7 +49,7 @@ pub struct Snapshot {
     /// Its files, without the ignored ones.
     pub tree: Oid,
     /// One message for each piece of work that the tree cannot hold.
-    pub left_out: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Worktree {

@@ -64,7 +64,7 @@ impl Submodules {
         present: BTreeMap<PathBuf, Oid>,
     ) -> BoxFuture<'a, SubmoduleChanges> {
         Box::pin(async move {
-            let (mut moved, mut left_out) = SubmoduleChanges::default();
+            let (mut moved, mut warnings) = SubmoduleChanges::default();
             for (path, commit) in present {
                 let dir = work_dir.root.join(&path);
                 let inspect = work_dir.blocking(move |_| {
@@ -80,7 +80,7 @@ impl Submodules {
                 }
                 let lost = format!("Changes inside the submodule {path:?} do not land");
                 let Some(working_copy) = self.find(work_dir, tree, &path, &commit).await? else {
-                    left_out.push(format!("{lost}: your checkout has no copy of it."));
+                    warnings.push(format!("{lost}: your checkout has no copy of it."));
                     continue;
                 };
                 let repo = working_copy.work_dir.repo.clone();
@@ -92,15 +92,15 @@ impl Submodules {
                 let now = claimed.unwrap_or_else(|| commit.clone());
                 if repo.tree_of(&now).await? != snapshot.tree {
                     let kept = snapshot.tree;
-                    left_out.push(format!(
+                    warnings.push(format!(
                         "{lost}; for now your copy of it holds them as the tree {kept}."
                     ));
                 } else if now != commit {
                     moved.push((path.clone(), now));
                 }
-                left_out.extend(snapshot.left_out.iter().map(|it| format!("In {path:?}: {it}")));
+                warnings.extend(snapshot.warnings.iter().map(|it| format!("In {path:?}: {it}")));
             }
-            Ok((moved, left_out))
+            Ok((moved, warnings))
         })
     }
 

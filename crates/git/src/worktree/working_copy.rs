@@ -89,7 +89,7 @@ impl WorkingCopy {
         }
         let mut submodules = cache.submodules();
         submodules.retain(|path, _| work_dir.owner == Owner::Ralph && !dirty.contains_key(path));
-        let (moved, mut left_out) = self.submodules.snapshot(work_dir, &tree, submodules).await?;
+        let (moved, mut warnings) = self.submodules.snapshot(work_dir, &tree, submodules).await?;
 
         if dirty.is_empty() && new.is_empty() && moved.is_empty() {
             // Fails if `git gc` has pruned the tree.
@@ -98,13 +98,13 @@ impl WorkingCopy {
             tree = index::update(work_dir, &tree, dirty, &new, moved).await?;
             cache.set_tree(&work_dir.repo, &tree).await?;
             let refused = new.iter().filter(|path| !cache.tracks(path));
-            left_out.extend(refused.map(|it| format!("Git cannot store a file named {it:?}.")));
+            warnings.extend(refused.map(|it| format!("Git cannot store a file named {it:?}.")));
             cache = work_dir
                 .blocking(move |work_dir| cache.mark_clean(work_dir).map(|()| cache))
                 .await?;
         }
         self.cache = Some(cache);
-        Ok(Snapshot { tree, left_out })
+        Ok(Snapshot { tree, warnings })
     }
 
     /// Takes the cache, or loads it from the index. A missing or unusable index is rebuilt from
@@ -174,7 +174,7 @@ async fn write_files(
     let write =
         || work_dir.run(work_dir.git("read-tree --reset -u").arg(tree.as_str()), Vec::new());
     match write().await {
-        Err(GitError::Failed { words, .. }) if words.contains("Permission denied") => {
+        Err(GitError::Failed { message, .. }) if message.contains("Permission denied") => {
             let restore = work_dir.blocking(|work_dir| {
                 disk::restore_permissions_recursively(&work_dir.root);
                 Ok(())

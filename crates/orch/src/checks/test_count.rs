@@ -1,7 +1,7 @@
 //! Tells from a check's output whether a test runner succeeded without running a test.
 //!
-//! To fail a good check is worse than to miss an empty one. So any sign that a test ran settles
-//! it, wherever it stands in a line and whichever runner printed it.
+//! Failing a good check is worse than missing an empty one. So any sign that a test ran counts,
+//! anywhere in a line and from any runner.
 
 use std::sync::LazyLock;
 
@@ -12,9 +12,9 @@ use regex::{Regex, RegexSet};
 enum Sign {
     /// A test ran.
     Ran,
-    /// Nothing, though it may read like `Ran`: it counts files.
+    /// A count of files, which would otherwise match `Ran`.
     Suites,
-    /// This runner's account of a run.
+    /// This runner's summary line.
     Summary(&'static str),
     CargoTarget,
     CargoResult,
@@ -77,7 +77,7 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]+").expect("i
 pub(crate) struct TestCount {
     ran: bool,
     runner: Option<&'static str>,
-    /// Cargo's targets less its results. A target with a harness of its own prints no result.
+    /// How many of Cargo's test targets printed no result. One with its own harness prints none.
     silent_targets: isize,
     go: GoPackage,
     unittest: UnittestRun,
@@ -168,7 +168,7 @@ impl TestCount {
         let unaccounted = self.silent_targets > 0
             || self.tap_passed
             || self.unittest.total.is_some_and(|total| total > 0);
-        self.runner.filter(|_| !self.ran && !unaccounted)
+        if self.ran || unaccounted { None } else { self.runner }
     }
 
     fn summary(&mut self, runner: &'static str, ran: bool) {

@@ -43,8 +43,8 @@ pub(crate) fn for_child(
     }
     let moved = |path: &str| within(Path::new(path), checkout).map(|rest| dir.join(rest));
     for name in SEARCH_PATHS {
-        let editable =
-            setup.editable.iter().filter(|_| *name == "PYTHONPATH").map(|it| dir.join(it));
+        let editable = if *name == "PYTHONPATH" { &setup.editable[..] } else { &[] };
+        let editable = editable.iter().map(|it| dir.join(it));
         let given = env.get(name).into_iter().flat_map(|list| list.split(':'));
         let entries =
             given.map(|entry| moved(entry).unwrap_or_else(|| entry.into())).chain(editable);

@@ -95,7 +95,7 @@ pub(crate) async fn checkout_for_review(
     let restore = async |tree: &Oid| {
         let paths = repo.changes(trusted, tree).await?.into_iter().map(|change| change.path);
         let edits: Vec<Edit> =
-            paths.filter(is_configuration).map(|it| Edit::Take(it, trusted.clone())).collect();
+            paths.filter(is_configuration).map(|it| Edit::CopyFrom(it, trusted.clone())).collect();
         repo.edit_tree(tree, &edits).await
     };
     let tree = restore(&repo.tree_of(commit).await?).await?;
@@ -178,7 +178,8 @@ pub(super) async fn scope(job: &JobContext, spec: ReviewScopeSpec) -> Result<Rev
                 paths.extend(repo.changes(&parent, &commit).await?.into_iter().map(|it| it.path));
             }
         }
-        let edits: Vec<Edit> = paths.into_iter().map(|it| Edit::Take(it, origin.clone())).collect();
+        let edits: Vec<Edit> =
+            paths.into_iter().map(|it| Edit::CopyFrom(it, origin.clone())).collect();
         (repo.edit_tree(&repo.tree_of(&base).await?, &edits).await?, tip)
     } else {
         let now = job.fresh_workspace(spec.slot).await?.snapshot().await?;

@@ -165,6 +165,6 @@ pub(crate) async fn revert(
     commit: &Oid,
 ) -> Result<Oid> {
     let edits: Vec<Edit> =
-        paths(plan).into_iter().map(|path| Edit::Take(path, base.clone())).collect();
+        paths(plan).into_iter().map(|path| Edit::CopyFrom(path, base.clone())).collect();
     Ok(repo.edit_tree(&repo.tree_of(commit).await?, &edits).await?)
 }

@@ -219,7 +219,8 @@ pub(super) async fn entry_edits(
     } else {
         put("AUDIT.json", pretty(&json!(state.audit)));
     }
-    let satisfied = state.audit.as_ref().filter(|_| call.audited).map(|audit| audit.satisfied);
+    let satisfied =
+        if call.audited { state.audit.as_ref().map(|audit| audit.satisfied) } else { None };
     let run = json!({"run": call.run, "started": call.started, "rounds": call.rounds, "satisfied": satisfied});
     put("runs.jsonl", with_line(files.read(cx, &dir.join("runs.jsonl")).await?, "run", &run));
     put(STATE, pretty(&json!(state)));

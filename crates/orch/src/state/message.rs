@@ -196,6 +196,11 @@ pub(crate) enum CommandError {
     /// The command makes no sense for a task in this state.
     WrongTaskState(TaskId, TaskState),
     NeedsNoApproval(TaskId),
+    /// The command promises to keep the task's files, which are still only in its workspace.
+    UnsavedFiles {
+        plan: String,
+        task: TaskId,
+    },
     /// The task is a finished round or audit.
     NotRepeatable(TaskId),
     /// The task only judges, so no commit can be its work.

@@ -68,7 +68,7 @@ impl Pipeline {
         self.step(key, Event::Start, plan, shared);
     }
 
-    /// Adds the attempt of a task whose record says that its work is ready to land.
+    /// Adds the attempt that a task's record describes.
     pub(super) fn adopt(&mut self, key: TaskKey, plan: &PlanData, shared: &mut Shared) {
         self.attempts.insert(key, Attempt::load(plan, key, shared));
     }
@@ -203,8 +203,11 @@ impl Pipeline {
         // The queue goes first, as a rejection may release paths that other work waits for.
         self.advance_queue(grant, plan, shared)?;
         for key in self.needing(Need::MergeQueue, grant, plan) {
-            if !self.queue.contains(key) && !self.waits_for_paths(key, plan) {
+            if !self.waits_for_paths(key, plan) {
                 self.enqueue(key, plan, shared);
+            } else if self.attempts[&key].activity().is_none() {
+                let doing = "waiting for another task to resolve a conflict in the same files";
+                self.show(key, Activity::new(doing, Default::default()), plan, shared);
             }
         }
         self.advance_queue(grant, plan, shared)?;
@@ -225,6 +228,9 @@ impl Pipeline {
     }
 
     fn enqueue(&mut self, key: TaskKey, plan: &mut PlanData, shared: &mut Shared) {
+        if self.queue.contains(key) {
+            return;
+        }
         let discoveries = self.accept_discoveries(key, plan);
         self.step(key, Event::Enqueued(discoveries), plan, shared);
         self.queue.push(key);
@@ -328,14 +334,18 @@ impl Pipeline {
         self.attempts.keys().any(|key| !plan.tasks[*key].progress.locked_paths.is_disjoint(paths))
     }
 
+    /// Whether the task has a turn whose files are only in its workspace.
+    pub(super) fn has_unsaved_files(&self, key: TaskKey) -> bool {
+        self.attempts.get(&key).is_some_and(|attempt| attempt.unsaved_slot().is_some())
+    }
+
     /// Stops what the task is doing. Returns whether it has stopped, with its files saved.
     pub(super) fn interrupt(&mut self, key: TaskKey, plan: &PlanData, shared: &mut Shared) -> bool {
         let is_out = self.withdraw(key, plan, shared);
         shared.cancel_jobs(plan.id(), |job| job.task == Some(key) && job.kind != JobKind::Snapshot);
         // A turn that a crash cut short is saved as soon as the plan has connected.
-        let awaits_snapshot = plan.env.is_some()
-            && plan.connection.is_none()
-            && self.attempts.get(&key).is_some_and(|it| it.unsaved_slot().is_some());
+        let awaits_snapshot =
+            plan.env.is_some() && plan.connection.is_none() && self.has_unsaved_files(key);
         is_out && !awaits_snapshot && shared.jobs.of(plan.id()).all(|job| job.task != Some(key))
     }
 

@@ -128,8 +128,10 @@ impl<'a> Listener<'a> {
         let explained = reported
             .as_ref()
             .is_some_and(|it| matches!(it.category, Category::RateLimited | Category::Auth));
-        let watchdog = shell.watchdog_failure(name, ending, Timeout::Turn);
-        let Some(mut failure) = watchdog.filter(|_| !explained && !outcome.finished) else {
+        if explained || outcome.finished {
+            return reported;
+        }
+        let Some(mut failure) = shell.watchdog_failure(name, ending, Timeout::Turn) else {
             return reported;
         };
         if !self.notice.is_empty() {

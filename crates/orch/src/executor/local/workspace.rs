@@ -172,7 +172,7 @@ impl Workspace for LocalWorkspace {
                 let (private, index) = (self.private(), self.private().join("index"));
                 blocking(move || fs::create_dir_all(private)).await?;
                 let tree = repo.snapshot_checkout(&index).await?;
-                Ok(Some(Snapshot { tree, left_out: Vec::new() }))
+                Ok(Some(Snapshot { tree, warnings: Vec::new() }))
             }
             (Files::Checkout, None) | (Files::Empty, _) => Ok(None),
         }

@@ -199,10 +199,13 @@ impl Attempt {
                 Enter(Unsaved(baseline, summary))
             }
 
-            (Guarding, Event::Start) => {
-                specs::guard(plan, key).into_iter().for_each(|job| self.start(job, plan, shared));
-                Enter(Guarding)
-            }
+            (Guarding, Event::Start) => match specs::guard(plan, key) {
+                Some(guard) => {
+                    self.start(guard, plan, shared);
+                    Enter(Guarding)
+                }
+                None => Enter(verification(plan, key, false)),
+            },
             (Guarding, Finished(Output::Guarded(None))) => {
                 plan.tasks.progress_mut(key).guarded = plan.protect(key);
                 Enter(verification(plan, key, false))
@@ -227,8 +230,9 @@ impl Attempt {
             }
 
             (Reviewing(pending), Event::StartReview(agent)) => {
-                let job = pending.next_job(plan, key, agent, shared);
-                job.into_iter().for_each(|job| self.start(job, plan, shared));
+                if let Some(review) = pending.next_job(plan, key, agent, shared) {
+                    self.start(review, plan, shared);
+                }
                 Enter(Reviewing(pending))
             }
             (Reviewing(mut pending), Finished(Output::Reviewed(reviewed))) => {
@@ -263,7 +267,7 @@ impl Attempt {
             (Guarding | Checking | Reviewing(_) | Queued { .. }, Event::Reverify) => {
                 Enter(verification(plan, key, false))
             }
-            // After any other error the plan pauses, and the phase starts its job again on resuming.
+            // Any other error pauses the plan, and the phase starts its job again after the pause.
             (phase, _) => Enter(phase),
         }
     }

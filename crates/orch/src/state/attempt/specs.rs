@@ -1,6 +1,6 @@
 //! The jobs that an attempt starts.
 
-use ralph_model::{Duty, Oid, Task, TaskRecord, TurnBaseline, TurnSummary};
+use ralph_model::{Oid, Task, TaskRecord, TurnBaseline, TurnSummary};
 
 use super::AttemptId;
 use crate::state::grade::grade;
@@ -13,7 +13,7 @@ use crate::state::shared::Shared;
 use crate::state::{TaskKey, check, source, target};
 
 pub(super) fn job_task(task: &TaskRecord) -> JobTask {
-    let round = if let Some(Duty::Round(number)) = task.spec.duty { Some(number) } else { None };
+    let round = source::of_task(&task.spec).round_number(&task.spec);
     JobTask { id: task.spec.id.clone(), attempt: AttemptId::last_of(task), round }
 }
 

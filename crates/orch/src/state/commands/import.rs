@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use ralph_model::{
-    Environment, PlanProgress, PlanSetup, PlanState, Severity, TaskRecord, TaskState,
+    Environment, PlanProgress, PlanSetup, PlanState, Severity, Stage, TaskRecord, TaskState,
 };
 
 use super::{Step, StepResult, activation};
@@ -15,7 +15,7 @@ use crate::state::message::{CommandError, Import, Reply};
 use crate::state::plan::{Plan, record_loop_state};
 use crate::state::shared::Shared;
 use crate::state::target::{self, Target};
-use crate::state::{StopCause, TaskKey, reimport, select, task_state};
+use crate::state::{StopCause, TaskKey, reimport, select, source, task_state};
 
 pub(super) fn import(
     plan: &mut Plan,
@@ -66,10 +66,15 @@ pub(super) fn import(
         }
         retire_removed_tasks(plan, &result.tasks);
     }
+    let unsaved = if submission.fresh || changes_target {
+        Vec::new()
+    } else {
+        keep_unsaved_turns(plan, &mut result.tasks)
+    };
     let in_flight = result.tasks.iter().filter(|task| task.progress.state.is_in_flight());
     let in_flight: HashSet<TaskKey> = in_flight.map(|task| TaskKey(task.key)).collect();
     for key in plan.pipeline.attempts().keys().copied().collect::<Vec<_>>() {
-        if !in_flight.contains(&key) {
+        if !in_flight.contains(&key) || unsaved.contains(&key) {
             plan.pipeline.remove(key, &plan.data, shared);
         }
     }
@@ -82,12 +87,14 @@ pub(super) fn import(
     record.progress.selection = selection;
     record.progress.no_wait = submission.no_wait;
     plan.data.replace_tasks(result.tasks);
+    for key in unsaved {
+        plan.pipeline.adopt(key, &plan.data, shared);
+    }
     if changes.rules {
         plan.pipeline.reverify(&mut plan.data, shared);
     }
     if let Some(given) = import.record.progress.goal.clone() {
-        let own = plan.data.progress_mut().goal.get_or_insert_with(|| given.clone());
-        own.terms.clone_from(&given.terms);
+        source::of_plan(plan.data.record()).on_import(&mut plan.data, &given);
         if !was_active && !Target::of(setup).reads_loop_record_on_sync() {
             record_loop_state(given, &mut plan.pipeline, &mut plan.data, shared);
         }
@@ -187,6 +194,24 @@ fn replace_setup(plan: &mut Plan, setup: Arc<PlanSetup>) {
     let record = plan.data.record_mut();
     record.progress.needs_recheck |= needs_recheck;
     record.setup = setup;
+}
+
+/// An edited task starts again from its files so far. Where those are still only in a workspace, its
+/// turn stays in flight as an interrupted one, so that they are saved first. Returns those tasks.
+fn keep_unsaved_turns(plan: &Plan, tasks: &mut [TaskRecord]) -> Vec<TaskKey> {
+    let mut kept = Vec::new();
+    for task in tasks.iter_mut().filter(|task| task.progress.state == TaskState::Pending) {
+        let key = TaskKey(task.key);
+        if plan.pipeline.has_unsaved_files(key) {
+            task.progress.state = TaskState::Running;
+            task.progress.stage.clone_from(&plan.data.tasks[key].progress.stage);
+            if let Some(Stage::TurnOver(_, summary)) = &mut task.progress.stage {
+                summary.interrupted = true;
+            }
+            kept.push(key);
+        }
+    }
+    kept
 }
 
 /// A worktree's files are of no use in place, and the other way round.

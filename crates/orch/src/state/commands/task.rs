@@ -29,6 +29,13 @@ pub(super) fn run(
         if !plan.pipeline.interrupt(key, &plan.data, shared) {
             return Ok(Step::Wait(vec![key]));
         }
+        let keeps_files =
+            matches!(command, TaskCommand::Kill | TaskCommand::Retry(Retry { clean: false, .. }));
+        if keeps_files && plan.pipeline.has_unsaved_files(key) {
+            let (slug, id) =
+                (plan.data.record().slug.clone(), plan.data.tasks[key].spec.id.clone());
+            return Err(CommandError::UnsavedFiles { plan: slug, task: id });
+        }
         plan.pipeline.remove(key, &plan.data, shared);
     }
     let (id, progress) = (plan.data.tasks[key].spec.id.clone(), plan.data.progress());

@@ -189,6 +189,7 @@ impl Plan {
                     synced.and_then(|it| sync::record(*it, &mut self.pipeline, data, shared));
                 match delivery {
                     Some(delivery) => delivery.on_synced(repair, data),
+                    // A conflict that the first sync finds is repaired as a delivery's would be.
                     None if is_own => {
                         self.enter(Phase::Running, shared);
                         repair.map(|repair| DeliveryEnd::NeedsRepair(repair.into()))
@@ -423,7 +424,7 @@ impl Plan {
             StopStep::Start(spec) => self.start(*spec, shared),
             StopStep::Stopped => {
                 self.pipeline.reverify(&mut self.data, shared);
-                stop.finish(&mut self.data, shared);
+                stop.finish(&self.pipeline, &mut self.data, shared);
                 self.enter(Phase::Stopped, shared);
             }
         }

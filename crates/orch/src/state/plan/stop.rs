@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use ralph_model::text::list;
 use ralph_model::{Alert, Deliver, PauseReason, PlanState, TaskId};
 use ralph_observe::report::pull_request;
 
@@ -278,7 +279,15 @@ impl Stop {
     }
 
     /// Records the plan's new state, and lets go of what it ran with.
-    pub(super) fn finish(&self, plan: &mut PlanData, shared: &mut Shared) {
+    pub(super) fn finish(&self, pipeline: &Pipeline, plan: &mut PlanData, shared: &mut Shared) {
+        let unsaved = pipeline.attempts().keys().filter(|key| pipeline.has_unsaved_files(**key));
+        let unsaved = list(unsaved.map(|key| &plan.tasks[*key].spec.id));
+        if !unsaved.is_empty() && plan.env.is_some() {
+            let text = format!(
+                "the files of {unsaved} are not saved yet, and stay in a workspace until the plan goes on"
+            );
+            plan.remark(text, shared);
+        }
         let is_final = match &self.ending {
             Ending::Show { state, .. } => matches!(state, PlanState::Done | PlanState::Abandoned),
             Ending::Detach => false,

@@ -40,6 +40,9 @@ pub(super) trait Source {
         WhenEmpty::Deliver
     }
 
+    /// An import has read `given` from the source's own files and the user's call.
+    fn on_import(&self, _plan: &mut PlanData, _given: &LoopState) {}
+
     /// A stopped plan starts a new run.
     fn on_new_run(&self, _progress: &mut PlanProgress, _now: Timestamp) {}
 
@@ -52,6 +55,11 @@ pub(super) trait Source {
     /// merely because all its tasks are.
     fn delivers_on_stop(&self) -> bool {
         false
+    }
+
+    /// Whether `run FILE` is what takes the plan up again.
+    fn is_run_from_file(&self) -> bool {
+        true
     }
 
     fn needs_final_recheck(&self) -> bool {
@@ -71,6 +79,11 @@ pub(super) trait Source {
     /// Whether every landing changes files, even with no change by the worker.
     fn always_changes_files(&self) -> bool {
         false
+    }
+
+    /// The value of `RALPH_ROUND`.
+    fn round_number(&self, _task: &Task) -> Option<u32> {
+        None
     }
 
     fn loop_state(&self, _plan: &PlanData) -> Option<LoopState> {
@@ -133,7 +146,7 @@ struct FixedList;
 impl Source for FixedList {}
 
 pub(super) fn of_plan(plan: &PlanRecord) -> &'static dyn Source {
-    if is_loop(plan) { &rounds::Loop } else { &FixedList }
+    if plan.setup.outline.goal.is_some() { &rounds::Loop } else { &FixedList }
 }
 
 /// A repair that Ralph adds to a loop is an ordinary task.
@@ -141,6 +154,12 @@ pub(super) fn of_task(task: &Task) -> &'static dyn Source {
     if task.duty.is_some() { &rounds::Loop } else { &FixedList }
 }
 
-pub(crate) fn is_loop(plan: &PlanRecord) -> bool {
-    plan.progress.goal.is_some()
+/// See [`Source::is_run_from_file`].
+pub(crate) fn is_run_from_file(plan: &PlanRecord) -> bool {
+    of_plan(plan).is_run_from_file()
+}
+
+/// See [`Source::delivers_on_stop`].
+pub(crate) fn delivers_on_stop(plan: &PlanRecord) -> bool {
+    of_plan(plan).delivers_on_stop()
 }

@@ -59,6 +59,11 @@ impl Source for Loop {
         WhenEmpty::Continue
     }
 
+    fn on_import(&self, plan: &mut PlanData, given: &LoopState) {
+        let own = plan.progress_mut().goal.get_or_insert_with(|| given.clone());
+        own.terms.clone_from(&given.terms);
+    }
+
     fn on_new_run(&self, progress: &mut PlanProgress, now: Timestamp) {
         progress.call = LoopCall { started: now, ..LoopCall::default() };
     }
@@ -79,6 +84,10 @@ impl Source for Loop {
         true
     }
 
+    fn is_run_from_file(&self) -> bool {
+        false
+    }
+
     /// The audit runs the checks in a fresh workspace.
     fn needs_final_recheck(&self) -> bool {
         false
@@ -94,6 +103,10 @@ impl Source for Loop {
 
     fn always_changes_files(&self) -> bool {
         true
+    }
+
+    fn round_number(&self, task: &Task) -> Option<u32> {
+        if let Some(Duty::Round(number)) = task.duty { Some(number) } else { None }
     }
 
     fn loop_state(&self, plan: &PlanData) -> Option<LoopState> {

@@ -229,6 +229,13 @@ impl Engine {
         self.apply(Input::JobFinished(id, result));
     }
 
+    /// Ends the job at `index` as the runner ends a cancelled one that hangs.
+    pub(super) fn abandon(&mut self, index: usize) {
+        let running = self.running.remove(index);
+        assert!(running.cancelled);
+        self.apply(Input::JobFinished(running.job.id, Err(JobError::Cancelled)));
+    }
+
     /// A cancelled job may stop at once, do its work and lose the result, or finish as usual.
     fn finish_cancelled(&mut self, running: &Running) -> Result<Output, JobError> {
         match (&running.job.spec, self.world.rng.u8(..3)) {

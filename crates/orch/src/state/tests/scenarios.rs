@@ -304,3 +304,23 @@ fn a_resume_with_new_settings_applies_them_to_the_work_that_waits() {
     assert!(matches!(engine.last_reply, Some(Ok(Reply::Message(_)))));
     assert_eq!(engine.task("p", "a").progress.attempts[0].reviews.len(), 1);
 }
+
+#[test]
+fn files_that_a_pause_could_not_save_survive_a_kill_a_retry_and_an_edit() {
+    let mut submission = submission(["a"]);
+    let mut engine = started(1, Odds::default(), &submission);
+    let snapshot = engine.run_until(|spec| matches!(spec, JobSpec::Snapshot(_))).unwrap();
+    engine.command("p", PlanCommand::Pause);
+    engine.abandon(snapshot);
+    assert!(engine.view("p").remarks[0].contains("not saved yet"));
+    for command in [TaskCommand::Kill, TaskCommand::Retry(Retry::default())] {
+        engine.task_command("p", "a", command);
+        assert!(matches!(engine.last_reply, Some(Err(CommandError::UnsavedFiles { .. }))));
+    }
+
+    submission.plan.tasks[0].text += ", and more";
+    engine.submit("p", submission);
+    let turn = engine.run_until(|spec| matches!(spec, JobSpec::Work(_))).unwrap();
+    let JobSpec::Work(work) = &engine.running[turn].job.spec else { unreachable!() };
+    assert!(work.task.progress.work.is_some(), "the new turn starts from the earlier files");
+}

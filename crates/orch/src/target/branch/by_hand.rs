@@ -1,6 +1,6 @@
 //! Work that the user has finished by hand.
 
-use ralph_git::{Purpose, Repo};
+use ralph_git::{CommitPurpose, Repo};
 use ralph_model::text::list;
 use ralph_model::{Candidate, Category, PlanRecord, TaskRecord};
 
@@ -46,8 +46,9 @@ pub(crate) async fn candidate(
     {
         let both = repo.merge(&fork, &base, &theirs).await?;
         if both.conflicts.is_empty() {
-            base =
-                repo.commit(&both.tree, Some(&base), "With the target", Purpose::Scratch).await?;
+            base = repo
+                .commit(&both.tree, Some(&base), "With the target", CommitPurpose::Scratch)
+                .await?;
         }
     }
 
@@ -58,7 +59,7 @@ pub(crate) async fn candidate(
         return Err(invalid(format!("`{revision}` has conflict markers left in {}", list(marked))));
     }
     let commit = repo
-        .commit(&tree, Some(&base), &format!("{}, by hand", task.spec.id), Purpose::Scratch)
+        .commit(&tree, Some(&base), &format!("{}, by hand", task.spec.id), CommitPurpose::Scratch)
         .await?;
     let last = AttemptId::last_of(task);
     repo.set_ref(&attempt_ref(&plan.id, AttemptId { number: last.number + 1, ..last }), &commit)

@@ -1,6 +1,6 @@
 //! Handing a plan's landed work to the user: onto their branch, on its own, or as a pull request.
 
-use ralph_git::Forward;
+use ralph_git::FastForward;
 use ralph_model::{Deliver, Oid};
 
 use super::{commit, move_branch, pull_request, require_not_checked_out};
@@ -61,7 +61,7 @@ async fn merge(
     require_space(cx, base, &tip).await?;
     let mut result = fast_forward(job, target, base, &tip).await?;
     let plan_files = plan_file::paths(&cx.plan);
-    if matches!(&result.0, Forward::InTheWay(paths) if paths.iter().all(|it| plan_files.contains(it)))
+    if matches!(&result.0, FastForward::WouldOverwrite(paths) if paths.iter().all(|it| plan_files.contains(it)))
     {
         drop(result);
         // The user has uncommitted edits to the plan. So the marks go into their text afterwards,
@@ -77,12 +77,12 @@ async fn merge(
         result = fast_forward(job, target, base, &tip).await?;
     }
     match result {
-        (Forward::Done { .. }, shield) => Ok(Some((tip, shield))),
-        (Forward::Moved, _) => Ok(None),
-        (Forward::Busy(operation), _) => {
+        (FastForward::Done { .. }, shield) => Ok(Some((tip, shield))),
+        (FastForward::Moved, _) => Ok(None),
+        (FastForward::Busy(operation), _) => {
             Err(DeliveryError::TargetBusy { target: target.into(), operation }.into())
         }
-        (Forward::InTheWay(paths), _) => Err(DeliveryError::WouldOverwrite(paths).into()),
+        (FastForward::WouldOverwrite(paths), _) => Err(DeliveryError::WouldOverwrite(paths).into()),
     }
 }
 
@@ -105,7 +105,7 @@ async fn fast_forward(
     target: &str,
     from: &Oid,
     to: &Oid,
-) -> Result<(Forward, Shield)> {
+) -> Result<(FastForward, Shield)> {
     let lock = job.cx.services.layout.delivery_lock();
     ralph_git::wait_for_fast_forward(&lock).await?;
     job.control.check_cancelled()?;

@@ -9,7 +9,7 @@ mod start;
 mod sync;
 
 use async_trait::async_trait;
-use ralph_git::{Purpose, Repo};
+use ralph_git::{CommitPurpose, Repo};
 use ralph_model::{Candidate, Oid, TurnBaseline};
 
 use super::guard::{self, Protected, paths_of};
@@ -150,7 +150,7 @@ async fn violations(
 
 /// Makes a commit that may reach the user's branch. It is signed if they sign theirs.
 async fn commit(job: &JobContext, tree: &Oid, parent: &Oid, message: &str) -> Result<Oid> {
-    let commit = job.cx.repo()?.commit(tree, Some(parent), message, Purpose::Landing);
+    let commit = job.cx.repo()?.commit(tree, Some(parent), message, CommitPurpose::Landing);
     Ok(job.control.doing_if_slow("waiting for git to sign its commit", commit).await?)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ralph_git::{Change, Edit, GitError, Purpose};
+use ralph_git::{Change, CommitPurpose, Edit, GitError};
 use ralph_model::text::list;
 use ralph_model::{Candidate, Category, Failure, Oid};
 
@@ -54,7 +54,7 @@ pub(super) async fn snapshot(
     let mut work = Candidate { base: base.clone(), commit: base.clone(), conflicted: Vec::new() };
     if !changes.is_empty() {
         let message = format!("Attempt {} at {}", job.attempt, spec.task.spec.id);
-        work.commit = repo.commit(&tree, Some(base), &message, Purpose::Scratch).await?;
+        work.commit = repo.commit(&tree, Some(base), &message, CommitPurpose::Scratch).await?;
         repo.set_ref(&attempt_ref(&cx.plan.id, AttemptId::last_of(&spec.task)), &work.commit)
             .await?;
     }
@@ -78,7 +78,7 @@ pub(super) async fn snapshot(
     }
     let by_any = Protected::new(&spec.protected_by_any);
     let mut remarks = guard::remarks(repo, (base, &tree), &changes, &by_any).await?;
-    remarks.extend(files.left_out);
+    remarks.extend(files.warnings);
     let source = source::of_task(&spec.task.spec);
     Ok(Snapshot {
         work: Some(work),
@@ -101,7 +101,7 @@ async fn without_foreign_changes(
     let mut edits = undo_overlay(cx, tree, spec).await?;
     let never_lands = |path: &&PathBuf| source::is_ralphs(cx, path) || is_copied(cx, path);
     let paths = changes.iter().map(|change| &change.path).filter(never_lands);
-    edits.extend(paths.map(|path| Edit::Take(path.clone(), base.clone())));
+    edits.extend(paths.map(|path| Edit::CopyFrom(path.clone(), base.clone())));
     let tree =
         if edits.is_empty() { tree.clone() } else { cx.repo()?.edit_tree(tree, &edits).await? };
     let (before, after) = (FileSource::Tree(base), FileSource::Tree(&tree));
@@ -128,6 +128,6 @@ async fn undo_overlay(cx: &PlanContext, tree: &Oid, spec: &SnapshotSpec) -> Resu
     let added = repo.changes(checked_out, given).await?.into_iter().map(|change| change.path);
     Ok(added
         .filter(|path| !is_work(path))
-        .map(|path| Edit::Take(path, checked_out.clone()))
+        .map(|path| Edit::CopyFrom(path, checked_out.clone()))
         .collect())
 }

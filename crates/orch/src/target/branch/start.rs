@@ -69,6 +69,7 @@ async fn carry_over(
     let new = merged.conflicts.iter().filter(|it| !restored.contains(it) && !was_conflicted(it));
     let new = new.map(|path| path.to_string_lossy().into_owned());
     let conflicted = new.chain(work.conflicted.iter().cloned()).collect();
-    let edits: Vec<Edit> = restored.into_iter().map(|path| Edit::Take(path, tip.clone())).collect();
+    let edits: Vec<Edit> =
+        restored.into_iter().map(|path| Edit::CopyFrom(path, tip.clone())).collect();
     Ok((repo.edit_tree(&merged.tree, &edits).await?, conflicted))
 }
