@@ -90,8 +90,8 @@ impl Repo {
                 FastForward::Moved
             });
         };
-        if let Some(find_blocker) = self.find_blocker(&checkout, &name, from, to).await? {
-            return Ok(find_blocker);
+        if let Some(blocker) = self.find_blocker(&checkout, &name, from, to).await? {
+            return Ok(blocker);
         }
         // Check again: the user may have switched branches meanwhile, and `git merge` moves
         // whichever one is checked out.

@@ -11,7 +11,7 @@ use crate::control::JobControl;
 use crate::intake::agents::{no_agent, pool};
 use crate::jobs::draft::{self, DraftSpec};
 use crate::layout::random_id;
-use crate::state::target::Target;
+use crate::state::target::TargetKind;
 use crate::state::{AgentChoice, Command, Reply};
 use crate::target;
 
@@ -41,7 +41,8 @@ impl ProjectHandle {
             setup: PlanSetup { settings, ..PlanSetup::default() }.into(),
             ..PlanRecord::default()
         };
-        let target = target::of(if head.is_some() { Target::Branch } else { Target::InPlace });
+        let target =
+            target::of(if head.is_some() { TargetKind::Branch } else { TargetKind::InPlace });
         let (root, env) = (self.caller.checkout().into(), self.caller.env.clone());
         let job = JobContext {
             cx: Arc::new(PlanContext::open(services, plan, target, root, env).await?),

@@ -14,7 +14,7 @@ use crate::control::JobControl;
 use crate::error::{Result, StepError};
 use crate::files::blocking;
 use crate::layout::FINAL;
-use crate::state::target::Target;
+use crate::state::target::TargetKind;
 use crate::state::{AttemptId, ConnectSpec, Input, Job, JobError, JobId, JobSpec, Output};
 use crate::{jobs, target};
 
@@ -167,7 +167,7 @@ async fn connect(
     is_first: bool,
     services: Arc<Services>,
 ) -> Result<Arc<PlanContext>> {
-    let target = target::of(Target::of(&spec.record.setup));
+    let target = target::of(TargetKind::of(&spec.record.setup));
     let (record, root, env) = (spec.record.clone(), spec.root.clone(), spec.env.clone());
     let cx = PlanContext::open(services, record, target, root, env).await?;
     if is_first {

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::files::{blocking, remove};
 use crate::source::{self, audit, plan_file};
 use crate::state::{
-    JobSpec, MergeResult, Output, Progress, Snapshot, SnapshotSpec, SweepSpec, TryMergeSpec,
+    JobSpec, MergeResult, Output, Progress, SavedWork, SnapshotSpec, SweepSpec, TryMergeSpec,
 };
 use crate::target::{Merge, branch};
 
@@ -55,7 +55,7 @@ pub(crate) async fn run(job: &JobContext, spec: JobSpec) -> Result<Output> {
 }
 
 /// It never asks whether it is cancelled, since it is what keeps a cancelled turn's work.
-async fn snapshot(job: &JobContext, mut spec: SnapshotSpec) -> Result<Snapshot> {
+async fn snapshot(job: &JobContext, mut spec: SnapshotSpec) -> Result<SavedWork> {
     if spec.turn_failed {
         job.cx.require_free_space()?;
     }
@@ -66,16 +66,16 @@ async fn snapshot(job: &JobContext, mut spec: SnapshotSpec) -> Result<Snapshot> 
         spec.task.progress.report = report.clone().unwrap_or_default();
     }
     let snapshot = job.cx.target.snapshot(job, &mut *workspace, &spec);
-    Ok(Snapshot { report, ..job.control.doing_if_slow("saving its files", snapshot).await? })
+    Ok(SavedWork { report, ..job.control.doing_if_slow("saving its files", snapshot).await? })
 }
 
 /// Makes the commit that would land, tells the queue of it, and checks exactly that tree.
 async fn try_merge(job: &JobContext, spec: TryMergeSpec) -> Result<MergeResult> {
-    let (revision, is_same_tree_as_work) = match job.cx.target.merge(job, &spec).await? {
+    let (revision, is_same_tree_as_work) = match job.cx.target.build_commit(job, &spec).await? {
         Merge::Made { revision, is_same_tree_as_work } => (revision, is_same_tree_as_work),
         Merge::Refused(result) => return Ok(result),
     };
-    job.control.report(Progress::Merged(revision.as_ref().map(|it| it.commit.clone())));
+    job.control.report(Progress::Committed(revision.as_ref().map(|it| it.commit.clone())));
     let has_checks = !spec.checks.own.is_empty() || !spec.checks.project.is_empty();
     if !has_checks || spec.checks_passed && is_same_tree_as_work {
         return Ok(MergeResult::Passed(None));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::agents::{self, StartBlocker};
 use super::attempt::{Event, Need};
-use super::job_table::precheck_uses_slot;
+use super::job_table::precheck_uses_permit;
 use super::pipeline::Pipeline;
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
@@ -25,7 +25,7 @@ pub(super) fn start_one(
         }
     }
     match next_task(pipeline, grant, plan, shared) {
-        Ok(key) if !needs_check_slot(plan, key) || grant.free_checks(plan, shared) > 0 => {
+        Ok(key) if !needs_check_permit(plan, key) || grant.free_checks(plan, shared) > 0 => {
             pipeline.begin(key, plan, shared);
             true
         }
@@ -35,8 +35,8 @@ pub(super) fn start_one(
 
 /// What holds up a plan that has no job.
 pub(super) enum Idle {
-    /// Something can start as soon as it has a slot.
-    HasWork,
+    /// Something can start as soon as it has a permit.
+    CanStart,
     Blocked(StartBlocker),
     /// No selected task is ready or in progress.
     NoWork,
@@ -55,14 +55,14 @@ pub(super) fn why_idle(
         }
         match attempt.select_reviewer(plan, shared) {
             Some(Err(blocker)) => blockers.push(blocker),
-            Some(Ok(_)) | None => return Idle::HasWork,
+            Some(Ok(_)) | None => return Idle::CanStart,
         }
     }
     if plan.progress().draining {
         return Idle::NoWork;
     }
     match next_task(pipeline, grant, plan, shared) {
-        Ok(_) => return Idle::HasWork,
+        Ok(_) => return Idle::CanStart,
         Err(blocker) => blockers.extend(blocker),
     }
     blockers.into_iter().min().map_or(Idle::NoWork, Idle::Blocked)
@@ -120,15 +120,15 @@ fn agent_blocker(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> Opti
     let task = &plan.tasks[key];
     let has_checks = task.spec.has_checks() || !plan.settings().checks.is_empty();
     let needs_agent = task.spec.run.is_none()
-        && source::of_task(&task.spec).has_work(&task.spec)
+        && source::of_task(&task.spec).has_worker_turn(&task.spec)
         && !(task.progress.check_first && has_checks);
     if needs_agent { agents::select_worker(plan, key, shared).err() } else { None }
 }
 
-fn needs_check_slot(plan: &PlanData, key: TaskKey) -> bool {
+fn needs_check_permit(plan: &PlanData, key: TaskKey) -> bool {
     let task = &plan.tasks[key];
-    !source::of_task(&task.spec).has_work(&task.spec)
-        || precheck_uses_slot(&check::before_work(task, plan.settings()), plan.settings())
+    !source::of_task(&task.spec).has_worker_turn(&task.spec)
+        || precheck_uses_permit(&check::before_work(task, plan.settings()), plan.settings())
 }
 
 /// Whether the task declares an output that overlaps one of a task in progress.

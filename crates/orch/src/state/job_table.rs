@@ -27,7 +27,7 @@ pub(super) struct RunningJob {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum JobKind {
     Prepare {
-        uses_check_slot: bool,
+        uses_check_permit: bool,
     },
     /// An agent's turn, of any kind.
     Turn,
@@ -48,7 +48,7 @@ impl JobKind {
     fn of(spec: &JobSpec, settings: &Settings) -> Self {
         match spec {
             JobSpec::Prepare(spec) => {
-                Self::Prepare { uses_check_slot: precheck_uses_slot(&spec.checks, settings) }
+                Self::Prepare { uses_check_permit: precheck_uses_permit(&spec.checks, settings) }
             }
             JobSpec::Work(spec) if spec.agent.is_none() => Self::Command,
             JobSpec::Work(_) | JobSpec::Review(_) | JobSpec::Audit(_) | JobSpec::BlindDesign(_) => {
@@ -70,19 +70,19 @@ impl JobKind {
     }
 
     /// Whether it counts against `max_parallel`.
-    pub(super) fn uses_agent_slot(self) -> bool {
+    pub(super) fn uses_agent_permit(self) -> bool {
         matches!(self, Self::Prepare { .. } | Self::Turn | Self::Command)
     }
 
     /// Whether it counts against `max_checks`.
-    pub(super) fn uses_check_slot(self) -> bool {
-        matches!(self, Self::Check | Self::TryMerge(_) | Self::Prepare { uses_check_slot: true })
+    pub(super) fn uses_check_permit(self) -> bool {
+        matches!(self, Self::Check | Self::TryMerge(_) | Self::Prepare { uses_check_permit: true })
     }
 }
 
 /// Checks before the work count against a `max_checks` that the user has set. Without one,
 /// `max_parallel` bounds them, and they do not hold up the merge queue.
-pub(super) fn precheck_uses_slot(checks: &[Check], settings: &Settings) -> bool {
+pub(super) fn precheck_uses_permit(checks: &[Check], settings: &Settings) -> bool {
     settings.max_checks.is_some() && checks.iter().any(Check::runs_code)
 }
 

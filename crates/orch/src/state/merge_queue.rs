@@ -73,7 +73,7 @@ impl<C: Clone + PartialEq, E> MergeQueue<C, E> {
     }
 
     /// A try has made its commit, so the next entry can merge onto that.
-    pub(super) fn on_merged(&mut self, ticket: Ticket, commit: C) {
+    pub(super) fn on_committed(&mut self, ticket: Ticket, commit: C) {
         if let Some(current) = self.find(ticket) {
             current.commit = Some(commit);
         }
@@ -106,9 +106,11 @@ impl<C: Clone + PartialEq, E> MergeQueue<C, E> {
         // `None` once an entry ahead has no commit yet.
         let mut onto = Some(tip.clone());
         self.entries.retain_mut(|entry| {
+            // Cancel a try whose base is no longer the commit ahead.
             if let Some(stale) = entry.current.take_if(|it| Some(&it.onto) != onto.as_ref()) {
                 actions.extend(stale.result.is_none().then_some(QueueAction::Cancel(stale.ticket)));
             }
+            // Reject a failure that no entry ahead can be to blame for.
             let failed_on_tip =
                 |it: &mut Try<C, E>| it.onto == *tip && matches!(it.result, Some(Err(_)));
             if let Some(Try { result: Some(Err(why)), .. }) = entry.current.take_if(failed_on_tip) {
@@ -116,7 +118,9 @@ impl<C: Clone + PartialEq, E> MergeQueue<C, E> {
                 return false;
             }
             match &entry.current {
+                // Those behind a failure merge as if it were not there.
                 Some(Try { result: Some(Err(_)), .. }) => at_front = false,
+                // Land a pass, if all ahead of it have passed too.
                 Some(Try { result, commit, .. }) => {
                     at_front &= result.is_some();
                     if at_front {
@@ -124,9 +128,12 @@ impl<C: Clone + PartialEq, E> MergeQueue<C, E> {
                     }
                     onto.clone_from(commit);
                 }
+                // Start a try, once there is a commit to merge onto.
                 None => {
                     at_front = false;
-                    if let (Some(onto), 1..) = (onto.take(), free) {
+                    if let Some(onto) = onto.take()
+                        && free > 0
+                    {
                         free -= 1;
                         self.last_ticket += 1;
                         let (task, ticket) = (entry.task, Ticket(self.last_ticket));
@@ -164,9 +171,9 @@ mod tests {
         queue.push(A);
         queue.push(B);
         assert_eq!(queue.advance(&"t", 2), [Try { task: A, onto: "t", ticket: Ticket(1) }]);
-        queue.on_merged(Ticket(1), "ta");
+        queue.on_committed(Ticket(1), "ta");
         assert_eq!(queue.advance(&"t", 1), [Try { task: B, onto: "ta", ticket: Ticket(2) }]);
-        queue.on_merged(Ticket(2), "tab");
+        queue.on_committed(Ticket(2), "tab");
         queue
     }
 

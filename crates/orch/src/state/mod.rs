@@ -3,12 +3,12 @@
 //! [`State::handle`] takes one [`Input`] and returns the [`Effect`]s that follow from it. Three
 //! machines are nested inside:
 //!
-//! - [`plan::Plan`] goes through a plan's phases: connecting, syncing, running, delivering, stopping.
+//! - [`plan::PlanMachine`] goes through a plan's phases: connecting, syncing, running, delivering, stopping.
 //! - [`pipeline::Pipeline`] holds the attempts of a running plan, and its merge queue.
 //! - [`attempt::Attempt`] takes one task from ready to landed, in one `match`.
 //!
 //! A job's result moves its own machine on at once. Whatever needs a scarce resource (an agent, a
-//! check slot, the right to deliver) waits in a phase with no job, until [`scheduler::schedule`]
+//! check permit, the right to deliver) waits in a phase with no job, until [`scheduler::schedule`]
 //! grants it at the end of `handle`.
 
 mod admission;
@@ -63,14 +63,14 @@ pub(crate) use self::job::*;
 pub use self::message::Notice;
 pub(crate) use self::message::*;
 pub(crate) use self::output::*;
-use self::plan::Plan;
+use self::plan::PlanMachine;
 pub(crate) use self::plan::StopCause;
 pub(crate) use self::reimport::{new_task, reimport};
 pub(crate) use self::selection::select;
 use self::shared::Shared;
 pub(crate) use self::tasks::TaskKey;
 
-type Plans = BTreeMap<PlanId, Plan>;
+type Plans = BTreeMap<PlanId, PlanMachine>;
 
 /// Everything that the engine knows.
 pub(crate) struct State {
@@ -99,7 +99,7 @@ impl State {
         match input {
             Input::Load { record, tasks, root } => {
                 let id = record.id.clone();
-                plans.entry(id).or_insert_with(|| Plan::load(*record, tasks, root, shared));
+                plans.entry(id).or_insert_with(|| PlanMachine::load(*record, tasks, root, shared));
             }
             Input::Command(request, command) => self.pending.push(Pending::new(request, command)),
             Input::JobProgress(id, progress) => {
@@ -139,7 +139,7 @@ impl State {
 
     /// Whether no job runs, and no plan is on its way to a stop.
     pub(crate) fn is_idle(&self) -> bool {
-        self.shared.jobs.is_empty() && !self.plans.values().any(Plan::is_stopping)
+        self.shared.jobs.is_empty() && !self.plans.values().any(PlanMachine::is_stopping)
     }
 
     pub(crate) fn active_plans(&self) -> usize {

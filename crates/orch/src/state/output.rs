@@ -20,7 +20,7 @@ use super::job::TamperedFiles;
 pub(crate) enum Progress {
     Activity(Activity),
     /// A merge has made the commit that lands if its checks pass; `None` in place.
-    Merged(Option<Oid>),
+    Committed(Option<Oid>),
 }
 
 /// The result of a job that ran to its end.
@@ -31,7 +31,7 @@ pub(crate) enum Output {
     Synced(Option<Box<Synced>>),
     Prepared(Box<Prepared>),
     Worked(Box<TurnResult>),
-    Snapshot(Box<Snapshot>),
+    Snapshot(Box<SavedWork>),
     Guarded(Option<Tampering>),
     Checked(Checked),
     Reviewed(Box<Reviewed>),
@@ -184,7 +184,7 @@ impl TurnEnd {
 
 /// A turn's saved files.
 #[derive(Debug, Default)]
-pub(crate) struct Snapshot {
+pub(crate) struct SavedWork {
     /// `None` outside git.
     pub(crate) work: Option<Candidate>,
     /// The paths that `work` changes.

@@ -23,7 +23,7 @@ use super::{TaskKey, agents, source, task_state};
 #[derive(Default)]
 pub(super) struct Pipeline {
     attempts: BTreeMap<TaskKey, Attempt>,
-    /// In place there are no commits, so every one of them is `None`.
+    /// Its commits are `Option<Oid>`, because work in place makes none.
     queue: MergeQueue<Option<Oid>, Rejection>,
     contention: Contention,
 }
@@ -34,6 +34,13 @@ enum Rejection {
     Checks(Checked),
     Conflict(Conflict),
     Error(Pause),
+}
+
+#[derive(PartialEq)]
+pub(super) enum AfterLanding {
+    Continue,
+    /// The branch is not as the records have it, or its commits have new hashes.
+    Sync,
 }
 
 impl Pipeline {
@@ -107,14 +114,14 @@ impl Pipeline {
     ) {
         let is_current = self.attempts.get(&key).is_some_and(|it| it.job() == Some(job.id));
         match (progress, job.kind) {
-            (Progress::Merged(commit), JobKind::TryMerge(ticket)) => {
-                self.queue.on_merged(ticket, commit);
+            (Progress::Committed(commit), JobKind::TryMerge(ticket)) => {
+                self.queue.on_committed(ticket, commit);
             }
             (Progress::Activity(activity), _) if is_current => {
                 self.show(key, activity, plan, shared);
                 self.enforce_budget(plan, shared);
             }
-            (Progress::Merged(_) | Progress::Activity(_), _) => {}
+            (Progress::Committed(_) | Progress::Activity(_), _) => {}
         }
     }
 
@@ -189,8 +196,8 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Guards, checks and lands as much as the limit on checks allows.
-    pub(super) fn verify(
+    /// Moves finished work on: into the merge queue and through it, and to its guard and its checks.
+    pub(super) fn advance(
         &mut self,
         grant: &Grant<'_>,
         plan: &mut PlanData,
@@ -214,7 +221,7 @@ impl Pipeline {
         for key in self.needing(Need::Guard, grant, plan) {
             self.step(key, Event::Start, plan, shared);
         }
-        let unchecked = self.needing(Need::CheckSlot, grant, plan);
+        let unchecked = self.needing(Need::CheckPermit, grant, plan);
         for key in unchecked.into_iter().take(grant.free_checks(plan, shared)) {
             self.step(key, Event::Start, plan, shared);
         }
@@ -272,16 +279,16 @@ impl Pipeline {
         result
     }
 
-    /// The `Land` job is over. Returns whether the branch must be synced before work goes on.
-    pub(super) fn on_landed(
+    /// The `Land` job is over. If it `moved` the branch, the attempts that it was for end as landed.
+    pub(super) fn on_land_finished(
         &mut self,
         moved: bool,
         plan: &mut PlanData,
         shared: &mut Shared,
-    ) -> bool {
+    ) -> AfterLanding {
         let landings = self.queue.on_landed(moved);
         if !moved {
-            return true;
+            return AfterLanding::Sync;
         }
         let mut tip = plan.tip();
         let rebase = plan.progress_mut().rebase.take();
@@ -293,7 +300,7 @@ impl Pipeline {
             self.step(key, Event::Landed(if is_new { commit } else { None }), plan, shared);
         }
         plan.progress_mut().tip = tip;
-        rebase.is_some()
+        if rebase.is_some() { AfterLanding::Sync } else { AfterLanding::Continue }
     }
 
     /// Decides which of the tasks that `key` proposes will join the plan when it lands.

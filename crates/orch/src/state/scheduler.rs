@@ -1,4 +1,4 @@
-//! Handing out what plans compete for: check slots, the right to deliver, and agent slots.
+//! Handing out what plans compete for: check permits, the right to deliver, and agent permits.
 //!
 //! It runs once, at the end of every input. One pass is enough, because whatever it grants starts
 //! a job, and that job's end is the next input.
@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ralph_model::{PlanId, ProjectId};
 
 use super::job_table::RunningJob;
-use super::plan::Plan;
+use super::plan::PlanMachine;
 use super::plan_data::PlanData;
 use super::shared::Shared;
 use super::{Plans, TaskKey, target};
@@ -37,7 +37,7 @@ impl Grant<'_> {
 
     /// How many more checks the plan may start.
     pub(super) fn free_checks(&self, plan: &PlanData, shared: &Shared) -> usize {
-        let is_check = |job: &&RunningJob| job.kind.uses_check_slot();
+        let is_check = |job: &&RunningJob| job.kind.uses_check_permit();
         let all = shared.jobs.all().filter(is_check).count();
         let own = shared.jobs.of(plan.id()).filter(is_check).count();
         self.max_checks.saturating_sub(all).min(max_checks(plan).saturating_sub(own))
@@ -55,7 +55,7 @@ pub(super) fn schedule(plans: &mut Plans, held: &Held, shared: &mut Shared) {
         plan.advance(&grant, shared);
     }
     grant_deliveries(plans, &grant, shared);
-    while grant_agent_slot(plans, &grant, shared) {}
+    while grant_agent_permit(plans, &grant, shared) {}
 }
 
 /// One plan of a project delivers at a time, or each would keep moving the other's target.
@@ -63,7 +63,8 @@ fn grant_deliveries(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) {
     let holders = plans.values().filter(|plan| plan.holds_delivery_lock(shared));
     let mut locks: BTreeMap<ProjectId, PlanId> =
         holders.map(|it| (it.data.record().project.clone(), it.data.id().clone())).collect();
-    let mut plans: Vec<&mut Plan> = plans.values_mut().filter(|it| it.is_delivering()).collect();
+    let mut plans: Vec<&mut PlanMachine> =
+        plans.values_mut().filter(|it| it.is_delivering()).collect();
     // Holders go first, since one that must wait for a reviewer gives its lock up.
     plans.sort_by_key(|plan| !plan.holds_delivery_lock(shared));
     for plan in plans {
@@ -77,12 +78,13 @@ fn grant_deliveries(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) {
     }
 }
 
-/// Gives a free slot to the plan that has the fewest, and of those to the one that has waited
+/// Gives a free permit to the plan that has the fewest, and of those to the one that has waited
 /// longest. Returns whether any took it.
-fn grant_agent_slot(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) -> bool {
-    let mut running: Vec<&mut Plan> = plans.values_mut().filter(|it| it.is_running()).collect();
+fn grant_agent_permit(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) -> bool {
+    let mut running: Vec<&mut PlanMachine> =
+        plans.values_mut().filter(|it| it.is_running()).collect();
     let limit = running.iter().map(|plan| plan.data.settings().max_parallel).max().unwrap_or(0);
-    if shared.jobs.all().filter(|job| job.kind.uses_agent_slot()).count() >= limit as usize {
+    if shared.jobs.all().filter(|job| job.kind.uses_agent_permit()).count() >= limit as usize {
         return false;
     }
     running.retain(|plan| {
@@ -93,6 +95,6 @@ fn grant_agent_slot(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) -
     running.into_iter().any(|plan| plan.start_one(grant, shared))
 }
 
-fn agents_of(plan: &Plan, shared: &Shared) -> usize {
-    shared.jobs.of(plan.data.id()).filter(|job| job.kind.uses_agent_slot()).count()
+fn agents_of(plan: &PlanMachine, shared: &Shared) -> usize {
+    shared.jobs.of(plan.data.id()).filter(|job| job.kind.uses_agent_permit()).count()
 }

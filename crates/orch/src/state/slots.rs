@@ -1,4 +1,4 @@
-//! Which of a project's numbered workspaces are in use.
+//! Which of a project's workspaces are in use. A slot is a workspace's number, as in `RALPH_SLOT`.
 
 use std::collections::BTreeMap;
 

@@ -16,18 +16,18 @@ use super::plan_data::PlanData;
 const MAX_WAITING_TO_LAND: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Target {
+pub(crate) enum TargetKind {
     /// Each task works in a worktree, and lands as a commit on the plan's branch.
     Branch,
     /// Tasks work in the user's directory, and nothing is committed.
     InPlace,
 }
 
-pub(super) fn of(plan: &PlanRecord) -> Target {
-    Target::of(&plan.setup)
+pub(super) fn of(plan: &PlanRecord) -> TargetKind {
+    TargetKind::of(&plan.setup)
 }
 
-impl Target {
+impl TargetKind {
     pub(crate) fn of(setup: &PlanSetup) -> Self {
         if setup.branch.is_some() { Self::Branch } else { Self::InPlace }
     }

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use ralph_model::{PlanId, PlanRecord, Project, TaskRecord, TaskState};
 use ralph_observe::{PlanView, ProviderView, Snapshot, TaskView, Update};
 
-use super::plan::Plan;
+use super::plan::PlanMachine;
 use super::plan_data::PlanData;
 use super::{Changed, State, TaskKey, agents};
 
-fn find<'a>(state: &'a State, plan: &PlanId) -> Option<&'a Plan> {
+fn find<'a>(state: &'a State, plan: &PlanId) -> Option<&'a PlanMachine> {
     state.plans.get(plan).filter(|plan| !plan.data.is_removed())
 }
 
@@ -93,20 +93,20 @@ pub(super) fn stored_plan(plan: &PlanData) -> PlanView {
     view
 }
 
-fn heading(plan: &Plan) -> PlanView {
+fn heading(plan: &PlanMachine) -> PlanView {
     let mut view = PlanView::heading(plan.data.record());
     view.activity = plan.activity().cloned();
     view
 }
 
-fn whole_plan(plan: &Plan) -> PlanView {
+fn whole_plan(plan: &PlanMachine) -> PlanView {
     let mut view = heading(plan);
     view.joins.clone_from(&plan.data.record().setup.outline.joins);
     view.tasks = plan.data.tasks.all().iter().map(|task| live_task(plan, task)).collect();
     view
 }
 
-fn live_task(plan: &Plan, task: &TaskRecord) -> TaskView {
+fn live_task(plan: &PlanMachine, task: &TaskRecord) -> TaskView {
     let mut view = stored_task(task);
     let attempt = plan.pipeline.attempts().get(&TaskKey(task.key));
     view.activity = attempt.and_then(|attempt| attempt.activity().cloned());

@@ -14,7 +14,7 @@ use crate::executor::{Files, Workspace, WorkspaceId};
 use crate::files::write_files;
 use crate::source::{self, FileSource, plan_file};
 use crate::state::{
-    DeliverSpec, Delivered, GuardSpec, LandSpec, PrepareSpec, Snapshot, SnapshotSpec, SweepSpec,
+    DeliverSpec, Delivered, GuardSpec, LandSpec, PrepareSpec, SavedWork, SnapshotSpec, SweepSpec,
     SyncSpec, Synced, TamperedFiles, Tampering, TryMergeSpec,
 };
 
@@ -97,7 +97,7 @@ impl Target for InPlace {
         job: &JobContext,
         workspace: &mut dyn Workspace,
         spec: &SnapshotSpec,
-    ) -> Result<Snapshot> {
+    ) -> Result<SavedWork> {
         let (cx, baseline) = (&*job.cx, &spec.baseline);
         let (source, protected) = (source::of_task(&spec.task.spec), Protected::new(&spec.protect));
         let now = protected.hashes(cx.checkout.clone()).await?;
@@ -107,11 +107,11 @@ impl Target for InPlace {
         let tampered_files: TamperedFiles =
             changed.map(|path| (path.clone(), now.get(path).cloned())).collect();
         let created = now.into_keys().filter(|path| !baseline.protected.contains_key(path));
-        let mut snapshot = Snapshot {
+        let mut snapshot = SavedWork {
             failure: tampering_failure(&tampered_files),
             created: created.collect(),
             tampered_files,
-            ..Snapshot::default()
+            ..SavedWork::default()
         };
 
         let backup = backup_dir(cx, baseline.slot);
@@ -149,7 +149,7 @@ impl Target for InPlace {
         None
     }
 
-    async fn merge(&self, _: &JobContext, _: &TryMergeSpec) -> Result<Merge> {
+    async fn build_commit(&self, _: &JobContext, _: &TryMergeSpec) -> Result<Merge> {
         Ok(Merge::Made { revision: None, is_same_tree_as_work: true })
     }
 

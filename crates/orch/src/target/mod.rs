@@ -12,9 +12,9 @@ use ralph_model::{Candidate, Oid, TurnBaseline};
 use crate::context::{JobContext, PlanContext};
 use crate::error::Result;
 use crate::executor::{Files, Workspace};
-use crate::state::target::Target as Kind;
+use crate::state::target::TargetKind;
 use crate::state::{
-    DeliverSpec, Delivered, GuardSpec, LandSpec, MergeResult, PrepareSpec, Snapshot, SnapshotSpec,
+    DeliverSpec, Delivered, GuardSpec, LandSpec, MergeResult, PrepareSpec, SavedWork, SnapshotSpec,
     SweepSpec, SyncSpec, Synced, Tampering, TryMergeSpec,
 };
 
@@ -57,7 +57,7 @@ pub(crate) trait Target: Sync {
         job: &JobContext,
         workspace: &mut dyn Workspace,
         spec: &SnapshotSpec,
-    ) -> Result<Snapshot>;
+    ) -> Result<SavedWork>;
 
     /// Guards saved work against globs that were added after its turn began.
     async fn guard(&self, job: &JobContext, spec: GuardSpec) -> Result<Option<Tampering>>;
@@ -65,8 +65,8 @@ pub(crate) trait Target: Sync {
     /// What to check out to check `work` on its own; `None` if the workspace has it already.
     fn revision(&self, work: &Candidate) -> Option<Revision>;
 
-    /// Makes what would land, and guards it.
-    async fn merge(&self, job: &JobContext, spec: &TryMergeSpec) -> Result<Merge>;
+    /// Merges the work onto `spec.onto`, guards the result, and makes the commit that would land.
+    async fn build_commit(&self, job: &JobContext, spec: &TryMergeSpec) -> Result<Merge>;
 
     /// Returns false if someone else has moved the branch.
     async fn land(&self, job: &JobContext, spec: LandSpec) -> Result<bool>;
@@ -91,9 +91,9 @@ pub(crate) enum Merge {
     Refused(MergeResult),
 }
 
-pub(crate) fn of(kind: Kind) -> &'static dyn Target {
+pub(crate) fn of(kind: TargetKind) -> &'static dyn Target {
     match kind {
-        Kind::Branch => &branch::Branch,
-        Kind::InPlace => &in_place::InPlace,
+        TargetKind::Branch => &branch::Branch,
+        TargetKind::InPlace => &in_place::InPlace,
     }
 }

@@ -61,7 +61,8 @@ enum Phase {
     Snapshotting(TurnBaseline, TurnSummary),
     /// The snapshot failed or was cancelled. The files stay in the workspace until the plan resumes.
     Unsaved(TurnBaseline, TurnSummary),
-    /// `protect` has grown since the turn began. The snapshot guards against all the other globs.
+    /// Checks the `protect` globs that were added since the turn began. The snapshot checked the
+    /// earlier ones.
     Guarding,
     /// Only work that needs a review is checked before the queue, so that no review is wasted.
     Checking,
@@ -125,7 +126,7 @@ enum Next {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Need {
     Guard,
-    CheckSlot,
+    CheckPermit,
     Reviewer,
     MergeQueue,
 }
@@ -139,7 +140,7 @@ impl Attempt {
         let key = self.id.task;
         let source = source::of_task(&plan.tasks[key].spec);
         match (std::mem::take(&mut self.phase), event) {
-            (Ready, Event::Start) if source.has_work(&plan.tasks[key].spec) => {
+            (Ready, Event::Start) if source.has_worker_turn(&plan.tasks[key].spec) => {
                 self.start(specs::prepare(plan, key, shared), plan, shared);
                 Enter(Preparing)
             }
@@ -243,6 +244,8 @@ impl Attempt {
                 }
             }
 
+            // From here on the merge queue decides, in `Pipeline::advance_queue`. It also receives
+            // the results of `TryMerge`, and passes on only those that count.
             (Queued { checks_passed, .. }, Event::Enqueued(discoveries)) => {
                 Enter(Queued { checks_passed, discoveries })
             }
@@ -357,7 +360,7 @@ impl Attempt {
         &mut self,
         baseline: TurnBaseline,
         summary: TurnSummary,
-        plan: &PlanData,
+        plan: &mut PlanData,
         shared: &mut Shared,
     ) -> Next {
         self.start(specs::snapshot(plan, self.id.task, &baseline, &summary), plan, shared);
@@ -411,7 +414,7 @@ impl Attempt {
             Phase::Queued { .. } => Some(Need::MergeQueue),
             _ if self.job.is_some() => None,
             Phase::Guarding => Some(Need::Guard),
-            Phase::Checking => Some(Need::CheckSlot),
+            Phase::Checking => Some(Need::CheckPermit),
             Phase::Reviewing(_) => Some(Need::Reviewer),
             _ => None,
         }

@@ -41,15 +41,18 @@ pub(super) fn prepare(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) ->
 }
 
 pub(super) fn snapshot(
-    plan: &PlanData,
+    plan: &mut PlanData,
     key: TaskKey,
     baseline: &TurnBaseline,
     summary: &TurnSummary,
 ) -> JobSpec {
+    // A glob that was dropped during the turn is not guarded now, and may come back later.
+    let protect = plan.protect(key);
+    plan.tasks.progress_mut(key).guarded.retain(|glob| protect.contains(glob));
     JobSpec::Snapshot(SnapshotSpec {
         task: plan.tasks[key].clone(),
         baseline: baseline.clone(),
-        protect: plan.protect(key),
+        protect,
         protected_by_any: [plan.tasks.protected(), &plan.settings().protect].concat(),
         turn_failed: summary.failure.is_some(),
         interrupted: summary.interrupted,
@@ -94,7 +97,7 @@ pub(super) fn try_merge(
     task.progress.grade = Some(grade(&task));
     let source = source::of_task(&task.spec);
     let mut checks = check::for_landing(&task.spec, plan.settings());
-    if !source.has_work(&task.spec) {
+    if !source.has_worker_turn(&task.spec) {
         // An audit lands its findings, whatever the checks say.
         checks.project.clear();
     }

@@ -10,7 +10,7 @@ use super::Outcome;
 use crate::state::check::Check;
 use crate::state::grade::is_provable;
 use crate::state::job::{JobSpec, WorkSpec};
-use crate::state::output::{Checked, Snapshot, Tampering, TurnEnd, TurnResult};
+use crate::state::output::{Checked, SavedWork, Tampering, TurnEnd, TurnResult};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::{TaskKey, agents, source, target};
@@ -145,7 +145,7 @@ pub(super) fn judge(
     plan: &mut PlanData,
     key: TaskKey,
     mut summary: TurnSummary,
-    mut snapshot: Snapshot,
+    mut snapshot: SavedWork,
 ) -> Result<String, Outcome> {
     summary.interrupted &= snapshot.report.is_none();
     let guard_failure = snapshot.failure.take();
@@ -179,7 +179,7 @@ pub(super) fn judge(
     Err(Outcome::Failed(failure))
 }
 
-fn record_snapshot(plan: &mut PlanData, key: TaskKey, snapshot: Snapshot) {
+fn record_snapshot(plan: &mut PlanData, key: TaskKey, snapshot: SavedWork) {
     forget_reviews(plan, key);
     let progress = plan.tasks.progress_mut(key);
     if let Some(report) = snapshot.report {

@@ -11,10 +11,10 @@ use crate::advice;
 use crate::intake::variables::{missing, names, restricted};
 use crate::state::event::EventKind;
 use crate::state::message::{CommandError, Reply};
-use crate::state::plan::Plan;
+use crate::state::plan::PlanMachine;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::target::Target;
+use crate::state::target::TargetKind;
 use crate::state::{agents, source, task_state};
 
 /// Refuses what keeps the plan from running with `setup`.
@@ -29,7 +29,7 @@ pub(super) fn check(
     if let Some(alert) = plan.halting_alert().cloned() {
         return Err(CommandError::Halted { plan: plan.record().slug.clone(), alert: alert.into() });
     }
-    let dir = Target::of(setup).exclusive_dir(plan);
+    let dir = TargetKind::of(setup).exclusive_dir(plan);
     let mut others = shared.live_plans.iter().filter(|(id, _)| *id != plan.id());
     match others.find(|(_, other)| dir.is_some() && other.exclusive_dir == dir) {
         Some((_, other)) => Err(CommandError::DirectoryInUse { by: other.slug.clone() }),
@@ -43,9 +43,9 @@ pub(super) fn check_own(plan: &PlanData, shared: &Shared) -> Result<(), CommandE
 }
 
 /// Starts a new run of the plan with `env`. If it is active already, its run goes on with `env`.
-pub(super) fn activate(plan: &mut Plan, env: Environment, shared: &mut Shared) {
+pub(super) fn activate(plan: &mut PlanMachine, env: Environment, shared: &mut Shared) {
     let data = &mut plan.data;
-    // The events below may notify the user, which takes the variables.
+    // Set first, because a notification for one of the events below needs it.
     data.env = Some(env.clone());
     let waited = [PauseReason::RateLimited, PauseReason::Unavailable, PauseReason::Budget];
     let has_waited = data.progress().reason.is_some_and(|reason| waited.contains(&reason));
@@ -94,7 +94,7 @@ fn start_run(plan: &mut PlanData, shared: &mut Shared) {
 ///
 /// Returns what to add to that command's reply.
 pub(super) fn restart_if_possible(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     env: &Environment,
     shared: &mut Shared,
 ) -> String {
@@ -112,7 +112,7 @@ pub(super) fn restart_if_possible(
 }
 
 /// Continues a plan that an earlier engine left active. It pauses if `env` lacks a variable.
-pub(super) fn recover(plan: &mut Plan, env: &Environment, shared: &mut Shared) {
+pub(super) fn recover(plan: &mut PlanMachine, env: &Environment, shared: &mut Shared) {
     let is_orphaned = plan.data.progress().state == PlanState::Active && plan.is_stopped();
     if !is_orphaned || shared.shutting_down {
         return;
@@ -132,7 +132,7 @@ pub(super) fn recover(plan: &mut Plan, env: &Environment, shared: &mut Shared) {
 
 /// Gives a client's variables to a plan that a restart left without its own.
 pub(super) fn lend_environment(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     env: &Environment,
     shared: &mut Shared,
 ) -> StepResult {

@@ -12,13 +12,13 @@ use crate::advice;
 use crate::state::event::EventKind;
 use crate::state::job_table::{JobKind, RunningJob};
 use crate::state::message::{CommandError, Import, Reply};
-use crate::state::plan::{Plan, record_loop_state};
+use crate::state::plan::{PlanMachine, record_loop_state};
 use crate::state::shared::Shared;
-use crate::state::target::{self, Target};
+use crate::state::target::{self, TargetKind};
 use crate::state::{StopCause, TaskKey, reimport, select, source, task_state};
 
 pub(super) fn import(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     import: &Import,
     env: &Environment,
     shared: &mut Shared,
@@ -32,7 +32,7 @@ pub(super) fn import(
     if !is_staged {
         activation::check(&plan.data, setup, shared)?;
     }
-    let changes_target = Target::of(setup) != target::of(plan.data.record());
+    let changes_target = TargetKind::of(setup) != target::of(plan.data.record());
     if (submission.fresh || changes_target) && !plan.is_stopped() {
         plan.stop(StopCause::Detach { sweep: false }, shared);
         if !plan.is_stopped() {
@@ -54,30 +54,7 @@ pub(super) fn import(
         return Ok(wait);
     }
 
-    if submission.fresh {
-        plan.data.clear_alerts(|_| true, shared);
-        let progress = plan.data.progress_mut();
-        let PlanProgress { state, created, .. } = *progress;
-        let started = was_active.then(|| shared.timestamp());
-        *progress = PlanProgress { state, created, started, ..PlanProgress::default() };
-    } else {
-        if changes_target {
-            forget_unlanded_work(plan.data.progress_mut(), &mut result.tasks);
-        }
-        retire_removed_tasks(plan, &result.tasks);
-    }
-    let unsaved = if submission.fresh || changes_target {
-        Vec::new()
-    } else {
-        keep_unsaved_turns(plan, &mut result.tasks)
-    };
-    let in_flight = result.tasks.iter().filter(|task| task.progress.state.is_in_flight());
-    let in_flight: HashSet<TaskKey> = in_flight.map(|task| TaskKey(task.key)).collect();
-    for key in plan.pipeline.attempts().keys().copied().collect::<Vec<_>>() {
-        if !in_flight.contains(&key) || unsaved.contains(&key) {
-            plan.pipeline.remove(key, &plan.data, shared);
-        }
-    }
+    let unsaved = reconcile_earlier_run(plan, import, &mut result.tasks, shared);
     replace_setup(plan, setup.clone());
     plan.data.root.clone_from(&import.root);
     let record = plan.data.record_mut();
@@ -95,7 +72,7 @@ pub(super) fn import(
     }
     if let Some(given) = import.record.progress.goal.clone() {
         source::of_plan(plan.data.record()).on_import(&mut plan.data, &given);
-        if !was_active && !Target::of(setup).reads_loop_record_on_sync() {
+        if !was_active && !TargetKind::of(setup).reads_loop_record_on_sync() {
             record_loop_state(given, &mut plan.pipeline, &mut plan.data, shared);
         }
     }
@@ -120,9 +97,44 @@ pub(super) fn import(
     Ok(Step::Reply(Reply::Imported { was_active }))
 }
 
+/// Drops the progress and the attempts that the new `tasks` leave no place for.
+///
+/// Returns the tasks whose attempts must be loaded again, from their new records.
+fn reconcile_earlier_run(
+    plan: &mut PlanMachine,
+    import: &Import,
+    tasks: &mut [TaskRecord],
+    shared: &mut Shared,
+) -> Vec<TaskKey> {
+    let fresh = import.submission.fresh;
+    let changes_target = TargetKind::of(&import.record.setup) != target::of(plan.data.record());
+    if fresh {
+        plan.data.clear_alerts(|_| true, shared);
+        let progress = plan.data.progress_mut();
+        let PlanProgress { state, created, .. } = *progress;
+        let started = (state == PlanState::Active).then(|| shared.timestamp());
+        *progress = PlanProgress { state, created, started, ..PlanProgress::default() };
+    } else {
+        if changes_target {
+            forget_unlanded_work(plan.data.progress_mut(), tasks);
+        }
+        retire_removed_tasks(plan, tasks);
+    }
+    let unsaved =
+        if fresh || changes_target { Vec::new() } else { keep_unsaved_turns(plan, tasks) };
+    let in_flight = tasks.iter().filter(|task| task.progress.state.is_in_flight());
+    let in_flight: HashSet<TaskKey> = in_flight.map(|task| TaskKey(task.key)).collect();
+    for key in plan.pipeline.attempts().keys().copied().collect::<Vec<_>>() {
+        if !in_flight.contains(&key) || unsaved.contains(&key) {
+            plan.pipeline.remove(key, &plan.data, shared);
+        }
+    }
+    unsaved
+}
+
 /// Gives the plan new settings, and leaves its tasks as they are. Returns what to wait for first.
 pub(super) fn change_settings(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     setup: &Arc<PlanSetup>,
     shared: &mut Shared,
 ) -> Option<Step> {
@@ -154,7 +166,7 @@ struct Edits {
 impl Edits {
     /// Cancels the jobs that would go on under the old plan. Returns what to wait for, while any is
     /// left. A turn goes on under new rules, since its work is judged only afterwards.
-    fn stop_affected_jobs(&self, plan: &mut Plan, shared: &mut Shared) -> Option<Step> {
+    fn stop_affected_jobs(&self, plan: &mut PlanMachine, shared: &mut Shared) -> Option<Step> {
         let mut affected = self.invalidated.clone();
         if self.rules {
             let attempts = plan.pipeline.attempts().iter();
@@ -177,7 +189,7 @@ impl Edits {
     }
 }
 
-fn changes_rules(plan: &Plan, setup: &PlanSetup) -> bool {
+fn changes_rules(plan: &PlanMachine, setup: &PlanSetup) -> bool {
     let old = &plan.data.record().setup;
     setup.settings != old.settings || setup.branch != old.branch
 }
@@ -186,7 +198,7 @@ fn protected(tasks: &[TaskRecord]) -> BTreeSet<&String> {
     tasks.iter().flat_map(|task| &task.spec.protect).collect()
 }
 
-fn replace_setup(plan: &mut Plan, setup: Arc<PlanSetup>) {
+fn replace_setup(plan: &mut PlanMachine, setup: Arc<PlanSetup>) {
     // Work that has landed but is not delivered must pass a check that is added now.
     let has_new_check =
         !setup.settings.checks.iter().all(|it| plan.data.settings().checks.contains(it));
@@ -198,7 +210,7 @@ fn replace_setup(plan: &mut Plan, setup: Arc<PlanSetup>) {
 
 /// An edited task starts again from its files so far. Where those are still only in a workspace, its
 /// turn stays in flight as an interrupted one, so that they are saved first. Returns those tasks.
-fn keep_unsaved_turns(plan: &Plan, tasks: &mut [TaskRecord]) -> Vec<TaskKey> {
+fn keep_unsaved_turns(plan: &PlanMachine, tasks: &mut [TaskRecord]) -> Vec<TaskKey> {
     let mut kept = Vec::new();
     for task in tasks.iter_mut().filter(|task| task.progress.state == TaskState::Pending) {
         let key = TaskKey(task.key);
@@ -226,7 +238,7 @@ fn forget_unlanded_work(progress: &mut PlanProgress, tasks: &mut [TaskRecord]) {
     }
 }
 
-fn retire_removed_tasks(plan: &mut Plan, kept: &[TaskRecord]) {
+fn retire_removed_tasks(plan: &mut PlanMachine, kept: &[TaskRecord]) {
     let kept: HashSet<u32> = kept.iter().map(|task| task.key).collect();
     let removed = plan.data.tasks.all().iter().filter(|task| !kept.contains(&task.key));
     let attempts = removed.flat_map(|task| &task.progress.attempts);

@@ -11,7 +11,7 @@ mod task;
 use ralph_model::{PauseReason, PlanId, PlanProgress, PlanRecord};
 
 use super::message::{Command, CommandError, Effect, PlanCommand, Reply, RequestId};
-use super::plan::Plan;
+use super::plan::PlanMachine;
 use super::scheduler::Held;
 use super::shared::Shared;
 use super::{Plans, StopCause, TaskKey};
@@ -76,12 +76,13 @@ pub(super) fn run_pending(
 
 fn run(pending: &Pending, plans: &mut Plans, shared: &mut Shared) -> StepResult {
     let reply = match &pending.command {
+        // The first import creates the plan. Later ones go the way of any other command.
         Command::Plan { plan: id, env, command: PlanCommand::Import(import) }
             if !plans.contains_key(id) =>
         {
             let progress = PlanProgress { created: shared.timestamp(), ..PlanProgress::default() };
             let record = PlanRecord { progress, ..import.record.clone() };
-            let mut plan = Plan::load(record, Vec::new(), import.root.clone(), shared);
+            let mut plan = PlanMachine::load(record, Vec::new(), import.root.clone(), shared);
             let step = import::import(&mut plan, import, env, shared)?;
             plans.insert(id.clone(), plan);
             return Ok(step);
@@ -119,7 +120,7 @@ fn run(pending: &Pending, plans: &mut Plans, shared: &mut Shared) -> StepResult 
     Ok(Step::Reply(reply))
 }
 
-fn shut_down(plan: &mut Plan, pause: bool, shared: &mut Shared) {
+fn shut_down(plan: &mut PlanMachine, pause: bool, shared: &mut Shared) {
     if pause {
         plan.pause(PauseReason::User, "the supervisor was stopped", shared);
     } else if !plan.is_stopped() {

@@ -8,7 +8,7 @@ use ralph_model::{Environment, PauseReason, PlanSetup, PlanState, Retry, Severit
 use super::{Step, StepResult, activation, import, task};
 use crate::state::event::EventKind;
 use crate::state::message::{CommandError, PlanCommand, RequestId, TaskCommand};
-use crate::state::plan::Plan;
+use crate::state::plan::PlanMachine;
 use crate::state::shared::Shared;
 use crate::state::{StopCause, agents};
 
@@ -16,7 +16,7 @@ pub(super) const MAX_NOTE_BYTES: usize = 8 << 10;
 const MAX_NOTES: usize = 20;
 
 pub(super) fn run(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     command: &PlanCommand,
     request: RequestId,
     env: &Environment,
@@ -93,7 +93,7 @@ pub(super) fn run(
 }
 
 fn resume(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     setup: Option<&Arc<PlanSetup>>,
     env: &Environment,
     shared: &mut Shared,
@@ -117,7 +117,7 @@ fn resume(
 }
 
 fn deliver(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     request: RequestId,
     env: &Environment,
     shared: &mut Shared,
@@ -137,7 +137,7 @@ fn deliver(
     Ok(Step::WAIT)
 }
 
-fn farewell(plan: &Plan, fate: &str) -> String {
+fn farewell(plan: &PlanMachine, fate: &str) -> String {
     let record = plan.data.record();
     match &record.setup.branch {
         Some(branch) if plan.data.has_undelivered_commits() => {

@@ -13,12 +13,12 @@ use super::{Step, StepResult, activation};
 use crate::advice;
 use crate::state::event::EventKind;
 use crate::state::message::{CommandError, TaskCommand};
-use crate::state::plan::Plan;
+use crate::state::plan::PlanMachine;
 use crate::state::shared::Shared;
 use crate::state::{TaskKey, retry, source, task_state};
 
 pub(super) fn run(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     key: TaskKey,
     command: &TaskCommand,
     env: &Environment,
@@ -94,7 +94,7 @@ pub(super) fn run(
 }
 
 fn validate(
-    plan: &Plan,
+    plan: &PlanMachine,
     key: TaskKey,
     command: &TaskCommand,
     shared: &Shared,
@@ -113,7 +113,7 @@ fn validate(
         (Retry(_) | LandByHand { .. }, Done | Skipped) if !source.can_repeat_tasks() => {
             Err(CommandError::NotRepeatable(id))
         }
-        (LandByHand { .. }, _) if !source.has_work(&task.spec) => {
+        (LandByHand { .. }, _) if !source.has_worker_turn(&task.spec) => {
             Err(CommandError::TakesNoWork(id))
         }
         (Skip | Kill, Done)
@@ -126,7 +126,7 @@ fn validate(
 }
 
 pub(super) fn retry_failed(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     options: &Retry,
     env: &Environment,
     shared: &mut Shared,
@@ -145,7 +145,7 @@ pub(super) fn retry_failed(
     Ok(Step::say(format!("{slug} is active, with {} to try again", count(failed.len(), "task"))))
 }
 
-fn give_new_attempts(plan: &mut Plan, key: TaskKey, options: &Retry, shared: &mut Shared) {
+fn give_new_attempts(plan: &mut PlanMachine, key: TaskKey, options: &Retry, shared: &mut Shared) {
     let data = &mut plan.data;
     let spec = data.tasks[key].spec.clone();
     task_state::close_attempt(data, key, None, shared);
@@ -188,7 +188,7 @@ fn give_new_attempts(plan: &mut Plan, key: TaskKey, options: &Retry, shared: &mu
 }
 
 fn queue_by_hand(
-    plan: &mut Plan,
+    plan: &mut PlanMachine,
     key: TaskKey,
     work: &Candidate,
     files: &str,
@@ -209,7 +209,7 @@ fn queue_by_hand(
 }
 
 /// Has the plan run its reopened tasks, on top of whatever the user has committed since.
-fn reopen_plan(plan: &mut Plan, env: &Environment, shared: &mut Shared) {
+fn reopen_plan(plan: &mut PlanMachine, env: &Environment, shared: &mut Shared) {
     match (plan.data.progress().state, plan.data.env.clone()) {
         (PlanState::Staged, _) => task_state::requeue_all(&mut plan.data, shared),
         (PlanState::Active, Some(own)) => {

@@ -1,19 +1,16 @@
 //! From landed work to delivered work: sync, final recheck, final review, delivery.
 
-use ralph_model::text::one_line;
-use ralph_model::{Deliver, Oid, PauseReason, TaskRecord, TaskState};
+use ralph_model::{Deliver, PauseReason, TaskRecord};
 use ralph_observe::report::pull_request;
 
+use super::final_review::{self, FinalReview};
 use super::repair::{self, Repair};
 use super::{StopCause, connect_spec, idle, sync};
-use crate::prompt::bullets;
-use crate::state::agents::{self, StartBlocker};
-use crate::state::attempt::{AnswerRetry, rejection};
+use crate::state::agents::StartBlocker;
 use crate::state::check::Check;
-use crate::state::event::EventKind;
-use crate::state::job::{DeliverSpec, JobSpec, RecheckSpec, ReviewScopeSpec, ReviewSpec};
+use crate::state::job::{DeliverSpec, JobSpec, RecheckSpec};
 use crate::state::message::RequestId;
-use crate::state::output::{Answer, Delivered, Pause, Rechecked, ReviewScope, Reviewed};
+use crate::state::output::{Delivered, Pause, Rechecked, ReviewScope, Reviewed};
 use crate::state::plan_data::PlanData;
 use crate::state::scheduler::Grant;
 use crate::state::shared::Shared;
@@ -21,10 +18,6 @@ use crate::state::{marks, source, target, views};
 
 /// How often in a row the target may move under a delivery.
 const MAX_TARGET_MOVES: u32 = 3;
-/// A final review of more files than this goes to the `reasoning_reviewer`.
-const MANY_FILES: usize = 20;
-/// How many tasks the final reviewer is told of.
-const MAX_REVIEWED_TASKS: usize = 200;
 
 /// A delivery in progress. Each step can be done twice with no harm, so a restart begins again.
 pub(super) struct Delivery {
@@ -51,13 +44,13 @@ enum Step {
     Sync,
     Recheck,
     ReviewScope,
-    Review { base: Option<Oid>, needs_reasoning: bool, retry: AnswerRetry },
+    Review(FinalReview),
     Deliver,
 }
 
-pub(super) enum DeliveryStep {
+pub(super) enum DeliveryAction {
     Start(Box<JobSpec>),
-    /// For a check slot.
+    /// For a check permit.
     Wait,
     NoReviewer(StartBlocker),
 }
@@ -109,60 +102,53 @@ impl Delivery {
     }
 
     /// Takes the next step that the plan needs. A job that fails ends the delivery.
-    pub(super) fn next_step(
+    pub(super) fn next_action(
         &mut self,
         grant: &Grant<'_>,
         plan: &mut PlanData,
         shared: &mut Shared,
-    ) -> DeliveryStep {
+    ) -> DeliveryAction {
         self.holds_lock = true;
-        let is_reviewed = self.purpose == Purpose::Final
+        self.skip_needless_steps(plan);
+        let spec = match &self.next {
+            Step::Connect => {
+                self.next = Step::Sync;
+                connect_spec(plan)
+            }
+            Step::Sync => {
+                self.next = Step::Recheck;
+                sync::spec(plan, self.purpose != Purpose::Final)
+            }
+            Step::Recheck if grant.free_checks(plan, shared) == 0 => return DeliveryAction::Wait,
+            Step::Recheck => {
+                self.next = Step::ReviewScope;
+                recheck_spec(plan, shared)
+            }
+            // The results of these three choose what follows.
+            Step::ReviewScope => final_review::scope_spec(plan, shared),
+            Step::Review(review) => match review.spec(&self.check_output, plan, shared) {
+                Ok(spec) => spec,
+                Err(blocker) => {
+                    // A park may last hours, and other plans must deliver meanwhile.
+                    self.holds_lock = false;
+                    return DeliveryAction::NoReviewer(blocker);
+                }
+            },
+            Step::Deliver => deliver_spec(plan),
+        };
+        DeliveryAction::Start(Box::new(spec))
+    }
+
+    fn skip_needless_steps(&mut self, plan: &PlanData) {
+        if matches!(self.next, Step::Recheck) && recheck_lists(plan).is_empty() {
+            self.next = Step::ReviewScope;
+        }
+        let needs_final_review = self.purpose == Purpose::Final
             && plan.has_pending_final_review()
             && plan.tasks.all().iter().all(|task| task.progress.state.is_cleared());
-        let lists = if let Step::Recheck = self.next { recheck_lists(plan) } else { Vec::new() };
-        let (spec, next) = match &self.next {
-            Step::Connect => (connect_spec(plan), Step::Sync),
-            Step::Sync => (sync::spec(plan, self.purpose != Purpose::Final), Step::Recheck),
-            Step::Recheck if !lists.is_empty() => {
-                if grant.free_checks(plan, shared) == 0 {
-                    return DeliveryStep::Wait;
-                }
-                (recheck_spec(lists, plan, shared), Step::ReviewScope)
-            }
-            Step::Recheck | Step::ReviewScope if is_reviewed => {
-                (scope_spec(plan, shared), Step::ReviewScope)
-            }
-            Step::Review { base, needs_reasoning, retry } if is_reviewed => {
-                let mut tasks = plan.tasks.all().iter().rev();
-                let worker = tasks.find_map(|task| task.progress.attempts.last()?.provider.clone());
-                let agent = match agents::select_reviewer(plan, worker, *needs_reasoning, shared) {
-                    Ok(agent) => agent,
-                    Err(blocker) => {
-                        // A park may last hours, and other plans must deliver meanwhile.
-                        self.holds_lock = false;
-                        return DeliveryStep::NoReviewer(blocker);
-                    }
-                };
-                return DeliveryStep::Start(Box::new(JobSpec::Review(ReviewSpec {
-                    slot: shared.slots(&plan.record().project).pick_cold(),
-                    agent,
-                    kind: None,
-                    task: describe_done_tasks(plan),
-                    criteria: Vec::new(),
-                    base: base.clone(),
-                    commit: plan.progress().tip.clone(),
-                    trusted: plan.progress().base.clone(),
-                    check_output: self.check_output.clone(),
-                    notes: plan.progress().notes.clone(),
-                    last_error: retry.last_error(),
-                })));
-            }
-            Step::Recheck | Step::ReviewScope | Step::Review { .. } | Step::Deliver => {
-                (deliver_spec(plan), Step::Deliver)
-            }
-        };
-        self.next = next;
-        DeliveryStep::Start(Box::new(spec))
+        if matches!(self.next, Step::ReviewScope | Step::Review(_)) && !needs_final_review {
+            self.next = Step::Deliver;
+        }
     }
 
     pub(super) fn on_synced(&self, repair: Option<Repair>, plan: &PlanData) -> Option<DeliveryEnd> {
@@ -203,12 +189,7 @@ impl Delivery {
     }
 
     pub(super) fn on_scope(&mut self, scope: ReviewScope, plan: &PlanData) -> Option<DeliveryEnd> {
-        let outline = &plan.record().setup.outline;
-        let tasks = plan.tasks.all().iter().map(|task| &*task.spec.text);
-        let needs_reasoning = scope.changed.len() > MANY_FILES
-            || scope.changed.iter().any(|path| is_sensitive(&path.to_string_lossy()))
-            || tasks.chain([&*outline.title, &*outline.context]).any(is_sensitive);
-        self.next = Step::Review { base: scope.base, needs_reasoning, retry: Default::default() };
+        self.next = Step::Review(FinalReview::new(scope, plan));
         None
     }
 
@@ -218,26 +199,9 @@ impl Delivery {
         plan: &mut PlanData,
         shared: &mut Shared,
     ) -> Option<DeliveryEnd> {
-        let Step::Review { retry, .. } = &mut self.next else { return None };
-        let answer = retry.conclude(plan, None, reviewed, shared)?;
-        let verdict = if let Ok(Answer::Verdict(it)) = &answer { Some(it.clone()) } else { None };
-        let has_verdict = verdict.is_some();
-        plan.progress_mut().final_verdict = verdict;
-        match rejection(&answer) {
-            None => {
-                let progress = plan.progress_mut();
-                progress.needs_review = false;
-                progress.origin = None;
-                plan.announce(EventKind::PlanNotice, None, "the final review passed", shared);
-                self.next = Step::Deliver;
-                None
-            }
-            Some(failure) if has_verdict => {
-                Some(DeliveryEnd::NeedsRepair(repair::for_review(&failure, plan).into()))
-            }
-            // The reviewer is at fault, and no repair of the work would change that.
-            Some(failure) => Some(DeliveryEnd::Failed(format!("in the final review, {failure}"))),
-        }
+        let Step::Review(review) = &mut self.next else { return None };
+        // A review that has passed is no longer pending, so the next action skips it.
+        review.record(reviewed, plan, shared)
     }
 
     pub(super) fn on_target_moved(&mut self, plan: &PlanData) -> Option<DeliveryEnd> {
@@ -265,44 +229,17 @@ fn recheck_lists(plan: &PlanData) -> Vec<Vec<Check>> {
     lists.filter(|list| !list.is_empty()).collect()
 }
 
-fn recheck_spec(lists: Vec<Vec<Check>>, plan: &PlanData, shared: &mut Shared) -> JobSpec {
+fn recheck_spec(plan: &PlanData, shared: &mut Shared) -> JobSpec {
     let last = plan.last_landed().and_then(|task| task.progress.attempts.last()?.slot);
     let slots = shared.slots(&plan.record().project);
     let (warm_slot, slot) = (slots.pick_warm(last), slots.pick_cold());
-    JobSpec::Recheck(RecheckSpec { slot, warm_slot, tip: plan.tip(), lists })
-}
-
-fn scope_spec(plan: &PlanData, shared: &mut Shared) -> JobSpec {
-    let merged = plan.tasks.all().iter().filter(|task| task.progress.merged);
-    JobSpec::ReviewScope(ReviewScopeSpec {
-        slot: shared.slots(&plan.record().project).pick_cold(),
-        origin: plan.progress().origin.clone(),
-        span: plan.span(),
-        delivered: merged.filter_map(|task| task.progress.commit.clone()).collect(),
-    })
+    JobSpec::Recheck(RecheckSpec { slot, warm_slot, tip: plan.tip(), lists: recheck_lists(plan) })
 }
 
 fn deliver_spec(plan: &PlanData) -> JobSpec {
     let is_pr = plan.record().setup.deliver == Deliver::Pr;
     let summary = if is_pr { pull_request(&views::stored_plan(plan)) } else { String::new() };
     JobSpec::Deliver(DeliverSpec { span: plan.span(), marks: marks::unwritten(plan), summary })
-}
-
-fn describe_done_tasks(plan: &PlanData) -> String {
-    let done = plan.tasks.all().iter().filter(|task| task.progress.state == TaskState::Done);
-    bullets(done.take(MAX_REVIEWED_TASKS).map(|TaskRecord { spec, .. }| {
-        let text = format!("{} {}", spec.text, spec.criteria.join("; "));
-        format!("{}: {}", spec.id, one_line(&text, 600))
-    }))
-}
-
-/// Whether a path or a task's text touches on security or architecture.
-fn is_sensitive(text: &str) -> bool {
-    const STEMS: &str = "securit architect authenticat authoriz authoris crypt password vulnerab";
-    let text = text.to_lowercase();
-    let mut words = text.split(|c: char| !c.is_alphanumeric());
-    STEMS.split(' ').any(|stem| text.contains(stem))
-        || words.any(|it| ["auth", "oauth"].contains(&it))
 }
 
 /// Records a delivery that has happened. Returns a sentence on where the work is.

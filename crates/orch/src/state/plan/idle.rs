@@ -14,7 +14,7 @@ use crate::state::shared::Shared;
 use crate::state::source::{self, WhenEmpty};
 
 pub(super) enum WhenIdle {
-    /// For a slot, a parked provider or an approval.
+    /// For a permit, a parked provider or an approval.
     Wait,
     Deliver,
     Stop(StopCause),
@@ -27,7 +27,7 @@ pub(super) fn decide(
     shared: &mut Shared,
 ) -> WhenIdle {
     match admission::why_idle(pipeline, grant, plan, shared) {
-        Idle::HasWork => return WhenIdle::Wait,
+        Idle::CanStart => return WhenIdle::Wait,
         Idle::Blocked(blocker) => {
             return stop_cause(blocker, plan, shared).map_or(WhenIdle::Wait, WhenIdle::Stop);
         }

@@ -1,6 +1,7 @@
 //! One plan's phases: connecting, syncing, running its tasks, delivering, and stopping.
 
 mod delivery;
+mod final_review;
 mod idle;
 mod repair;
 mod stop;
@@ -12,23 +13,23 @@ use std::time::Duration;
 
 use ralph_model::{Environment, PauseReason, PlanRecord, PlanState, Severity, TaskRecord};
 
-use self::delivery::{Delivery, DeliveryEnd, DeliveryStep, Purpose};
+use self::delivery::{Delivery, DeliveryAction, DeliveryEnd, Purpose};
 use self::idle::WhenIdle;
 pub(crate) use self::stop::StopCause;
-use self::stop::{Stop, StopStep};
+use self::stop::{Stop, StopAction};
 pub(super) use self::sync::record_loop_state;
 use super::job::{ConnectSpec, JobId, JobSpec};
 use super::job_table::{JobKind, RunningJob};
 use super::marks::{self, MarksWriter};
 use super::message::RequestId;
 use super::output::{JobError, Output, Pause, Progress};
-use super::pipeline::Pipeline;
+use super::pipeline::{AfterLanding, Pipeline};
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::{LivePlan, Shared};
 use super::{admission, agents, target};
 
-pub(super) struct Plan {
+pub(super) struct PlanMachine {
     pub(super) data: PlanData,
     pub(super) pipeline: Pipeline,
     phase: Phase,
@@ -38,7 +39,7 @@ pub(super) struct Plan {
     marks: MarksWriter,
     /// What its own job is doing.
     activity: Option<String>,
-    /// The job of its last turn or attempt, to share agent slots fairly between plans.
+    /// The job of its last turn or attempt, to share agent permits fairly between plans.
     last_start: Option<JobId>,
     /// How each `plan deliver` ended, until its caller has been told.
     delivery_results: BTreeMap<RequestId, Result<String, String>>,
@@ -56,7 +57,7 @@ enum Phase {
     Stopping(Stop),
 }
 
-impl Plan {
+impl PlanMachine {
     pub(super) fn load(
         record: PlanRecord,
         tasks: Vec<TaskRecord>,
@@ -80,7 +81,7 @@ impl Plan {
     pub(super) fn advance(&mut self, grant: &Grant<'_>, shared: &mut Shared) {
         match self.phase {
             Phase::Running => {
-                if let Err(pause) = self.pipeline.verify(grant, &mut self.data, shared) {
+                if let Err(pause) = self.pipeline.advance(grant, &mut self.data, shared) {
                     return self.pause_on_error(pause, shared);
                 }
                 if shared.jobs.of(self.data.id()).next().is_some() || grant.holds_any(&self.data) {
@@ -94,14 +95,14 @@ impl Plan {
                     WhenIdle::Stop(cause) => self.stop(cause, shared),
                 }
             }
-            _ if shared.jobs.has_plan_job(self.data.id()) => {}
+            Phase::Connecting | Phase::Syncing if shared.jobs.has_plan_job(self.data.id()) => {}
             Phase::Connecting => self.start(connect_spec(&self.data), shared),
             Phase::Syncing => self.start(sync::spec(&self.data, true), shared),
             Phase::Stopped | Phase::Delivering(_) | Phase::Stopping(_) => {}
         }
     }
 
-    /// Gives a free agent slot to a review or to a ready task. Returns whether one took it.
+    /// Gives a free agent permit to a review or to a ready task. Returns whether one took it.
     pub(super) fn start_one(&mut self, grant: &Grant<'_>, shared: &mut Shared) -> bool {
         let started = admission::start_one(&mut self.pipeline, grant, &mut self.data, shared);
         if started {
@@ -116,10 +117,10 @@ impl Plan {
             return;
         }
         let Some(delivery) = self.phase.delivery_mut() else { return };
-        match delivery.next_step(grant, &mut self.data, shared) {
-            DeliveryStep::Start(spec) => self.start(*spec, shared),
-            DeliveryStep::Wait => {}
-            DeliveryStep::NoReviewer(blocker) => {
+        match delivery.next_action(grant, &mut self.data, shared) {
+            DeliveryAction::Start(spec) => self.start(*spec, shared),
+            DeliveryAction::Wait => {}
+            DeliveryAction::NoReviewer(blocker) => {
                 if let Some(cause) = idle::stop_cause(blocker, &mut self.data, shared) {
                     self.stop(cause, shared);
                 }
@@ -142,7 +143,7 @@ impl Plan {
                 self.activity = Some(format!("{prefix}{}", activity.doing));
                 self.data.refresh_view(None);
             }
-            (None, Progress::Merged(_)) => {}
+            (None, Progress::Committed(_)) => {}
         }
     }
 
@@ -162,24 +163,25 @@ impl Plan {
             if self.activity.take().is_some() {
                 self.data.refresh_view(None);
             }
-            let is_own = self.job.take_if(|own| *own == job.id).is_some();
+            let is_current = self.job.take_if(|own| *own == job.id).is_some();
             match result {
-                Ok(output) => self.on_output(output, is_own, shared),
-                Err(error) => self.on_error(job.kind, &error, is_own, shared),
+                Ok(output) => self.on_output(output, is_current, shared),
+                Err(error) => self.on_error(job.kind, &error, is_current, shared),
             }
         }
         self.advance_stop(shared);
     }
 
-    /// Records what a job of the plan itself found. If it `is_own`, the phase moves on as well.
-    fn on_output(&mut self, output: Output, is_own: bool, shared: &mut Shared) {
+    /// Records what a job of the plan itself found. `is_current` says that the present phase started
+    /// the job, and only then does the phase move on.
+    fn on_output(&mut self, output: Output, is_current: bool, shared: &mut Shared) {
         let data = &mut self.data;
-        let delivery = if is_own { self.phase.delivery_mut() } else { None };
+        let delivery = if is_current { self.phase.delivery_mut() } else { None };
         let end = match (output, delivery) {
             (Output::Connected(connection), _) => {
                 data.connection = Some(connection);
                 self.pipeline.resume(data, shared);
-                if is_own && matches!(self.phase, Phase::Connecting) {
+                if is_current && matches!(self.phase, Phase::Connecting) {
                     self.enter(Phase::Syncing, shared);
                 }
                 None
@@ -190,14 +192,14 @@ impl Plan {
                 match delivery {
                     Some(delivery) => delivery.on_synced(repair, data),
                     // A conflict that the first sync finds is repaired as a delivery's would be.
-                    None if is_own => {
+                    None if is_current => {
                         self.enter(Phase::Running, shared);
                         repair.map(|repair| DeliveryEnd::NeedsRepair(repair.into()))
                     }
                     None => None,
                 }
             }
-            (Output::Landed(moved), _) => return self.on_landed(moved, shared),
+            (Output::Landed(moved), _) => return self.on_land_finished(moved, shared),
             (Output::MarksWritten(written), _) => {
                 marks::record(data, written);
                 self.marks.on_finished(data, shared);
@@ -212,7 +214,7 @@ impl Plan {
             }
             (Output::Delivered(Some(delivered)), _) => {
                 let summary = delivery::record(delivered, data);
-                if !is_own {
+                if !is_current {
                     return self.on_late_delivery(summary, shared);
                 }
                 Some(DeliveryEnd::Delivered(summary))
@@ -232,15 +234,15 @@ impl Plan {
         }
     }
 
-    fn on_error(&mut self, kind: JobKind, error: &JobError, is_own: bool, shared: &mut Shared) {
+    fn on_error(&mut self, kind: JobKind, error: &JobError, is_current: bool, shared: &mut Shared) {
         match (kind, &mut self.phase) {
             // The branch may have moved all the same, which the next sync will find.
-            (JobKind::Land, _) => self.on_landed(false, shared),
+            (JobKind::Land, _) => self.on_land_finished(false, shared),
             (JobKind::WriteMarks, _) => self.marks = MarksWriter::Idle,
-            (_, Phase::Stopping(stop)) if is_own && stop.delivery().is_none() => {
+            (_, Phase::Stopping(stop)) if is_current && stop.delivery().is_none() => {
                 return stop.on_cleanup_failed(error, &mut self.data, shared);
             }
-            (_, Phase::Stopping(_) | Phase::Delivering(_)) if is_own => {
+            (_, Phase::Stopping(_) | Phase::Delivering(_)) if is_current => {
                 let end = error.pause().map_or_else(DeliveryEnd::interrupted, DeliveryEnd::Blocked);
                 return self.end_delivery(end, shared);
             }
@@ -251,8 +253,9 @@ impl Plan {
         }
     }
 
-    fn on_landed(&mut self, moved: bool, shared: &mut Shared) {
-        if self.pipeline.on_landed(moved, &mut self.data, shared) && self.is_running() {
+    fn on_land_finished(&mut self, moved: bool, shared: &mut Shared) {
+        let next = self.pipeline.on_land_finished(moved, &mut self.data, shared);
+        if next == AfterLanding::Sync && self.is_running() {
             self.enter(Phase::Syncing, shared);
         }
         self.marks.write(&self.data, shared);
@@ -419,10 +422,10 @@ impl Plan {
     /// Once no job is left, starts the next step of the clean-up, or comes to rest.
     fn advance_stop(&mut self, shared: &mut Shared) {
         let Phase::Stopping(stop) = &mut self.phase else { return };
-        match stop.next_step(&self.pipeline, &self.data, shared) {
-            StopStep::Wait => {}
-            StopStep::Start(spec) => self.start(*spec, shared),
-            StopStep::Stopped => {
+        match stop.next_action(&self.pipeline, &self.data, shared) {
+            StopAction::Wait => {}
+            StopAction::Start(spec) => self.start(*spec, shared),
+            StopAction::Stopped => {
                 self.pipeline.reverify(&mut self.data, shared);
                 stop.finish(&self.pipeline, &mut self.data, shared);
                 self.enter(Phase::Stopped, shared);

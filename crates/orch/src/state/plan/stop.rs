@@ -100,7 +100,7 @@ enum Cleanup {
     Sweep,
 }
 
-pub(super) enum StopStep {
+pub(super) enum StopAction {
     Wait,
     Start(Box<JobSpec>),
     Stopped,
@@ -181,12 +181,12 @@ impl Stop {
         }
     }
 
-    pub(super) fn next_step(
+    pub(super) fn next_action(
         &mut self,
         pipeline: &Pipeline,
         plan: &PlanData,
         shared: &mut Shared,
-    ) -> StopStep {
+    ) -> StopAction {
         // A snapshot that hangs may be left for later only if the plan will be resumed.
         let is_resumable =
             matches!(self.ending, Ending::Detach | Ending::Show { state: PlanState::Paused, .. });
@@ -194,7 +194,7 @@ impl Stop {
             shared.cancel_jobs(plan.id(), |job| job.kind == JobKind::Snapshot);
         }
         if shared.jobs.of(plan.id()).next().is_some() || self.delivery().is_some() {
-            return StopStep::Wait;
+            return StopAction::Wait;
         }
         if std::mem::replace(&mut self.started, true) {
             self.cleanup.pop_front();
@@ -207,7 +207,7 @@ impl Stop {
                 Cleanup::Connect if !is_connected && has_work && plan.env.is_some() => {
                     connect_spec(plan)
                 }
-                Cleanup::Deliver(_) if is_connected => return StopStep::Wait,
+                Cleanup::Deliver(_) if is_connected => return StopAction::Wait,
                 Cleanup::Publish if is_connected && plan.has_draft_to_publish() => {
                     JobSpec::Publish(pull_request(&views::stored_plan(plan)))
                 }
@@ -217,9 +217,9 @@ impl Stop {
                     continue;
                 }
             };
-            return StopStep::Start(Box::new(spec));
+            return StopAction::Start(Box::new(spec));
         }
-        StopStep::Stopped
+        StopAction::Stopped
     }
 
     fn sweep_spec(&self, plan: &PlanData, shared: &mut Shared) -> JobSpec {

@@ -72,7 +72,7 @@ pub(super) trait Source {
     }
 
     /// Whether the task has a worker's turn. One without only judges what has landed.
-    fn has_work(&self, _task: &Task) -> bool {
+    fn has_worker_turn(&self, _task: &Task) -> bool {
         true
     }
 
@@ -149,7 +149,7 @@ pub(super) fn of_plan(plan: &PlanRecord) -> &'static dyn Source {
     if plan.setup.outline.goal.is_some() { &rounds::Loop } else { &FixedList }
 }
 
-/// A repair that Ralph adds to a loop is an ordinary task.
+/// The source that handles this task. A repair has the `FixedList`, even in a loop.
 pub(super) fn of_task(task: &Task) -> &'static dyn Source {
     if task.duty.is_some() { &rounds::Loop } else { &FixedList }
 }

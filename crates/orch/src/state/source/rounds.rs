@@ -97,7 +97,7 @@ impl Source for Loop {
         false
     }
 
-    fn has_work(&self, task: &Task) -> bool {
+    fn has_worker_turn(&self, task: &Task) -> bool {
         !is_audit(task)
     }
 

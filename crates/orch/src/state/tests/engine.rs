@@ -7,8 +7,8 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use ralph_model::{
-    Deliver, Environment, LoopState, Oid, PauseReason, Plan, PlanId, PlanRecord, PlanSetup,
-    PlanState, Project, ProviderRecord, Submission, TaskRecord,
+    Deliver, Environment, LoopState, Oid, PauseReason, PlanId, PlanRecord, PlanSetup, PlanState,
+    Project, ProviderRecord, Submission, TaskRecord,
 };
 use ralph_observe::PlanView;
 use ralph_store::{Changes, Counters};
@@ -72,7 +72,7 @@ impl Engine {
 
     /// Imports `submission` as the plan `name`, as intake would.
     pub(super) fn submit(&mut self, name: &str, mut submission: Submission) {
-        let mut outline = std::mem::replace(&mut submission.plan, Plan::default());
+        let mut outline = std::mem::take(&mut submission.plan);
         let specs = std::mem::take(&mut outline.tasks).into_iter().map(Arc::new).collect();
         let mut record = PlanRecord { id: name.into(), slug: name.into(), ..PlanRecord::default() };
         record.progress.goal = outline.goal.as_ref().map(|goal| {
@@ -214,7 +214,7 @@ impl Engine {
             match self.world.merge(&running.job.plan, spec) {
                 Ok(commit) => {
                     running.merged = Some(commit.clone());
-                    return self.apply(Input::JobProgress(id, Progress::Merged(commit)));
+                    return self.apply(Input::JobProgress(id, Progress::Committed(commit)));
                 }
                 Err(found) => conflict = Some(Output::MergeTried(MergeResult::Conflict(found))),
             }

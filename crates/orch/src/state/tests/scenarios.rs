@@ -324,3 +324,18 @@ fn files_that_a_pause_could_not_save_survive_a_kill_a_retry_and_an_edit() {
     let JobSpec::Work(work) = &engine.running[turn].job.spec else { unreachable!() };
     assert!(work.task.progress.work.is_some(), "the new turn starts from the earlier files");
 }
+
+#[test]
+fn protect_that_is_dropped_during_the_turn_and_then_restored_still_holds() {
+    let mut strict = submission(["a"]);
+    strict.settings.max_attempts = 1;
+    let lax = strict.clone();
+    strict.settings.protect.push(SECRET.into());
+    let mut engine = started(1, Odds { edits_secret: 100, ..Odds::default() }, &strict);
+    engine.run_until(|spec| matches!(spec, JobSpec::Work(_))).unwrap();
+    engine.submit("p", lax);
+    engine.run_until(|spec| matches!(spec, JobSpec::TryMerge(_))).unwrap();
+    engine.submit("p", strict);
+    engine.run();
+    assert_eq!(failure_of(&engine, "a"), Some(Category::Tampered));
+}

@@ -96,6 +96,10 @@ impl Simulation {
     /// Once nothing goes wrong any more, `run` must finish every plan from wherever it is.
     fn finish_plans(&mut self) {
         self.engine.world.odds = Odds::default();
+        // A plan that waits for an approval in place would keep the other out of its directory.
+        self.engine.send(Command::Shutdown { pause: true });
+        self.engine.run();
+        self.engine.crash();
         for (name, mut submission) in std::mem::take(&mut self.plans) {
             submission.only.clear();
             submission.timeout = None;

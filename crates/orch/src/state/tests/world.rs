@@ -237,7 +237,7 @@ impl World {
         Reviewed { turn, answer: Ok(Answer::Verdict(verdict)) }
     }
 
-    fn snapshot(&mut self, spec: &SnapshotSpec) -> Snapshot {
+    fn snapshot(&mut self, spec: &SnapshotSpec) -> SavedWork {
         let mut paths = BTreeSet::from([spec.task.spec.id.to_string()]);
         let is_resolving = !spec.baseline.conflicted.is_empty();
         if is_resolving || self.chance(self.odds.edits_changelog) {
@@ -253,7 +253,7 @@ impl World {
         let (base, commit) =
             (spec.baseline.base.clone().unwrap(), self.repo.add_work(paths.clone()));
         let work = Some(Candidate { base, commit, conflicted: Vec::new() });
-        Snapshot { work, changed: paths, made_progress: true, failure, ..Snapshot::default() }
+        SavedWork { work, changed: paths, made_progress: true, failure, ..SavedWork::default() }
     }
 
     fn check(&mut self, checks: &TaskChecks) -> Checked {

@@ -3,7 +3,7 @@
 use ralph_git::FastForward;
 use ralph_model::{Deliver, Oid};
 
-use super::{commit, move_branch, pull_request, require_not_checked_out};
+use super::{move_branch, pull_request, require_not_checked_out, signed_commit};
 use crate::context::{JobContext, PlanContext};
 use crate::control::Shield;
 use crate::error::{DeliveryError, Result, StepError};
@@ -31,7 +31,8 @@ pub(super) async fn deliver(job: &JobContext, spec: DeliverSpec) -> Result<Optio
                 delivered.merged = Some(tip);
             } else {
                 delivered.commits = cx.repo()?.log(Some(&base), &tip).await?.len();
-                let Some((tip, shield)) = merge(job, target, &base, tip).await? else {
+                let Some((tip, shield)) = advance_user_branch(job, target, &base, tip).await?
+                else {
                     return Ok(None);
                 };
                 (delivered.merged, _shield) = (Some(tip), Some(shield));
@@ -48,7 +49,7 @@ pub(super) async fn deliver(job: &JobContext, spec: DeliverSpec) -> Result<Optio
 }
 
 /// Fast-forwards `target` from `base`. Returns where it is now; `None` if it had moved.
-async fn merge(
+async fn advance_user_branch(
     job: &JobContext,
     target: &str,
     base: &Oid,
@@ -64,12 +65,12 @@ async fn merge(
     if matches!(&result.0, FastForward::WouldOverwrite(paths) if paths.iter().all(|it| plan_files.contains(it)))
     {
         drop(result);
-        // The user has uncommitted edits to the plan. So the marks go into their text afterwards,
-        // and come out of the commits.
+        // The user's plan file has uncommitted edits. Add a commit that reverts our done marks, so
+        // that the fast-forward leaves the file alone. The marks are written into it afterwards.
         let tree = plan_file::revert(repo, &cx.plan, base, &tip).await?;
         let message =
             format!("Leave the done marks to the edited plan\n\nRalph-Plan: {}\n", cx.plan.slug);
-        let unmarked = commit(job, &tree, &tip, &message).await?;
+        let unmarked = signed_commit(job, &tree, &tip, &message).await?;
         if !move_branch(cx, Some(&tip), &unmarked).await? {
             return Ok(None);
         }

@@ -1,8 +1,8 @@
 //! Work on a branch of the plan's own: a worktree for each attempt, and a commit for each task.
 
 pub(crate) mod by_hand;
+mod commit;
 mod deliver;
-mod merge;
 pub(crate) mod pull_request;
 mod snapshot;
 mod start;
@@ -21,7 +21,7 @@ use crate::failpoint;
 use crate::layout::{attempt_ref, branch_ref, plan_refs};
 use crate::source;
 use crate::state::{
-    DeliverSpec, Delivered, GuardSpec, LandSpec, PrepareSpec, Snapshot, SnapshotSpec, SweepSpec,
+    DeliverSpec, Delivered, GuardSpec, LandSpec, PrepareSpec, SavedWork, SnapshotSpec, SweepSpec,
     SyncSpec, Synced, Tampering, TryMergeSpec,
 };
 
@@ -74,7 +74,7 @@ impl Target for Branch {
         job: &JobContext,
         workspace: &mut dyn Workspace,
         spec: &SnapshotSpec,
-    ) -> Result<Snapshot> {
+    ) -> Result<SavedWork> {
         snapshot::snapshot(job, workspace, spec).await
     }
 
@@ -90,8 +90,8 @@ impl Target for Branch {
         Some(Revision { base: work.base.clone(), commit: work.commit.clone() })
     }
 
-    async fn merge(&self, job: &JobContext, spec: &TryMergeSpec) -> Result<Merge> {
-        merge::merge(job, spec).await
+    async fn build_commit(&self, job: &JobContext, spec: &TryMergeSpec) -> Result<Merge> {
+        commit::build(job, spec).await
     }
 
     async fn land(&self, job: &JobContext, spec: LandSpec) -> Result<bool> {
@@ -149,7 +149,7 @@ async fn violations(
 }
 
 /// Makes a commit that may reach the user's branch. It is signed if they sign theirs.
-async fn commit(job: &JobContext, tree: &Oid, parent: &Oid, message: &str) -> Result<Oid> {
+async fn signed_commit(job: &JobContext, tree: &Oid, parent: &Oid, message: &str) -> Result<Oid> {
     let commit = job.cx.repo()?.commit(tree, Some(parent), message, CommitPurpose::Landing);
     Ok(job.control.doing_if_slow("waiting for git to sign its commit", commit).await?)
 }

@@ -13,22 +13,22 @@ use crate::executor::Workspace;
 use crate::executor::local::setup::is_copied;
 use crate::layout::attempt_ref;
 use crate::source::{self, FileSource};
-use crate::state::{AttemptId, Snapshot, SnapshotSpec};
+use crate::state::{AttemptId, SavedWork, SnapshotSpec};
 use crate::target::guard::{self, Protected, is_document, leftover_markers, paths_of};
 
 pub(super) async fn snapshot(
     job: &JobContext,
     workspace: &mut dyn Workspace,
     spec: &SnapshotSpec,
-) -> Result<Snapshot> {
+) -> Result<SavedWork> {
     let (cx, repo) = (&*job.cx, job.cx.repo()?);
     let base = spec.baseline.base.as_ref().ok_or(StepError::NoCommit)?;
     if workspace.is_lost().await? {
-        // That is no wish to delete every file. The earlier work is kept, but not checked, since
-        // the guard may have refused it.
+        // Do not record that as the agent deleting every file. Keep the earlier work, but do not
+        // send it to its checks, since the guard may have refused it.
         let lost = || Failure::new(Category::AgentError, "its workspace was removed or emptied");
         let (work, failure) = (spec.task.progress.work.clone(), (!spec.interrupted).then(lost));
-        return Ok(Snapshot { work, failure, ..Snapshot::default() });
+        return Ok(SavedWork { work, failure, ..SavedWork::default() });
     }
     let files = match workspace.snapshot().await {
         Err(StepError::Git(error))
@@ -36,7 +36,7 @@ pub(super) async fn snapshot(
         {
             let message = format!("its files could not be read: {error}");
             let failure = Some(Failure::new(Category::AgentError, message));
-            return Ok(Snapshot { failure, ..Snapshot::default() });
+            return Ok(SavedWork { failure, ..SavedWork::default() });
         }
         other => other?.ok_or_else(|| StepError::NotARepository(cx.checkout.clone()))?,
     };
@@ -53,6 +53,7 @@ pub(super) async fn snapshot(
 
     let mut work = Candidate { base: base.clone(), commit: base.clone(), conflicted: Vec::new() };
     if !changes.is_empty() {
+        // This commit only keeps the files. The one that lands is made in `commit.rs`.
         let message = format!("Attempt {} at {}", job.attempt, spec.task.spec.id);
         work.commit = repo.commit(&tree, Some(base), &message, CommitPurpose::Scratch).await?;
         repo.set_ref(&attempt_ref(&cx.plan.id, AttemptId::last_of(&spec.task)), &work.commit)
@@ -80,13 +81,13 @@ pub(super) async fn snapshot(
     let mut remarks = guard::remarks(repo, (base, &tree), &changes, &by_any).await?;
     remarks.extend(files.warnings);
     let source = source::of_task(&spec.task.spec);
-    Ok(Snapshot {
+    Ok(SavedWork {
         work: Some(work),
         changed: paths_of(&changes),
         remarks,
         made_progress: changes.iter().any(|change| source.is_progress(&cx.plan, &change.path)),
         failure,
-        ..Snapshot::default()
+        ..SavedWork::default()
     })
 }
 

@@ -3,7 +3,7 @@
 use ralph_git::Repo;
 use ralph_model::Oid;
 
-use super::{commit, move_branch, name};
+use super::{move_branch, name, signed_commit};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{DeliveryError, Result, StepError};
 use crate::layout::{branch_ref, plan_refs, random_id};
@@ -109,7 +109,7 @@ async fn replay(
         let marked = plan_file::edit_tree(cx, marks, tree.clone()).await?;
         if marked != tree {
             let message = format!("Mark the done tasks\n\nRalph-Plan: {}\n", cx.plan.slug);
-            head = commit(job, &marked, &head, &message).await?;
+            head = signed_commit(job, &marked, &head, &message).await?;
         }
     }
     if paths.is_empty() {

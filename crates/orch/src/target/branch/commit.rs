@@ -3,7 +3,7 @@
 use ralph_model::TaskRecord;
 use ralph_model::text::{list, one_line};
 
-use super::{commit, violations};
+use super::{signed_commit, violations};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
 use crate::source::{self, FileSource, plan_file};
@@ -11,7 +11,7 @@ use crate::state::{Checked, Conflict, MergeResult, PlanFileEdits, TryMergeSpec};
 use crate::target::guard::{self, paths_of};
 use crate::target::{Merge, Revision};
 
-pub(super) async fn merge(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge> {
+pub(super) async fn build(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge> {
     let (cx, repo, task) = (&*job.cx, job.cx.repo()?, &spec.task);
     let (work, onto) =
         task.progress.work.as_ref().zip(spec.onto.as_ref()).ok_or(StepError::NoCommit)?;
@@ -44,7 +44,7 @@ pub(super) async fn merge(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge
         onto.clone()
     } else {
         let title = source::commit_title(&task.spec, spec.entry.as_ref());
-        commit(job, &tree, onto, &message(cx, task, &title)).await?
+        signed_commit(job, &tree, onto, &message(cx, task, &title)).await?
     };
     let is_same_tree_as_work = tree == repo.tree_of(&work.commit).await?;
     Ok(Merge::Made {
