@@ -1,4 +1,4 @@
-//! What `run` does about a supervisor from before an upgrade.
+//! What `run` and `plan resume` do about a supervisor from before an upgrade.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::thread;
 
-use ralph_ipc::PROTOCOL;
+use ralph_ipc::{PROTOCOL, VERSION};
 
 use crate::support::*;
 
@@ -16,6 +16,16 @@ const GREET: &str = "- Greet `id: greet` `accept: test -f hello`";
 /// Makes the world's supervisor greet as `version`. Later commands get a new state directory, whose
 /// socket leads through here to that supervisor.
 fn pose_as(world: &World, version: &'static str, protocol: u32) {
+    pose_without(world, version, protocol, None);
+}
+
+/// As [`pose_as`], for a supervisor that does not know the request or the field called `unknown`.
+fn pose_without(
+    world: &World,
+    version: &'static str,
+    protocol: u32,
+    unknown: Option<&'static str>,
+) {
     let real_dir = File::open(world.state().path()).unwrap();
     fs::create_dir(world.env("RALPH_STATE_DIR", world.root().join("front")).state().path())
         .unwrap();
@@ -28,18 +38,32 @@ fn pose_as(world: &World, version: &'static str, protocol: u32) {
     thread::spawn(move || -> io::Result<()> {
         loop {
             let (mut client, _) = listener.accept()?;
-            let (mut real, mut length) = (UnixStream::connect(socket(&real_dir))?, [0; 4]);
-            real.read_exact(&mut length)?;
-            let mut hello = vec![0; u32::from_be_bytes(length) as usize];
-            real.read_exact(&mut hello)?;
-            let mut hello: Value = serde_json::from_slice(&hello)?;
+            let mut real = UnixStream::connect(socket(&real_dir))?;
+            let mut hello = read_frame(&mut real)?;
             (hello["version"], hello["protocol"]) = (version.into(), protocol.into());
-            let hello = hello.to_string();
-            client.write_all(&[&(hello.len() as u32).to_be_bytes(), hello.as_bytes()].concat())?;
+            write_frame(&mut client, &hello.to_string())?;
+            if let Some(name) = unknown
+                && let Ok(request) = read_frame(&mut client)
+            {
+                let request = request.to_string().replace(&format!("\"{name}\""), "\"unknown\"");
+                write_frame(&mut real, &request)?;
+            }
             pass(client.try_clone()?, real.try_clone()?);
             pass(real, client);
         }
     });
+}
+
+fn read_frame(stream: &mut UnixStream) -> io::Result<Value> {
+    let mut length = [0; 4];
+    stream.read_exact(&mut length)?;
+    let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+    stream.read_exact(&mut frame)?;
+    Ok(serde_json::from_slice(&frame)?)
+}
+
+fn write_frame(stream: &mut UnixStream, json: &str) -> io::Result<()> {
+    stream.write_all(&[&(json.len() as u32).to_be_bytes(), json.as_bytes()].concat())
 }
 
 #[test]
@@ -89,4 +113,20 @@ fn run_never_replaces_a_newer_supervisor() {
     pose_as(&world, "999.0.0", PROTOCOL);
     world.ralph("run plan.md").success().never_says("Replacing");
     assert_eq!(world.supervisor_pid(), newer);
+}
+
+#[test]
+fn resume_keeps_the_settings_where_an_older_supervisor_runs_or_stored_the_plan() {
+    for (unknown, note) in [("plan_settings", "too old"), ("call_layers", "keeps its settings")] {
+        let world = World::new();
+        world.plan(GREET).agent("signal started; await go; touch hello");
+        world.ralph("service start").success();
+        pose_without(&world, VERSION, PROTOCOL, Some(unknown));
+        world.ralph("run plan.md --background").success();
+        world.await_signal("started").ralph("plan pause").success();
+
+        world.signal("go").set("checks", ["false"]);
+        world.ralph("plan resume").success().says(note).never_says("Changed settings");
+        world.ralph("plan wait").success();
+    }
 }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ralph_ipc::{ConnectError, Connection, ProjectRequest, Request, Response, StateDir};
+use ralph_ipc::{
+    ConnectError, Connection, ProjectRequest, Request, Response, StateDir, UNKNOWN_REQUEST,
+};
 use ralph_model::Environment;
 use tokio::time::{Instant, sleep};
 
@@ -68,10 +70,16 @@ impl Responses {
 
     /// The next frame. A disconnect is an error.
     pub(crate) async fn expect(&mut self) -> Result<Response, CommandError> {
-        self.next().await?.ok_or_else(|| {
-            CommandError::failed("the supervisor went away before it had answered")
-                .hint("see where things stand with `radioactive_ralph status`")
-        })
+        self.next().await?.ok_or_else(no_response)
+    }
+
+    /// As [`Self::expect`], but `None` if the supervisor is too old to know the request.
+    pub(crate) async fn expect_if_known(&mut self) -> Result<Option<Response>, CommandError> {
+        match self.0.receive().await?.ok_or_else(no_response)? {
+            Response::Refused(refusal) if refusal.message.ends_with(UNKNOWN_REQUEST) => Ok(None),
+            Response::Refused(refusal) => Err(refusal.into()),
+            frame => Ok(Some(frame)),
+        }
     }
 
     /// The next piece of a log or a diff, or `None` at its end.
@@ -91,6 +99,11 @@ impl Responses {
         }
         Ok(all)
     }
+}
+
+fn no_response() -> CommandError {
+    CommandError::failed("the supervisor went away before it had answered")
+        .hint("see where things stand with `radioactive_ralph status`")
 }
 
 /// The supervisor sent a frame that does not answer the request.

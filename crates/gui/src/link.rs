@@ -11,6 +11,7 @@ use ralph_ipc::{
 };
 use ralph_model::{Action, Project, Refusal, Scope};
 use ralph_observe::Update;
+use tokio::process::Command;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
@@ -225,6 +226,11 @@ impl Worker {
     }
 
     async fn act(&self, root: &Path, action: Action) -> Result<String, Refusal> {
+        if let Action::Resume(plan) = &action {
+            let mut command = Command::new(&self.launch.program);
+            command.args(["plan", "resume", "--"]).args(plan);
+            return self.run(command, root, "resume").await;
+        }
         match next(&mut self.ask(root, ProjectRequest::Act(action)).await?).await? {
             Response::Answer(answer) => Ok(answer.message),
             _ => Err(Refusal::failed("the supervisor answered another question")),
@@ -239,15 +245,19 @@ impl Worker {
         Ok(())
     }
 
-    /// Runs `plan import`, because reading a plan and its settings is the command line's job.
     async fn import(&self, Import { dir, file, staged }: &Import) -> Result<String, Refusal> {
-        let mut command = tokio::process::Command::new(&self.launch.program);
+        let mut command = Command::new(&self.launch.program);
         command.args(["plan", "import"]).args(staged.then_some("--staged")).arg(dir.join(file));
+        self.run(command, dir, "import").await
+    }
+
+    /// Runs this program in `dir`, because reading a plan or its settings is the command line's job.
+    async fn run(&self, mut command: Command, dir: &Path, verb: &str) -> Result<String, Refusal> {
         command.env_clear().envs(self.launch.env.iter());
         command.env(ralph_ipc::StateDir::VARIABLE, self.launch.state.path());
         let output = command.current_dir(dir).stdin(Stdio::null()).output().await;
         let output = output.map_err(|error| {
-            Refusal::invalid(format!("cannot import in {}: {error}", dir.display()))
+            Refusal::invalid(format!("cannot {verb} in {}: {error}", dir.display()))
         })?;
         let text = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
         if output.status.success() { Ok(text) } else { Err(Refusal::invalid(text)) }

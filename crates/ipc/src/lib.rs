@@ -19,6 +19,6 @@ pub use connection::{ConnectError, Connection};
 pub use hello::{Hello, PROTOCOL, VERSION};
 pub use lifecycle::{StartError, StopError, start_supervisor, stop_supervisor};
 pub use listener::{Caller, Listener};
-pub use message::{ProjectRequest, Request, Response};
+pub use message::{ProjectRequest, Request, Response, UNKNOWN_REQUEST};
 pub use state_dir::{NoStateDir, StateDir};
 pub use wire::WireError;

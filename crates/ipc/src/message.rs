@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 
 use ralph_model::{
-    Action, Answer, Draft, Environment, Event, LogQuery, Preview, Project, Receipt, Refusal, Scope,
-    StoredSettings, Submission, Table, TaskRef,
+    Action, Answer, Draft, Environment, Event, LogQuery, PlanSettings, Preview, Project, Receipt,
+    Refusal, Resumed, Scope, SettingsChange, StoredSettings, Submission, Table, TaskRef,
 };
 use ralph_observe::{Snapshot, Update};
 use serde::{Deserialize, Serialize};
+
+/// How a supervisor's refusal of a request that it does not know ends, in every version.
+pub const UNKNOWN_REQUEST: &str = "does not understand this request";
 
 /// The one thing that a connection asks for.
 #[derive(Debug, Serialize, Deserialize)]
@@ -37,6 +40,10 @@ pub enum ProjectRequest {
     Preview(Box<Submission>),
     /// Answered by [`Response::Answer`].
     Act(Action),
+    /// About the plan that [`Action::Resume`] would choose. Answered by [`Response::PlanSettings`].
+    PlanSettings(Option<String>),
+    /// Answered by [`Response::Resumed`].
+    ResumeWith(Box<SettingsChange>),
     /// Answered by [`Response::Snapshot`].
     Snapshot(Scope),
     /// Answered by an endless stream of [`Response::Update`]s, starting with a snapshot of `scope`.
@@ -67,6 +74,9 @@ pub enum Response {
     Receipt(Receipt),
     Preview(Preview),
     Answer(Answer),
+    /// `None` if the plan is done.
+    PlanSettings(Option<Box<PlanSettings>>),
+    Resumed(Resumed),
     Snapshot(Box<Snapshot>),
     Update(Update),
     Event(Event),

@@ -12,6 +12,7 @@ mod plan;
 pub mod platform;
 mod record;
 mod report;
+mod resume;
 pub mod search_path;
 mod settings;
 mod state;
@@ -34,6 +35,8 @@ pub use record::{
     PlanSetup, Project, ProviderRecord, Stage, TaskProgress, TaskRecord, TurnBaseline, TurnSummary,
 };
 pub use report::{CriterionAnswer, NewTask, ReportStatus, TurnKind, Verdict, WorkReport};
+#[doc(hidden)]
+pub use resume::{CallLayers, PlanSettings, Resumed, SettingsChange};
 pub use settings::{
     Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ReviewKind, ReviewMode,
     SandboxSettings, Settings, StoredSettings, Table, WorkspaceMode, WorkspaceSettings,

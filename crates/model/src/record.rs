@@ -46,7 +46,7 @@ pub struct PlanRecord {
     pub progress: PlanProgress,
 }
 
-/// The part of a plan that only an import changes.
+/// The part of a plan that only an import, or a change of settings, changes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PlanSetup {
@@ -55,6 +55,8 @@ pub struct PlanSetup {
     pub source: Option<PlanSource>,
     pub settings: Settings,
     pub flags: Table,
+    /// `None` if the plan was submitted without them.
+    pub call_layers: Option<crate::CallLayers>,
     /// The linked worktree that it was run from, if it was not the project's root.
     pub checkout: Option<PathBuf>,
     /// Its branch; `None` in place.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Deliver, Plan, ReadOptions, Settings, Table, TimeLimit};
+use crate::{CallLayers, Deliver, Plan, ReadOptions, Settings, Table, TimeLimit};
 
 /// A plan, and how to run it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct Submission {
     /// The layer of flags within `settings`, kept for the next run of the same plan.
     #[doc(hidden)]
     pub flags: Table,
+    /// The other layers that came with the call. Without them, resuming keeps `settings` as they are.
+    #[doc(hidden)]
+    pub call_layers: Option<CallLayers>,
     /// The slug, instead of one made from the title.
     pub name: Option<String>,
     /// The plan's branch, instead of `ralph/<slug>`.

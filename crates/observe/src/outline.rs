@@ -95,9 +95,10 @@ fn terms(task: &Task) -> Vec<Line> {
     lines
 }
 
-fn notices(preview: &Preview) -> impl Iterator<Item = Line> {
+/// What the user should know before walking away, a line each.
+pub fn notices(notices: &[String]) -> impl Iterator<Item = Line> {
     let bullet = |notice| Line::of(Tone::Warn, "! ").hanging().with(Tone::Plain, notice);
-    preview.notices.iter().map(bullet)
+    notices.iter().map(bullet)
 }
 
 fn unchecked(preview: &Preview) -> Option<Line> {
@@ -126,7 +127,7 @@ pub fn run_header(verb: &str, receipt: &Receipt) -> Vec<Line> {
     };
     let what = Line::plain(format!("{verb} ")).with(Tone::Strong, &receipt.slug);
     let what = what.with(Tone::Plain, if preview.tasks == 0 { "." } else { &how });
-    unchecked(preview).into_iter().chain([what]).chain(notices(preview)).collect()
+    unchecked(preview).into_iter().chain([what]).chain(notices(&preview.notices)).collect()
 }
 
 /// The page of `run --dry-run`.
@@ -167,7 +168,7 @@ pub fn dry_run(plan: &Plan, preview: &Preview) -> Vec<Line> {
     facts.add("target branch", preview.target.clone());
     facts.add("delivery", [destination(preview.deliver, preview.target.as_deref())]);
     let mut lines: Vec<Line> = unchecked(preview).into_iter().chain(facts.lines()).collect();
-    lines.extend(notices(preview));
+    lines.extend(notices(&preview.notices));
     lines.push(Line::plain("This was a dry run: no task was started."));
     lines
 }

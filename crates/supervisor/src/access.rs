@@ -54,6 +54,8 @@ fn read_only(request: Request, own: &Environment) -> Option<Request> {
         | ProjectRequest::Submit(_)
         | ProjectRequest::Preview(_)
         | ProjectRequest::Act(_)
+        | ProjectRequest::PlanSettings(_)
+        | ProjectRequest::ResumeWith(_)
         | ProjectRequest::Draft(_) => {
             return None;
         }
@@ -93,6 +95,8 @@ mod tests {
             ProjectRequest::Submit(Box::default()),
             ProjectRequest::Preview(Box::default()),
             ProjectRequest::Draft(Box::default()),
+            ProjectRequest::PlanSettings(None),
+            ProjectRequest::ResumeWith(Box::default()),
         ] {
             assert!(restricted(ask).is_none());
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ralph_ipc::{Caller, Hello, Request, Response, VERSION, WireError};
+use ralph_ipc::{Caller, Hello, Request, Response, UNKNOWN_REQUEST, VERSION, WireError};
 use ralph_model::Refusal;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -37,11 +37,11 @@ impl From<WireError> for Abort {
             WireError::Io(_) => Self::Disconnect,
             WireError::Unwritable(_) => Refusal::failed(error).into(),
             WireError::TooLarge { .. } => Refusal::invalid(error.to_string()).into(),
-            WireError::Unreadable(_) => Refusal::invalid(format!(
-                "the supervisor, version {VERSION}, does not understand this request"
-            ))
-            .hint("if that is another version, run `radioactive_ralph service restart`")
-            .into(),
+            WireError::Unreadable(_) => {
+                Refusal::invalid(format!("the supervisor, version {VERSION}, {UNKNOWN_REQUEST}"))
+                    .hint("if that is another version, run `radioactive_ralph service restart`")
+                    .into()
+            }
         }
     }
 }

@@ -28,6 +28,12 @@ pub(crate) async fn route(
             Response::Preview(project.preview(*submission).await?)
         }
         ProjectRequest::Act(action) => Response::Answer(project.act(action).await?),
+        ProjectRequest::PlanSettings(plan) => {
+            Response::PlanSettings(project.plan_settings(plan.as_deref()).await?.map(Box::new))
+        }
+        ProjectRequest::ResumeWith(change) => {
+            Response::Resumed(project.resume_with(*change).await?)
+        }
         ProjectRequest::Snapshot(scope) => {
             Response::Snapshot(Box::new(project.snapshot(scope).await?))
         }

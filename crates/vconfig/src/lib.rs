@@ -3,6 +3,7 @@
 //! Every source, be it a file, the database, a variable or a flag, is checked against one schema
 //! and put in one spelling. Figment then merges these layers, and remembers which gave what.
 
+mod changes;
 mod check;
 mod edit;
 mod entry;
@@ -14,13 +15,15 @@ mod layer;
 mod position;
 mod resolve;
 mod schema;
+mod stack;
 #[cfg(test)]
 mod tests;
 mod text;
 
+pub use changes::changed_keys;
 pub use edit::{add_checks, overlay, set, set_list, unset};
 pub use entry::Entry;
 pub use error::ConfigError;
 pub use file::{read_file, user_file};
 pub use json_schema::json_schema;
-pub use resolve::{Context, Resolved, Sources, resolve};
+pub use resolve::{Context, Resolved, Sources, resolve, resolve_again};

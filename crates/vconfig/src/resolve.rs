@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use figment::Figment;
-use ralph_model::{Environment, Project, Settings, StoredSettings, Table};
+use ralph_model::{CallLayers, Environment, Project, Settings, StoredSettings, Table};
 use serde_json::Value;
 
 use crate::edit;
@@ -13,6 +13,7 @@ use crate::error::ConfigError;
 use crate::file::{self, Owner, user_file};
 use crate::layer::Layer;
 use crate::schema::ADDED_CHECKS;
+use crate::stack::Stack;
 
 /// What this call of the program was given.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +48,8 @@ pub struct Resolved {
     pub settings: Settings,
     /// The flags of the plan's earlier runs, overlaid by this call's.
     pub flags: Table,
+    /// The other layers that came with a call, for [`resolve_again`].
+    pub call_layers: CallLayers,
     figment: Figment,
 }
 
@@ -66,7 +69,22 @@ impl std::fmt::Debug for Resolved {
 
 /// Reads, checks and merges every layer.
 pub fn resolve(sources: &Sources, context: &Context<'_>) -> Result<Resolved, ConfigError> {
-    let mut figment = layers(sources, context)?.into_iter().fold(Figment::new(), Figment::merge);
+    let mut first = CallLayers::default();
+    if sources.config_file.is_none() {
+        first.user_file = user_file(&sources.env);
+    }
+    resolve_again(sources, context, &first)
+}
+
+/// As [`resolve`], for a plan whose settings were resolved before. The database and the user's usual
+/// file are read anew. The `earlier` layers stay, each overlaid by this call's of the same kind.
+pub fn resolve_again(
+    sources: &Sources,
+    context: &Context<'_>,
+    earlier: &CallLayers,
+) -> Result<Resolved, ConfigError> {
+    let Stack { layers, call_layers, .. } = stack(sources, context, earlier)?;
+    let mut figment = layers.into_iter().fold(Figment::new(), Figment::merge);
 
     let mut earlier = Layer::flags("flag of an earlier run", &context.stored.flags)?;
     let current = Layer::flags("flag", &sources.flags)?;
@@ -83,41 +101,75 @@ pub fn resolve(sources: &Sources, context: &Context<'_>) -> Result<Resolved, Con
 
     let mut settings: Settings = figment.extract().map_err(incomplete)?;
     normalize(&mut settings, &sources.env);
-    Ok(Resolved { settings, flags, figment })
+    Ok(Resolved { settings, flags, call_layers, figment })
 }
 
 /// Every layer below the flags.
-fn layers(sources: &Sources, context: &Context<'_>) -> Result<Vec<Layer>, ConfigError> {
+fn stack<'a>(
+    sources: &Sources,
+    context: &Context<'_>,
+    earlier: &'a CallLayers,
+) -> Result<Stack<'a>, ConfigError> {
     let defaults = match serde_json::to_value(Settings::default()) {
         Ok(Value::Object(defaults)) => defaults,
         _ => unreachable!("settings are a struct of plain data"),
     };
-    let mut user = vec![
-        Layer::new("default", defaults),
-        Layer::stored("user database", "", &context.stored.user)?,
-    ];
-    let mut project =
-        vec![Layer::stored("project database", "--project ", &context.stored.project)?];
+    let user_database = Layer::stored("user database", "", &context.stored.user)?;
+    let project_database =
+        Layer::stored("project database", "--project ", &context.stored.project)?;
 
+    let read = |path: Option<&Path>| match path {
+        Some(path) => UserFile::read(path, context.project, &sources.env),
+        None => Ok(UserFile::default()),
+    };
     // If the check itself fails, read the file anyway, so that the error is reported.
-    let default_file = user_file(&sources.env).filter(|path| path.try_exists().unwrap_or(true));
-    for path in [sources.config_file.clone().or(default_file), sources.user_config_file.clone()] {
-        let Some(path) = path else { continue };
-        let file = file::read(&path, Owner::User)?;
-        user.push(Layer::new(path.display().to_string(), file.table));
+    let usual = read(earlier.user_file.as_deref().filter(|it| it.try_exists().unwrap_or(true)))?;
+    let named = read(sources.config_file.as_deref())?;
+    let second = read(sources.user_config_file.as_deref())?;
+    let project_file = match &sources.project_config_file {
+        Some(path) => Some(Layer::new(path.display().to_string(), file::read_file(path)?)),
+        None => None,
+    };
+    let plan = context.front_matter.map(|(path, table)| Layer::front_matter(path, table));
+
+    let mut stack = Stack::new(Layer::new("default", defaults), earlier);
+    stack.push_ambient([user_database]);
+    stack.push_ambient(usual.top);
+    stack.push_call("user file", named.top);
+    stack.push_call("second user file", second.top);
+    stack.push_ambient([project_database]);
+    stack.push_ambient(usual.sections);
+    stack.push_call("project section", named.sections);
+    stack.push_call("second project section", second.sections);
+    stack.push_call("project file", project_file);
+    stack.push_call("front matter", plan.transpose()?);
+    stack.push_call("variables", Layer::variables(&sources.env)?);
+    Ok(stack)
+}
+
+/// The layers in one of the user's files.
+#[derive(Default)]
+struct UserFile {
+    top: Option<Layer>,
+    /// The `[projects]` tables that name the project.
+    sections: Vec<Layer>,
+}
+
+impl UserFile {
+    fn read(
+        path: &Path,
+        project: Option<&Project>,
+        env: &Environment,
+    ) -> Result<Self, ConfigError> {
+        let file = file::read(path, Owner::User)?;
+        let mut sections = Vec::new();
         for (name, table) in file.projects {
-            if context.project.is_some_and(|it| names(&name, it, &path, &sources.env)) {
-                project.push(Layer::new(format!("{} [projects.{name:?}]", path.display()), table));
+            if project.is_some_and(|it| names(&name, it, path, env)) {
+                sections.push(Layer::new(format!("{} [projects.{name:?}]", path.display()), table));
             }
         }
+        Ok(Self { top: Some(Layer::new(path.display().to_string(), file.table)), sections })
     }
-    if let Some(path) = &sources.project_config_file {
-        project.push(Layer::new(path.display().to_string(), file::read_file(path)?));
-    }
-
-    let plan = context.front_matter.map(|(path, table)| Layer::front_matter(path, table));
-    let (plan, variables) = (plan.transpose()?, Layer::variables(&sources.env)?);
-    Ok(user.into_iter().chain(project).chain(plan).chain(variables).collect())
 }
 
 /// Whether `name` is the project's id, or a path to it from the settings file `file`.

@@ -4,6 +4,7 @@ mod alerts;
 mod drafts;
 mod missions;
 mod partial;
+mod resume_settings;
 mod turning;
 
 use crate::support::World;

@@ -10,7 +10,7 @@ mod lifecycle;
 mod money;
 mod providers;
 mod routing;
-mod stream;
+pub(crate) mod stream;
 mod survivors;
 mod watchdog;
 

@@ -88,6 +88,7 @@ impl Loop {
                 let resolved = ralph_vconfig::resolve(sources, &context)?;
                 let mut submission = Submission::new(Plan::toward(goal.clone()), resolved.settings);
                 submission.flags = resolved.flags;
+                submission.call_layers = Some(resolved.call_layers);
                 Ok(submission)
             },
         );

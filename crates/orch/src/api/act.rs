@@ -7,6 +7,7 @@ use ralph_model::{
 };
 
 use super::ProjectHandle;
+use super::resume::RESUMABLE;
 use crate::error::StepError;
 use crate::intake::branch::free_name;
 use crate::layout::branch_ref;
@@ -21,7 +22,7 @@ impl ProjectHandle {
         use PlanState::{Abandoned, Active, Done, Failed, Halted, Paused, Staged};
         let (name, states, command): (_, &[PlanState], _) = match action {
             Action::Activate(plan) => (plan, &[Staged], PlanCommand::Resume(None)),
-            Action::Resume(plan) => (plan, &[Paused, Halted], PlanCommand::Resume(None)),
+            Action::Resume(plan) => (plan, RESUMABLE, PlanCommand::Resume(None)),
             Action::Pause(plan) => (plan, &[Active], PlanCommand::Pause),
             Action::Drain(plan) => (plan, &[Active], PlanCommand::Drain),
             Action::Abandon(plan) => {
@@ -80,7 +81,7 @@ impl ProjectHandle {
         repo.diff(&from, &to, MAX_DIFF_BYTES).await.map_err(Refusal::failed)
     }
 
-    async fn answer(
+    pub(super) async fn answer(
         &self,
         plan: &PlanId,
         slug: &str,

@@ -9,6 +9,7 @@ mod find;
 mod logs;
 mod project;
 mod read;
+mod resume;
 mod streams;
 mod submit;
 mod verify;

@@ -22,13 +22,7 @@ pub(super) async fn resolve_setup(
     history: &History,
 ) -> Result<Oid, Refusal> {
     repo.require_version().await.map_err(refuse)?;
-    let Some(head) = repo.resolve("HEAD").await.map_err(refuse)? else {
-        return Err(Refusal::invalid(format!(
-            "the repository {} has no commit yet",
-            repo.root().display()
-        ))
-        .hint("make one with `git commit --allow-empty -m start`, or run with --in-place"));
-    };
+    let head = head(repo).await?;
     let submission = findings.submission;
     let current = repo.current_branch().await.map_err(refuse)?;
     let own = history.earlier.as_ref().and_then(|it| it.0.setup.branch.clone());
@@ -49,7 +43,6 @@ pub(super) async fn resolve_setup(
     }
     // If the plan names the branch that is checked out, the work is merged into it as usual.
     let requested = submission.branch.clone().or(own.clone()).or(submission.plan.branch.clone());
-    let named = submission.plan.branch.as_ref().filter(|name| Some(*name) != target.as_ref());
     let branch = match requested.filter(|name| Some(name) != target.as_ref()).or(own.clone()) {
         Some(name) if Some(&name) == own.as_ref() => name,
         Some(name) if !repo.is_valid_branch_name(&name).await.map_err(refuse)? => {
@@ -64,14 +57,6 @@ pub(super) async fn resolve_setup(
         None => free_name(repo, slug).await?,
     };
 
-    let deliver = submission.settings.deliver.unwrap_or(if named.is_some() {
-        Deliver::Branch
-    } else {
-        Deliver::Merge
-    });
-    if deliver == Deliver::Pr {
-        require_forge(findings, repo).await?;
-    }
     match &target {
         None if current.is_some() => findings.notice(format!(
             "this plan was first run on a detached HEAD, so the work stays on the branch {branch}; merge that yourself"
@@ -84,10 +69,37 @@ pub(super) async fn resolve_setup(
         }
         Some(_) => {}
     }
-    findings.setup.deliver =
-        if target.is_none() && deliver == Deliver::Merge { Deliver::Branch } else { deliver };
     findings.setup.branch = Some(branch);
     findings.setup.target = target;
+    resolve_delivery(findings, repo).await?;
+    Ok(head)
+}
+
+/// Decides the delivery of a plan whose target is known.
+pub(super) async fn resolve_delivery(
+    findings: &mut Findings<'_>,
+    repo: &Repo,
+) -> Result<(), Refusal> {
+    let (submission, target) = (findings.submission, &findings.setup.target);
+    let names_branch = submission.plan.branch.is_some() && submission.plan.branch != *target;
+    let default = if names_branch { Deliver::Branch } else { Deliver::Merge };
+    let deliver = submission.settings.deliver.unwrap_or(default);
+    if deliver == Deliver::Pr {
+        require_forge(findings, repo).await?;
+    }
+    findings.setup.deliver =
+        if target.is_none() && deliver == Deliver::Merge { Deliver::Branch } else { deliver };
+    Ok(())
+}
+
+pub(super) async fn head(repo: &Repo) -> Result<Oid, Refusal> {
+    let Some(head) = repo.resolve("HEAD").await.map_err(refuse)? else {
+        return Err(Refusal::invalid(format!(
+            "the repository {} has no commit yet",
+            repo.root().display()
+        ))
+        .hint("make one with `git commit --allow-empty -m start`, or run with --in-place"));
+    };
     Ok(head)
 }
 

@@ -52,13 +52,24 @@ pub(super) async fn inspect(
             "work starts from HEAD, so your uncommitted changes are not seen: {unseen}"
         ));
     }
-    toolchain::resolve_setup(findings, repo, head, &status).await?;
-    refuse_harmful_copies(findings, repo, head).await?;
-    point_out_secrets(findings, &status);
+    inspect_workspace(findings, repo, head, &status).await?;
     // A recheck or a repair may still need all this, but with no task to run it is not worth saying.
     if findings.due.is_empty() {
         findings.preview.notices.truncate(earlier_notices);
     }
+    Ok(())
+}
+
+/// The part of [`inspect`] that depends on the `workspace` settings.
+pub(super) async fn inspect_workspace(
+    findings: &mut Findings<'_>,
+    repo: &Repo,
+    head: &Oid,
+    status: &Status,
+) -> Result<(), Refusal> {
+    toolchain::resolve_setup(findings, repo, head, status).await?;
+    refuse_harmful_copies(findings, repo, head).await?;
+    point_out_secrets(findings, status);
     Ok(())
 }
 

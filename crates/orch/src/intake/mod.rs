@@ -8,16 +8,18 @@ mod checks;
 mod containment;
 mod goal;
 mod reading;
+pub(crate) mod revise;
 mod toolchain;
 pub(crate) mod variables;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ralph_model::text::list;
 use ralph_model::{
     Goal, Origin, PlanProgress, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode, Settings,
-    Submission, Task, TaskRecord, WorkspaceMode, slugify,
+    Submission, Task, TaskId, TaskRecord, WorkspaceMode, slugify,
 };
 
 use crate::context::Services;
@@ -120,20 +122,16 @@ pub(crate) async fn examine(
     let earlier = if submission.fresh { None } else { history.earlier.as_ref() };
     let mut result = reimport(earlier.map_or(&[], |it| &it.1), &specs, 0);
     if outline.goal.is_some() {
-        // A loop has no task yet, but needs all that one would.
-        result.tasks = vec![new_task(0, Task::new("round", "").into(), Origin::Loop)];
+        result.tasks = vec![loop_round()];
     }
     let selection = select(&result.tasks, &outline.joins, &submission.only, submission.limit)?;
-    let is_due = |task: &TaskRecord| {
-        !task.progress.state.is_cleared()
-            && selection.as_ref().is_none_or(|it| it.contains(&task.spec.id))
-    };
-    let due = (0..result.tasks.len()).filter(|index| is_due(&result.tasks[*index])).collect();
+    let due = due_indices(&result.tasks, selection.as_ref());
     let setup = PlanSetup {
         outline,
         source: submission.source.clone(),
         settings: checks::with_verifiers(&submission.plan, &submission.settings, embedded)?,
         flags: submission.flags.clone(),
+        call_layers: submission.call_layers.clone(),
         checkout: Some(caller.checkout().to_owned()).filter(|it| it != caller.root()),
         parallel_in_place: submission.parallel_in_place,
         variables: variables::names(&caller.env),
@@ -200,6 +198,18 @@ pub(crate) async fn examine(
         specs,
         preview,
     })
+}
+
+/// A loop may have no task yet, but needs all that one would.
+fn loop_round() -> TaskRecord {
+    new_task(0, Task::new("round", "").into(), Origin::Loop)
+}
+
+fn due_indices(tasks: &[TaskRecord], selection: Option<&BTreeSet<TaskId>>) -> Vec<usize> {
+    let is_due = |task: &TaskRecord| {
+        !task.progress.state.is_cleared() && selection.is_none_or(|it| it.contains(&task.spec.id))
+    };
+    (0..tasks.len()).filter(|index| is_due(&tasks[*index])).collect()
 }
 
 /// Settings that were made in code have passed no schema, and with these nothing could ever start.

@@ -1,5 +1,6 @@
 //! Tests through the public API, on real files.
 
+mod again;
 mod editing;
 mod layers;
 mod mistakes;

@@ -4,6 +4,7 @@ mod check;
 mod import;
 mod ls;
 mod new;
+mod resume;
 mod show;
 mod wait;
 
@@ -35,8 +36,7 @@ pub enum PlanCommand {
         #[arg(long)]
         drain: bool,
     },
-    /// Go on with a paused or halted plan
-    Resume(PlanArg),
+    Resume(resume::Resume),
     /// Give guidance to every later turn and review
     Note {
         /// The guidance
@@ -64,10 +64,10 @@ impl PlanCommand {
             Self::Ls(command) => return command.run(session).await,
             Self::Show(command) => return command.run(session).await,
             Self::Wait(command) => return command.run(session).await,
+            Self::Resume(command) => return interruptible(command.run(session)).await,
             Self::Activate(plan) => Action::Activate(plan.name(session)),
             Self::Pause { plan, drain: false } => Action::Pause(plan.name(session)),
             Self::Pause { plan, drain: true } => Action::Drain(plan.name(session)),
-            Self::Resume(plan) => Action::Resume(plan.name(session)),
             Self::Note { text, plan } => Action::Note(session.plan_name(plan), text),
             Self::Deliver(plan) => Action::Deliver(plan.name(session)),
             Self::Abandon(plan) => Action::Abandon(plan.name(session)),

@@ -1,0 +1,67 @@
+//! Examining new settings for a stored plan. Its tasks, selection, branch and target stay.
+
+use ralph_model::{PlanRecord, PlanSetup, Preview, Refusal, Settings, Submission, TaskRecord};
+
+use super::branch::{self, refuse};
+use super::{
+    Findings, agents, checkout, checks, containment, due_indices, loop_round, refuse_zeros,
+};
+use crate::context::Services;
+use crate::identity::Caller;
+
+/// The plan's setup under `settings`, and what the user should know about it. `caller` must be in
+/// the plan's checkout.
+pub(crate) async fn revise(
+    caller: &Caller,
+    record: &PlanRecord,
+    mut tasks: Vec<TaskRecord>,
+    mut settings: Settings,
+    services: &Services,
+) -> Result<(PlanSetup, Vec<String>), Refusal> {
+    let old = &*record.setup;
+    refuse_zeros(&settings)?;
+    settings.workspace.mode = old.settings.workspace.mode;
+    let mut plan = old.outline.clone();
+    if plan.goal.is_some() {
+        tasks = vec![loop_round()];
+    } else {
+        plan.tasks = tasks.iter().map(|task| (*task.spec).clone()).collect();
+    }
+    let setup = PlanSetup {
+        settings: checks::with_verifiers(&plan, &settings, &services.embedded)?,
+        ..old.clone()
+    };
+    // An agent that was found on PATH stays, though this caller's PATH may have another first.
+    if !names_provider(&settings) && !names_provider(&old.settings) {
+        settings.providers.clone_from(&old.pool);
+    }
+    let submission = Submission::new(plan, settings);
+    let mut findings = Findings {
+        caller,
+        submission: &submission,
+        file: record.file.clone(),
+        due: due_indices(&tasks, record.progress.selection.as_ref()),
+        tasks,
+        setup,
+        preview: Preview::default(),
+    };
+
+    if let (Some(repo), Some(_)) = (&caller.repo, &old.branch) {
+        branch::resolve_delivery(&mut findings, repo).await?;
+        // Otherwise an inferred set-up stays, whatever has become of the checkout.
+        if submission.settings.workspace != old.settings.workspace {
+            let head = branch::head(repo).await?;
+            let status = repo.status().await.map_err(refuse)?;
+            checkout::inspect_workspace(&mut findings, repo, &head, &status).await?;
+        }
+    }
+    agents::resolve_setup(&mut findings, &services.embedded)?;
+    containment::inspect(&mut findings, Some(services.layout.root()));
+    findings.setup.unchecked = checks::unchecked(&submission.plan, &findings);
+    findings.preview.notices.extend(findings.setup.unchecked.clone());
+    Ok((findings.setup, findings.preview.notices))
+}
+
+fn names_provider(settings: &Settings) -> bool {
+    settings.provider.is_some() || !settings.providers.is_empty()
+}

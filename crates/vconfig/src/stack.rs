@@ -1,0 +1,62 @@
+//! Collecting layers, and recording those that a later call may lack.
+
+use ralph_model::{CallLayers, Table};
+use serde_json::Value;
+
+use crate::edit::overlay;
+use crate::layer::Layer;
+
+/// Layers from the weakest to the strongest.
+pub(crate) struct Stack<'a> {
+    earlier: &'a CallLayers,
+    pub(crate) layers: Vec<Layer>,
+    /// The earlier calls' layers, overlaid by this call's.
+    pub(crate) call_layers: CallLayers,
+}
+
+impl<'a> Stack<'a> {
+    pub(crate) fn new(defaults: Layer, earlier: &'a CallLayers) -> Self {
+        Self { earlier, layers: vec![defaults], call_layers: earlier.clone() }
+    }
+
+    /// Adds layers that every call reads. They cannot override what an earlier call had in force.
+    pub(crate) fn push_ambient(&mut self, layers: impl IntoIterator<Item = Layer>) {
+        for mut layer in layers {
+            remove_keys(&mut layer.table, &self.earlier.overrides);
+            remove_keys(&mut self.call_layers.overrides, &layer.table);
+            self.layers.push(layer);
+        }
+    }
+
+    /// Adds this call's `layers`, over what earlier calls gave under the same `name`. The name is
+    /// stored with plans, so it must never change.
+    pub(crate) fn push_call(&mut self, name: &str, layers: impl IntoIterator<Item = Layer>) {
+        if let Some(table) = self.earlier.tables.get(name) {
+            self.layers.push(Layer::new(format!("{name} of an earlier call"), table.clone()));
+        }
+        for layer in layers {
+            let CallLayers { tables, overrides, .. } = &mut self.call_layers;
+            overlay(tables.entry(name.to_owned()).or_default(), layer.table.clone());
+            overlay(overrides, layer.table.clone());
+            self.layers.push(layer);
+        }
+    }
+}
+
+/// Removes from the layer `table` every setting that the layer `other` sets.
+fn remove_keys(table: &mut Table, other: &Table) {
+    if other.contains_key("provider") || other.contains_key("providers") {
+        table.remove("provider");
+        table.remove("providers");
+    }
+    remove_leaves(table, other);
+}
+
+fn remove_leaves(table: &mut Table, other: &Table) {
+    for (key, value) in other {
+        match (table.get_mut(key), value) {
+            (Some(Value::Object(inner)), Value::Object(other)) => remove_leaves(inner, other),
+            _ => drop(table.remove(key)),
+        }
+    }
+}
