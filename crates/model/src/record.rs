@@ -212,7 +212,6 @@ pub struct TaskProgress {
     #[serde(rename = "spent")]
     pub failed_attempts: u32,
     /// Turns that were given a conflict, and left its markers.
-    #[serde(rename = "conflicts")]
     pub failed_resolutions: u32,
     /// After a conflict: the paths that its work changes. No other task lands a change to them
     /// while it resolves the conflict.

@@ -74,6 +74,11 @@ impl JobControl {
         Shield(self.shields.clone())
     }
 
+    /// The job has got further, so a limit on its wait counts from now.
+    pub(crate) fn restart_limit(&self) {
+        self.shields.send_modify(|_| {});
+    }
+
     /// Returns once the job has gone `limit` at a stretch with no shield.
     pub(crate) async fn unshielded_for(&self, limit: Duration) {
         let mut shields = self.shields.subscribe();

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use crate::os::free_bytes;
 use crate::os::symlink;
@@ -73,7 +74,7 @@ pub(crate) fn non_directory_parent<'a>(root: &Path, path: &'a Path) -> Option<&'
 }
 
 /// Copies `path`, a file or a directory, from under `source` to the same place under `root`.
-pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<()> {
+pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path, cancel: &CancellationToken) -> io::Result<()> {
     create_parents(root, path)?;
     let (from, to) = (source.join(path), root.join(path));
     remove(&to)?;
@@ -81,6 +82,9 @@ pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<(
         return fs::copy(&from, &to).map(drop).map_err(at(&from));
     }
     for entry in walkdir::WalkDir::new(&from) {
+        if cancel.is_cancelled() {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
         let entry = entry?;
         let target = to.join(entry.path().strip_prefix(&from).map_err(io::Error::other)?);
         match entry.file_type() {
@@ -93,6 +97,14 @@ pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path) -> io::Result<(
         .map_err(at(entry.path()))?;
     }
     Ok(())
+}
+
+/// Moves `path` from under `source` to under `root`, in place of whatever is there.
+pub(crate) fn move_into(source: &Path, root: &Path, path: &Path) -> io::Result<()> {
+    create_parents(root, path)?;
+    let to = root.join(path);
+    remove(&to)?;
+    fs::rename(source.join(path), &to).map_err(at(&to))
 }
 
 /// Replaces a user's file in one step, keeping its permissions and any link to it.
@@ -149,7 +161,7 @@ mod tests {
         fs::write(source.join("config/.env"), "secret").unwrap();
         symlink(&victim, root.join("config")).unwrap();
 
-        copy_into(&source, &root, Path::new("config/.env")).unwrap();
+        copy_into(&source, &root, Path::new("config/.env"), &Default::default()).unwrap();
         assert_eq!(fs::read_to_string(root.join("config/.env")).unwrap(), "secret");
         assert_eq!(fs::read_dir(victim).unwrap().count(), 0);
     }

@@ -86,7 +86,7 @@ impl Source for Loop {
     async fn back_up(&self, cx: &PlanContext, copy: &Path) -> Result<Option<u64>> {
         let (checkout, copy) = (cx.checkout.clone(), copy.to_owned());
         let dir = record::dir(&cx.plan).to_owned();
-        blocking(move || copy_into(&checkout, &copy, &dir)).await?;
+        blocking(move || copy_into(&checkout, &copy, &dir, &Default::default())).await?;
         fingerprint(cx).await
     }
 

@@ -337,8 +337,10 @@ impl Pipeline {
             || !self.is_locked(paths, plan) && queued.all(|it| it.changed().is_disjoint(paths))
     }
 
+    /// A task that waits for a repair holds no locks, or the repair could wait for it in turn.
     fn is_locked(&self, paths: &BTreeSet<String>, plan: &PlanData) -> bool {
-        self.attempts.keys().any(|key| !plan.tasks[*key].progress.locked_paths.is_disjoint(paths))
+        let mut holders = self.attempts.keys().filter(|key| !plan.waits_for_repair(**key));
+        holders.any(|key| !plan.tasks[*key].progress.locked_paths.is_disjoint(paths))
     }
 
     /// Whether the task has a turn whose files are only in its workspace.

@@ -139,6 +139,11 @@ impl PlanData {
         Some(&self.tasks[self.tasks.find(self.progress().last_landed.as_ref()?)?])
     }
 
+    /// Whether the task stands still until a conflict with the target has been repaired.
+    pub(super) fn waits_for_repair(&self, key: TaskKey) -> bool {
+        self.progress().rebase.is_some() && !self.is_rebase_repair(key)
+    }
+
     /// Whether the task is the one that resolves the plan's conflict with its target.
     pub(super) fn is_rebase_repair(&self, key: TaskKey) -> bool {
         self.progress().rebase.as_ref().is_some_and(|it| it.task == self.tasks[key].spec.id)

@@ -28,7 +28,7 @@ impl Grant<'_> {
     /// conflict with the target must land first.
     pub(super) fn may_move(&self, key: TaskKey, plan: &PlanData) -> bool {
         self.held.get(plan.id()).is_none_or(|held| !held.contains(&key))
-            && (plan.progress().rebase.is_none() || plan.is_rebase_repair(key))
+            && !plan.waits_for_repair(key)
     }
 
     pub(super) fn holds_any(&self, plan: &PlanData) -> bool {
@@ -67,13 +67,19 @@ fn grant_deliveries(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) {
         plans.values_mut().filter(|it| it.is_delivering()).collect();
     // Holders go first, since one that must wait for a reviewer gives its lock up.
     plans.sort_by_key(|plan| !plan.holds_delivery_lock(shared));
+    let hurried: BTreeSet<PlanId> =
+        plans.iter().filter(|it| it.is_hurried()).map(|it| it.data.id().clone()).collect();
     for plan in plans {
         let (project, id) = (plan.data.record().project.clone(), plan.data.id().clone());
-        if *locks.entry(project.clone()).or_insert_with(|| id.clone()) == id {
+        let holder = locks.entry(project.clone()).or_insert_with(|| id.clone());
+        if *holder == id {
             plan.advance_delivery(grant, shared);
             if !plan.holds_delivery_lock(shared) {
                 locks.remove(&project);
             }
+        } else if plan.is_hurried() && !hurried.contains(holder) {
+            // The holder may take minutes, and a user is waiting for this plan to stop.
+            plan.give_up_delivery(shared);
         }
     }
 }

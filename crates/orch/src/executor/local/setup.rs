@@ -10,7 +10,7 @@ use ralph_model::{Category, Oid, TurnKind};
 use super::workspace::LocalWorkspace;
 use crate::context::PlanContext;
 use crate::error::{Result, StepError};
-use crate::files::{at, blocking, copy_into, read_plain, remove, sha256};
+use crate::files::{at, blocking, copy_into, move_into, read_plain, remove, sha256};
 use crate::shell::Timeout;
 
 /// A file with the set-up that a worktree has had, and then the ignored paths that this left.
@@ -39,14 +39,24 @@ pub(super) async fn copy(workspace: &LocalWorkspace) -> Result<()> {
     }
     let entries = cx.settings().workspace.copy.clone();
     let (checkout, dir) = (cx.checkout.clone(), workspace.dir());
+    let (staging, control) = (workspace.home().join("copying"), &workspace.job.control);
+    let cancel = control.cancel.clone();
     let copy_all = move || {
         let paths = entries.iter().flat_map(|entry| paths_to_copy(&checkout, entry));
         // A file is put back as the user has it. A directory may be huge, so it is copied once.
         let mut due =
             paths.filter(|path| !(checkout.join(path).is_dir() && dir.join(path).is_dir()));
-        due.try_for_each(|path| copy_into(&checkout, &dir, &path))
+        // Staged, so that a copy that is cut short is never taken for a whole one.
+        due.try_for_each(|path| {
+            fs::create_dir_all(&staging).map_err(at(&staging))?;
+            copy_into(&checkout, &staging, &path, &cancel)?;
+            move_into(&staging, &dir, &path)
+        })
     };
-    Ok(blocking(copy_all).await?)
+    let _shield = control.shield();
+    let copied = blocking(copy_all).await;
+    control.check_cancelled()?;
+    Ok(copied?)
 }
 
 /// Runs the set-up on `tree`, unless this worktree has had it with the same lockfiles.

@@ -56,7 +56,7 @@ impl LocalWorkspace {
         &self.job.cx
     }
 
-    fn home(&self) -> PathBuf {
+    pub(super) fn home(&self) -> PathBuf {
         self.cx().services.layout.workspace(&self.cx().plan.project, self.id)
     }
 
@@ -90,6 +90,10 @@ impl LocalWorkspace {
 
     async fn open_worktree(&self) -> Result<Worktree> {
         if self.id.fresh {
+            // A job that was dropped, or a crash, has left this one without its teardown.
+            if self.dir().is_dir() {
+                setup::tear_down(self).await;
+            }
             self.remove_home().await?;
         }
         let worktree =
@@ -208,16 +212,19 @@ impl Workspace for LocalWorkspace {
 
     async fn copy_from_checkout(&self, paths: Vec<PathBuf>) -> Result<()> {
         let (checkout, dir) = (self.cx().checkout.clone(), self.dir());
+        let cancel = self.job.control.cancel.clone();
         let copy = move || {
             for path in paths.iter().filter(|path| checkout.join(path).exists()) {
                 // The empty path is the whole checkout, whose destination always exists.
                 if path.as_os_str().is_empty() || !dir.join(path).exists() {
-                    copy_into(&checkout, &dir, path)?;
+                    copy_into(&checkout, &dir, path, &cancel)?;
                 }
             }
             Ok(())
         };
-        Ok(blocking(copy).await?)
+        let copied = blocking(copy).await;
+        self.job.control.check_cancelled()?;
+        Ok(copied?)
     }
 
     fn report_path(&self) -> String {

@@ -419,6 +419,12 @@ impl PlanMachine {
         }
     }
 
+    /// Goes on with its stop, without the delivery that it would have made on the way.
+    pub(super) fn give_up_delivery(&mut self, shared: &mut Shared) {
+        self.end_delivery(DeliveryEnd::interrupted(), shared);
+        self.advance_stop(shared);
+    }
+
     /// Once no job is left, starts the next step of the clean-up, or comes to rest.
     fn advance_stop(&mut self, shared: &mut Shared) {
         let Phase::Stopping(stop) = &mut self.phase else { return };
@@ -478,6 +484,11 @@ impl PlanMachine {
 
     pub(super) fn is_stopping(&self) -> bool {
         matches!(self.phase, Phase::Stopping(_))
+    }
+
+    /// Whether a user is waiting for it to stop.
+    pub(super) fn is_hurried(&self) -> bool {
+        matches!(&self.phase, Phase::Stopping(stop) if stop.is_hurried())
     }
 
     pub(super) fn is_delivering(&self) -> bool {

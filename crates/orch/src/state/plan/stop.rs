@@ -156,6 +156,10 @@ impl Stop {
         self.git_timeout
     }
 
+    pub(super) fn is_hurried(&self) -> bool {
+        self.git_timeout == Some(HURRIED_GIT_TIMEOUT)
+    }
+
     pub(super) fn removes_plan(&self) -> bool {
         matches!(self.ending, Ending::Remove)
     }

@@ -65,6 +65,7 @@ async fn gh(job: &JobContext, args: &[&str]) -> Result<Option<String>> {
         writable: None,
     };
     let what = format!("`gh {}`", args[..2].join(" "));
+    job.control.restart_limit();
     job.control.doing(format!("waiting for {what}"));
     job.control.log.heading(&what).await;
     let mut url = None;
