@@ -2,6 +2,7 @@
 
 mod agents;
 mod manners;
+mod reviewer;
 mod steering;
 mod verifiers;
 

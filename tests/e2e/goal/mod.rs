@@ -2,6 +2,7 @@
 
 mod audit;
 mod build;
+mod by_hand;
 mod calling;
 mod design;
 mod record;
