@@ -12,6 +12,7 @@ mod picture;
 mod self_test;
 mod tidy;
 mod tools;
+mod upgrade_test;
 mod workspace;
 
 use anyhow::{Result, bail};
@@ -26,6 +27,7 @@ usage: cargo xtask TASK
   dist [--profile NAME]         make the release archive, in target/dist
   install-test                  install Ralph in each way, run the demo, and embed the engine
   chaos [--seed N]              crash the supervisor at every step, and at 200 random instants
+  upgrade-test [--binary PATH]  crash the last release at every step, and have this build go on
   bench [ROW...]                measure the release binary; also --rounds N, --binary PATH, --small
   picture                       remake docs/images/run.svg from a run of the demo
   self-test [--provider NAME]   have Ralph run docs/plans/self-test.md on this checkout";
@@ -43,6 +45,8 @@ fn main() -> Result<()> {
         ["install-test"] => install_test::run(),
         ["chaos"] => chaos::run(None),
         ["chaos", "--seed", seed] => chaos::run(Some(seed)),
+        ["upgrade-test"] => upgrade_test::run(None),
+        ["upgrade-test", "--binary", path] => upgrade_test::run(Some(path)),
         ["bench", ref args @ ..] => bench::run(args),
         ["picture"] => picture::run(),
         ["self-test"] => self_test::run(None),

@@ -4,3 +4,4 @@ mod a2a_tasks;
 mod releases;
 mod scene;
 mod schemas;
+mod takeover;
