@@ -64,3 +64,17 @@ fn prechecks_obey_max_checks() {
     assert!(!world.signalled("overlapped"));
     assert_eq!([&world.task("a")["grade"], &world.task("b")["grade"]], ["proven", "proven"]);
 }
+
+#[test]
+fn the_recheck_repeats_one_whose_ignored_file_a_later_check_searches() {
+    let world = World::new();
+    world.write("source", "good\n").write(".gitignore", "out\n").commit("Add the source").plan(
+        "
+        1. A `id: a` `accept: cp source out` `accept: rm out`
+        2. B `id: b` `accept: test -f b` `accept: cp source out` `accept: ! grep bad out`
+        3. Spoil it `id: spoil` `run: echo bad >source`
+        ",
+    );
+    world.agent(&format!("{TOUCH}; echo good >source")).ralph("run plan.md").success();
+    assert_eq!(world.read("source"), "good\n");
+}

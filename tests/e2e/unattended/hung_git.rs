@@ -98,6 +98,7 @@ tests! {
     ctrl_c_ends_a_push: hung_push, "pushing", CtrlC;
     a_timeout_ends_a_push: hung_push, "pushing", Timeout;
     pause_ends_a_filter: hung_filter, "saving its files", Pause;
+    kill_ends_a_filter: hung_filter, "saving its files", Kill;
     ctrl_c_ends_a_filter: hung_filter, "saving its files", CtrlC;
     a_timeout_ends_a_filter: hung_filter, "saving its files", Timeout;
 }
