@@ -145,7 +145,7 @@ impl From<CommandError> for Refusal {
             NeedsNoApproval(id) => Self::invalid(format!("{id} needs no approval")),
             UnsavedFiles { plan, task } => {
                 Self::failed(format!("the files of {task}'s last turn are not saved yet")).hint(format!(
-                    "`radioactive_ralph plan resume {plan}` saves them, and `radioactive_ralph retry {task} --clean` drops them"
+                    "they are saved while {plan} is active; `radioactive_ralph retry {task} --clean` drops them"
                 ))
             }
             TakesNoWork(id) => Self::invalid(format!("{id} is an audit, and lands no work"))

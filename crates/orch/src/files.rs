@@ -74,7 +74,12 @@ pub(crate) fn non_directory_parent<'a>(root: &Path, path: &'a Path) -> Option<&'
 }
 
 /// Copies `path`, a file or a directory, from under `source` to the same place under `root`.
-pub(crate) fn copy_into(source: &Path, root: &Path, path: &Path, cancel: &CancellationToken) -> io::Result<()> {
+pub(crate) fn copy_into(
+    source: &Path,
+    root: &Path,
+    path: &Path,
+    cancel: &CancellationToken,
+) -> io::Result<()> {
     create_parents(root, path)?;
     let (from, to) = (source.join(path), root.join(path));
     remove(&to)?;

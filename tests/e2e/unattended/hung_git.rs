@@ -56,7 +56,8 @@ fn stop_and_finish(world: &World, waiting: &str, stop: Stop) {
     eventually(&format!("{waiting:?} in the status"), || status().contains(waiting));
     match stop {
         Stop::Pause => drop(world.ralph("plan pause").success()),
-        Stop::Kill => drop(world.ralph("kill greet").success()),
+        // A killed task's snapshot starts again. What hangs already goes on hanging.
+        Stop::Kill => drop(world.signal("mended").ralph("kill greet").success()),
         Stop::CtrlC => drop(run.signal(Signal::INT)),
         // Given to the first run, it might pass before the hang.
         Stop::Timeout => drop(world.ralph("run plan.md --timeout 1s").code(1)),

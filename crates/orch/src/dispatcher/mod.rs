@@ -75,9 +75,7 @@ impl Dispatcher {
             notices: broadcast::Sender::new(64),
         };
         // A stopped plan may still have a turn's files in a workspace, which must stay reserved.
-        for plan in
-            plans.into_iter().filter(|it| !it.state.is_finished())
-        {
+        for plan in plans.into_iter().filter(|it| !it.state.is_finished()) {
             let root = projects.iter().find(|it| it.id == plan.project).map(|it| it.root.clone());
             dispatcher.load(plan.id, root.unwrap_or_default()).await?;
         }

@@ -2,9 +2,11 @@
 //!
 //! Each list starts on a clean tree, as it did when its task landed. Many tasks share a check, such
 //! as a test suite, so one that has run is skipped in later lists, unless a later check of the list
-//! may need it: it was seen to write files, or that later check fails without it.
+//! may need it: it changed the tree, an ignored file that it left is gone or has changed, or that
+//! later check fails without it.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use ralph_model::Oid;
 
@@ -43,6 +45,14 @@ async fn recheck(
     Ok(rechecked)
 }
 
+/// What a check was seen to leave.
+#[derive(Default)]
+struct Effects {
+    changed_tree: bool,
+    /// The ignored paths that there were after it, with the hashes of those that are files.
+    ignored: HashSet<(PathBuf, Option<String>)>,
+}
+
 struct Runner<'a> {
     job: &'a JobContext,
     workspace: &'a mut dyn Workspace,
@@ -50,8 +60,8 @@ struct Runner<'a> {
     /// The checks that come before another in more than one list. Only for those is it worth a
     /// snapshot to see whether they write.
     shared_prefixes: HashSet<&'a Check>,
-    /// The checks that have run, each with whether it left the tree changed.
-    wrote: HashMap<&'a Check, bool>,
+    /// The checks that have run.
+    ran: HashMap<&'a Check, Effects>,
     is_clean: bool,
     result: Rechecked,
 }
@@ -67,21 +77,26 @@ impl<'a> Runner<'a> {
                 }
             }
         }
-        let (tip, wrote, result) = (spec.tip.as_ref(), HashMap::new(), Rechecked::default());
-        Self { job, workspace, tip, shared_prefixes, wrote, is_clean: false, result }
+        let (tip, ran, result) = (spec.tip.as_ref(), HashMap::new(), Rechecked::default());
+        Self { job, workspace, tip, shared_prefixes, ran, is_clean: false, result }
     }
 
     async fn run_list(&mut self, list: &'a [Check]) -> Result<()> {
-        let Some(last_new) = list.iter().rposition(|check| !self.wrote.contains_key(check)) else {
+        let Some(last_new) = list.iter().rposition(|check| !self.ran.contains_key(check)) else {
             return Ok(());
         };
         self.clean().await?;
         // Whether a check before the present one was skipped.
         let mut has_gap = false;
         for (place, check) in list[..=last_new].iter().enumerate() {
-            match self.wrote.get(check) {
-                Some(false) => has_gap = true,
-                Some(true) => drop(self.run_checks(std::slice::from_ref(check)).await?),
+            match self.ran.get(check) {
+                Some(left)
+                    if !left.changed_tree
+                        && left.ignored.is_subset(&ignored_files(self.workspace).await?) =>
+                {
+                    has_gap = true
+                }
+                Some(_) => drop(self.run_checks(std::slice::from_ref(check)).await?),
                 None => {
                     let mut checked = self.run_checks(std::slice::from_ref(check)).await?;
                     if checked.failure.is_some() && std::mem::take(&mut has_gap) {
@@ -105,14 +120,15 @@ impl<'a> Runner<'a> {
             let (check, after) = (check.clone(), after.to_vec());
             self.result.failures.push(FailedCheck { check, after, failure });
         }
-        let mut wrote = false;
+        let mut effects = Effects::default();
         if let Some(tip) = self.tip
             && self.shared_prefixes.contains(check)
             && let Some(snapshot) = self.workspace.snapshot().await?
         {
-            wrote = snapshot.tree != self.job.cx.repo()?.tree_of(tip).await?;
+            effects.changed_tree = snapshot.tree != self.job.cx.repo()?.tree_of(tip).await?;
+            effects.ignored = ignored_files(self.workspace).await?;
         }
-        self.wrote.insert(check, wrote);
+        self.ran.insert(check, effects);
         Ok(())
     }
 
@@ -132,4 +148,15 @@ impl<'a> Runner<'a> {
         self.workspace.run_checks(request, &mut checked).await?;
         Ok(checked)
     }
+}
+
+async fn ignored_files(
+    workspace: &mut dyn Workspace,
+) -> Result<HashSet<(PathBuf, Option<String>)>> {
+    let mut files = HashSet::new();
+    for path in workspace.ignored().await? {
+        let hash = workspace.sha256(&path).await?;
+        files.insert((path, hash));
+    }
+    Ok(files)
 }

@@ -207,6 +207,13 @@ impl Pipeline {
         {
             self.withdraw(key, plan, shared);
         }
+        let unsaved =
+            self.attempts.iter().filter(|it| it.1.unsaved_slot().is_some() && it.1.job().is_none());
+        for key in unsaved.map(|it| *it.0).collect::<Vec<_>>() {
+            if grant.may_move(key, plan) {
+                self.step(key, Event::Resume, plan, shared);
+            }
+        }
         // The queue goes first, as a rejection may release paths that other work waits for.
         self.advance_queue(grant, plan, shared)?;
         for key in self.needing(Need::MergeQueue, grant, plan) {

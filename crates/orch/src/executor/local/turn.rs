@@ -110,7 +110,12 @@ async fn run_child(
         turn.denied.push(format!("{line} ({SANDBOX_HINT})"));
     }
     turn.usage = outcome.usage;
-    turn.end = if outcome.over_budget {
+    let has_spent_its_share =
+        agent.budget_usd.zip(turn.usage.cost_usd).is_some_and(|(share, cost)| cost >= share);
+    turn.end = if outcome.over_budget && has_spent_its_share {
+        // The limit was the plan's, which may have been raised since.
+        TurnEnd::Interrupted
+    } else if outcome.over_budget {
         TurnEnd::OverBudget
     } else if matches!(ending, Ending::Stopped) && !listener.hopeless && !outcome.finished {
         TurnEnd::Interrupted

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ralph_model::{
-    CheckRun, Failure, Oid, Stage, Task, TaskRecord, TaskState, TurnBaseline, TurnSummary,
+    Category, CheckRun, Failure, Oid, Stage, Task, TaskRecord, TaskState, TurnBaseline, TurnSummary,
 };
 use ralph_observe::Activity;
 
@@ -59,7 +59,7 @@ enum Phase {
     Preparing,
     Working(TurnBaseline),
     Snapshotting(TurnBaseline, TurnSummary),
-    /// The snapshot failed or was cancelled. The files stay in the workspace until the plan resumes.
+    /// The snapshot failed or was cancelled. The files stay in the workspace until the next one.
     Unsaved(TurnBaseline, TurnSummary),
     /// Checks the `protect` globs that were added since the turn began. The snapshot checked the
     /// earlier ones.
@@ -95,8 +95,10 @@ pub(super) enum Event {
     /// It conflicts with the landed tip.
     Conflicted(Failure),
     Landed(Option<Oid>),
-    /// The plan is connected again after a pause or a crash, and this attempt has no job.
+    /// Its job was lost to a pause, a crash or a command, and the plan is connected.
     Resume,
+    /// The user has killed it while its files were not saved.
+    KillOnceSaved(Failure),
     /// The settings or the files may have changed since it was checked.
     Reverify,
 }
@@ -182,6 +184,10 @@ impl Attempt {
                 self.snapshot(baseline, summary, plan, shared)
             }
 
+            (Unsaved(baseline, summary), Event::KillOnceSaved(failure)) => {
+                Enter(Unsaved(baseline, TurnSummary { failure: Some(failure), ..summary }))
+            }
+
             (Snapshotting(_, summary), Finished(Output::Snapshot(snapshot))) => {
                 self.changed.clone_from(&snapshot.changed);
                 match turn::judge(plan, key, summary, *snapshot) {
@@ -195,7 +201,8 @@ impl Attempt {
             (Snapshotting(baseline, mut summary), Error(error)) => {
                 if !matches!(error, JobError::Cancelled) {
                     // What stops the snapshot, such as a full disk, may have failed the turn too.
-                    summary.interrupted |= summary.failure.take().is_some();
+                    let failure = summary.failure.take_if(|it| it.category != Category::Killed);
+                    summary.interrupted |= failure.is_some();
                 }
                 Enter(Unsaved(baseline, summary))
             }

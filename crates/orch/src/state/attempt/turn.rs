@@ -150,6 +150,9 @@ pub(super) fn judge(
     summary.interrupted &= snapshot.report.is_none();
     let guard_failure = snapshot.failure.take();
     record_snapshot(plan, key, snapshot);
+    if let Some(killed) = summary.failure.take_if(|it| it.category == Category::Killed) {
+        return Err(Outcome::Fatal(killed));
+    }
     let task = &plan.tasks[key];
     let report = &task.progress.report;
     let said = [&report.summary, &report.evidence, &summary.last_message];

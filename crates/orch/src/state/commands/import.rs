@@ -218,7 +218,7 @@ fn keep_unsaved_turns(plan: &PlanMachine, tasks: &mut [TaskRecord]) -> Vec<TaskK
             task.progress.state = TaskState::Running;
             task.progress.stage.clone_from(&plan.data.tasks[key].progress.stage);
             if let Some(Stage::TurnOver(_, summary)) = &mut task.progress.stage {
-                summary.interrupted = true;
+                (summary.interrupted, summary.failure) = (true, None);
             }
             kept.push(key);
         }

@@ -11,6 +11,7 @@ use ralph_model::{
 use super::plan::MAX_NOTE_BYTES;
 use super::{Step, StepResult, activation};
 use crate::advice;
+use crate::state::attempt::Event;
 use crate::state::event::EventKind;
 use crate::state::message::{CommandError, TaskCommand};
 use crate::state::plan::PlanMachine;
@@ -26,6 +27,8 @@ pub(super) fn run(
 ) -> StepResult {
     validate(plan, key, command, shared)?;
     if !matches!(command, TaskCommand::Approve) {
+        // Its snapshot too, which may hang. One that is given up starts again.
+        shared.cancel_jobs(plan.data.id(), |job| job.task == Some(key));
         if !plan.pipeline.interrupt(key, &plan.data, shared) {
             return Ok(Step::Wait(vec![key]));
         }
@@ -34,6 +37,12 @@ pub(super) fn run(
         if keeps_files && plan.pipeline.has_unsaved_files(key) {
             let (slug, id) =
                 (plan.data.record().slug.clone(), plan.data.tasks[key].spec.id.clone());
+            if matches!(command, TaskCommand::Kill) && plan.is_running() {
+                plan.pipeline.step(key, Event::KillOnceSaved(killed()), &mut plan.data, shared);
+                return Ok(Step::say(format!(
+                    "{id} is killed, and fails once git has saved its files"
+                )));
+            }
             return Err(CommandError::UnsavedFiles { plan: slug, task: id });
         }
         plan.pipeline.remove(key, &plan.data, shared);
@@ -71,8 +80,7 @@ pub(super) fn run(
             (message, awaits_approval || has_failed)
         }
         TaskCommand::Kill => {
-            let failure = Failure::new(Category::Killed, "you killed it");
-            task_state::fail(&mut plan.data, key, failure, shared);
+            task_state::fail(&mut plan.data, key, killed(), shared);
             (advice::killed(&id), false)
         }
         TaskCommand::Retry(options) => {
@@ -91,6 +99,10 @@ pub(super) fn run(
         message += &activation::restart_if_possible(plan, env, shared);
     }
     Ok(Step::say(message))
+}
+
+fn killed() -> Failure {
+    Failure::new(Category::Killed, "you killed it")
 }
 
 fn validate(

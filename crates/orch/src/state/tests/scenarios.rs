@@ -10,6 +10,7 @@ use ralph_model::{
 };
 
 use super::engine::Engine;
+use super::repo::{CHANGELOG, Commit};
 use super::world::{Odds, SECRET};
 use crate::state::*;
 
@@ -338,4 +339,49 @@ fn protect_that_is_dropped_during_the_turn_and_then_restored_still_holds() {
     engine.submit("p", strict);
     engine.run();
     assert_eq!(failure_of(&engine, "a"), Some(Category::Tampered));
+}
+
+#[test]
+fn a_kill_answers_while_the_snapshot_hangs_and_the_files_are_still_saved() {
+    let mut engine = started(1, Odds::default(), &submission(["a"]));
+    let snapshot = engine.run_until(|spec| matches!(spec, JobSpec::Snapshot(_))).unwrap();
+    engine.task_command("p", "a", TaskCommand::Kill);
+    engine.abandon(snapshot);
+    assert!(matches!(&engine.last_reply, Some(Ok(Reply::Message(it))) if it.contains("killed")));
+    engine.run();
+    assert_eq!(failure_of(&engine, "a"), Some(Category::Killed));
+    assert!(engine.task("p", "a").progress.work.is_some());
+}
+
+#[test]
+fn a_repair_does_not_wait_for_the_paths_of_a_task_that_waits_for_it() {
+    let (odds, submission) = (Odds { edits_changelog: 100, ..Odds::default() }, submission(0..2));
+    let mut engine = started(1, odds, &submission);
+    let resolves = |spec: &JobSpec| matches!(spec, JobSpec::Work(it) if !it.task.progress.locked_paths.is_empty());
+    engine.run_until(resolves).unwrap();
+    let repo = &mut engine.world.repo;
+    let edit = Commit { paths: [CHANGELOG.into()].into(), ..Commit::default() };
+    repo.main = repo.commit(&repo.main.clone(), edit);
+    engine.submit("p", submission);
+    while !engine.database.plans["p"].1.iter().any(|task| task.spec.id.as_str() == "repair-1") {
+        engine.step(engine.running.len() - 1);
+    }
+    engine.run();
+    assert_eq!(engine.state_of("p"), PlanState::Done);
+}
+
+#[test]
+fn a_paused_loop_does_not_wait_for_the_delivery_of_another_plan() {
+    let goal = Submission::new(Plan::toward(Goal::new("goal")), Settings::default());
+    let mut engine = started(1, Odds::default(), &submission(["a"]));
+    engine.run_until(|spec| matches!(spec, JobSpec::Recheck(_))).unwrap();
+    engine.submit("loop", goal);
+    while !matches!(engine.running[1].job.spec, JobSpec::Work(_)) {
+        engine.step(1);
+    }
+    engine.command("loop", PlanCommand::Pause);
+    while engine.running.len() > 1 {
+        engine.step(1);
+    }
+    assert_eq!(engine.state_of("loop"), PlanState::Paused);
 }
