@@ -21,7 +21,7 @@ pub(crate) fn run() -> Result<()> {
     stdout(npm().args(["install", "--no-save", "--no-audit", "--no-fund"]))
         .context("this needs npm, and Node.js 20.6 or later")?;
     let check = npm().args(["run", "--silent", "check"]).status()?;
-    ensure!(check.success(), "the check failed; `npm run format` in integrations/ mends layout");
+    ensure!(check.success(), "the check failed; `npm run format` in integrations/ fixes layout");
     println!("integrations: the shared file, the lints and the types are in order");
     Ok(())
 }

@@ -69,12 +69,12 @@ impl Responses {
     }
 
     /// The next frame. A disconnect is an error.
-    pub(crate) async fn expect(&mut self) -> Result<Response, CommandError> {
+    pub(crate) async fn receive(&mut self) -> Result<Response, CommandError> {
         self.next().await?.ok_or_else(no_response)
     }
 
-    /// As [`Self::expect`], but `None` if the supervisor is too old to know the request.
-    pub(crate) async fn expect_if_known(&mut self) -> Result<Option<Response>, CommandError> {
+    /// As [`Self::receive`], but `None` if the supervisor is too old to know the request.
+    pub(crate) async fn receive_if_known(&mut self) -> Result<Option<Response>, CommandError> {
         match self.0.receive().await?.ok_or_else(no_response)? {
             Response::Refused(refusal) if refusal.message.ends_with(UNKNOWN_REQUEST) => Ok(None),
             Response::Refused(refusal) => Err(refusal.into()),
@@ -84,7 +84,7 @@ impl Responses {
 
     /// The next piece of a log or a diff, or `None` at its end.
     pub(crate) async fn bytes(&mut self) -> Result<Option<Vec<u8>>, CommandError> {
-        match self.expect().await? {
+        match self.receive().await? {
             Response::Bytes(bytes) => Ok(Some(bytes)),
             Response::End => Ok(None),
             _ => Err(unexpected_response()),

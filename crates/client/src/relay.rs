@@ -26,7 +26,7 @@ impl<'a> Relay<'a> {
     pub(crate) async fn new(session: &'a Session, slug: &'a str) -> Result<Self, CommandError> {
         let mut last =
             session.request(ProjectRequest::Events { backlog: 1, follow: false }).await?;
-        let seen = match last.expect().await? {
+        let seen = match last.receive().await? {
             Response::Event(event) => event.seq,
             _ => 0,
         };

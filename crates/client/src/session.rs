@@ -89,14 +89,14 @@ impl Session {
     }
 
     pub(crate) async fn act(&self, action: Action) -> Result<Answer, CommandError> {
-        match self.request(ProjectRequest::Act(action)).await?.expect().await? {
+        match self.request(ProjectRequest::Act(action)).await?.receive().await? {
             Response::Answer(answer) => Ok(answer),
             _ => Err(unexpected_response()),
         }
     }
 
     pub(crate) async fn snapshot(&self, scope: Scope) -> Result<Snapshot, CommandError> {
-        match self.request(ProjectRequest::Snapshot(scope)).await?.expect().await? {
+        match self.request(ProjectRequest::Snapshot(scope)).await?.receive().await? {
             Response::Snapshot(snapshot) => Ok(*snapshot),
             _ => Err(unexpected_response()),
         }
@@ -108,7 +108,7 @@ impl Session {
         plan_file: Option<&Path>,
     ) -> Result<(Project, StoredSettings), CommandError> {
         let ask = ProjectRequest::Settings { plan_file: plan_file.map(Path::to_owned) };
-        match self.request(ask).await?.expect().await? {
+        match self.request(ask).await?.receive().await? {
             Response::Settings { project, stored } => Ok((project, stored)),
             _ => Err(unexpected_response()),
         }
@@ -137,7 +137,7 @@ impl Session {
         project: bool,
         table: Table,
     ) -> Result<(), CommandError> {
-        match self.request(ProjectRequest::StoreSettings { project, table }).await?.expect().await?
+        match self.request(ProjectRequest::StoreSettings { project, table }).await?.receive().await?
         {
             Response::End => Ok(()),
             _ => Err(unexpected_response()),

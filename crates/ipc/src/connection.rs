@@ -48,7 +48,7 @@ pub enum ConnectError {
     Unresponsive { pid: Option<u32> },
     /// The socket cannot be used.
     #[error(
-        "cannot reach a supervisor in {}: {cause}; mend that directory, or set RALPH_STATE_DIR to \
+        "cannot reach a supervisor in {}: {cause}; fix that directory, or set RALPH_STATE_DIR to \
          another", dir.display()
     )]
     Unreachable {

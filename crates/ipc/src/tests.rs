@@ -58,8 +58,8 @@ fn what_every_version_must_read_is_spelled_as_ever() {
     assert_eq!(json(&Request::Shutdown { pause: true }), r#"{"shutdown":{"pause":true}}"#);
     assert_eq!(json(&Response::End), r#""end""#);
     assert_eq!(
-        json(&Response::Refused(Refusal::invalid("no").hint("mend"))),
-        r#"{"refused":{"kind":"invalid","message":"no","hint":"mend"}}"#
+        json(&Response::Refused(Refusal::invalid("no").hint("fix"))),
+        r#"{"refused":{"kind":"invalid","message":"no","hint":"fix"}}"#
     );
 }
 

@@ -95,7 +95,7 @@ pub enum RefusalKind {
     Failed,
 }
 
-/// Why a request was not carried out, and how to mend that.
+/// Why a request was not carried out, and how to fix that.
 ///
 /// In any text that Ralph words for a person, a command in backticks that starts with
 /// `radioactive_ralph` is shown under the name by which the program was called.
@@ -121,7 +121,7 @@ impl Refusal {
         Self { kind: RefusalKind::Failed, message: message.to_string(), hint: None }
     }
 
-    /// Adds the mend.
+    /// Adds the fix.
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());

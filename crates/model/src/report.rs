@@ -73,7 +73,7 @@ pub struct Verdict {
     pub reviewer: String,
     /// Whether the work passes.
     pub pass: bool,
-    /// What must be mended.
+    /// What must be fixed.
     pub findings: Vec<String>,
     /// What an auditor saw.
     pub evidence: String,

@@ -30,10 +30,10 @@ pub(crate) enum StepError {
     #[error("{} is no longer a git repository", .0.display())]
     NotARepository(PathBuf),
     /// The set-up fails on landed work, so it would fail for every task.
-    #[error("{}; mend it, or give another with --setup", with_last_lines(.0))]
+    #[error("{}; fix it, or give another with --setup", with_last_lines(.0))]
     SetupBroken(Failure),
     #[error(
-        "{}, and cannot start on the base either; mend the check, or give a --setup that installs \
+        "{}, and cannot start on the base either; fix the check, or give a --setup that installs \
          what it needs",
         with_last_lines(.0)
     )]

@@ -161,7 +161,7 @@ impl DiagnosticList {
         self.shown.dedup();
         if self.more > 0 {
             let message = format!("{} not shown", text::count(self.more, noun));
-            self.shown.push(Diagnostic::new(&message, "mend those above first"));
+            self.shown.push(Diagnostic::new(&message, "fix those above first"));
         }
         self.shown
     }

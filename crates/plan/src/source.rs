@@ -81,7 +81,7 @@ impl<'a> Source<'a> {
             let before = original.split('\u{fffd}').next().unwrap_or_default();
             let line = before.matches('\n').count() + 1;
             let message = format!("line {line} is not valid {}", decoded.encoding_name());
-            return Err(PlanError::of_file(name, message, "mend it, and save the file as UTF-8"));
+            return Err(PlanError::of_file(name, message, "fix it, and save the file as UTF-8"));
         }
         if original.trim().is_empty() {
             let help = "list its steps, such as: - Add a test `accept: cargo test`";

@@ -1,4 +1,4 @@
-//! What `run` refuses with exit code 2 and the mend, before anything starts.
+//! What `run` refuses with exit code 2 and the fix, before anything starts.
 
 use super::TOUCH;
 use crate::support::{Output, World, json};

@@ -12,7 +12,7 @@ const KILLS: u32 = 200;
 const TASKS: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
 
 /// A plan that has been killed this often is left to finish.
-const MOST_KILLS_PER_PLAN: u32 = 8;
+const MAX_KILLS_PER_PLAN: u32 = 8;
 
 /// A plan that has just begun. Each turn leaves a daemon behind, and some commit by themselves.
 fn begin(world: &World) {
@@ -53,7 +53,7 @@ fn torment(world: &World, longest_life: Duration, random: &mut Rng) -> u32 {
     let mut pause = || thread::sleep(longest_life.mul_f64(random.f64()));
     pause();
     world.kill_supervisor();
-    for kills in 0..MOST_KILLS_PER_PLAN {
+    for kills in 0..MAX_KILLS_PER_PLAN {
         if database::query(world, "SELECT state FROM plan_progress") != "active" {
             return kills;
         }
@@ -66,7 +66,7 @@ fn torment(world: &World, longest_life: Duration, random: &mut Rng) -> u32 {
         supervisor.signal(Signal::KILL);
         assert_eq!(supervisor.finish().status.code(), None, "it ended by itself");
     }
-    MOST_KILLS_PER_PLAN
+    MAX_KILLS_PER_PLAN
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn path(world: &World) -> PathBuf {
     world.state().path().join("ralph.db")
 }
 
-/// The one text that `sql` selects. It asks a copy, since opening a database mends its journal.
+/// The one text that `sql` selects. It asks a copy, since opening a database repairs its journal.
 pub fn query(world: &World, sql: &str) -> String {
     let copy = tempfile::tempdir().unwrap();
     for name in ["ralph.db", "ralph.db-wal"] {

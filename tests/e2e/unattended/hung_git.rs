@@ -3,10 +3,10 @@
 use super::{GREET, assert_paused, assert_sound};
 use crate::support::{Signal, World, eventually};
 
-/// A world with a program `hold`, which hangs until the signal `mended`.
+/// A world with a program `hold`, which hangs until the signal `fixed`.
 fn holding() -> World {
     let world = World::new();
-    world.program("hold", r#"[ -e "$SCRATCH/signals/mended" ] || { signal hung; hang; }"#);
+    world.program("hold", r#"[ -e "$SCRATCH/signals/fixed" ] || { signal hung; hang; }"#);
     // A later turn writes nothing, so only the first one's work can pass the check.
     world.plan(GREET).agent(r#"! mkdir "$SCRATCH/worked" || echo Hello >hello"#);
     world
@@ -48,7 +48,7 @@ enum Stop {
     Timeout,
 }
 
-/// Runs the plan until it hangs and `status` says `waiting`, stops it, and finishes it mended.
+/// Runs the plan until it hangs and `status` says `waiting`, stops it, and finishes it fixed.
 fn stop_and_finish(world: &World, waiting: &str, stop: Stop) {
     let run = world.spawn("run plan.md");
     world.await_signal("hung");
@@ -57,7 +57,7 @@ fn stop_and_finish(world: &World, waiting: &str, stop: Stop) {
     match stop {
         Stop::Pause => drop(world.ralph("plan pause").success()),
         // A killed task's snapshot starts again. What hangs already goes on hanging.
-        Stop::Kill => drop(world.signal("mended").ralph("kill greet").success()),
+        Stop::Kill => drop(world.signal("fixed").ralph("kill greet").success()),
         Stop::CtrlC => drop(run.signal(Signal::INT)),
         // Given to the first run, it might pass before the hang.
         Stop::Timeout => drop(world.ralph("run plan.md --timeout 1s").code(1)),
@@ -70,7 +70,7 @@ fn stop_and_finish(world: &World, waiting: &str, stop: Stop) {
     }
     world.await_no_leftovers();
 
-    world.signal("mended").ralph("run plan.md").success();
+    world.signal("fixed").ralph("run plan.md").success();
     let delivered = match world.plan_status()["deliver"] == "pr" {
         true => world.git("-C ../origin.git show ralph/plan:hello"),
         false => world.git("show main:hello"),

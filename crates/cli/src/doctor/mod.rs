@@ -13,7 +13,7 @@ use ralph_client::{CommandError, Exit, Session};
 
 pub(crate) use self::finding::Diagnosis;
 
-/// Look for what would stop a run here, and say how to mend it
+/// Look for what would stop a run here, and say how to fix it
 ///
 /// It looks at git, the agents, containment, the settings, the state directory, the database, the
 /// supervisor and the disk. It spends no token and starts no supervisor. It exits 1 if it finds a

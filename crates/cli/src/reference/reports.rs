@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 pub struct Review {
     /// Whether the work passes.
     pass: bool,
-    /// What must be mended.
+    /// What must be fixed.
     #[serde(default)]
     findings: Vec<String>,
     /// For a task with written criteria, one answer for each, in order.

@@ -86,7 +86,7 @@ impl SubmitArgs {
             return Ok(Prepared::Ready(submission));
         }
         let plan = submission.plan.clone();
-        match session.request(ProjectRequest::Preview(submission)).await?.expect().await? {
+        match session.request(ProjectRequest::Preview(submission)).await?.receive().await? {
             Response::Preview(preview) => show_dry_run(session, &plan, &preview, json),
             _ => Err(unexpected_response()),
         }
@@ -146,7 +146,7 @@ pub(super) async fn submit(
     session: &Session,
     submission: Box<Submission>,
 ) -> Result<Receipt, CommandError> {
-    match session.request(ProjectRequest::Submit(submission)).await?.expect().await? {
+    match session.request(ProjectRequest::Submit(submission)).await?.receive().await? {
         Response::Receipt(receipt) => Ok(receipt),
         _ => Err(unexpected_response()),
     }

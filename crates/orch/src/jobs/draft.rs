@@ -63,7 +63,7 @@ async fn write(job: &JobContext, workspace: &mut dyn Workspace, spec: DraftSpec)
             return Err(StepError::failed(Category::AgentError, message));
         }
     }
-    let message = format!("{} could not mend its draft:\n{}", agent.provider, bullets(faults));
+    let message = format!("{} could not fix its draft:\n{}", agent.provider, bullets(faults));
     Err(StepError::failed(Category::AgentError, message.trim_end()))
 }
 
@@ -83,7 +83,7 @@ fn find_faults(text: &str, prd: bool) -> Vec<String> {
 fn prompt(request: &Draft, last: &str, faults: &[String], report: &str) -> String {
     let mut sections = Sections::default();
     sections.add("Your last draft", &fenced(last));
-    sections.add_list("What must be mended in it", faults);
+    sections.add_list("What must be fixed in it", faults);
     let form = if request.prd {
         include_str!("../../prompts/form-prd.md")
     } else {

@@ -30,7 +30,7 @@ impl Manager for Systemd {
              {variables}\
              Restart=on-failure\n\
              RestartSec=1\n\
-             # Exit 2 is another supervisor or an unusable directory, which no retry mends.\n\
+             # Exit 2 is another supervisor or an unusable directory, which no retry fixes.\n\
              RestartPreventExitStatus=2\n\
              # Ralph ends its own workers, and a git that is moving a branch must finish.\n\
              KillMode=process\n\

@@ -47,7 +47,7 @@ impl New {
         let (ui, name) = (session.ui(), self.output.display().to_string());
         ui.status("Asking an agent to read the repository and draft the plan. Ctrl-C cancels.");
         let Response::Drafted(text) =
-            session.request(ProjectRequest::Draft(draft.into())).await?.expect().await?
+            session.request(ProjectRequest::Draft(draft.into())).await?.receive().await?
         else {
             return Err(unexpected_response());
         };

@@ -25,7 +25,7 @@ impl Resume {
     pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
         let mut name = self.plan.name(session);
         let mut responses = session.request(ProjectRequest::PlanSettings(name.clone())).await?;
-        match responses.expect_if_known().await? {
+        match responses.receive_if_known().await? {
             Some(Response::PlanSettings(Some(plan))) => {
                 name = Some(plan.slug.clone());
                 if let Some(change) = settings_change(session, *plan)? {
@@ -69,7 +69,7 @@ fn settings_change(
 async fn resume_with(session: &Session, change: SettingsChange) -> Result<Exit, CommandError> {
     let keys = changed_keys(&change.old, &change.new).join(", ");
     let request = ProjectRequest::ResumeWith(Box::new(change));
-    let Response::Resumed(resumed) = session.request(request).await?.expect().await? else {
+    let Response::Resumed(resumed) = session.request(request).await?.receive().await? else {
         return Err(unexpected_response());
     };
     let ui = session.ui();

@@ -157,7 +157,7 @@ impl Delivery {
         } else if let Some(rebase) = &plan.progress().rebase {
             let task = &rebase.task;
             Some(DeliveryEnd::Failed(format!(
-                "it conflicts with its target, and the task {task} has not mended that yet"
+                "it conflicts with its target, and the task {task} has not fixed that yet"
             )))
         } else if self.purpose == Purpose::Final && idle::has_open_task(plan) {
             Some(DeliveryEnd::TasksReopened)

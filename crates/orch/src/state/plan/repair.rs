@@ -96,7 +96,7 @@ pub(super) fn for_recheck(rechecked: &Rechecked, plan: &PlanData) -> Result<Repa
     let mut text =
         "Make the final recheck pass\n\nEvery task is done, but these checks fail on the \
                     final tree, in a fresh checkout. A later task may have undone an earlier one. \
-                    Mend the cause, and keep what the other tasks did.\n"
+                    Fix the cause, and keep what the other tasks did.\n"
             .to_owned();
     for failed in failures.iter().take(MAX_SHOWN_FAILURES) {
         let owner = plan.tasks.all().iter().find(|it| Check::of(&it.spec).contains(&failed.check));
@@ -126,7 +126,7 @@ pub(super) fn for_recheck(rechecked: &Rechecked, plan: &PlanData) -> Result<Repa
 
 pub(super) fn for_review(rejection: &Failure, plan: &PlanData) -> Repair {
     let text = format!(
-        "Mend what the final review found\n\nEvery task is done, but a reviewer rejected the whole \
+        "Fix what the final review found\n\nEvery task is done, but a reviewer rejected the whole \
          change:\n\n{}",
         rejection.output
     );
