@@ -137,7 +137,11 @@ impl Session {
         project: bool,
         table: Table,
     ) -> Result<(), CommandError> {
-        match self.request(ProjectRequest::StoreSettings { project, table }).await?.receive().await?
+        match self
+            .request(ProjectRequest::StoreSettings { project, table })
+            .await?
+            .receive()
+            .await?
         {
             Response::End => Ok(()),
             _ => Err(unexpected_response()),

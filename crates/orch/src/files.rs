@@ -87,9 +87,6 @@ pub(crate) fn copy_into(
         return fs::copy(&from, &to).map(drop).map_err(at(&from));
     }
     for entry in walkdir::WalkDir::new(&from) {
-        if cancel.is_cancelled() {
-            return Err(io::ErrorKind::Interrupted.into());
-        }
         let entry = entry?;
         let target = to.join(entry.path().strip_prefix(&from).map_err(io::Error::other)?);
         match entry.file_type() {
@@ -100,16 +97,28 @@ pub(crate) fn copy_into(
             _ => Ok(()),
         }
         .map_err(at(entry.path()))?;
+        if cancel.is_cancelled() {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
     }
     Ok(())
 }
 
-/// Moves `path` from under `source` to under `root`, in place of whatever is there.
-pub(crate) fn move_into(source: &Path, root: &Path, path: &Path) -> io::Result<()> {
+/// As [`copy_into`], but by way of `staging`, so that a copy that is cut short is never taken for a
+/// whole one.
+pub(crate) fn copy_atomically(
+    source: &Path,
+    staging: &Path,
+    root: &Path,
+    path: &Path,
+    cancel: &CancellationToken,
+) -> io::Result<()> {
+    fs::create_dir_all(staging).map_err(at(staging))?;
+    copy_into(source, staging, path, cancel)?;
     create_parents(root, path)?;
     let to = root.join(path);
     remove(&to)?;
-    fs::rename(source.join(path), &to).map_err(at(&to))
+    fs::rename(staging.join(path), &to).map_err(at(&to))
 }
 
 /// Replaces a user's file in one step, keeping its permissions and any link to it.
@@ -169,5 +178,24 @@ mod tests {
         copy_into(&source, &root, Path::new("config/.env"), &Default::default()).unwrap();
         assert_eq!(fs::read_to_string(root.join("config/.env")).unwrap(), "secret");
         assert_eq!(fs::read_dir(victim).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn a_cancelled_copy_leaves_no_part_of_a_directory() {
+        let dir = tempfile::tempdir().unwrap();
+        let [source, staging, root] = ["source", "staging", "root"].map(|it| dir.path().join(it));
+        for path in [&source.join("cache"), &root] {
+            fs::create_dir_all(path).unwrap();
+        }
+        fs::write(source.join("cache/entry"), "whole").unwrap();
+        let copy = |cancel| copy_atomically(&source, &staging, &root, Path::new("cache"), &cancel);
+
+        let cancelled = CancellationToken::new();
+        cancelled.cancel();
+        assert_eq!(copy(cancelled).unwrap_err().kind(), io::ErrorKind::Interrupted);
+        assert!(!root.join("cache").exists());
+
+        copy(CancellationToken::new()).unwrap();
+        assert_eq!(fs::read_to_string(root.join("cache/entry")).unwrap(), "whole");
     }
 }

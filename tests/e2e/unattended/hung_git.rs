@@ -103,3 +103,17 @@ tests! {
     ctrl_c_ends_a_filter: hung_filter, "saving its files", CtrlC;
     a_timeout_ends_a_filter: hung_filter, "saving its files", Timeout;
 }
+
+#[test]
+fn abandon_ends_a_filter_and_the_unsaved_files_outlast_a_restart_and_another_plan() {
+    let world = hung_filter();
+    world.write("other.md", "- Look `id: look` `run: touch other`\n").commit("Plan more");
+    let run = world.spawn("run plan.md");
+    world.await_signal("hung").ralph("plan abandon").success();
+    assert!(!run.finish().status.success());
+
+    world.signal("fixed").kill_supervisor().ralph("run other.md").success();
+    world.ralph("run plan.md").success();
+    assert_eq!(world.git("show main:hello"), "Hello");
+    assert_sound(&world);
+}

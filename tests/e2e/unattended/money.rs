@@ -76,6 +76,20 @@ fn what_is_left_of_the_budget_is_passed_down_to_claude() {
 }
 
 #[test]
+fn a_turn_that_stops_at_a_budget_that_has_since_been_raised_spends_no_attempt() {
+    let world = World::new();
+    let script = r#"mkdir "$SCRATCH/first" || { touch hello; result; exit; }
+        signal started; await raised; replay claude-budget; exit 1"#;
+    stream::shipped(world.plan(GREET), "claude", script);
+    let run = world.spawn("run plan.md --budget 0.003");
+    world.await_signal("started").ralph("run plan.md --budget 5 --background").success();
+    world.signal("raised");
+    run.finish().success();
+    assert_eq!(world.notes("calls").len(), 2);
+    assert_eq!(outcomes(&world, "greet"), ["-"]);
+}
+
+#[test]
 fn a_turn_that_spends_past_the_budget_is_stopped_and_keeps_its_files() {
     let world = World::new();
     stream::agent(world.plan(GREET), "touch half; say One; say Two; hang");

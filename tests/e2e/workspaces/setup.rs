@@ -178,3 +178,16 @@ fn a_worktree_is_torn_down_also_when_its_step_is_interrupted() {
     run.finish().code(1);
     assert!(world.signalled("down-final"));
 }
+
+#[test]
+fn a_worktree_that_a_crash_left_is_torn_down_before_it_is_made_again() {
+    let world = making("a", "");
+    world.set("workspace.teardown", r#"[ ! -e used ] || signal torn-down"#);
+    let check = r#"[ $RALPH_TASK_ID != final ] || [ -e "$SCRATCH/signals/rechecking" ] ||
+        { touch used; signal rechecking; hang; }"#;
+    world.set("checks", [check]).ralph("run plan.md --background").success();
+    world.await_signal("rechecking").kill_supervisor();
+    assert!(!world.signalled("torn-down"));
+    world.ralph("run plan.md").success();
+    assert!(world.signalled("torn-down"));
+}

@@ -58,30 +58,14 @@ impl SubmitArgs {
     ) -> Result<Prepared, CommandError> {
         ralph_model::platform::require_unix("running a plan")?;
         let sources = session.sources(self.settings.flags()?);
-        if !has_current_supervisor(session).await? {
-            let query = |request| preflight(session.dir.clone(), session.env.clone(), request);
-            let stored = match self.dry_run {
-                true => {
-                    let ask = ProjectRequest::Settings { plan_file: Some(key.to_owned()) };
-                    query(PreflightRequest::Stored(ask)).await?
-                }
-                false => None,
-            };
-            let (stored, request): (_, fn(_) -> _) = match stored {
-                Some(Response::Settings { project, stored }) => {
-                    ((project, stored), |it| PreflightRequest::Stored(ProjectRequest::Preview(it)))
-                }
-                _ => (session.unregistered(), PreflightRequest::FirstRun),
-            };
-            let submission = Box::new(self.complete(build(&sources, &stored)?));
-            let shown = self.dry_run.then(|| submission.plan.clone());
-            let response = query(request(submission)).await?;
-            if let Some((plan, Response::Preview(preview))) = shown.zip(response) {
-                return show_dry_run(session, &plan, &preview, json);
-            }
+        let mut build = |stored: &_| Ok(Box::new(self.complete(build(&sources, stored)?)));
+        if !has_current_supervisor(session).await?
+            && let Some((plan, preview)) =
+                self.preflight(session, preflight, key, &mut build).await?
+        {
+            return show_dry_run(session, &plan, &preview, json);
         }
-        let stored = session.stored_settings(Some(key)).await?;
-        let submission = Box::new(self.complete(build(&sources, &stored)?));
+        let submission = build(&session.stored_settings(Some(key)).await?)?;
         if !self.dry_run {
             return Ok(Prepared::Ready(submission));
         }
@@ -90,6 +74,37 @@ impl SubmitArgs {
             Response::Preview(preview) => show_dry_run(session, &plan, &preview, json),
             _ => Err(unexpected_response()),
         }
+    }
+
+    /// Examines the submission in this process, with no supervisor. A dry run returns what to show.
+    async fn preflight(
+        &self,
+        session: &Session,
+        preflight: &Preflight,
+        key: &Path,
+        build: impl FnOnce(&(Project, StoredSettings)) -> Result<Box<Submission>, CommandError>,
+    ) -> Result<Option<(Plan, Preview)>, CommandError> {
+        let query = |request| preflight(session.dir.clone(), session.env.clone(), request);
+        if !self.dry_run {
+            query(PreflightRequest::FirstRun(build(&session.unregistered())?)).await?;
+            return Ok(None);
+        }
+        let settings = ProjectRequest::Settings { plan_file: Some(key.to_owned()) };
+        let (plan, request) = match query(PreflightRequest::Stored(settings)).await? {
+            Some(Response::Settings { project, stored }) => {
+                let submission = build(&(project, stored))?;
+                let plan = submission.plan.clone();
+                (plan, PreflightRequest::Stored(ProjectRequest::Preview(submission)))
+            }
+            _ => {
+                let submission = build(&session.unregistered())?;
+                (submission.plan.clone(), PreflightRequest::FirstRun(submission))
+            }
+        };
+        Ok(match query(request).await? {
+            Some(Response::Preview(preview)) => Some((plan, preview)),
+            _ => None,
+        })
     }
 
     fn complete(&self, mut submission: Submission) -> Submission {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::ZonedDateTime;
-use ralph_model::{PauseReason, PlanId, Refusal};
+use ralph_model::{PauseReason, PlanId, PlanState, Refusal};
 use ralph_store::{Changes, Store, StoreError};
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
@@ -75,7 +75,7 @@ impl Dispatcher {
             notices: broadcast::Sender::new(64),
         };
         // A stopped plan may still have a turn's files in a workspace, which must stay reserved.
-        for plan in plans.into_iter().filter(|it| !it.state.is_finished()) {
+        for plan in plans.into_iter().filter(|it| it.state != PlanState::Done) {
             let root = projects.iter().find(|it| it.id == plan.project).map(|it| it.root.clone());
             dispatcher.load(plan.id, root.unwrap_or_default()).await?;
         }

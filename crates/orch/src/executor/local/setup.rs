@@ -10,7 +10,7 @@ use ralph_model::{Category, Oid, TurnKind};
 use super::workspace::LocalWorkspace;
 use crate::context::PlanContext;
 use crate::error::{Result, StepError};
-use crate::files::{at, blocking, copy_into, move_into, read_plain, remove, sha256};
+use crate::files::{at, blocking, copy_atomically, read_plain, remove, sha256};
 use crate::shell::Timeout;
 
 /// A file with the set-up that a worktree has had, and then the ignored paths that this left.
@@ -46,12 +46,7 @@ pub(super) async fn copy(workspace: &LocalWorkspace) -> Result<()> {
         // A file is put back as the user has it. A directory may be huge, so it is copied once.
         let mut due =
             paths.filter(|path| !(checkout.join(path).is_dir() && dir.join(path).is_dir()));
-        // Staged, so that a copy that is cut short is never taken for a whole one.
-        due.try_for_each(|path| {
-            fs::create_dir_all(&staging).map_err(at(&staging))?;
-            copy_into(&checkout, &staging, &path, &cancel)?;
-            move_into(&staging, &dir, &path)
-        })
+        due.try_for_each(|path| copy_atomically(&checkout, &staging, &dir, &path, &cancel))
     };
     let _shield = control.shield();
     let copied = blocking(copy_all).await;

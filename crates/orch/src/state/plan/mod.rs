@@ -16,7 +16,7 @@ use ralph_model::{Environment, PauseReason, PlanRecord, PlanState, Severity, Tas
 use self::delivery::{Delivery, DeliveryAction, DeliveryEnd, Purpose};
 use self::idle::WhenIdle;
 pub(crate) use self::stop::StopCause;
-use self::stop::{Stop, StopAction};
+use self::stop::{Stop, StopAction, Urgency};
 pub(super) use self::sync::record_loop_state;
 use super::job::{ConnectSpec, JobId, JobSpec};
 use super::job_table::{JobKind, RunningJob};
@@ -360,7 +360,7 @@ impl PlanMachine {
         }
         let is_late = self.data.progress().deadline.is_some_and(|it| it <= shared.timestamp());
         match (&mut self.phase, self.data.halting_alert()) {
-            (Phase::Stopping(stop), _) if is_late && stop.git_timeout().is_none() => {
+            (Phase::Stopping(stop), _) if is_late && stop.urgency() == Urgency::Normal => {
                 stop.hurry(&self.data, shared);
             }
             (Phase::Stopping(_), _) => {}
@@ -440,8 +440,11 @@ impl PlanMachine {
     }
 
     fn start(&mut self, spec: JobSpec, shared: &mut Shared) {
-        let timeout =
-            if let Phase::Stopping(stop) = &self.phase { stop.git_timeout() } else { None };
+        let timeout = if let Phase::Stopping(stop) = &self.phase {
+            stop.urgency().git_timeout()
+        } else {
+            None
+        };
         self.job = Some(shared.start_job_with(&self.data, None, timeout, spec));
     }
 
@@ -488,7 +491,7 @@ impl PlanMachine {
 
     /// Whether a user is waiting for it to stop.
     pub(super) fn is_hurried(&self) -> bool {
-        matches!(&self.phase, Phase::Stopping(stop) if stop.is_hurried())
+        matches!(&self.phase, Phase::Stopping(stop) if stop.urgency() == Urgency::Hurried)
     }
 
     pub(super) fn is_delivering(&self) -> bool {

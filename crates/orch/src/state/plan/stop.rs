@@ -20,10 +20,28 @@ use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::{source, views};
 
-/// How long the clean-up may wait for git while a user waits for the plan to stop.
-const HURRIED_GIT_TIMEOUT: Duration = Duration::from_secs(3);
-/// The same after `--timeout`. A CI job loses its branch unless the push gets through.
-const LATE_GIT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How soon a stop must be over.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Urgency {
+    /// Nobody is waiting.
+    Normal,
+    /// Its `--timeout` is up.
+    Late,
+    /// A user is waiting.
+    Hurried,
+}
+
+impl Urgency {
+    /// How long each step of the clean-up may wait for git.
+    pub(super) fn git_timeout(self) -> Option<Duration> {
+        match self {
+            Self::Normal => None,
+            // A CI job loses its branch unless the push gets through.
+            Self::Late => Some(Duration::from_secs(30)),
+            Self::Hurried => Some(Duration::from_secs(3)),
+        }
+    }
+}
 
 /// Why a plan stops. [`advice::stop_message`] words it for the user.
 pub(crate) enum StopCause {
@@ -83,7 +101,7 @@ pub(super) struct Stop {
     /// What is still to do. The first is in progress once `started`.
     cleanup: VecDeque<Cleanup>,
     started: bool,
-    git_timeout: Option<Duration>,
+    urgency: Urgency,
 }
 
 enum Ending {
@@ -135,11 +153,11 @@ impl Stop {
             cleanup.push_back(Cleanup::Sweep);
         }
 
-        let git_timeout = match (&cause, reason) {
+        let urgency = match (&cause, reason) {
             (StopCause::Paused(_), Some(User))
-            | (Detach { sweep: false } | StopCause::Abandoned, _) => Some(HURRIED_GIT_TIMEOUT),
-            (_, Some(Timeout)) => Some(LATE_GIT_TIMEOUT),
-            _ => None,
+            | (Detach { sweep: false } | StopCause::Abandoned, _) => Urgency::Hurried,
+            (_, Some(Timeout)) => Urgency::Late,
+            _ => Urgency::Normal,
         };
         let ending = match (state, &cause) {
             (Some(state), _) => {
@@ -149,15 +167,11 @@ impl Stop {
             (None, Removed) => Ending::Remove,
             (None, _) => Ending::Detach,
         };
-        Self { ending, cleanup, started: false, git_timeout }
+        Self { ending, cleanup, started: false, urgency }
     }
 
-    pub(super) fn git_timeout(&self) -> Option<Duration> {
-        self.git_timeout
-    }
-
-    pub(super) fn is_hurried(&self) -> bool {
-        self.git_timeout == Some(HURRIED_GIT_TIMEOUT)
+    pub(super) fn urgency(&self) -> Urgency {
+        self.urgency
     }
 
     pub(super) fn removes_plan(&self) -> bool {
@@ -180,7 +194,7 @@ impl Stop {
 
     /// Gives up the job that may hang, and bounds the later ones.
     pub(super) fn hurry(&mut self, plan: &PlanData, shared: &mut Shared) {
-        if self.git_timeout.replace(HURRIED_GIT_TIMEOUT) != Some(HURRIED_GIT_TIMEOUT) {
+        if std::mem::replace(&mut self.urgency, Urgency::Hurried) != Urgency::Hurried {
             shared.cancel_jobs(plan.id(), |job| job.task.is_none() && job.kind != JobKind::Sweep);
         }
     }
@@ -191,10 +205,8 @@ impl Stop {
         plan: &PlanData,
         shared: &mut Shared,
     ) -> StopAction {
-        // A snapshot that hangs may be left for later only if the plan will be resumed.
-        let is_resumable =
-            matches!(self.ending, Ending::Detach | Ending::Show { state: PlanState::Paused, .. });
-        if self.git_timeout.is_some() && is_resumable {
+        // A snapshot that hangs is left for later, and its workspace stays reserved until then.
+        if self.urgency != Urgency::Normal {
             shared.cancel_jobs(plan.id(), |job| job.kind == JobKind::Snapshot);
         }
         if shared.jobs.of(plan.id()).next().is_some() || self.delivery().is_some() {
