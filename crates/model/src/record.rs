@@ -211,6 +211,8 @@ pub struct TaskProgress {
     /// Attempts that count against `max_attempts`.
     #[serde(rename = "spent")]
     pub failed_attempts: u32,
+    /// How often its work has conflicted with what had landed. No limit applies to this.
+    pub conflicts: u32,
     /// Turns that were given a conflict, and left its markers.
     pub failed_resolutions: u32,
     /// After a conflict: the paths that its work changes. No other task lands a change to them

@@ -24,7 +24,7 @@ pub fn query(world: &World, sql: &str) -> String {
     database.query_row(sql, [], |row| row.get(0)).unwrap()
 }
 
-/// Changes the database of a world whose supervisor has gone, and folds its journal into it.
+/// Changes the database. With no supervisor, that also folds its journal into it.
 pub fn execute(world: &World, sql: &str) {
     Connection::open(path(world)).unwrap().execute_batch(sql).unwrap();
 }
@@ -84,4 +84,28 @@ fn a_newer_database_is_left_alone() {
     let newer = fs::read(path(&world)).unwrap();
     world.ralph("run plan.md").code(2).says("newer Ralph").says("upgrade");
     assert!(fs::read(path(&world)).unwrap() == newer, "it was overwritten");
+}
+
+#[test]
+fn no_step_starts_whose_write_the_database_refuses() {
+    let hold = "signal held; await refusing";
+    let in_turn = format!("touch hello; {hold}");
+    for (agent, check) in [(in_turn.as_str(), "true"), ("touch hello", hold)] {
+        let world = World::new();
+        let run = world.plan(GREET).agent(agent).set("checks", [check]).spawn("run plan.md");
+        let refs = world.await_signal("held").git("for-each-ref");
+        execute(
+            &world,
+            "CREATE TRIGGER refuse BEFORE INSERT ON plan_progress
+             BEGIN SELECT RAISE(FAIL, 'no write today'); END",
+        );
+        world.signal("refusing");
+        run.finish().code(1).says("no write today");
+        assert_eq!(world.git("for-each-ref"), refs);
+
+        execute(&world, "DROP TRIGGER refuse");
+        world.ralph("run plan.md").success();
+        assert_delivered_once(&world, &["greet"]);
+        assert_eq!(world.worked(), ["greet"]);
+    }
 }

@@ -274,7 +274,9 @@ impl Pipeline {
                     let message = format!("it conflicts with what has landed, in {paths}");
                     let failure = Failure::new(Category::Conflict, message);
                     let locked = self.contention.on_conflict(key, conflict);
-                    plan.tasks.progress_mut(key).locked_paths = locked;
+                    let progress = plan.tasks.progress_mut(key);
+                    progress.locked_paths = locked;
+                    progress.conflicts += 1;
                     self.step(key, Event::Conflicted(failure), plan, shared);
                 }
                 QueueAction::Reject(_, Rejection::Error(pause)) => result = Err(pause),
