@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use jiff::ZonedDateTime;
-use ralph_model::{Edge, Node, PlanState, ProviderState, TaskState};
+use ralph_model::{Category, Edge, Node, PlanState, ProviderState, TaskState};
 
 use crate::{PlanView, ProviderView, Snapshot, TaskView, figures};
 
@@ -41,6 +41,7 @@ impl<'a> Waits<'a> {
             TaskState::Ready => Some(match (&task.activity, &self.outage) {
                 (Some(activity), _) => activity.doing.clone(),
                 (None, Some(outage)) => outage.clone(),
+                (None, None) if has_conflict(task) => "waits to resolve its conflict".into(),
                 (None, None) => "waits for a free worker".into(),
             }),
             TaskState::Pending => match self.blockers(&task.after).as_slice() {
@@ -73,6 +74,11 @@ impl<'a> Waits<'a> {
         }
         blockers
     }
+}
+
+/// Such tasks take turns, even while a worker is free.
+fn has_conflict(task: &TaskView) -> bool {
+    task.failure.as_ref().is_some_and(|failure| failure.category == Category::Conflict)
 }
 
 /// The message of a blocked task. The engine names the task that failed.

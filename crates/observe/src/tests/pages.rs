@@ -1,7 +1,7 @@
 //! `status` and a run's summary.
 
 use insta::assert_snapshot;
-use ralph_model::{PlanState, ProviderState, TaskState};
+use ralph_model::{Category, Failure, PlanState, ProviderState, TaskState};
 
 use super::{large_project, now, pipe, project, shown, terminal};
 use crate::Waits;
@@ -78,6 +78,8 @@ fn a_task_says_what_it_waits_for() {
     assert_eq!(reason(&snapshot), "waits for config");
     snapshot.plans[0].tasks[4].state = TaskState::Ready;
     assert_eq!(reason(&snapshot), "waits for a free worker");
+    snapshot.plans[0].tasks[4].failure = Some(Failure::new(Category::Conflict, "in README.md"));
+    assert_eq!(reason(&snapshot), "waits to resolve its conflict");
     snapshot.providers[1].state = ProviderState::Disabled;
     assert_eq!(reason(&snapshot), "waits for claude until 11:00");
 }
