@@ -119,8 +119,7 @@ fn editable_sources(venv: &Path, checkout: &Path) -> BTreeSet<PathBuf> {
     let entries =
         |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut sources = BTreeSet::new();
-    for file in entries(venv.join("lib")).flat_map(|python| entries(python.join("caller-packages")))
-    {
+    for file in entries(venv.join("lib")).flat_map(|python| entries(python.join("site-packages"))) {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let text = || read_plain(&file, 1 << 20).unwrap_or_default();
         if name.ends_with(".pth") || name.ends_with(".egg-link") {
