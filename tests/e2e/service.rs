@@ -401,3 +401,24 @@ fn verify_runs_every_check_and_needs_no_supervisor() {
     world.plan("- Nothing checks this").ralph("verify plan.md").code(2).says("no checks");
     assert_eq!(world.try_supervisor_pid(), None);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_lock_is_free_once_stop_has_answered() {
+    use rustix::process::{Pid, setpriority_process};
+    use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+
+    // On one core, a client of higher priority runs as soon as the exit has closed its socket.
+    let mut one_core = CpuSet::new();
+    one_core.set(sched_getcpu());
+    sched_setaffinity(None, &one_core).unwrap();
+    let world = World::new();
+    let mut supervisor = world.spawn("--supervisor");
+    supervisor.await_text("ready");
+    setpriority_process(Pid::from_raw(supervisor.pid().cast_signed()), 19).unwrap();
+
+    let lock = File::open(world.state().lock_file()).unwrap();
+    assert!(lock.try_lock().is_err());
+    world.ralph("service stop").success();
+    lock.try_lock().unwrap();
+}

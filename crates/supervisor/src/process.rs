@@ -61,7 +61,7 @@ impl From<SupervisorError> for Refusal {
 }
 
 /// Makes this process the supervisor of `state`, until it is stopped. It takes over the process's
-/// signals, working directory and `tracing`, and its lock lasts until the process exits.
+/// signals, working directory and `tracing`, and the process must exit once it returns.
 pub fn run(state: &StateDir, env: &Environment, mode: Mode) -> Result<(), SupervisorError> {
     let dir = || state.path().to_owned();
     let unusable = |cause| SupervisorError::StateDir { dir: dir(), cause };
@@ -100,8 +100,9 @@ pub fn run(state: &StateDir, env: &Environment, mode: Mode) -> Result<(), Superv
     let (socket, listener, waiting) = kept?;
     tracing::info!("stopped");
     socket.remove();
-    // Clients take a disconnect to mean that the process has exited, so leave these open until it
-    // does.
-    std::mem::forget((lock, listener, waiting));
+    // Clients take a disconnect to mean that another supervisor can start. So the sockets stay open
+    // until the exit, which closes files in no fixed order, and the lock goes now.
+    drop(lock);
+    std::mem::forget((listener, waiting));
     Ok(())
 }
