@@ -224,3 +224,15 @@ fn a_replay_does_not_bring_back_what_the_user_merged_in_and_then_reverted() {
     world.ralph("run plan.md --deliver merge").success();
     assert_eq!([world.exists("b"), world.exists("regret")], [true, false]);
 }
+
+#[test]
+fn a_task_that_the_user_has_merged_is_not_done_again_when_the_plans_branch_moves() {
+    let world = half_done();
+    world.git("merge -q --ff-only ralph/work");
+    world.write(world.scratch().join("stuck"), "").ralph("run plan.md").code(1);
+    world.sh(r#"rm "$SCRATCH/stuck"; git switch -qC ralph/work; touch mine"#);
+    world.commit("Add mine").git("switch -q main");
+
+    world.ralph("run plan.md").success().never_says("done again");
+    assert_eq!(world.worked(), ["a", "b", "b", "b"]);
+}

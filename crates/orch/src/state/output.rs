@@ -98,6 +98,8 @@ pub(crate) struct Synced {
     pub(crate) tip: Oid,
     /// The branch's commits, if they were asked for or it is not where the database had it.
     pub(crate) commits: Vec<LogEntry>,
+    /// Those of them that the target has already: the user merged them, or a crash hid a delivery.
+    pub(crate) merged: Vec<LogEntry>,
     pub(crate) replay: Replay,
     /// Someone else has moved the branch, so it may have lost commits.
     pub(crate) was_moved: bool,

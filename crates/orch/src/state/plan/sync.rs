@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use ralph_git::LogEntry;
-use ralph_model::{LoopState, TaskRecord, TaskState};
+use ralph_model::{LoopState, Oid, TaskRecord, TaskState};
 
 use super::repair::{self, Repair};
 use crate::state::event::EventKind;
@@ -27,7 +27,7 @@ pub(super) fn record(
     plan: &mut PlanData,
     shared: &mut Shared,
 ) -> Option<Repair> {
-    let Synced { base, tip, commits, replay, was_moved, loop_state } = synced;
+    let Synced { base, tip, commits, merged, replay, was_moved, loop_state } = synced;
     let progress = plan.progress_mut();
     progress.base = Some(base);
     progress.needs_recheck |= was_moved;
@@ -37,6 +37,7 @@ pub(super) fn record(
     for entry in &commits {
         record_commit(entry, pipeline, plan, shared);
     }
+    record_merged(&merged, plan);
     if was_moved || matches!(replay, Replay::AlreadyOnTarget) {
         forget_lost_commits(&commits, was_moved, plan, shared);
     }
@@ -84,7 +85,9 @@ fn record_commit(
     if has_ended && (progress.commit.is_some() || progress.state == TaskState::Done) {
         // A replay gives a commit a new hash.
         if progress.commit.as_ref() != Some(&entry.commit) {
-            plan.tasks.progress_mut(key).commit = Some(entry.commit.clone());
+            let progress = plan.tasks.progress_mut(key);
+            progress.commit = Some(entry.commit.clone());
+            progress.merged = false;
         }
     } else if has_ended {
         // It landed as a pause or a crash hid the result, and the user then skipped, killed or
@@ -103,6 +106,16 @@ fn record_commit(
         task_state::complete(plan, key, Some(entry.commit.clone()), discoveries, shared);
         let progress = plan.tasks.progress_mut(key);
         progress.grade = entry.grade.parse().ok().or(progress.grade);
+    }
+}
+
+/// Later syncs list nothing that is on the target, and must not take these commits for lost.
+fn record_merged(merged: &[LogEntry], plan: &mut PlanData) {
+    let merged: HashSet<&Oid> = merged.iter().map(|entry| &entry.commit).collect();
+    for key in plan.tasks.keys() {
+        if plan.tasks[key].progress.commit.as_ref().is_some_and(|commit| merged.contains(commit)) {
+            plan.tasks.progress_mut(key).merged = true;
+        }
     }
 }
 

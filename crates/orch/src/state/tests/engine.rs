@@ -322,6 +322,13 @@ impl Engine {
         self.send(Command::Recover(Environment::default()));
     }
 
+    /// A crash just after the job at `index` has done its work.
+    pub(super) fn crash_after(&mut self, index: usize) {
+        let running = self.running.remove(index);
+        self.perform(&running);
+        self.crash();
+    }
+
     pub(super) fn pass(&mut self, time: Duration) {
         self.uptime += time;
         self.wall += SignedDuration::try_from(time).unwrap();

@@ -385,3 +385,19 @@ fn a_paused_loop_does_not_wait_for_the_delivery_of_another_plan() {
     }
     assert_eq!(engine.state_of("loop"), PlanState::Paused);
 }
+
+#[test]
+fn a_task_whose_delivery_a_crash_hid_is_not_taken_for_lost_after_the_next_crash() {
+    let mut submission = submission(["a", "b"]);
+    submission.plan.tasks[1].approval = true;
+    let mut engine = started(1, Odds::default(), &submission);
+    engine.run();
+    engine.command("p", PlanCommand::Deliver);
+    let deliver = engine.run_until(|spec| matches!(spec, JobSpec::Deliver(_))).unwrap();
+    engine.crash_after(deliver);
+    engine.task_command("p", "b", TaskCommand::Approve);
+    let land = engine.run_until(|spec| matches!(spec, JobSpec::Land(_))).unwrap();
+    engine.crash_after(land);
+    engine.run();
+    assert_eq!((engine.state_of("p"), worked(&engine)), (PlanState::Done, vec!["a", "b"]));
+}

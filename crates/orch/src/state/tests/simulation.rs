@@ -182,7 +182,8 @@ impl Simulation {
             }
             _ => TaskCommand::Retry(Retry::default()),
         };
-        if matches!(command, TaskCommand::Retry(_) | TaskCommand::LandByHand { .. }) {
+        // The next `run` retries a killed task, also if a crash hid that it had just landed.
+        if !matches!(command, TaskCommand::Approve | TaskCommand::Skip) {
             self.allow_redo(plan, &task.spec.id);
         }
         self.engine.task_command(plan, &task.spec.id, command);

@@ -182,7 +182,8 @@ impl World {
         let commits = if is_listed { self.repo.log(&known_base, &tip) } else { Vec::new() };
         let recorded = self.repo.commits[&tip].loop_states.get(plan).cloned();
         let loop_state = Some(recorded.unwrap_or_else(LoopState::default));
-        Synced { base, tip, commits, replay, was_moved, loop_state }
+        let merged = if is_listed { self.repo.log(&known_base, &base) } else { Vec::new() };
+        Synced { base, tip, commits, merged, replay, was_moved, loop_state }
     }
 
     fn prepare(&mut self, spec: &PrepareSpec) -> Prepared {

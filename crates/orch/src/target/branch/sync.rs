@@ -15,6 +15,7 @@ fn synced(base: Oid, tip: Oid, was_moved: bool) -> Synced {
         base,
         tip,
         commits: Vec::new(),
+        merged: Vec::new(),
         replay: Replay::NotNeeded,
         was_moved,
         loop_state: None,
@@ -57,6 +58,9 @@ pub(super) async fn follow_target(job: &JobContext, spec: SyncSpec) -> Result<Sy
     }
     if synced.tip != known_tip || spec.list_commits && known_tip != known_base {
         synced.commits = repo.log(Some(&known_base), &synced.tip).await?;
+        if synced.base != known_base {
+            synced.merged = repo.log(Some(&known_base), &synced.base).await?;
+        }
     }
     Ok(synced)
 }
