@@ -23,7 +23,7 @@ pub enum PreflightRequest {
 }
 
 /// Answers a request without a supervisor, given the directory and the environment. Returns
-/// `Ok(None)` if it cannot.
+/// `Ok(None)` if it cannot. The `cli` crate's `preflight::of` makes it.
 pub type Preflight = Box<
     dyn Fn(
         PathBuf,

@@ -43,6 +43,7 @@ impl JobControl {
         Self { log, listener: Some(Arc::new(listener)), ..Self::default() }
     }
 
+    /// The state receives it as `Input::JobProgress`, through the listener of `Runner::start`.
     pub(crate) fn report(&self, progress: Progress) {
         if let Some(listener) = &self.listener {
             listener(progress);

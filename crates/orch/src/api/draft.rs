@@ -42,7 +42,7 @@ impl ProjectHandle {
             ..PlanRecord::default()
         };
         let target =
-            target::of(if head.is_some() { TargetKind::Branch } else { TargetKind::InPlace });
+            target::for_kind(if head.is_some() { TargetKind::Branch } else { TargetKind::InPlace });
         let (root, env) = (self.caller.checkout().into(), self.caller.env.clone());
         let job = JobContext {
             cx: Arc::new(PlanContext::open(services, plan, target, root, env).await?),

@@ -35,10 +35,10 @@ impl ProjectHandle {
         let naming = self.engine.lock_names(&self.project.id).await;
         let history = self.history(&submission).await?;
         let Examined { mut record, specs, preview } = self.examine(&submission, &history).await?;
-        let mut needed = Vec::new();
+        let mut plans_to_load = Vec::new();
         // A known plan has its name, and may wait for its workers, so it must not hold the lock.
         let _naming = if history.earlier.is_some() {
-            needed.push(self.located(&record.id));
+            plans_to_load.push(self.located(&record.id));
             drop(naming);
             None
         } else {
@@ -48,11 +48,13 @@ impl ProjectHandle {
         receipt.slug = record.slug.clone();
         receipt.preview = preview;
         record.project = self.project.id.clone();
+        // `record` and `specs` hold the plan now, and a large one should not be kept twice.
         submission.plan = Plan::default();
         let (plan, env, root) =
             (record.id.clone(), self.caller.env.clone(), self.project.root.clone());
         let command = PlanCommand::Import(Box::new(Import { record, root, specs, submission }));
-        let reply = self.engine.command(needed, Command::Plan { plan, env, command }).await?;
+        let reply =
+            self.engine.command(plans_to_load, Command::Plan { plan, env, command }).await?;
         receipt.attached = reply == Reply::Imported { was_active: true };
         self.engine.prune_logs().await?;
         Ok(receipt)

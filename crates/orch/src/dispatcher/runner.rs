@@ -167,7 +167,7 @@ async fn connect(
     is_first: bool,
     services: Arc<Services>,
 ) -> Result<Arc<PlanContext>> {
-    let target = target::of(TargetKind::of(&spec.record.setup));
+    let target = target::for_kind(TargetKind::of(&spec.record.setup));
     let (record, root, env) = (spec.record.clone(), spec.root.clone(), spec.env.clone());
     let cx = PlanContext::open(services, record, target, root, env).await?;
     if is_first {

@@ -82,7 +82,7 @@ async fn try_merge(job: &JobContext, spec: TryMergeSpec) -> Result<MergeResult> 
     }
     let checked = checks::run(job, spec.slot, &spec.checks, revision.as_ref()).await?;
     Ok(match checked.failure {
-        Some(_) => MergeResult::Failed(checked),
+        Some(failure) => MergeResult::Failed(checked.runs, failure),
         None => MergeResult::Passed(Some(checked.runs)),
     })
 }

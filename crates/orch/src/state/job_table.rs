@@ -40,7 +40,7 @@ pub(super) enum JobKind {
     WriteMarks,
     Deliver,
     Sweep,
-    /// A short job that only reads or asks git.
+    /// Other work with git, which needs no permit and which nothing treats specially.
     Git,
 }
 

@@ -248,7 +248,7 @@ pub(crate) enum MergeResult {
     /// With the checks that ran; `None` if they had passed on the same tree already.
     Passed(Option<Vec<CheckRun>>),
     /// The guard or a check refused the merged tree.
-    Failed(Checked),
+    Failed(Vec<CheckRun>, Failure),
     Conflict(Conflict),
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_model::text::list;
-use ralph_model::{Category, Failure, Oid, PauseReason, Stage, Task};
+use ralph_model::{Category, CheckRun, Failure, Oid, PauseReason, Stage, Task};
 use ralph_observe::Activity;
 
 use super::attempt::{Attempt, AttemptId, Event, Need, Outcome};
@@ -14,7 +14,7 @@ use super::job::{JobSpec, LandSpec};
 use super::job_table::{JobKind, RunningJob};
 use super::merge_queue::{MergeQueue, QueueAction, Ticket};
 use super::message::Effect;
-use super::output::{Checked, Conflict, JobError, MergeResult, Output, Pause, Progress};
+use super::output::{Conflict, JobError, MergeResult, Output, Pause, Progress};
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::Shared;
@@ -31,7 +31,7 @@ pub(super) struct Pipeline {
 /// Why a try in the queue failed. It counts only on the landed tip, since a task ahead may be to
 /// blame.
 enum Rejection {
-    Checks(Checked),
+    Failed(Vec<CheckRun>, Failure),
     Conflict(Conflict),
     Error(Pause),
 }
@@ -100,7 +100,7 @@ impl Pipeline {
             Outcome::Conflicted(failure) => task_state::try_again(plan, key, failure, shared),
             Outcome::Failed(failure) => task_state::fail_attempt(plan, key, failure, shared),
             Outcome::Fatal(failure) => task_state::fail(plan, key, failure, shared),
-            Outcome::Interrupted => task_state::requeue(plan, key, shared),
+            Outcome::Interrupted => task_state::update_readiness(plan, key, shared),
         }
     }
 
@@ -175,7 +175,9 @@ impl Pipeline {
                 runs = ran;
                 Ok(())
             }
-            Ok(Output::MergeTried(MergeResult::Failed(checked))) => Err(Rejection::Checks(checked)),
+            Ok(Output::MergeTried(MergeResult::Failed(runs, failure))) => {
+                Err(Rejection::Failed(runs, failure))
+            }
             Ok(Output::MergeTried(MergeResult::Conflict(conflict))) => {
                 Err(Rejection::Conflict(conflict))
             }
@@ -266,8 +268,8 @@ impl Pipeline {
                 QueueAction::Cancel(ticket) => {
                     shared.cancel_jobs(plan.id(), |job| job.kind == JobKind::TryMerge(ticket));
                 }
-                QueueAction::Reject(key, Rejection::Checks(checked)) => {
-                    self.step(key, Event::Rejected(checked), plan, shared);
+                QueueAction::Reject(key, Rejection::Failed(runs, failure)) => {
+                    self.step(key, Event::Rejected(runs, failure), plan, shared);
                 }
                 QueueAction::Reject(key, Rejection::Conflict(conflict)) => {
                     let paths = list(&conflict.paths);

@@ -41,7 +41,7 @@ pub(super) fn set(
 }
 
 /// Puts a task that has still to run in the state that the graph gives it.
-pub(super) fn requeue(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) {
+pub(super) fn update_readiness(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) {
     let task = &plan.tasks[key];
     let (spec, needs_approval) = (task.spec.clone(), task.spec.approval && !task.progress.approved);
     if task.progress.state == TaskState::Blocked {
@@ -64,16 +64,16 @@ pub(super) fn requeue(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) {
 }
 
 /// Works out every waiting task's state again, after tasks were added, reopened or skipped.
-pub(super) fn requeue_all(plan: &mut PlanData, shared: &mut Shared) {
+pub(super) fn update_all_readiness(plan: &mut PlanData, shared: &mut Shared) {
     plan.reindex();
-    requeue_waiting(plan, plan.tasks.keys(), shared);
+    update_readiness_if_waiting(plan, plan.tasks.keys(), shared);
 }
 
-fn requeue_waiting(plan: &mut PlanData, keys: Vec<TaskKey>, shared: &mut Shared) {
+fn update_readiness_if_waiting(plan: &mut PlanData, keys: Vec<TaskKey>, shared: &mut Shared) {
     for key in keys {
         let state = plan.tasks[key].progress.state;
         if !state.is_in_flight() && !state.is_cleared() && state != TaskState::Failed {
-            requeue(plan, key, shared);
+            update_readiness(plan, key, shared);
         }
     }
 }
@@ -125,12 +125,12 @@ pub(super) fn fail_attempt(
         // Its checks passed until other work landed. No agent has tried yet, so nothing is counted.
         progress.work = None;
         progress.failure = Some(failure);
-        return requeue(plan, key, shared);
+        return update_readiness(plan, key, shared);
     }
     match retry::count_failure(progress, failure.category, max_attempts, can_undo_work) {
         Retry::SameAttempt => {
             progress.failure = Some(failure);
-            requeue(plan, key, shared);
+            update_readiness(plan, key, shared);
         }
         Retry::NewAttempt => try_again(plan, key, failure, shared),
         Retry::No => fail(plan, key, failure, shared),
@@ -147,7 +147,7 @@ pub(super) fn try_again(plan: &mut PlanData, key: TaskKey, failure: Failure, sha
     plan.announce(EventKind::AttemptFailed, Some(id), &describe(&failure), shared);
     close_attempt(plan, key, Some(failure.clone()), shared);
     plan.tasks.progress_mut(key).failure = Some(failure);
-    requeue(plan, key, shared);
+    update_readiness(plan, key, shared);
 }
 
 /// The task has failed for good.
@@ -159,7 +159,7 @@ pub(super) fn fail(plan: &mut PlanData, key: TaskKey, failure: Failure, shared: 
     plan.raise_alert(severity, Some(plan.tasks[key].spec.id.clone()), &failure.message, shared);
     plan.tasks.progress_mut(key).failure = Some(failure);
     let affected = plan.tasks.finish(key, false);
-    requeue_waiting(plan, affected, shared);
+    update_readiness_if_waiting(plan, affected, shared);
 }
 
 /// Leaves the task out. If it is the retry of a done task, only the retry is left out: the first
@@ -186,7 +186,7 @@ pub(super) fn skip(plan: &mut PlanData, key: TaskKey, why: &str, shared: &mut Sh
         |it: &ralph_model::Alert| it.severity == Severity::Blocker && it.task.as_ref() == Some(&id);
     plan.clear_alerts(is_its_blocker, shared);
     plan.progress_mut().rebase.take_if(|rebase| rebase.task == id);
-    requeue_all(plan, shared);
+    update_all_readiness(plan, shared);
 }
 
 /// The task's work has landed, as `commit` if that changed anything on the plan's branch.
@@ -233,7 +233,7 @@ pub(super) fn complete(
     progress.last_landed = Some(id);
     target.on_landed(progress, source.needs_final_recheck());
     let affected = plan.tasks.finish(key, true);
-    requeue_waiting(plan, affected, shared);
+    update_readiness_if_waiting(plan, affected, shared);
     for task in discoveries {
         plan.announce(EventKind::TaskDiscovered, Some(task.id.clone()), &task.title, shared);
         add(plan, task, Origin::Discovered, shared);
@@ -251,7 +251,7 @@ pub(super) fn add(plan: &mut PlanData, task: Task, origin: Origin, shared: &mut 
         selection.insert(task.id.clone());
     }
     plan.push_task(new_task(key, task.into(), origin));
-    requeue_waiting(plan, plan.tasks.keys(), shared);
+    update_readiness_if_waiting(plan, plan.tasks.keys(), shared);
     TaskKey(key)
 }
 

@@ -91,7 +91,7 @@ pub(crate) enum Merge {
     Refused(MergeResult),
 }
 
-pub(crate) fn of(kind: TargetKind) -> &'static dyn Target {
+pub(crate) fn for_kind(kind: TargetKind) -> &'static dyn Target {
     match kind {
         TargetKind::Branch => &branch::Branch,
         TargetKind::InPlace => &in_place::InPlace,

@@ -17,7 +17,7 @@ use self::review::{PendingReviews, ReviewProgress};
 use super::agents::{AgentChoice, StartBlocker};
 use super::job::{JobId, JobSpec};
 use super::merge_queue::Ticket;
-use super::output::{Checked, JobError, Output, Prepared};
+use super::output::{JobError, Output, Prepared};
 use super::plan_data::PlanData;
 use super::shared::Shared;
 use super::{TaskKey, source, task_state};
@@ -91,7 +91,7 @@ pub(super) enum Event {
     },
     MergePassed(Vec<CheckRun>),
     /// It failed on the landed tip.
-    Rejected(Checked),
+    Rejected(Vec<CheckRun>, Failure),
     /// It conflicts with the landed tip.
     Conflicted(Failure),
     Landed(Option<Oid>),
@@ -227,9 +227,10 @@ impl Attempt {
                 Enter(Checking)
             }
             (Checking, Finished(Output::Checked(checked))) => {
-                match self.record_checks(checked, plan) {
-                    Ok(output) => Enter(reviews(plan, key, output)),
-                    Err(failure) => End(Outcome::Failed(failure)),
+                plan.tasks.update_attempt(key, |attempt| attempt.checks = checked.runs);
+                match checked.failure {
+                    None => Enter(reviews(plan, key, checked.output)),
+                    Some(failure) => self.fail_check(failure),
                 }
             }
             (Checking, Finished(Output::Rechecked(rechecked))) => {
@@ -265,10 +266,10 @@ impl Attempt {
                 plan.tasks.update_attempt(key, |attempt| attempt.checks = runs);
                 Enter(phase)
             }
-            (Queued { .. }, Event::Rejected(checked)) => match self.record_checks(checked, plan) {
-                Ok(_) => Enter(queued(false)),
-                Err(failure) => End(Outcome::Failed(failure)),
-            },
+            (Queued { .. }, Event::Rejected(runs, failure)) => {
+                plan.tasks.update_attempt(key, |attempt| attempt.checks = runs);
+                self.fail_check(failure)
+            }
             (Queued { .. }, Event::Conflicted(failure)) => End(Outcome::Conflicted(failure)),
             (Queued { discoveries, .. }, Event::Landed(commit)) => {
                 End(Outcome::Landed { commit, discoveries })
@@ -374,12 +375,9 @@ impl Attempt {
         Next::Enter(Phase::Snapshotting(baseline, summary))
     }
 
-    /// Returns what the checks printed, or why they failed.
-    fn record_checks(&self, checked: Checked, plan: &mut PlanData) -> Result<String, Failure> {
-        plan.tasks.update_attempt(self.id.task, |attempt| attempt.checks = checked.runs);
-        let Some(mut failure) = checked.failure else { return Ok(checked.output) };
+    fn fail_check(&self, mut failure: Failure) -> Next {
         failure.message += &self.failure_suffix;
-        Err(failure)
+        Next::End(Outcome::Failed(failure))
     }
 
     /// The workspace that holds the only copy of a turn's files.

@@ -61,7 +61,7 @@ pub(super) fn activate(plan: &mut PlanMachine, env: Environment, shared: &mut Sh
     if progress.state != PlanState::Active {
         start_run(data, shared);
     }
-    task_state::requeue_all(data, shared);
+    task_state::update_all_readiness(data, shared);
     plan.run(env, shared);
 }
 

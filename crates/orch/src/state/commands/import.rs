@@ -87,7 +87,7 @@ pub(super) fn import(
         progress.delivered = false;
         progress.message.clone_from(&message);
         plan.data.announce(EventKind::Plan(PlanState::Staged), None, &message, shared);
-        task_state::requeue_all(&mut plan.data, shared);
+        task_state::update_all_readiness(&mut plan.data, shared);
     } else {
         activation::activate(plan, env.clone(), shared);
         let deadline =

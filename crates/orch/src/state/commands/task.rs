@@ -60,7 +60,7 @@ pub(super) fn run(
                 shared,
             );
             if plan.data.tasks[key].progress.state == TaskState::ReadyPendingApproval {
-                task_state::requeue(&mut plan.data, key, shared);
+                task_state::update_readiness(&mut plan.data, key, shared);
             }
             (format!("{id} is approved"), awaits_approval)
         }
@@ -223,9 +223,9 @@ fn queue_by_hand(
 /// Has the plan run its reopened tasks, on top of whatever the user has committed since.
 fn reopen_plan(plan: &mut PlanMachine, env: &Environment, shared: &mut Shared) {
     match (plan.data.progress().state, plan.data.env.clone()) {
-        (PlanState::Staged, _) => task_state::requeue_all(&mut plan.data, shared),
+        (PlanState::Staged, _) => task_state::update_all_readiness(&mut plan.data, shared),
         (PlanState::Active, Some(own)) => {
-            task_state::requeue_all(&mut plan.data, shared);
+            task_state::update_all_readiness(&mut plan.data, shared);
             plan.run(own, shared);
         }
         _ => activation::activate(plan, env.clone(), shared),

@@ -213,6 +213,7 @@ impl Stop {
             return StopAction::Wait;
         }
         if std::mem::replace(&mut self.started, true) {
+            // The first step had started and no job is left, so it has finished.
             self.cleanup.pop_front();
         }
         let is_connected = plan.connection.is_some();

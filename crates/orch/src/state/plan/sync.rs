@@ -149,7 +149,7 @@ fn forget_lost_commits(
             plan.remark(text, shared);
         }
     }
-    task_state::requeue_all(plan, shared);
+    task_state::update_all_readiness(plan, shared);
 }
 
 pub(in crate::state) fn record_loop_state(

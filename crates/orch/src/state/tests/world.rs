@@ -273,7 +273,9 @@ impl World {
             (work.map(|work| work.passed.clone()).unwrap_or_default(), MergeResult::Passed(None))
         } else {
             match self.check(&spec.checks) {
-                checked if checked.failure.is_some() => return MergeResult::Failed(checked),
+                Checked { runs, failure: Some(failure), .. } => {
+                    return MergeResult::Failed(runs, failure);
+                }
                 checked => (names(&spec.checks), MergeResult::Passed(Some(checked.runs))),
             }
         };

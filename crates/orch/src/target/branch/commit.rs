@@ -7,7 +7,7 @@ use super::{signed_commit, violations};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
 use crate::source::{self, FileSource, plan_file};
-use crate::state::{Checked, Conflict, MergeResult, PlanFileEdits, TryMergeSpec};
+use crate::state::{Conflict, MergeResult, PlanFileEdits, TryMergeSpec};
 use crate::target::guard::{self, paths_of};
 use crate::target::{Merge, Revision};
 
@@ -31,7 +31,7 @@ pub(super) async fn build(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge
         let own: Vec<String> = paths_of(&repo.changes(&work.base, &work.commit).await?);
         let carried = violations(repo, (onto, &merged.tree), &spec.protect, &own).await?;
         if let Some(failure) = guard::tampered(&carried) {
-            return Ok(Merge::Refused(MergeResult::Failed(Checked::failed(failure))));
+            return Ok(Merge::Refused(MergeResult::Failed(Vec::new(), failure)));
         }
     }
 
