@@ -177,7 +177,7 @@ fn a_plan_of_checks_checks_again_when_it_is_run_fresh() {
 }
 
 #[test]
-fn a_task_may_mend_the_test_that_it_added_to_a_protected_folder() {
+fn a_task_may_fix_the_test_that_it_added_to_a_protected_folder() {
     for world in both() {
         world.write("tests/old", "strict\n");
         world.plan("- A `id: a` `accept: grep 2 tests/new` `protect: tests/**`");
@@ -186,7 +186,7 @@ fn a_task_may_mend_the_test_that_it_added_to_a_protected_folder() {
 }
 
 #[test]
-fn what_one_task_spoiled_is_no_baseline_for_the_next() {
+fn what_one_task_tampered_with_is_no_baseline_for_the_next() {
     let world = World::new();
     world.write("test", "strict\n").set("protect", ["test"]).agent("echo lax >test");
     world.plan("1. A `id: a`\n2. B `id: b` `accept: grep lax test`");

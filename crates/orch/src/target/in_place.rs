@@ -1,8 +1,10 @@
 //! Work in the user's own directory. Nothing is committed, and nothing can be undone.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use ralph_git::{Change, ChangeKind};
 use ralph_model::text::list;
 use ralph_model::{Candidate, Category, Failure, TurnBaseline};
 
@@ -42,22 +44,15 @@ impl Target for InPlace {
     async fn reset(
         &self,
         job: &JobContext,
-        _: &mut dyn Workspace,
+        workspace: &mut dyn Workspace,
         spec: &PrepareSpec,
     ) -> Result<bool> {
-        let tampered = &spec.task.progress.tampered_files;
-        if tampered.is_empty() {
-            return Ok(false);
-        }
-        let protected = Protected::new(&spec.protect);
-        let now = protected.hashes(job.cx.checkout.clone()).await?;
-        let left = tampered.iter();
-        let left =
-            left.filter(|(path, hash)| protected.covers(path) && now.get(*path) == hash.as_ref());
-        let left = list(left.map(|(path, _)| path));
+        let mut left = still_tampered(&job.cx, spec).await?;
+        left.extend(still_changed_under_new_globs(&job.cx, workspace, spec).await?);
         if left.is_empty() {
             return Ok(false);
         }
+        let left = list(&left);
         let message = format!(
             "what an agent did to the protected {left} is still there; restore that, or drop the \
              `protect`"
@@ -77,7 +72,8 @@ impl Target for InPlace {
         source.scaffold(cx, FileSource::Dir(&cx.checkout), workspace).await?;
         let fingerprint = source.back_up(cx, &backup_dir(cx, spec.slot)).await?;
         let mut protected = Protected::new(&spec.protect).hashes(cx.checkout.clone()).await?;
-        protected.retain(|path, _| !progress.created.contains(path));
+        let added = added_paths(&changes_under_new_globs(cx, spec).await?);
+        protected.retain(|path, _| !progress.created.contains(path) && !added.contains(path));
         let base = match &progress.work {
             Some(work) if !progress.files.is_empty() => Some(work.base.clone()),
             // The last turn changed nothing, so what has changed since is the user's own work.
@@ -106,10 +102,8 @@ impl Target for InPlace {
         let changed = changed.filter(|path| !source::is_ralphs(cx, Path::new(path)));
         let tampered_files: TamperedFiles =
             changed.map(|path| (path.clone(), now.get(path).cloned())).collect();
-        let created = now.into_keys().filter(|path| !baseline.protected.contains_key(path));
         let mut snapshot = SavedWork {
             failure: tampering_failure(&tampered_files),
-            created: created.collect(),
             tampered_files,
             ..SavedWork::default()
         };
@@ -117,11 +111,13 @@ impl Target for InPlace {
         let backup = backup_dir(cx, baseline.slot);
         let fingerprint = source.restore(cx, &backup, &spec.task.progress.report).await?;
         snapshot.made_progress = fingerprint != baseline.fingerprint;
+        let mut added = BTreeSet::new();
         if let (Some(base), Some(after)) = (&baseline.base, workspace.snapshot().await?) {
             let repo = cx.repo()?;
             let mut changes = repo.changes(base, &after.tree).await?;
             changes.retain(|change| !source::is_ralphs(cx, &change.path));
             snapshot.changed = paths_of(&changes);
+            added = added_paths(&changes);
             snapshot.made_progress =
                 changes.iter().any(|it| source.is_progress(&cx.plan, &it.path));
             changes.retain(|it| !snapshot.tampered_files.contains_key(&*it.path.to_string_lossy()));
@@ -131,6 +127,11 @@ impl Target for InPlace {
             snapshot.work =
                 Some(Candidate { base: base.clone(), commit: after.tree, conflicted: Vec::new() });
         }
+        // The baseline knows nothing of a glob that was added during the turn.
+        let guarded = Protected::new(&spec.task.progress.guarded);
+        let unknown = now.into_keys().filter(|path| !baseline.protected.contains_key(path));
+        snapshot.created =
+            unknown.filter(|path| guarded.covers(path) || added.contains(path)).collect();
         Ok(snapshot)
     }
 
@@ -172,6 +173,58 @@ impl Target for InPlace {
     async fn sweep(&self, _: &JobContext, _: &SweepSpec) -> Result<()> {
         Ok(())
     }
+}
+
+/// The protected files that an agent was caught changing, and that are still as it left them.
+async fn still_tampered(cx: &PlanContext, spec: &PrepareSpec) -> Result<BTreeSet<String>> {
+    let tampered = &spec.task.progress.tampered_files;
+    if tampered.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let protected = Protected::new(&spec.protect);
+    let now = protected.hashes(cx.checkout.clone()).await?;
+    let left = tampered.iter();
+    let left =
+        left.filter(|(path, hash)| protected.covers(path) && now.get(*path) == hash.as_ref());
+    Ok(left.map(|(path, _)| path.clone()).collect())
+}
+
+/// The same for files that the task changed before they were protected.
+async fn still_changed_under_new_globs(
+    cx: &PlanContext,
+    workspace: &mut dyn Workspace,
+    spec: &PrepareSpec,
+) -> Result<BTreeSet<String>> {
+    let mut changes = changes_under_new_globs(cx, spec).await?;
+    changes.retain(|change| change.kind != ChangeKind::Added);
+    if !changes.is_empty()
+        && let Some(work) = &spec.task.progress.work
+        && let Some(now) = workspace.snapshot().await?
+    {
+        let since = cx.repo()?.changes(&work.commit, &now.tree).await?;
+        changes.retain(|change| since.iter().all(|it| it.path != change.path));
+    }
+    Ok(paths_of(&changes))
+}
+
+/// What the task's earlier turns did to paths that have only been protected since.
+async fn changes_under_new_globs(cx: &PlanContext, spec: &PrepareSpec) -> Result<Vec<Change>> {
+    let progress = &spec.task.progress;
+    let is_guarded = spec.protect.iter().all(|glob| progress.guarded.contains(glob));
+    let Some(work) = progress.work.as_ref().filter(|_| !is_guarded) else {
+        return Ok(Vec::new());
+    };
+    let (protected, guarded) = (Protected::new(&spec.protect), Protected::new(&progress.guarded));
+    let mut changes = cx.repo()?.changes(&work.base, &work.commit).await?;
+    changes.retain(|change| {
+        let path = change.path.to_string_lossy();
+        protected.covers(&path) && !guarded.covers(&path) && !source::is_ralphs(cx, &change.path)
+    });
+    Ok(changes)
+}
+
+fn added_paths(changes: &[Change]) -> BTreeSet<String> {
+    paths_of(changes.iter().filter(|change| change.kind == ChangeKind::Added))
 }
 
 /// Where the source's files are copied to during a turn.

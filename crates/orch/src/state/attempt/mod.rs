@@ -56,7 +56,10 @@ pub(super) struct Attempt {
 enum Phase {
     #[default]
     Ready,
-    Preparing,
+    /// The turn's baseline covers these `protect` globs, whatever is added meanwhile.
+    Preparing {
+        protect: Vec<String>,
+    },
     Working(TurnBaseline),
     Snapshotting(TurnBaseline, TurnSummary),
     /// The snapshot failed or was cancelled. The files stay in the workspace until the next one.
@@ -144,7 +147,7 @@ impl Attempt {
         match (std::mem::take(&mut self.phase), event) {
             (Ready, Event::Start) if source.has_worker_turn(&plan.tasks[key].spec) => {
                 self.start(specs::prepare(plan, key, shared), plan, shared);
-                Enter(Preparing)
+                Enter(Preparing { protect: plan.protect(key) })
             }
             // An audit has no work of its own, and judges what has landed.
             (Ready, Event::Start) => {
@@ -153,14 +156,16 @@ impl Attempt {
                 Enter(Checking)
             }
 
-            (Preparing, Finished(Output::Prepared(prepared))) => match *prepared {
+            (Preparing { protect }, Finished(Output::Prepared(prepared))) => match *prepared {
                 Prepared::AlreadyPassing { runs, tip } => {
                     turn::record_already_passing(plan, key, runs, tip);
+                    plan.tasks.progress_mut(key).guarded = protect;
                     Enter(verification(plan, key, true))
                 }
                 Prepared::Ready { baseline, precheck } => {
                     match turn::begin(plan, key, &baseline, precheck, shared) {
                         Ok(work) => {
+                            plan.tasks.progress_mut(key).guarded = protect;
                             self.start(work, plan, shared);
                             Enter(Working(baseline))
                         }
@@ -168,8 +173,8 @@ impl Attempt {
                     }
                 }
             },
-            (Preparing, Error(JobError::Failed(failure))) => End(Outcome::Failed(failure)),
-            (Preparing, Error(_) | Event::Resume) => End(Outcome::Interrupted),
+            (Preparing { .. }, Error(JobError::Failed(failure))) => End(Outcome::Failed(failure)),
+            (Preparing { .. }, Error(_) | Event::Resume) => End(Outcome::Interrupted),
 
             // However a turn ends, by a crash too, its files are saved next.
             (Working(baseline), Finished(Output::Worked(result))) => {
@@ -279,7 +284,22 @@ impl Attempt {
                 Enter(verification(plan, key, false))
             }
             // Any other error pauses the plan, and the phase starts its job again after the pause.
-            (phase, _) => Enter(phase),
+            (phase, Error(_) | Event::Resume) => Enter(phase),
+            // These mean nothing in any other phase.
+            (
+                phase,
+                Event::Start
+                | Event::StartReview(_)
+                | Finished(_)
+                | Event::Enqueued(_)
+                | Event::TryMerge { .. }
+                | Event::MergePassed(_)
+                | Event::Rejected(..)
+                | Event::Conflicted(_)
+                | Event::Landed(_)
+                | Event::KillOnceSaved(_)
+                | Event::Reverify,
+            ) => Enter(phase),
         }
     }
 
@@ -309,7 +329,7 @@ impl Attempt {
     /// The attempt that a task's record describes, after a crash or a pause.
     pub(super) fn load(plan: &PlanData, key: TaskKey, shared: &mut Shared) -> Self {
         let phase = match plan.tasks[key].progress.stage.clone() {
-            None => Phase::Preparing,
+            None => Phase::Preparing { protect: Vec::new() },
             Some(Stage::InTurn(baseline)) => Phase::Working(baseline),
             Some(Stage::TurnOver(baseline, summary)) => Phase::Unsaved(baseline, summary),
             Some(Stage::Review | Stage::Landing) => verification(plan, key, false),
@@ -336,7 +356,7 @@ impl Attempt {
         let (key, task) = (self.id.task, &plan.tasks[self.id.task]);
         let was_queued = task.progress.stage == Some(Stage::Landing);
         let stage = match &self.phase {
-            Phase::Ready | Phase::Preparing => None,
+            Phase::Ready | Phase::Preparing { .. } => None,
             Phase::Working(baseline) => Some(Stage::InTurn(baseline.clone())),
             Phase::Snapshotting(baseline, summary) | Phase::Unsaved(baseline, summary) => {
                 Some(Stage::TurnOver(baseline.clone(), summary.clone()))

@@ -29,7 +29,6 @@ fn warm_slot(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> u32 {
 
 pub(super) fn prepare(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> JobSpec {
     let (slot, protect) = (warm_slot(plan, key, shared), plan.protect(key));
-    plan.tasks.progress_mut(key).guarded.clone_from(&protect);
     let mut task = plan.tasks[key].clone();
     if task.spec.run.is_some() {
         // An agent can continue from half of its own work, but a command cannot.
