@@ -78,3 +78,50 @@ fn the_recheck_repeats_one_whose_ignored_file_a_later_check_searches() {
     world.agent(&format!("{TOUCH}; echo good >source")).ralph("run plan.md").success();
     assert_eq!(world.read("source"), "good\n");
 }
+
+/// Runs two tasks with these checks, and then one that breaks `b.conf`.
+#[track_caller]
+fn assert_the_broken_file_is_found(ignored: &str, checks_of_a: &str, checks_of_b: &str) {
+    let world = World::new();
+    world.write("a.conf", "good\n").write("b.conf", "good\n").write(".gitignore", ignored);
+    world.program("judge", "if [ -f conf ]; then grep good conf; else grep good b.conf; fi");
+    world.commit("Add the files").plan(&format!(
+        "1. A `id: a` {checks_of_a}\n2. B `id: b` {checks_of_b}\n\
+         3. Break it `id: break` `run: echo bad >b.conf`"
+    ));
+    world.agent(&format!("{TOUCH}; echo good >b.conf")).ralph("run plan.md").success();
+    assert_eq!(world.landed(), ["a", "b", "break", "repair-1"]);
+    assert_eq!(world.read("b.conf"), "good\n");
+}
+
+#[test]
+fn the_recheck_repeats_one_that_follows_a_check_which_wrote_other_files() {
+    let [a, b] = ["a", "b"].map(|it| format!("`accept: cp {it}.conf conf` `accept: judge`"));
+    for ignored in ["", "conf\n"] {
+        assert_the_broken_file_is_found(ignored, &a, &b);
+    }
+}
+
+#[test]
+fn the_recheck_repeats_one_that_has_only_run_after_a_check_which_wrote() {
+    assert_the_broken_file_is_found(
+        "",
+        "`accept: cp a.conf conf` `accept: judge`",
+        "`accept: judge`",
+    );
+}
+
+#[test]
+fn the_recheck_runs_a_shared_build_and_its_test_once() {
+    let world = World::new();
+    world.program("suite", r#"echo "$(ls a b c | wc -l)" >>"$SCRATCH/runs""#);
+    let task = |id| {
+        format!("1. Write `id: {id}` `accept: test -f {id}` `accept: touch built` `accept: suite`")
+    };
+    world.plan(&["a", "b", "c"].map(task).join("\n")).agent(TOUCH).ralph("run plan.md").success();
+    assert_eq!(
+        world.notes("runs"),
+        ["1", "2", "3", "3"],
+        "once for each landing, and once at the end"
+    );
+}

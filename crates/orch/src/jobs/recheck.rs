@@ -1,9 +1,9 @@
 //! Every list of checks once more, on the final tree, in a workspace that nothing has used.
 //!
 //! Each list starts on a clean tree, as it did when its task landed. Many tasks share a check, such
-//! as a test suite, so one that has run is skipped in later lists, unless a later check of the list
-//! may need it: it changed the tree, an ignored file that it left is gone or has changed, or that
-//! later check fails without it.
+//! as a test suite, so one that has run after the same writing checks is skipped in later lists,
+//! unless a later check of the list may need it: it changed the tree, an ignored file that it left
+//! is gone or has changed, or that later check fails without it.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -27,7 +27,7 @@ async fn recheck(
     workspace: &mut dyn Workspace,
     spec: &RecheckSpec,
 ) -> Result<Rechecked> {
-    let mut runner = Runner::new(job, workspace, spec);
+    let mut runner = Runner::new(workspace, spec);
     runner.clean().await?;
     let from_setup = runner.workspace.ignored().await?;
     for list in &spec.lists {
@@ -45,91 +45,125 @@ async fn recheck(
     Ok(rechecked)
 }
 
-/// What a check was seen to leave.
-#[derive(Default)]
-struct Effects {
-    changed_tree: bool,
-    /// The ignored paths that there were after it, with the hashes of those that are files.
+/// The workspace's files at one moment.
+#[derive(Default, PartialEq)]
+struct Files {
+    tree: Option<Oid>,
+    /// The ignored paths, with the hashes of those that are files.
     ignored: HashSet<(PathBuf, Option<String>)>,
 }
 
+/// What a check was seen to do.
+#[derive(Default)]
+struct Effects {
+    wrote: bool,
+    changed_tree: bool,
+    /// [`Files::ignored`] after it.
+    ignored: HashSet<(PathBuf, Option<String>)>,
+}
+
+/// A check, and those before it in its list that wrote files: all that its result may depend on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Run<'a> {
+    writers: Vec<&'a Check>,
+    check: &'a Check,
+}
+
 struct Runner<'a> {
-    job: &'a JobContext,
     workspace: &'a mut dyn Workspace,
     tip: Option<&'a Oid>,
-    /// The checks that come before another in more than one list. Only for those is it worth a
-    /// snapshot to see whether they write.
-    shared_prefixes: HashSet<&'a Check>,
-    /// The checks that have run.
-    ran: HashMap<&'a Check, Effects>,
+    /// The checks that are worth two snapshots to see whether they write: those with a later check
+    /// in their list, where one of the two is in another list too.
+    watched: HashSet<&'a Check>,
+    ran: HashMap<Run<'a>, Effects>,
     is_clean: bool,
     result: Rechecked,
 }
 
 impl<'a> Runner<'a> {
-    fn new(job: &'a JobContext, workspace: &'a mut dyn Workspace, spec: &'a RecheckSpec) -> Self {
+    fn new(workspace: &'a mut dyn Workspace, spec: &'a RecheckSpec) -> Self {
         let mut seen = HashSet::new();
-        let mut shared_prefixes = HashSet::new();
+        let shared: HashSet<_> =
+            spec.lists.iter().flatten().filter(|it| !seen.insert(*it)).collect();
+        let mut watched = HashSet::new();
         for list in &spec.lists {
-            for (check, has_next) in list.iter().zip((1..).map(|next| next < list.len())) {
-                if !seen.insert(check) && has_next {
-                    shared_prefixes.insert(check);
-                }
+            if let Some(last_shared) = list.iter().rposition(|check| shared.contains(check)) {
+                let with_next = &list[..list.len() - 1];
+                watched.extend(with_next.iter().take(last_shared + 1).filter(|it| it.runs_code()));
             }
         }
         let (tip, ran, result) = (spec.tip.as_ref(), HashMap::new(), Rechecked::default());
-        Self { job, workspace, tip, shared_prefixes, ran, is_clean: false, result }
+        Self { workspace, tip, watched, ran, is_clean: false, result }
     }
 
     async fn run_list(&mut self, list: &'a [Check]) -> Result<()> {
-        let Some(last_new) = list.iter().rposition(|check| !self.ran.contains_key(check)) else {
-            return Ok(());
-        };
-        self.clean().await?;
-        // Whether a check before the present one was skipped.
-        let mut has_gap = false;
-        for (place, check) in list[..=last_new].iter().enumerate() {
-            match self.ran.get(check) {
-                Some(left)
-                    if !left.changed_tree
-                        && left.ignored.is_subset(&ignored_files(self.workspace).await?) =>
-                {
-                    has_gap = true
+        let mut writers = Vec::new();
+        // Those that have run before. They run again only for a later check that has not.
+        let mut deferred = Vec::new();
+        let (mut has_begun, mut has_gap) = (false, false);
+        for (place, check) in list.iter().enumerate() {
+            let run = Run { writers: writers.clone(), check };
+            if self.ran.contains_key(&run) {
+                deferred.push(run.clone());
+            } else {
+                if !std::mem::replace(&mut has_begun, true) {
+                    self.clean().await?;
                 }
-                Some(_) => drop(self.run_checks(std::slice::from_ref(check)).await?),
-                None => {
-                    let mut checked = self.run_checks(std::slice::from_ref(check)).await?;
-                    if checked.failure.is_some() && std::mem::take(&mut has_gap) {
-                        self.clean().await?;
-                        for earlier in list[..place].chunks(1) {
-                            self.run_checks(earlier).await?;
-                        }
-                        checked = self.run_checks(std::slice::from_ref(check)).await?;
+                for earlier in deferred.drain(..) {
+                    has_gap |= !self.repeat_if_needed(&earlier).await?;
+                }
+                let (mut checked, mut effects) = self.run_watched(check).await?;
+                if checked.failure.is_some() && std::mem::take(&mut has_gap) {
+                    self.clean().await?;
+                    for earlier in list[..place].chunks(1) {
+                        self.run_checks(earlier).await?;
                     }
-                    self.record(check, &list[..place], checked).await?;
+                    (checked, effects) = self.run_watched(check).await?;
                 }
+                self.record(check, &list[..place], checked);
+                self.ran.insert(run.clone(), effects);
+            }
+            if self.ran[&run].wrote {
+                writers.push(check);
             }
         }
         Ok(())
     }
 
-    async fn record(&mut self, check: &'a Check, after: &[Check], checked: Checked) -> Result<()> {
+    /// Runs a check again if what it left is gone. Returns whether it did.
+    async fn repeat_if_needed(&mut self, run: &Run<'a>) -> Result<bool> {
+        let left = &self.ran[run];
+        let is_needed =
+            left.changed_tree || !left.ignored.is_subset(&ignored_files(self.workspace).await?);
+        if is_needed {
+            self.run_checks(std::slice::from_ref(run.check)).await?;
+        }
+        Ok(is_needed)
+    }
+
+    async fn run_watched(&mut self, check: &Check) -> Result<(Checked, Effects)> {
+        let before = self.files_if_watched(check).await?;
+        let checked = self.run_checks(std::slice::from_ref(check)).await?;
+        let after = self.files_if_watched(check).await?;
+        let (wrote, changed_tree) = (before != after, before.tree != after.tree);
+        Ok((checked, Effects { wrote, changed_tree, ignored: after.ignored }))
+    }
+
+    async fn files_if_watched(&mut self, check: &Check) -> Result<Files> {
+        if !self.watched.contains(check) {
+            return Ok(Files::default());
+        }
+        let tree = self.workspace.snapshot().await?.map(|snapshot| snapshot.tree);
+        Ok(Files { tree, ignored: ignored_files(self.workspace).await? })
+    }
+
+    fn record(&mut self, check: &Check, after: &[Check], checked: Checked) {
         self.result.runs.extend(checked.runs);
         self.result.output += &checked.output;
         if let Some(failure) = checked.failure {
             let (check, after) = (check.clone(), after.to_vec());
             self.result.failures.push(FailedCheck { check, after, failure });
         }
-        let mut effects = Effects::default();
-        if let Some(tip) = self.tip
-            && self.shared_prefixes.contains(check)
-            && let Some(snapshot) = self.workspace.snapshot().await?
-        {
-            effects.changed_tree = snapshot.tree != self.job.cx.repo()?.tree_of(tip).await?;
-            effects.ignored = ignored_files(self.workspace).await?;
-        }
-        self.ran.insert(check, effects);
-        Ok(())
     }
 
     async fn clean(&mut self) -> Result<()> {
