@@ -39,7 +39,9 @@ pub(super) enum JobKind {
     Land,
     WriteMarks,
     Deliver,
-    Sweep,
+    Sweep {
+        removes_workspaces: bool,
+    },
     /// Other work with git, which needs no permit and which nothing treats specially.
     Git,
 }
@@ -60,13 +62,21 @@ impl JobKind {
             JobSpec::Land(_) => Self::Land,
             JobSpec::WriteMarks(_) => Self::WriteMarks,
             JobSpec::Deliver(_) => Self::Deliver,
-            JobSpec::Sweep(_) => Self::Sweep,
+            JobSpec::Sweep(spec) => Self::Sweep { removes_workspaces: spec.workspaces },
             JobSpec::Connect(_)
             | JobSpec::Sync(_)
             | JobSpec::Guard(_)
             | JobSpec::ReviewScope(_)
             | JobSpec::Publish(_) => Self::Git,
         }
+    }
+
+    pub(super) fn is_sweep(self) -> bool {
+        matches!(self, Self::Sweep { .. })
+    }
+
+    fn removes_workspaces(self) -> bool {
+        self == Self::Sweep { removes_workspaces: true }
     }
 
     /// Whether it counts against `max_parallel`.
@@ -89,8 +99,8 @@ pub(super) fn precheck_uses_permit(checks: &[Check], settings: &Settings) -> boo
 #[derive(Default)]
 pub(super) struct JobTable {
     running: BTreeMap<JobId, RunningJob>,
-    /// Jobs in `running` that start only when their project's sweep has finished, because a sweep
-    /// may remove the project's workspaces.
+    /// Jobs in `running` that start only when a sweep has finished removing their project's
+    /// workspaces.
     behind_sweep: Vec<Job>,
     last_id: u64,
 }
@@ -130,7 +140,7 @@ impl JobTable {
     pub(super) fn is_sweeping(&self, project: &ProjectId) -> bool {
         let is_started = |job: &RunningJob| self.behind_sweep.iter().all(|it| it.id != job.id);
         self.all()
-            .any(|job| job.kind == JobKind::Sweep && job.project == *project && is_started(job))
+            .any(|job| job.kind.removes_workspaces() && job.project == *project && is_started(job))
     }
 
     pub(super) fn start(&mut self, job: Job, plan: &PlanRecord, effects: &mut Vec<Effect>) {
@@ -147,7 +157,7 @@ impl JobTable {
     }
 
     fn launch(&mut self, job: Job, running: RunningJob, effects: &mut Vec<Effect>) {
-        let uses_workspaces = !running.slots.is_empty() || running.kind == JobKind::Sweep;
+        let uses_workspaces = !running.slots.is_empty() || running.kind.is_sweep();
         if uses_workspaces && self.is_sweeping(&running.project) {
             self.behind_sweep.push(job);
         } else {
@@ -172,7 +182,7 @@ impl JobTable {
 
     pub(super) fn finish(&mut self, id: JobId, effects: &mut Vec<Effect>) -> Option<RunningJob> {
         let finished = self.running.remove(&id)?;
-        if finished.kind == JobKind::Sweep {
+        if finished.kind.removes_workspaces() {
             let waiting = std::mem::take(&mut self.behind_sweep).into_iter();
             let waiting = waiting.filter_map(|job| Some((self.running.remove(&job.id)?, job)));
             for (running, job) in waiting.collect::<Vec<_>>() {

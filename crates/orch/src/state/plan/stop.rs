@@ -195,7 +195,7 @@ impl Stop {
     /// Gives up the job that may hang, and bounds the later ones.
     pub(super) fn hurry(&mut self, plan: &PlanData, shared: &mut Shared) {
         if std::mem::replace(&mut self.urgency, Urgency::Hurried) != Urgency::Hurried {
-            shared.cancel_jobs(plan.id(), |job| job.task.is_none() && job.kind != JobKind::Sweep);
+            shared.cancel_jobs(plan.id(), |job| job.task.is_none() && !job.kind.is_sweep());
         }
     }
 

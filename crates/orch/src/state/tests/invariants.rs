@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_model::{
-    Node, Oid, PlanId, PlanRecord, PlanState, ReviewMode, Stage, TaskId, TaskRecord, TaskState,
+    Node, PlanId, PlanState, ReviewMode, Settings, Stage, TaskId, TaskRecord, TaskState,
 };
 
 use super::engine::Engine;
+use super::repo::Work;
 use crate::state::*;
 
 /// What has happened so far, across crashes.
@@ -86,10 +87,21 @@ pub(super) fn on_start(engine: &mut Engine, job: &Job) {
         }
         (JobSpec::Land(LandSpec { movement: Some((_, to)), .. }), _) => {
             let onto = record.progress.rebase.as_ref().map(|it| &it.head);
-            for commit in
-                engine.world.repo.between(onto.or(record.progress.tip.as_ref()).unwrap(), to)
-            {
-                assert_may_land(engine, &commit, record, tasks);
+            let repo = &engine.world.repo;
+            for id in repo.between(onto.or(record.progress.tip.as_ref()).unwrap(), to) {
+                let commit = &repo.commits[&id];
+                let id = &commit.trailers.as_ref().unwrap().task;
+                let task = tasks.iter().find(|it| it.spec.id == *id).unwrap();
+                if let Some(work) = commit.work.as_ref().and_then(|work| repo.works.get(work)) {
+                    assert_may_land(task, work, &commit.passed, settings);
+                }
+            }
+        }
+        (JobSpec::Land(LandSpec { movement: None, saved, .. }), _) => {
+            for (attempt, work) in saved {
+                let task = tasks.iter().find(|it| it.key == attempt.task.0).unwrap();
+                let work = &engine.world.repo.works[work];
+                assert_may_land(task, work, &work.passed, settings);
             }
         }
         (JobSpec::Deliver(DeliverSpec { span: Some((base, tip)), .. }), _) if base != tip => {
@@ -135,15 +147,11 @@ fn assert_workspaces_are_free(engine: &Engine, job: &Job) {
     }
 }
 
-/// The commit has passed the guard, the checks and the reviews that the settings now ask for.
-fn assert_may_land(engine: &Engine, id: &Oid, record: &PlanRecord, tasks: &[TaskRecord]) {
-    let (repo, settings) = (&engine.world.repo, &record.setup.settings);
-    let commit = &repo.commits[id];
-    let task =
-        tasks.iter().find(|it| it.spec.id == commit.trailers.as_ref().unwrap().task).unwrap();
-    let Some(work) = commit.work.as_ref().and_then(|work| repo.works.get(work)) else { return };
+/// The work has passed the guard, the checks and the reviews that the settings now ask for. `passed`
+/// has the checks that have passed on the tree that lands.
+fn assert_may_land(task: &TaskRecord, work: &Work, passed: &BTreeSet<String>, settings: &Settings) {
     for check in task.spec.accept.iter().chain(&settings.checks) {
-        assert!(commit.passed.contains(check), "`{check}` passed on the tree that lands");
+        assert!(passed.contains(check), "`{check}` passed on the tree that lands");
     }
     if task.progress.by_hand {
         return;

@@ -281,6 +281,8 @@ impl World {
         };
         if let Some(commit) = merged.and_then(|it| self.repo.commits.get_mut(it)) {
             commit.passed.extend(passed);
+        } else if let Some(work) = work.and_then(|work| self.repo.works.get_mut(&work.commit)) {
+            work.passed = passed;
         }
         result
     }
