@@ -87,12 +87,12 @@ pub(crate) struct Program {
 impl Program {
     /// Looks on `env`'s PATH. Relative entries would lead into an agent's files, and are skipped.
     pub fn find(env: &Environment) -> Result<Arc<Self>> {
-        let dirs: Vec<_> = ralph_model::search_path::absolute_dirs(env).collect();
-        let name = format!("git{}", std::env::consts::EXE_SUFFIX);
-        let path = dirs.iter().map(|dir| dir.join(&name)).find(|path| os::is_executable(path));
+        let search_path = ralph_model::search_path::absolute(env);
+        let path =
+            which::which_in_global("git", search_path.as_ref()).ok().and_then(|mut it| it.next());
         let kept = env.iter().filter(|(name, _)| !DROPPED.contains(name));
         let mut env: Environment = kept.chain(FORCED.iter().copied()).collect();
-        env.set("PATH", std::env::join_paths(dirs).unwrap_or_default().to_string_lossy());
+        env.set("PATH", search_path.unwrap_or_default().to_string_lossy());
         Ok(Arc::new(Self { path: path.ok_or(GitError::NotInstalled)?, env }))
     }
 }

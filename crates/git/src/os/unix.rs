@@ -73,10 +73,6 @@ pub(crate) fn restore_permissions(path: &Path) {
     }
 }
 
-pub(crate) fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-}
-
 /// Converts a name from git's bytes.
 pub(crate) fn name_from(bytes: &[u8]) -> OsString {
     OsStr::from_bytes(bytes).to_owned()

@@ -51,10 +51,6 @@ pub(crate) fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
 /// Only an agent would remove permissions, and none runs here.
 pub(crate) fn restore_permissions(_path: &Path) {}
 
-pub(crate) fn is_executable(path: &Path) -> bool {
-    path.is_file()
-}
-
 /// Git for Windows prints names in UTF-8.
 pub(crate) fn name_from(bytes: &[u8]) -> OsString {
     String::from_utf8_lossy(bytes).into_owned().into()
