@@ -5,6 +5,7 @@
 use ralph_model::text::{count, list, one_line};
 use ralph_model::{Alert, Deliver, PlanRecord, Refusal, TaskId, TaskState};
 
+use crate::error::StepError;
 use crate::state::source::{delivers_on_stop, is_run_from_file};
 use crate::state::{CommandError, StopCause};
 
@@ -63,6 +64,19 @@ pub(crate) fn stop_message(cause: &StopCause, plan: &PlanRecord) -> String {
         }
         StopCause::Removed | StopCause::Detach { .. } => String::new(),
     }
+}
+
+/// What stopped a job, and the flag that helps, if one does.
+pub(crate) fn step_error(error: &StepError) -> String {
+    let advice = match error {
+        StepError::SetupBroken(_) => "fix it, or give another with --setup",
+        StepError::CheckCannotStart(_) => {
+            "fix the check, or give a --setup that installs what it needs"
+        }
+        StepError::BranchLost(_) => "start again with --fresh",
+        _ => return error.to_string(),
+    };
+    format!("{error}; {advice}")
 }
 
 /// Where a failed plan's landed work is, unless it is delivered as the plan stops.

@@ -7,6 +7,7 @@ use ralph_agent_pty::SpawnError;
 use ralph_git::GitError;
 use ralph_model::{Category, Failure, PauseReason, Refusal};
 
+use crate::advice;
 use crate::files::{MIN_FREE_BYTES, free_bytes};
 use crate::state::{Pause, with_last_lines};
 
@@ -30,13 +31,9 @@ pub(crate) enum StepError {
     #[error("{} is no longer a git repository", .0.display())]
     NotARepository(PathBuf),
     /// The set-up fails on landed work, so it would fail for every task.
-    #[error("{}; fix it, or give another with --setup", with_last_lines(.0))]
+    #[error("{}", with_last_lines(.0))]
     SetupBroken(Failure),
-    #[error(
-        "{}, and cannot start on the base either; fix the check, or give a --setup that installs \
-         what it needs",
-        with_last_lines(.0)
-    )]
+    #[error("{}, and cannot start on the base either", with_last_lines(.0))]
     CheckCannotStart(Failure),
     #[error("{name} cannot start: {source}")]
     AgentCannotStart { name: String, source: SpawnError },
@@ -47,7 +44,7 @@ pub(crate) enum StepError {
     Missing(Refusal),
     #[error("HEAD has no commit")]
     NoCommit,
-    #[error("{0} and its commits are gone; start again with --fresh")]
+    #[error("{0} and its commits are gone")]
     BranchLost(String),
     #[error(transparent)]
     Delivery(#[from] DeliveryError),
@@ -119,12 +116,13 @@ impl StepError {
             Self::Delivery(_) => (PauseReason::Delivery, self),
             _ => (PauseReason::Environment, self),
         };
-        Pause { reason, cause: error.to_string() }
+        Pause { reason, cause: advice::step_error(&error) }
     }
 }
 
 impl From<StepError> for Refusal {
     fn from(error: StepError) -> Self {
-        Self::failed(if error.is_disk_full() { StepError::DiskFull } else { error })
+        let error = if error.is_disk_full() { StepError::DiskFull } else { error };
+        Self::failed(advice::step_error(&error))
     }
 }

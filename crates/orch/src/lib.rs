@@ -35,6 +35,7 @@ mod api;
 mod checks;
 mod context;
 mod control;
+mod copies;
 mod dispatcher;
 mod embedded;
 mod error;

@@ -16,7 +16,7 @@ const LITTER: &str = r#"
     signal "$1"
 "#;
 
-fn littering_world() -> World {
+fn world_with_background_processes() -> World {
     let world = World::new();
     world.program("litter", LITTER);
     world
@@ -36,7 +36,7 @@ fn alive(world: &World, name: &str) -> usize {
 
 /// A world whose one turn has littered, and hangs.
 fn mid_turn() -> (World, Running) {
-    let world = littering_world();
+    let world = world_with_background_processes();
     world.plan(GREET).agent("trap '' HUP INT TERM; litter turn; hang");
     let mut run = world.spawn("run plan.md");
     run.await_text("greet");
@@ -46,7 +46,7 @@ fn mid_turn() -> (World, Running) {
 
 #[test]
 fn nothing_outlives_a_turn_a_check_or_a_set_up() {
-    let world = littering_world();
+    let world = world_with_background_processes();
     world.plan(GREET).agent("litter turn; touch hello");
     world.set("checks", ["litter check"]).set("workspace.setup", "litter setup");
     world.ralph("run plan.md").success();
@@ -82,7 +82,7 @@ fn nothing_outlives_a_crash() {
 
 #[test]
 fn killing_a_task_touches_no_other_workers_processes() {
-    let world = littering_world();
+    let world = world_with_background_processes();
     world.plan(&parallel(&["a", "b"])).agent("litter $RALPH_TASK_ID; await go; touch b");
     let run = world.spawn("run plan.md");
     world.await_signal("a").await_signal("b").ralph("kill a").success();

@@ -172,6 +172,7 @@ impl Dispatcher {
                     Effect::Cancel(job) => self.runner.cancel(job),
                     Effect::Disconnect(plan) => self.runner.disconnect(&plan),
                     Effect::CompressLog(plan, attempt) => self.runner.compress_log(&plan, attempt),
+                    // After a failed write too, since the user must hear of the pause that it causes.
                     Effect::Notify(notice) => drop(self.notices.send(*notice)),
                     Effect::Reply(request, reply) => self.reply(request, reply, saved.is_ok()),
                     Effect::Save(_) | Effect::Show(..) | Effect::ShowActivity(..) => {}

@@ -8,7 +8,7 @@ use ralph_model::{Oid, Refusal};
 
 use super::branch::refuse;
 use super::{Findings, reading, toolchain};
-use crate::executor::local::setup::paths_to_copy;
+use crate::copies::paths_to_copy;
 use crate::files::non_directory_parent;
 use crate::source::plan_file::PROGRESS_FILE;
 

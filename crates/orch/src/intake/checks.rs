@@ -2,7 +2,7 @@
 
 use ralph_model::{Plan, Refusal, ReviewMode, Settings};
 
-use super::{Findings, toolchain};
+use super::{Findings, source, toolchain};
 use crate::embedded::Embedded;
 use crate::state::Check;
 
@@ -12,9 +12,7 @@ pub(super) fn with_verifiers(
     settings: &Settings,
     embedded: &Embedded,
 ) -> Result<Settings, Refusal> {
-    let of_goal = plan.goal.iter().flat_map(|goal| &goal.terms.accept);
-    let of_tasks = plan.tasks.iter().flat_map(|task| &task.accept);
-    for command in settings.checks.iter().chain(of_goal).chain(of_tasks) {
+    for command in settings.checks.iter().chain(source::checks(plan)) {
         if let Check::Verifier(name) = Check::parse(command) {
             embedded.verifier(&name)?;
         }
@@ -35,7 +33,7 @@ pub(super) fn unchecked(plan: &Plan, findings: &Findings<'_>) -> Option<String> 
     let is_checked = !settings.checks.is_empty()
         || settings.review != ReviewMode::Off
         || plan.final_review
-        || plan.goal.is_some()
+        || source::audit_turns(plan) > 0
         || plan.tasks.iter().any(|task| task.has_checks() || !task.criteria.is_empty());
     (!is_checked && !findings.due.is_empty()).then(|| {
         let command = toolchain::test_command(findings.caller.checkout()).unwrap_or("CMD");

@@ -9,6 +9,8 @@ mod containment;
 mod goal;
 mod reading;
 pub(crate) mod revise;
+mod source;
+mod target;
 mod toolchain;
 pub(crate) mod variables;
 
@@ -18,15 +20,16 @@ use std::sync::Arc;
 
 use ralph_model::text::list;
 use ralph_model::{
-    Goal, Origin, PlanProgress, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode, Settings,
-    Submission, Task, TaskId, TaskRecord, WorkspaceMode, slugify,
+    Origin, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode, Settings, Submission, Task,
+    TaskId, TaskRecord, slugify,
 };
 
+pub(crate) use self::source::plan_key;
 use crate::context::Services;
 use crate::embedded::Embedded;
 use crate::identity::Caller;
 use crate::layout::random_id;
-use crate::state::{new_task, reimport, select, unique};
+use crate::state::{reimport, select, unique};
 
 /// What the project remembers.
 #[derive(Default)]
@@ -64,7 +67,9 @@ impl Findings<'_> {
 
     /// The plan's file, if it has one and that lies in the checkout.
     fn own_file(&self) -> Option<PathBuf> {
-        self.file.clone().filter(|file| file.is_relative() && self.submission.plan.goal.is_none())
+        self.file
+            .clone()
+            .filter(|file| file.is_relative() && source::is_file(&self.submission.plan))
     }
 
     fn notice(&mut self, text: impl Into<String>) {
@@ -77,14 +82,6 @@ pub(crate) fn file_key(caller: &Caller, path: &Path) -> PathBuf {
     let path = caller.dir.join(path);
     let real = path.canonicalize().unwrap_or(path);
     real.strip_prefix(caller.checkout()).map_or(real.clone(), Path::to_owned)
-}
-
-/// The path by which a plan is known: its file's, or a loop's record's.
-pub(crate) fn plan_key(caller: &Caller, submission: &Submission) -> Option<PathBuf> {
-    match &submission.plan.goal {
-        Some(_) => Some(Goal::record(&preferred_slug(submission))),
-        None => submission.source.as_ref().map(|source| file_key(caller, &source.path)),
-    }
 }
 
 /// The slug that a plan would have if no other had it.
@@ -109,10 +106,7 @@ pub(crate) async fn examine(
     let none = Embedded::default();
     let embedded = services.map_or(&none, |services| &services.embedded);
     refuse_zeros(&submission.settings)?;
-    match &submission.plan.goal {
-        Some(goal) => goal::validate(goal)?,
-        None => ralph_plan::validate(&submission.plan).map_err(Refusal::invalid)?,
-    }
+    source::validate(&submission.plan)?;
     let file = plan_key(caller, submission);
     let slug = slug(submission, file.as_deref(), history)?;
     let mut outline = submission.plan.clone();
@@ -121,9 +115,7 @@ pub(crate) async fn examine(
 
     let earlier = if submission.fresh { None } else { history.earlier.as_ref() };
     let mut result = reimport(earlier.map_or(&[], |it| &it.1), &specs, 0);
-    if outline.goal.is_some() {
-        result.tasks = vec![loop_round()];
-    }
+    result.tasks = source::tasks_to_examine(&outline, result.tasks);
     let selection = select(&result.tasks, &outline.joins, &submission.only, submission.limit)?;
     let due = due_indices(&result.tasks, selection.as_ref());
     let setup = PlanSetup {
@@ -147,22 +139,9 @@ pub(crate) async fn examine(
         preview: Preview::default(),
     };
 
-    match &caller.repo {
-        Some(repo) if submission.settings.workspace.mode != Some(WorkspaceMode::InPlace) => {
-            let head = branch::resolve_setup(&mut findings, repo, &slug, history).await?;
-            checkout::inspect(&mut findings, repo, &head).await?;
-        }
-        _ => branch::resolve_setup_in_place(&mut findings, earlier.map(|it| &it.0))?,
-    }
-    let mut progress = PlanProgress::default();
-    if let Some(mut goal) = findings.setup.outline.goal.clone() {
-        let state =
-            goal::resume(&mut findings, &goal, earlier.and_then(|it| it.0.progress.goal.as_ref()))
-                .await?;
-        goal.terms = state.terms.clone();
-        findings.setup.outline.goal = Some(goal);
-        progress.goal = Some(state);
-    }
+    let earlier = earlier.map(|it| &it.0);
+    target::resolve_setup(&mut findings, &slug, history, earlier).await?;
+    let progress = source::resume(&mut findings, earlier).await?;
     agents::resolve_setup(&mut findings, embedded)?;
     containment::inspect(&mut findings, services.map(|services| services.layout.root()));
     if !result.redone.is_empty() {
@@ -200,11 +179,6 @@ pub(crate) async fn examine(
     })
 }
 
-/// A loop may have no task yet, but needs all that one would.
-fn loop_round() -> TaskRecord {
-    new_task(0, Task::new("round", "").into(), Origin::Loop)
-}
-
 fn due_indices(tasks: &[TaskRecord], selection: Option<&BTreeSet<TaskId>>) -> Vec<usize> {
     let is_due = |task: &TaskRecord| {
         !task.progress.state.is_cleared() && selection.is_none_or(|it| it.contains(&task.spec.id))
@@ -238,7 +212,7 @@ fn slug(
             Err(Refusal::invalid(format!("`{name}` cannot name a plan"))
                 .hint("use letters, digits and hyphens"))
         }
-        (name, _) if is_taken(&preferred) && (name.is_some() || submission.plan.goal.is_some()) => {
+        (name, _) if is_taken(&preferred) && (name.is_some() || source::is_known_by_slug(&submission.plan)) => {
             Err(Refusal::invalid(format!("another plan is called {preferred}")).hint(format!(
                 "choose another name, or forget that one with `radioactive_ralph plan rm {preferred}`"
             )))
@@ -275,5 +249,5 @@ fn min_turns(findings: &Findings<'_>) -> usize {
         findings.setup.outline.final_review && is_whole && !findings.due.is_empty();
     findings.due().map(of_task).sum::<usize>()
         + usize::from(ends_in_review)
-        + findings.setup.outline.goal.as_ref().map_or(0, |goal| goal.auditors as usize)
+        + source::audit_turns(&findings.setup.outline)
 }

@@ -2,10 +2,7 @@
 
 use ralph_model::{PlanRecord, PlanSetup, Preview, Refusal, Settings, Submission, TaskRecord};
 
-use super::branch::{self, refuse};
-use super::{
-    Findings, agents, checkout, checks, containment, due_indices, loop_round, refuse_zeros,
-};
+use super::{Findings, agents, checks, containment, due_indices, refuse_zeros, source, target};
 use crate::context::Services;
 use crate::identity::Caller;
 
@@ -14,19 +11,15 @@ use crate::identity::Caller;
 pub(crate) async fn revise(
     caller: &Caller,
     record: &PlanRecord,
-    mut tasks: Vec<TaskRecord>,
+    tasks: Vec<TaskRecord>,
     mut settings: Settings,
     services: &Services,
 ) -> Result<(PlanSetup, Vec<String>), Refusal> {
     let old = &*record.setup;
     refuse_zeros(&settings)?;
     settings.workspace.mode = old.settings.workspace.mode;
-    let mut plan = old.outline.clone();
-    if plan.goal.is_some() {
-        tasks = vec![loop_round()];
-    } else {
-        plan.tasks = tasks.iter().map(|task| (*task.spec).clone()).collect();
-    }
+    let plan = source::submitted(record, &tasks);
+    let tasks = source::tasks_to_examine(&plan, tasks);
     let setup = PlanSetup {
         settings: checks::with_verifiers(&plan, &settings, &services.embedded)?,
         ..old.clone()
@@ -46,15 +39,7 @@ pub(crate) async fn revise(
         preview: Preview::default(),
     };
 
-    if let (Some(repo), Some(_)) = (&caller.repo, &old.branch) {
-        branch::resolve_delivery(&mut findings, repo).await?;
-        // Otherwise an inferred set-up stays, whatever has become of the checkout.
-        if submission.settings.workspace != old.settings.workspace {
-            let head = branch::head(repo).await?;
-            let status = repo.status().await.map_err(refuse)?;
-            checkout::inspect_workspace(&mut findings, repo, &head, &status).await?;
-        }
-    }
+    target::revise_setup(&mut findings, old).await?;
     agents::resolve_setup(&mut findings, &services.embedded)?;
     containment::inspect(&mut findings, Some(services.layout.root()));
     findings.setup.unchecked = checks::unchecked(&submission.plan, &findings);

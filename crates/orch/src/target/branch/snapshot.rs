@@ -8,9 +8,9 @@ use ralph_model::text::list;
 use ralph_model::{Candidate, Category, Failure, Oid};
 
 use crate::context::{JobContext, PlanContext};
+use crate::copies::is_copied;
 use crate::error::{Result, StepError};
 use crate::executor::Workspace;
-use crate::executor::local::setup::is_copied;
 use crate::layout::attempt_ref;
 use crate::source::{self, FileSource};
 use crate::state::{AttemptId, SavedWork, SnapshotSpec};

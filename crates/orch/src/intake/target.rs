@@ -1,0 +1,40 @@
+//! Choosing between a branch and work in place.
+
+use ralph_model::{PlanRecord, PlanSetup, Refusal, WorkspaceMode};
+
+use super::branch::{self, refuse};
+use super::{Findings, History, checkout};
+
+/// `earlier` is the run that this one goes on from.
+pub(super) async fn resolve_setup(
+    findings: &mut Findings<'_>,
+    slug: &str,
+    history: &History,
+    earlier: Option<&PlanRecord>,
+) -> Result<(), Refusal> {
+    match &findings.caller.repo {
+        Some(repo)
+            if findings.submission.settings.workspace.mode != Some(WorkspaceMode::InPlace) =>
+        {
+            let head = branch::resolve_setup(findings, repo, slug, history).await?;
+            checkout::inspect(findings, repo, &head).await
+        }
+        _ => branch::resolve_setup_in_place(findings, earlier),
+    }
+}
+
+/// The same for new settings of a stored plan, which keeps the choice that it has.
+pub(super) async fn revise_setup(
+    findings: &mut Findings<'_>,
+    old: &PlanSetup,
+) -> Result<(), Refusal> {
+    let (Some(repo), Some(_)) = (&findings.caller.repo, &old.branch) else { return Ok(()) };
+    branch::resolve_delivery(findings, repo).await?;
+    // Otherwise an inferred set-up stays, whatever has become of the checkout.
+    if findings.submission.settings.workspace != old.settings.workspace {
+        let head = branch::head(repo).await?;
+        let status = repo.status().await.map_err(refuse)?;
+        checkout::inspect_workspace(findings, repo, &head, &status).await?;
+    }
+    Ok(())
+}
