@@ -94,6 +94,7 @@ impl Engine {
     }
 
     pub(super) fn command(&mut self, plan: &str, command: PlanCommand) {
+        self.history.on_command(plan.into(), &command);
         self.load(&plan.into());
         self.send(Command::Plan { plan: plan.into(), env: Environment::default(), command });
     }
@@ -181,8 +182,12 @@ impl Engine {
         for changes in std::mem::take(&mut self.unsaved) {
             let database = &mut self.database;
             database.plans.retain(|id, _| !changes.removed.contains(id));
+            changes.removed.iter().for_each(|plan| self.history.on_forgotten(plan));
             for change in &changes.plans {
                 let (record, tasks) = database.plans.entry(change.plan.id.clone()).or_default();
+                if record.progress.tip.is_some() && change.plan.progress.tip.is_none() {
+                    self.history.on_forgotten(&record.id);
+                }
                 record.progress = change.plan.progress.clone();
                 if change.whole {
                     (*record, *tasks) = (change.plan.clone(), change.tasks.clone());

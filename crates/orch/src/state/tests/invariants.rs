@@ -22,15 +22,37 @@ pub(super) struct History {
     landings: BTreeMap<(PlanId, TaskId), usize>,
     /// How often the user has asked for a task to be done again.
     pub(super) redo_requests: BTreeMap<(PlanId, TaskId), usize>,
+    /// The plans that the user has asked to remove.
+    removals: BTreeSet<PlanId>,
+    /// The plans that the user has run with `--fresh`.
+    fresh_runs: BTreeSet<PlanId>,
+    /// For a plan that has started over, the attempts that had landed by then.
+    forgotten: BTreeMap<PlanId, BTreeSet<String>>,
     /// Commands and crashes, each of which may cost the turns in flight.
     pub(super) disturbances: usize,
 }
 
 impl History {
+    pub(super) fn on_command(&mut self, plan: PlanId, command: &PlanCommand) {
+        if matches!(command, PlanCommand::Remove) {
+            self.removals.insert(plan);
+        } else if matches!(command, PlanCommand::Import(it) if it.submission.fresh) {
+            self.fresh_runs.insert(plan);
+        }
+    }
+
     pub(super) fn on_saved(&mut self, plan: &PlanId, task: &TaskRecord) {
         if task.progress.state.is_cleared() {
             self.cleared.insert((plan.clone(), task.spec.id.clone()));
         }
+    }
+
+    /// The database no longer knows what the plan has landed.
+    pub(super) fn on_forgotten(&mut self, plan: &PlanId) {
+        let was_asked = self.removals.contains(plan) || self.fresh_runs.contains(plan);
+        assert!(was_asked, "a plan starts over only if the user asks");
+        self.forgotten.insert(plan.clone(), self.landed_attempts.clone());
+        self.landings.retain(|(of, _), _| of != plan);
     }
 
     pub(super) fn landings(&self) -> usize {
@@ -133,15 +155,16 @@ fn assert_workspaces_are_free(engine: &Engine, job: &Job) {
         );
         assert!(slots.is_empty() || !sweeps(other), "a workspace is used while it is swept");
     }
-    for (plan, (_, tasks)) in &engine.database.plans {
+    for (plan, (record, tasks)) in &engine.database.plans {
+        if engine.history.removals.contains(plan) && record.progress.state != PlanState::Active {
+            continue;
+        }
         for task in tasks {
             let is_own =
                 *plan == job.plan && job.task.as_ref().is_some_and(|it| it.id == task.spec.id);
-            let is_forgotten =
-                matches!(&job.spec, JobSpec::Sweep(it) if it.history && *plan == job.plan);
             if let Some(Stage::InTurn(it) | Stage::TurnOver(it, _)) = &task.progress.stage {
                 let is_taken = takes_all || slots.contains(&it.slot);
-                assert!(is_own || is_forgotten || !is_taken, "unsaved files would be lost");
+                assert!(is_own || !is_taken, "unsaved files would be lost");
             }
         }
     }
@@ -208,7 +231,8 @@ pub(super) fn on_quiet(engine: &mut Engine) {
 fn assert_shown_is_delivered(engine: &Engine, plan: &PlanId, view: &ralph_observe::PlanView) {
     let repo = &engine.world.repo;
     let mut delivered = repo.log(&"root".into(), &repo.main);
-    delivered.retain(|entry| entry.plan == plan.as_str());
+    let forgotten = engine.history.forgotten.get(plan).cloned().unwrap_or_default();
+    delivered.retain(|entry| entry.plan == plan.as_str() && !forgotten.contains(&entry.attempt));
     for task in &view.tasks {
         let mut own = delivered.iter().filter(|entry| entry.task == task.id.as_str());
         let last = own.next_back().map(|entry| &entry.commit);

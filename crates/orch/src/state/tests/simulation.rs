@@ -9,8 +9,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use ralph_model::{
-    Candidate, Edge, Goal, Node, Plan, PlanState, Retry, ReviewMode, Settings, Submission, Task,
-    TaskState, WorkspaceMode,
+    Candidate, Edge, Goal, Node, Plan, PlanSetup, PlanState, Retry, ReviewMode, Settings,
+    Submission, Task, TaskState, WorkspaceMode,
 };
 
 use super::engine::Engine;
@@ -154,13 +154,15 @@ impl Simulation {
             7..11 => self.edit_and_submit(plan),
             _ if !self.engine.database.plans.contains_key(name) => {}
             11..15 => {
-                let command = match self.rng.u8(..8) {
+                let command = match self.rng.u8(..9) {
                     0 | 1 => PlanCommand::Pause,
-                    2 | 3 => PlanCommand::Resume(None),
+                    2 => PlanCommand::Resume(None),
+                    3 => PlanCommand::Resume(Some(self.new_setup(plan).into())),
                     4 => PlanCommand::Drain,
                     5 => PlanCommand::Deliver,
                     6 => PlanCommand::RetryFailed(Retry::default()),
-                    _ => PlanCommand::Abandon,
+                    7 => PlanCommand::Abandon,
+                    _ => PlanCommand::Remove,
                 };
                 self.engine.command(name, command);
             }
@@ -192,21 +194,34 @@ impl Simulation {
     fn edit_and_submit(&mut self, plan: usize) {
         let (name, submission) = &mut self.plans[plan];
         let (name, mut edited) = (*name, None);
-        match (self.rng.u8(..4), self.rng.choice(&mut submission.plan.tasks)) {
+        match (self.rng.u8(..5), self.rng.choice(&mut submission.plan.tasks)) {
             (0, Some(task)) => {
                 task.accept.push(format!("also-{}-{}", task.id, task.accept.len()));
                 edited = Some(task.id.clone());
             }
             (1, task) => submission.only = task.map(|it| it.id.to_string()).into_iter().collect(),
-            _ => {
-                let mode = submission.settings.workspace.mode;
-                submission.settings = random_settings(&mut self.rng);
-                submission.settings.workspace.mode = mode;
+            // No task waits for the last one.
+            (2, Some(_)) => {
+                if submission.plan.tasks.len() > 1 {
+                    submission.plan.tasks.pop();
+                    submission.only.clear();
+                }
             }
+            _ => change_settings(submission, &mut self.rng),
         }
-        let submission = submission.clone();
+        let mut submission = submission.clone();
         edited.iter().for_each(|task| self.allow_redo(name, task));
+        submission.fresh = self.rng.u8(..8) == 0;
         self.engine.submit(name, submission);
+    }
+
+    /// The stored setup, with the new settings that `plan resume` has read.
+    fn new_setup(&mut self, plan: usize) -> PlanSetup {
+        let (name, submission) = &mut self.plans[plan];
+        change_settings(submission, &mut self.rng);
+        let mut setup = PlanSetup::clone(&self.engine.database.plans[*name].0.setup);
+        setup.settings = submission.settings.clone();
+        setup
     }
 
     fn allow_redo(&mut self, plan: &str, task: &str) {
@@ -252,6 +267,12 @@ fn random_task(number: usize, rng: &mut fastrand::Rng) -> Task {
         _ => {}
     }
     task
+}
+
+fn change_settings(submission: &mut Submission, rng: &mut fastrand::Rng) {
+    let mode = submission.settings.workspace.mode;
+    submission.settings = random_settings(rng);
+    submission.settings.workspace.mode = mode;
 }
 
 fn random_settings(rng: &mut fastrand::Rng) -> Settings {
