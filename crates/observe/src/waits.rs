@@ -42,6 +42,8 @@ impl<'a> Waits<'a> {
                 (Some(activity), _) => activity.doing.clone(),
                 (None, Some(outage)) => outage.clone(),
                 (None, None) if has_conflict(task) => "waits to resolve its conflict".into(),
+                // The plan's own line says why.
+                (None, None) if self.plan.activity.is_some() => "waits to start".into(),
                 (None, None) => "waits for a free worker".into(),
             }),
             TaskState::Pending => match self.blockers(&task.after).as_slice() {

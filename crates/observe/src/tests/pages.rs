@@ -78,6 +78,8 @@ fn a_task_says_what_it_waits_for() {
     assert_eq!(reason(&snapshot), "waits for config");
     snapshot.plans[0].tasks[4].state = TaskState::Ready;
     assert_eq!(reason(&snapshot), "waits for a free worker");
+    snapshot.plans[0].activity = Some("starting tasks one at a time".into());
+    assert_eq!(reason(&snapshot), "waits to start");
     snapshot.plans[0].tasks[4].failure = Some(Failure::new(Category::Conflict, "in README.md"));
     assert_eq!(reason(&snapshot), "waits to resolve its conflict");
     snapshot.providers[1].state = ProviderState::Disabled;

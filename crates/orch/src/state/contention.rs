@@ -71,10 +71,14 @@ impl Contention {
         }
     }
 
+    /// A path that every task seems to change.
+    pub(super) fn contended_path(&self) -> Option<&str> {
+        self.conflicts.iter().find(|(_, count)| **count >= MIN_CONFLICTS).map(|it| it.0.as_str())
+    }
+
     /// How much longer a new task should wait for the attempts in progress.
     pub(super) fn wait(&self, now: Duration) -> Option<Duration> {
-        let is_contended = self.conflicts.values().any(|count| *count >= MIN_CONFLICTS);
         let until = self.last_start + self.resolution_time * 3 / 2 + BASE_WAIT;
-        (is_contended && until > now).then(|| until - now)
+        (self.contended_path().is_some() && until > now).then(|| until - now)
     }
 }

@@ -151,6 +151,9 @@ impl Pipeline {
             _ => {}
         }
         if let Ok(Output::Snapshot(snapshot)) = &result {
+            if self.contention.contended_path().is_some() {
+                plan.refresh_view(None);
+            }
             self.contention.on_snapshot(&snapshot.changed);
         }
         let pause = match (&result, job.kind) {
@@ -276,6 +279,7 @@ impl Pipeline {
                     let message = format!("it conflicts with what has landed, in {paths}");
                     let failure = Failure::new(Category::Conflict, message);
                     let locked = self.contention.on_conflict(key, conflict);
+                    plan.refresh_view(None);
                     let progress = plan.tasks.progress_mut(key);
                     progress.locked_paths = locked;
                     progress.conflicts += 1;
@@ -382,6 +386,18 @@ impl Pipeline {
         if let Some(attempt) = self.attempts.remove(&key) {
             attempt.release_slot(plan, shared);
         }
+    }
+
+    /// Skips a task that is no longer needed, and forgets its attempt.
+    pub(super) fn skip(
+        &mut self,
+        key: TaskKey,
+        why: &str,
+        plan: &mut PlanData,
+        shared: &mut Shared,
+    ) {
+        self.remove(key, plan, shared);
+        task_state::skip(plan, key, why, shared);
     }
 
     /// The plan has connected, so the attempts that a pause or a crash left can go on.

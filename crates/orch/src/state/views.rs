@@ -95,7 +95,7 @@ pub(super) fn stored_plan(plan: &PlanData) -> PlanView {
 
 fn heading(plan: &PlanMachine) -> PlanView {
     let mut view = PlanView::heading(plan.data.record());
-    view.activity = plan.activity().cloned();
+    view.activity = plan.activity();
     view
 }
 

@@ -12,7 +12,7 @@ use crate::advice;
 use crate::state::event::EventKind;
 use crate::state::job_table::{JobKind, RunningJob};
 use crate::state::message::{CommandError, Import, Reply};
-use crate::state::plan::{PlanMachine, record_loop_state};
+use crate::state::plan::PlanMachine;
 use crate::state::shared::Shared;
 use crate::state::target::{self, TargetKind};
 use crate::state::{StopCause, TaskKey, reimport, select, source, task_state};
@@ -70,11 +70,8 @@ pub(super) fn import(
     if changes.rules {
         plan.pipeline.reverify(&mut plan.data, shared);
     }
-    if let Some(given) = import.record.progress.goal.clone() {
-        source::of_plan(plan.data.record()).on_import(&mut plan.data, &given);
-        if !was_active && !TargetKind::of(setup).reads_loop_record_on_sync() {
-            record_loop_state(given, &mut plan.pipeline, &mut plan.data, shared);
-        }
+    for key in source::of_plan(plan.data.record()).on_import(&mut plan.data, &import.record) {
+        plan.pipeline.skip(key, source::OBSOLETE, &mut plan.data, shared);
     }
     // Every failed task has been given new attempts.
     plan.data.clear_alerts(|it| it.task.is_some() && it.severity == Severity::Blocker, shared);

@@ -17,7 +17,6 @@ use self::delivery::{Delivery, DeliveryAction, DeliveryEnd, Purpose};
 use self::idle::WhenIdle;
 pub(crate) use self::stop::StopCause;
 use self::stop::{Stop, StopAction, Urgency};
-pub(super) use self::sync::record_loop_state;
 use super::job::{ConnectSpec, JobId, JobSpec};
 use super::job_table::{JobKind, RunningJob};
 use super::marks::{self, MarksWriter};
@@ -515,8 +514,16 @@ impl PlanMachine {
         self.last_start
     }
 
-    pub(super) fn activity(&self) -> Option<&String> {
-        self.activity.as_ref()
+    /// What its own job is doing, or else why it leaves workers free.
+    pub(super) fn activity(&self) -> Option<String> {
+        let starts_tasks =
+            matches!(self.phase, Phase::Connecting | Phase::Syncing | Phase::Running);
+        match (&self.activity, self.pipeline.contention().contended_path()) {
+            (None, Some(path)) if starts_tasks => {
+                Some(format!("starting tasks one at a time, as each changes {path}"))
+            }
+            (activity, _) => activity.clone(),
+        }
     }
 }
 

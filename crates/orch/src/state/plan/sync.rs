@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use ralph_git::LogEntry;
-use ralph_model::{LoopState, Oid, TaskRecord, TaskState};
+use ralph_model::{Oid, TaskRecord, TaskState};
 
 use super::repair::{self, Repair};
 use crate::state::event::EventKind;
@@ -42,7 +42,9 @@ pub(super) fn record(
         forget_lost_commits(&commits, was_moved, plan, shared);
     }
     if let Some(state) = loop_state {
-        record_loop_state(state, pipeline, plan, shared);
+        for key in source::of_plan(plan.record()).on_record_read(plan, state) {
+            pipeline.skip(key, source::OBSOLETE, plan, shared);
+        }
     }
     if !matches!(replay, Replay::RepairPending) {
         drop_pending_rebase(pipeline, plan, shared);
@@ -152,25 +154,12 @@ fn forget_lost_commits(
     task_state::update_all_readiness(plan, shared);
 }
 
-pub(in crate::state) fn record_loop_state(
-    state: LoopState,
-    pipeline: &mut Pipeline,
-    plan: &mut PlanData,
-    shared: &mut Shared,
-) {
-    for key in source::of_plan(plan.record()).on_record_read(plan, state) {
-        pipeline.remove(key, plan, shared);
-        task_state::skip(plan, key, "the record has moved on without it", shared);
-    }
-}
-
 /// The conflict that a repair was added for is gone, or has changed.
 fn drop_pending_rebase(pipeline: &mut Pipeline, plan: &mut PlanData, shared: &mut Shared) {
     let Some(rebase) = plan.progress_mut().rebase.take() else { return };
     if let Some(key) = plan.tasks.find(&rebase.task)
         && !plan.tasks[key].progress.state.is_cleared()
     {
-        pipeline.remove(key, plan, shared);
-        task_state::skip(plan, key, "its conflict is no longer the same", shared);
+        pipeline.skip(key, "its conflict is no longer the same", plan, shared);
     }
 }

@@ -18,6 +18,9 @@ use super::shared::Shared;
 use super::{StopCause, TaskKey};
 use crate::report;
 
+/// Why a task that its source has made obsolete is skipped.
+pub(super) const OBSOLETE: &str = "the record has moved on without it";
+
 /// What a plan does when it has no open task.
 pub(super) enum WhenEmpty {
     Deliver,
@@ -40,8 +43,10 @@ pub(super) trait Source {
         WhenEmpty::Deliver
     }
 
-    /// An import has read `given` from the source's own files and the user's call.
-    fn on_import(&self, _plan: &mut PlanData, _given: &LoopState) {}
+    /// The plan has been imported as `given`. Returns the open tasks that this makes obsolete.
+    fn on_import(&self, _plan: &mut PlanData, _given: &PlanRecord) -> Vec<TaskKey> {
+        Vec::new()
+    }
 
     /// A stopped plan starts a new run.
     fn on_new_run(&self, _progress: &mut PlanProgress, _now: Timestamp) {}

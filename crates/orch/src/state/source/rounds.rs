@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use ralph_model::text::one_line;
 use ralph_model::{
-    Duty, GoalKind, LoopCall, LoopState, Origin, PlanProgress, Routing, Task, Terms, Verdict,
-    WorkReport,
+    Duty, GoalKind, LoopCall, LoopState, Origin, PlanProgress, PlanRecord, PlanState, Routing,
+    Task, Terms, Verdict, WorkReport,
 };
 use ralph_observe::rounds::headline;
 use serde_json::Value;
@@ -20,7 +20,7 @@ use crate::state::job::{AuditSpec, BlindDesignSpec, JobSpec, LoopEntry, RecheckS
 use crate::state::output::{Answer, Rechecked, with_last_lines};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{StopCause, TaskKey, task_state, unique};
+use crate::state::{StopCause, TaskKey, target, task_state, unique};
 
 pub(super) struct Loop;
 
@@ -59,9 +59,15 @@ impl Source for Loop {
         WhenEmpty::Continue
     }
 
-    fn on_import(&self, plan: &mut PlanData, given: &LoopState) {
-        let own = plan.progress_mut().goal.get_or_insert_with(|| given.clone());
-        own.terms.clone_from(&given.terms);
+    fn on_import(&self, plan: &mut PlanData, given: &PlanRecord) -> Vec<TaskKey> {
+        let Some(found) = &given.progress.goal else { return Vec::new() };
+        let own = plan.progress_mut().goal.get_or_insert_with(|| found.clone());
+        own.terms.clone_from(&found.terms);
+        let is_active = plan.progress().state == PlanState::Active;
+        if is_active || target::of(given).reads_loop_record_on_sync() {
+            return Vec::new();
+        }
+        self.on_record_read(plan, found.clone())
     }
 
     fn on_new_run(&self, progress: &mut PlanProgress, now: Timestamp) {

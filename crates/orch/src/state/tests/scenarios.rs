@@ -78,6 +78,19 @@ fn a_task_that_hangs_on_a_contended_file_holds_the_next_up_only_briefly() {
 }
 
 #[test]
+fn a_plan_says_why_it_leaves_workers_free() {
+    let odds = Odds { edits_changelog: 100, ..Odds::default() };
+    let mut engine = started(1, odds, &submission(0..30));
+    let turn_of = |id| move |spec: &JobSpec| matches!(spec, JobSpec::Work(it) if it.task.spec.id.as_str() == id);
+    engine.run_until(turn_of("20")).unwrap();
+    let why = "starting tasks one at a time, as each changes CHANGELOG";
+    assert_eq!(engine.view("p").activity.as_deref(), Some(why));
+    engine.world.odds = Odds::default();
+    engine.run_until(turn_of("25")).unwrap();
+    assert_eq!(engine.view("p").activity, None);
+}
+
+#[test]
 fn only_a_resolution_that_leaves_markers_counts() {
     let odds = Odds { edits_changelog: 100, leaves_markers: 100, ..Odds::default() };
     let mut engine = started(1, odds, &submission(["a", "b"]));
