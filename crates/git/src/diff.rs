@@ -1,6 +1,7 @@
 //! How two trees differ.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use ralph_model::Oid;
@@ -92,7 +93,10 @@ impl Repo {
         while let Some((dir, from, to)) = pending.pop() {
             let (from, to) = (self.tree_or_empty(from).await?, self.tree_or_empty(to).await?);
             let names = from.keys().chain(to.keys());
-            for name in names.filter(|it| from.get(*it) != to.get(*it)).collect::<BTreeSet<_>>() {
+            // Git rewrites a mode such as 100664, from its early days, and counts that as no change.
+            let content = |it: Option<&Entry>| it.map(|entry| (entry.mode.kind(), entry.id));
+            let differs = |name: &&OsString| content(from.get(*name)) != content(to.get(*name));
+            for name in names.filter(differs).collect::<BTreeSet<_>>() {
                 let (old, new) = (from.get(name), to.get(name));
                 let subtree = |it: Option<&Entry>| Some(it.filter(|it| it.is_dir())?.oid());
                 if subtree(old).is_some() || subtree(new).is_some() {

@@ -3,19 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use gix_hash::ObjectId;
 use ralph_model::Oid;
 
 use super::stat_cache::FileStatus;
 use super::work_dir::LockedWorkDir;
-use crate::command::{line, path_from, push_record};
+use crate::command::{line, push_record};
 use crate::disk;
-use crate::error::{IoContext, Result};
+use crate::error::Result;
 use crate::repo::Repo;
-use crate::tree::{Entry, Tree, valid_components};
-
-/// Up to this many changes, editing the old tree is quicker than having git write the new one.
-const MAX_TREE_EDITS: usize = 32;
+use crate::tree::{Entry, Tree};
 
 /// The tree in the index. Git works on a copy, because it may rewrite the file, and later edits
 /// are detected by comparing with the index's mtime.
@@ -42,10 +38,6 @@ pub(super) fn scratch_path(work_dir: &LockedWorkDir) -> Result<PathBuf> {
     disk::remove(&path).map(|()| path)
 }
 
-async fn write_tree(work_dir: &LockedWorkDir) -> Result<Oid> {
-    Ok(line(&work_dir.run(work_dir.git("write-tree"), Vec::new()).await?).into())
-}
-
 /// Brings the index, which holds the tree `old`, up to date, and returns its new tree.
 pub(super) async fn update(
     work_dir: &LockedWorkDir,
@@ -54,7 +46,7 @@ pub(super) async fn update(
     new: &[PathBuf],
     moved_submodules: Vec<(PathBuf, Oid)>,
 ) -> Result<Oid> {
-    let (mut records, mut present, mut changed) = (Vec::new(), new.to_vec(), new.to_vec());
+    let (mut records, mut present) = (Vec::new(), new.to_vec());
     let removal = format!("0 {}\t", "0".repeat(old.len()));
     let mut old_dirs = HashMap::new();
     for (path, status) in dirty {
@@ -68,13 +60,11 @@ pub(super) async fn update(
             push_record(&mut records, &format!("{:o} {}\t", entry.mode, entry.id), &path);
         }
         if status != FileStatus::Deleted {
-            present.push(path.clone());
+            present.push(path);
         }
-        changed.push(path);
     }
     for (path, commit) in moved_submodules {
         push_record(&mut records, &format!("160000 {commit}\t"), &path);
-        changed.push(path);
     }
     if !records.is_empty() {
         work_dir.run(work_dir.git("update-index -z --index-info"), records).await?;
@@ -82,21 +72,7 @@ pub(super) async fn update(
     if !present.is_empty() {
         add(work_dir, present).await?;
     }
-    if changed.len() > MAX_TREE_EDITS {
-        return write_tree(work_dir).await;
-    }
-    let oid_length = old.len() / 2;
-    let entries = work_dir.blocking(move |work_dir| {
-        Ok(look_up(
-            &std::fs::read(&work_dir.index).with_path(&work_dir.index)?,
-            oid_length,
-            changed,
-        ))
-    });
-    match entries.await? {
-        Some(entries) => work_dir.repo.put_entries(old, entries).await,
-        None => write_tree(work_dir).await,
-    }
+    Ok(line(&work_dir.run(work_dir.git("write-tree"), Vec::new()).await?).into())
 }
 
 /// The entry for `path` in `tree`. `dirs` saves decoding a directory again for each of its files.
@@ -126,36 +102,4 @@ async fn add(work_dir: &LockedWorkDir, paths: Vec<PathBuf>) -> Result<()> {
     });
     let git = work_dir.git("update-index --add --remove --replace -z --stdin");
     work_dir.run(git, records.await?).await.map(drop)
-}
-
-/// Reads the entries for `paths` from an index file, with the absent ones first. `None` unless the
-/// file is of version 2, which `man gitformat-index` describes.
-///
-/// This runs once for each task. `git write-tree` would cost a process, and `gix-index` decodes
-/// every entry, which takes twice as long in a large repository.
-fn look_up(
-    index: &[u8],
-    oid_length: usize,
-    mut paths: Vec<PathBuf>,
-) -> Option<Vec<(PathBuf, Option<Entry>)>> {
-    const MODE_AT: usize = 24;
-    const OID_AT: usize = 40;
-    let name_at = OID_AT + oid_length + 2;
-    let number = |bytes: &[u8]| bytes.first_chunk().copied().map(u32::from_be_bytes);
-    let (count, mut rest) = index.strip_prefix(b"DIRC\0\0\0\x02")?.split_at_checked(4)?;
-
-    paths.retain(|path| valid_components(path).is_some());
-    let mut found: HashMap<_, _> =
-        paths.iter().map(|it| (it.as_os_str().as_encoded_bytes(), None)).collect();
-    for _ in 0..number(count)? {
-        let name = std::ffi::CStr::from_bytes_until_nul(rest.get(name_at..)?).ok()?.to_bytes();
-        if let Some(entry) = found.get_mut(name) {
-            let id = ObjectId::try_from(&rest[OID_AT..][..oid_length]).ok()?;
-            *entry = Some(Entry { mode: number(&rest[MODE_AT..])?.try_into().ok()?, id });
-        }
-        rest = rest.get((name_at + name.len() + 1).next_multiple_of(8)..)?;
-    }
-    let mut entries: Vec<_> = found.into_iter().map(|(name, it)| (path_from(name), it)).collect();
-    entries.sort_by_key(|(_, entry)| entry.is_some());
-    Some(entries)
 }

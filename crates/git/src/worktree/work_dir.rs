@@ -21,7 +21,6 @@ const INDEX_SETTINGS: &[&str] = &[
     "core.trustctime=true",
     "core.untrackedCache=false",
     "index.sparse=false",
-    "index.version=2",
 ];
 
 /// The user's values for these describe their checkout's file system, not ours.
