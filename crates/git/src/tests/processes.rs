@@ -37,7 +37,7 @@ async fn run_task(
 }
 
 #[tokio::test]
-async fn a_task_starts_two_processes() {
+async fn a_task_starts_one_process() {
     let mut fixture = Fixture::new("mkdir src; touch src/a; save; git branch plan").await;
     let mut tip = fixture.oid("plan");
     let trace = fixture.base.join("trace");
@@ -52,7 +52,7 @@ async fn a_task_starts_two_processes() {
         let log = std::fs::read_to_string(&trace).unwrap();
         let started =
             log.split("built-in: git ").skip(1).flat_map(|it| it.split_whitespace().next());
-        assert_eq!(started.collect::<Vec<_>>(), ["update-index", "write-tree"]);
+        assert_eq!(started.collect::<Vec<_>>(), ["update-index"]);
     }
 }
 

@@ -240,4 +240,7 @@ async fn a_mode_that_git_no_longer_writes_is_no_obstacle() {
     let mut worktree = fixture.worktree().await;
     fixture.agent(&worktree, "touch new");
     assert_eq!(fixture.work(&mut worktree).await, "A new");
+    // So many changes have git write the whole tree, with today's modes.
+    fixture.agent(&worktree, "touch $(seq 40)");
+    assert!(!fixture.work(&mut worktree).await.contains("old"));
 }

@@ -10,8 +10,12 @@ use super::work_dir::LockedWorkDir;
 use crate::command::{line, push_record};
 use crate::disk;
 use crate::error::Result;
+use crate::object::object_id;
 use crate::repo::Repo;
-use crate::tree::{Entry, Tree};
+use crate::tree::{Entry, Tree, valid_components};
+
+/// Up to this many changes, editing the old tree is quicker than having git write the new one.
+const MAX_TREE_EDITS: usize = 32;
 
 /// The tree in the index. Git works on a copy, because it may rewrite the file, and later edits
 /// are detected by comparing with the index's mtime.
@@ -38,6 +42,10 @@ pub(super) fn scratch_path(work_dir: &LockedWorkDir) -> Result<PathBuf> {
     disk::remove(&path).map(|()| path)
 }
 
+async fn write_tree(work_dir: &LockedWorkDir) -> Result<Oid> {
+    Ok(line(&work_dir.run(work_dir.git("write-tree"), Vec::new()).await?).into())
+}
+
 /// Brings the index, which holds the tree `old`, up to date, and returns its new tree.
 pub(super) async fn update(
     work_dir: &LockedWorkDir,
@@ -46,7 +54,7 @@ pub(super) async fn update(
     new: &[PathBuf],
     moved_submodules: Vec<(PathBuf, Oid)>,
 ) -> Result<Oid> {
-    let (mut records, mut present) = (Vec::new(), new.to_vec());
+    let (mut records, mut present, mut changed) = (Vec::new(), new.to_vec(), new.to_vec());
     let removal = format!("0 {}\t", "0".repeat(old.len()));
     let mut old_dirs = HashMap::new();
     for (path, status) in dirty {
@@ -60,11 +68,13 @@ pub(super) async fn update(
             push_record(&mut records, &format!("{:o} {}\t", entry.mode, entry.id), &path);
         }
         if status != FileStatus::Deleted {
-            present.push(path);
+            present.push(path.clone());
         }
+        changed.push(path);
     }
     for (path, commit) in moved_submodules {
         push_record(&mut records, &format!("160000 {commit}\t"), &path);
+        changed.push(path);
     }
     if !records.is_empty() {
         work_dir.run(work_dir.git("update-index -z --index-info"), records).await?;
@@ -72,7 +82,15 @@ pub(super) async fn update(
     if !present.is_empty() {
         add(work_dir, present).await?;
     }
-    Ok(line(&work_dir.run(work_dir.git("write-tree"), Vec::new()).await?).into())
+    if changed.len() > MAX_TREE_EDITS {
+        return write_tree(work_dir).await;
+    }
+    let hash = object_id(old)?.kind();
+    let entries = work_dir.blocking(move |work_dir| Ok(look_up(&work_dir.index, hash, changed)));
+    match entries.await? {
+        Some(entries) => work_dir.repo.put_entries(old, entries).await,
+        None => write_tree(work_dir).await,
+    }
 }
 
 /// The entry for `path` in `tree`. `dirs` saves decoding a directory again for each of its files.
@@ -102,4 +120,27 @@ async fn add(work_dir: &LockedWorkDir, paths: Vec<PathBuf>) -> Result<()> {
     });
     let git = work_dir.git("update-index --add --remove --replace -z --stdin");
     work_dir.run(git, records.await?).await.map(drop)
+}
+
+/// The index's entries for `paths`, with the absent ones first. `None` if it cannot be read. Blocks.
+fn look_up(
+    index: &Path,
+    hash: gix_hash::Kind,
+    paths: Vec<PathBuf>,
+) -> Option<Vec<(PathBuf, Option<Entry>)>> {
+    // Git has only just written the file, so its checksum is skipped.
+    let options = gix_index::decode::Options { thread_limit: Some(1), ..Default::default() };
+    let index = gix_index::File::at(index, hash, true, options).ok()?;
+    let (mut absent, mut present) = (Vec::new(), Vec::new());
+    for path in paths.into_iter().filter(|path| valid_components(path).is_some()) {
+        match index.entry_by_path(path.as_os_str().as_encoded_bytes().into()) {
+            Some(found) => {
+                let entry = Entry { mode: found.mode.to_tree_entry_mode()?, id: found.id };
+                present.push((path, Some(entry)));
+            }
+            None => absent.push((path, None)),
+        }
+    }
+    absent.append(&mut present);
+    Some(absent)
 }
