@@ -5,7 +5,6 @@
 
 use std::sync::LazyLock;
 
-use ralph_model::encoding::strip_bom;
 use regex::Regex;
 use serde_json::Value;
 
@@ -149,15 +148,15 @@ pub(super) fn parse(line: &[u8]) -> Option<Value> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}")
     });
-    let line = String::from_utf8_lossy(line);
-    let line = strip_bom(&line);
-    if !line.starts_with('{') {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    if !line.starts_with(b"{") {
         return None;
     }
-    serde_json::from_str(line).ok().or_else(|| {
+    let line = String::from_utf8_lossy(line);
+    serde_json::from_str(&line).ok().or_else(|| {
         let repair = |found: &regex::Captures<'_>| {
             found.get(1).map_or("\u{fffd}", |valid| valid.as_str()).to_owned()
         };
-        serde_json::from_str(&ESCAPE.replace_all(line, repair)).ok()
+        serde_json::from_str(&ESCAPE.replace_all(&line, repair)).ok()
     })
 }
