@@ -94,7 +94,6 @@ impl Engine {
     }
 
     pub(super) fn command(&mut self, plan: &str, command: PlanCommand) {
-        self.history.on_command(plan.into(), &command);
         self.load(&plan.into());
         self.send(Command::Plan { plan: plan.into(), env: Environment::default(), command });
     }
@@ -107,6 +106,7 @@ impl Engine {
 
     pub(super) fn send(&mut self, command: Command) {
         self.requests += 1;
+        self.history.on_command(RequestId(self.requests), &command);
         self.unanswered.insert(RequestId(self.requests));
         self.apply(Input::Command(RequestId(self.requests), command));
     }

@@ -22,8 +22,8 @@ pub(super) struct History {
     landings: BTreeMap<(PlanId, TaskId), usize>,
     /// How often the user has asked for a task to be done again.
     pub(super) redo_requests: BTreeMap<(PlanId, TaskId), usize>,
-    /// The plans that the user has asked to remove.
-    removals: BTreeSet<PlanId>,
+    /// Each request to remove a plan.
+    removals: BTreeMap<RequestId, PlanId>,
     /// The plans that the user has run with `--fresh`.
     fresh_runs: BTreeSet<PlanId>,
     /// For a plan that has started over, the attempts that had landed by then.
@@ -33,11 +33,12 @@ pub(super) struct History {
 }
 
 impl History {
-    pub(super) fn on_command(&mut self, plan: PlanId, command: &PlanCommand) {
+    pub(super) fn on_command(&mut self, request: RequestId, command: &Command) {
+        let Command::Plan { plan, command, .. } = command else { return };
         if matches!(command, PlanCommand::Remove) {
-            self.removals.insert(plan);
+            self.removals.insert(request, plan.clone());
         } else if matches!(command, PlanCommand::Import(it) if it.submission.fresh) {
-            self.fresh_runs.insert(plan);
+            self.fresh_runs.insert(plan.clone());
         }
     }
 
@@ -49,7 +50,8 @@ impl History {
 
     /// The database no longer knows what the plan has landed.
     pub(super) fn on_forgotten(&mut self, plan: &PlanId) {
-        let was_asked = self.removals.contains(plan) || self.fresh_runs.contains(plan);
+        let was_asked =
+            self.removals.values().any(|it| it == plan) || self.fresh_runs.contains(plan);
         assert!(was_asked, "a plan starts over only if the user asks");
         self.forgotten.insert(plan.clone(), self.landed_attempts.clone());
         self.landings.retain(|(of, _), _| of != plan);
@@ -156,7 +158,9 @@ fn assert_workspaces_are_free(engine: &Engine, job: &Job) {
         assert!(slots.is_empty() || !sweeps(other), "a workspace is used while it is swept");
     }
     for (plan, (record, tasks)) in &engine.database.plans {
-        if engine.history.removals.contains(plan) && record.progress.state != PlanState::Active {
+        let mut removing =
+            engine.unanswered.iter().filter_map(|it| engine.history.removals.get(it));
+        if removing.any(|it| it == plan) && record.progress.state != PlanState::Active {
             continue;
         }
         for task in tasks {
