@@ -71,14 +71,20 @@ impl Shell<'_> {
         }
     }
 
-    /// Runs `command` with `sh -c`, and gives `each` every line that it prints.
-    pub(crate) async fn sh(
+    /// Runs `command` with `sh -c`.
+    pub(crate) async fn sh(&self, command: &str, timeout: Timeout) -> Result<CommandResult> {
+        self.sh_filtered(command, timeout, |_| true).await
+    }
+
+    /// As [`sh`](Self::sh). `keep` sees every line, and says whether the result is to have it. The
+    /// log has them all.
+    pub(crate) async fn sh_filtered(
         &self,
         command: &str,
         timeout: Timeout,
-        each: impl FnMut(&str) + Send,
+        keep: impl FnMut(&str) -> bool + Send,
     ) -> Result<CommandResult> {
-        self.run("/bin/sh".into(), vec!["-c".into(), command.into()], timeout, each).await
+        self.run("/bin/sh".into(), vec!["-c".into(), command.into()], timeout, keep).await
     }
 
     pub(crate) async fn run(
@@ -86,7 +92,7 @@ impl Shell<'_> {
         program: PathBuf,
         args: Vec<OsString>,
         timeout: Timeout,
-        mut each: impl FnMut(&str) + Send,
+        mut keep: impl FnMut(&str) -> bool + Send,
     ) -> Result<CommandResult> {
         self.control.check_cancelled()?;
         let child = self.launcher.spawn(self.spawn(program, args, timeout));
@@ -103,8 +109,7 @@ impl Shell<'_> {
                 }
             };
             let text = self.secrets.redact(&text);
-            text.lines().for_each(&mut each);
-            output.push_str(&text);
+            output.extend(text.lines().filter(|line| keep(line)).flat_map(|line| [line, "\n"]));
             if output.len() > 4 * MAX_OUTPUT_BYTES {
                 output = tail(&output, MAX_OUTPUT_BYTES);
             }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-const LEAVES: &[&str] = &["agent-pty", "git", "observe", "plan", "provider", "store", "vconfig"];
+const LEAVES: &[&str] =
+    &["agent-pty", "git", "observe", "plan", "proof", "provider", "store", "vconfig"];
 
 /// Whether the crate in the folder `user` may use the one in `used`. `None` for an unknown crate.
 fn may_use(user: &str, used: &str) -> Option<bool> {

@@ -1,6 +1,5 @@
 //! Running checks, and judging them.
 
-mod test_count;
 mod verifier;
 
 use std::path::Path;
@@ -10,8 +9,8 @@ use ralph_agent_pty::Ending;
 use ralph_git::Repo;
 use ralph_model::text::{one_line, tail};
 use ralph_model::{Category, CheckRun, Failure, Oid};
+use ralph_proof::TestReader;
 
-use self::test_count::TestCount;
 use crate::context::JobContext;
 use crate::error::Result;
 use crate::prompt::fenced;
@@ -64,14 +63,20 @@ impl Checker<'_> {
             Check::File(path) => self.check_file(path).await?,
             Check::Verifier(name) => verifier::run(&self.shell, self.job, name).await?,
             Check::Command(command) => {
-                let mut count = TestCount::of(command);
-                let ran = self.shell.sh(command, Timeout::Check, |line| count.line(line)).await?;
+                let mut reader = TestReader::new(command);
+                let ran = self
+                    .shell
+                    .sh_filtered(command, Timeout::Check, |line| reader.line(line))
+                    .await?;
+                let tests = reader.finish();
                 checked.could_not_start = matches!(ran.ending, Ending::Exited(126 | 127));
                 output = tail(&ran.output, 2000);
                 let what = format!("the check `{name}`");
                 self.shell.failure(&what, &ran, Category::CheckFailed).or_else(|| {
-                    let message =
-                        format!("{what} exited with 0, but {} ran no test", count.ran_none()?);
+                    let message = format!(
+                        "{what} exited with 0, but {} ran no test",
+                        tests.runner.filter(|_| tests.ran_none)?
+                    );
                     Some(Failure::new(Category::CheckFailed, message).with_output(ran.output))
                 })
             }

@@ -87,6 +87,10 @@ pub(crate) trait Workspace: Send + Sync {
     /// The tree of the files as they are now; `None` outside git.
     async fn snapshot(&mut self) -> Result<Option<Snapshot>>;
 
+    /// The files of `commit`, which is checked out, that have been changed or removed since. None in
+    /// the user's own directory, where a change stays.
+    async fn edited(&mut self, commit: &Oid) -> Result<Vec<PathBuf>>;
+
     /// Whether the worktree was removed or emptied behind Ralph's back.
     async fn is_lost(&mut self) -> Result<bool>;
 

@@ -97,7 +97,7 @@ async fn run_one(workspace: &LocalWorkspace, label: &str, command: &str) -> Resu
     job.control.doing(format!("{label}: {name}"));
     job.control.log.heading(format!("{label}: {name}")).await;
     let shell = workspace.shell(TurnKind::Work);
-    let ran = shell.sh(command, Timeout::Check, |_| {}).await?;
+    let ran = shell.sh(command, Timeout::Check).await?;
     let Some(mut failure) =
         shell.failure(&format!("the {label} `{name}`"), &ran, Category::SetupFailed)
     else {

@@ -182,6 +182,16 @@ impl Workspace for LocalWorkspace {
         }
     }
 
+    async fn edited(&mut self, commit: &Oid) -> Result<Vec<PathBuf>> {
+        if self.files != Files::Worktree {
+            return Ok(Vec::new());
+        }
+        let now = self.worktree().await?.snapshot().await?.tree;
+        let mut changes = self.cx().repo()?.changes(commit, &now).await?;
+        changes.retain(|change| change.kind != ralph_git::ChangeKind::Added);
+        Ok(changes.into_iter().map(|change| change.path).collect())
+    }
+
     async fn is_lost(&mut self) -> Result<bool> {
         let worktree = self.worktree().await?;
         // Opening it has put `.git` back, so that one entry does not count.
@@ -263,7 +273,7 @@ impl Workspace for LocalWorkspace {
         control.log.heading(format!("run: {name}")).await;
         self.clear_report().await?;
         let shell = self.shell(TurnKind::Work);
-        let ran = shell.sh(command, Timeout::Turn, |_| {}).await?;
+        let ran = shell.sh(command, Timeout::Turn).await?;
         let failure = shell.failure(&format!("the command `{name}`"), &ran, Category::AgentError);
         Ok(TurnResult { end: TurnEnd::of(failure, None), ..TurnResult::default() })
     }

@@ -73,6 +73,7 @@ async fn gh(job: &JobContext, args: &[&str]) -> Result<Option<String>> {
         if line.starts_with("http") {
             url = Some(line.trim().to_owned());
         }
+        true
     };
     let args = args.iter().map(OsString::from).collect();
     let ran = shell.run("gh".into(), args, Timeout::Check, note_url).await?;
