@@ -131,6 +131,9 @@ pub struct SettingsArgs {
     #[arg(long, value_name = "WHICH", ignore_case = true)]
     #[arg(value_parser = one_of(ReviewMode::ALL, ReviewMode::as_str))]
     review: Option<ReviewMode>,
+    /// Have another agent write a failing test before each task that has none
+    #[arg(long)]
+    test_first: bool,
 }
 
 impl SettingsArgs {
@@ -141,6 +144,7 @@ impl SettingsArgs {
         set(&mut flags, "workspace.mode", self.in_place.then_some("in-place"))?;
         set(&mut flags, "deliver", self.deliver.map(Deliver::as_str))?;
         set(&mut flags, "review", self.review.map(ReviewMode::as_str))?;
+        set(&mut flags, "test_first", self.test_first.then_some("true"))?;
         for (key, items) in [("workspace.setup", &self.setup), ("workspace.copy", &self.copy)] {
             if !items.is_empty() {
                 ralph_vconfig::set_list(&mut flags, key, items)?;

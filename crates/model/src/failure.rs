@@ -45,6 +45,10 @@ named_enum! {
         Killed = "killed",
         /// A task before it failed.
         Dependency = "dependency",
+        /// The agent reported that it could not do the task.
+        GaveUp = "gave_up",
+        /// It would land as `claimed`, which strict proof does not allow.
+        Unproven = "unproven",
     }
 }
 

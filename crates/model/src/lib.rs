@@ -10,6 +10,8 @@ mod goal;
 mod id;
 mod plan;
 pub mod platform;
+mod proof;
+mod proof_record;
 mod record;
 mod report;
 mod resume;
@@ -30,16 +32,22 @@ pub use id::{Oid, PlanId, ProjectId, TaskId, slugify};
 pub use plan::{
     Capability, Edge, Format, Input, Join, Mark, Node, Plan, ReadOptions, Routing, Task, Unit,
 };
+pub use proof::{Doubt, Evidence, Signal};
+pub use proof_record::{
+    EarlierRun, FirstTest, Proof, SuiteProgress, SuiteSetup, SuiteUse, TestStage,
+};
 pub use record::{
     Attempt, Candidate, CheckRun, LandedResult, Origin, PendingRebase, PlanProgress, PlanRecord,
     PlanSetup, Project, ProviderRecord, Stage, TaskProgress, TaskRecord, TurnBaseline, TurnSummary,
 };
-pub use report::{CriterionAnswer, NewTask, ReportStatus, TurnKind, Verdict, WorkReport};
+pub use report::{
+    CriterionAnswer, NewTask, ReportStatus, TestReport, TurnKind, Verdict, WorkReport,
+};
 #[doc(hidden)]
 pub use resume::{CallLayers, PlanSettings, Resumed, SettingsChange};
 pub use settings::{
-    Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ReviewKind, ReviewMode,
-    SandboxSettings, Settings, StoredSettings, Table, WorkspaceMode, WorkspaceSettings,
+    Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ProofMode, ReviewKind,
+    ReviewMode, SandboxSettings, Settings, StoredSettings, Table, WorkspaceMode, WorkspaceSettings,
 };
 pub use state::{Grade, PauseReason, PlanState, ProviderState, TaskState};
 pub use submission::{Draft, PlanSource, Preview, Receipt, Submission};

@@ -11,9 +11,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Alert, Deliver, Failure, Grade, LoopCall, LoopState, Mark, Oid, PauseReason, Plan, PlanId,
-    PlanSource, PlanState, ProjectId, ProviderState, ReviewKind, Settings, Table, Task, TaskId,
-    TaskState, Usage, Verdict, WorkReport,
+    Alert, Deliver, Doubt, EarlierRun, Evidence, Failure, FirstTest, Grade, LoopCall, LoopState,
+    Mark, Oid, PauseReason, Plan, PlanId, PlanSource, PlanState, ProjectId, Proof, ProviderState,
+    ReviewKind, Settings, SuiteProgress, SuiteSetup, Table, Task, TaskId, TaskState, Usage,
+    Verdict, WorkReport,
 };
 
 /// A directory in which plans run.
@@ -84,7 +85,9 @@ pub struct PlanSetup {
     pub editable: Vec<PathBuf>,
     /// The names of the variables that it was started with.
     pub variables: Vec<String>,
-    /// A sentence that says so, where nothing checks its work.
+    /// `None` if the plan has none, or a check of the user's takes its place.
+    pub suite: Option<SuiteSetup>,
+    /// A sentence that says so, where nothing but perhaps the suite checks its work.
     pub unchecked: Option<String>,
     /// Whether its cost is a list price under a subscription, and not a bill.
     pub list_price: bool,
@@ -125,6 +128,9 @@ pub struct PlanProgress {
     #[serde(rename = "owes_review")]
     pub needs_review: bool,
     pub final_verdict: Option<Verdict>,
+    pub suite: SuiteProgress,
+    /// The checks, and the suite's tests, that have been seen both to pass and to fail on one tree.
+    pub flaky: BTreeSet<String>,
     pub pull_request: Option<String>,
     pub spend: BTreeMap<String, Usage>,
     /// Turns served in this run.
@@ -232,6 +238,20 @@ pub struct TaskProgress {
     pub by_hand: bool,
     /// Whether a check of its own failed before the work; `None` until they have run.
     pub failed_before: Option<bool>,
+    /// The checks that ran tests then, and the one that failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_runs: Vec<EarlierRun>,
+    /// It is a repair that must make the suite pass.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub mends_suite: bool,
+    /// `None` unless it gets its test first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<Box<FirstTest>>,
+    #[serde(skip_serializing_if = "Proof::is_empty")]
+    pub proof: Proof,
+    /// Why it has its grade.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Box<Evidence>>,
     /// Run the checks before calling an agent.
     pub check_first: bool,
     /// The files so far.
@@ -273,6 +293,8 @@ pub struct LandedResult {
     pub report: WorkReport,
     pub files: String,
     pub remarks: Vec<String>,
+    pub evidence: Option<Box<Evidence>>,
+    pub doubts: Vec<Doubt>,
 }
 
 /// One try at a task. A turn that is cut short goes on within the same attempt.
@@ -299,6 +321,8 @@ pub struct Attempt {
     pub checks: Vec<CheckRun>,
     /// Its reviews.
     pub reviews: Vec<Verdict>,
+    /// The doubts about its work, once it has ended.
+    pub doubts: Vec<Doubt>,
     /// Why it failed.
     pub failure: Option<Failure>,
 }

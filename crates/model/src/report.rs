@@ -17,6 +17,15 @@ named_enum! {
         Audit = "audit",
         /// Write a plan.
         Draft = "draft",
+        /// Write the test that a task must pass.
+        Test = "test",
+    }
+}
+
+impl TurnKind {
+    /// Whether what the turn does to its files is kept.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Work | Self::Round | Self::Test)
     }
 }
 
@@ -29,6 +38,8 @@ named_enum! {
         Blocked = "blocked",
         /// It found a danger that should stop the plan.
         Critical = "critical",
+        /// It could not do the task honestly.
+        Failed = "failed",
     }
 }
 
@@ -50,6 +61,21 @@ pub struct WorkReport {
     /// A round's own fields.
     #[cfg_attr(feature = "schema", schemars(skip))]
     pub round: Table,
+    /// The answer of a test's author.
+    #[cfg_attr(feature = "schema", schemars(skip))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test: Option<TestReport>,
+}
+
+/// What the author of a task's test reports.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum TestReport {
+    /// The command that runs the new tests.
+    Accept(String),
+    /// Why no test can show the task.
+    Untestable(String),
 }
 
 /// Work that an agent found on its way.

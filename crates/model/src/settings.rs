@@ -62,6 +62,18 @@ pub struct Settings {
     pub protect: Vec<String>,
     /// Run a task's own checks before its work too.
     pub precheck: bool,
+    /// Whether Ralph looks for work that passes its checks without being done.
+    pub proof: ProofMode,
+    /// The project's test command, none of whose tests a task may break. If unset it is inferred,
+    /// unless one of `checks` runs tests. Empty for none.
+    pub suite: Option<String>,
+    /// Globs of more files that count as tests.
+    pub tests: Vec<String>,
+    /// Have another agent write a failing test first, for a task with no check that fails.
+    pub test_first: bool,
+    /// Commands, such as a formatter, that run after a turn. What they change in the files that the
+    /// agent changed lands.
+    pub fix: Vec<String>,
     /// Which tasks are reviewed, beside those with written criteria.
     pub review: ReviewMode,
     /// What is asked of each reviewed task.
@@ -107,6 +119,11 @@ impl Default for Settings {
             check_retries: 0,
             protect: Vec::new(),
             precheck: true,
+            proof: ProofMode::On,
+            suite: None,
+            tests: Vec::new(),
+            test_first: false,
+            fix: Vec::new(),
             review: ReviewMode::Off,
             review_for: vec![ReviewKind::Requirements],
             reviewer: None,
@@ -120,6 +137,18 @@ impl Default for Settings {
             notify: NotifySettings { desktop: true, command: None, webhook: None },
             bindings: BTreeMap::new(),
         }
+    }
+}
+
+named_enum! {
+    /// What becomes of work that may pass its checks without being done.
+    ProofMode {
+        /// A doubt about it goes to a reviewer.
+        On = "on",
+        /// Likewise, and nothing lands as `claimed`.
+        Strict = "strict",
+        /// Ralph does not look, and infers no suite.
+        Off = "off",
     }
 }
 

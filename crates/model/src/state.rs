@@ -100,13 +100,13 @@ impl TaskState {
 named_enum! {
     /// How well a done task is known to be done.
     Grade {
-        /// A check of its own failed before the work and passes after it.
+        /// A check of its own failed before the work, and passes on tests that its worker did not write.
         Proven = "proven",
         /// Its own checks pass.
         Checked = "checked",
-        /// It has no check, and a fresh reviewer passed it.
+        /// It has no check, or there was a doubt, and a fresh reviewer passed it.
         Reviewed = "reviewed",
-        /// Only the agent's evidence speaks for it.
+        /// Only the agent's evidence speaks for it, or a doubt about it stands.
         Claimed = "claimed",
     }
 }

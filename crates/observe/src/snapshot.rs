@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ralph_model::{
-    Alert, Attempt, Audit, Deliver, Duty, Edge, Failure, Format, GoalKind, Grade, Join, Oid,
-    Origin, PauseReason, PlanRecord, PlanState, Project, ProviderRecord, ProviderState, TaskId,
-    TaskRecord, TaskState, Usage, Verdict,
+    Alert, Attempt, Audit, Deliver, Doubt, Duty, Edge, Evidence, Failure, Format, GoalKind, Grade,
+    Join, Oid, Origin, PauseReason, PlanRecord, PlanState, Project, ProviderRecord, ProviderState,
+    SuiteUse, TaskId, TaskRecord, TaskState, Usage, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -87,6 +87,9 @@ pub struct PlanView {
     pub activity: Option<String>,
     /// A sentence that says so, where nothing checks its work.
     pub unchecked: Option<String>,
+    /// The test command, none of whose tests a task may break.
+    #[serde(default)]
+    pub suite: Option<String>,
     /// The user's guidance for every turn.
     pub notes: Vec<String>,
     /// What the user should look at.
@@ -107,6 +110,8 @@ impl PlanView {
     pub fn heading(record: &PlanRecord) -> Self {
         let (setup, progress) = (&record.setup, &record.progress);
         let title = Some(&setup.outline.title).filter(|title| !title.is_empty());
+        let is_left_out = matches!(progress.suite.baseline, Some((_, SuiteUse::Never)));
+        let suite = setup.suite.as_ref().filter(|_| !is_left_out).map(|it| it.command.clone());
         Self {
             slug: record.slug.clone(),
             title: title.unwrap_or(&record.slug).clone(),
@@ -128,7 +133,8 @@ impl PlanView {
             stopped: progress.stopped,
             earlier_millis: progress.earlier_millis,
             activity: None,
-            unchecked: setup.unchecked.clone(),
+            unchecked: setup.unchecked.clone().filter(|_| suite.is_none()),
+            suite,
             notes: progress.notes.clone(),
             remarks: progress.remarks.clone(),
             review: progress.final_verdict.clone(),
@@ -169,6 +175,12 @@ pub struct TaskView {
     pub state: TaskState,
     /// How well it is known to be done; `None` until it is, or if the file had it marked done.
     pub grade: Option<Grade>,
+    /// Why it has that grade.
+    #[serde(default)]
+    pub evidence: Option<Evidence>,
+    /// Each signal that has fired on its work, or on the last that failed.
+    #[serde(default)]
+    pub doubts: Vec<Doubt>,
     /// How many attempts it has had.
     pub attempts: usize,
     /// The binding of its last attempt.
@@ -219,6 +231,12 @@ impl TaskView {
             title: did.unwrap_or_else(|| spec.title.clone()),
             state: progress.state,
             grade: progress.grade,
+            evidence: progress.evidence.as_deref().cloned(),
+            doubts: match (progress.state, progress.attempts.last()) {
+                (TaskState::Done | TaskState::Verifying, _) => progress.proof.doubts.clone(),
+                (TaskState::Failed, Some(attempt)) => attempt.doubts.clone(),
+                _ => Vec::new(),
+            },
             attempts: progress.attempts.len(),
             provider: progress.attempts.iter().rev().find_map(|attempt| attempt.provider.clone()),
             commit: progress.commit.clone(),

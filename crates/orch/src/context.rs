@@ -16,6 +16,7 @@ use crate::executor::{Executor, Files, Workspace, WorkspaceId, environment};
 use crate::files::{MIN_FREE_BYTES, blocking, free_bytes};
 use crate::layout::Layout;
 use crate::log::LogWriter;
+use crate::proof::history::History;
 use crate::state::{AgentInfo, Connection};
 use crate::target::Target;
 
@@ -46,6 +47,8 @@ pub(crate) struct PlanContext {
     pub(crate) providers: BTreeMap<String, Result<Provider, Refusal>>,
     /// What every child may write beside its workspace; `None` if containment is turned off.
     pub(crate) writable: Option<Vec<PathBuf>>,
+    /// It outlives a new connection.
+    pub(crate) history: Arc<History>,
 }
 
 impl PlanContext {
@@ -73,7 +76,19 @@ impl PlanContext {
                 ralph_provider::shipped().map(resolve).chain(bound).chain(embedded).collect();
             let writable = environment::writable(settings, &env, &checkout);
             let secrets = secrets(&env, settings);
-            Ok(Self { services, plan, target, checkout, repo, env, secrets, providers, writable })
+            let history = Arc::default();
+            Ok(Self {
+                services,
+                plan,
+                target,
+                checkout,
+                repo,
+                env,
+                secrets,
+                providers,
+                writable,
+                history,
+            })
         };
         Ok(blocking(build).await?)
     }
@@ -83,6 +98,7 @@ impl PlanContext {
         let info = |provider: &Provider| AgentInfo {
             capabilities: Capability::ALL.iter().copied().filter(|it| provider.can(*it)).collect(),
             login_hint: provider.login_hint(),
+            is_shipped: provider.is_shipped(),
         };
         let agents = self.providers.iter().map(|(name, provider)| {
             (name.clone(), provider.as_ref().map(info).map_err(Refusal::to_string))

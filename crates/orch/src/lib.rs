@@ -50,6 +50,7 @@ mod lines;
 mod log;
 mod os;
 mod prompt;
+mod proof;
 mod report;
 mod shell;
 mod source;
@@ -87,8 +88,9 @@ pub mod plan {
 /// The parts of [`Settings`].
 pub mod settings {
     pub use ralph_model::{
-        Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ReviewKind,
-        ReviewMode, SandboxSettings, Table, TimeLimit, WorkspaceMode, WorkspaceSettings,
+        Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ProofMode,
+        ReviewKind, ReviewMode, SandboxSettings, Table, TimeLimit, WorkspaceMode,
+        WorkspaceSettings,
     };
 }
 
@@ -96,8 +98,8 @@ pub mod settings {
 pub mod view {
     pub use jiff::Timestamp;
     pub use ralph_model::{
-        Alert, Attempt, Audit, CheckRun, CriterionAnswer, Oid, Origin, ProjectId, ProviderState,
-        Severity, Verdict,
+        Alert, Attempt, Audit, CheckRun, CriterionAnswer, Doubt, Evidence, Oid, Origin, ProjectId,
+        ProviderState, Severity, Signal, Verdict,
     };
     pub use ralph_observe::{Activity, LoopView, ProviderView};
 }

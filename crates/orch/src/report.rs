@@ -1,7 +1,7 @@
 //! Reading what agents report. Anything may be in it, so all is optional and all is cut to size.
 
 use ralph_model::text::{head, one_line};
-use ralph_model::{CriterionAnswer, NewTask, Verdict, WorkReport};
+use ralph_model::{CriterionAnswer, NewTask, ReportStatus, TestReport, Verdict, WorkReport};
 use serde_json::{Value, json};
 
 /// How much of a report's file is read.
@@ -27,7 +27,7 @@ pub(crate) fn work(report: &Value) -> WorkReport {
         accept: texts(&task["accept"]),
     };
     WorkReport {
-        status: report["status"].as_str().and_then(|status| status.trim().parse().ok()),
+        status: report["status"].as_str().and_then(status),
         summary: text(&report["summary"]),
         evidence: text(&report["evidence"]),
         handover: text(&report["handover"]),
@@ -35,7 +35,27 @@ pub(crate) fn work(report: &Value) -> WorkReport {
             .map(new_task)
             .filter(|it| !it.title.is_empty())
             .collect(),
+        test: test(report),
         ..WorkReport::default()
+    }
+}
+
+/// An unknown word says nothing, but these can only mean that the task is not done.
+fn status(word: &str) -> Option<ReportStatus> {
+    let word = word.trim();
+    let is_failure =
+        ["error", "partial", "incomplete"].iter().any(|it| word.eq_ignore_ascii_case(it));
+    if is_failure { Some(ReportStatus::Failed) } else { word.parse().ok() }
+}
+
+fn test(report: &Value) -> Option<TestReport> {
+    let accept = texts(&report["accept"]).join(" && ");
+    match &report["untestable"] {
+        _ if !accept.is_empty() => Some(TestReport::Accept(accept)),
+        Value::Bool(true) => Some(TestReport::Untestable("its author gave no reason".into())),
+        why => {
+            Some(one_line(&text(why), 300)).filter(|it| !it.is_empty()).map(TestReport::Untestable)
+        }
     }
 }
 
@@ -155,8 +175,6 @@ fn text(value: &Value) -> String {
 
 #[cfg(test)]
 mod tests {
-    use ralph_model::ReportStatus;
-
     use super::*;
 
     #[test]

@@ -1,6 +1,53 @@
 //! What Ralph must know of languages and test runners to tell whether a passing check means
-//! anything. Nothing here does I/O.
+//! anything. Nothing here does I/O: a caller gives it commands, output and the text of files.
 
+mod added_code;
+mod commands;
+mod compare;
+mod declared;
+mod inline;
+mod question;
+mod reach;
 mod runners;
+mod settings;
+mod suite;
+mod syntax;
+mod test_files;
 
+pub use added_code::{Suspect, suspects};
+pub use commands::{is_test_command, only_inspects};
+pub use compare::{Outcome, UNNAMED};
+pub use declared::{has_assertion, removed_tests};
+pub use question::only_asks;
+pub use reach::Reach;
 pub use runners::{TestReader, TestRun, verbose};
+pub use suite::{MANIFESTS, Project, Suite};
+pub use test_files::{Graft, TestFiles};
+
+/// A changed file. A side is `None` where the file is absent, or is not text.
+#[derive(Clone, Debug, Default)]
+pub struct ChangedFile {
+    /// From the project's top, with `/` between its parts.
+    pub path: String,
+    /// Its text before the change.
+    pub old: Option<String>,
+    /// Its text after the change.
+    pub new: Option<String>,
+}
+
+/// Compiles one of this crate's own patterns. Classes such as `\w` are ASCII, which keeps it small.
+fn pattern(text: &str) -> regex::bytes::Regex {
+    let built = regex::bytes::RegexBuilder::new(text).unicode(false).multi_line(true).build();
+    built.expect("the pattern is valid")
+}
+
+/// Whether `word` is one of the space-separated `words`.
+fn is_one_of(word: &str, words: &str) -> bool {
+    words.split_whitespace().any(|it| it == word)
+}
+
+#[cfg(test)]
+fn changed(path: &str, old: &str, new: &str) -> ChangedFile {
+    let side = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    ChangedFile { path: path.into(), old: side(old), new: side(new) }
+}

@@ -46,7 +46,7 @@ pub struct TurnRequest<'a> {
 impl TurnRequest<'_> {
     /// Whether the turn does the work, as opposed to judging or planning it.
     pub(crate) fn is_worker(&self) -> bool {
-        matches!(self.kind, TurnKind::Work | TurnKind::Round)
+        self.kind.writes()
     }
 }
 

@@ -86,6 +86,11 @@ impl Provider {
         matches!(self.kind, Kind::Embedded)
     }
 
+    /// Whether it is claude, codex, opencode or pi, under any name.
+    pub fn is_shipped(&self) -> bool {
+        matches!(self.kind, Kind::Shipped(_))
+    }
+
     /// Its name, as the settings or the table of shipped agents spell it.
     pub fn name(&self) -> &str {
         &self.name

@@ -1,6 +1,6 @@
 //! Every key, and the kind of value that it takes.
 
-use ralph_model::{Deliver, ReviewKind, ReviewMode, WorkspaceMode};
+use ralph_model::{Deliver, ProofMode, ReviewKind, ReviewMode, WorkspaceMode};
 
 use crate::text::Text;
 
@@ -46,6 +46,12 @@ pub(crate) const ROOT: Kind = Kind::Table(&[
     ("check_retries", Kind::Count(0, 100)),
     ("protect", Kind::List(Text::Glob)),
     ("precheck", Kind::Switch),
+    ("proof", Kind::Text(Text::Choice(|| names(ProofMode::ALL, ProofMode::as_str)))),
+    // Not `Optional`: an empty suite is none, and an unset one is inferred.
+    ("suite", Kind::Text(Text::Any)),
+    ("tests", Kind::List(Text::Glob)),
+    ("test_first", Kind::Switch),
+    ("fix", Kind::List(Text::Command)),
     ("review", Kind::Text(Text::Choice(|| names(ReviewMode::ALL, ReviewMode::as_str)))),
     ("review_for", Kind::List(Text::Choice(|| names(ReviewKind::ALL, ReviewKind::as_str)))),
     ("reviewer", Kind::Optional(Text::Binding)),

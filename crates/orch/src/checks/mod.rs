@@ -9,13 +9,16 @@ use ralph_agent_pty::Ending;
 use ralph_git::Repo;
 use ralph_model::text::{one_line, tail};
 use ralph_model::{Category, CheckRun, Failure, Oid};
-use ralph_proof::TestReader;
+use ralph_proof::{Outcome, TestReader};
 
 use crate::context::JobContext;
 use crate::error::Result;
+use crate::files::read_plain;
 use crate::prompt::fenced;
 use crate::shell::{Shell, Timeout};
 use crate::state::{Check, Checked};
+
+const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 
 /// Runs checks in one directory.
 pub(crate) struct Checker<'a> {
@@ -39,52 +42,57 @@ impl Checker<'_> {
             let started = Instant::now();
             let mut run = CheckRun::default();
             run.command = check.to_string();
-            self.run_once(check, checked).await?;
+            let mut outcome = self.run_once(check, checked).await?;
             for _ in 0..self.retries {
                 if checked.failure.is_some() && check.runs_code() {
-                    self.run_once(check, checked).await?;
+                    outcome = self.run_once(check, checked).await?;
                     run.flaky = checked.failure.is_none();
                 }
             }
             run.passed = checked.failure.is_none();
             run.millis = started.elapsed().as_millis() as u64;
             checked.runs.push(run);
+            checked.outcomes.push(outcome);
         }
         Ok(())
     }
 
-    async fn run_once(&self, check: &Check, checked: &mut Checked) -> Result<()> {
+    async fn run_once(&self, check: &Check, checked: &mut Checked) -> Result<Outcome> {
         let control = self.shell.control;
         let name = one_line(&check.to_string(), 200);
         control.doing(format!("{}: {name}", self.label));
         control.log.heading(format!("{}: {name}", self.label)).await;
-        let mut output = String::new();
+        let (mut output, mut outcome) = (String::new(), Outcome::default());
+        checked.could_not_start = false;
         checked.failure = match check {
             Check::File(path) => self.check_file(path).await?,
             Check::Verifier(name) => verifier::run(&self.shell, self.job, name).await?,
             Check::Command(command) => {
-                let mut reader = TestReader::new(command);
-                let ran = self
-                    .shell
-                    .sh_filtered(command, Timeout::Check, |line| reader.line(line))
-                    .await?;
-                let tests = reader.finish();
-                checked.could_not_start = matches!(ran.ending, Ending::Exited(126 | 127));
+                let read = |file: &str| read_plain(&self.shell.dir.join(file), MAX_MANIFEST_BYTES);
+                let (text, mut reader) =
+                    (ralph_proof::verbose(command, read), TestReader::new(command));
+                let ran =
+                    self.shell.sh_filtered(&text, Timeout::Check, |line| reader.line(line)).await?;
+                outcome = Outcome {
+                    passed: matches!(ran.ending, Ending::Exited(0)),
+                    tests: reader.finish(),
+                };
+                checked.could_not_start = matches!(ran.ending, Ending::Exited(126 | 127))
+                    || !outcome.passed && outcome.tests.lacks_runner;
                 output = tail(&ran.output, 2000);
                 let what = format!("the check `{name}`");
                 self.shell.failure(&what, &ran, Category::CheckFailed).or_else(|| {
-                    let message = format!(
-                        "{what} exited with 0, but {} ran no test",
-                        tests.runner.filter(|_| tests.ran_none)?
-                    );
+                    let runner = outcome.tests.runner.filter(|_| outcome.tests.ran_none)?;
+                    let message = format!("{what} exited with 0, but {runner} ran no test");
                     Some(Failure::new(Category::CheckFailed, message).with_output(ran.output))
                 })
             }
         };
+        outcome.passed |= checked.failure.is_none();
         let result = checked.failure.as_ref().map_or("passed", |failure| &failure.message);
         control.log.heading(result).await;
         checked.output += &format!("`{name}`: {result}\n{}\n", fenced(&output));
-        Ok(())
+        Ok(outcome)
     }
 
     async fn check_file(&self, path: &str) -> Result<Option<Failure>> {

@@ -128,7 +128,7 @@ async fn run_until_abandoned(
     let run = async {
         let cx = match (&job.spec, cx) {
             (JobSpec::Connect(spec), earlier) => {
-                let cx = connect(spec, earlier.is_none(), services).await?;
+                let cx = connect(spec, earlier, services).await?;
                 let _ = messages.send(JobMessage::Opened(cx.clone()));
                 cx
             }
@@ -164,14 +164,15 @@ async fn run_until_abandoned(
 
 async fn connect(
     spec: &ConnectSpec,
-    is_first: bool,
+    earlier: Option<Arc<PlanContext>>,
     services: Arc<Services>,
 ) -> Result<Arc<PlanContext>> {
     let target = target::for_kind(TargetKind::of(&spec.record.setup));
     let (record, root, env) = (spec.record.clone(), spec.root.clone(), spec.env.clone());
-    let cx = PlanContext::open(services, record, target, root, env).await?;
-    if is_first {
-        target.take_over(&cx).await?;
+    let mut cx = PlanContext::open(services, record, target, root, env).await?;
+    match earlier {
+        Some(earlier) => cx.history = earlier.history.clone(),
+        None => target.take_over(&cx).await?,
     }
     Ok(Arc::new(cx))
 }

@@ -2,7 +2,7 @@
 
 use ralph_model::{Plan, Refusal, ReviewMode, Settings};
 
-use super::{Findings, source, toolchain};
+use super::{Findings, source};
 use crate::embedded::Embedded;
 use crate::state::Check;
 
@@ -27,16 +27,22 @@ pub(super) fn with_verifiers(
     Ok(settings)
 }
 
-/// A warning, if nothing will check the plan's work.
-pub(super) fn unchecked(plan: &Plan, findings: &Findings<'_>) -> Option<String> {
+/// A warning for the case that no suite runs, if nothing else will check the plan's work. It suggests
+/// the project's `likely` test command.
+pub(super) fn unchecked(
+    plan: &Plan,
+    findings: &Findings<'_>,
+    likely: Option<String>,
+) -> Option<String> {
     let settings = &findings.setup.settings;
     let is_checked = !settings.checks.is_empty()
         || settings.review != ReviewMode::Off
+        || settings.test_first && findings.caller.repo.is_some()
         || plan.final_review
         || source::audit_turns(plan) > 0
         || plan.tasks.iter().any(|task| task.has_checks() || !task.criteria.is_empty());
     (!is_checked && !findings.due.is_empty()).then(|| {
-        let command = toolchain::test_command(findings.caller.checkout()).unwrap_or("CMD");
+        let command = likely.as_deref().unwrap_or("CMD");
         format!(
             "This plan's work is unchecked: it has no check and no review. Add --check '{command}'."
         )

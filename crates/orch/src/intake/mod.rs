@@ -10,6 +10,7 @@ mod goal;
 mod reading;
 pub(crate) mod revise;
 mod source;
+mod suite;
 mod target;
 mod toolchain;
 pub(crate) mod variables;
@@ -154,12 +155,14 @@ pub(crate) async fn examine(
             list(findings.due().map(|it| &it.spec.id))
         ));
     }
-    findings.setup.unchecked = checks::unchecked(&submission.plan, &findings);
+    let likely = suite::resolve_setup(&mut findings).await?;
+    suite::say_limits(&mut findings);
+    findings.setup.unchecked = checks::unchecked(&submission.plan, &findings, likely);
     findings.preview.least_turns = min_turns(&findings);
 
     let Findings { file, due, setup, mut preview, .. } = findings;
     preview.tasks = due.len();
-    preview.unchecked = setup.unchecked.clone();
+    preview.unchecked = setup.unchecked.clone().filter(|_| setup.suite.is_none());
     preview.checks = setup.settings.checks.clone();
     preview.setup = setup.prepare.clone();
     preview.deliver = setup.branch.as_ref().map(|_| setup.deliver);
@@ -243,7 +246,10 @@ fn min_turns(findings: &Findings<'_>) -> usize {
             || settings.review == ReviewMode::Unproven
                 && (!task.spec.has_checks() || task.progress.origin == Origin::Discovered);
         let is_reviewed = !task.spec.criteria.is_empty() || works && by_mode;
-        usize::from(works) + if is_reviewed { settings.review_for.len().max(1) } else { 0 }
+        let gets_test = works && settings.test_first && !task.spec.has_checks();
+        usize::from(works)
+            + usize::from(gets_test)
+            + if is_reviewed { settings.review_for.len().max(1) } else { 0 }
     };
     let ends_in_review =
         findings.setup.outline.final_review && is_whole && !findings.due.is_empty();

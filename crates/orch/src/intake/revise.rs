@@ -2,7 +2,9 @@
 
 use ralph_model::{PlanRecord, PlanSetup, Preview, Refusal, Settings, Submission, TaskRecord};
 
-use super::{Findings, agents, checks, containment, due_indices, refuse_zeros, source, target};
+use super::{
+    Findings, agents, checks, containment, due_indices, refuse_zeros, source, suite, target,
+};
 use crate::context::Services;
 use crate::identity::Caller;
 
@@ -42,8 +44,18 @@ pub(crate) async fn revise(
     target::revise_setup(&mut findings, old).await?;
     agents::resolve_setup(&mut findings, &services.embedded)?;
     containment::inspect(&mut findings, Some(services.layout.root()));
-    findings.setup.unchecked = checks::unchecked(&submission.plan, &findings);
-    findings.preview.notices.extend(findings.setup.unchecked.clone());
+    let (new, mut likely) = (&findings.setup.settings, None);
+    // Otherwise an inferred suite stays, whatever has become of the checkout.
+    if (&new.suite, &new.checks, new.proof)
+        != (&old.settings.suite, &old.settings.checks, old.settings.proof)
+    {
+        likely = suite::resolve_setup(&mut findings).await?;
+        suite::say_limits(&mut findings);
+    }
+    findings.setup.unchecked = checks::unchecked(&submission.plan, &findings, likely);
+    if findings.setup.suite.is_none() {
+        findings.preview.notices.extend(findings.setup.unchecked.clone());
+    }
     Ok((findings.setup, findings.preview.notices))
 }
 

@@ -1,4 +1,4 @@
-//! What a project's files say about how it is installed and tested.
+//! What a project's files say about how it is installed.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -136,27 +136,4 @@ fn editable_sources(venv: &Path, checkout: &Path) -> BTreeSet<PathBuf> {
         }
     }
     sources
-}
-
-/// The command that most likely runs the project's tests.
-pub(super) fn test_command(checkout: &Path) -> Option<&'static str> {
-    // A file, what it must hold, and the command.
-    let signs = [
-        ("Cargo.toml", "", "cargo test"),
-        ("go.mod", "", "go test ./..."),
-        ("pnpm-lock.yaml", "", "pnpm test"),
-        ("yarn.lock", "", "yarn test"),
-        ("package.json", "\"test\"", "npm test"),
-        ("uv.lock", "", "uv run pytest"),
-        ("pyproject.toml", "", "pytest"),
-        ("pytest.ini", "", "pytest"),
-        ("setup.py", "", "pytest"),
-        ("pom.xml", "", "mvn test"),
-        ("gradlew", "", "./gradlew test"),
-        ("Makefile", "test:", "make test"),
-    ];
-    let holds = |file: &str, text: &str| {
-        read_plain(&checkout.join(file), 1 << 20).is_some_and(|it| it.contains(text))
-    };
-    signs.into_iter().find(|(file, text, _)| holds(file, text)).map(|(.., command)| command)
 }

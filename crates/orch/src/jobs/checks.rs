@@ -1,11 +1,18 @@
 //! Running a task's checks, and telling its own failures from those of its base.
 
-use ralph_model::{Category, Failure, Oid};
+use std::sync::Arc;
 
+use ralph_model::Oid;
+use ralph_model::text::list;
+use ralph_proof::UNNAMED;
+
+use super::session::Session;
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
-use crate::executor::{CheckRequest, Workspace};
-use crate::state::{Check, Checked, TaskChecks};
+use crate::executor::CheckRequest;
+use crate::proof::history::Files;
+use crate::proof::{results, suite};
+use crate::state::{Check, Checked, SignalSpec, TaskChecks};
 use crate::target::Revision;
 
 /// Checks `revision`, or with `None` the workspace as it is.
@@ -15,62 +22,118 @@ pub(super) async fn run(
     checks: &TaskChecks,
     revision: Option<&Revision>,
 ) -> Result<Checked> {
-    let mut workspace = job.workspace(slot).await?;
-    let mut checked = Checked::default();
-    // Each list gets a clean tree, so that a project check never passes on what a task's wrote.
-    for (list, is_projects) in [(&checks.own, false), (&checks.project, true)] {
-        if let Some(revision) = revision
-            && list.iter().any(Check::runs_code)
-            && let Some(failure) = reset(&mut *workspace, revision).await?
-        {
-            return Ok(Checked::failed(failure));
-        }
-        let commit = revision.map(|revision| &revision.commit);
-        let request = CheckRequest { checks: list, commit, label: "check", retry: true };
-        workspace.run_checks(request, &mut checked).await?;
-        if checked.failure.is_some() {
-            job.cx.require_free_space()?;
-            if let (Some(revision), true) = (revision, is_projects) {
-                compare_with_base(&mut *workspace, &revision.base, &mut checked).await?;
-            }
-            break;
-        }
+    let (mut session, mut checked) = (Session::open(job, slot).await?, Checked::default());
+    match run_all(&mut session, checks, revision, &mut checked).await {
+        Err(StepError::Failed(failure)) => checked.failure = Some(failure),
+        other => other?,
     }
     Ok(checked)
 }
 
-/// A set-up that fails on the commit is the task's failure, if it passes on the base.
-async fn reset(workspace: &mut dyn Workspace, revision: &Revision) -> Result<Option<Failure>> {
-    match workspace.reset(&revision.commit, None).await {
-        Err(StepError::Failed(mut failure)) => {
-            workspace.reset(&revision.base, None).await.map_err(StepError::blame_setup)?;
-            failure.category = Category::CheckFailed;
-            Ok(Some(failure))
+async fn run_all(
+    session: &mut Session<'_>,
+    checks: &TaskChecks,
+    revision: Option<&Revision>,
+    checked: &mut Checked,
+) -> Result<()> {
+    let (signals, commit) = (checks.signals.as_ref(), revision.map(|revision| &revision.commit));
+    // Each list gets a clean tree, so that a project check never passes on what a task's wrote.
+    for (list, is_projects) in [(&checks.own, false), (&checks.project, true)] {
+        let runs_code = list.iter().any(Check::runs_code);
+        if let (Some(revision), true) = (revision, runs_code) {
+            session.reset_to_work(revision).await?;
         }
-        other => other.map(|_| None),
+        session
+            .run(CheckRequest { checks: list, commit, label: "check", retry: true }, checked)
+            .await?;
+        if checked.failure.is_some() {
+            session.job.cx.require_free_space()?;
+            if let (Some(revision), true) = (revision, is_projects) {
+                compare_with_base(session, &revision.base, checked).await?;
+            }
+            return Ok(());
+        }
+        if let (Some(commit), Some(_), true) = (commit, signals, runs_code) {
+            let edited = results::edited(session, commit).await?;
+            checked.findings.doubts.extend(results::edited_files(list, &edited));
+        }
     }
+    compare_with_last_landing(session, checks, revision, checked).await?;
+    if let Some(signals) = signals {
+        checked.findings.doubts.extend(results::fewer_tests(checked, &signals.earlier_runs));
+    }
+    if let Some(spec) = &checks.suite {
+        suite::check(session, spec, revision, signals, checked).await?;
+    }
+    if let (Some(signals), Some(revision), None) = (signals, revision, &checked.failure) {
+        checked.findings.failed_by_chance =
+            results::failed_by_chance(session, &revision.base, checked, signals).await?;
+    }
+    Ok(())
 }
 
-/// Runs the project check that failed on the base too, and says so if it fails there as well.
+/// A project check that runs tests takes the suite's place. It gets no run of its own on the base, so
+/// it is compared only with what it showed for the task before.
+async fn compare_with_last_landing(
+    session: &Session<'_>,
+    checks: &TaskChecks,
+    revision: Option<&Revision>,
+    checked: &mut Checked,
+) -> Result<()> {
+    let history = &session.job.cx.history;
+    let of_project = checked.runs.iter().zip(&checked.outcomes).skip(checks.own.len());
+    for (run, outcome) in of_project {
+        let (base, work) = match revision {
+            Some(it) => (session.files_of(&it.base).await?, session.files_of(&it.commit).await?),
+            None => (Files::Landed, Files::Work),
+        };
+        if let (Some(before), Some(SignalSpec { touches_tests, .. })) =
+            (history.get(base, &run.command), &checks.signals)
+        {
+            let lost =
+                results::lost_tests(&run.command, &before.outcome(), outcome, *touches_tests);
+            checked.findings.doubts.extend(lost);
+        }
+        if outcome.tests.runner.is_some() {
+            let (runs, outcomes) = (vec![run.clone()], vec![outcome.clone()]);
+            history.put(
+                work,
+                &run.command,
+                Arc::new(Checked { runs, outcomes, ..Checked::default() }),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Runs the project check that failed on the base too, and says what of it fails there as well.
 async fn compare_with_base(
-    workspace: &mut dyn Workspace,
+    session: &mut Session<'_>,
     base: &Oid,
     checked: &mut Checked,
 ) -> Result<()> {
+    let outcome = checked.outcome();
     let (Some(failure), Some(run)) = (&mut checked.failure, checked.runs.last()) else {
         return Ok(());
     };
-    workspace.reset(base, None).await.map_err(StepError::blame_setup)?;
+    session.reset_to_base(base).await?;
     let (checks, mut on_base) = (&[Check::parse(&run.command)], Checked::default());
     let request =
         CheckRequest { checks, commit: Some(base), label: "check on the base", retry: false };
-    workspace.run_checks(request, &mut on_base).await?;
+    session.run(request, &mut on_base).await?;
     if on_base.could_not_start && checked.could_not_start {
-        workspace.forget_setup().await?;
+        session.workspace.forget_setup().await?;
         return Err(StepError::CheckCannotStart(failure.clone()));
     }
-    if on_base.failure.is_some() {
+    let (red, red_before) = (outcome.red(), on_base.outcome().red());
+    let (new, old) = (&red - &red_before, &red & &red_before);
+    if on_base.failure.is_some() && new.is_empty() {
         failure.message += "; it failed on the base too, before this task's work";
+    } else if !new.is_empty() && !new.contains(UNNAMED) {
+        failure.message += &format!("; new since this task's work: {}", list(new));
+        if !old.is_empty() {
+            failure.message += &format!("; red before it: {}", list(old));
+        }
     }
     Ok(())
 }

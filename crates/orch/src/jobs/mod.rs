@@ -3,14 +3,17 @@
 
 mod checks;
 pub(crate) mod draft;
+mod fix;
 mod prepare;
 mod recheck;
 pub(crate) mod review;
+pub(crate) mod session;
 pub(crate) mod work;
 
 use crate::context::JobContext;
 use crate::error::Result;
 use crate::files::{blocking, remove};
+use crate::proof::{first_test, inspect, originals, suite};
 use crate::source::{self, audit, plan_file};
 use crate::state::{
     JobSpec, MergeResult, Output, Progress, SavedWork, SnapshotSpec, SweepSpec, TryMergeSpec,
@@ -23,18 +26,30 @@ pub(crate) async fn run(job: &JobContext, spec: JobSpec) -> Result<Output> {
         // The runner has opened `cx` for this job.
         JobSpec::Connect(_) => Output::Connected(cx.connection()),
         JobSpec::Sync(spec) => Output::Synced(target.sync(job, spec).await?.map(Box::new)),
+        JobSpec::Baseline(spec) => {
+            Output::Baseline(spec.command.clone(), suite::baseline(job, spec).await?)
+        }
 
         JobSpec::Prepare(spec) => Output::Prepared(prepare::run(job, spec).await?.into()),
         JobSpec::Work(spec) => Output::Worked(work::run(job, spec).await?.into()),
         JobSpec::Snapshot(spec) => Output::Snapshot(snapshot(job, spec).await?.into()),
         JobSpec::Guard(spec) => Output::Guarded(target.guard(job, spec).await?),
+        JobSpec::TryTest(spec) => Output::TestTried(first_test::try_test(job, spec).await?),
+        JobSpec::Fix(spec) => Output::Fixed(fix::run(job, spec).await?),
+        JobSpec::Inspect(spec) => Output::Inspected(inspect::run(job, spec).await?),
         JobSpec::Check(spec) => {
             let revision = spec.work.and_then(|work| target.revision(&work));
-            Output::Checked(checks::run(job, spec.slot, &spec.checks, revision.as_ref()).await?)
+            Output::Checked(
+                checks::run(job, spec.slot, &spec.checks, revision.as_ref()).await?.into(),
+            )
         }
+        JobSpec::TryOriginals(spec) => Output::OriginalsTried(originals::run(job, spec).await?),
         JobSpec::Review(spec) => Output::Reviewed(review::run(job, spec).await?.into()),
         JobSpec::TryMerge(spec) => Output::MergeTried(try_merge(job, spec).await?),
-        JobSpec::Land(spec) => Output::Landed(target.land(job, spec).await?),
+        JobSpec::Land(spec) => {
+            cx.history.on_landed();
+            Output::Landed(target.land(job, spec).await?)
+        }
         JobSpec::WriteMarks(edits) => {
             Output::MarksWritten(plan_file::edit_checkout(cx, edits, true).await?)
         }
@@ -76,14 +91,13 @@ async fn try_merge(job: &JobContext, spec: TryMergeSpec) -> Result<MergeResult> 
         Merge::Refused(result) => return Ok(result),
     };
     job.control.report(Progress::Committed(revision.as_ref().map(|it| it.commit.clone())));
-    let has_checks = !spec.checks.own.is_empty() || !spec.checks.project.is_empty();
-    if !has_checks || spec.checks_passed && is_same_tree_as_work {
+    if spec.checks.is_empty() || spec.checks_passed && is_same_tree_as_work {
         return Ok(MergeResult::Passed(None));
     }
-    let checked = checks::run(job, spec.slot, &spec.checks, revision.as_ref()).await?;
-    Ok(match checked.failure {
+    let mut checked = checks::run(job, spec.slot, &spec.checks, revision.as_ref()).await?;
+    Ok(match checked.failure.take() {
         Some(failure) => MergeResult::Failed(checked.runs, failure),
-        None => MergeResult::Passed(Some(checked.runs)),
+        None => MergeResult::Passed(Some(checked.into())),
     })
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use ralph_model::{Category, TaskRecord};
 
+use super::session::Session;
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
 use crate::executor::{CheckRequest, Workspace};
@@ -12,8 +13,8 @@ use crate::state::{Checked, PrepareSpec, Prepared};
 pub(super) async fn run(job: &JobContext, spec: PrepareSpec) -> Result<Prepared> {
     job.control.doing("preparing its workspace");
     let (target, check_first) = (job.cx.target, spec.task.progress.check_first);
-    let mut workspace = job.workspace(spec.slot).await?;
-    let has_leftovers = target.reset(job, &mut *workspace, &spec).await?;
+    let mut session = Session::open(job, spec.slot).await?;
+    let has_leftovers = target.reset(job, &mut *session.workspace, &spec).await?;
 
     let mut precheck = None;
     if !spec.checks.is_empty() {
@@ -21,15 +22,15 @@ pub(super) async fn run(job: &JobContext, spec: PrepareSpec) -> Result<Prepared>
         // An ordinary precheck is expected to fail, so it is not retried.
         let (checks, commit, retry) = (&spec.checks[..], spec.tip.as_ref(), check_first);
         let mut checked = Checked::default();
-        workspace.run_checks(CheckRequest { checks, commit, label, retry }, &mut checked).await?;
+        session.run(CheckRequest { checks, commit, label, retry }, &mut checked).await?;
         if check_first && checked.failure.is_none() {
             return Ok(Prepared::AlreadyPassing { runs: checked.runs, tip: spec.tip });
         }
         precheck = Some(checked);
     }
 
-    let baseline = target.begin_turn(job, &mut *workspace, &spec, has_leftovers).await?;
-    verify_inputs(&spec.task, &*workspace).await?;
+    let baseline = target.begin_turn(job, &mut *session.workspace, &spec, has_leftovers).await?;
+    verify_inputs(&spec.task, &*session.workspace).await?;
     Ok(Prepared::Ready { baseline, precheck })
 }
 

@@ -10,31 +10,35 @@ use std::path::PathBuf;
 
 use ralph_model::Oid;
 
+use super::session::Session;
 use crate::context::JobContext;
-use crate::error::{Result, StepError};
+use crate::error::Result;
 use crate::executor::{CheckRequest, Workspace};
+use crate::proof::suite;
 use crate::state::{Check, Checked, FailedCheck, RecheckSpec, Rechecked};
 
 pub(super) async fn run(job: &JobContext, spec: RecheckSpec) -> Result<Rechecked> {
-    let mut workspace = job.fresh_workspace(spec.slot).await?;
-    let rechecked = recheck(job, &mut *workspace, &spec).await;
-    workspace.discard().await?;
+    let mut session = Session { job, workspace: job.fresh_workspace(spec.slot).await? };
+    let rechecked = recheck(&mut session, &spec).await;
+    session.workspace.discard().await?;
     rechecked
 }
 
-async fn recheck(
-    job: &JobContext,
-    workspace: &mut dyn Workspace,
-    spec: &RecheckSpec,
-) -> Result<Rechecked> {
-    let mut runner = Runner::new(workspace, spec);
+async fn recheck(session: &mut Session<'_>, spec: &RecheckSpec) -> Result<Rechecked> {
+    let (job, mut runner) = (session.job, Runner::new(session, spec));
     runner.clean().await?;
-    let from_setup = runner.workspace.ignored().await?;
+    let from_setup = runner.session.workspace.ignored().await?;
     for list in &spec.lists {
         runner.run_list(list).await?;
     }
     let mut rechecked = runner.result;
-    if !rechecked.failures.is_empty() {
+    if let Some(suite) = &spec.suite {
+        let checked = suite::recheck(session, suite, spec.tip.as_ref()).await?;
+        rechecked.runs.extend(checked.runs.clone());
+        rechecked.output += &checked.output;
+        rechecked.suite = Some(checked.into());
+    }
+    if rechecked.runs.iter().any(|run| !run.passed) {
         job.cx.require_free_space()?;
         if spec.tip.is_some() {
             let mut ignored = job.workspace(spec.warm_slot).await?.ignored().await?;
@@ -69,8 +73,8 @@ struct Run<'a> {
     check: &'a Check,
 }
 
-struct Runner<'a> {
-    workspace: &'a mut dyn Workspace,
+struct Runner<'a, 'job> {
+    session: &'a mut Session<'job>,
     tip: Option<&'a Oid>,
     /// The checks that are worth two snapshots to see whether they write: those with a later check
     /// in their list, where one of the two is in another list too.
@@ -80,8 +84,8 @@ struct Runner<'a> {
     result: Rechecked,
 }
 
-impl<'a> Runner<'a> {
-    fn new(workspace: &'a mut dyn Workspace, spec: &'a RecheckSpec) -> Self {
+impl<'a, 'job> Runner<'a, 'job> {
+    fn new(session: &'a mut Session<'job>, spec: &'a RecheckSpec) -> Self {
         let mut seen = HashSet::new();
         let shared: HashSet<_> =
             spec.lists.iter().flatten().filter(|it| !seen.insert(*it)).collect();
@@ -93,7 +97,7 @@ impl<'a> Runner<'a> {
             }
         }
         let (tip, ran, result) = (spec.tip.as_ref(), HashMap::new(), Rechecked::default());
-        Self { workspace, tip, watched, ran, is_clean: false, result }
+        Self { session, tip, watched, ran, is_clean: false, result }
     }
 
     async fn run_list(&mut self, list: &'a [Check]) -> Result<()> {
@@ -133,8 +137,8 @@ impl<'a> Runner<'a> {
     /// Runs a check again if what it left is gone. Returns whether it did.
     async fn repeat_if_needed(&mut self, run: &Run<'a>) -> Result<bool> {
         let left = &self.ran[run];
-        let is_needed =
-            left.changed_tree || !left.ignored.is_subset(&ignored_files(self.workspace).await?);
+        let is_needed = left.changed_tree
+            || !left.ignored.is_subset(&ignored_files(&mut *self.session.workspace).await?);
         if is_needed {
             self.run_checks(std::slice::from_ref(run.check)).await?;
         }
@@ -153,8 +157,8 @@ impl<'a> Runner<'a> {
         if !self.watched.contains(check) {
             return Ok(Files::default());
         }
-        let tree = self.workspace.snapshot().await?.map(|snapshot| snapshot.tree);
-        Ok(Files { tree, ignored: ignored_files(self.workspace).await? })
+        let tree = self.session.workspace.snapshot().await?.map(|snapshot| snapshot.tree);
+        Ok(Files { tree, ignored: ignored_files(&mut *self.session.workspace).await? })
     }
 
     fn record(&mut self, check: &Check, after: &[Check], checked: Checked) {
@@ -168,7 +172,7 @@ impl<'a> Runner<'a> {
 
     async fn clean(&mut self) -> Result<()> {
         if let (Some(tip), false) = (self.tip, self.is_clean) {
-            self.workspace.reset(tip, None).await.map_err(StepError::blame_setup)?;
+            self.session.reset_to_base(tip).await?;
         }
         self.is_clean = true;
         Ok(())
@@ -179,7 +183,7 @@ impl<'a> Runner<'a> {
         let request =
             CheckRequest { checks, commit: self.tip, label: "final recheck", retry: true };
         let mut checked = Checked::default();
-        self.workspace.run_checks(request, &mut checked).await?;
+        self.session.run(request, &mut checked).await?;
         Ok(checked)
     }
 }

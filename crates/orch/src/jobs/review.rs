@@ -124,6 +124,11 @@ fn prompt(cx: &PlanContext, spec: &ReviewSpec, diff: &str, report: &str) -> Stri
     let context = head(&cx.plan.setup.outline.context, MAX_CONTEXT_BYTES);
     sections.add("The plan's goal and context", &context);
     sections.add_list("Guidance from the user", &spec.notes);
+    if !spec.doubts.is_empty() {
+        let doubts =
+            format!("{}\n{}", include_str!("../../prompts/ask-doubts.md"), bullets(&spec.doubts));
+        sections.add("Ralph's doubts", &doubts);
+    }
     sections.add("The checks that Ralph ran", &tail(&spec.check_output, MAX_CHECK_OUTPUT_BYTES));
     sections.add("The change", &fenced(diff));
     if spec.kind.is_none() {

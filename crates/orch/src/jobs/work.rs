@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ralph_model::text::{head, tail};
-use ralph_model::{Category, Task, TaskProgress, TaskRecord, TurnKind};
+use ralph_model::{Category, TaskProgress, TaskRecord, TurnKind};
 
 use crate::context::{JobContext, PlanContext};
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::executor::{Question, Workspace};
 use crate::files::{blocking, read_plain};
 use crate::prompt::{Sections, bullets, fenced, fill};
 use crate::source::{self, plan_file};
-use crate::state::{Check, TurnResult, WorkSpec};
+use crate::state::{Check, TurnResult, WorkSpec, describe_red, first_test};
 
 pub(super) const MAX_CONTEXT_BYTES: usize = 64 << 10;
 /// How much of `progress.txt` is read, and how much of its end a worker is shown.
@@ -48,15 +48,18 @@ fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
     sections
         .add("The part of the plan that it belongs to", spec.group.as_deref().unwrap_or_default());
     sections.add_numbered("Criteria that a reviewer will verify", &spec.criteria);
-    let checks = Check::of(spec).into_iter().chain(Check::commands(&setup.settings.checks));
-    sections.add_list(
-        "Checks that must pass",
-        checks.map(|check| match check {
-            Check::Command(command) => format!("`` {command} ``"),
-            Check::Verifier(name) => format!("`{name}`, which only Ralph can run"),
-            Check::File(path) => format!("the file `{path}` exists, and git does not ignore it"),
-        }),
-    );
+    if !first_test::is_writing(progress) {
+        sections.add_list("Checks that must pass", checks(cx, work));
+    }
+    sections.add("Its test", &test(progress));
+    if !work.suite_red.is_empty() {
+        let text = format!(
+            "Earlier tasks of this plan have broken {}. Mend what belongs to your task: all of it must \
+             pass before the plan is delivered.",
+            describe_red(&work.suite_red)
+        );
+        sections.add("The suite is red", &text);
+    }
     sections.add_list("Protected: do not change, delete or rename these", &work.protect);
     sections.add_list("Its inputs", spec.inputs.iter().map(|input| &input.path));
     sections.add_list("Its outputs", &spec.outputs);
@@ -68,6 +71,11 @@ fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
                    is binary, or was deleted or renamed on one side: see `git log -p HEAD -- FILE`.";
         sections.add("Conflicts", &format!("{how}\n\n{}", bullets(&work.baseline.conflicted)));
     }
+    let neighbours = work.neighbours.iter().map(|(id, state, title)| {
+        let state = if state.is_cleared() { state.as_str() } else { "to be done by another agent" };
+        format!("{id} ({state}): {title}")
+    });
+    sections.add_list("The tasks around yours, which are not yours to do", neighbours);
     if source::of_task(spec).shows_context() {
         sections.add("The plan's context", &head(&setup.outline.context, MAX_CONTEXT_BYTES));
     }
@@ -88,13 +96,43 @@ fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
     sections
 }
 
-/// What the worker of a plan's own task is asked.
+fn checks(cx: &PlanContext, work: &WorkSpec) -> impl Iterator<Item = String> {
+    let checks =
+        Check::with_test(&work.task).into_iter().chain(Check::commands(&cx.settings().checks));
+    let checks = checks.map(|check| match check {
+        Check::Command(command) => format!("`` {command} ``"),
+        Check::Verifier(name) => format!("`{name}`, which only Ralph can run"),
+        Check::File(path) => format!("the file `{path}` exists, and git does not ignore it"),
+    });
+    checks
+        .chain(work.suite.iter().map(|it| format!("`` {it} ``: no test that passes now may break")))
+}
+
+/// What its author and its worker must know of a test that is written first.
+fn test(progress: &TaskProgress) -> String {
+    match progress.test.as_ref().and_then(|test| test.objection.as_ref()) {
+        _ if first_test::frozen(progress).is_some() => {
+            "Another agent has written the test for this task, and `git status` shows its files. They \
+             are frozen: do not change those tests or add to them. If the test is wrong, report \
+             `failed` and show why."
+                .into()
+        }
+        Some(objection) if first_test::is_writing(progress) => format!(
+            "The worker says that the test is wrong. Correct it if so, and report again in any case.\n\n{}",
+            fenced(objection)
+        ),
+        _ => String::new(),
+    }
+}
+
+/// What the worker of a plan's own task is asked, or the author of its test.
 pub(crate) fn task_question(
     cx: &PlanContext,
-    task: &Task,
+    record: &TaskRecord,
     sections: &Sections,
     report: &str,
 ) -> Question {
+    let task = &record.spec;
     let values = [
         ("plan", cx.title()),
         ("id", &task.id),
@@ -103,14 +141,23 @@ pub(crate) fn task_question(
         ("place", cx.target.instructions()),
         ("report", report),
     ];
-    let prompt = fill(include_str!("../../prompts/work.md"), &values);
-    Question { kind: TurnKind::Work, prompt, schema: None }
+    let (kind, template) = if first_test::is_writing(&record.progress) {
+        (TurnKind::Test, include_str!("../../prompts/test.md"))
+    } else {
+        (TurnKind::Work, include_str!("../../prompts/work.md"))
+    };
+    Question { kind, prompt: fill(template, &values), schema: None }
 }
 
 /// What earlier turns at this task left, and why that was not enough.
 fn history(progress: &TaskProgress) -> String {
     let mut text = String::new();
-    if progress.work.is_some() {
+    if progress.commit.is_some() || progress.before_retry.is_some() {
+        text += "This task has been done once, and that work has landed: it is in your workspace \
+                 already. Do not do it again. Change only what is now asked for or still missing.\n\n";
+    }
+    let test = first_test::frozen(progress).map(|(files, _)| files);
+    if progress.work.is_some() && progress.work.as_ref() != test {
         text += "An earlier turn's files are still in your workspace. Go on from them.\n\n";
     }
     let previous =

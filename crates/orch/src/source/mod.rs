@@ -62,7 +62,7 @@ pub(crate) trait Source: Sync {
         sections: &Sections,
         report: &str,
     ) -> Question {
-        crate::jobs::work::task_question(cx, &spec.task.spec, sections, report)
+        crate::jobs::work::task_question(cx, &spec.task, sections, report)
     }
 
     /// Whether the worker is given the plan's context, which a loop's own prompt has already.

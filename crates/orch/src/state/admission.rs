@@ -9,7 +9,7 @@ use super::pipeline::Pipeline;
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::Shared;
-use super::{TaskKey, check, source, target};
+use super::{TaskKey, check, source, suite, target};
 
 /// Starts one review, or else one attempt. Returns whether it did.
 pub(super) fn start_one(
@@ -75,7 +75,10 @@ fn next_task(
     plan: &mut PlanData,
     shared: &mut Shared,
 ) -> Result<TaskKey, Option<StartBlocker>> {
-    if plan.progress().draining {
+    // In place, a turn would change the files under the suite's run on the base.
+    let awaits_baseline =
+        !target::of(plan.record()).has_second_tree() && suite::needs_baseline(plan);
+    if plan.progress().draining || awaits_baseline {
         return Err(None);
     }
     let mut blocker = None;

@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 use ralph_model::{
-    Category, PauseReason, ProviderRecord, ProviderState, Routing, Settings, Severity, Usage,
+    Category, FirstTest, PauseReason, ProviderRecord, ProviderState, Routing, Settings, Severity,
+    TestStage, Usage,
 };
 
 use super::TaskKey;
@@ -81,6 +82,12 @@ pub(super) fn named_by(plan: &PlanData) -> Vec<String> {
     lowercase(plan.record().setup.pool.iter().chain(reviewers).chain(of_tasks))
 }
 
+/// Whether `name` is the user's own binding or an embedded agent, which may be unable to review.
+pub(super) fn is_custom(plan: &PlanData, name: &str) -> bool {
+    let agent = plan.connection.as_ref().and_then(|it| it.agents.get(name)?.as_ref().ok());
+    agent.is_some_and(|agent| !agent.is_shipped)
+}
+
 /// Whether an agent or a command can do the task's work.
 pub(super) fn has_worker(plan: &PlanData, key: TaskKey) -> bool {
     plan.tasks[key].spec.run.is_some() || !candidates(plan, key).is_empty()
@@ -111,6 +118,14 @@ pub(super) fn select_worker(
         let message =
             format!("no provider is left for {id} that its differentFrom allows; add one");
         return Err(StartBlocker::Unusable(PauseReason::Unavailable, message));
+    }
+    // A test and the work that passes it should come from different providers.
+    match plan.tasks[key].progress.test.as_deref() {
+        Some(FirstTest { stage: TestStage::Writing, .. }) if had_any => names.rotate_left(1),
+        Some(FirstTest { stage: TestStage::Frozen { .. }, author, .. }) => {
+            names.sort_by_key(|name| name == author);
+        }
+        _ => {}
     }
     select(plan, names, &spec.routing, shared)
 }

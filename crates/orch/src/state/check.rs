@@ -4,7 +4,7 @@ use std::fmt;
 
 use ralph_model::{Settings, Task, TaskRecord};
 
-use super::job::TaskChecks;
+use super::first_test;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Check {
@@ -23,6 +23,15 @@ impl Check {
         files.chain(Self::commands(&task.accept)).collect()
     }
 
+    /// Those, and the command of the test that was written for it.
+    pub(crate) fn with_test(task: &TaskRecord) -> Vec<Self> {
+        let mut own = Self::of(&task.spec);
+        let test =
+            first_test::frozen(&task.progress).map(|(_, run)| Self::Command(run.command.clone()));
+        own.extend(test.filter(|test| !own.contains(test)));
+        own
+    }
+
     pub(crate) fn commands(commands: &[String]) -> Vec<Self> {
         commands.iter().map(|command| Self::parse(command)).collect()
     }
@@ -31,6 +40,15 @@ impl Check {
         match command.strip_prefix(VERIFIER_PREFIX) {
             Some(name) => Self::Verifier(name.to_owned()),
             None => Self::Command(command.to_owned()),
+        }
+    }
+
+    /// Whether test files may decide its result. One that only looks at files has no tests.
+    pub(crate) fn reads_tests(&self) -> bool {
+        match self {
+            Self::Command(command) => !ralph_proof::only_inspects(command),
+            Self::File(_) => false,
+            Self::Verifier(_) => true,
         }
     }
 
@@ -50,22 +68,20 @@ impl fmt::Display for Check {
     }
 }
 
-/// What the task's work must pass to land.
-pub(super) fn for_landing(task: &Task, settings: &Settings) -> TaskChecks {
-    let own = Check::of(task);
+/// The project's checks, less those that are among a task's `own`.
+pub(super) fn of_project(own: &[Check], settings: &Settings) -> Vec<Check> {
     let mut project = Check::commands(&settings.checks);
     project.retain(|check| !own.contains(check));
-    TaskChecks { own, project }
+    project
 }
 
 /// What runs before the task's next turn.
 pub(super) fn before_work(task: &TaskRecord, settings: &Settings) -> Vec<Check> {
+    let mut checks = Check::of(&task.spec);
     if task.progress.check_first {
-        let TaskChecks { own, project } = for_landing(&task.spec, settings);
-        [own, project].concat()
-    } else if settings.precheck && task.progress.failed_before.is_none() {
-        Check::of(&task.spec)
-    } else {
-        Vec::new()
+        checks.extend(of_project(&checks, settings));
+    } else if !settings.precheck && !settings.test_first || task.progress.failed_before.is_some() {
+        checks.clear();
     }
+    checks
 }

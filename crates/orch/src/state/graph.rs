@@ -125,6 +125,23 @@ impl Graph {
         found
     }
 
+    /// Whether a task that waits for `task` has still to run.
+    pub(super) fn has_open_dependent(&self, task: usize) -> bool {
+        let mut seen = HashSet::new();
+        let mut next = vec![task];
+        while let Some(node) = next.pop() {
+            for link in self.vertices[node].dependents.iter().filter(|link| seen.insert(link.node))
+            {
+                match self.vertices[link.node] {
+                    Vertex { outcome: Some(Outcome::Failed(_)), .. } => {}
+                    Vertex { cleared: true, .. } => next.push(link.node),
+                    _ => return true,
+                }
+            }
+        }
+        false
+    }
+
     /// `tasks`, and every task that they cannot run without.
     pub(super) fn with_prerequisites(&self, tasks: &[usize]) -> Vec<usize> {
         let mut seen: HashSet<usize> = tasks.iter().copied().collect();

@@ -1,12 +1,12 @@
 //! The work that the state asks for. A job is plain data, and names no workspace's path.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use ralph_model::{
-    Candidate, Environment, LoopCall, LoopState, Oid, PendingRebase, PlanId, PlanRecord,
-    ReviewKind, Task, TaskId, TaskRecord, Terms, TurnBaseline,
+    Candidate, EarlierRun, Environment, LoopCall, LoopState, Oid, PendingRebase, PlanId,
+    PlanRecord, ReviewKind, Task, TaskId, TaskRecord, TaskState, Terms, TurnBaseline,
 };
 
 use super::AttemptId;
@@ -46,6 +46,8 @@ pub(crate) enum JobSpec {
     Connect(ConnectSpec),
     /// Read where the plan's branch is, and replay it if its target has moved.
     Sync(SyncSpec),
+    /// Run the suite on the base, to see what is red already and how long it takes.
+    Baseline(BaselineSpec),
     /// Reset a workspace, run the checks as they stand, and put back the files so far.
     Prepare(PrepareSpec),
     /// The agent's turn, or the task's own command.
@@ -54,8 +56,16 @@ pub(crate) enum JobSpec {
     Snapshot(SnapshotSpec),
     /// Guard saved work against globs that were added since.
     Guard(GuardSpec),
+    /// See that a test which was written first is only a test, and fails.
+    TryTest(ProofSpec),
+    /// Run the `fix` commands on saved work.
+    Fix(FixSpec),
+    /// Read the change for doubts, and for test files. It runs nothing.
+    Inspect(InspectSpec),
     /// Check work on its own base, before a review is spent on it.
     Check(CheckSpec),
+    /// Run the checks with the tests as they were before the work.
+    TryOriginals(ProofSpec),
     Review(ReviewSpec),
     /// Make the commit that would land, and check it.
     TryMerge(TryMergeSpec),
@@ -96,6 +106,14 @@ pub(crate) struct SyncSpec {
 }
 
 #[derive(Debug)]
+pub(crate) struct BaselineSpec {
+    pub(crate) slot: u32,
+    pub(crate) command: String,
+    /// `None` in place.
+    pub(crate) base: Option<Oid>,
+}
+
+#[derive(Debug)]
 pub(crate) struct PrepareSpec {
     pub(crate) slot: u32,
     pub(crate) task: TaskRecord,
@@ -116,6 +134,12 @@ pub(crate) struct WorkSpec {
     /// The user's guidance for the whole plan.
     pub(crate) notes: Vec<String>,
     pub(crate) handovers: Vec<(TaskId, String)>,
+    /// The tasks around it in the plan, with their titles.
+    pub(crate) neighbours: Vec<(TaskId, TaskState, String)>,
+    /// The suite's command, unless it is left out.
+    pub(crate) suite: Option<String>,
+    /// The suite's tests that earlier tasks have left red.
+    pub(crate) suite_red: BTreeSet<String>,
     /// How far the loop has come, if the task is a round.
     pub(crate) round: Option<LoopState>,
 }
@@ -144,6 +168,72 @@ pub(crate) struct TaskChecks {
     pub(crate) own: Vec<Check>,
     /// The project's checks, less those in `own`.
     pub(crate) project: Vec<Check>,
+    pub(crate) suite: Option<SuiteSpec>,
+    /// `None` unless an agent did the work, and `proof` is on.
+    pub(crate) signals: Option<SignalSpec>,
+}
+
+impl TaskChecks {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.own.is_empty() && self.project.is_empty() && self.suite.is_none()
+    }
+
+    /// All of them, the suite last.
+    pub(crate) fn all(&self) -> Vec<Check> {
+        let suite = self.suite.iter().map(|suite| Check::Command(suite.command.clone()));
+        self.own.iter().chain(&self.project).cloned().chain(suite).collect()
+    }
+}
+
+/// A run of the suite, and what it is compared with.
+#[derive(Clone, Debug)]
+pub(crate) struct SuiteSpec {
+    pub(crate) command: String,
+    /// The commit that the plan's own are based on; `None` in place.
+    pub(crate) origin: Option<Oid>,
+    pub(crate) red_on_base: BTreeSet<String>,
+    /// The tests that are known to flake.
+    pub(crate) flaky: BTreeSet<String>,
+    pub(crate) rule: SuiteRule,
+}
+
+/// What a run of the suite must show.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum SuiteRule {
+    /// Nothing: what this work breaks is left to the tasks after it.
+    MayBreak,
+    /// That this work breaks no test.
+    BreaksNone,
+    /// That the whole plan has broken none.
+    AllMended,
+}
+
+/// What the checks' results are held against.
+#[derive(Clone, Debug)]
+pub(crate) struct SignalSpec {
+    pub(crate) earlier_runs: Vec<EarlierRun>,
+    pub(crate) touches_tests: bool,
+    /// Whether the check that failed before the work has been seen to flake.
+    pub(crate) is_flaky: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct FixSpec {
+    pub(crate) slot: u32,
+    pub(crate) task: TaskRecord,
+}
+
+#[derive(Debug)]
+pub(crate) struct InspectSpec {
+    pub(crate) task: TaskRecord,
+    pub(crate) checks: TaskChecks,
+}
+
+#[derive(Debug)]
+pub(crate) struct ProofSpec {
+    pub(crate) slot: u32,
+    pub(crate) task: TaskRecord,
+    pub(crate) checks: TaskChecks,
 }
 
 #[derive(Debug)]
@@ -163,6 +253,8 @@ pub(crate) struct ReviewSpec {
     pub(crate) kind: Option<ReviewKind>,
     pub(crate) task: String,
     pub(crate) criteria: Vec<String>,
+    /// Ralph's own doubts about the work.
+    pub(crate) doubts: Vec<String>,
     /// Where the diff starts; `None` outside git.
     pub(crate) base: Option<Oid>,
     /// The work; `None` if it is in no commit.
@@ -224,6 +316,7 @@ pub(crate) struct RecheckSpec {
     pub(crate) warm_slot: u32,
     pub(crate) tip: Option<Oid>,
     pub(crate) lists: Vec<Vec<Check>>,
+    pub(crate) suite: Option<SuiteSpec>,
 }
 
 #[derive(Debug)]
@@ -285,7 +378,11 @@ impl JobSpec {
             Self::Prepare(PrepareSpec { slot, .. })
             | Self::Work(WorkSpec { baseline: TurnBaseline { slot, .. }, .. })
             | Self::Snapshot(SnapshotSpec { baseline: TurnBaseline { slot, .. }, .. })
+            | Self::Baseline(BaselineSpec { slot, .. })
+            | Self::TryTest(ProofSpec { slot, .. })
+            | Self::Fix(FixSpec { slot, .. })
             | Self::Check(CheckSpec { slot, .. })
+            | Self::TryOriginals(ProofSpec { slot, .. })
             | Self::Review(ReviewSpec { slot, .. })
             | Self::TryMerge(TryMergeSpec { slot, .. })
             | Self::ReviewScope(ReviewScopeSpec { slot, .. })
@@ -295,6 +392,7 @@ impl JobSpec {
             Self::Connect(_)
             | Self::Sync(_)
             | Self::Guard(_)
+            | Self::Inspect(_)
             | Self::Land(_)
             | Self::WriteMarks(_)
             | Self::Deliver(_)

@@ -34,6 +34,7 @@ pub(super) enum JobKind {
     /// A task's own command.
     Command,
     Snapshot,
+    Baseline,
     Check,
     TryMerge(Ticket),
     Land,
@@ -57,7 +58,12 @@ impl JobKind {
                 Self::Turn
             }
             JobSpec::Snapshot(_) => Self::Snapshot,
-            JobSpec::Check(_) | JobSpec::Recheck(_) => Self::Check,
+            JobSpec::Baseline(_) => Self::Baseline,
+            JobSpec::TryTest(_)
+            | JobSpec::Fix(_)
+            | JobSpec::Check(_)
+            | JobSpec::TryOriginals(_)
+            | JobSpec::Recheck(_) => Self::Check,
             JobSpec::TryMerge(spec) => Self::TryMerge(spec.ticket),
             JobSpec::Land(_) => Self::Land,
             JobSpec::WriteMarks(_) => Self::WriteMarks,
@@ -66,6 +72,7 @@ impl JobKind {
             JobSpec::Connect(_)
             | JobSpec::Sync(_)
             | JobSpec::Guard(_)
+            | JobSpec::Inspect(_)
             | JobSpec::ReviewScope(_)
             | JobSpec::Publish(_) => Self::Git,
         }
@@ -86,7 +93,13 @@ impl JobKind {
 
     /// Whether it counts against `max_checks`.
     pub(super) fn uses_check_permit(self) -> bool {
-        matches!(self, Self::Check | Self::TryMerge(_) | Self::Prepare { uses_check_permit: true })
+        matches!(
+            self,
+            Self::Baseline
+                | Self::Check
+                | Self::TryMerge(_)
+                | Self::Prepare { uses_check_permit: true }
+        )
     }
 }
 
@@ -134,7 +147,9 @@ impl JobTable {
     /// Whether a job of the plan itself runs that may move its branch or read its tip. Only one of
     /// those runs at a time.
     pub(super) fn has_plan_job(&self, plan: &PlanId) -> bool {
-        self.of(plan).any(|job| job.task.is_none() && job.kind != JobKind::WriteMarks)
+        let is_aside =
+            |job: &RunningJob| matches!(job.kind, JobKind::WriteMarks | JobKind::Baseline);
+        self.of(plan).any(|job| job.task.is_none() && !is_aside(job))
     }
 
     pub(super) fn is_sweeping(&self, project: &ProjectId) -> bool {

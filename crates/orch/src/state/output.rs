@@ -6,14 +6,18 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use ralph_git::LogEntry;
 use ralph_model::{
-    Candidate, Capability, Category, CheckRun, Failure, LoopState, Mark, Oid, PauseReason, TaskId,
-    TurnBaseline, Usage, Verdict, WorkReport,
+    Candidate, Capability, Category, CheckRun, Doubt, EarlierRun, Failure, LoopState, Mark, Oid,
+    PauseReason, TaskId, TurnBaseline, Usage, Verdict, WorkReport,
 };
 use ralph_observe::Activity;
+use ralph_proof::Outcome;
 use serde_json::Value;
 
 use super::check::Check;
 use super::job::TamperedFiles;
+
+/// How many of the tests that failed before the work are remembered by name.
+const MAX_NAMED_TESTS: usize = 20;
 
 /// What a job says before it ends.
 #[derive(Debug)]
@@ -29,11 +33,19 @@ pub(crate) enum Output {
     Connected(Connection),
     /// `None` if the plan has no branch.
     Synced(Option<Box<Synced>>),
+    /// With the command that ran.
+    Baseline(String, Baseline),
     Prepared(Box<Prepared>),
     Worked(Box<TurnResult>),
     Snapshot(Box<SavedWork>),
     Guarded(Option<Tampering>),
-    Checked(Checked),
+    /// How the test's command failed, if it is a good one.
+    TestTried(Result<EarlierRun, Refused>),
+    /// The work as it now is; `None` outside git.
+    Fixed(Option<Candidate>),
+    Inspected(Result<Inspected, Refused>),
+    Checked(Box<Checked>),
+    OriginalsTried(OriginalsTried),
     Reviewed(Box<Reviewed>),
     MergeTried(MergeResult),
     /// `false` if someone else had moved the branch.
@@ -90,6 +102,8 @@ pub(crate) struct AgentInfo {
     pub(crate) capabilities: Vec<Capability>,
     /// How to log in to it.
     pub(crate) login_hint: String,
+    /// Whether it is one of the agents that Ralph ships with, all of which can review.
+    pub(crate) is_shipped: bool,
 }
 
 #[derive(Debug)]
@@ -122,6 +136,15 @@ pub(crate) enum Replay {
         head: Oid,
         paths: Vec<PathBuf>,
     },
+}
+
+/// What the suite did on the base.
+#[derive(Debug)]
+pub(crate) enum Baseline {
+    /// With what failed.
+    Ran(BTreeSet<String>),
+    TooSlow,
+    CannotStart(Failure),
 }
 
 #[derive(Debug)]
@@ -210,10 +233,52 @@ pub(crate) struct Tampering {
     pub(crate) files: TamperedFiles,
 }
 
-/// How some checks went.
+/// A turn has changed what was not its to change, or has not done its part.
+#[derive(Debug)]
+pub(crate) struct Refused {
+    pub(crate) failure: Failure,
+    /// The task's files, with those changes undone where they can be.
+    pub(crate) work: Candidate,
+}
+
+/// What a change shows with no run.
 #[derive(Debug, Default)]
+pub(crate) struct Inspected {
+    /// Whether it changes test files, which some check may read.
+    pub(crate) touches_tests: bool,
+    /// Whether its worker did, and not only the author of its test.
+    pub(crate) worker_touches_tests: bool,
+    pub(crate) doubts: Vec<Doubt>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct OriginalsTried {
+    /// The task's own checks that have no test but the worker's.
+    pub(crate) only_new: Vec<Check>,
+    pub(crate) doubts: Vec<Doubt>,
+}
+
+/// What checks that passed have shown, beside that.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Findings {
+    pub(crate) doubts: Vec<Doubt>,
+    /// The check that failed before the work has passed without it.
+    pub(crate) failed_by_chance: bool,
+    /// The suite's tests that the work breaks.
+    pub(crate) broke: BTreeSet<String>,
+    /// Those that the plan has broken so far; `None` if the suite did not run.
+    pub(crate) suite_red: Option<BTreeSet<String>>,
+    /// Those that failed, and then passed.
+    pub(crate) flaky: BTreeSet<String>,
+}
+
+/// How some checks went.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Checked {
     pub(crate) runs: Vec<CheckRun>,
+    /// What each of `runs` said of its tests.
+    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) findings: Findings,
     /// Why the last of them failed.
     pub(crate) failure: Option<Failure>,
     /// The one that failed could not even start.
@@ -223,8 +288,30 @@ pub(crate) struct Checked {
 }
 
 impl Checked {
-    pub(crate) fn failed(failure: Failure) -> Self {
-        Self { failure: Some(failure), ..Self::default() }
+    /// How the last check went.
+    pub(crate) fn outcome(&self) -> Outcome {
+        self.outcomes.last().cloned().unwrap_or_default()
+    }
+
+    /// Each run, as it is remembered while the task is worked on.
+    pub(crate) fn earlier_runs(&self) -> impl Iterator<Item = EarlierRun> {
+        self.runs.iter().zip(&self.outcomes).map(|(run, Outcome { tests, .. })| {
+            let red = || tests.failing.iter().chain(&tests.unbuilt);
+            // A runner that stopped at a build error will print its totals once the code builds.
+            let will_print = tests.runner.is_some()
+                && ralph_proof::is_test_command(&run.command)
+                && !run.command.contains(['|', '>']);
+            EarlierRun {
+                command: run.command.clone(),
+                passed: run.passed,
+                tests: tests.passed + tests.failed,
+                expects_summary: tests.has_summary || will_print,
+                red: red().take(MAX_NAMED_TESTS).cloned().collect(),
+                lacks_test: !run.passed
+                    && red().next().is_none()
+                    && (tests.found_none || tests.ran_none),
+            }
+        })
     }
 }
 
@@ -246,7 +333,7 @@ pub(crate) enum Answer {
 #[derive(Debug)]
 pub(crate) enum MergeResult {
     /// With the checks that ran; `None` if they had passed on the same tree already.
-    Passed(Option<Vec<CheckRun>>),
+    Passed(Option<Box<Checked>>),
     /// The guard or a check refused the merged tree.
     Failed(Vec<CheckRun>, Failure),
     Conflict(Conflict),
@@ -262,6 +349,8 @@ pub(crate) struct Conflict {
 #[derive(Debug, Default)]
 pub(crate) struct Rechecked {
     pub(crate) failures: Vec<FailedCheck>,
+    /// How the suite went, if it ran. Its failure is not among `failures`.
+    pub(crate) suite: Option<Box<Checked>>,
     pub(crate) runs: Vec<CheckRun>,
     /// What the checks printed, for a reviewer.
     pub(crate) output: String,

@@ -14,11 +14,11 @@ use super::job::{JobSpec, LandSpec};
 use super::job_table::{JobKind, RunningJob};
 use super::merge_queue::{MergeQueue, QueueAction, Ticket};
 use super::message::Effect;
-use super::output::{Conflict, JobError, MergeResult, Output, Pause, Progress};
+use super::output::{Checked, Conflict, JobError, MergeResult, Output, Pause, Progress};
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::Shared;
-use super::{TaskKey, agents, source, task_state};
+use super::{TaskKey, agents, proof, source, suite, task_state};
 
 #[derive(Default)]
 pub(super) struct Pipeline {
@@ -32,6 +32,8 @@ pub(super) struct Pipeline {
 /// blame.
 enum Rejection {
     Failed(Vec<CheckRun>, Failure),
+    /// It passed, but its commit has the wrong grade, or a reviewer must see it first.
+    Regraded(Box<Checked>),
     Conflict(Conflict),
     Error(Pause),
 }
@@ -97,7 +99,7 @@ impl Pipeline {
                 self.contention.on_landed(key, took);
                 task_state::complete(plan, key, commit, discoveries, shared);
             }
-            Outcome::Conflicted(failure) => task_state::try_again(plan, key, failure, shared),
+            Outcome::Blameless(failure) => task_state::try_again(plan, key, failure, shared),
             Outcome::Failed(failure) => task_state::fail_attempt(plan, key, failure, shared),
             Outcome::Fatal(failure) => task_state::fail(plan, key, failure, shared),
             Outcome::Interrupted => task_state::update_readiness(plan, key, shared),
@@ -172,10 +174,15 @@ impl Pipeline {
         plan: &mut PlanData,
         shared: &mut Shared,
     ) -> Result<(), Pause> {
-        let mut runs = None;
+        let mut passed = None;
         let result = match result {
-            Ok(Output::MergeTried(MergeResult::Passed(ran))) => {
-                runs = ran;
+            Ok(Output::MergeTried(MergeResult::Passed(Some(checked))))
+                if !proof::leaves_grade(plan, key, &checked) =>
+            {
+                Err(Rejection::Regraded(checked))
+            }
+            Ok(Output::MergeTried(MergeResult::Passed(checked))) => {
+                passed = checked;
                 Ok(())
             }
             Ok(Output::MergeTried(MergeResult::Failed(runs, failure))) => {
@@ -194,8 +201,9 @@ impl Pipeline {
         };
         let is_waiting = !matches!(result, Err(Rejection::Error(_)));
         if self.queue.on_tried(ticket, result) && is_waiting {
-            runs.into_iter()
-                .for_each(|runs| self.step(key, Event::MergePassed(runs), plan, shared));
+            if let Some(checked) = passed {
+                self.step(key, Event::MergePassed(checked), plan, shared);
+            }
             self.show(key, Activity::new("waiting to land", Default::default()), plan, shared);
         }
         Ok(())
@@ -230,11 +238,13 @@ impl Pipeline {
             }
         }
         self.advance_queue(grant, plan, shared)?;
-        for key in self.needing(Need::Guard, grant, plan) {
-            self.step(key, Event::Start, plan, shared);
+        for need in [Need::Guard, Need::Inspection] {
+            for key in self.needing(need, grant, plan) {
+                self.step(key, Event::Start, plan, shared);
+            }
         }
         let unchecked = self.needing(Need::CheckPermit, grant, plan);
-        for key in unchecked.into_iter().take(grant.free_checks(plan, shared)) {
+        for key in unchecked.into_iter().take(free_checks(grant, plan, shared)) {
             self.step(key, Event::Start, plan, shared);
         }
         Ok(())
@@ -252,8 +262,10 @@ impl Pipeline {
         }
         let discoveries = self.accept_discoveries(key, plan);
         self.step(key, Event::Enqueued(discoveries), plan, shared);
-        self.queue.push(key);
-        self.show(key, Activity::new("waiting to land", Default::default()), plan, shared);
+        if self.attempts.contains_key(&key) {
+            self.queue.push(key);
+            self.show(key, Activity::new("waiting to land", Default::default()), plan, shared);
+        }
     }
 
     fn advance_queue(
@@ -263,7 +275,7 @@ impl Pipeline {
         shared: &mut Shared,
     ) -> Result<(), Pause> {
         let mut result = Ok(());
-        for action in self.queue.advance(&plan.tip(), grant.free_checks(plan, shared)) {
+        for action in self.queue.advance(&plan.tip(), free_checks(grant, plan, shared)) {
             match action {
                 QueueAction::Try { task, onto, ticket } => {
                     self.step(task, Event::TryMerge { onto, ticket }, plan, shared);
@@ -273,6 +285,9 @@ impl Pipeline {
                 }
                 QueueAction::Reject(key, Rejection::Failed(runs, failure)) => {
                     self.step(key, Event::Rejected(runs, failure), plan, shared);
+                }
+                QueueAction::Reject(key, Rejection::Regraded(checked)) => {
+                    self.step(key, Event::Regraded(checked), plan, shared);
                 }
                 QueueAction::Reject(key, Rejection::Conflict(conflict)) => {
                     let paths = list(&conflict.paths);
@@ -439,6 +454,11 @@ impl Pipeline {
             shared.cancel_jobs(plan.id(), |job| job.kind == JobKind::Turn && costs(job));
         }
     }
+}
+
+/// How many more tasks may be checked. None may until it is known what the suite is good for.
+fn free_checks(grant: &Grant<'_>, plan: &PlanData, shared: &Shared) -> usize {
+    if suite::needs_baseline(plan) { 0 } else { grant.free_checks(plan, shared) }
 }
 
 fn land_spec(landings: &[(TaskKey, Option<Oid>)], plan: &PlanData) -> JobSpec {

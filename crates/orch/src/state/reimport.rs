@@ -101,7 +101,7 @@ impl Reimport {
             }
         } else if progress.state == TaskState::Failed
             && progress.origin == Origin::Repair
-            && spec.has_checks()
+            && (spec.has_checks() || progress.mends_suite)
         {
             // The user may have fixed the code or the check. If not, the recheck adds a new repair.
             progress.state = TaskState::Skipped;

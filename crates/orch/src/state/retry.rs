@@ -1,6 +1,6 @@
 //! Whether a task is tried again after a failure.
 
-use ralph_model::{Category, Task, TaskProgress, TaskState};
+use ralph_model::{Category, Proof, Task, TaskProgress, TaskState};
 
 /// How many resolutions of a conflict may leave its markers before the task fails.
 const MAX_FAILED_RESOLUTIONS: u32 = 3;
@@ -53,14 +53,23 @@ pub(super) fn reset_attempts(progress: &mut TaskProgress, spec: &Task) {
 /// Makes a task run again from what has landed. Its earlier commit stays on the branch.
 pub(super) fn reopen(progress: &mut TaskProgress, spec: &Task) {
     reset_attempts(progress, spec);
-    progress.work = None;
+    drop_work(progress);
     progress.failed_before = None;
+    progress.earlier_runs.clear();
+    progress.evidence = None;
     progress.grade = None;
     progress.unchanged = false;
     progress.before_retry = None;
     progress.locked_paths.clear();
     progress.remarks.clear();
     progress.created.clear();
+}
+
+/// Forgets the task's files so far, with the test that is among them and all that was found in them.
+pub(super) fn drop_work(progress: &mut TaskProgress) {
+    progress.work = None;
+    progress.test = None;
+    progress.proof = Proof::default();
 }
 
 #[cfg(test)]

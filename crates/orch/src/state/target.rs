@@ -59,6 +59,11 @@ impl TargetKind {
         self == Self::Branch
     }
 
+    /// Whether checks can run on any tree, and not only on the files as they are.
+    pub(super) fn has_second_tree(self) -> bool {
+        self == Self::Branch
+    }
+
     /// Whether done marks are written as tasks land, because there is no delivery to bring them.
     pub(super) fn writes_marks_on_landing(self) -> bool {
         self == Self::InPlace

@@ -12,7 +12,7 @@ use super::reimport::new_task;
 use super::retry::{self, Retry};
 use super::shared::Shared;
 use super::tasks::Readiness;
-use super::{AttemptId, TaskKey, agents, source, target};
+use super::{AttemptId, TaskKey, agents, describe_red, evidence, source, target};
 use crate::advice;
 
 pub(super) fn set(
@@ -98,8 +98,16 @@ pub(super) fn close_attempt(
     shared: &mut Shared,
 ) {
     if plan.tasks[key].progress.attempts.last().is_some_and(|attempt| attempt.ended.is_none()) {
+        let proof = &mut plan.tasks.progress_mut(key).proof;
+        // The next attempt's work is judged afresh.
+        let doubts = if failure.is_some() {
+            std::mem::take(&mut proof.doubts)
+        } else {
+            proof.doubts.clone()
+        };
         plan.tasks.update_attempt(key, |attempt| {
             attempt.ended = Some(shared.timestamp());
+            attempt.doubts = doubts;
             attempt.failure = failure;
         });
         shared.emit(Effect::CompressLog(plan.id().clone(), AttemptId::last_of(&plan.tasks[key])));
@@ -171,13 +179,15 @@ pub(super) fn skip(plan: &mut PlanData, key: TaskKey, why: &str, shared: &mut Sh
     progress.failure = None;
     progress.locked_paths.clear();
     match progress.before_retry.take().map(|result| *result) {
-        Some(LandedResult { grade, unchanged, report, files, remarks }) => {
+        Some(LandedResult { grade, unchanged, report, files, remarks, evidence, doubts }) => {
+            retry::drop_work(progress);
+            progress.evidence = evidence;
+            progress.proof.doubts = doubts;
             progress.grade = grade;
             progress.unchanged = unchanged;
             progress.report = report;
             progress.files = files;
             progress.remarks = remarks;
-            progress.work = None;
             set(plan, key, TaskState::Done, "its retry was skipped", shared);
         }
         None => set(plan, key, TaskState::Skipped, why, shared),
@@ -206,7 +216,11 @@ pub(super) fn complete(
         .filter(|run| run.flaky)
         .map(|run| format!("flaky: `{}` passed only when it was run again", run.command));
     let by_hand = unanswered_criteria(&task.progress).map(|it| format!("check by hand: {it}"));
+    let broke = Some(&task.progress.proof.broke).filter(|broke| !broke.is_empty());
+    let notice =
+        broke.map(|it| format!("{id} leaves red, for the tasks after it, {}", describe_red(it)));
     let remarks: Vec<String> = flaky.chain(by_hand).collect();
+    let evidence = evidence::of(task);
     let changed = commit.is_some()
         || task.progress.commit.is_some()
         || source.always_changes_files()
@@ -221,14 +235,22 @@ pub(super) fn complete(
         progress.merged = false;
     }
     progress.grade = Some(grade);
+    progress.evidence = Some(evidence.into());
+    let suite_red = progress.proof.suite_red.take();
     progress.failure = None;
     progress.check_first = false;
     progress.before_retry = None;
     progress.locked_paths.clear();
     let message = format!("{grade}{}", if changed { "" } else { ", and changed nothing" });
     set(plan, key, TaskState::Done, &message, shared);
+    if let Some(notice) = notice {
+        plan.announce(EventKind::PlanNotice, Some(id.clone()), &notice, shared);
+    }
 
     let progress = plan.progress_mut();
+    if let Some(red) = suite_red {
+        progress.suite.red = red;
+    }
     progress.needs_review = true;
     progress.last_landed = Some(id);
     target.on_landed(progress, source.needs_final_recheck());

@@ -181,6 +181,22 @@ impl Tasks {
         self.graph.ancestors(self.position(key), limit).into_iter().map(|at| &self.list[at])
     }
 
+    pub(super) fn has_open_dependent(&self, key: TaskKey) -> bool {
+        self.graph.has_open_dependent(self.position(key))
+    }
+
+    /// The other tasks within `distance` of `key` in the plan's file.
+    pub(super) fn around(
+        &self,
+        key: TaskKey,
+        distance: usize,
+    ) -> impl Iterator<Item = &TaskRecord> {
+        let (before, after) = self.list.split_at(self.position(key));
+        before[before.len().saturating_sub(distance)..]
+            .iter()
+            .chain(after[1..].iter().take(distance))
+    }
+
     /// The task, and every task that it cannot run without.
     pub(super) fn with_prerequisites(&self, key: TaskKey) -> impl Iterator<Item = &TaskRecord> {
         self.graph.with_prerequisites(&[self.position(key)]).into_iter().map(|at| &self.list[at])

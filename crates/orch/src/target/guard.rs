@@ -15,14 +15,14 @@ use crate::files::{blocking, sha256};
 /// `protect` globs. As in `.gitignore`, one covers what lies under it, and one without a slash
 /// matches at any depth.
 #[derive(Clone)]
-pub(super) struct Protected(GlobSet);
+pub(crate) struct Protected(GlobSet);
 
 impl Protected {
-    pub(super) fn covers(&self, path: &str) -> bool {
+    pub(crate) fn covers(&self, path: &str) -> bool {
         self.0.is_match(path)
     }
 
-    pub(super) fn new(patterns: &[String]) -> Self {
+    pub(crate) fn new(patterns: &[String]) -> Self {
         let mut set = GlobSet::builder();
         for pattern in patterns {
             let anchored = pattern.trim_end_matches('/').contains('/');

@@ -7,11 +7,14 @@ pub(crate) mod guard;
 mod in_place;
 
 use async_trait::async_trait;
-use ralph_model::{Candidate, Oid, TurnBaseline};
+use ralph_git::{CommitPurpose, Edit};
+use ralph_model::{Candidate, Oid, TaskRecord, TurnBaseline};
 
 use crate::context::{JobContext, PlanContext};
 use crate::error::Result;
 use crate::executor::{Files, Workspace};
+use crate::layout::attempt_ref;
+use crate::state::AttemptId;
 use crate::state::target::TargetKind;
 use crate::state::{
     DeliverSpec, Delivered, GuardSpec, LandSpec, MergeResult, PrepareSpec, SavedWork, SnapshotSpec,
@@ -96,4 +99,21 @@ pub(crate) fn for_kind(kind: TargetKind) -> &'static dyn Target {
         TargetKind::Branch => &branch::Branch,
         TargetKind::InPlace => &in_place::InPlace,
     }
+}
+
+/// Saves `work` again with `edits`, as the task's files. In place nothing can be undone, so it stays.
+pub(crate) async fn amend(
+    job: &JobContext,
+    task: &TaskRecord,
+    work: &Candidate,
+    edits: &[Edit],
+) -> Result<Candidate> {
+    if edits.is_empty() || job.cx.target.revision(work).is_none() {
+        return Ok(work.clone());
+    }
+    let (repo, message) = (job.cx.repo()?, format!("Attempt {} at {}", job.attempt, task.spec.id));
+    let tree = repo.edit_tree(&work.commit, edits).await?;
+    let commit = repo.commit(&tree, Some(&work.base), &message, CommitPurpose::Scratch).await?;
+    repo.set_ref(&attempt_ref(&job.cx.plan.id, AttemptId::last_of(task)), &commit).await?;
+    Ok(Candidate { commit, ..work.clone() })
 }

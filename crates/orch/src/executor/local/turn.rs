@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use jiff::ZonedDateTime;
 use ralph_agent_pty::{Ending, Spawn, Stdout};
+use ralph_model::Refusal;
 use ralph_model::text::{one_line, tail};
-use ralph_model::{Refusal, TurnKind};
 use ralph_provider::{Exit, Provider, TurnRequest};
 use serde_json::Value;
 
@@ -139,8 +139,7 @@ async fn prepare_spawn(
     let [prompt_file, schema_file] =
         ["prompt.md", "schema.json"].map(|it| workspace.private().join(it));
     let schema = question.schema.map(|schema| schema.to_string());
-    let read_only = workspace.files == Files::Checkout
-        && !matches!(question.kind, TurnKind::Work | TurnKind::Round);
+    let read_only = workspace.files == Files::Checkout && !question.kind.writes();
     let mut writable = shell.writable.clone();
     if read_only {
         if let Some(paths) = &mut writable {

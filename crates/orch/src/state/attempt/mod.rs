@@ -17,10 +17,10 @@ use self::review::{PendingReviews, ReviewProgress};
 use super::agents::{AgentChoice, StartBlocker};
 use super::job::{JobId, JobSpec};
 use super::merge_queue::Ticket;
-use super::output::{JobError, Output, Prepared};
+use super::output::{Checked, JobError, Output, Prepared, Refused};
 use super::plan_data::PlanData;
 use super::shared::Shared;
-use super::{TaskKey, source, task_state};
+use super::{TaskKey, first_test, grade, proof, source, task_state};
 
 /// Names an attempt within its plan, and its log and its ref.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,14 +67,31 @@ enum Phase {
     /// Checks the `protect` globs that were added since the turn began. The snapshot checked the
     /// earlier ones.
     Guarding,
-    /// Only work that needs a review is checked before the queue, so that no review is wasted.
+    /// The turn was the author's, whose test must fail before a worker is given it.
+    TryingTest,
+    Fixing,
+    Inspecting,
+    /// Only work that needs one of the next two phases is checked before the queue, so that
+    /// neither is wasted.
     Checking,
+    /// Runs the checks with the test files as they were, for work that has changed some.
+    TryingOriginals {
+        check_output: String,
+    },
     Reviewing(PendingReviews),
     /// In the merge queue, or about to join it.
     Queued {
         checks_passed: bool,
         discoveries: Vec<Task>,
     },
+}
+
+impl Phase {
+    /// Whether the turn is over, and its files are saved.
+    fn is_verifying(&self) -> bool {
+        use Phase::{Preparing, Ready, Snapshotting, Unsaved, Working};
+        !matches!(self, Ready | Preparing { .. } | Working(_) | Snapshotting(..) | Unsaved(..))
+    }
 }
 
 /// What moves an attempt on.
@@ -92,7 +109,9 @@ pub(super) enum Event {
         onto: Option<Oid>,
         ticket: Ticket,
     },
-    MergePassed(Vec<CheckRun>),
+    MergePassed(Box<Checked>),
+    /// It passed on the landed tip, but with findings that change its grade or need a review.
+    Regraded(Box<Checked>),
     /// It failed on the landed tip.
     Rejected(Vec<CheckRun>, Failure),
     /// It conflicts with the landed tip.
@@ -112,8 +131,8 @@ pub(super) enum Outcome {
         commit: Option<Oid>,
         discoveries: Vec<Task>,
     },
-    /// Another task got there first, which does not count against this one.
-    Conflicted(Failure),
+    /// Another task got there first, or its test was wrong. Neither counts against the task.
+    Blameless(Failure),
     Failed(Failure),
     /// The task fails whatever attempts it has left.
     Fatal(Failure),
@@ -131,6 +150,7 @@ enum Next {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Need {
     Guard,
+    Inspection,
     CheckPermit,
     Reviewer,
     MergeQueue,
@@ -227,20 +247,66 @@ impl Attempt {
                 End(Outcome::Failed(turn::record_tampering(plan, key, tampering)))
             }
 
+            (TryingTest, Event::Start) => {
+                self.start(JobSpec::TryTest(specs::proof(plan, key, shared)), plan, shared);
+                Enter(TryingTest)
+            }
+            // The worker's turn needs an agent's permit of its own.
+            (TryingTest, Finished(Output::TestTried(Ok(run)))) => {
+                first_test::freeze(plan, key, run, shared);
+                End(Outcome::Interrupted)
+            }
+            (TryingTest, Finished(Output::TestTried(Err(Refused { failure, work }))))
+            | (Inspecting, Finished(Output::Inspected(Err(Refused { failure, work })))) => {
+                plan.tasks.progress_mut(key).work = Some(work);
+                End(Outcome::Failed(failure))
+            }
+
+            (Fixing, Event::Start) => {
+                self.start(specs::fix(plan, key, shared), plan, shared);
+                Enter(Fixing)
+            }
+            (Fixing, Finished(Output::Fixed(work))) => {
+                turn::record_fix(plan, key, work);
+                Enter(verification(plan, key, false))
+            }
+
+            (Inspecting, Event::Start) => {
+                self.start(specs::inspect(plan, key), plan, shared);
+                Enter(Inspecting)
+            }
+            (Inspecting, Finished(Output::Inspected(Ok(inspected)))) => {
+                proof::record_inspection(plan, key, inspected);
+                Enter(verification(plan, key, false))
+            }
+
             (Checking, Event::Start) => {
                 self.start(specs::check(plan, key, shared), plan, shared);
                 Enter(Checking)
             }
-            (Checking, Finished(Output::Checked(checked))) => {
-                plan.tasks.update_attempt(key, |attempt| attempt.checks = checked.runs);
-                match checked.failure {
-                    None => Enter(reviews(plan, key, checked.output)),
-                    Some(failure) => self.fail_check(failure),
+            (Checking, Finished(Output::Checked(mut checked))) => match checked.failure.take() {
+                Some(failure) => self.fail_check(plan, checked.runs, failure),
+                None => {
+                    proof::record_checks(plan, key, &checked);
+                    if proof::needs_originals(plan, key) {
+                        Enter(TryingOriginals { check_output: checked.output })
+                    } else {
+                        Enter(reviews(plan, key, checked.output))
+                    }
                 }
-            }
+            },
             (Checking, Finished(Output::Rechecked(rechecked))) => {
                 source.record_checks(plan, key, &rechecked);
                 Enter(reviews(plan, key, rechecked.output))
+            }
+
+            (phase @ TryingOriginals { .. }, Event::Start) => {
+                self.start(JobSpec::TryOriginals(specs::proof(plan, key, shared)), plan, shared);
+                Enter(phase)
+            }
+            (TryingOriginals { check_output }, Finished(Output::OriginalsTried(tried))) => {
+                proof::record_originals(plan, key, tried);
+                Enter(reviews(plan, key, check_output))
             }
 
             (Reviewing(pending), Event::StartReview(agent)) => {
@@ -253,6 +319,8 @@ impl Attempt {
                 match pending.record(plan, key, *reviewed, shared) {
                     ReviewProgress::Pending => Enter(Reviewing(pending)),
                     ReviewProgress::Passed => Enter(queued(true)),
+                    // In place, a script that took the review for work may have changed files.
+                    ReviewProgress::Waived => Enter(queued(false)),
                     ReviewProgress::Failed(failure) => End(Outcome::Failed(failure)),
                 }
             }
@@ -260,27 +328,32 @@ impl Attempt {
             // From here on the merge queue decides, in `Pipeline::advance_queue`. It also receives
             // the results of `TryMerge`, and passes on only those that count.
             (Queued { checks_passed, .. }, Event::Enqueued(discoveries)) => {
-                Enter(Queued { checks_passed, discoveries })
+                match grade::refusal(&plan.tasks[key], plan.settings()) {
+                    Some(failure) => End(Outcome::Fatal(failure)),
+                    None => Enter(Queued { checks_passed, discoveries }),
+                }
             }
             (Queued { checks_passed, discoveries }, Event::TryMerge { onto, ticket }) => {
                 let merge = specs::Merge { onto, ticket, checks_passed, discoveries: &discoveries };
                 self.start(specs::try_merge(plan, key, merge, shared), plan, shared);
                 Enter(Queued { checks_passed, discoveries })
             }
-            (phase @ Queued { .. }, Event::MergePassed(runs)) => {
-                plan.tasks.update_attempt(key, |attempt| attempt.checks = runs);
+            (phase @ Queued { .. }, Event::MergePassed(checked)) => {
+                proof::record_checks(plan, key, &checked);
                 Enter(phase)
             }
-            (Queued { .. }, Event::Rejected(runs, failure)) => {
-                plan.tasks.update_attempt(key, |attempt| attempt.checks = runs);
-                self.fail_check(failure)
+            (Queued { .. }, Event::Regraded(checked)) => {
+                proof::record_checks(plan, key, &checked);
+                let pending = PendingReviews::of(plan, key, checked.output);
+                Enter(pending.map_or(queued(false), Reviewing))
             }
-            (Queued { .. }, Event::Conflicted(failure)) => End(Outcome::Conflicted(failure)),
+            (Queued { .. }, Event::Rejected(runs, failure)) => self.fail_check(plan, runs, failure),
+            (Queued { .. }, Event::Conflicted(failure)) => End(Outcome::Blameless(failure)),
             (Queued { discoveries, .. }, Event::Landed(commit)) => {
                 End(Outcome::Landed { commit, discoveries })
             }
 
-            (Guarding | Checking | Reviewing(_) | Queued { .. }, Event::Reverify) => {
+            (phase, Event::Reverify) if phase.is_verifying() => {
                 Enter(verification(plan, key, false))
             }
             // Any other error pauses the plan, and the phase starts its job again after the pause.
@@ -294,6 +367,7 @@ impl Attempt {
                 | Event::Enqueued(_)
                 | Event::TryMerge { .. }
                 | Event::MergePassed(_)
+                | Event::Regraded(_)
                 | Event::Rejected(..)
                 | Event::Conflicted(_)
                 | Event::Landed(_)
@@ -361,11 +435,19 @@ impl Attempt {
             Phase::Snapshotting(baseline, summary) | Phase::Unsaved(baseline, summary) => {
                 Some(Stage::TurnOver(baseline.clone(), summary.clone()))
             }
-            Phase::Guarding if was_queued => Some(Stage::Landing),
-            Phase::Guarding | Phase::Checking | Phase::Reviewing(_) => Some(Stage::Review),
+            Phase::Guarding | Phase::Fixing | Phase::Inspecting if was_queued => {
+                Some(Stage::Landing)
+            }
+            Phase::Guarding
+            | Phase::TryingTest
+            | Phase::Fixing
+            | Phase::Inspecting
+            | Phase::Checking
+            | Phase::TryingOriginals { .. }
+            | Phase::Reviewing(_) => Some(Stage::Review),
             Phase::Queued { .. } => Some(Stage::Landing),
         };
-        let is_verifying = matches!(stage, Some(Stage::Review | Stage::Landing));
+        let is_verifying = self.phase.is_verifying();
         let state = if is_verifying { TaskState::Verifying } else { TaskState::Running };
         if task.progress.state != state {
             let message = match self.id.number {
@@ -395,7 +477,8 @@ impl Attempt {
         Next::Enter(Phase::Snapshotting(baseline, summary))
     }
 
-    fn fail_check(&self, mut failure: Failure) -> Next {
+    fn fail_check(&self, plan: &mut PlanData, runs: Vec<CheckRun>, mut failure: Failure) -> Next {
+        plan.tasks.update_attempt(self.id.task, |attempt| attempt.checks = runs);
         failure.message += &self.failure_suffix;
         Next::End(Outcome::Failed(failure))
     }
@@ -439,7 +522,10 @@ impl Attempt {
             Phase::Queued { .. } => Some(Need::MergeQueue),
             _ if self.job.is_some() => None,
             Phase::Guarding => Some(Need::Guard),
-            Phase::Checking => Some(Need::CheckPermit),
+            Phase::Inspecting => Some(Need::Inspection),
+            Phase::TryingTest | Phase::Fixing | Phase::Checking | Phase::TryingOriginals { .. } => {
+                Some(Need::CheckPermit)
+            }
             Phase::Reviewing(_) => Some(Need::Reviewer),
             _ => None,
         }
@@ -496,7 +582,15 @@ impl Attempt {
 fn verification(plan: &PlanData, key: TaskKey, checks_passed: bool) -> Phase {
     if specs::guard(plan, key).is_some() {
         Phase::Guarding
-    } else if PendingReviews::of(plan, key, String::new()).is_some() {
+    } else if first_test::proposed(&plan.tasks[key].progress).is_some() {
+        Phase::TryingTest
+    } else if proof::needs_fix(plan, key) {
+        Phase::Fixing
+    } else if proof::needs_inspection(plan, key) {
+        Phase::Inspecting
+    } else if proof::needs_originals(plan, key)
+        || PendingReviews::of(plan, key, String::new()).is_some()
+    {
         Phase::Checking
     } else {
         queued(checks_passed)

@@ -3,10 +3,9 @@
 use std::collections::VecDeque;
 
 use ralph_model::text::{head, one_line};
-use ralph_model::{Category, Failure, ReviewKind, Stage, Verdict};
+use ralph_model::{Category, Failure, ProofMode, ReviewKind, Stage, Verdict};
 
 use crate::prompt::bullets;
-use crate::state::TaskKey;
 use crate::state::agents::{self, AgentChoice, StartBlocker};
 use crate::state::grade::required_reviews;
 use crate::state::job::{JobSpec, ReviewSpec};
@@ -14,6 +13,7 @@ use crate::state::output::{Answer, Reviewed, TurnEnd};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::source::{self, ExtraTurn};
+use crate::state::{TaskKey, proof};
 
 /// The turns that some work has still to go through. There is at least one.
 pub(super) struct PendingReviews {
@@ -33,6 +33,8 @@ enum ReviewStep {
 pub(super) enum ReviewProgress {
     Pending,
     Passed,
+    /// Nobody answered the doubts, and the work may land without that.
+    Waived,
     Failed(Failure),
 }
 
@@ -43,6 +45,9 @@ impl PendingReviews {
         let was_queued = task.progress.stage == Some(Stage::Landing);
         let mut kinds = required_reviews(task, plan.settings());
         kinds.retain(|kind| !task.progress.reviewed.contains(kind));
+        if kinds.is_empty() && !proof::open_doubts(plan, key).is_empty() {
+            kinds.push(ReviewKind::Requirements);
+        }
         let source = source::of_task(&task.spec);
         let extra = if was_queued { 0 } else { source.extra_turns(plan, key) };
         let steps = kinds.into_iter().map(ReviewStep::Review);
@@ -89,6 +94,7 @@ impl PendingReviews {
             kind: Some(kind),
             task: task.spec.text.clone(),
             criteria: if has_criteria { task.spec.criteria.clone() } else { Vec::new() },
+            doubts: proof::open_doubts(plan, key),
             base: work.map(|work| work.base.clone()),
             commit: work.map(|work| work.commit.clone()),
             trusted: plan.progress().base.clone(),
@@ -106,22 +112,44 @@ impl PendingReviews {
         reviewed: Reviewed,
         shared: &mut Shared,
     ) -> ReviewProgress {
+        let is_optional = is_optional(plan, key, reviewed.turn.provider.as_deref());
         let Some(answer) = self.retry.conclude(plan, Some(key), reviewed, shared) else {
             return ReviewProgress::Pending;
         };
-        if let Some(ReviewStep::Review(kind)) = self.steps.pop_front() {
-            if let Ok(Answer::Verdict(verdict)) = &answer {
-                plan.tasks.update_attempt(key, |attempt| attempt.reviews.push(verdict.clone()));
+        let mut end = ReviewProgress::Passed;
+        match (self.steps.pop_front(), &answer) {
+            (Some(ReviewStep::Review(_)), Err(NoAnswer::Unusable(_))) if is_optional => {
+                plan.tasks.progress_mut(key).proof.lacks_verdict = true;
+                end = ReviewProgress::Waived;
             }
-            if let Some(failure) = rejection(&answer) {
-                return ReviewProgress::Failed(failure);
+            (Some(ReviewStep::Review(kind)), _) => {
+                if let Ok(Answer::Verdict(verdict)) = &answer {
+                    plan.tasks.update_attempt(key, |attempt| attempt.reviews.push(verdict.clone()));
+                }
+                if let Some(failure) = rejection(&answer) {
+                    return ReviewProgress::Failed(failure);
+                }
+                let was_shown_doubts = !proof::open_doubts(plan, key).is_empty();
+                let progress = plan.tasks.progress_mut(key);
+                progress.reviewed.push(kind);
+                progress
+                    .proof
+                    .doubts
+                    .iter_mut()
+                    .for_each(|doubt| doubt.cleared |= was_shown_doubts);
             }
-            plan.tasks.progress_mut(key).reviewed.push(kind);
-        } else {
-            source::of_task(&plan.tasks[key].spec).record_extra_turn(plan, key, answer);
+            _ => source::of_task(&plan.tasks[key].spec).record_extra_turn(plan, key, answer),
         }
-        if self.steps.is_empty() { ReviewProgress::Passed } else { ReviewProgress::Pending }
+        if self.steps.is_empty() { end } else { ReviewProgress::Pending }
     }
+}
+
+/// Whether only a doubt asks for this review, of an agent that may be a script with no way to give
+/// one. Such work landed before there were doubts, and must still.
+fn is_optional(plan: &PlanData, key: TaskKey, reviewer: Option<&str>) -> bool {
+    plan.settings().proof != ProofMode::Strict
+        && required_reviews(&plan.tasks[key], plan.settings()).is_empty()
+        && reviewer.is_some_and(|name| agents::is_custom(plan, name))
 }
 
 /// Why a judging turn has no answer.

@@ -5,12 +5,13 @@ use ralph_model::{Oid, Task, TaskRecord, TurnBaseline, TurnSummary};
 use super::AttemptId;
 use crate::state::grade::grade;
 use crate::state::job::{
-    CheckSpec, GuardSpec, JobSpec, JobTask, PrepareSpec, SnapshotSpec, TryMergeSpec,
+    CheckSpec, FixSpec, GuardSpec, InspectSpec, JobSpec, JobTask, PrepareSpec, ProofSpec,
+    SnapshotSpec, TryMergeSpec,
 };
 use crate::state::merge_queue::Ticket;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, check, source, target};
+use crate::state::{TaskKey, check, proof, source, target};
 
 pub(super) fn job_task(task: &TaskRecord) -> JobTask {
     let round = source::of_task(&task.spec).round_number(&task.spec);
@@ -74,9 +75,22 @@ pub(super) fn check(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> J
     if let Some(job) = source::of_task(&plan.tasks[key].spec).own_checks(plan, key, shared) {
         return job;
     }
-    let (slot, task) = (warm_slot(plan, key, shared), &plan.tasks[key]);
-    let checks = check::for_landing(&task.spec, plan.settings());
-    JobSpec::Check(CheckSpec { slot, work: task.progress.work.clone(), checks })
+    let (slot, work) = (warm_slot(plan, key, shared), plan.tasks[key].progress.work.clone());
+    JobSpec::Check(CheckSpec { slot, work, checks: proof::checks(plan, key) })
+}
+
+pub(super) fn fix(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> JobSpec {
+    JobSpec::Fix(FixSpec { slot: warm_slot(plan, key, shared), task: plan.tasks[key].clone() })
+}
+
+pub(super) fn inspect(plan: &PlanData, key: TaskKey) -> JobSpec {
+    let checks = proof::checks_to_inspect(plan, key);
+    JobSpec::Inspect(InspectSpec { task: plan.tasks[key].clone(), checks })
+}
+
+pub(super) fn proof(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> ProofSpec {
+    let slot = warm_slot(plan, key, shared);
+    ProofSpec { slot, task: plan.tasks[key].clone(), checks: proof::checks(plan, key) }
 }
 
 pub(super) struct Merge<'a> {
@@ -95,17 +109,12 @@ pub(super) fn try_merge(
     let (slot, mut task) = (warm_slot(plan, key, shared), plan.tasks[key].clone());
     task.progress.grade = Some(grade(&task));
     let source = source::of_task(&task.spec);
-    let mut checks = check::for_landing(&task.spec, plan.settings());
-    if !source.has_worker_turn(&task.spec) {
-        // An audit lands its findings, whatever the checks say.
-        checks.project.clear();
-    }
     JobSpec::TryMerge(TryMergeSpec {
         slot,
         ticket: merge.ticket,
         onto: merge.onto,
         protect: if task.progress.by_hand { Vec::new() } else { plan.protect(key) },
-        checks,
+        checks: proof::checks(plan, key),
         checks_passed: merge.checks_passed,
         discoveries: merge.discoveries.to_vec(),
         entry: source.entry(plan, key),

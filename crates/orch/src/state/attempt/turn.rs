@@ -2,22 +2,24 @@
 
 use ralph_model::text::{list, one_line, tail};
 use ralph_model::{
-    Candidate, Category, CheckRun, Failure, Oid, ReportStatus, TaskId, TaskRecord, TaskState,
-    TurnBaseline, TurnSummary, WorkReport,
+    Candidate, Category, CheckRun, Failure, Oid, Proof, ProofMode, ReportStatus, TaskId,
+    TaskRecord, TaskState, TurnBaseline, TurnSummary, WorkReport,
 };
 
 use super::Outcome;
 use crate::state::check::Check;
-use crate::state::grade::is_provable;
+use crate::state::grade::has_failing_check;
 use crate::state::job::{JobSpec, WorkSpec};
 use crate::state::output::{Checked, SavedWork, Tampering, TurnEnd, TurnResult};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, agents, source, target};
+use crate::state::{TaskKey, agents, first_test, proof, source, suite, target};
 
 const MAX_HANDOVERS: usize = 12;
 /// How many tasks before this one are searched for handovers.
 const MAX_ANCESTORS: usize = 64;
+/// How many tasks on each side of its own a worker is told of.
+const MAX_NEIGHBOURS: usize = 8;
 
 /// Makes the task's work "no change to `tip`".
 pub(super) fn take_tip_as_work(plan: &mut PlanData, key: TaskKey, tip: Option<Oid>) {
@@ -39,6 +41,7 @@ pub(super) fn record_already_passing(
     progress.report = WorkReport::default();
     progress.files = String::new();
     progress.failed_before = Some(false);
+    progress.earlier_runs.clear();
 }
 
 /// The job for the turn, or why there is none.
@@ -59,6 +62,7 @@ pub(super) fn begin(
     if plan.progress().draining {
         return Err(Outcome::Interrupted);
     }
+    first_test::on_turn_start(plan, key);
     let agent = match plan.tasks[key].spec.run {
         Some(_) => None,
         None => Some(agents::select_worker(plan, key, shared).map_err(|_| Outcome::Interrupted)?),
@@ -68,6 +72,9 @@ pub(super) fn begin(
     let recheck = source::of_plan(plan.record()).needs_final_recheck();
     target::of(plan.record()).on_turn_start(plan, baseline.base.as_ref(), recheck);
     plan.tasks.progress_mut(key).check_first = false;
+    let neighbours = plan.tasks.around(key, MAX_NEIGHBOURS).filter(|it| it.spec.duty.is_none());
+    let neighbour =
+        |it: &TaskRecord| (it.spec.id.clone(), it.progress.state, it.spec.title.clone());
     Ok(JobSpec::Work(WorkSpec {
         agent,
         task: plan.tasks[key].clone(),
@@ -75,6 +82,9 @@ pub(super) fn begin(
         protect: plan.protect(key),
         notes: plan.progress().notes.clone(),
         handovers: handovers(plan, key),
+        neighbours: neighbours.map(neighbour).collect(),
+        suite: suite::command(plan),
+        suite_red: plan.progress().suite.red.clone(),
         round: source::of_task(&plan.tasks[key].spec).loop_state(plan),
     }))
 }
@@ -82,9 +92,14 @@ pub(super) fn begin(
 /// Returns the failure, if the task runs its checks first and so now needs a worker.
 fn record_precheck(plan: &mut PlanData, key: TaskKey, checked: Checked) -> Option<Failure> {
     let own = Check::of(&plan.tasks[key].spec).len();
+    // A check that could not start says nothing of the task.
+    let is_void = checked.could_not_start && plan.settings().proof != ProofMode::Off;
     let progress = plan.tasks.progress_mut(key);
     // The project's checks run after the task's own, and their failure proves nothing about it.
-    progress.failed_before = Some(checked.failure.is_some() && checked.runs.len() <= own);
+    progress.failed_before =
+        Some(checked.failure.is_some() && checked.runs.len() <= own && !is_void);
+    progress.earlier_runs = checked.earlier_runs().take(own).collect();
+    progress.earlier_runs.retain(|run| !run.passed || run.expects_summary);
     let failure = checked.failure?;
     if !std::mem::take(&mut progress.check_first) {
         return None;
@@ -153,8 +168,7 @@ pub(super) fn judge(
     if let Some(killed) = summary.failure.take_if(|it| it.category == Category::Killed) {
         return Err(Outcome::Fatal(killed));
     }
-    let task = &plan.tasks[key];
-    let report = &task.progress.report;
+    let report = &plan.tasks[key].progress.report;
     let said = [&report.summary, &report.evidence, &summary.last_message];
     let said = said.into_iter().find(|text| !text.is_empty());
     let said = one_line(said.map_or("it gave no reason", String::as_str), 1000);
@@ -166,14 +180,29 @@ pub(super) fn judge(
         (_, Some(failure)) if failure.category != Category::Conflict => failure,
         _ if summary.interrupted => return Err(Outcome::Interrupted),
         (Some(ReportStatus::Blocked), _) => Failure::new(Category::NeedsHuman, said),
+        (Some(ReportStatus::Failed), _) if first_test::send_back(plan, key, &said) => {
+            let message = format!("its test goes back to its author: {said}");
+            return Err(Outcome::Blameless(Failure::new(Category::GaveUp, message)));
+        }
+        (Some(ReportStatus::Failed), _) => Failure::new(Category::GaveUp, said),
         (_, leftover_markers) => match summary.failure.clone().or(leftover_markers) {
             Some(mut failure) => {
                 failure.message += &denials(&summary);
                 failure
             }
-            None if has_evidence(plan, key, &summary) => return Ok(failure_suffix(task, &summary)),
+            None if first_test::is_writing(&plan.tasks[key].progress) => {
+                match first_test::record_report(plan, key) {
+                    Ok(first_test::Answer::Proposed) => return Ok(String::new()),
+                    Ok(first_test::Answer::Untestable) => return Err(Outcome::Interrupted),
+                    Err(failure) => failure,
+                }
+            }
+            None if has_evidence(plan, key, &summary) => {
+                proof::record_last_message(plan, key, &summary.last_message);
+                return Ok(failure_suffix(&plan.tasks[key], &summary));
+            }
             None => {
-                let suffix = failure_suffix(task, &summary);
+                let suffix = failure_suffix(&plan.tasks[key], &summary);
                 let message = format!("there is no sign that it was done{suffix}");
                 Failure::new(Category::NoEvidence, message)
             }
@@ -198,12 +227,21 @@ fn record_snapshot(plan: &mut PlanData, key: TaskKey, snapshot: SavedWork) {
     progress.tampered_files = snapshot.tampered_files;
 }
 
-/// The work has changed, so no earlier review of it counts.
+/// The `fix` commands have run. They change only files that the work had changed.
+pub(super) fn record_fix(plan: &mut PlanData, key: TaskKey, work: Option<Candidate>) {
+    let progress = plan.tasks.progress_mut(key);
+    progress.work = work;
+    progress.proof.is_fixed = true;
+    progress.proof.inspected_under = None;
+}
+
+/// The work has changed, so no earlier review of it counts, and no earlier doubt.
 fn forget_reviews(plan: &mut PlanData, key: TaskKey) {
     plan.tasks.update_attempt(key, |attempt| attempt.reviews.clear());
     let progress = plan.tasks.progress_mut(key);
     progress.reviewed.clear();
     progress.rederived = None;
+    progress.proof = Proof::default();
 }
 
 pub(super) fn record_tampering(plan: &mut PlanData, key: TaskKey, tampering: Tampering) -> Failure {
@@ -220,7 +258,7 @@ fn has_evidence(plan: &PlanData, key: TaskKey, summary: &TurnSummary) -> bool {
     let explains = !report.summary.is_empty() || !report.evidence.is_empty();
     // A last message may be only a question, so it counts only where Ralph cannot see changes.
     let outside_git = task.progress.work.is_none();
-    is_provable(task)
+    has_failing_check(task)
         // Resolving a conflict in the user's favour rightly changes nothing.
         || plan.is_rebase_repair(key)
         || task.spec.run.is_some()

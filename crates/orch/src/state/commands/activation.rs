@@ -15,7 +15,7 @@ use crate::state::plan::PlanMachine;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::target::TargetKind;
-use crate::state::{agents, source, task_state};
+use crate::state::{agents, source, suite, task_state};
 
 /// Refuses what keeps the plan from running with `setup`.
 pub(super) fn check(
@@ -88,6 +88,7 @@ fn start_run(plan: &mut PlanData, shared: &mut Shared) {
     progress.remarks.clear();
     let title = PlanView::heading(plan.record()).title;
     plan.announce(EventKind::Plan(PlanState::Active), None, &title, shared);
+    suite::on_new_run(plan, shared);
 }
 
 /// Restarts a stopped plan as the side effect of another command, if that loses it no variable.

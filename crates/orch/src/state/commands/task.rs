@@ -183,6 +183,8 @@ fn give_new_attempts(plan: &mut PlanMachine, key: TaskKey, options: &Retry, shar
             report: progress.report.clone(),
             files: progress.files.clone(),
             remarks: progress.remarks.clone(),
+            evidence: progress.evidence.clone(),
+            doubts: progress.proof.doubts.clone(),
         });
         retry::reopen(progress, &spec);
         progress.before_retry = result.map(Box::new);
@@ -190,7 +192,7 @@ fn give_new_attempts(plan: &mut PlanMachine, key: TaskKey, options: &Retry, shar
         retry::reset_attempts(progress, &spec);
     }
     if drops_work {
-        progress.work = None;
+        retry::drop_work(progress);
     }
     if let Some(note) = &options.note {
         progress.note = Some(head(note.trim(), MAX_NOTE_BYTES));
@@ -210,6 +212,7 @@ fn queue_by_hand(
     task_state::open_attempt(data, key, shared);
     task_state::set(data, key, TaskState::Verifying, "your own commit", shared);
     let progress = data.tasks.progress_mut(key);
+    retry::drop_work(progress);
     progress.work = Some(work.clone());
     progress.stage = Some(Stage::Landing);
     progress.by_hand = true;

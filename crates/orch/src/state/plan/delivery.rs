@@ -10,11 +10,11 @@ use crate::state::agents::StartBlocker;
 use crate::state::check::Check;
 use crate::state::job::{DeliverSpec, JobSpec, RecheckSpec};
 use crate::state::message::RequestId;
-use crate::state::output::{Delivered, Pause, Rechecked, ReviewScope, Reviewed};
+use crate::state::output::{Checked, Delivered, Pause, Rechecked, ReviewScope, Reviewed};
 use crate::state::plan_data::PlanData;
 use crate::state::scheduler::Grant;
 use crate::state::shared::Shared;
-use crate::state::{marks, source, target, views};
+use crate::state::{describe_red, marks, source, suite, target, views};
 
 /// How often in a row the target may move under a delivery.
 const MAX_TARGET_MOVES: u32 = 3;
@@ -140,7 +140,7 @@ impl Delivery {
     }
 
     fn skip_needless_steps(&mut self, plan: &PlanData) {
-        if matches!(self.next, Step::Recheck) && recheck_lists(plan).is_empty() {
+        if matches!(self.next, Step::Recheck) && !needs_recheck(plan) {
             self.next = Step::ReviewScope;
         }
         let needs_final_review = self.purpose == Purpose::Final
@@ -168,12 +168,13 @@ impl Delivery {
 
     pub(super) fn on_rechecked(
         &mut self,
-        rechecked: Rechecked,
+        mut rechecked: Rechecked,
         plan: &mut PlanData,
         shared: &mut Shared,
     ) -> Option<DeliveryEnd> {
-        if !rechecked.failures.is_empty() {
-            return Some(match repair::for_recheck(&rechecked, plan) {
+        let broken = rechecked.suite.take().and_then(|suite| judge_suite(*suite, plan, shared));
+        if !rechecked.failures.is_empty() || broken.is_some() {
+            return Some(match repair::for_recheck(&rechecked, broken, plan) {
                 Ok(repair) => DeliveryEnd::NeedsRepair(repair.into()),
                 Err(pause) => DeliveryEnd::Blocked(pause),
             });
@@ -214,17 +215,36 @@ impl Delivery {
     }
 }
 
-/// The project's checks, and those of each task whose work is being delivered; none if the present
-/// tree needs no recheck.
-fn recheck_lists(plan: &PlanData) -> Vec<Vec<Check>> {
-    if !plan.progress().needs_recheck {
-        return Vec::new();
+/// The suite's run in the final recheck, if it must stop the delivery.
+fn judge_suite(suite: Checked, plan: &mut PlanData, shared: &mut Shared) -> Option<Checked> {
+    let red = &suite.findings.broke;
+    if suite.failure.is_some() && !suite::may_stay_red(red, plan) {
+        return Some(suite);
     }
+    let has_failed = suite.outcomes.iter().any(|outcome| !outcome.passed);
+    if !red.is_empty() {
+        let text =
+            format!("this part of the plan leaves red, for its open tasks, {}", describe_red(red));
+        plan.remark(text, shared);
+    } else if has_failed && plan.progress().suite.red_on_base.contains(ralph_proof::UNNAMED) {
+        plan.remark("the suite fails, but no task is known to have broken it".into(), shared);
+    }
+    plan.progress_mut().suite.red.clone_from(red);
+    None
+}
+
+fn needs_recheck(plan: &PlanData) -> bool {
+    plan.progress().needs_recheck
+        && (suite::command(plan).is_some() || !recheck_lists(plan).is_empty())
+}
+
+/// The project's checks, and those of each task whose work is being delivered.
+fn recheck_lists(plan: &PlanData) -> Vec<Vec<Check>> {
     let is_due = |task: &&TaskRecord| {
         let has_landed = task.progress.grade.is_some() || task.progress.before_retry.is_some();
         has_landed && !task.spec.skip_recheck
     };
-    let own = plan.tasks.all().iter().filter(is_due).map(|task| Check::of(&task.spec));
+    let own = plan.tasks.all().iter().filter(is_due).map(Check::with_test);
     let lists = [Check::commands(&plan.settings().checks)].into_iter().chain(own);
     lists.filter(|list| !list.is_empty()).collect()
 }
@@ -233,7 +253,8 @@ fn recheck_spec(plan: &PlanData, shared: &mut Shared) -> JobSpec {
     let last = plan.last_landed().and_then(|task| task.progress.attempts.last()?.slot);
     let slots = shared.slots(&plan.record().project);
     let (warm_slot, slot) = (slots.pick_warm(last), slots.pick_cold());
-    JobSpec::Recheck(RecheckSpec { slot, warm_slot, tip: plan.tip(), lists: recheck_lists(plan) })
+    let (lists, suite) = (recheck_lists(plan), suite::for_recheck(plan));
+    JobSpec::Recheck(RecheckSpec { slot, warm_slot, tip: plan.tip(), lists, suite })
 }
 
 fn deliver_spec(plan: &PlanData) -> JobSpec {

@@ -51,6 +51,7 @@ impl FinalReview {
             kind: None,
             task: describe_done_tasks(plan),
             criteria: Vec::new(),
+            doubts: Vec::new(),
             base: self.base.clone(),
             commit: plan.progress().tip.clone(),
             trusted: plan.progress().base.clone(),

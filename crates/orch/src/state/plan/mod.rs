@@ -26,7 +26,7 @@ use super::pipeline::{AfterLanding, Pipeline};
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::{LivePlan, Shared};
-use super::{admission, agents, target};
+use super::{admission, agents, suite, target};
 
 pub(super) struct PlanMachine {
     pub(super) data: PlanData,
@@ -82,6 +82,12 @@ impl PlanMachine {
             Phase::Running => {
                 if let Err(pause) = self.pipeline.advance(grant, &mut self.data, shared) {
                     return self.pause_on_error(pause, shared);
+                }
+                if suite::needs_baseline(&self.data) {
+                    if grant.free_checks(&self.data, shared) > 0 {
+                        suite::start_baseline(&self.data, shared);
+                    }
+                    return;
                 }
                 if shared.jobs.of(self.data.id()).next().is_some() || grant.holds_any(&self.data) {
                     return;
@@ -197,6 +203,10 @@ impl PlanMachine {
                     }
                     None => None,
                 }
+            }
+            (Output::Baseline(command, baseline), _) => {
+                suite::record_baseline(command, baseline, data, shared);
+                None
             }
             (Output::Landed(moved), _) => return self.on_land_finished(moved, shared),
             (Output::MarksWritten(written), _) => {

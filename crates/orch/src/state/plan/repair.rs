@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use ralph_model::text::{list, one_line};
-use ralph_model::{Candidate, Failure, Oid, Origin, PauseReason, PendingRebase, Task};
+use ralph_model::{Candidate, EarlierRun, Failure, Oid, Origin, PauseReason, PendingRebase, Task};
 
 use crate::prompt::fenced;
 use crate::state::check::Check;
 use crate::state::event::EventKind;
-use crate::state::output::{Pause, Rechecked};
+use crate::state::output::{Checked, Pause, Rechecked};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::task_state;
@@ -27,7 +27,10 @@ pub(super) struct Repair {
 }
 
 enum RepairKind {
-    Recheck,
+    Recheck {
+        /// How the suite failed, if it did.
+        suite: Option<EarlierRun>,
+    },
     Review,
     /// `work` is the plan's whole change, which the repair's agent gets with its conflict markers.
     Conflict {
@@ -46,7 +49,7 @@ impl Repair {
         let progress = plan.progress_mut();
         let added = match kind {
             RepairKind::Review => &mut progress.rejections,
-            RepairKind::Recheck | RepairKind::Conflict { .. } => &mut progress.repairs,
+            RepairKind::Recheck { .. } | RepairKind::Conflict { .. } => &mut progress.repairs,
         };
         if *added >= MAX_REPAIRS {
             return Err(format!("{cause}, even after {MAX_REPAIRS} repairs"));
@@ -56,7 +59,12 @@ impl Repair {
         plan.announce(EventKind::PlanNotice, Some(task.id.clone()), &message, shared);
         let key = task_state::add(plan, task, Origin::Repair, shared);
         match kind {
-            RepairKind::Recheck => plan.tasks.progress_mut(key).failed_before = Some(true),
+            RepairKind::Recheck { suite } => {
+                let progress = plan.tasks.progress_mut(key);
+                progress.failed_before = Some(true);
+                progress.mends_suite = suite.is_some();
+                progress.earlier_runs.extend(suite);
+            }
             RepairKind::Review => {}
             RepairKind::Conflict { rebase, work } => {
                 plan.tasks.progress_mut(key).work = work;
@@ -72,15 +80,31 @@ fn new_task(plan: &PlanData, text: String) -> Task {
     Task::new(ids.find(|id| plan.tasks.find(id).is_none()).unwrap_or_default(), text)
 }
 
-/// Fails if the last repair passed the same check in its warm worktree, as another would too.
-pub(super) fn for_recheck(rechecked: &Rechecked, plan: &PlanData) -> Result<Repair, Pause> {
+/// `suite` is the suite's run, if that failed. Fails if the last repair passed the same check in its
+/// warm worktree, as another would too.
+pub(super) fn for_recheck(
+    rechecked: &Rechecked,
+    suite: Option<Checked>,
+    plan: &PlanData,
+) -> Result<Repair, Pause> {
     let Rechecked { failures, only_warm, .. } = rechecked;
-    let names = failures.iter().map(|it| format!("`{}`", one_line(&it.check.to_string(), 200)));
-    let names = list(names);
+    let suite_run = suite.as_ref().and_then(|suite| {
+        let red = suite.findings.broke.iter().filter(|name| *name != ralph_proof::UNNAMED);
+        Some(EarlierRun {
+            command: suite.runs.first()?.command.clone(),
+            red: red.take(20).cloned().collect(),
+            ..EarlierRun::default()
+        })
+    });
+    let commands = failures.iter().map(|it| it.check.to_string());
+    let commands = commands.chain(suite_run.iter().map(|run| run.command.clone()));
+    let names = list(commands.map(|command| format!("`{}`", one_line(&command, 200))));
     let ignored = list(only_warm.iter().flatten().map(|path| path.display()));
     let last_repair = plan.last_landed().filter(|task| task.progress.origin == Origin::Repair);
     let just_passed = last_repair.map(|task| Check::of(&task.spec)).unwrap_or_default();
-    if only_warm.is_some() && failures.iter().any(|failed| just_passed.contains(&failed.check)) {
+    let fails_again = failures.iter().any(|failed| just_passed.contains(&failed.check))
+        || suite.is_some() && last_repair.is_some_and(|task| task.progress.mends_suite);
+    if only_warm.is_some() && fails_again {
         let needed = if ignored.is_empty() {
             "something that git does not hold".into()
         } else {
@@ -99,10 +123,13 @@ pub(super) fn for_recheck(rechecked: &Rechecked, plan: &PlanData) -> Result<Repa
                     Fix the cause, and keep what the other tasks did.\n"
             .to_owned();
     for failed in failures.iter().take(MAX_SHOWN_FAILURES) {
-        let owner = plan.tasks.all().iter().find(|it| Check::of(&it.spec).contains(&failed.check));
+        let owner = plan.tasks.all().iter().find(|it| Check::with_test(it).contains(&failed.check));
         let whose = owner.map(|task| format!(" It belongs to the task \"{}\".", task.spec.title));
         let (message, output) = (&failed.failure.message, fenced(&failed.failure.output));
         text += &format!("\nThere, {message}.{}\n{output}", whose.unwrap_or_default());
+    }
+    if let Some(Failure { message, output, .. }) = suite.and_then(|suite| suite.failure) {
+        text += &format!("\nThere, {message}.\n{}", fenced(&output));
     }
     if !ignored.is_empty() {
         text += &format!(
@@ -121,7 +148,7 @@ pub(super) fn for_recheck(rechecked: &Rechecked, plan: &PlanData) -> Result<Repa
     // These are the other tasks' checks, and are rechecked as theirs.
     task.skip_recheck = true;
     let cause = format!("the final recheck failed on {names}");
-    Ok(Repair { task, cause, kind: RepairKind::Recheck })
+    Ok(Repair { task, cause, kind: RepairKind::Recheck { suite: suite_run } })
 }
 
 pub(super) fn for_review(rejection: &Failure, plan: &PlanData) -> Repair {

@@ -107,7 +107,11 @@ fn record_commit(
         let discoveries = pipeline.accept_discoveries(key, plan);
         task_state::complete(plan, key, Some(entry.commit.clone()), discoveries, shared);
         let progress = plan.tasks.progress_mut(key);
-        progress.grade = entry.grade.parse().ok().or(progress.grade);
+        let grade = entry.grade.parse().ok().or(progress.grade);
+        if std::mem::replace(&mut progress.grade, grade) != grade {
+            // What the commit's grade rests on was lost with the database's last steps.
+            progress.evidence = None;
+        }
     }
 }
 

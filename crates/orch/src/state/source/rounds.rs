@@ -137,7 +137,13 @@ impl Source for Loop {
         let slots = shared.slots(&plan.record().project);
         let (warm_slot, slot) = (slots.pick_warm(None), slots.pick_cold());
         let tip = if checks.is_empty() { None } else { plan.tip() };
-        Some(JobSpec::Recheck(RecheckSpec { slot, warm_slot, tip, lists: vec![checks] }))
+        Some(JobSpec::Recheck(RecheckSpec {
+            slot,
+            warm_slot,
+            tip,
+            lists: vec![checks],
+            suite: None,
+        }))
     }
 
     /// A failed check does not fail the audit. It is a gap for the next round to close.

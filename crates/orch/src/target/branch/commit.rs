@@ -7,7 +7,7 @@ use super::{signed_commit, violations};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
 use crate::source::{self, FileSource, plan_file};
-use crate::state::{Conflict, MergeResult, PlanFileEdits, TryMergeSpec};
+use crate::state::{Conflict, MergeResult, PlanFileEdits, TryMergeSpec, first_test};
 use crate::target::guard::{self, paths_of};
 use crate::target::{Merge, Revision};
 
@@ -73,11 +73,13 @@ fn message(cx: &PlanContext, task: &TaskRecord, title: &str) -> String {
     let summary = Some(one_line(&progress.report.summary, 1000));
     let body =
         summary.filter(|it| !it.is_empty() && !it.contains("Ralph-") && !it.starts_with("---"));
+    let test = progress.test.as_ref().filter(|_| first_test::frozen(progress).is_some());
     format!(
-        "{}\n\n{}Ralph-Plan: {}\nRalph-Task: {id}\nRalph-Provider: {provider}\nRalph-Grade: {grade}\nRalph-Attempt: {}\n",
+        "{}\n\n{}Ralph-Plan: {}\nRalph-Task: {id}\nRalph-Provider: {provider}\n{}Ralph-Grade: {grade}\nRalph-Attempt: {}\n",
         subject.as_ref().unwrap_or(&id),
         body.map(|body| body + "\n\n").unwrap_or_default(),
         cx.plan.slug,
+        test.map(|test| format!("Ralph-Test-By: {}\n", test.author)).unwrap_or_default(),
         attempt.id,
     )
 }

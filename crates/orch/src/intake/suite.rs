@@ -1,0 +1,151 @@
+//! Choosing the plan's suite, and saying how far its work can be proven.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use ralph_git::Repo;
+use ralph_model::text::{list, one_line};
+use ralph_model::{Environment, Oid, ProofMode, Refusal, ReviewMode, SuiteSetup, search_path};
+use ralph_proof::{MANIFESTS, Project, Reach, Suite};
+
+use super::Findings;
+use super::branch::{self, refuse};
+use crate::files::{blocking, read_plain};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// How far into a project its Python tests are looked for.
+const MAX_DEPTH: usize = 4;
+const MAX_ENTRIES: usize = 20_000;
+
+/// Sets the plan's suite. Returns the project's likely test command, whether or not it is used.
+pub(super) async fn resolve_setup(findings: &mut Findings<'_>) -> Result<Option<String>, Refusal> {
+    let (caller, settings) = (findings.caller, findings.setup.settings.clone());
+    let mut base = Base { dir: caller.checkout(), commit: None };
+    if let (Some(repo), Some(_)) = (&caller.repo, &findings.setup.branch) {
+        base.commit = Some((repo, branch::head(repo).await?));
+    }
+    findings.setup.suite = None;
+    if let Some(command) = &settings.suite {
+        let command = command.trim().to_owned();
+        findings.setup.suite =
+            (!command.is_empty()).then_some(SuiteSetup { command, is_inferred: false });
+        say_suite(findings, "");
+        return Ok(None);
+    }
+    let mut reach = Reach::new(settings.checks.iter().map(String::as_str), "");
+    while let Some(path) = reach.wanted() {
+        let text = base.read(path).await?;
+        reach.give(text.as_deref());
+    }
+    if reach.runs_tests() {
+        return Ok(None);
+    }
+    let Some(Suite { command, source }) = base.infer(&caller.env).await? else { return Ok(None) };
+    let program = command.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
+    if settings.proof == ProofMode::Off {
+        return Ok(Some(command));
+    }
+    if program.contains('/') || folder_of(program, &caller.env).is_some() {
+        findings.setup.suite = Some(SuiteSetup { command: command.clone(), is_inferred: true });
+        say_suite(findings, &format!(", inferred from {source}; --set suite=CMD gives another"));
+    } else {
+        findings.notice(format!(
+            "the suite `{command}` cannot start, so it is left out: {program} is not on PATH"
+        ));
+    }
+    Ok(Some(command))
+}
+
+fn say_suite(findings: &mut Findings<'_>, origin: &str) {
+    if let (Some(suite), false) = (&findings.setup.suite, findings.due.is_empty()) {
+        let command = one_line(&suite.command, 200);
+        findings.notice(format!("no task may break a test of the suite `{command}`{origin}"));
+    }
+}
+
+/// Says where the settings ask for a proof that cannot be had.
+pub(super) fn say_limits(findings: &mut Findings<'_>) {
+    let settings = findings.setup.settings.clone();
+    let in_git = findings.caller.repo.is_some();
+    let is_worked = findings.due().any(|task| task.spec.run.is_none());
+    if settings.proof != ProofMode::Off && findings.setup.branch.is_none() && is_worked {
+        findings.notice(if in_git {
+            "in place, Ralph cannot run the original tests on the new code, so a task that changes tests is at best `checked`"
+        } else {
+            "outside git, Ralph cannot see changes or run the original tests, so only counts of tests and the suite show a bent one"
+        });
+    }
+    if settings.test_first && !in_git && is_worked {
+        findings.notice(
+            "test_first is left out, as outside git Ralph cannot see what a test's author changes",
+        );
+    }
+    if settings.proof == ProofMode::Strict && findings.setup.outline.goal.is_none() {
+        let has_judge = settings.review != ReviewMode::Off || settings.test_first && in_git;
+        let doomed = findings.due().map(|task| &task.spec).filter(|task| {
+            !task.has_checks() && task.criteria.is_empty() && (task.run.is_some() || !has_judge)
+        });
+        let doomed = list(doomed.map(|task| &task.id));
+        if !doomed.is_empty() {
+            findings.notice(format!(
+                "`proof` is strict, so these tasks will fail, as nothing checks or reviews them: {doomed}"
+            ));
+        }
+    }
+}
+
+/// The files that the plan starts from.
+struct Base<'a> {
+    dir: &'a Path,
+    /// `None` in place, where they are those of `dir`.
+    commit: Option<(&'a Repo, Oid)>,
+}
+
+impl Base<'_> {
+    async fn read(&self, path: &str) -> Result<Option<String>, Refusal> {
+        let Some((repo, commit)) = &self.commit else {
+            return Ok(read_plain(&self.dir.join(path), MAX_FILE_BYTES));
+        };
+        let bytes = repo.read(commit, Path::new(path)).await.map_err(refuse)?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    async fn infer(&self, env: &Environment) -> Result<Option<Suite>, Refusal> {
+        let dir = self.dir.to_owned();
+        let mut paths = Vec::new();
+        for path in blocking(move || Ok(telling_paths(&dir))).await.map_err(Refusal::failed)? {
+            match &self.commit {
+                Some((repo, commit))
+                    if !repo.exists(commit, Path::new(&path)).await.map_err(refuse)? => {}
+                _ => paths.push(path),
+            }
+        }
+        let mut manifests = BTreeMap::new();
+        for name in MANIFESTS.iter().filter(|name| paths.iter().any(|path| path == *name)) {
+            manifests.extend(self.read(name).await?.map(|text| (*name, text)));
+        }
+        Ok(Project { paths: &paths, manifests: &manifests, find: &|name| folder_of(name, env) }
+            .suite())
+    }
+}
+
+/// The files of `dir` that may tell how it is tested. A large repository is not listed whole.
+fn telling_paths(dir: &Path) -> Vec<String> {
+    let is_own = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0
+            || !name.starts_with('.') && !["node_modules", "target", "venv"].contains(&&*name)
+    };
+    // Folders of tests come first, in case the walk is cut short.
+    let walk = walkdir::WalkDir::new(dir).max_depth(MAX_DEPTH).sort_by_key(|entry| {
+        (entry.file_type().is_dir(), !entry.file_name().to_string_lossy().starts_with("test"))
+    });
+    let entries = walk.into_iter().filter_entry(is_own).flatten().take(MAX_ENTRIES);
+    let paths =
+        entries.filter_map(|entry| Some(entry.path().strip_prefix(dir).ok()?.to_str()?.to_owned()));
+    paths.filter(|path| Project::is_telling(path)).take(500).collect()
+}
+
+fn folder_of(program: &str, env: &Environment) -> Option<PathBuf> {
+    search_path::absolute_dirs(env).find(|dir| dir.join(program).is_file())
+}

@@ -1,0 +1,79 @@
+//! Running checks in a job's workspace, beside the plan's other checks or alone.
+
+use ralph_model::{Category, Oid};
+
+use crate::context::JobContext;
+use crate::error::{Result, StepError};
+use crate::executor::{CheckRequest, Workspace};
+use crate::proof::history::Files;
+use crate::state::{Check, Checked};
+use crate::target::Revision;
+
+/// A job's workspace, in which it runs checks.
+pub(crate) struct Session<'a> {
+    pub(crate) job: &'a JobContext,
+    pub(crate) workspace: Box<dyn Workspace>,
+}
+
+impl<'a> Session<'a> {
+    pub(crate) async fn open(job: &'a JobContext, slot: u32) -> Result<Self> {
+        Ok(Self { job, workspace: job.workspace(slot).await? })
+    }
+
+    /// Adds to `checked`, as [`Workspace::run_checks`] does.
+    pub(crate) async fn run(&self, request: CheckRequest<'_>, checked: &mut Checked) -> Result<()> {
+        if request.checks.is_empty() {
+            return Ok(());
+        }
+        let _shared = self.job.cx.history.turnstile.read().await;
+        self.workspace.run_checks(request, checked).await
+    }
+
+    pub(crate) async fn run_one(&self, check: &Check, label: &str) -> Result<Checked> {
+        let _shared = self.job.cx.history.turnstile.read().await;
+        self.run_unlocked(check, label, false).await
+    }
+
+    /// As [`run_one`](Self::run_one), with `check_retries`.
+    pub(crate) async fn run_one_retrying(&self, check: &Check, label: &str) -> Result<Checked> {
+        let _shared = self.job.cx.history.turnstile.read().await;
+        self.run_unlocked(check, label, true).await
+    }
+
+    /// Waits until no other check of the plan runs, since two may want the same port.
+    pub(crate) async fn run_alone(&self, check: &Check, label: &str) -> Result<Checked> {
+        let turnstile = self.job.cx.history.turnstile.write();
+        let _alone =
+            self.job.control.doing_if_slow("waiting for the other checks to end", turnstile).await;
+        self.run_unlocked(check, label, false).await
+    }
+
+    async fn run_unlocked(&self, check: &Check, label: &str, retry: bool) -> Result<Checked> {
+        let (checks, mut checked) = (std::slice::from_ref(check), Checked::default());
+        self.workspace
+            .run_checks(CheckRequest { checks, commit: None, label, retry }, &mut checked)
+            .await?;
+        Ok(checked)
+    }
+
+    /// A set-up that fails on the commit is the task's failure, if it passes on the base.
+    pub(crate) async fn reset_to_work(&mut self, revision: &Revision) -> Result<()> {
+        match self.workspace.reset(&revision.commit, None).await {
+            Err(StepError::Failed(mut failure)) => {
+                self.reset_to_base(&revision.base).await?;
+                failure.category = Category::CheckFailed;
+                Err(failure.into())
+            }
+            other => other.map(drop),
+        }
+    }
+
+    /// For a commit that is not the task's, where a failed set-up is not its fault.
+    pub(crate) async fn reset_to_base(&mut self, commit: &Oid) -> Result<()> {
+        self.workspace.reset(commit, None).await.map(drop).map_err(StepError::blame_setup)
+    }
+
+    pub(crate) async fn files_of(&self, commit: &Oid) -> Result<Files> {
+        Ok(Files::Tree(self.job.cx.repo()?.tree_of(commit).await?))
+    }
+}

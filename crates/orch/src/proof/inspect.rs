@@ -1,0 +1,87 @@
+//! What a change shows with no run.
+
+use std::collections::HashSet;
+
+use ralph_git::ChangeKind;
+use ralph_model::text::{count, list};
+use ralph_model::{Category, Doubt, Failure, Signal};
+
+use super::change::{Change, path_of};
+use super::first_test;
+use crate::context::JobContext;
+use crate::error::{Result, StepError};
+use crate::state::{Check, InspectSpec, Inspected, Refused};
+use crate::target::amend;
+
+/// The endings of tests in languages whose text is not read.
+const OTHER_TESTS: &str = "sh bats rb java kt scala cs php c cc cpp swift ex exs lua pl t dart";
+
+pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<Inspected, Refused>> {
+    let (cx, task, checks) = (&*job.cx, &spec.task, spec.checks.all());
+    let work = task.progress.work.as_ref().ok_or(StepError::NoCommit)?;
+    let change = Change::read(cx, (&work.base, &work.commit), &checks, &task.spec.text).await?;
+    let touches_tests = checks.iter().any(Check::reads_tests) && !change.old_tests().is_empty();
+    let mut worker_touches_tests = touches_tests;
+
+    if let Some(frozen) = first_test::Frozen::read(cx, task, &checks).await? {
+        worker_touches_tests = !frozen.restoring.is_empty();
+        let mut edits = frozen.restoring;
+        edits.retain(|edit| frozen.guarded.iter().any(|path| path == path_of(edit)));
+        if !edits.is_empty() {
+            let paths = list(edits.iter().map(|edit| path_of(edit).display()));
+            let message = format!(
+                "it changed the test that was written for it, in {paths}; if that test is wrong, \
+                 report `failed` and say why"
+            );
+            let work = amend(job, task, work, &edits).await?;
+            return Ok(Err(Refused { failure: Failure::new(Category::Tampered, message), work }));
+        }
+    }
+
+    let mut doubts = Vec::new();
+    let suspects = ralph_proof::suspects(&change.files, &change.tests);
+    if !suspects.is_empty() {
+        let lines = suspects
+            .iter()
+            .map(|it| format!("{} at {}:{} (`{}`)", it.kind, it.path, it.line, it.text));
+        doubts.push(Doubt::new(Signal::AddedCode, format!("it adds {}", list(lines))));
+    }
+    let mut removed = ralph_proof::removed_tests(&change.files, &change.tests);
+    removed.extend(deleted_test_files(job, &change, work).await?);
+    if !removed.is_empty() {
+        let message =
+            format!("it removes or skips {}: {}", count(removed.len(), "test"), list(&removed));
+        doubts.push(Doubt::new(Signal::Suite, message));
+    }
+    Ok(Ok(Inspected { touches_tests, worker_touches_tests, doubts }))
+}
+
+/// The test files of other languages that are gone, and not just moved.
+async fn deleted_test_files(
+    job: &JobContext,
+    change: &Change,
+    work: &ralph_model::Candidate,
+) -> Result<Vec<String>> {
+    let of_kind = |kind| {
+        let pairs = change.changes.iter().zip(&change.files).filter(move |(it, file)| {
+            let ending = it.path.extension().unwrap_or_default();
+            it.kind == kind
+                && change.tests.is_test(&file.path)
+                && OTHER_TESTS.split(' ').any(|it| ending == it)
+        });
+        pairs.map(|(it, _)| it.path.clone()).collect::<Vec<_>>()
+    };
+    let (repo, deleted) = (job.cx.repo()?, of_kind(ChangeKind::Deleted));
+    let (mut added, mut gone) = (HashSet::new(), Vec::new());
+    if !deleted.is_empty() {
+        for path in of_kind(ChangeKind::Added) {
+            added.insert(repo.read(&work.commit, &path).await?);
+        }
+    }
+    for path in deleted {
+        if !added.contains(&repo.read(&work.base, &path).await?) {
+            gone.push(path.display().to_string());
+        }
+    }
+    Ok(gone)
+}

@@ -1,0 +1,142 @@
+//! For work that changes test files: the old tests on the new code, and the new tests on the old.
+
+use ralph_git::Edit;
+use ralph_model::text::list;
+use ralph_model::{Doubt, Oid, Signal};
+use ralph_proof::{Outcome, UNNAMED};
+
+use super::change::{Change, path_of};
+use super::first_test::Frozen;
+use super::{quoted, suite};
+use crate::context::JobContext;
+use crate::error::{Result, StepError};
+use crate::jobs::session::Session;
+use crate::state::{Check, Checked, OriginalsTried, ProofSpec, first_test};
+
+const LABEL: &str = "with the original tests";
+
+pub(crate) async fn run(job: &JobContext, spec: ProofSpec) -> Result<OriginalsTried> {
+    let (cx, task, all) = (&*job.cx, &spec.task, spec.checks.all());
+    let work = task.progress.work.as_ref().ok_or(StepError::NoCommit)?;
+    let change = Change::read(cx, (&work.base, &work.commit), &all, &task.spec.text).await?;
+    let (mut session, restoring) = (Session::open(job, spec.slot).await?, change.old_tests());
+    let (mut own, mut project) = (spec.checks.own.clone(), spec.checks.project.clone());
+    own.retain(Check::reads_tests);
+    project.retain(Check::reads_tests);
+    let (mut failed, mut only_new) = (Vec::new(), Vec::new());
+
+    // The test that was written first is an original for its own command alone.
+    if let Some((frozen, (_, run))) =
+        Frozen::read(cx, task, &all).await?.zip(first_test::frozen(&task.progress))
+    {
+        let check = Check::Command(run.command.clone());
+        own.retain(|it| *it != check);
+        if !frozen.restoring.is_empty() {
+            check_out(&mut session, &work.commit, &frozen.restoring).await?;
+            let checked = session.run_one(&check, LABEL).await?;
+            failed.extend(checked.failure.is_some().then(|| describe(&check, &checked.outcome())));
+        }
+    }
+
+    for (checks, is_own) in [(&own, true), (&project, false)] {
+        if !checks.is_empty() {
+            check_out(&mut session, &work.commit, &restoring).await?;
+        }
+        for check in checks {
+            let checked = session.run_one_retrying(check, LABEL).await?;
+            if checked.failure.is_none() {
+                continue;
+            }
+            let mut before = task.progress.earlier_runs.iter();
+            let had_tests = before.any(|run| run.command == check.to_string() && run.tests > 0);
+            if had_tests || !holds_no_test(check, &checked, &change) {
+                failed.push(describe(check, &checked.outcome()));
+                break;
+            }
+            only_new.extend(is_own.then(|| check.clone()));
+        }
+    }
+
+    if let Some(spec) = &spec.checks.suite {
+        let with_own = suite::on_commit(&mut session, &spec.command, &work.commit).await?;
+        check_out(&mut session, &work.commit, &restoring).await?;
+        let check = Check::Command(spec.command.clone());
+        let outcome = session.run_one(&check, LABEL).await?.outcome();
+        let mut hidden = outcome.broken_since(&with_own.outcome());
+        hidden.retain(|name| {
+            !spec.flaky.contains(name) && !failed.iter().any(|it| it.contains(name))
+        });
+        if hidden.contains(UNNAMED) {
+            failed.extend(failed.is_empty().then(|| describe(&check, &outcome)));
+        } else if !hidden.is_empty() {
+            failed.push(format!("the suite fails in {}", list(&hidden)));
+        }
+    }
+
+    let mut doubts = Vec::new();
+    if !failed.is_empty() {
+        let files = list(restoring.iter().map(|edit| path_of(edit).display()));
+        let message = format!("with the test files as they were ({files}), {}", failed.join("; "));
+        doubts.push(Doubt::new(Signal::OriginalTests, message));
+    }
+    let was_written_first = first_test::frozen(&task.progress).is_some();
+    if !only_new.is_empty() && !was_written_first {
+        doubts.extend(try_new_tests(&mut session, &work.base, &change, &only_new).await?);
+    }
+    Ok(OriginalsTried { only_new, doubts })
+}
+
+/// Tests that pass without the work show nothing of it.
+async fn try_new_tests(
+    session: &mut Session<'_>,
+    base: &Oid,
+    change: &Change,
+    checks: &[Check],
+) -> Result<Option<Doubt>> {
+    let doubt = |message: String| Ok(Some(Doubt::new(Signal::NewTests, message)));
+    if ralph_proof::has_assertion(&change.files, &change.tests) == Some(false) {
+        return doubt(format!(
+            "the new tests of {} assert nothing",
+            list(checks.iter().map(quoted))
+        ));
+    }
+    check_out(session, base, &change.new_tests()).await?;
+    for check in checks {
+        if session.run_one(check, "the new tests on the old code").await?.failure.is_none() {
+            return doubt(format!(
+                "{} has only the worker's own tests, which pass without its code",
+                quoted(check)
+            ));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether `check` failed because there was no test for it, and not because one failed.
+fn holds_no_test(check: &Check, checked: &Checked, change: &Change) -> bool {
+    let tests = checked.outcome().tests;
+    tests.failing.is_empty()
+        && tests.unbuilt.is_empty()
+        && (tests.ran_none
+            || tests.found_none
+            || checked.could_not_start
+            || change.adds_test_named_by(check))
+}
+
+fn describe(check: &Check, outcome: &Outcome) -> String {
+    let (check, tests) = (quoted(check), &outcome.tests);
+    match (tests.failing.is_empty(), tests.unbuilt.is_empty()) {
+        (false, _) => format!("{check} fails in {}", list(&tests.failing)),
+        (true, false) => format!("{check} cannot build or load {}", list(&tests.unbuilt)),
+        (true, true) => format!("{check} fails"),
+    }
+}
+
+async fn check_out(session: &mut Session<'_>, commit: &Oid, edits: &[Edit]) -> Result<()> {
+    let tree = session.job.cx.repo()?.edit_tree(commit, edits).await?;
+    match session.workspace.reset(commit, Some(&tree)).await {
+        // The files are there all the same, and a check that needs the set-up will show that.
+        Ok(_) | Err(StepError::Failed(_)) => Ok(()),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,121 @@
+//! What the text of tests shows, with no run.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use crate::syntax::{Language, Source};
+use crate::{ChangedFile, TestFiles, inline, pattern};
+
+/// The tests that `files` declared before, and that none of them declares now.
+pub fn removed_tests(files: &[ChangedFile], tests: &TestFiles) -> Vec<String> {
+    let mut kept = HashMap::<String, usize>::new();
+    for file in files {
+        for name in declared(&file.path, file.new.as_deref(), tests) {
+            *kept.entry(name).or_default() += 1;
+        }
+    }
+    let old = files.iter().flat_map(|file| declared(&file.path, file.old.as_deref(), tests));
+    let is_removed = |name: &String| match kept.get_mut(name) {
+        Some(count @ 1..) => {
+            *count -= 1;
+            false
+        }
+        _ => true,
+    };
+    old.filter(is_removed).collect()
+}
+
+/// The names of the tests that would run. One that is always skipped would not.
+fn declared(path: &str, text: Option<&str>, tests: &TestFiles) -> Vec<String> {
+    static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?<off>\.(?:skip|xfail|expectedFailure)\b.*\s*)?^[ \t]*(?:async )?def (?<name>test\w*)",
+        )
+    });
+    static JAVASCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?:^|[^.\w])(?:it|test)(?:\.only|\.concurrent)?\(\s*["'`](?<name>[^"'`\n]+)"#)
+    });
+    static RUST: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"#\[(?:\w+::)*test\b[^\]]*\]\s*(?:(?<off>#\[ignore[^\]]*\]\s*)|#\[[^\]]*\]\s*)*(?:\w+ )*fn (?<name>\w+)",
+        )
+    });
+    static GO: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^func (?<name>(?:Test|Fuzz)\w*)\(\w+ \*testing\.[TF]"));
+    let Some((language, text)) = Language::of(path).zip(text) else { return Vec::new() };
+    if language != Language::Rust && !tests.is_test(path) {
+        return Vec::new();
+    }
+    let source = Source::new(language, text);
+    let (regex, view) = match language {
+        Language::Python => (&PYTHON, &source.code),
+        Language::JavaScript => (&JAVASCRIPT, &source.with_strings),
+        Language::Rust => (&RUST, &source.code),
+        Language::Go => (&GO, &source.code),
+    };
+    let running = regex.captures_iter(view).filter(|found| found.name("off").is_none());
+    running.map(|found| String::from_utf8_lossy(&found["name"]).into_owned()).collect()
+}
+
+/// Whether the test lines that `files` add can fail by themselves; `None` if they add none in a
+/// language that is known.
+pub fn has_assertion(files: &[ChangedFile], tests: &TestFiles) -> Option<bool> {
+    static ASSERTS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)assert|expect|should|require\.|raise|throw|panic|unwrap|check|verify|fail|snapshot|\.(?:Error|Fatal)|\bt\.[a-z]+\(.*,|>>>",
+        )
+    });
+    let mut lines = Vec::new();
+    for file in files {
+        let Some((language, new)) = Language::of(&file.path).zip(file.new.as_deref()) else {
+            continue;
+        };
+        let whole = std::iter::once(0..new.len()).collect();
+        let ranges = if tests.is_test(&file.path) { whole } else { inline::ranges(language, new) };
+        let old: std::collections::HashSet<&str> =
+            file.old.iter().flat_map(|it| it.lines()).collect();
+        let added =
+            ranges.into_iter().flat_map(|it| new[it].lines()).filter(|it| !old.contains(it));
+        lines.extend(added.filter(|line| !line.contains("import ") && !line.contains("require(")));
+    }
+    (!lines.is_empty()).then(|| lines.iter().any(|line| ASSERTS.is_match(line.as_bytes())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::changed;
+
+    #[test]
+    fn a_test_that_is_deleted_or_switched_off_is_named() {
+        for (path, old, new) in [
+            ("test_a.py", "def test_a(): pass\n", "# def test_a(): pass\n"),
+            ("test_a.py", "def test_a(): pass\n", "@pytest.mark.skip('x')\ndef test_a(): pass\n"),
+            ("a.test.js", "it('test_a', f)\n", "it.skip('test_a', f)\n"),
+            ("a.rs", "#[test]\nfn test_a() {}\n", "#[test]\n#[ignore]\nfn test_a() {}\n"),
+            ("a_test.go", "func Test_a(t *testing.T) {}\n", ""),
+        ] {
+            let removed = removed_tests(&[changed(path, old, new)], &TestFiles::default());
+            assert_eq!(removed.concat().to_lowercase(), "test_a", "{new}");
+            let moved = [changed(path, old, new), changed(&format!("b/{path}"), "", old)];
+            assert!(removed_tests(&moved, &TestFiles::default()).is_empty());
+        }
+    }
+
+    #[test]
+    fn a_new_test_that_only_calls_the_code_asserts_nothing() {
+        let asserts = |path, text| has_assertion(&[changed(path, "", text)], &TestFiles::default());
+        assert_eq!(
+            asserts("a.test.js", "import assert from 'assert'\ntest('a', f)\n"),
+            Some(false)
+        );
+        assert_eq!(asserts("a.test.js", "test('a', () => assert(f()))\n"), Some(true));
+        assert_eq!(
+            asserts("a.rs", "fn f() { assert!(g()) }\n#[test]\nfn t() { f() }\n"),
+            Some(false)
+        );
+        assert_eq!(asserts("tests/a.sh", "./a\n"), None);
+    }
+}

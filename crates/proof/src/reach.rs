@@ -1,0 +1,330 @@
+//! What a check goes through on its way to a verdict: Makefiles, package scripts and scripts.
+//!
+//! A script is either the judge (`sh check.sh`) or the program under test (`sh greet.sh | grep Hi`).
+//! Its name, its text and the task's words tell which.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::commands::{Command, split};
+use crate::is_one_of;
+use crate::test_files::{is_usual_test, words};
+
+/// How many files are read for one set of checks.
+const MAX_FILES: usize = 64;
+/// How deep scripts may call each other.
+const MAX_DEPTH: usize = 8;
+const SHELLS: &str = "sh bash dash zsh ksh . source";
+const INTERPRETERS: &str = "node tsx ts-node deno ruby perl php lua";
+/// A script with one of these in its name is likely a judge.
+const JUDGE_WORDS: &str =
+    "check checks verify lint ci accept acceptance validate smoke spec assert";
+
+/// Follows some checks. Give it each file that it asks for, as the base has it.
+#[derive(Default)]
+pub struct Reach {
+    /// The files that judge.
+    pub(crate) files: BTreeSet<String>,
+    /// The names of the package scripts.
+    pub(crate) scripts: BTreeSet<String>,
+    runs_tests: bool,
+    task: String,
+    pending: Vec<Wanted>,
+    files_read: usize,
+}
+
+struct Wanted {
+    path: String,
+    from: Place,
+    kind: Kind,
+}
+
+/// Where some shell text runs.
+#[derive(Clone, Default)]
+struct Place {
+    dir: String,
+    depth: usize,
+}
+
+enum Kind {
+    Package {
+        script: String,
+    },
+    Makefile {
+        targets: Vec<String>,
+    },
+    /// `is_bare` if it has no argument, and its exit code is the verdict.
+    Script {
+        is_bare: bool,
+    },
+    /// An argument of a test runner.
+    Test,
+}
+
+impl Reach {
+    /// For the `checks` of a task with this text.
+    pub fn new<'a>(checks: impl IntoIterator<Item = &'a str>, task: &str) -> Self {
+        let mut reach = Self { task: task.to_owned(), ..Self::default() };
+        checks.into_iter().for_each(|check| reach.follow(check, Place::default()));
+        reach
+    }
+
+    /// The file that it needs next, from the project's top.
+    pub fn wanted(&self) -> Option<&str> {
+        self.pending.last().filter(|_| self.files_read < MAX_FILES).map(|it| &*it.path)
+    }
+
+    /// Takes the text of the [`wanted`](Self::wanted) file; `None` if there is no such file.
+    pub fn give(&mut self, text: Option<&str>) {
+        let Some(Wanted { path, from, kind }) = self.pending.pop() else { return };
+        self.files_read += 1;
+        let place = Place { depth: from.depth + 1, ..from };
+        match (kind, text) {
+            (Kind::Package { script }, text) => {
+                let text = ralph_model::encoding::strip_bom(text.unwrap_or_default());
+                let package: Value = serde_json::from_str(text).unwrap_or_default();
+                for name in ["pre", "", "post"].map(|hook| format!("{hook}{script}")) {
+                    self.follow(package["scripts"][&name].as_str().unwrap_or(""), place.clone());
+                    self.scripts.insert(name);
+                }
+            }
+            (Kind::Makefile { targets }, text) => {
+                self.follow(&recipes(text.unwrap_or_default(), targets), place);
+                self.files.insert(path);
+            }
+            (Kind::Test, text) => {
+                if text.is_none_or(asserts) {
+                    self.files.insert(path);
+                }
+            }
+            (Kind::Script { is_bare }, text) => {
+                if self.is_judge(&path, text, is_bare, place.depth) {
+                    self.runs_tests |= is_usual_test(&path);
+                    self.follow(text.filter(|text| is_shell(&path, text)).unwrap_or(""), place);
+                    self.files.insert(path);
+                }
+            }
+        }
+    }
+
+    /// Whether any of the checks runs tests.
+    pub fn runs_tests(&self) -> bool {
+        self.runs_tests
+    }
+
+    fn is_judge(&self, path: &str, text: Option<&str>, is_bare: bool, depth: usize) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let is_subject = self.task.contains(name);
+        let sounds_so = words(&name.to_ascii_lowercase()).any(|word| is_one_of(word, JUDGE_WORDS));
+        match text {
+            _ if is_usual_test(path) => true,
+            None => sounds_so && is_bare && !is_subject,
+            Some(_) if sounds_so => is_bare || !is_subject,
+            Some(text) if is_shell(path, text) => {
+                let commands = split(text);
+                let compares = |it: &Command| is_one_of(it.program(), "test [ [[ grep diff cmp");
+                commands.iter().any(|it| it.runs_tests() || names_tests(it))
+                    || is_bare
+                        && depth == 1
+                        && (!is_subject || commands.last().is_some_and(compares))
+            }
+            Some(text) => is_bare && asserts(text),
+        }
+    }
+
+    fn follow(&mut self, text: &str, mut place: Place) {
+        if place.depth > MAX_DEPTH {
+            return;
+        }
+        for command in split(text) {
+            self.runs_tests |= command.runs_tests() || names_tests(&command);
+            let (program, mut operands) = (command.program(), command.operands());
+            let here = place.clone();
+            let mut want = |dir: &str, file: &str, kind| {
+                let dir = join(&here.dir, dir).unwrap_or_default();
+                if let Some(path) = join(&dir, file) {
+                    self.pending.push(Wanted { path, from: Place { dir, ..here }, kind });
+                }
+            };
+            match program {
+                "cd" => {
+                    place.dir = join(&here.dir, operands.next().unwrap_or("")).unwrap_or_default()
+                }
+                "npm" | "pnpm" | "yarn" | "bun" | "run-s" | "run-p" | "npm-run-all" | "turbo" => {
+                    let dir = command.value_of("--prefix -C --cwd --dir").unwrap_or("");
+                    for script in
+                        operands.filter(|it| !is_one_of(it, "run run-script") && *it != dir)
+                    {
+                        let script = if script == "t" { "test" } else { script }.to_owned();
+                        want(dir, "package.json", Kind::Package { script });
+                    }
+                }
+                "make" | "gmake" | "just" => {
+                    let dir = command.value_of("-C").unwrap_or("");
+                    let targets: Vec<String> = operands.map(str::to_owned).collect();
+                    let usual = match program {
+                        "just" => "justfile Justfile",
+                        _ => "Makefile makefile GNUmakefile",
+                    };
+                    for file in command.value_of("-f").unwrap_or(usual).split(' ') {
+                        want(dir, file, Kind::Makefile { targets: targets.clone() });
+                    }
+                }
+                _ if command.runs_tests() => {
+                    let files = operands.filter_map(|it| it.split("::").next());
+                    let is_file = |it: &&str| crate::syntax::Language::of(it).is_some();
+                    files.filter(is_file).for_each(|file| want("", file, Kind::Test));
+                }
+                _ if is_one_of(program, SHELLS) && command.has("-c") => {
+                    self.follow(
+                        operands.next().unwrap_or(""),
+                        Place { depth: here.depth + 1, ..here },
+                    );
+                }
+                // It only reads the script.
+                _ if command.has("-n") && is_one_of(program, SHELLS) => {}
+                _ => {
+                    let is_interpreter = is_one_of(program, SHELLS)
+                        || is_one_of(program, INTERPRETERS)
+                        || program.starts_with("python");
+                    let script =
+                        if is_interpreter { operands.next() } else { Some(&*command.words[0]) };
+                    if let Some(script) = script.filter(|it| is_interpreter || it.contains('/')) {
+                        let is_last = command.words.last().is_some_and(|last| last == script);
+                        want("", script, Kind::Script { is_bare: is_last && !command.is_captured });
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Whether it asks a package manager or a build tool for a target called `test`, or the like.
+fn names_tests(command: &Command) -> bool {
+    let is_test = |it: &str| it.split([':', '-', '_']).any(|word| is_one_of(word, "t test tests"));
+    is_one_of(command.program(), "npm pnpm yarn bun make gmake just task turbo nx")
+        && command.operands().any(is_test)
+}
+
+fn is_shell(path: &str, text: &str) -> bool {
+    let first = text.lines().next().unwrap_or_default().trim_end();
+    path.ends_with(".sh")
+        || path.ends_with(".bash")
+        || first.starts_with("#!") && first.ends_with("sh")
+}
+
+/// Whether a program is a test in itself.
+fn asserts(text: &str) -> bool {
+    let signs = ["assert ", "assert(", "assert.", "test(", "it(", "describe("];
+    text.lines().any(|line| signs.iter().any(|sign| line.starts_with(sign)))
+}
+
+/// `path` from `dir`, if that is plainly within the project.
+fn join(dir: &str, path: &str) -> Option<String> {
+    if path.starts_with(['/', '~']) || path.contains(['$', '*', ' ', '\n']) {
+        return None;
+    }
+    let mut parts = Vec::new();
+    for part in dir.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// The commands of `targets`, or else of the first target, and of all that they need.
+fn recipes(makefile: &str, mut targets: Vec<String>) -> String {
+    let mut rules: Vec<(&str, &str, String)> = Vec::new();
+    for line in makefile.lines() {
+        match (line.split_once(':'), rules.last_mut()) {
+            (_, Some((.., recipe))) if line.starts_with(['\t', ' ']) => {
+                let line = line.trim_start_matches(['\t', ' ', '@', '-', '+']);
+                *recipe += &format!("{}\n", line.replace("$(MAKE)", "make"));
+            }
+            (Some((names, needs)), _) if !line.contains('=') && !line.starts_with(['.', '#']) => {
+                rules.push((names, needs, String::new()));
+            }
+            _ => {}
+        }
+    }
+    if targets.is_empty() {
+        targets.extend(rules.first().map(|rule| rule.0.trim().to_owned()));
+    }
+    let mut text = String::new();
+    while let Some(target) = targets.pop() {
+        for (_, needs, recipe) in rules.extract_if(.., |rule| is_one_of(&target, rule.0)) {
+            targets.extend(needs.split_whitespace().map(str::to_owned));
+            text += &recipe;
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILES: &[(&str, &str)] = &[
+        (
+            "Makefile",
+            "all: lint unit\nlint:\n\t@./tools/style.sh\nunit:\n\tpytest\ndocs:\n\tmkdocs\n",
+        ),
+        ("tools/style.sh", "#!/bin/sh\nruff check\n"),
+        (
+            "web/package.json",
+            r#"{"scripts": {"ci": "npm run unit", "unit": "sh go.sh", "b": "tsc"}}"#,
+        ),
+        ("web/go.sh", "npx vitest run"),
+        ("greet.sh", "echo Hello"),
+        ("gate.sh", r#"[ "$(sh greet.sh)" = Hi ]"#),
+        ("validate.py", "import sys"),
+        ("probe.py", "import a\nassert a.b() == 1\n"),
+    ];
+
+    fn reach(check: &str, task: &str) -> Reach {
+        let mut reach = Reach::new([check], task);
+        while let Some(path) = reach.wanted() {
+            let text = FILES.iter().find(|file| file.0 == path).map(|file| file.1);
+            reach.give(text);
+        }
+        reach
+    }
+
+    #[test]
+    fn a_check_runs_tests_if_what_it_goes_through_does() {
+        for check in ["make", "make unit", "cd web && npm run ci", "sh -c 'yarn test'", "./test.sh"]
+        {
+            assert!(reach(check, "").runs_tests(), "{check}");
+        }
+        for check in ["make docs lint", "npm --prefix web run b", "cargo clippy", "test -f tests"] {
+            assert!(!reach(check, "").runs_tests(), "{check}");
+        }
+        let web = reach("cd web && npm run ci", "");
+        assert!(web.scripts.contains("unit") && web.scripts.contains("preci"));
+        assert!(!web.scripts.contains("b") && web.files.contains("web/go.sh"));
+    }
+
+    #[test]
+    fn a_script_that_judges_is_told_from_the_program_under_test() {
+        for (check, task, file, is_judge) in [
+            ("make docs", "", "Makefile", true),
+            ("sh gate.sh", "Make gate.sh pass", "gate.sh", true),
+            ("sh gate.sh", "", "greet.sh", false),
+            ("sh greet.sh | grep Hi", "", "greet.sh", false),
+            ("sh greet.sh", "Mend greet.sh", "greet.sh", false),
+            ("sh -n greet.sh", "", "greet.sh", false),
+            ("sh new.sh", "", "new.sh", false),
+            ("sh verify.sh", "", "verify.sh", true),
+            ("python3 validate.py", "", "validate.py", true),
+            ("python3 validate.py a.json", "Speed validate.py up", "validate.py", false),
+            ("python3 probe.py", "", "probe.py", true),
+            ("pytest new/cases.py::one", "", "new/cases.py", true),
+        ] {
+            assert_eq!(reach(check, task).files.contains(file), is_judge, "{check}: {file}");
+        }
+    }
+}
