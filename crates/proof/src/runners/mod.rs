@@ -1,10 +1,32 @@
 //! Reading which tests ran, and how they ended, from a check's output.
+//!
+//! Each runner has a file, and adds what it reads to one [`Tally`]. The lines of stdout and stderr
+//! arrive in no reliable order, so no name is put together from both.
 
-mod test_count;
+mod cargo;
+mod go;
+mod jest;
+mod missing;
+mod mocha;
+mod names;
+mod nextest;
+mod node;
+mod pytest;
+mod shell;
+mod signs;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod text;
+mod unittest;
+mod verbose;
+mod vitest;
 
 use std::collections::BTreeSet;
 
-use self::test_count::TestCount;
+use self::tally::Tally;
+use self::text::Line;
+pub use self::verbose::verbose;
 
 /// What one command's output says of its tests. It may hold many runs of many runners.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,14 +39,15 @@ pub struct TestRun {
     pub passed: u64,
     /// How many tests failed. What is in `unbuilt` does not count.
     pub failed: u64,
-    /// The tests that passed; `None` unless the output names them all.
+    /// The tests that passed; `None` unless the output names them all, and they are at most
+    /// 100,000. The other sets stop growing at that size.
     pub passing: Option<BTreeSet<String>>,
     /// The tests that failed, under the same names as in `passing`.
     pub failing: BTreeSet<String>,
     /// The files, packages or crates that did not compile or load, so that their tests did not run.
     pub unbuilt: BTreeSet<String>,
     /// Whether a runner was seen, and the whole output shows that no test ran. A skipped test did
-    /// not run.
+    /// not run. False where something is `unbuilt` or a run was cut short.
     pub ran_none: bool,
     /// Whether the test file, target or script that the command asks for does not exist.
     pub found_none: bool,
@@ -32,31 +55,88 @@ pub struct TestRun {
     pub lacks_runner: bool,
 }
 
+/// What a runner made of a line that is its own.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// It only names a test that started or did not fail.
+    Listing,
+    Report,
+}
+
+/// Reads the output of one test runner, over any number of runs.
+trait Runner: Send + Sync {
+    /// Returns `None` for a line that may be another runner's.
+    fn line(&mut self, line: Line, tally: &mut Tally) -> Option<Kind>;
+
+    /// Whether it is repeating what tests printed, which no other runner may take for results.
+    fn is_quoting(&self) -> bool {
+        false
+    }
+
+    /// Accounts for a run that has printed no totals.
+    fn finish(&mut self, tally: &mut Tally);
+}
+
 /// Follows the whole output of one command.
-pub struct TestReader(TestCount);
+pub struct TestReader {
+    runners: [Box<dyn Runner>; 9],
+    /// The runner that is quoting, which is asked first.
+    quoting: Option<usize>,
+    tally: Tally,
+}
 
 impl TestReader {
     /// For the output of `command`, as the user wrote it.
     pub fn new(command: &str) -> Self {
-        Self(TestCount::of(command))
+        let runners: [Box<dyn Runner>; 9] = [
+            Box::<nextest::Nextest>::default(),
+            Box::<cargo::Cargo>::default(),
+            Box::new(go::Go::new(command)),
+            Box::<pytest::Pytest>::default(),
+            Box::<unittest::Unittest>::default(),
+            Box::<vitest::Vitest>::default(),
+            Box::<jest::Jest>::default(),
+            Box::new(node::Node::new(command)),
+            // Last, since any indented line may be one of its titles.
+            Box::new(mocha::Mocha::new(command)),
+        ];
+        Self { runners, quoting: None, tally: Tally::default() }
     }
 
     /// Takes the next line, free of escapes and of its line break. Returns false for a line that
     /// only names a test which started or passed, and so is of no use in explaining a failure.
     pub fn line(&mut self, line: &str) -> bool {
-        self.0.line(line);
+        let line = Line::new(line);
+        if line.body.is_empty() {
+            return true;
+        }
+        self.tally.ran = self.tally.ran || signs::shows_a_test_ran(line.text);
+        if let Some(index) = self.quoting.take()
+            && let Some(kind) = self.offer(index, line)
+        {
+            return kind == Kind::Report;
+        }
+        for index in 0..self.runners.len() {
+            if let Some(kind) = self.offer(index, line) {
+                return kind == Kind::Report;
+            }
+        }
+        missing::read(line, &mut self.tally);
         true
     }
 
     /// What all the lines come to.
-    pub fn finish(self) -> TestRun {
-        let runner = self.0.ran_none();
-        TestRun { runner, ran_none: runner.is_some(), ..TestRun::default() }
+    pub fn finish(mut self) -> TestRun {
+        for runner in &mut self.runners {
+            runner.finish(&mut self.tally);
+        }
+        self.tally.into_run()
     }
-}
 
-/// The shell text that runs `command` with its test runner told to name each test. `read` gives a
-/// file at the project's top, by its name.
-pub fn verbose(command: &str, _read: impl Fn(&str) -> Option<String>) -> String {
-    command.to_owned()
+    fn offer(&mut self, index: usize, line: Line) -> Option<Kind> {
+        let runner = &mut self.runners[index];
+        let kind = runner.line(line, &mut self.tally)?;
+        self.quoting = runner.is_quoting().then_some(index);
+        Some(kind)
+    }
 }
