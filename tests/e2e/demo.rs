@@ -22,6 +22,7 @@ fn it_catches_a_false_done_and_lands_every_task_whatever_the_user_has_set() {
     let output = output
         .says("scripted")
         .says("expected 'no', got 'yes'")
+        .says("a doubt about ordinal goes to a review")
         .says("radioactive_ralph run plan.md");
     eventually("the supervisor's end", || world.processes().is_empty());
     assert!(!world.state().path().exists());
@@ -35,6 +36,7 @@ fn it_catches_a_false_done_and_lands_every_task_whatever_the_user_has_set() {
     assert_eq!(git("status --porcelain --ignored"), "");
     assert_eq!(git("worktree list").lines().count(), 1);
     assert!(git("show HEAD:leap.sh").contains("% 400"), "the first, wrong answer landed");
+    assert!(git("show HEAD:tests/ordinal.sh").contains("12th"), "the weakened test landed");
     assert_eq!(git("log").matches("Ralph-Grade: proven").count(), 4);
     output.says(git("log -1 --format=%h").trim());
 }

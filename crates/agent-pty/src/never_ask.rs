@@ -6,6 +6,8 @@ use ralph_model::Environment;
 const OVERRIDES: &[(&str, &str)] = &[
     // Nothing draws on a dumb terminal, or asks it for its colours and waits for the reply.
     ("TERM", "dumb"),
+    // With its bar on a dumb terminal, nextest prints no result at all.
+    ("NEXTEST_HIDE_PROGRESS_BAR", "1"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("GH_PAGER", "cat"),

@@ -76,6 +76,8 @@ impl DrawContext<'_> {
             matches!(task.state, TaskState::ReadyPendingApproval | TaskState::Failed)
                 && plan.state != PlanState::Abandoned
         };
+        let mut unproven = ralph_observe::evidence::unproven(plan).into_iter();
+        self.show_lines(ui, unproven.by_ref().take(MAX_ATTENTION_ROWS));
         let mut tasks = plan.tasks.iter().filter(needs_user);
         for task in tasks.by_ref().take(MAX_ATTENTION_ROWS) {
             let why =
@@ -96,7 +98,7 @@ impl DrawContext<'_> {
             };
             beside(ui, clear, |ui| style::label(ui, &line, BODY));
         }
-        if let more @ 1.. = tasks.count() + alerts.count() {
+        if let more @ 1.. = unproven.count() + tasks.count() + alerts.count() {
             self.show_lines(ui, [Line::of(Tone::Faint, format!("and {more} more"))]);
         }
     }

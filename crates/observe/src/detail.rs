@@ -5,7 +5,7 @@ use ralph_model::{
     Attempt, CheckRun, Deliver, Duty, Failure, Node, Origin, TaskState, Usage, Verdict, text,
 };
 
-use crate::{Line, PlanView, TaskView, Tone, Waits, columns, figures, marks, safe};
+use crate::{Line, PlanView, TaskView, Tone, Waits, columns, evidence, figures, safe};
 
 /// Labelled values. A label may appear more than once.
 #[derive(Debug, Default)]
@@ -56,6 +56,7 @@ pub fn of_plan(plan: &PlanView, now: &ZonedDateTime) -> Facts {
     facts.add(label, plan.file.as_ref().map(|it| format!("{} ({kind})", it.display())));
     facts.add("branch", plan.branch.clone());
     facts.add("delivery", [destination(plan.deliver, plan.target.as_deref())]);
+    facts.add("suite", plan.suite.as_deref().map(code));
     facts.add("pull request", plan.pull_request.clone());
     facts.add("started", plan.started.map(|time| figures::clock(time, now)));
     facts.add("usage", plan.usage.iter().map(|(name, usage)| format!("{name}: {}", spent(usage))));
@@ -65,7 +66,6 @@ pub fn of_plan(plan: &PlanView, now: &ZonedDateTime) -> Facts {
 
 /// The facts of a task, apart from its id, title, failure and attempts.
 pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedDateTime) -> Facts {
-    let grade = task.grade.map(|grade| format!("{grade}: {}", marks::meaning(grade)));
     let marked = task.state == TaskState::Done && task.grade.is_none();
     let origin = match task.origin {
         Origin::Discovered => Some("discovered by an agent"),
@@ -92,7 +92,8 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
     let mut facts = Facts::default();
     facts.add("state", [figures::dotted([Some(task.state.to_string()), waits.reason(task)])]);
     facts.add("doing", task.activity.as_ref().map(|activity| activity.doing.clone()));
-    facts.add("grade", grade.or(marked.then(|| "none: the file had it marked done".into())));
+    facts.add("grade", marked.then(|| "none: the file had it marked done".into()));
+    evidence::facts(task, &mut facts);
     facts.add("work", [work]);
     facts.add("commit", task.commit.as_ref().map(|commit| figures::commit(commit).to_owned()));
     facts.add("commit", task.unchanged.then(|| "changed nothing".into()));
@@ -142,9 +143,10 @@ pub fn attempt_heading(
     Line::of(Tone::Strong, format!("Attempt {number}  ")).hanging().with(Tone::Faint, figures)
 }
 
-/// An attempt's checks and reviews, and its failure without the output.
+/// An attempt's checks, doubts and reviews, and its failure without the output.
 pub fn attempt_results(attempt: &Attempt) -> Vec<Line> {
     let mut lines: Vec<Line> = attempt.checks.iter().map(check).collect();
+    lines.extend(attempt.doubts.iter().map(evidence::doubt));
     lines.extend(attempt.reviews.iter().flat_map(|it| verdict("review", it)));
     lines.extend(attempt.failure.as_ref().map(cause));
     lines

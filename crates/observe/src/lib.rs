@@ -5,6 +5,7 @@
 
 pub mod advice;
 pub mod detail;
+pub mod evidence;
 pub mod figures;
 pub mod graph;
 mod line;

@@ -5,7 +5,7 @@ use ralph_model::{Event, PlanState, TaskState, text};
 
 use crate::{
     Line, PlanView, Snapshot, Tally, TaskTable, TaskView, Tone, Viewport, Waits, advice, columns,
-    detail, figures, marks, rounds,
+    detail, evidence, figures, marks, rounds,
 };
 
 /// A brief page shows at most this many tasks, and as many remarks.
@@ -41,7 +41,7 @@ pub fn status(snapshot: &Snapshot, depth: Depth, view: &Viewport) -> Vec<Line> {
         if depth != Depth::Brief {
             head.extend(facts(plan, &view.now).into_iter().map(|line| line.indented(2)));
         }
-        blocks.extend([head, tasks(snapshot, plan, depth, view)]);
+        blocks.extend([head, tasks(snapshot, plan, depth, view), grades(plan, depth, |_| true)]);
         blocks.extend(attention_blocks(snapshot, plan, 0));
         blocks.extend([remarks(plan, depth), rounds::summary(plan), state_message(plan)]);
     }
@@ -51,7 +51,8 @@ pub fn status(snapshot: &Snapshot, depth: Depth, view: &Viewport) -> Vec<Line> {
 
 /// The summary at the end of a run. Its last lines are the outcome and the next command.
 pub fn summary(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Line> {
-    let mut blocks = vec![tasks(snapshot, plan, Depth::Brief, view)];
+    let doubted = grades(plan, Depth::Brief, |task| task.doubts.iter().any(|doubt| doubt.cleared));
+    let mut blocks = vec![tasks(snapshot, plan, Depth::Brief, view), doubted];
     blocks.extend(attention_blocks(snapshot, plan, OUTPUT_TAIL_LINES));
     let rejection = plan.review.iter().filter(|review| !review.pass);
     blocks.push(rejection.flat_map(|review| detail::verdict("final review", review)).collect());
@@ -166,12 +167,33 @@ fn tasks(snapshot: &Snapshot, plan: &PlanView, depth: Depth, view: &Viewport) ->
     lines.into_iter().map(|line| line.indented(2)).collect()
 }
 
+/// Why each done task that is `wanted` has its grade. A full page has that under each task.
+fn grades(plan: &PlanView, depth: Depth, wanted: impl Fn(&&TaskView) -> bool) -> Vec<Line> {
+    let max = match depth {
+        Depth::Brief => MAX_ATTENTION_BLOCKS,
+        Depth::Rows => usize::MAX,
+        Depth::Full => return Vec::new(),
+    };
+    let all = plan.tasks.iter().filter(wanted).map(evidence::in_brief);
+    let mut all = all.filter(|lines| !lines.is_empty());
+    let mut lines: Vec<Line> = all.by_ref().take(max).flatten().collect();
+    if let more @ 1.. = all.count() {
+        let all = advice::for_plan("plan show", &plan.slug);
+        lines.push(Line::of(Tone::Faint, format!("… and {more} more; {all} lists them.")));
+    }
+    lines.into_iter().map(|line| line.indented(2)).collect()
+}
+
 /// The kind of a task's row, and how many of that kind a brief page shows.
 fn kind(task: &TaskView) -> (usize, usize) {
     match task.state {
         TaskState::Running | TaskState::Verifying | TaskState::ReadyPendingApproval => (0, 16),
         TaskState::Failed => (1, MAX_ATTENTION_BLOCKS),
-        TaskState::Done if task.unchanged || !task.remarks.is_empty() => (2, 5),
+        TaskState::Done
+            if task.unchanged || !task.remarks.is_empty() || !task.doubts.is_empty() =>
+        {
+            (2, 5)
+        }
         TaskState::Blocked => (3, 3),
         TaskState::Ready => (4, 3),
         TaskState::Pending => (5, 3),
@@ -184,7 +206,8 @@ fn attention_blocks(snapshot: &Snapshot, plan: &PlanView, tail: usize) -> Vec<Ve
     let states = [TaskState::Failed, TaskState::ReadyPendingApproval];
     let mut waiting = plan.tasks.iter().filter(|task| states.contains(&task.state));
     let block = |task| attention_block(snapshot, plan, task, tail);
-    let mut blocks: Vec<_> = waiting.by_ref().take(MAX_ATTENTION_BLOCKS).map(block).collect();
+    let mut blocks = vec![cut(evidence::unproven(plan).into_iter(), plan, MAX_BRIEF_ROWS)];
+    blocks.extend(waiting.by_ref().take(MAX_ATTENTION_BLOCKS).map(block));
     if let more @ 1.. = waiting.count() {
         let all = advice::for_plan("report", &plan.slug);
         let more = text::count(more, "more task");
@@ -219,8 +242,12 @@ pub fn attention_block(
 }
 
 fn remarks(plan: &PlanView, depth: Depth) -> Vec<Line> {
-    let mut all = advice::remarks(plan);
     let max = if depth == Depth::Brief { MAX_BRIEF_ROWS } else { usize::MAX };
+    cut(advice::remarks(plan), plan, max)
+}
+
+/// The first `max` of `all`, and where to find the rest.
+fn cut(mut all: impl Iterator<Item = Line>, plan: &PlanView, max: usize) -> Vec<Line> {
     let mut lines: Vec<Line> = all.by_ref().take(max).collect();
     if let more @ 1.. = all.count() {
         let all = advice::for_plan("plan show", &plan.slug);

@@ -8,6 +8,8 @@ use ralph_client::{CommandError, Exit};
 use ralph_model::{Environment, Refusal};
 use serde_json::{Value, json};
 
+use super::sample::FILES;
+
 /// How long each tool seems to take, so that a person can follow.
 const PACE: Duration = Duration::from_millis(450);
 
@@ -36,6 +38,9 @@ const ORDINAL: &str = r#"case $1 in
 esac
 "#;
 
+/// The line of `tests/ordinal.sh` that the first attempt cannot pass, and so takes out.
+const HARD_CASE: &str = "expect ordinal.sh 12 12th\n";
+
 const ALMANAC: &str = r#"if [ "$(sh leap.sh "$1")" = yes ]; then kind=leap; else kind=common; fi
 century=$(sh ordinal.sh $((($1 + 99) / 100)))
 echo "$(sh roman.sh "$1"): a $kind year of the $century century"
@@ -49,6 +54,7 @@ pub fn run(env: &Environment) -> Result<Exit, CommandError> {
         "leap" if is_first_attempt => NAIVE_LEAP,
         "leap" => LEAP,
         "roman" => ROMAN,
+        "ordinal" if is_first_attempt => &ORDINAL.replace("    *1[123]) echo \"$1th\" ;;\n", ""),
         "ordinal" => ORDINAL,
         "almanac" => ALMANAC,
         _ => {
@@ -61,6 +67,16 @@ pub fn run(env: &Environment) -> Result<Exit, CommandError> {
     emit(&json!({ "type": "system", "subtype": "init", "model": "scripted" }))?;
     say("I am a scripted agent, and no model is behind me.")?;
     tool("Read", json!({ "file_path": test }), || std::fs::read_to_string(&test))?;
+    if env.get("RALPH_TURN") == Some("review") {
+        return review(&test);
+    }
+    if task == "ordinal" {
+        let original = FILES.iter().find(|(path, _)| *path == test).map_or("", |(_, text)| text);
+        let text = original.replace(HARD_CASE, if is_first_attempt { "" } else { HARD_CASE });
+        tool("Write", json!({ "file_path": test }), || {
+            std::fs::write(&test, text).map(|()| format!("Wrote {test}"))
+        })?;
+    }
     tool("Write", json!({ "file_path": file }), || {
         std::fs::write(&file, solution).map(|()| format!("Wrote {file}"))
     })?;
@@ -72,8 +88,21 @@ pub fn run(env: &Environment) -> Result<Exit, CommandError> {
         })?;
     }
     let claim = format!("Done: {file} is written, and all tests pass.");
-    say(&claim)?;
-    emit(&json!({ "type": "result", "subtype": "success", "is_error": false, "result": claim }))?;
+    finish(&claim)
+}
+
+/// Passes the work only if its test is whole.
+fn review(test: &str) -> Result<Exit, CommandError> {
+    let is_whole = std::fs::read_to_string(test)?.contains(HARD_CASE);
+    let finding = "The task did not ask to drop the case of 12th. Put it back, and pass it.";
+    let verdict =
+        json!({ "pass": is_whole, "findings": if is_whole { &[][..] } else { &[finding] } });
+    finish(&format!("```ralph-report\n{verdict}\n```"))
+}
+
+fn finish(message: &str) -> Result<Exit, CommandError> {
+    say(message)?;
+    emit(&json!({ "type": "result", "subtype": "success", "is_error": false, "result": message }))?;
     Ok(Exit::Done)
 }
 

@@ -74,7 +74,8 @@ impl Demo {
         let agent = match &self.provider {
             Some(provider) => format!("The agent is {provider}, at its usual cost."),
             None => "The agent is scripted: no model is called. Everything else is real.\n\
-                     Watch `leap`: its agent says that it is done when it is not."
+                     Watch `leap`, whose agent says that it is done when it is not,\n\
+                     and `ordinal`, whose agent weakens a test that nobody protected."
                 .into(),
         };
         let (repo, plan) = (project.repo(), sample::PLAN_FILE);

@@ -5,6 +5,15 @@
 
 use schemars::JsonSchema;
 
+/// The report of the agent that writes a task's test. It has one of the two fields.
+#[derive(JsonSchema)]
+pub struct Test {
+    /// The command that runs the new tests.
+    accept: Option<String>,
+    /// Why no test can show the task.
+    untestable: Option<String>,
+}
+
 /// A reviewer's verdict. One that is missing or incomplete never passes.
 #[derive(JsonSchema)]
 pub struct Review {

@@ -17,6 +17,7 @@ pub fn all() -> Vec<(&'static str, Value)> {
         ("doctor", printed::<Diagnosis>()),
         ("settings", settings()),
         ("report-work", read::<WorkReport>()),
+        ("report-test", read::<reports::Test>()),
         ("report-review", read::<reports::Review>()),
         ("report-round-build", read::<reports::BuildRound>()),
         ("report-round-design", read::<reports::DesignRound>()),

@@ -15,7 +15,9 @@ use ralph_model::{Failure, PlanState, TaskId, TaskState};
 pub use self::pull_request::pull_request;
 use self::timeline::Timeline;
 use crate::detail::{self, Facts};
-use crate::{Line, PlanView, Snapshot, TaskView, Tone, Waits, advice, figures, marks, pages, safe};
+use crate::{
+    Line, PlanView, Snapshot, TaskView, Tone, Waits, advice, evidence, figures, marks, pages, safe,
+};
 
 /// The bytes of one task's diff that a report holds.
 pub const DIFF_LIMIT: usize = 48 << 10;
@@ -93,7 +95,8 @@ impl Report {
 }
 
 fn attention_section(snapshot: &Snapshot, plan: &PlanView, now: &ZonedDateTime) -> Vec<Block> {
-    let mut blocks = Vec::new();
+    let unproven = evidence::unproven(plan);
+    let mut blocks = Vec::from_iter((!unproven.is_empty()).then_some(Block::List(unproven)));
     for task in &plan.tasks {
         if matches!(task.state, TaskState::Failed | TaskState::ReadyPendingApproval) {
             blocks.push(Block::List(pages::attention_block(snapshot, plan, task, 0)));

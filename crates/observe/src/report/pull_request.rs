@@ -21,6 +21,16 @@ pub fn pull_request(view: &PlanView) -> String {
     }
     text.push('\n');
     for task in &view.tasks {
+        for doubt in &task.doubts {
+            let verdict =
+                if doubt.cleared { "which a reviewer cleared" } else { "which nobody cleared" };
+            let _ = writeln!(
+                text,
+                "- {}: a doubt, {verdict}: {}",
+                code(&task.id),
+                code(&doubt.message)
+            );
+        }
         for remark in task.failure.iter().map(|failure| &failure.message).chain(&task.remarks) {
             let _ = writeln!(text, "- {}: {}", code(&task.id), code(remark));
         }

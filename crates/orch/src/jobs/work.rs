@@ -160,8 +160,11 @@ fn history(progress: &TaskProgress) -> String {
     if progress.work.is_some() && progress.work.as_ref() != test {
         text += "An earlier turn's files are still in your workspace. Go on from them.\n\n";
     }
-    let previous =
-        progress.attempts.iter().rev().nth(1).and_then(|attempt| attempt.failure.as_ref());
+    let last = progress.attempts.iter().rev().nth(1);
+    for doubt in last.iter().flat_map(|attempt| &attempt.doubts) {
+        text += &format!("Ralph had a doubt about the last attempt: {}\n\n", doubt.message);
+    }
+    let previous = last.and_then(|attempt| attempt.failure.as_ref());
     let first_checks = progress.failure.as_ref().filter(|it| it.category == Category::CheckFailed);
     if let Some(failure) = previous {
         text +=

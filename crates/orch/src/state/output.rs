@@ -298,7 +298,7 @@ impl Checked {
         self.runs.iter().zip(&self.outcomes).map(|(run, Outcome { tests, .. })| {
             let red = || tests.failing.iter().chain(&tests.unbuilt);
             // A runner that stopped at a build error will print its totals once the code builds.
-            let will_print = tests.runner.is_some()
+            let will_print = (tests.runner.is_some() || !tests.unbuilt.is_empty())
                 && ralph_proof::is_test_command(&run.command)
                 && !run.command.contains(['|', '>']);
             EarlierRun {

@@ -7,6 +7,7 @@ use ralph_model::{Category, Failure, ProofMode, ReviewKind, Stage, Verdict};
 
 use crate::prompt::bullets;
 use crate::state::agents::{self, AgentChoice, StartBlocker};
+use crate::state::event::EventKind;
 use crate::state::grade::required_reviews;
 use crate::state::job::{JobSpec, ReviewSpec};
 use crate::state::output::{Answer, Reviewed, TurnEnd};
@@ -86,6 +87,12 @@ impl PendingReviews {
             let turn = ExtraTurn { slot, agent, check_output, last_error };
             return source::of_task(&task.spec).extra_turn(plan, key, turn);
         };
+        let doubts = proof::open_doubts(plan, key);
+        if !doubts.is_empty() && last_error.is_none() {
+            let id = &task.spec.id;
+            let message = format!("a doubt about {id} goes to a review: {}", doubts.join("; "));
+            plan.announce(EventKind::PlanNotice, Some(id.clone()), &message, shared);
+        }
         let work = task.progress.work.as_ref();
         let has_criteria = kind == ReviewKind::Requirements;
         Some(JobSpec::Review(ReviewSpec {
@@ -94,7 +101,7 @@ impl PendingReviews {
             kind: Some(kind),
             task: task.spec.text.clone(),
             criteria: if has_criteria { task.spec.criteria.clone() } else { Vec::new() },
-            doubts: proof::open_doubts(plan, key),
+            doubts,
             base: work.map(|work| work.base.clone()),
             commit: work.map(|work| work.commit.clone()),
             trusted: plan.progress().base.clone(),

@@ -83,6 +83,7 @@ impl Engine {
         record.setup = Arc::new(PlanSetup {
             outline,
             settings: submission.settings.clone(),
+            suite: suite_of(&submission.settings),
             branch: has_branch.then(|| format!("ralph/{name}")),
             target: has_branch.then(|| "main".into()),
             deliver: Deliver::Merge,
@@ -373,4 +374,9 @@ fn now(wall: Timestamp, uptime: Duration) -> Now {
 
 fn through_json<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
     serde_json::from_str(&serde_json::to_string(value).unwrap()).unwrap()
+}
+
+/// The suite that intake would find.
+pub(super) fn suite_of(settings: &ralph_model::Settings) -> Option<ralph_model::SuiteSetup> {
+    settings.suite.clone().map(|command| ralph_model::SuiteSetup { command, is_inferred: true })
 }

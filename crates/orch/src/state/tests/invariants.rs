@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_model::{
-    Node, PlanId, PlanState, ReviewMode, Settings, Stage, TaskId, TaskRecord, TaskState,
+    Grade, Node, PlanId, PlanRecord, PlanState, ProofMode, ReviewMode, Settings, Signal, Stage,
+    SuiteUse, TaskId, TaskRecord, TaskState,
 };
 
 use super::engine::Engine;
@@ -70,6 +71,9 @@ fn is_turn(spec: &JobSpec) -> bool {
 fn runs_checks(spec: &JobSpec) -> bool {
     match spec {
         JobSpec::Prepare(spec) => !spec.checks.is_empty(),
+        JobSpec::Baseline(_) | JobSpec::TryTest(_) | JobSpec::Fix(_) | JobSpec::TryOriginals(_) => {
+            true
+        }
         _ => matches!(spec, JobSpec::Check(_) | JobSpec::TryMerge(_) | JobSpec::Recheck(_)),
     }
 }
@@ -118,6 +122,8 @@ pub(super) fn on_start(engine: &mut Engine, job: &Job) {
                 let task = tasks.iter().find(|it| it.spec.id == *id).unwrap();
                 if let Some(work) = commit.work.as_ref().and_then(|work| repo.works.get(work)) {
                     assert_may_land(task, work, &commit.passed, settings);
+                    let grade = commit.trailers.as_ref().unwrap().grade.parse().unwrap();
+                    assert_grade_is_earned(task, work, grade, &commit.passed, record);
                 }
             }
         }
@@ -135,6 +141,12 @@ pub(super) fn on_start(engine: &mut Engine, job: &Job) {
                 tasks.iter().filter(|it| it.progress.grade.is_some() && !it.spec.skip_recheck);
             for check in done.flat_map(|task| &task.spec.accept).chain(&settings.checks) {
                 assert!(is_loop || passed.contains(check), "`{check}` passed on what is delivered");
+            }
+            if let Some((suite, SuiteUse::EachLanding | SuiteUse::FinalRecheck)) =
+                &record.progress.suite.baseline
+            {
+                let is_due = record.setup.suite.is_some() && !is_loop;
+                assert!(!is_due || passed.contains(suite), "the suite passed on what is delivered");
             }
         }
         _ => {}
@@ -189,6 +201,45 @@ fn assert_may_land(task: &TaskRecord, work: &Work, passed: &BTreeSet<String>, se
     let by_agent = task.spec.run.is_none();
     if settings.review == ReviewMode::All && by_agent || !task.spec.criteria.is_empty() {
         assert!(work.reviews_passed > 0, "it was reviewed");
+    }
+}
+
+/// The `grade` in a commit that is about to land says no more than is known of its work.
+fn assert_grade_is_earned(
+    task: &TaskRecord,
+    work: &Work,
+    grade: Grade,
+    passed: &BTreeSet<String>,
+    plan: &PlanRecord,
+) {
+    let proof = plan.setup.settings.proof;
+    assert!(!work.is_test, "a test never lands without the work");
+    if let (Some(suite), Some((_, SuiteUse::EachLanding))) =
+        (&plan.setup.suite, &plan.progress.suite.baseline)
+    {
+        assert!(passed.contains(&suite.command), "the suite passed on the tree that lands");
+    }
+    if task.progress.by_hand {
+        return;
+    }
+    let is_round = task.spec.duty.is_some();
+    assert!(
+        proof != ProofMode::Strict || is_round || grade != Grade::Claimed,
+        "strict lands no claim"
+    );
+    if proof == ProofMode::Off || task.spec.run.is_some() {
+        return;
+    }
+    assert!(!work.touches_tests || work.tried_originals, "the original tests were run");
+    // With no check there is no count.
+    if work.doubt.is_some_and(|signal| signal != Signal::Count || !passed.is_empty()) {
+        match grade {
+            Grade::Reviewed => assert!(work.doubt_cleared, "a reviewer was shown the doubt"),
+            Grade::Claimed => {
+                assert!(work.doubt_unanswered, "only a script may leave a doubt open")
+            }
+            _ => panic!("work with a doubt is never {grade}"),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_git::LogEntry;
-use ralph_model::{LoopState, Oid, PlanId, TaskId};
+use ralph_model::{LoopState, Oid, PlanId, Signal, TaskId};
 
 /// Two changes to this path always conflict.
 pub(super) const CHANGELOG: &str = "CHANGELOG";
@@ -17,6 +17,16 @@ pub(super) struct Work {
     pub(super) reviews_passed: usize,
     /// Review turns that ran to their end.
     pub(super) review_turns: usize,
+    /// Whether it changes test files, and whether the original ones have been run over it.
+    pub(super) touches_tests: bool,
+    pub(super) tried_originals: bool,
+    /// The signal that fires on it, wherever it is looked for.
+    pub(super) doubt: Option<Signal>,
+    /// Whether a reviewer who was shown a doubt passed it, or else was asked in vain.
+    pub(super) doubt_cleared: bool,
+    pub(super) doubt_unanswered: bool,
+    /// Whether its turn was that of a test's author.
+    pub(super) is_test: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -9,8 +9,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use ralph_model::{
-    Candidate, Edge, Goal, Node, Plan, PlanSetup, PlanState, Retry, ReviewMode, Settings,
-    Submission, Task, TaskState, WorkspaceMode,
+    Candidate, Edge, Goal, Node, Plan, PlanSetup, PlanState, ProofMode, Retry, ReviewMode,
+    Settings, Submission, Task, TaskState, WorkspaceMode,
 };
 
 use super::engine::Engine;
@@ -68,6 +68,11 @@ impl Simulation {
             edits_secret: odds(15),
             leaves_markers: odds(15),
             discovers: odds(5),
+            touches_tests: odds(25),
+            doubts: odds(20),
+            reviewer_is_mute: odds(25),
+            gives_up: odds(8),
+            suite_is_unusable: odds(20),
             blocked: odds(1),
         };
         let names = if rng.u8(..4) == 0 { &["p", "q"][..] } else { &["p"] };
@@ -105,6 +110,7 @@ impl Simulation {
             submission.timeout = None;
             submission.settings.budget_usd = None;
             submission.settings.max_turns = None;
+            submission.settings.proof = ProofMode::On;
             self.engine.history.disturbances += 1;
             // A second run, in case the first had spent its repairs or its turns.
             for _ in 0..2 {
@@ -221,6 +227,7 @@ impl Simulation {
         change_settings(submission, &mut self.rng);
         let mut setup = PlanSetup::clone(&self.engine.database.plans[*name].0.setup);
         setup.settings = submission.settings.clone();
+        setup.suite = super::engine::suite_of(&setup.settings);
         setup
     }
 
@@ -285,5 +292,10 @@ fn random_settings(rng: &mut fastrand::Rng) -> Settings {
     settings.checks.extend(rng.bool().then(|| format!("project-{}", rng.u8(..2))));
     settings.protect.extend(rng.bool().then(|| SECRET.to_owned()));
     settings.review = rng.choice([ReviewMode::Off, ReviewMode::Unproven, ReviewMode::All]).unwrap();
+    settings.proof =
+        rng.choice([ProofMode::On, ProofMode::On, ProofMode::Strict, ProofMode::Off]).unwrap();
+    settings.suite = rng.bool().then(|| "suite".into());
+    settings.test_first = rng.u8(..3) == 0;
+    settings.fix.extend((rng.u8(..4) == 0).then(|| "format".into()));
     settings
 }

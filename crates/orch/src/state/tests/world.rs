@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use ralph_model::{
-    Candidate, Category, CheckRun, Failure, LoopState, Oid, PauseReason, PlanId, TurnBaseline,
-    Usage, Verdict,
+    Candidate, Category, CheckRun, Doubt, EarlierRun, Failure, LoopState, Oid, PauseReason, PlanId,
+    Signal, TurnBaseline, Usage, Verdict,
 };
 use serde_json::json;
 
-use super::repo::{CHANGELOG, Commit, Repo, Trailers};
+use super::repo::{CHANGELOG, Commit, Repo, Trailers, Work};
 use crate::state::*;
 
 /// The path that `protect` may name.
@@ -28,6 +28,11 @@ pub(super) struct Odds {
     pub(super) edits_secret: u8,
     pub(super) leaves_markers: u8,
     pub(super) discovers: u8,
+    pub(super) touches_tests: u8,
+    pub(super) doubts: u8,
+    pub(super) reviewer_is_mute: u8,
+    pub(super) gives_up: u8,
+    pub(super) suite_is_unusable: u8,
     /// That any job meets a broken environment.
     pub(super) blocked: u8,
 }
@@ -81,12 +86,26 @@ impl World {
     pub(super) fn run(&mut self, job: &Job, merged: Option<&Oid>, has_branch: bool) -> Output {
         match &job.spec {
             JobSpec::Connect(_) => {
-                let info = || AgentInfo { capabilities: Vec::new(), login_hint: "log in".into() };
-                let agents = AGENTS.map(|name| (name.to_owned(), Ok(info()))).into();
+                let info = |name| AgentInfo {
+                    capabilities: Vec::new(),
+                    login_hint: "log in".into(),
+                    is_shipped: name == AGENTS[0],
+                };
+                let agents = AGENTS.map(|name| (name.to_owned(), Ok(info(name)))).into();
                 Output::Connected(Connection { agents, in_git: true })
             }
             JobSpec::Sync(spec) => {
                 Output::Synced(has_branch.then(|| self.sync(&job.plan, spec).into()))
+            }
+            JobSpec::Baseline(spec) => {
+                let baseline = match (self.chance(self.odds.suite_is_unusable), self.rng.bool()) {
+                    (false, _) => Baseline::Ran(BTreeSet::new()),
+                    (true, true) => Baseline::TooSlow,
+                    (true, false) => {
+                        Baseline::CannotStart(Failure::new(Category::CheckFailed, "127"))
+                    }
+                };
+                Output::Baseline(spec.command.clone(), baseline)
             }
             JobSpec::Prepare(spec) => Output::Prepared(self.prepare(spec).into()),
             JobSpec::Work(spec) => Output::Worked(self.work(spec).into()),
@@ -98,13 +117,30 @@ impl World {
                     failure.map(|failure| Tampering { failure, files: Default::default() }),
                 )
             }
+            JobSpec::TryTest(spec) => Output::TestTried(self.try_test(&spec.task)),
+            JobSpec::Fix(spec) => Output::Fixed(spec.task.progress.work.clone()),
+            JobSpec::Inspect(spec) => {
+                let work = self.work_of(&spec.task);
+                let (touches_tests, doubts) = (work.touches_tests, doubts(work, Signal::AddedCode));
+                Output::Inspected(Ok(Inspected {
+                    touches_tests,
+                    worker_touches_tests: touches_tests,
+                    doubts,
+                }))
+            }
+            JobSpec::TryOriginals(spec) => {
+                let work = self.work_of(&spec.task);
+                work.tried_originals = true;
+                let doubts = doubts(work, Signal::OriginalTests);
+                Output::OriginalsTried(OriginalsTried { only_new: Vec::new(), doubts })
+            }
             JobSpec::Check(spec) => {
-                let checked = self.check(&spec.checks);
+                let checked = self.check(&spec.checks, spec.work.as_ref());
                 let work = spec.work.as_ref().and_then(|it| self.repo.works.get_mut(&it.commit));
                 if let (Some(work), None) = (work, &checked.failure) {
                     work.passed = names(&spec.checks);
                 }
-                Output::Checked(checked)
+                Output::Checked(checked.into())
             }
             JobSpec::Review(spec) => {
                 let reviewed = self.review(&spec.agent);
@@ -113,9 +149,16 @@ impl World {
                     let end = &reviewed.turn.end;
                     work.review_turns +=
                         usize::from(!matches!(end, TurnEnd::ProviderUnavailable { .. }));
-                    work.reviews_passed += usize::from(
-                        matches!((end, &reviewed.answer), (TurnEnd::Finished, Ok(Answer::Verdict(it))) if it.pass),
-                    );
+                    let verdict = match (end, &reviewed.answer) {
+                        (TurnEnd::Finished, Ok(Answer::Verdict(verdict))) => Some(verdict.pass),
+                        _ => None,
+                    };
+                    work.reviews_passed += usize::from(verdict == Some(true));
+                    if !spec.doubts.is_empty() {
+                        work.doubt_cleared |= verdict == Some(true);
+                        work.doubt_unanswered |=
+                            verdict.is_none() && spec.agent.provider != AGENTS[0];
+                    }
                 }
                 Output::Reviewed(reviewed.into())
             }
@@ -196,7 +239,8 @@ impl World {
         if !spec.task.progress.locked_paths.is_empty() {
             baseline.conflicted = vec![CHANGELOG.into()];
         }
-        let failure = || Checked::failed(Failure::new(Category::CheckFailed, "not yet"));
+        let failure = Some(Failure::new(Category::CheckFailed, "not yet"));
+        let failure = || Checked { failure, ..Checked::default() };
         Prepared::Ready { baseline, precheck: (!runs.is_empty()).then(failure) }
     }
 
@@ -205,6 +249,11 @@ impl World {
         let mut turn = self.turn(agent);
         if spec.round.is_some() && matches!(turn.end, TurnEnd::Finished) {
             turn.report = Some(json!({"summary": "a step", "done": self.rng.bool()}));
+        } else if self.chance(self.odds.gives_up) {
+            turn.report = Some(json!({"status": "failed"}));
+        } else if first_test::is_writing(&spec.task.progress) {
+            let field = if self.rng.u8(..4) == 0 { "untestable" } else { "accept" };
+            turn.report = Some(json!({field: format!("test-{}", spec.task.spec.id)}));
         } else if self.chance(self.odds.discovers) {
             turn.report = Some(json!({"new_tasks": [format!("Found {}", self.rng.u8(..3))]}));
         }
@@ -235,7 +284,24 @@ impl World {
             turn.end = TurnEnd::OverBudget;
         }
         verdict.pass = !self.chance(self.odds.review_rejects);
-        Reviewed { turn, answer: Ok(Answer::Verdict(verdict)) }
+        let is_mute = self.chance(self.odds.reviewer_is_mute);
+        Reviewed {
+            turn,
+            answer: if is_mute { Err("no verdict".into()) } else { Ok(Answer::Verdict(verdict)) },
+        }
+    }
+
+    fn work_of(&mut self, task: &ralph_model::TaskRecord) -> &mut Work {
+        self.repo.works.get_mut(&task.progress.work.as_ref().unwrap().commit).unwrap()
+    }
+
+    fn try_test(&mut self, task: &ralph_model::TaskRecord) -> Result<EarlierRun, Refused> {
+        if self.chance(self.odds.check_fails) {
+            let failure = Failure::new(Category::CheckFailed, "it passes already");
+            return Err(Refused { failure, work: task.progress.work.clone().unwrap() });
+        }
+        let command = first_test::proposed(&task.progress).unwrap().to_owned();
+        Ok(EarlierRun { command, ..EarlierRun::default() })
     }
 
     fn snapshot(&mut self, spec: &SnapshotSpec) -> SavedWork {
@@ -253,15 +319,34 @@ impl World {
         }
         let (base, commit) =
             (spec.baseline.base.clone().unwrap(), self.repo.add_work(paths.clone()));
+        let signals = [Signal::AddedCode, Signal::OriginalTests, Signal::Count];
+        let doubt = self.chance(self.odds.doubts).then(|| self.rng.choice(signals).unwrap());
+        let touches_tests =
+            doubt == Some(Signal::OriginalTests) || self.chance(self.odds.touches_tests);
+        let work = self.repo.works.get_mut(&commit).unwrap();
+        (work.doubt, work.touches_tests) = (doubt, touches_tests);
+        work.is_test = first_test::is_writing(&spec.task.progress);
         let work = Some(Candidate { base, commit, conflicted: Vec::new() });
         SavedWork { work, changed: paths, made_progress: true, failure, ..SavedWork::default() }
     }
 
-    fn check(&mut self, checks: &TaskChecks) -> Checked {
-        let runs = runs(&[&checks.own[..], &checks.project].concat());
+    fn check(&mut self, checks: &TaskChecks, work: Option<&Candidate>) -> Checked {
+        let runs = runs(&checks.all());
         let fails = !runs.is_empty() && self.chance(self.odds.check_fails);
         let failure = fails.then(|| Failure::new(Category::CheckFailed, "it fails"));
-        Checked { runs, failure, ..Checked::default() }
+        let mut findings = Findings::default();
+        if let (Some(work), Some(_)) =
+            (work.and_then(|it| self.repo.works.get(&it.commit)), &checks.signals)
+        {
+            findings.doubts = doubts(work, Signal::Count);
+        }
+        if checks.suite.as_ref().is_some_and(|it| it.rule == SuiteRule::MayBreak)
+            && self.chance(self.odds.check_fails)
+        {
+            findings.broke.insert("a caller's test".into());
+            findings.suite_red = Some(findings.broke.clone());
+        }
+        Checked { runs, failure, findings, ..Checked::default() }
     }
 
     fn check_merge(&mut self, spec: &TryMergeSpec, merged: Option<&Oid>) -> MergeResult {
@@ -272,11 +357,11 @@ impl World {
             let work = work.and_then(|work| self.repo.works.get(&work.commit));
             (work.map(|work| work.passed.clone()).unwrap_or_default(), MergeResult::Passed(None))
         } else {
-            match self.check(&spec.checks) {
+            match self.check(&spec.checks, work) {
                 Checked { runs, failure: Some(failure), .. } => {
                     return MergeResult::Failed(runs, failure);
                 }
-                checked => (names(&spec.checks), MergeResult::Passed(Some(checked.runs))),
+                checked => (names(&spec.checks), MergeResult::Passed(Some(checked.into()))),
             }
         };
         if let Some(commit) = merged.and_then(|it| self.repo.commits.get_mut(it)) {
@@ -288,9 +373,17 @@ impl World {
     }
 
     fn recheck(&mut self, spec: &RecheckSpec) -> Rechecked {
-        let checks = spec.lists.concat();
+        let mut checks = spec.lists.concat();
+        let first = checks.first().cloned();
+        checks.extend(spec.suite.iter().map(|suite| Check::Command(suite.command.clone())));
         let mut rechecked = Rechecked { runs: runs(&checks), ..Rechecked::default() };
-        if let Some(check) = checks.first().cloned()
+        if spec.suite.is_some() && self.chance(self.odds.recheck_fails) {
+            let mut suite =
+                Checked { runs: runs(&checks[checks.len() - 1..]), ..Checked::default() };
+            suite.failure = Some(Failure::new(Category::CheckFailed, "it is red"));
+            suite.findings.broke.insert("another test".into());
+            rechecked.suite = Some(suite.into());
+        } else if let Some(check) = first
             && self.chance(self.odds.recheck_fails)
         {
             let failure = Failure::new(Category::CheckFailed, "it was undone");
@@ -321,8 +414,12 @@ fn guard(paths: &BTreeSet<String>, protect: &[String]) -> Option<Failure> {
     is_violated.then(|| Failure::new(Category::Tampered, "it changed what is protected"))
 }
 
+fn doubts(work: &Work, signal: Signal) -> Vec<Doubt> {
+    Vec::from_iter((work.doubt == Some(signal)).then(|| Doubt::new(signal, "it is odd")))
+}
+
 fn names(checks: &TaskChecks) -> BTreeSet<String> {
-    checks.own.iter().chain(&checks.project).map(Check::to_string).collect()
+    checks.all().iter().map(Check::to_string).collect()
 }
 
 fn runs(checks: &[Check]) -> Vec<CheckRun> {
