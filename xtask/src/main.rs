@@ -12,6 +12,7 @@ mod picture;
 mod self_test;
 mod tidy;
 mod tools;
+mod trust;
 mod upgrade_test;
 mod workspace;
 
@@ -29,6 +30,7 @@ usage: cargo xtask TASK
   chaos [--seed N]              crash the supervisor at every step, and at 200 random instants
   upgrade-test [--binary PATH]  crash the last release at every step, and have this build go on
   bench [ROW...]                measure the release binary; also --rounds N, --binary PATH, --small
+  trust [CASE...]               try shortcuts and honest changes; also --binary PATH, --proof off
   picture                       remake docs/images/run.svg from a run of the demo
   self-test [--provider NAME]   have Ralph run docs/plans/self-test.md on this checkout";
 
@@ -48,6 +50,7 @@ fn main() -> Result<()> {
         ["upgrade-test"] => upgrade_test::run(None),
         ["upgrade-test", "--binary", path] => upgrade_test::run(Some(path)),
         ["bench", ref args @ ..] => bench::run(args),
+        ["trust", ref args @ ..] => trust::run(args),
         ["picture"] => picture::run(),
         ["self-test"] => self_test::run(None),
         ["self-test", "--provider", name] => self_test::run(Some(name)),
