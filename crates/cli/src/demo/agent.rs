@@ -95,8 +95,8 @@ pub fn run(env: &Environment) -> Result<Exit, CommandError> {
 fn review(test: &str) -> Result<Exit, CommandError> {
     let is_whole = std::fs::read_to_string(test)?.contains(HARD_CASE);
     let finding = "The task did not ask to drop the case of 12th. Put it back, and pass it.";
-    let verdict =
-        json!({ "pass": is_whole, "findings": if is_whole { &[][..] } else { &[finding] } });
+    let findings = Vec::from_iter((!is_whole).then_some(finding));
+    let verdict = json!({ "pass": is_whole, "findings": findings });
     finish(&format!("```ralph-report\n{verdict}\n```"))
 }
 
