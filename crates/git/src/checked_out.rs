@@ -7,7 +7,7 @@ use crate::disk::{self, blocking};
 use crate::error::Result;
 use crate::refs::branch_ref;
 use crate::repo::Repo;
-use crate::worktree::is_our_admin_dir;
+use crate::worktree::is_old_entry;
 
 pub(crate) struct Checkout {
     pub root: PathBuf,
@@ -60,7 +60,7 @@ impl Repo {
         let main =
             Checkout { root: self.main_root().to_owned(), git_dir: self.common_dir().to_owned() };
         let entries = disk::children(&self.common_dir().join("worktrees"));
-        let linked = entries.filter(|entry| !is_our_admin_dir(entry)).filter_map(|git_dir| {
+        let linked = entries.filter(|entry| !is_old_entry(entry)).filter_map(|git_dir| {
             let link = git_dir.join(path_from(&disk::read_small_file(&git_dir.join("gitdir"))?));
             // A locked worktree that is missing may be on an unmounted disk, so it still counts.
             let counts = disk::exists(&link) || disk::exists(&git_dir.join("locked"));

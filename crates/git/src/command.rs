@@ -341,6 +341,16 @@ pub(crate) fn path_from(bytes: &[u8]) -> PathBuf {
     os::name_from(bytes).into()
 }
 
+/// A path in the quotes that git reads in its configuration and in lists of paths.
+pub(crate) fn quoted(path: &Path) -> Vec<u8> {
+    let escaped = path.as_os_str().as_encoded_bytes().iter().flat_map(|&byte| match byte {
+        b'"' | b'\\' => vec![b'\\', byte],
+        b'\n' => b"\\n".to_vec(),
+        _ => vec![byte],
+    });
+    [b'"'].into_iter().chain(escaped).chain([b'"']).collect()
+}
+
 /// Appends one NUL-terminated record for `-z --stdin`.
 pub(crate) fn push_record(input: &mut Vec<u8>, prefix: &str, path: &Path) {
     input.extend(prefix.as_bytes());

@@ -50,14 +50,24 @@ pub(crate) fn descendants(dir: &Path) -> Vec<PathBuf> {
     found
 }
 
-/// Reads a small regular file, without its final newline. Anything else is `None`, because opening
-/// a FIFO would block.
-pub(crate) fn read_small_file(path: &Path) -> Option<Vec<u8>> {
+/// Up to `limit` bytes of a regular file. Anything else is `None`, because opening a FIFO would
+/// block.
+pub(crate) fn read_start(path: &Path, limit: u64) -> Option<Vec<u8>> {
     path.symlink_metadata().ok().filter(fs::Metadata::is_file)?;
     let mut bytes = Vec::new();
-    File::open(path).ok()?.take(MAX_SMALL_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    File::open(path).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+/// Reads a small regular file, without its final newline.
+pub(crate) fn read_small_file(path: &Path) -> Option<Vec<u8>> {
+    let mut bytes = read_start(path, MAX_SMALL_FILE_BYTES)?;
     bytes.pop_if(|last| *last == b'\n');
     Some(bytes)
+}
+
+pub(crate) fn write_file(path: &Path, contents: &[u8]) -> Result<()> {
+    replace(path, |file| file.write_all(contents))
 }
 
 /// Writes `contents` and a newline, unless the file already holds them.
@@ -65,7 +75,7 @@ pub(crate) fn write_small_file(path: &Path, contents: &[u8]) -> Result<()> {
     if read_small_file(path).is_some_and(|old| old == contents) {
         return Ok(());
     }
-    replace(path, |file| file.write_all(&[contents, b"\n"].concat()))
+    write_file(path, &[contents, b"\n"].concat())
 }
 
 /// Opens a file for reading and writing, without truncating it.

@@ -45,4 +45,6 @@ pub use repo::Repo;
 pub use status::Status;
 pub use tree::Edit;
 pub use version::find_git;
-pub use worktree::{Snapshot, Worktree};
+pub use worktree::{
+    IsWanted, Litter, LitterKind, MAX_NEW_FILE_BYTES, OwnChange, Snapshot, Worktree,
+};

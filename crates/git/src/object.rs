@@ -10,7 +10,7 @@ use gix_object::{CommitRefIter, Kind, WriteTo};
 use ralph_model::Oid;
 
 use crate::batch::{BatchProcess, Framing};
-use crate::command::line;
+use crate::command::{line, quoted};
 use crate::disk::blocking;
 use crate::error::{GitError, IoContext, Result};
 use crate::repo::Repo;
@@ -134,11 +134,7 @@ impl Repo {
             Ok(file.into_temp_path())
         })
         .await?;
-        let quoted = temp_file.as_os_str().as_encoded_bytes().iter().flat_map(|&byte| match byte {
-            b'"' | b'\\' | b'\n' => format!("\\{byte:03o}").into_bytes(),
-            _ => vec![byte],
-        });
-        let request = [b'"'].into_iter().chain(quoted).chain(*b"\"\n").collect();
+        let request = [quoted(&temp_file), b"\n".to_vec()].concat();
         // `--literally` skips validation, because old trees may hold what git now rejects, such as
         // mode 664.
         let writer = || {

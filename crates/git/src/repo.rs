@@ -14,6 +14,10 @@ use crate::identity::CommitConfigCache;
 use crate::object::ObjectStore;
 use crate::os;
 
+/// In an agent's repository, a file that names the user's git directory. Through it, a command that
+/// is run in a worktree finds its project.
+pub(crate) const PROJECT_LINK: &str = "ralph-project";
+
 /// A checkout of the user's. Clones are cheap, and share their long-lived git processes.
 #[derive(Clone)]
 pub struct Repo(pub(crate) Arc<Shared>);
@@ -58,7 +62,8 @@ impl Repo {
 
     /// The repository in `git_dir`. Blocks.
     pub(crate) fn at(program: Arc<Program>, root: PathBuf, git_dir: PathBuf) -> Result<Self> {
-        let link = disk::read_small_file(&git_dir.join("commondir")).unwrap_or_default();
+        let read = |name| disk::read_small_file(&git_dir.join(name));
+        let link = read("commondir").or_else(|| read(PROJECT_LINK)).unwrap_or_default();
         let common_dir = git_dir.join(path_from(&link)).canonicalize().with_path(&git_dir)?;
         Ok(Self(Arc::new(Shared {
             has_reftable: common_dir.join("reftable").is_dir(),

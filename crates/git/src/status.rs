@@ -69,7 +69,7 @@ impl Repo {
         let index = std::path::absolute(scratch_index).with_path(scratch_index)?;
         let head = self.resolve("HEAD").await?;
         let mut files = WorkingCopy::new(self, self.root(), &index, Owner::User);
-        Ok(files.snapshot(head.as_ref()).await?.tree)
+        Ok(files.snapshot(head.as_ref(), None).await?.tree)
     }
 }
 

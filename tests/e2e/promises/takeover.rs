@@ -70,7 +70,7 @@ fn finish(world: &World, start: &str) {
     assert_eq!(world.plan_status()["state"], "done");
     world.await_no_leftovers();
     assert_eq!(world.branches(), ["main"]);
-    assert_eq!(world.git("worktree list").lines().count(), 1, "a worktree is left");
+    assert_eq!(crate::workspaces::worktrees(world), 0, "a worktree is left");
     assert_eq!(world.sh("find .git -name '*.lock'; git fsck --strict --no-dangling 2>&1"), "");
 }
 

@@ -45,7 +45,7 @@ fn a_finished_plan_leaves_nothing_behind() {
     assert!(world.exists("a") && world.exists("b"));
     world.assert_clean();
     assert_eq!(world.git("for-each-ref --format=%(refname)"), "refs/heads/main");
-    assert_eq!(world.git("worktree list").lines().count(), 1);
+    assert_eq!(crate::workspaces::worktrees(&world), 0);
     assert_eq!(world.read(".git/config"), config);
     world.await_no_leftovers();
 }

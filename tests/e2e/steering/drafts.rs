@@ -28,7 +28,7 @@ fn the_draft_is_written_and_nothing_else_happens() {
     assert!(!world.signalled("ran"));
     assert_eq!(world.status()["plans"], json!([]));
     assert_eq!(world.git("status --porcelain"), "?? plan.md");
-    assert_eq!(world.git("worktree list").lines().count(), 1);
+    assert_eq!(crate::workspaces::worktrees(&world), 0);
 }
 
 #[test]

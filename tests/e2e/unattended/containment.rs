@@ -38,6 +38,7 @@ fn agents_checks_and_set_up_write_only_where_they_may() {
         world.path("new"),
         world.path(".git/config"),
         world.path(".git/hooks/pre-commit"),
+        world.path(".git/objects/stray"),
         world.path(".git/refs/heads/stray"),
         home.join(".gitconfig"),
         home.join(".profile"),
@@ -63,16 +64,16 @@ fn an_agent_moves_no_branch_and_writes_in_no_other_workspace() {
         if [ "$RALPH_TASK_ID" = b ]; then pwd >"$SCRATCH/other"; signal b; await a; exit; fi
         await b; git add a; git commit -qm Mine
         try() { "$@" 2>/dev/null && echo "$*" >>"$SCRATCH/could"; }
-        try git update-ref refs/heads/main HEAD
-        try git update-ref refs/heads/ralph/night HEAD
-        try git tag mine
+        try git -C "$CHECKOUT" update-ref refs/heads/main HEAD~
+        try git -C "$CHECKOUT" update-ref refs/heads/ralph/night HEAD~
+        try git -C "$CHECKOUT" tag mine
         try touch "$(cat "$SCRATCH/other")/stray"
         try touch own
         signal a
         "#,
     );
     if can_contain(&world) {
-        world.ralph("run plan.md").success();
+        world.env("CHECKOUT", world.checkout()).ralph("run plan.md").success();
         assert_eq!(world.notes("could"), ["touch own"]);
     }
 }

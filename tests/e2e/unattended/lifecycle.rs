@@ -54,7 +54,7 @@ fn an_abandoned_plan_delivers_nothing_and_keeps_what_landed() {
     assert_eq!(world.plan_status()["state"], "abandoned");
     assert!(world.landed().is_empty());
     assert_eq!(world.trailers("ralph/night", "Ralph-Task"), ["a"]);
-    assert_eq!(world.git("worktree list").lines().count(), 1);
+    assert_eq!(crate::workspaces::worktrees(&world), 0);
     world.ralph("plan wait night").code(1).says("abandoned");
     world.ralph("plan ls").success().never_says("abandoned");
     world.ralph("plan ls --all").success().says("abandoned");
@@ -73,7 +73,7 @@ fn rm_forgets_a_plan_that_is_not_active_but_for_its_branch() {
 
     assert_eq!(world.status()["plans"].as_array().unwrap().len(), 0);
     assert_eq!(world.git("for-each-ref refs/ralph"), "");
-    assert_eq!(world.git("worktree list").lines().count(), 1);
+    assert_eq!(crate::workspaces::worktrees(&world), 0);
     assert_eq!(world.sh(r#"find "$RALPH_STATE_DIR/logs" -type f"#), "");
     assert_eq!(world.trailers("ralph/night", "Ralph-Task"), ["a"]);
     world.ralph("plan rm night").code(2).says("no plan");

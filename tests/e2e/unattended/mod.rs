@@ -56,7 +56,7 @@ fn assert_delivered_once(world: &World, tasks: &[&str]) {
     landed.sort();
     assert_eq!(landed, tasks);
     assert_eq!(world.branches(), ["main"]);
-    assert_eq!(world.git("worktree list").lines().count(), 1, "a worktree is left");
+    assert_eq!(crate::workspaces::worktrees(world), 0, "a worktree is left");
     assert_eq!(world.sh("find .git -name '*.lock'"), "");
     world.assert_clean();
     assert_sound(world);

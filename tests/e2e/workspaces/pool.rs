@@ -97,12 +97,12 @@ fn a_plan_that_ends_leaves_another_its_worktree() {
 }
 
 #[test]
-fn a_kept_worktree_that_was_deleted_or_pruned_is_made_again() {
-    let world = making("a b c", r#"test -f README.md; pwd >"$SCRATCH/dir""#);
+fn a_kept_worktree_that_was_deleted_or_lost_its_repository_is_made_again() {
+    let world = making("a b c", r#"git status; test -f README.md; pwd >"$SCRATCH/dir""#);
     world.set("workspace.keep", true).ralph("run plan.md --only a").success();
-    world.sh(r#"rm -rf "$(cat "$SCRATCH/dir")"; git worktree prune"#);
+    world.sh(r#"rm -rf "$(cat "$SCRATCH/dir")""#);
     world.ralph("run plan.md --only b").success();
-    world.sh("rm -rf .git/worktrees");
+    world.sh(r#"rm -r "$(cat "$SCRATCH/dir")/../git/agent""#);
     world.ralph("run plan.md").success();
     assert_eq!(tracked(&world), "README.md a b c plan.md");
 }

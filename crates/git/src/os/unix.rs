@@ -58,6 +58,10 @@ pub(crate) fn touch(file: &File) -> io::Result<Stat> {
     Ok(Stat::of(&rustix::fs::fstat(file)?))
 }
 
+pub(crate) fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
 pub(crate) fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
     file.write_all_at(bytes, 0)
 }

@@ -43,6 +43,10 @@ pub(crate) fn touch(_file: &File) -> io::Result<Stat> {
     no_worktrees()
 }
 
+pub(crate) fn symlink(_target: &Path, _link: &Path) -> io::Result<()> {
+    no_worktrees()
+}
+
 pub(crate) fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
     let is_whole = file.seek_write(bytes, 0)? == bytes.len();
     if is_whole { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }

@@ -21,7 +21,10 @@ async fn check(script: &str, expected: &str) {
             fixture.reset(&mut worktree).await;
             assert_eq!(fixture.names(&worktree), ".gitignore a c src src/b");
             let state = fixture.agent(&worktree, "cat a src/b; ls $(git rev-parse --git-dir)");
-            assert_eq!(state, "1\n1\nHEAD\ncommondir\ngitdir\nindex");
+            assert_eq!(
+                state,
+                "1\n1\nHEAD\nconfig\nhooks\nindex\ninfo\nobjects\nralph-project\nrefs"
+            );
         }
         assert_eq!(fixture.sh("git status --porcelain; git log --format=%s"), "first\nsave");
         fixture.assert_healthy();
@@ -86,9 +89,18 @@ async fn one_that_rewrites_its_git_directory() {
     let script =
         "git config extensions.worktreeConfig true; echo 2 >a; echo '* filter=x' >.gitattributes
         git config --worktree filter.x.clean 'echo 1'; git config --worktree core.worktree /nowhere
-        echo /nowhere >$entry/commondir; rm $entry/HEAD $entry/gitdir; mkfifo $entry/gitdir
+        echo /nowhere >$entry/commondir; rm $entry/HEAD $entry/config; mkfifo $entry/config
         mkdir $entry/HEAD";
     check(script, "A .gitattributes, M a").await;
+}
+
+#[tokio::test]
+async fn one_that_links_parts_of_its_git_directory_to_the_users() {
+    let script =
+        "for it in objects refs info; do rm -r $entry/$it; ln -s $BASE/project/.git/$it $entry
+        done; ln -sf $BASE/project/.git/config $entry; echo 2 >a";
+    check(script, "M a").await;
+    check("rm -r $entry; ln -s $BASE/project/.git $entry; echo 2 >a", "M a").await;
 }
 
 #[tokio::test]
@@ -150,13 +162,14 @@ async fn one_that_takes_permissions_away() {
 }
 
 #[tokio::test]
-async fn one_that_prunes_what_only_our_index_holds() {
+async fn the_user_may_prune_what_only_our_index_holds() {
     let fixture = Fixture::new(PROJECT).await;
     let mut worktree = fixture.worktree().await;
     fixture.agent(&worktree, "echo 2 >a");
     assert_eq!(fixture.work(&mut worktree).await, "M a");
-    fixture.agent(&worktree, "git gc -q --prune=now");
+    fixture.sh("git gc -q --prune=now");
     assert_eq!(fixture.work(&mut worktree).await, "M a");
-    fixture.agent(&worktree, "git gc -q --prune=now; touch d");
+    fixture.sh("git gc -q --prune=now");
+    fixture.agent(&worktree, "touch d");
     assert_eq!(fixture.work(&mut worktree).await, "M a, A d");
 }

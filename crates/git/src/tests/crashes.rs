@@ -3,6 +3,8 @@
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 
+use sha2::{Digest, Sha256};
+
 use super::Fixture;
 use crate::{Worktree, wait_for_fast_forward};
 
@@ -41,7 +43,7 @@ async fn what_is_lost_of_a_worktree_is_made_again() {
     for damage in [
         "echo junk >../state/private/w/index",
         "rm ../state/private/w/index",
-        "rm -r .git/worktrees",
+        "rm -r ../state/private/w/agent",
     ] {
         fixture.agent(&fixture.worktree().await, "echo 2 >a.o");
         fixture.sh(damage);
@@ -54,6 +56,33 @@ async fn what_is_lost_of_a_worktree_is_made_again() {
         let mut worktree = fixture.open("w").await;
         assert!(worktree.is_new(), "{damage}");
         fixture.reset(&mut worktree).await;
+    }
+}
+
+#[tokio::test]
+async fn a_linked_worktree_of_the_first_release_keeps_its_files_and_loses_its_entry() {
+    for is_opened in [true, false] {
+        let fixture = Fixture::new("echo 1 >a").await;
+        let (path, private) = fixture.worktree_paths("w");
+        let digest = format!("{:x}", Sha256::digest(path.to_str().unwrap()));
+        fixture.agent(
+            &fixture.worktree().await,
+            &format!(
+                "entry=$BASE/project/.git/worktrees/ralph-{}; old=$(git rev-parse --git-dir)
+                mkdir -p $entry; mv $old/HEAD $old/index $entry; rm -r $old
+                echo ../.. >$entry/commondir; echo $PWD/.git >$entry/gitdir
+                echo gitdir: $entry >.git; echo 2 >a; save; touch b",
+                &digest[..16]
+            ),
+        );
+        if is_opened {
+            let mut worktree = fixture.open("w").await;
+            assert_eq!(fixture.agent(&worktree, "git status --porcelain"), " M a\n?? b");
+            assert_eq!(fixture.work(&mut worktree).await, "M a, A b");
+        } else {
+            Worktree::remove(&fixture.repo, &path, &private).await.unwrap();
+        }
+        fixture.sh("test ! -e .git/worktrees");
     }
 }
 

@@ -7,7 +7,7 @@ use ralph_model::Oid;
 use tokio::task::JoinSet;
 
 use super::Fixture;
-use crate::{CommitPurpose, GitError, Repo, Worktree};
+use crate::{CommitPurpose, GitError, OwnChange, Repo, Worktree};
 
 /// All that the engine asks for one task, whose agent writes `file`. Returns the new tip.
 async fn run_task(
@@ -21,13 +21,15 @@ async fn run_task(
         worktree.checkout(tip, None).await.unwrap();
     }
     std::fs::write(worktree.path().join(file), tip.as_bytes()).unwrap();
-    let tree = worktree.snapshot().await.unwrap().tree;
+    let tree = worktree.snapshot_without_litter(&|_| false).await.unwrap().tree;
+    assert!(matches!(worktree.own_change(&tree).await.unwrap(), OwnChange::All));
     assert_eq!(repo.changes(tip, &tree).await.unwrap().len(), 1);
     let work = repo.commit(&tree, Some(tip), "Work", CommitPurpose::Scratch).await.unwrap();
     repo.set_ref(&format!("refs/ralph/{branch}/{file}"), &work).await.unwrap();
     let merged = repo.merge(tip, tip, &work).await.unwrap();
     let landed = repo.commit(&merged.tree, Some(tip), file, CommitPurpose::Landing).await.unwrap();
     worktree.checkout(&landed, None).await.unwrap();
+    assert!(worktree.edited().await.unwrap().is_empty());
     assert!(repo.exists(&landed, Path::new(file)).await.unwrap());
     assert_eq!(repo.checked_out_at(branch).await.unwrap(), None);
     assert!(

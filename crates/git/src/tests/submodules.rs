@@ -98,3 +98,13 @@ async fn one_that_is_not_checked_out_is_filled_if_its_objects_are_there() {
         ["Changes inside the submodule \"libs/sub\" do not land: your checkout has no copy of it."]
     );
 }
+
+#[tokio::test]
+async fn an_edit_inside_one_counts_as_an_edit_of_it() {
+    let fixture = fixture().await;
+    let mut worktree = fixture.worktree().await;
+    fixture.agent(&worktree, "touch libs/sub/s libs/sub/new");
+    assert_eq!(worktree.edited().await.unwrap(), super::paths(&[]));
+    fixture.agent(&worktree, "echo 2 >libs/sub/in/d");
+    assert_eq!(worktree.edited().await.unwrap(), super::paths(&["libs/sub"]));
+}

@@ -6,12 +6,11 @@ use super::{Fixture, paths};
 use crate::Worktree;
 
 #[tokio::test]
-async fn it_is_a_worktree_to_git_and_goes_without_a_trace() {
+async fn it_goes_without_a_trace() {
     let fixture = Fixture::new("echo 1 >a").await;
     fixture.sh("git worktree add -q --detach ../unmounted; rm -r ../unmounted");
     let worktree = fixture.worktree().await;
     assert!(worktree.is_new());
-    assert!(fixture.sh("git worktree list").contains("state/work/w"));
     fixture.agent(&worktree, "mkdir -p d/e; touch d/e/f; save; chmod 500 d/e; chmod 0 d");
     assert_eq!(fixture.sh("git status --porcelain; git log --format=%s"), "first");
 
@@ -25,12 +24,10 @@ async fn it_is_a_worktree_to_git_and_goes_without_a_trace() {
 }
 
 #[tokio::test]
-async fn the_last_worktree_takes_the_worktrees_directory_with_it() {
+async fn it_adds_nothing_to_the_users_git_directory() {
     let fixture = Fixture::new("").await;
     let before = fixture.sh("find .git | sort");
-    let (path, private) = fixture.worktree_paths("w");
-    drop(fixture.worktree().await);
-    Worktree::remove(&fixture.repo, &path, &private).await.unwrap();
+    fixture.agent(&fixture.worktree().await, "git switch -qc own; echo 1 >a; save; git tag own");
     assert_eq!(fixture.sh("find .git | sort"), before);
 }
 
@@ -46,7 +43,7 @@ async fn an_agent_commits_without_writing_anywhere_else() {
     for file in written.map(|line| Path::new(line.splitn(3, ' ').last().unwrap())) {
         assert!(writable.iter().any(|dir| file.starts_with(dir)), "{file:?}");
     }
-    for name in ["HEAD", "config", "hooks", "index", "refs", "packed-refs"] {
+    for name in ["HEAD", "config", "hooks", "index", "lfs", "objects", "refs", "packed-refs"] {
         assert!(!writable.iter().any(|dir| fixture.repo.common_dir().join(name).starts_with(dir)));
     }
 }

@@ -7,7 +7,7 @@ use ralph_model::Oid;
 
 use super::stat_cache::FileStatus;
 use super::work_dir::LockedWorkDir;
-use crate::command::{line, push_record};
+use crate::command::{fields, line, path_from, push_record};
 use crate::disk;
 use crate::error::Result;
 use crate::object::object_id;
@@ -91,6 +91,25 @@ pub(super) async fn update(
         Some(entries) => work_dir.repo.put_entries(old, entries).await,
         None => write_tree(work_dir).await,
     }
+}
+
+/// Those of the files `paths` whose content or mode is not what `tree` has. Git compares them with a
+/// scratch index that has no stat data, so it reads each, and stores none.
+pub(super) async fn differing(
+    work_dir: &LockedWorkDir,
+    tree: &Oid,
+    paths: Vec<PathBuf>,
+) -> Result<Vec<PathBuf>> {
+    let (mut records, mut dirs) = (Vec::new(), HashMap::new());
+    for path in &paths {
+        if let Some(entry) = cached_entry(&work_dir.repo, tree, path, &mut dirs).await? {
+            push_record(&mut records, &format!("{:o} {}\t", entry.mode, entry.id), path);
+        }
+    }
+    let scratch = work_dir.blocking(scratch_path).await?;
+    let git = |args| work_dir.git(args).env("GIT_INDEX_FILE", &scratch);
+    work_dir.run(git("update-index -z --index-info"), records).await?;
+    Ok(fields(&git("ls-files --modified -z").run().await?).map(path_from).collect())
 }
 
 /// The entry for `path` in `tree`. `dirs` saves decoding a directory again for each of its files.

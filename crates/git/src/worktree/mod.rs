@@ -1,12 +1,20 @@
 //! A worker's copy of the project.
 //!
-//! The agent sees an ordinary linked worktree, whose `admin_dir` Ralph writes but never trusts.
+//! The agent has a repository of its own, the `agent_repo`, which Ralph writes but never trusts.
 //! Ralph checks out and snapshots the `working_copy` through a private index, and keeps a
 //! `stat_cache`, so that git starts only when something has changed.
 
-mod admin_dir;
+mod agent_config;
+mod agent_history;
+mod agent_refs;
+mod agent_repo;
 mod fingerprint;
 mod index;
+mod layout;
+mod litter;
+mod litter_filter;
+mod old_entry;
+mod own_change;
 mod stat_cache;
 mod submodule;
 mod untracked;
@@ -19,8 +27,11 @@ use std::path::{Path, PathBuf};
 use gix_object::Kind;
 use ralph_model::Oid;
 
-use self::admin_dir::AdminDir;
-pub(crate) use self::admin_dir::is_our_admin_dir;
+use self::agent_repo::AgentRepo;
+pub use self::litter::{Litter, LitterKind, MAX_NEW_FILE_BYTES};
+pub use self::litter_filter::IsWanted;
+pub(crate) use self::old_entry::is_old_entry;
+pub use self::own_change::OwnChange;
 pub(crate) use self::work_dir::Owner;
 pub(crate) use self::working_copy::WorkingCopy;
 use crate::command::line;
@@ -33,7 +44,7 @@ use crate::repo::Repo;
 /// A detached worktree. Nothing else may write to it during one of its methods.
 pub struct Worktree {
     working_copy: WorkingCopy,
-    admin_dir: AdminDir,
+    agent_repo: AgentRepo,
     /// The commit last checked out.
     head: Option<Oid>,
     /// Keeps `head` for the next process.
@@ -50,31 +61,32 @@ pub struct Snapshot {
     pub tree: Oid,
     /// One message for each piece of work that the tree cannot hold.
     pub warnings: Vec<String>,
+    /// The litter that the tree was not given, sorted.
+    pub left_out: Vec<Litter>,
 }
 
 impl Worktree {
     /// Creates an empty worktree at `path`, or takes over the one that is there and leaves its
-    /// files alone. What Ralph trusts is kept in `private`, which no agent may be able to write.
+    /// files alone. What Ralph trusts is kept in `private`, where an agent may write only
+    /// what [`Self::writable`] names.
     pub async fn open(repo: &Repo, path: &Path, private: &Path) -> Result<Self> {
         let mut worktree = Self::new(repo, path, private)?;
         let work_dir = worktree.working_copy.work_dir.lock().await?;
-        let (admin_dir, head_file) = (worktree.admin_dir.clone(), worktree.head_file.clone());
+        let head_file = worktree.head_file.clone();
         let take_over = work_dir.blocking(move |work_dir| {
             if !disk::is_dir(&work_dir.root) {
                 disk::remove(&head_file)?;
             }
             disk::make_dir(&work_dir.root)?;
-            let head =
-                disk::read_small_file(&head_file).and_then(|contents| parse_oid(&line(&contents)));
-            let is_intact = head.is_none() || admin_dir.repair()?;
-            Ok((head, is_intact))
+            old_entry::remove(&work_dir.repo, &work_dir.root)?;
+            Ok(disk::read_small_file(&head_file).and_then(|contents| parse_oid(&line(&contents))))
         });
-        let (head, is_intact) = take_over.await?;
+        let head = take_over.await?;
         if let Some(head) = &head
-            && !is_intact
+            && !worktree.agent_repo.repair(&work_dir, head).await?
             && let Some(tree) = repo.find_object(head, Kind::Tree).await?
         {
-            worktree.admin_dir.reset(&work_dir, head, &tree.oid, None).await?;
+            worktree.agent_repo.reset(&work_dir, head, &tree.oid, None).await?;
         }
         Ok(Self { is_new: head.is_none(), head, ..worktree })
     }
@@ -89,14 +101,13 @@ impl Worktree {
         self.is_new
     }
 
-    /// What an agent must be able to write to work and commit here. The last, the store of git
-    /// LFS, may not exist.
+    /// What an agent must be able to write to work and commit here.
     pub fn writable(&self) -> Vec<PathBuf> {
-        let shared = |name| self.working_copy.work_dir.repo.common_dir().join(name);
-        vec![self.path().to_owned(), self.admin_dir.dir.clone(), shared("objects"), shared("lfs")]
+        vec![self.path().to_owned(), self.agent_repo.dir.clone()]
     }
 
-    /// Makes the files exactly `tree` (by default `head`'s), and the agent's HEAD and index `head`.
+    /// Makes the files exactly `tree` (by default `head`'s), and the agent's repository a new one
+    /// at `head`.
     ///
     /// Untracked files are removed, except those that the new tree's rules ignore, and virtual
     /// environments or tagged caches that ignore themselves. Submodules are filled from the user's
@@ -121,13 +132,39 @@ impl Worktree {
                 .await?;
             self.is_head_saved = true;
         }
-        self.admin_dir.reset(&work_dir, head, &head_tree, Some(&tree)).await
+        self.agent_repo.reset(&work_dir, head, &head_tree, Some(&tree)).await
     }
 
     /// The files as they are, committed or not, whatever became of the agent's `.git` and index.
     /// A nested repository that is no submodule counts as plain files.
     pub async fn snapshot(&mut self) -> Result<Snapshot> {
-        self.working_copy.snapshot(self.head.as_ref()).await
+        self.working_copy.snapshot(self.head.as_ref(), None).await
+    }
+
+    /// As [`Self::snapshot`], without the new [`Litter`] that `is_wanted` does not ask for. That is
+    /// not stored in git, and the next checkout removes it.
+    pub async fn snapshot_without_litter(&mut self, is_wanted: IsWanted<'_>) -> Result<Snapshot> {
+        self.working_copy.snapshot(self.head.as_ref(), Some(is_wanted)).await
+    }
+
+    /// What of the snapshot `files` is the agent's own work, if it has moved its HEAD off the commit
+    /// that was checked out, or merged another into it.
+    pub async fn own_change(&self, files: &Oid) -> Result<OwnChange> {
+        let Some(base) = &self.head else { return Ok(OwnChange::All) };
+        let work_dir = self.working_copy.work_dir.lock().await?;
+        let found =
+            match agent_history::foundations(&work_dir.repo, &self.agent_repo.dir, base).await {
+                Err(error) if !error.is_disk_full() => return Ok(OwnChange::Unknown(error)),
+                found => found?,
+            };
+        let scratch = work_dir.index.with_file_name("rules");
+        own_change::find(&work_dir.repo, (base, files), found, &scratch).await
+    }
+
+    /// The tracked paths whose content or mode has changed since the last checkout or snapshot, or
+    /// that are gone. A submodule stands for its files. If no file was touched, no process starts.
+    pub async fn edited(&mut self) -> Result<Vec<PathBuf>> {
+        self.working_copy.edited(self.head.as_ref()).await
     }
 
     /// The ignored files here, with a directory standing for all that is in it.
@@ -135,7 +172,7 @@ impl Worktree {
         list_ignored(|args| self.working_copy.work_dir.git(args)).await
     }
 
-    /// Removes a worktree, or what is left of one, and its directory in `.git/worktrees`.
+    /// Removes a worktree, or what is left of one.
     pub async fn remove(repo: &Repo, path: &Path, private: &Path) -> Result<()> {
         let worktree = Self::new(repo, path, private)?;
         let work_dir = worktree.working_copy.work_dir.lock().await?;
@@ -145,7 +182,7 @@ impl Worktree {
                 // Remove this first, so that after a crash a half-removed worktree counts as new,
                 // not as an agent's work.
                 disk::remove(&worktree.head_file)?;
-                worktree.admin_dir.remove()?;
+                old_entry::remove(&work_dir.repo, &work_dir.root)?;
                 disk::remove(&work_dir.root)
             })
             .await?;
@@ -164,7 +201,7 @@ impl Worktree {
         let (path, private) = (absolute(path)?, absolute(private)?);
         Ok(Self {
             working_copy: WorkingCopy::new(repo, &path, &private.join("index"), Owner::Ralph),
-            admin_dir: AdminDir::new(repo, &path),
+            agent_repo: AgentRepo::new(private.join("agent"), &path),
             head: None,
             head_file: private.join("head"),
             is_head_saved: false,

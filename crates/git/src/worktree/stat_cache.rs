@@ -13,7 +13,7 @@ use ralph_model::Oid;
 use super::fingerprint::{FileSystemClock, Fingerprint, is_backdated};
 use super::untracked::{DirEntry, IGNORE_FILE, list};
 use super::work_dir::LockedWorkDir;
-use crate::disk::is_not_found;
+use crate::disk::{self, is_not_found};
 use crate::error::{IoContext, Result};
 use crate::ignore::IgnoreRules;
 use crate::os::{Dir, FileKind, Stat};
@@ -126,6 +126,13 @@ impl StatCache {
     pub fn scan(&mut self, work_dir: &LockedWorkDir) -> Result<Scan> {
         let untracked = self.untracked_entries(work_dir)?;
         let dirty = self.dirty_paths(work_dir)?;
+        for (dir, name) in dirty.keys().filter_map(|path| path.parent().zip(path.file_name())) {
+            if let Some(cached) = self.dirs.get_mut(dir)
+                && let Ok(at) = cached.files.binary_search_by(|file| (*file.0).cmp(name))
+            {
+                cached.files[at].1 = None;
+            }
+        }
         let exclude = work_dir.repo.common_dir().join("info/exclude");
         let ignore_inputs = (inode(&work_dir.root), Fingerprint::at(&exclude));
         if ignore_inputs != self.ignore_inputs
@@ -134,6 +141,25 @@ impl StatCache {
             (self.ignore_inputs, self.rules) = (ignore_inputs, IgnoreRules::default());
         }
         Ok(Scan { dirty, untracked })
+    }
+
+    /// The tracked paths that may have changed. It lists no directory and clears no fingerprint, so
+    /// the next scan finds them as dirty as they are. Blocks.
+    pub fn peek(&mut self, work_dir: &LockedWorkDir) -> Result<BTreeMap<PathBuf, FileStatus>> {
+        let mut missing: Option<&Path> = None;
+        for (dir, cached) in &mut self.dirs {
+            cached.is_present = !missing.is_some_and(|missing| dir.starts_with(missing));
+            if cached.is_present {
+                let path: PathBuf = work_dir.root.join(dir).components().collect();
+                cached.is_present = disk::is_dir(&path);
+                if cached.is_present {
+                    disk::restore_permissions(&path)
+                } else {
+                    missing = Some(dir)
+                }
+            }
+        }
+        self.dirty_paths(work_dir)
     }
 
     /// The untracked entries of all tracked directories. Only the directories that changed are read
@@ -186,19 +212,19 @@ impl StatCache {
         Ok(())
     }
 
-    fn dirty_paths(&mut self, work_dir: &LockedWorkDir) -> Result<BTreeMap<PathBuf, FileStatus>> {
+    fn dirty_paths(&self, work_dir: &LockedWorkDir) -> Result<BTreeMap<PathBuf, FileStatus>> {
         let index = Stat::at(&work_dir.index).with_path(&work_dir.index)?;
-        let scan_chunk = |chunk: &mut [(&PathBuf, &mut CachedDir)]| {
+        let scan_chunk = |chunk: &[(&PathBuf, &CachedDir)]| {
             let mut dirty = Vec::new();
             for (dir, cached) in chunk {
                 cached.find_dirty(work_dir, dir, &index, &mut dirty)?;
             }
             Ok(dirty)
         };
-        let mut dirs: Vec<_> = self.dirs.iter_mut().collect();
+        let dirs: Vec<_> = self.dirs.iter().collect();
         let size = dirs.len().div_ceil(MAX_THREADS).max(MIN_DIRS_PER_THREAD);
         std::thread::scope(|scope| {
-            let mut chunks = dirs.chunks_mut(size);
+            let mut chunks = dirs.chunks(size);
             let own = chunks.next().unwrap_or_default();
             let threads: Vec<_> = chunks.map(|chunk| scope.spawn(|| scan_chunk(chunk))).collect();
             let own: Result<_> = scan_chunk(own);
@@ -220,14 +246,14 @@ impl StatCache {
 
 impl CachedDir {
     fn find_dirty(
-        &mut self,
+        &self,
         work_dir: &LockedWorkDir,
         dir: &Path,
         index: &Stat,
         dirty: &mut Vec<(PathBuf, FileStatus)>,
     ) -> Result<()> {
         let handle = if self.is_present { open(work_dir, dir)? } else { None };
-        for (name, fingerprint) in &mut self.files {
+        for (name, fingerprint) in &self.files {
             let stat = stat_in(handle.as_ref(), name).with_path(dir)?;
             let status = match stat.filter(|stat| stat.kind == FileKind::File) {
                 None => FileStatus::Deleted,
@@ -236,7 +262,6 @@ impl CachedDir {
                 Some(_) if fingerprint.is_some() => FileStatus::Modified,
                 Some(_) => FileStatus::Unknown,
             };
-            *fingerprint = None;
             dirty.push((dir.join(name), status));
         }
         for (name, _) in &self.submodules {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use ralph_model::Oid;
 
-use super::admin_dir::digest;
+use super::old_entry::digest;
 use super::work_dir::{LockedWorkDir, Owner};
 use super::working_copy::WorkingCopy;
 use crate::command::{MAX_OUTPUT_BYTES, fields, line, path_from};
@@ -84,23 +84,38 @@ impl Submodules {
                     continue;
                 };
                 let repo = working_copy.work_dir.repo.clone();
-                let snapshot = working_copy.snapshot(Some(&commit)).await?;
                 let claimed = match claimed {
                     Some(claimed) => repo.resolve(&claimed).await?,
                     None => None,
                 };
                 let now = claimed.unwrap_or_else(|| commit.clone());
+                // Another commit may track what looks like litter.
+                let is_moved = now != commit;
+                let snapshot = working_copy.snapshot(Some(&commit), Some(&|_| is_moved)).await?;
                 if repo.tree_of(&now).await? != snapshot.tree {
                     let kept = snapshot.tree;
                     warnings.push(format!(
                         "{lost}; for now your copy of it holds them as the tree {kept}."
                     ));
-                } else if now != commit {
+                } else if is_moved {
                     moved.push((path.clone(), now));
                 }
                 warnings.extend(snapshot.warnings.iter().map(|it| format!("In {path:?}: {it}")));
             }
             Ok((moved, warnings))
+        })
+    }
+
+    /// Those in which a tracked file has been changed or removed.
+    pub fn edited(&mut self) -> BoxFuture<'_, Vec<PathBuf>> {
+        Box::pin(async move {
+            let mut edited = Vec::new();
+            for (path, working_copy) in &mut self.0 {
+                if !working_copy.edited(None).await?.is_empty() {
+                    edited.push(path.clone());
+                }
+            }
+            Ok(edited)
         })
     }
 

@@ -8,6 +8,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use super::litter_filter::LitterFilter;
 use super::work_dir::{LockedWorkDir, Owner};
 use crate::disk;
 use crate::error::{IoContext, Result};
@@ -46,12 +47,14 @@ impl DirEntry {
 }
 
 impl Untracked {
-    /// Walks down from `entries`, a level at a time, and never enters an ignored directory.
+    /// Walks down from `entries`, a level at a time, and never enters a directory that is ignored,
+    /// or that `litter` leaves out.
     pub async fn find(
         work_dir: &LockedWorkDir,
         rules: &mut IgnoreRules,
         mut entries: Vec<DirEntry>,
         gitignore: UntrackedGitignore,
+        mut litter: Option<&mut LitterFilter<'_>>,
     ) -> Result<Self> {
         let (mut untracked, mut has_gitignore) = (Self::default(), false);
         while !entries.is_empty() {
@@ -65,8 +68,12 @@ impl Untracked {
             }
             let paths: Vec<&Path> = entries.iter().map(|it| it.path.as_path()).collect();
             let ignored = rules.matches(|args| work_dir.git(args), &paths).await?;
+            entries = entries.into_iter().zip(ignored).filter(|it| !it.1).map(|it| it.0).collect();
+            if let Some(litter) = &mut litter {
+                entries = litter.apply(work_dir, rules, entries).await?;
+            }
             let mut dirs = Vec::new();
-            for (it, _) in entries.into_iter().zip(ignored).filter(|(_, ignored)| !ignored) {
+            for it in entries {
                 match it.kind {
                     FileKind::File => untracked.files.push(it.path),
                     FileKind::Dir => dirs.push(it.path),
@@ -150,7 +157,7 @@ fn list_all(work_dir: &LockedWorkDir, dirs: &[PathBuf]) -> Result<Vec<DirEntry>>
 
 /// Whether `dir` is a virtual environment or cache that ignores itself. Projects often have no rule
 /// of their own for these.
-fn is_cache(dir: &Path) -> bool {
+pub(super) fn is_cache(dir: &Path) -> bool {
     let ignores_all =
         |rules: Vec<u8>| rules.split(|&byte| byte == b'\n').any(|rule| rule.trim_ascii() == b"*");
     ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| disk::exists(&dir.join(mark)))

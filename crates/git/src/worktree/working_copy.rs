@@ -7,6 +7,7 @@ use std::sync::Arc;
 use gix_object::Kind;
 use ralph_model::Oid;
 
+use super::litter_filter::{IsWanted, LitterFilter};
 use super::stat_cache::{FileStatus, Scan, StatCache};
 use super::submodule::Submodules;
 use super::untracked::{DirEntry, IGNORE_FILE, Untracked, UntrackedGitignore, remove_all};
@@ -46,9 +47,14 @@ impl WorkingCopy {
             (cache, untracked) = write_files(&work_dir, cache, dirty, tree).await?;
         }
         if !untracked.is_empty() {
-            let untracked =
-                Untracked::find(&work_dir, &mut cache.rules, untracked, UntrackedGitignore::Delete)
-                    .await?;
+            let untracked = Untracked::find(
+                &work_dir,
+                &mut cache.rules,
+                untracked,
+                UntrackedGitignore::Delete,
+                None,
+            )
+            .await?;
             work_dir.blocking(move |work_dir| untracked.remove(work_dir)).await?;
         }
         self.submodules.checkout(&work_dir, tree, cache.submodules()).await?;
@@ -56,10 +62,15 @@ impl WorkingCopy {
         Ok(work_dir)
     }
 
-    /// The tree of the files as they are. `head` is the commit that the work started from.
-    pub async fn snapshot(&mut self, head: Option<&Oid>) -> Result<Snapshot> {
+    /// The tree of the files as they are. `head` is the commit that the work started from. With
+    /// `is_wanted`, litter that it does not ask for is left out.
+    pub async fn snapshot(
+        &mut self,
+        head: Option<&Oid>,
+        is_wanted: Option<IsWanted<'_>>,
+    ) -> Result<Snapshot> {
         let work_dir = self.work_dir.lock().await?;
-        match self.try_snapshot(&work_dir, head).await {
+        match self.try_snapshot(&work_dir, head, is_wanted).await {
             // `git gc` cannot see our index, and may have pruned objects that only it refers to.
             // The retry rebuilds the index.
             Err(
@@ -67,7 +78,7 @@ impl WorkingCopy {
                 | GitError::Spawn { .. }
                 | GitError::Corrupt { .. }
                 | GitError::Refused(_)),
-            ) if !error.is_disk_full() => self.try_snapshot(&work_dir, head).await,
+            ) if !error.is_disk_full() => self.try_snapshot(&work_dir, head, is_wanted).await,
             result => result,
         }
     }
@@ -76,14 +87,21 @@ impl WorkingCopy {
         &mut self,
         work_dir: &LockedWorkDir,
         head: Option<&Oid>,
+        is_wanted: Option<IsWanted<'_>>,
     ) -> Result<Snapshot> {
         let mut cache = self.take_cache(work_dir, head).await?;
         let (mut dirty, untracked);
         (cache, Scan { dirty, untracked }) = scan(work_dir, cache).await?;
         let mut tree = cache.tree().cloned().unwrap_or_default();
-        let untracked =
-            Untracked::find(work_dir, &mut cache.rules, untracked, UntrackedGitignore::Obey);
-        let new = untracked.await?.files;
+        let mut litter = head.zip(is_wanted).map(|(head, is_wanted)| {
+            let deleted = dirty.iter().filter(|(_, status)| **status == FileStatus::Deleted);
+            let deleted = deleted.map(|(path, _)| path.clone()).collect();
+            LitterFilter { head, is_wanted, deleted, left_out: Vec::new() }
+        });
+        let (rules, obey) = (&mut cache.rules, UntrackedGitignore::Obey);
+        let new = Untracked::find(work_dir, rules, untracked, obey, litter.as_mut()).await?.files;
+        let mut left_out = litter.map(|litter| litter.left_out).unwrap_or_default();
+        left_out.sort_by(|a, b| a.path.cmp(&b.path));
         if let Some(head) = head {
             drop_newly_ignored(work_dir, head, &tree, &mut dirty, &new).await?;
         }
@@ -104,7 +122,27 @@ impl WorkingCopy {
                 .await?;
         }
         self.cache = Some(cache);
-        Ok(Snapshot { tree, warnings })
+        Ok(Snapshot { tree, warnings, left_out })
+    }
+
+    /// The tracked paths whose content or mode has changed since the last checkout or snapshot, or
+    /// that are gone. It changes neither the index nor the cache.
+    pub(super) async fn edited(&mut self, head: Option<&Oid>) -> Result<Vec<PathBuf>> {
+        let work_dir = self.work_dir.lock().await?;
+        let mut cache = self.take_cache(&work_dir, head).await?;
+        let peek = work_dir.blocking(move |work_dir| cache.peek(work_dir).map(|it| (cache, it)));
+        let (cache, dirty) = peek.await?;
+        let tree = self.cache.insert(cache).tree().cloned().unwrap_or_default();
+        let (mut edited, mut unsure) = (self.submodules.edited().await?, Vec::new());
+        for (path, status) in dirty {
+            if status == FileStatus::Deleted { edited.push(path) } else { unsure.push(path) }
+        }
+        if !unsure.is_empty() {
+            edited.extend(index::differing(&work_dir, &tree, unsure).await?);
+        }
+        edited.sort();
+        edited.dedup();
+        Ok(edited)
     }
 
     /// Takes the cache, or loads it from the index. A missing or unusable index is rebuilt from

@@ -9,7 +9,7 @@ pub(crate) mod local;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use ralph_git::Snapshot;
+use ralph_git::{IsWanted, OwnChange, Snapshot};
 use ralph_model::{Oid, ProjectId, TurnKind};
 use serde_json::Value;
 
@@ -87,8 +87,15 @@ pub(crate) trait Workspace: Send + Sync {
     /// The tree of the files as they are now; `None` outside git.
     async fn snapshot(&mut self) -> Result<Option<Snapshot>>;
 
-    /// The files of `commit`, which is checked out, that have been changed or removed since. None in
-    /// the user's own directory, where a change stays.
+    /// A worktree's files, without the new litter that `is_wanted` does not ask for.
+    async fn snapshot_without_litter(&mut self, is_wanted: IsWanted<'_>) -> Result<Snapshot>;
+
+    /// What of a worktree's snapshot `files` is the agent's own work, if it has moved to another
+    /// commit or merged one.
+    async fn own_change(&mut self, files: &Oid) -> Result<OwnChange>;
+
+    /// The files of `commit`, which is checked out, that have been changed or removed since the
+    /// set-up ran. None in the user's own directory, where a change stays.
     async fn edited(&mut self, commit: &Oid) -> Result<Vec<PathBuf>>;
 
     /// Whether the worktree was removed or emptied behind Ralph's back.

@@ -63,9 +63,10 @@ pub(super) async fn run(workspace: &mut LocalWorkspace, tree: &Oid) -> Result<bo
     for command in &cx.plan.setup.prepare {
         run_one(workspace, "set-up", command).await?;
     }
-    let after = workspace.worktree().await?.snapshot().await?.tree;
-    let changes = cx.repo()?.changes(tree, &after).await?;
-    let left_untracked = changes.iter().any(|change| !is_copied(cx, &change.path));
+    let after = workspace.worktree().await?.snapshot_without_litter(&|_| false).await?;
+    let changed = cx.repo()?.changes(tree, &after.tree).await?.into_iter().map(|it| it.path);
+    let mut written = changed.chain(after.left_out.into_iter().map(|litter| litter.path));
+    let left_untracked = written.any(|path| !is_copied(cx, &path));
     if !left_untracked {
         let installed = workspace.worktree().await?.ignored().await?;
         stamp.extend(installed.iter().filter_map(|path| Some(format!("{}\n", path.to_str()?))));

@@ -1,13 +1,14 @@
 //! A workspace on this machine.
 //!
-//! Its home directory holds `tree` (the worktree), `git` (Ralph's index of it), `private` (files that
-//! a child may read but not write) and `turn` (what a child hands back).
+//! Its home directory holds `tree` (the worktree), `git` (Ralph's index of it, and the agent's
+//! repository), `private` (files that a child may read but not write) and `turn` (what a child hands
+//! back).
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use ralph_git::{Snapshot, Worktree};
+use ralph_git::{IsWanted, OwnChange, Snapshot, Worktree};
 use ralph_model::text::one_line;
 use ralph_model::{Category, Oid, TurnKind};
 use serde_json::Value;
@@ -176,20 +177,32 @@ impl Workspace for LocalWorkspace {
                 let (private, index) = (self.private(), self.private().join("index"));
                 blocking(move || fs::create_dir_all(private)).await?;
                 let tree = repo.snapshot_checkout(&index).await?;
-                Ok(Some(Snapshot { tree, warnings: Vec::new() }))
+                Ok(Some(Snapshot { tree, warnings: Vec::new(), left_out: Vec::new() }))
             }
             (Files::Checkout, None) | (Files::Empty, _) => Ok(None),
         }
+    }
+
+    async fn snapshot_without_litter(&mut self, is_wanted: IsWanted<'_>) -> Result<Snapshot> {
+        Ok(self.worktree().await?.snapshot_without_litter(is_wanted).await?)
+    }
+
+    async fn own_change(&mut self, files: &Oid) -> Result<OwnChange> {
+        Ok(self.worktree().await?.own_change(files).await?)
     }
 
     async fn edited(&mut self, commit: &Oid) -> Result<Vec<PathBuf>> {
         if self.files != Files::Worktree {
             return Ok(Vec::new());
         }
-        let now = self.worktree().await?.snapshot().await?.tree;
-        let mut changes = self.cx().repo()?.changes(commit, &now).await?;
-        changes.retain(|change| change.kind != ralph_git::ChangeKind::Added);
-        Ok(changes.into_iter().map(|change| change.path).collect())
+        let mut edited = Vec::new();
+        for path in self.worktree().await?.edited().await? {
+            // The index also holds what the set-up added.
+            if self.cx().repo()?.exists(commit, &path).await? {
+                edited.push(path);
+            }
+        }
+        Ok(edited)
     }
 
     async fn is_lost(&mut self) -> Result<bool> {
