@@ -1,11 +1,16 @@
 //! The worktrees that agents and checks work in: what is in them, and what lands from them.
 
 mod agents;
+mod branches;
 mod environment;
+mod left_out;
+mod own_repository;
 mod pool;
 mod reading;
 mod repositories;
 mod setup;
+
+use std::path::PathBuf;
 
 use crate::support::World;
 
@@ -28,7 +33,10 @@ fn tracked(world: &World) -> String {
     world.git("ls-tree -r -z --name-only HEAD").trim_end_matches('\0').replace('\0', " ")
 }
 
-/// How many worktrees git knows of, beside the checkout.
+/// How many worktrees there are beside the checkout: Ralph's, and those that git knows of.
 pub fn worktrees(world: &World) -> usize {
-    world.git("worktree list").lines().count() - 1
+    let list = |dir: PathBuf| dir.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+    let homes = list(world.state().path().join("work")).flat_map(list);
+    let ralphs = homes.filter(|home| home.join("tree").exists()).count();
+    ralphs + world.git("worktree list").lines().count() - 1
 }

@@ -3,6 +3,8 @@
 pub(crate) mod by_hand;
 mod commit;
 mod deliver;
+mod left_out;
+mod own_change;
 pub(crate) mod pull_request;
 mod snapshot;
 mod start;
@@ -35,7 +37,8 @@ impl Target for Branch {
 
     fn instructions(&self) -> &'static str {
         "You work in a git worktree of your own. Ralph commits whatever you leave in it, so you need \
-         not, and should leave no scratch files. Do not push, stash or switch branch."
+         not, and should leave no scratch files. Do not push, or switch or merge branches. New \
+         installed packages, `.env` files and very large files are left out unless the task names them."
     }
 
     async fn take_over(&self, cx: &PlanContext) -> Result<()> {

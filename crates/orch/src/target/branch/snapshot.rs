@@ -7,6 +7,8 @@ use ralph_git::{Change, CommitPurpose, Edit, GitError};
 use ralph_model::text::list;
 use ralph_model::{Candidate, Category, Failure, Oid};
 
+use super::left_out;
+use super::own_change::OwnWork;
 use crate::context::{JobContext, PlanContext};
 use crate::copies::is_copied;
 use crate::error::{Result, StepError};
@@ -30,7 +32,7 @@ pub(super) async fn snapshot(
         let (work, failure) = (spec.task.progress.work.clone(), (!spec.interrupted).then(lost));
         return Ok(SavedWork { work, failure, ..SavedWork::default() });
     }
-    let files = match workspace.snapshot().await {
+    let files = match left_out::snapshot(workspace, &spec.task.spec).await {
         Err(StepError::Git(error))
             if !error.is_disk_full() && !matches!(error, GitError::TimedOut { .. }) =>
         {
@@ -38,7 +40,7 @@ pub(super) async fn snapshot(
             let failure = Some(Failure::new(Category::AgentError, message));
             return Ok(SavedWork { failure, ..SavedWork::default() });
         }
-        other => other?.ok_or_else(|| StepError::NotARepository(cx.checkout.clone()))?,
+        other => other?,
     };
 
     let mut changes = repo.changes(base, &files.tree).await?;
@@ -46,8 +48,12 @@ pub(super) async fn snapshot(
         // The agent may have installed from its new lockfile, whether or not that lands.
         workspace.forget_setup().await?;
     }
-    let tree = without_foreign_changes(cx, base, &files.tree, &changes, spec).await?;
-    if tree != files.tree {
+    let own = OwnWork::of(workspace, &spec.task.spec, &files.tree).await?;
+    if own.tree != files.tree {
+        changes = repo.changes(base, &own.tree).await?;
+    }
+    let tree = without_foreign_changes(cx, base, &own.tree, &changes, spec).await?;
+    if tree != own.tree {
         changes = repo.changes(base, &tree).await?;
     }
 
@@ -77,8 +83,23 @@ pub(super) async fn snapshot(
         let open = marked.into_iter().filter(|path| !violated.contains(path)).chain(allowed);
         work.conflicted = open.collect::<BTreeSet<_>>().into_iter().collect();
     }
+    // Ralph's own files and the copied ones have been put back, conflicts and all.
+    let mut conflicts = own.conflicts;
+    conflicts.retain(|path| !never_lands(cx, Path::new(path)) && !violated.contains(path));
+    if !conflicts.is_empty() {
+        let message = format!(
+            "it made its change on another commit than the one it was given, and that change \
+             conflicts with the given one in {}",
+            list(&conflicts)
+        );
+        failure.get_or_insert(Failure::new(Category::Conflict, message));
+        conflicts.retain(|path| !work.conflicted.contains(path));
+        work.conflicted.extend(conflicts);
+    }
     let by_any = Protected::new(&spec.protected_by_any);
     let mut remarks = guard::remarks(repo, (base, &tree), &changes, &by_any).await?;
+    remarks.extend(own.remark);
+    remarks.extend(left_out::remarks(cx, &files.left_out));
     remarks.extend(files.warnings);
     let source = source::of_task(&spec.task.spec);
     Ok(SavedWork {
@@ -100,8 +121,7 @@ async fn without_foreign_changes(
     spec: &SnapshotSpec,
 ) -> Result<Oid> {
     let mut edits = undo_overlay(cx, tree, spec).await?;
-    let never_lands = |path: &&PathBuf| source::is_ralphs(cx, path) || is_copied(cx, path);
-    let paths = changes.iter().map(|change| &change.path).filter(never_lands);
+    let paths = changes.iter().map(|change| &change.path).filter(|path| never_lands(cx, path));
     edits.extend(paths.map(|path| Edit::CopyFrom(path.clone(), base.clone())));
     let tree =
         if edits.is_empty() { tree.clone() } else { cx.repo()?.edit_tree(tree, &edits).await? };
@@ -109,6 +129,10 @@ async fn without_foreign_changes(
     let source = source::of_task(&spec.task.spec);
     let edits = source.guard(cx, before, after, &spec.task.progress.report).await?;
     source::edit_tree(cx, tree, edits).await
+}
+
+fn never_lands(cx: &PlanContext, path: &Path) -> bool {
+    source::is_ralphs(cx, path) || is_copied(cx, path)
 }
 
 /// Removes the files that Ralph added for the turn, unless the agent's edit made one its work. An

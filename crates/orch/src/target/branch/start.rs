@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use ralph_git::Edit;
 use ralph_model::{Candidate, Oid, TurnBaseline};
 
+use super::left_out;
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
 use crate::executor::Workspace;
@@ -44,7 +45,8 @@ pub(super) async fn begin_turn(
         workspace.copy_from_checkout(reading.clone()).await?;
     }
     if has_leftovers || is_scaffolded || !reading.is_empty() {
-        baseline.overlay = workspace.snapshot().await?.map(|given| (tree, given.tree));
+        let given = left_out::snapshot(workspace, &spec.task.spec).await?;
+        baseline.overlay = Some((tree, given.tree));
     }
     Ok(baseline)
 }
