@@ -99,6 +99,14 @@ fn what_is_taken_from_another_branch_on_purpose_lands() {
 }
 
 #[test]
+fn an_orphan_branch_or_a_sparse_checkout_deletes_nothing() {
+    lands("git switch -q --orphan new; touch b; git add b; git commit -qm First", "A a, A b");
+    lands("git checkout -q --orphan new; rm mine", "A a, D mine");
+    lands("git sparse-checkout set --no-cone /a /mine; rm mine", "A a, D mine");
+    lands("git switch -q main; git sparse-checkout set --no-cone /a", "A a");
+}
+
+#[test]
 fn what_only_the_base_ignores_stays_out() {
     let world = forked("mkdir out; touch out/built; git switch -q main");
     world.write(".gitignore", "out/\n").commit("Ignore").ralph("run plan.md").success();

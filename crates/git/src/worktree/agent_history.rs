@@ -11,7 +11,7 @@ use gix_object::{CommitRefIter, Kind};
 use ralph_model::Oid;
 
 use crate::batch::{BatchProcess, Framing};
-use crate::command::{Git, line, path_from};
+use crate::command::{Git, fields, line, path_from};
 use crate::disk::{self, blocking};
 use crate::error::{GitError, Result};
 use crate::object::parse_oid;
@@ -29,6 +29,8 @@ pub(super) struct Foundations {
     pub certain: Vec<Oid>,
     /// What HEAD was on when a rebase began. The rebase may or may not have brought that along.
     pub rebased: Vec<Oid>,
+    /// The files of those commits that a sparse checkout has taken off the disk.
+    pub hidden: Vec<PathBuf>,
 }
 
 /// What the files of the agent's repository say.
@@ -40,6 +42,8 @@ struct Records {
     made: HashMap<Oid, Made>,
     /// What it fetched from a remote.
     fetched: HashSet<Oid>,
+    /// Its index, if it has set up a sparse checkout.
+    sparse_index: Option<PathBuf>,
 }
 
 struct Made {
@@ -66,7 +70,7 @@ pub(super) async fn foundations(repo: &Repo, dir: &Path, base: &Oid) -> Result<F
         let (certain, rebased) = history.walk(history.records.tips.clone(), base).await?;
         let (rebased, earlier) = history.walk(rebased, base).await?;
         let rebased = [rebased, history.walk(earlier, base).await?.0].concat();
-        Ok(Foundations { certain, rebased })
+        Ok(Foundations { certain, rebased, hidden: history.hidden().await? })
     };
     let timed_out = GitError::TimedOut { command: "cat-file", limit: READ_TIMEOUT };
     tokio::time::timeout(READ_TIMEOUT, find).await.unwrap_or(Err(timed_out))
@@ -98,6 +102,13 @@ impl History<'_> {
             }
         }
         Ok((found, rebased))
+    }
+
+    async fn hidden(&self) -> Result<Vec<PathBuf>> {
+        let Some(index) = &self.records.sparse_index else { return Ok(Vec::new()) };
+        let git = self.git("ls-files -t -z").settings(&["core.sparseCheckout=false"]);
+        let listed = git.env("GIT_INDEX_FILE", index).run().await?;
+        Ok(fields(&listed).filter_map(|it| it.strip_prefix(b"S ")).map(path_from).collect())
     }
 
     async fn parents(&self, commit: &Oid) -> Result<Vec<Oid>> {
@@ -133,7 +144,9 @@ impl Records {
         let merging = read(&dir.join("MERGE_HEAD"));
         let mut tips: Vec<Oid> = merging.lines().filter_map(parse_oid).collect();
         tips.extend(head(dir));
-        let mut records = Self { tips, ..Self::default() };
+        let sparse_index =
+            disk::exists(&dir.join("info/sparse-checkout")).then(|| dir.join("index"));
+        let mut records = Self { tips, sparse_index, ..Self::default() };
         records.add_made(&read(&dir.join("logs/HEAD")));
         for log in disk::descendants(&dir.join("logs/refs/remotes")).iter().map(|it| read(it)) {
             let fetches = entries(&log).filter(|(.., action)| *action != "update by push");

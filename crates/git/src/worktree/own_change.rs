@@ -24,7 +24,7 @@ pub enum OwnChange {
     All,
     /// Its files are built on other commits.
     Part {
-        /// Those commits.
+        /// Those commits; none after an orphan branch or a sparse checkout.
         others: Vec<Oid>,
         /// The commit that it was given, with only its own change made to it.
         merged: Merged,
@@ -37,25 +37,35 @@ pub enum OwnChange {
 pub(super) async fn find(
     repo: &Repo,
     (base, files): (&Oid, &Oid),
-    Foundations { certain: mut commits, rebased }: Foundations,
+    Foundations { certain: mut commits, rebased, hidden }: Foundations,
     scratch: &Path,
 ) -> Result<OwnChange> {
-    if commits.is_empty() || commits.iter().chain(&rebased).all(|it| it == base) {
-        return Ok(OwnChange::All);
-    }
     let mut start = combined(repo, base, commits.clone()).await?;
+    if commits.is_empty() {
+        // `git switch --orphan` starts from no files, and `git checkout --orphan` from the base's.
+        let empty = repo.write_tree(&Tree::new()).await?;
+        let evidence = Evidence::of(repo, files, &empty, base).await?;
+        if evidence.as_after == 0 && evidence.as_before > 0 {
+            start = empty;
+        }
+    }
     for commit in rebased {
+        if commits.contains(&commit) {
+            continue;
+        }
         let more = [&commits[..], &[commit]].concat();
         let with = combined(repo, base, more.clone()).await?;
         if Evidence::of(repo, files, &start, &with).await?.as_before == 0 {
             (commits, start) = (more, with);
         }
     }
-    if start == repo.tree_of(base).await? {
+    let shown = with_hidden(repo, files, &start, hidden).await?;
+    let (has_hidden, files) = (shown != *files, &shown);
+    if !has_hidden && start == repo.tree_of(base).await? {
         return Ok(OwnChange::All);
     }
     let mut merged = repo.merge(&start, base, files).await?;
-    if !merged.conflicts.is_empty() && !commits.contains(base) {
+    if !merged.conflicts.is_empty() && !has_hidden && !commits.contains(base) {
         // A soft or mixed reset moves HEAD, and leaves the files on the base.
         let evidence = Evidence::of(repo, files, &start, base).await?;
         if evidence.as_before == 0 && evidence.as_after > 0 {
@@ -77,6 +87,18 @@ pub(super) async fn find(
     merged.tree = repo.edit_tree(&merged.tree, &edits).await?;
     commits.retain(|commit| commit != base);
     Ok(OwnChange::Part { others: commits, merged })
+}
+
+/// `files`, with those of `hidden` that it lacks as they are in `start`.
+async fn with_hidden(repo: &Repo, files: &Oid, start: &Oid, hidden: Vec<PathBuf>) -> Result<Oid> {
+    if hidden.is_empty() {
+        return Ok(files.clone());
+    }
+    let hidden: HashSet<_> = hidden.into_iter().collect();
+    let mut gone = repo.changes(start, files).await?;
+    gone.retain(|it| it.kind == ChangeKind::Deleted && hidden.contains(&it.path));
+    let edits: Vec<_> = gone.into_iter().map(|it| Edit::CopyFrom(it.path, start.clone())).collect();
+    repo.edit_tree(files, &edits).await
 }
 
 /// The tree that merging `commits` gives. In a conflict `base` loses, so that the other side's lines

@@ -30,7 +30,12 @@ impl OwnWork {
             OwnChange::Part { others, merged } => {
                 let others = list(others.iter().map(|commit| commit.get(..7).unwrap_or(commit)));
                 let conflicts = merged.conflicts.iter().map(|it| it.to_string_lossy().into_owned());
-                let remark = format!("moved to or merged {others}; only its own change was kept");
+                let what = if others.is_empty() {
+                    "had git take files out of its worktree".into()
+                } else {
+                    format!("moved to or merged {others}")
+                };
+                let remark = format!("{what}; only its own change was kept");
                 Self { conflicts: conflicts.collect(), tree: merged.tree, remark: Some(remark) }
             }
             // An agent that has wrecked its repository has still left its files.
