@@ -9,6 +9,7 @@ mod failures;
 mod integrations;
 mod model;
 mod orders;
+mod proof;
 mod review;
 mod tools;
 mod wire;
@@ -52,6 +53,7 @@ contract! {
         failures::a_hung_server_is_stalled,
         review::rejects_then_passes_and_leaves_no_trace,
         review::cannot_write_in_place,
+        proof::writes_a_test_passes_it_and_reviews_a_doubt,
     ]
     claude = Claude: [
         work::works_for_an_ordinary_user,

@@ -4,7 +4,7 @@ use super::wire::Reply;
 use super::{Cli, greeting, orders};
 use crate::support::{World, json};
 
-fn verdict(cli: Cli, findings: &[&str]) -> Reply {
+pub fn verdict(cli: Cli, findings: &[&str]) -> Reply {
     cli.answer(json!({ "pass": findings.is_empty(), "findings": findings, "criteria": [] }))
 }
 

@@ -13,7 +13,7 @@ fn cargo_test_must_run_a_test_in_some_target() {
         r#"
         case $RALPH_ATTEMPT in
             1) echo '#[test] fn other() {} #[test] #[ignore] fn bucket() {}' >src/lib.rs ;;
-            2) echo '#[test] fn bucket() {}' >src/lib.rs ;;
+            2) printf 'const A: u8 = 1;\n#[test] fn bucket() { assert_eq!(A, 1) }' >src/lib.rs ;;
         esac
         "#,
     );
@@ -22,7 +22,7 @@ fn cargo_test_must_run_a_test_in_some_target() {
     assert!(world.prompt("a", 2).contains("ran no test"));
     world.ralph("logs a").success().says("running 1 test").says("running 0 tests");
     assert_eq!(world.task("a")["attempts"], 2);
-    assert_eq!(world.task("a")["grade"], "proven");
+    assert_eq!(world.task("a")["grade"], "checked");
 }
 
 /// What `go test` prints for a package with no tests, which a stand-in can repeat.
@@ -66,7 +66,7 @@ fn a_check_that_is_no_test_runner_needs_only_its_exit_code() {
 
 #[test]
 fn every_runners_real_output_is_judged() {
-    let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/../orch/src/checks/samples");
+    let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/../proof/src/runners/samples");
     let world = World::new();
     let mut plan = String::new();
     for runner in ["cargo", "go", "jest", "nextest", "node", "pytest", "unittest", "vitest"] {

@@ -106,17 +106,17 @@ fn a_touch_a_new_test_and_another_tasks_change_are_no_tampering() {
 fn an_edit_cannot_follow_a_rename_into_a_protected_path() {
     let world = World::new();
     world.write("draft.sh", "one\ntwo\nthree\n").commit("Add a draft");
-    world.plan("# P\n- Move `id: a`\n- Edit `id: b` `protect: tests/**`").set("max_attempts", 1);
+    world.plan("# P\n- Move `id: a`\n- Edit `id: b` `protect: kept/**`").set("max_attempts", 1);
     world.set("checks", ["signal checked"]).agent(
         r#"
         case $RALPH_TASK_ID in
-            a) await b; mkdir tests; mv draft.sh tests/unit.sh ;;
+            a) await b; mkdir kept; mv draft.sh kept/unit.sh ;;
             b) signal b; await checked; echo 'exit 0' >>draft.sh ;;
         esac
         "#,
     );
-    world.ralph("run plan.md").code(1).says("tests/unit.sh");
-    assert_eq!(world.git("show ralph/p:tests/unit.sh"), "one\ntwo\nthree");
+    world.ralph("run plan.md").code(1).says("kept/unit.sh");
+    assert_eq!(world.git("show ralph/p:kept/unit.sh"), "one\ntwo\nthree");
 }
 
 #[test]

@@ -125,7 +125,11 @@ fn a_task_starts_from_what_has_landed_with_a_fresh_prompt() {
     {
         assert!(prompt.contains(part), "no {part:?} in {prompt}");
     }
-    assert!(!prompt.contains("Make the basket"), "{prompt}");
+    let (own, around) = prompt.split_once("not yours to do").unwrap();
+    assert!(
+        !own.contains("Make the basket") && around.contains("(done): Make the basket"),
+        "{prompt}"
+    );
 }
 
 #[test]

@@ -47,6 +47,13 @@ fn edits_before_and_after_any_move_land_alone() {
 }
 
 #[test]
+fn a_merge_that_the_task_asks_for_lands() {
+    let world = forked("git merge -q --no-edit main");
+    world.plan("- Merge main into this branch `id: a`").ralph("run plan.md").success();
+    assert_eq!(landed(&world), "A a, A theirs");
+}
+
+#[test]
 fn a_branch_that_is_merged_or_rebased_onto_does_not_land() {
     for command in [
         "merge -q --no-edit main",

@@ -111,7 +111,6 @@ impl TempProject {
 fn settings(provider: Option<&str>, program: &Path) -> String {
     format!(
         "provider = {}\n\
-         protect = [\"tests/**\"]\n\
          notify.desktop = false\n\
          \n\
          [bindings.scripted]\n\

@@ -271,9 +271,19 @@ fn every_view_shows_every_field_of_a_task() {
             assert_ne!(*with, without, "{view} does not show `{field}`");
         }
     }
-    let within_attempts =
-        ["make smoke", "flaky", "judge", "no eviction", "It feels fast", "verdict text"];
+    let within_fields = [
+        "cache::evicts",
+        "codex, before the work",
+        "a reviewer cleared it",
+        "the summary is gone",
+        "make smoke",
+        "flaky",
+        "judge",
+        "no eviction",
+        "It feels fast",
+        "verdict text",
+    ];
     for (view, text) in &with_all {
-        within_attempts.iter().for_each(|it| assert!(text.contains(it), "{view} lacks `{it}`"));
+        within_fields.iter().for_each(|it| assert!(text.contains(it), "{view} lacks `{it}`"));
     }
 }

@@ -49,6 +49,22 @@ async fn an_agent_commits_without_writing_anywhere_else() {
 }
 
 #[tokio::test]
+async fn bytecode_goes_with_the_module_that_it_was_made_from() {
+    let fixture =
+        Fixture::new("mkdir a b; touch a/m.py b/m.py; echo __pycache__ >.gitignore").await;
+    let head = fixture.sh("git rev-parse HEAD").into();
+    for is_saved in [false, true] {
+        let mut worktree = fixture.worktree().await;
+        fixture.agent(&worktree, "echo 1 >a/m.py; mkdir -p a/__pycache__ b/__pycache__");
+        if is_saved {
+            worktree.snapshot().await.unwrap();
+        }
+        worktree.checkout(&head, None).await.unwrap();
+        assert_eq!(fixture.agent(&worktree, "find . -name __pycache__"), "./b/__pycache__");
+    }
+}
+
+#[tokio::test]
 async fn only_ignored_files_survive_between_tasks() {
     let fixture =
         Fixture::new("mkdir src; echo 1 | tee src/a b; printf 'out/\n*.o' >.gitignore").await;

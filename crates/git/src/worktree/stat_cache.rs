@@ -122,6 +122,11 @@ impl StatCache {
         Ok(())
     }
 
+    /// Whether it tracks nothing, as in a new worktree.
+    pub fn is_empty(&self) -> bool {
+        self.dirs.values().all(|dir| dir.files.is_empty())
+    }
+
     /// Stats every tracked path, and clears the fingerprints of the dirty ones. Blocks.
     pub fn scan(&mut self, work_dir: &LockedWorkDir) -> Result<Scan> {
         let untracked = self.untracked_entries(work_dir)?;

@@ -1,6 +1,6 @@
 //! Checking out a tree, and snapshotting the files as a tree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -43,8 +43,18 @@ impl WorkingCopy {
         let (dirty, mut untracked);
         (cache, Scan { dirty, untracked }) = scan(&work_dir, cache).await?;
         if !dirty.is_empty() || cache.tree() != Some(tree) {
+            let mut rewritten: Vec<PathBuf> = dirty.keys().cloned().collect();
+            if let Some(old) = cache.tree().filter(|_| !cache.is_empty()) {
+                rewritten
+                    .extend(work_dir.repo.changes(old, tree).await?.into_iter().map(|it| it.path));
+            }
             cache.set_tree(&work_dir.repo, tree).await?;
             (cache, untracked) = write_files(&work_dir, cache, dirty, tree).await?;
+            let stale = stale_bytecode(&cache, &rewritten);
+            if !stale.is_empty() {
+                untracked.retain(|entry| !stale.contains(&entry.path));
+                work_dir.blocking(move |work_dir| remove_all(work_dir, &stale)).await?;
+            }
         }
         if !untracked.is_empty() {
             let untracked = Untracked::find(
@@ -228,6 +238,15 @@ async fn write_files(
             cache.untracked_entries(work_dir).map(|untracked| (cache, untracked))
         })
         .await
+}
+
+/// Python trusts its bytecode if a file has the same size and was written in the same second. So
+/// after a quick change of tree it could run the last tree's code, or its tests.
+fn stale_bytecode(cache: &StatCache, rewritten: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let is_module =
+        |path: &&PathBuf| path.extension().is_some_and(|it| it == "py") && cache.tracks(path);
+    let dirs = rewritten.iter().filter(is_module).map(|path| path.with_file_name("__pycache__"));
+    dirs.filter(|dir| !cache.tracks_dir(dir) && !cache.tracks(dir)).collect()
 }
 
 /// When an ignore file changes, untracks the files that it now ignores and that `head` does not

@@ -48,9 +48,24 @@ fn every_field_of_a_task_is_shown() {
         assert_ne!(with_all, shown(&without), "the window does not show `{field}`");
     }
     assert_eq!(with_all, shown(&full));
-    for text in ["make smoke", "flaky", "judge", "no eviction", "It feels fast", "verdict text"] {
+    let evidence =
+        ["cache::evicts", "codex, before the work", "a reviewer cleared it", "not cleared"];
+    let attempts = ["make smoke", "flaky", "judge", "no eviction", "It feels fast", "verdict text"];
+    for text in evidence.into_iter().chain(attempts) {
         assert!(with_all.contains(text), "the window lacks `{text}`");
     }
+}
+
+#[test]
+fn a_doubt_that_stands_is_shown_before_any_plan_is_opened() {
+    let mut snapshot = project();
+    let doubt =
+        serde_json::json!({"signal": "count", "message": "the summary is gone", "cleared": false});
+    snapshot.plans[0].tasks[0].doubts.push(serde_json::from_value(doubt).unwrap());
+    let fixture = Fixture::new("");
+    show(&mut window(&fixture), snapshot)
+        .sees("nobody cleared: the summary is gone")
+        .sees("only claimed");
 }
 
 #[test]

@@ -207,6 +207,9 @@ impl TurnEnd {
     }
 }
 
+/// How a remark about files that are not saved begins.
+pub(crate) const LEFT_OUT: &str = "left out";
+
 /// A turn's saved files.
 #[derive(Debug, Default)]
 pub(crate) struct SavedWork {

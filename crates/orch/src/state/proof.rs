@@ -158,7 +158,10 @@ pub(super) fn leaves_grade(plan: &PlanData, key: TaskKey, checked: &Checked) -> 
 fn findings(plan: &PlanData, key: TaskKey, checked: &Checked) -> Findings {
     let (task, mut findings) = (&plan.tasks[key], checked.findings.clone());
     let progress = &task.progress;
-    let is_idle = progress.work.is_some() && progress.files.is_empty();
+    // In place, a check that only looks at files may have seen one that git ignores.
+    let sees_ignored = !target::of(plan.record()).has_second_tree()
+        && !Check::with_test(task).iter().any(Check::reads_tests);
+    let is_idle = progress.work.is_some() && progress.files.is_empty() && !sees_ignored;
     // A repair's check failed in a fresh worktree, and the next recheck shows what that means.
     if is_on(plan)
         && is_idle

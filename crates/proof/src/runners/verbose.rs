@@ -10,9 +10,12 @@ use super::text::file_name;
 /// Lists every outcome, failures last, without the output of the tests that passed.
 const PYTEST: &str = r#"export PYTEST_ADDOPTS="$PYTEST_ADDOPTS -rpsxXfE"; "#;
 /// Unlike `-v`, `-test.v` means nothing to `go build` and the rest. The variable hides what
-/// `go env -w` has set, so that is copied.
-const GO: &str =
-    r#"export GOFLAGS="${GOFLAGS:-$(GOTOOLCHAIN=local go env GOFLAGS 2>/dev/null)} -test.v"; "#;
+/// `go env -w` has set, so that is copied from go's own file.
+const GO: &str = concat!(
+    r#"export GOFLAGS="${GOFLAGS:-$(sed -n 's/^GOFLAGS=//p' "#,
+    r#""${GOENV:-${XDG_CONFIG_HOME:-$HOME/.config}/go/env}" "#,
+    r#""$HOME/Library/Application Support/go/env" 2>/dev/null)} -test.v"; "#,
+);
 /// On a dumb terminal, nextest's progress bar swallows its whole report.
 const NEXTEST: &str = r#"[ -n "$NEXTEST_SHOW_PROGRESS" ] || export NEXTEST_HIDE_PROGRESS_BAR=1; "#;
 /// node wants a destination for each reporter. The second is for the command's own.

@@ -80,7 +80,7 @@ fn only_a_worker_is_configured_by_the_repository() {
                 line(agent, request()).contains(words) || command(agent, request()).env.has(words);
             assert_eq!(
                 isolated,
-                !matches!(kind, TurnKind::Work | TurnKind::Round),
+                !matches!(kind, TurnKind::Work | TurnKind::Round | TurnKind::Test),
                 "{agent} {kind}"
             );
         }

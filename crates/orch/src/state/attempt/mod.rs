@@ -78,7 +78,11 @@ enum Phase {
     TryingOriginals {
         check_output: String,
     },
-    Reviewing(PendingReviews),
+    Reviewing {
+        pending: PendingReviews,
+        /// On the work alone, and not only in the queue.
+        checks_passed: bool,
+    },
     /// In the merge queue, or about to join it.
     Queued {
         checks_passed: bool,
@@ -291,13 +295,13 @@ impl Attempt {
                     if proof::needs_originals(plan, key) {
                         Enter(TryingOriginals { check_output: checked.output })
                     } else {
-                        Enter(reviews(plan, key, checked.output))
+                        Enter(reviews(plan, key, checked.output, true))
                     }
                 }
             },
             (Checking, Finished(Output::Rechecked(rechecked))) => {
                 source.record_checks(plan, key, &rechecked);
-                Enter(reviews(plan, key, rechecked.output))
+                Enter(reviews(plan, key, rechecked.output, true))
             }
 
             (phase @ TryingOriginals { .. }, Event::Start) => {
@@ -306,19 +310,19 @@ impl Attempt {
             }
             (TryingOriginals { check_output }, Finished(Output::OriginalsTried(tried))) => {
                 proof::record_originals(plan, key, tried);
-                Enter(reviews(plan, key, check_output))
+                Enter(reviews(plan, key, check_output, true))
             }
 
-            (Reviewing(pending), Event::StartReview(agent)) => {
+            (Reviewing { pending, checks_passed }, Event::StartReview(agent)) => {
                 if let Some(review) = pending.next_job(plan, key, agent, shared) {
                     self.start(review, plan, shared);
                 }
-                Enter(Reviewing(pending))
+                Enter(Reviewing { pending, checks_passed })
             }
-            (Reviewing(mut pending), Finished(Output::Reviewed(reviewed))) => {
+            (Reviewing { mut pending, checks_passed }, Finished(Output::Reviewed(reviewed))) => {
                 match pending.record(plan, key, *reviewed, shared) {
-                    ReviewProgress::Pending => Enter(Reviewing(pending)),
-                    ReviewProgress::Passed => Enter(queued(true)),
+                    ReviewProgress::Pending => Enter(Reviewing { pending, checks_passed }),
+                    ReviewProgress::Passed => Enter(queued(checks_passed)),
                     // In place, a script that took the review for work may have changed files.
                     ReviewProgress::Waived => Enter(queued(false)),
                     ReviewProgress::Failed(failure) => End(Outcome::Failed(failure)),
@@ -344,8 +348,7 @@ impl Attempt {
             }
             (Queued { .. }, Event::Regraded(checked)) => {
                 proof::record_checks(plan, key, &checked);
-                let pending = PendingReviews::of(plan, key, checked.output);
-                Enter(pending.map_or(queued(false), Reviewing))
+                Enter(reviews(plan, key, checked.output, false))
             }
             (Queued { .. }, Event::Rejected(runs, failure)) => self.fail_check(plan, runs, failure),
             (Queued { .. }, Event::Conflicted(failure)) => End(Outcome::Blameless(failure)),
@@ -444,7 +447,7 @@ impl Attempt {
             | Phase::Inspecting
             | Phase::Checking
             | Phase::TryingOriginals { .. }
-            | Phase::Reviewing(_) => Some(Stage::Review),
+            | Phase::Reviewing { .. } => Some(Stage::Review),
             Phase::Queued { .. } => Some(Stage::Landing),
         };
         let is_verifying = self.phase.is_verifying();
@@ -526,7 +529,7 @@ impl Attempt {
             Phase::TryingTest | Phase::Fixing | Phase::Checking | Phase::TryingOriginals { .. } => {
                 Some(Need::CheckPermit)
             }
-            Phase::Reviewing(_) => Some(Need::Reviewer),
+            Phase::Reviewing { .. } => Some(Need::Reviewer),
             _ => None,
         }
     }
@@ -538,7 +541,9 @@ impl Attempt {
         shared: &mut Shared,
     ) -> Option<Result<AgentChoice, StartBlocker>> {
         match (&self.phase, self.job) {
-            (Phase::Reviewing(pending), None) => pending.select_agent(plan, self.id.task, shared),
+            (Phase::Reviewing { pending, .. }, None) => {
+                pending.select_agent(plan, self.id.task, shared)
+            }
             _ => None,
         }
     }
@@ -598,8 +603,11 @@ fn verification(plan: &PlanData, key: TaskKey, checks_passed: bool) -> Phase {
 }
 
 /// The phase after checks that passed, and printed `output`.
-fn reviews(plan: &PlanData, key: TaskKey, output: String) -> Phase {
-    PendingReviews::of(plan, key, output).map_or(queued(true), Phase::Reviewing)
+fn reviews(plan: &PlanData, key: TaskKey, output: String, checks_passed: bool) -> Phase {
+    match PendingReviews::of(plan, key, output) {
+        Some(pending) => Phase::Reviewing { pending, checks_passed },
+        None => queued(checks_passed),
+    }
 }
 
 fn queued(checks_passed: bool) -> Phase {

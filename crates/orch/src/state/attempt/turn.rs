@@ -10,7 +10,7 @@ use super::Outcome;
 use crate::state::check::Check;
 use crate::state::grade::has_failing_check;
 use crate::state::job::{JobSpec, WorkSpec};
-use crate::state::output::{Checked, SavedWork, Tampering, TurnEnd, TurnResult};
+use crate::state::output::{Checked, LEFT_OUT, SavedWork, Tampering, TurnEnd, TurnResult};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::{TaskKey, agents, first_test, proof, source, suite, target};
@@ -276,6 +276,10 @@ fn failure_suffix(task: &TaskRecord, summary: &TurnSummary) -> String {
             let said = one_line(&tail(&summary.last_message, 400), 410);
             suffix += &format!(", and said \"{said}\"");
         }
+    }
+    // A check may fail for the lack of what was left out.
+    for remark in task.progress.remarks.iter().filter(|remark| remark.starts_with(LEFT_OUT)) {
+        suffix += &format!("; Ralph {remark}");
     }
     suffix + &denials(summary)
 }

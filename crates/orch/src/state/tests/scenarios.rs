@@ -49,7 +49,10 @@ fn tasks_that_all_edit_one_file_land_in_at_most_two_turns_each() {
     let mut totals = Vec::new();
     for seed in 0..20 {
         let odds = Odds { edits_changelog: 100, ..Odds::default() };
-        let mut engine = started(seed, odds, &submission(0..20));
+        let mut submission = submission(0..20);
+        // Here every job takes about as long as a turn, which an inspection never does.
+        submission.settings.proof = ralph_model::ProofMode::Off;
+        let mut engine = started(seed, odds, &submission);
         engine.run();
         assert_eq!(engine.state_of("p"), PlanState::Done);
         let turns = worked(&engine);
@@ -173,9 +176,11 @@ fn a_review_that_has_passed_is_not_repeated_after_a_crash() {
 fn a_pause_cancels_whichever_job_is_running_and_then_replies() {
     let mut submission = submission(["a"]);
     (submission.settings.review, submission.plan.final_review) = (ReviewMode::All, true);
+    submission.settings.suite = Some("suite".into());
+    submission.settings.fix = vec!["format".into()];
     let mut kinds = std::collections::HashSet::new();
     for steps in 0.. {
-        let mut engine = started(1, Odds::default(), &submission);
+        let mut engine = started(1, Odds { touches_tests: 100, ..Odds::default() }, &submission);
         (0..steps).for_each(|_| engine.step(0));
         let kind = std::mem::discriminant(&engine.running[0].job.spec);
         if let JobSpec::Sweep(_) = engine.running[0].job.spec {
@@ -187,7 +192,7 @@ fn a_pause_cancels_whichever_job_is_running_and_then_replies() {
         engine.run();
         assert_ne!(engine.state_of("p"), PlanState::Active);
     }
-    assert_eq!(kinds.len(), 12);
+    assert_eq!(kinds.len(), 16);
 }
 
 #[test]

@@ -11,6 +11,7 @@ use crate::context::PlanContext;
 use crate::copies::is_copied;
 use crate::error::Result;
 use crate::executor::Workspace;
+use crate::state::LEFT_OUT;
 
 /// The worktree's files, without the litter that `task` does not name.
 pub(super) async fn snapshot(workspace: &mut dyn Workspace, task: &Task) -> Result<Snapshot> {
@@ -33,7 +34,8 @@ pub(super) fn remarks(cx: &PlanContext, left_out: &[Litter]) -> Vec<String> {
     let remark = |(kind, what)| {
         let those = left_out.iter().filter(|it| it.kind == kind && !is_ours(&it.path));
         let paths = list(those.map(|it| it.path.display()));
-        (!paths.is_empty()).then(|| format!("left out {what} that the task does not name: {paths}"))
+        (!paths.is_empty())
+            .then(|| format!("{LEFT_OUT} {what} that the task does not name: {paths}"))
     };
     kinds.into_iter().filter_map(remark).collect()
 }
@@ -66,7 +68,7 @@ fn is_named(task: &Task, Litter { path, kind }: &Litter) -> bool {
 }
 
 /// What could be a path in `text`, without a sentence's full stop.
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_break = |c: char| c.is_whitespace() || "`'\"()[]{}<>,;:!?=|&*".contains(c);
     text.split(is_break).map(|word| word.trim_end_matches('.'))
 }

@@ -37,7 +37,8 @@ impl Target for Branch {
 
     fn instructions(&self) -> &'static str {
         "You work in a git worktree of your own. Ralph commits whatever you leave in it, so you need \
-         not, and should leave no scratch files. Do not push, or switch or merge branches. New \
+         not, and should leave no scratch files. Do not push or switch branch, and merge \
+         none that the task does not name. New \
          installed packages, `.env` files and very large files are left out unless the task names them."
     }
 

@@ -1,9 +1,10 @@
 //! The part of a turn's files that is the agent's own work, and not another commit's.
 
-use ralph_git::OwnChange;
+use ralph_git::{OwnChange, Repo};
 use ralph_model::text::list;
 use ralph_model::{Oid, Task};
 
+use super::left_out::words;
 use crate::error::Result;
 use crate::executor::Workspace;
 
@@ -16,6 +17,7 @@ pub(super) struct OwnWork {
 
 impl OwnWork {
     pub(super) async fn of(
+        repo: &Repo,
         workspace: &mut dyn Workspace,
         task: &Task,
         files: &Oid,
@@ -27,6 +29,7 @@ impl OwnWork {
         }
         Ok(match workspace.own_change(files).await? {
             OwnChange::All => all(None),
+            OwnChange::Part { others, .. } if is_asked_for(repo, task, &others).await => all(None),
             OwnChange::Part { others, merged } => {
                 let others = list(others.iter().map(|commit| commit.get(..7).unwrap_or(commit)));
                 let conflicts = merged.conflicts.iter().map(|it| it.to_string_lossy().into_owned());
@@ -44,4 +47,19 @@ impl OwnWork {
             ))),
         })
     }
+}
+
+/// Whether the task says to merge each of `commits`, or to go back to it, by a name that it has.
+async fn is_asked_for(repo: &Repo, task: &Task, commits: &[Oid]) -> bool {
+    const MAX_WORDS: usize = 200;
+    let text = task.text.to_lowercase();
+    let verbs = ["merge", "rebase", "pull", "reset", "revert", "roll back", "bring"];
+    if commits.is_empty() || !verbs.iter().any(|verb| text.contains(verb)) {
+        return false;
+    }
+    let mut named = Vec::new();
+    for word in words(&task.text).filter(|word| !word.is_empty()).take(MAX_WORDS) {
+        named.extend(repo.resolve(word).await.ok().flatten());
+    }
+    commits.iter().all(|commit| named.contains(commit))
 }

@@ -48,7 +48,7 @@ pub(super) async fn snapshot(
         // The agent may have installed from its new lockfile, whether or not that lands.
         workspace.forget_setup().await?;
     }
-    let own = OwnWork::of(workspace, &spec.task.spec, &files.tree).await?;
+    let own = OwnWork::of(repo, workspace, &spec.task.spec, &files.tree).await?;
     if own.tree != files.tree {
         changes = repo.changes(base, &own.tree).await?;
     }
