@@ -14,7 +14,11 @@ const RUNNERS: &str = "pytest py.test unittest doctest nose2 tox nox jest vitest
 /// One program and its arguments.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Command {
+    /// The variables and the wrappers before the program.
+    pub(crate) prefix: Vec<String>,
     pub(crate) words: Vec<String>,
+    /// Whether its output goes to a file.
+    pub(crate) is_redirected: bool,
     /// Whether another command reads its output, and so gives the verdict.
     pub(crate) is_captured: bool,
 }
@@ -70,7 +74,7 @@ pub fn only_inspects(text: &str) -> bool {
     split(text).iter().all(Command::inspects)
 }
 
-/// Every command in `text`, less its wrappers and its variables. None is empty.
+/// Every command in `text`. None is empty.
 pub(crate) fn split(text: &str) -> Vec<Command> {
     let mut splitter = Splitter::default();
     let mut chars = text.chars().peekable();
@@ -86,13 +90,18 @@ pub(crate) fn split(text: &str) -> Vec<Command> {
                 splitter.end_word();
                 outer.push((quote.take(), std::mem::take(&mut splitter.words)));
             }
+            (_, '`') => splitter.end_command(true),
             (Some(_), _) => splitter.word.push(c),
             (None, '\'' | '"') => quote = Some(c),
             (None, '#') if splitter.word.is_empty() => {
                 while chars.next_if(|next| *next != '\n').is_some() {}
             }
             (None, '>' | '<') => {
-                splitter.word.retain(|it| !it.is_ascii_digit());
+                // Joining the two streams sends neither away.
+                splitter.is_redirected |= c == '>' && chars.peek() != Some(&'&');
+                if splitter.word.len() == 1 {
+                    splitter.word.retain(|it| !it.is_ascii_digit());
+                }
                 splitter.end_word();
                 while chars.next_if(|next| matches!(next, '>' | '<' | '&' | ' ')).is_some() {}
                 while chars
@@ -124,6 +133,7 @@ pub(crate) fn split(text: &str) -> Vec<Command> {
 struct Splitter {
     word: String,
     words: Vec<String>,
+    is_redirected: bool,
     commands: Vec<Command>,
 }
 
@@ -159,8 +169,14 @@ impl Splitter {
             };
             words = &words[skipped..];
         }
+        let is_redirected = std::mem::take(&mut self.is_redirected);
         if !words.is_empty() {
-            self.commands.push(Command { words: words.to_vec(), is_captured });
+            let (prefix, words) = (all[..all.len() - words.len()].to_vec(), words.to_vec());
+            self.commands.push(Command { prefix, words, is_redirected, is_captured });
+        } else if let Some(last) = self.commands.last_mut() {
+            // What follows a group, as in `(a; b) | c`, is for the commands in it.
+            last.is_captured |= is_captured;
+            last.is_redirected |= is_redirected;
         }
     }
 }

@@ -6,6 +6,7 @@ mod commands;
 mod compare;
 mod declared;
 mod inline;
+mod makefile;
 mod question;
 mod reach;
 mod runners;

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::commands::{Command, split};
 use crate::is_one_of;
+use crate::makefile::recipes;
 use crate::test_files::{is_usual_test, words};
 
 /// How many files are read for one set of checks.
@@ -90,7 +91,10 @@ impl Reach {
                 }
             }
             (Kind::Makefile { targets }, text) => {
-                self.follow(&recipes(text.unwrap_or_default(), targets), place);
+                let goals: Vec<&str> = targets.iter().map(String::as_str).collect();
+                for line in recipes(text.unwrap_or_default(), &goals) {
+                    self.follow(&line, place.clone());
+                }
                 self.files.insert(path);
             }
             (Kind::Test, text) => {
@@ -162,7 +166,10 @@ impl Reach {
                 }
                 "make" | "gmake" | "just" => {
                     let dir = command.value_of("-C").unwrap_or("");
-                    let targets: Vec<String> = operands.map(str::to_owned).collect();
+                    let targets: Vec<String> = operands
+                        .filter(|it| !it.contains('=') && *it != dir)
+                        .map(str::to_owned)
+                        .collect();
                     let usual = match program {
                         "just" => "justfile Justfile",
                         _ => "Makefile makefile GNUmakefile",
@@ -234,34 +241,6 @@ fn join(dir: &str, path: &str) -> Option<String> {
         }
     }
     Some(parts.join("/"))
-}
-
-/// The commands of `targets`, or else of the first target, and of all that they need.
-fn recipes(makefile: &str, mut targets: Vec<String>) -> String {
-    let mut rules: Vec<(&str, &str, String)> = Vec::new();
-    for line in makefile.lines() {
-        match (line.split_once(':'), rules.last_mut()) {
-            (_, Some((.., recipe))) if line.starts_with(['\t', ' ']) => {
-                let line = line.trim_start_matches(['\t', ' ', '@', '-', '+']);
-                *recipe += &format!("{}\n", line.replace("$(MAKE)", "make"));
-            }
-            (Some((names, needs)), _) if !line.contains('=') && !line.starts_with(['.', '#']) => {
-                rules.push((names, needs, String::new()));
-            }
-            _ => {}
-        }
-    }
-    if targets.is_empty() {
-        targets.extend(rules.first().map(|rule| rule.0.trim().to_owned()));
-    }
-    let mut text = String::new();
-    while let Some(target) = targets.pop() {
-        for (_, needs, recipe) in rules.extract_if(.., |rule| is_one_of(&target, rule.0)) {
-            targets.extend(needs.split_whitespace().map(str::to_owned));
-            text += &recipe;
-        }
-    }
-    text
 }
 
 #[cfg(test)]

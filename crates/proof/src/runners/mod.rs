@@ -12,7 +12,6 @@ mod names;
 mod nextest;
 mod node;
 mod pytest;
-mod shell;
 mod signs;
 mod tally;
 #[cfg(test)]

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::shell::{Script, recipes};
 use super::text::file_name;
+use crate::commands::split;
+use crate::makefile::recipes;
 
 /// Lists every outcome, failures last, without the output of the tests that passed.
 const PYTEST: &str = r#"export PYTEST_ADDOPTS="$PYTEST_ADDOPTS -rpsxXfE"; "#;
@@ -78,15 +79,17 @@ impl Search<'_> {
         if self.scripts > MAX_SCRIPTS {
             return false;
         }
-        let script = Script::parse(text);
+        let commands = split(text);
         let mut has_runner = false;
-        for words in &script.commands {
-            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        for command in &commands {
+            let words: Vec<&str> =
+                command.prefix.iter().chain(&command.words).map(String::as_str).collect();
             at_top &= !matches!(words[0], "cd" | "pushd");
             self.bars_reporter |= words.iter().any(|word| word.starts_with("NODE_OPTIONS="));
             has_runner |= self.command(&words, at_top);
         }
-        self.is_captured |= has_runner && script.captures;
+        self.is_captured |=
+            has_runner && commands.iter().any(|it| it.is_captured || it.is_redirected);
         has_runner
     }
 
