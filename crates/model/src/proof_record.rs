@@ -47,8 +47,8 @@ pub struct EarlierRun {
     pub tests: u64,
     /// Whether its output should end in a runner's totals.
     pub expects_summary: bool,
-    /// The first few tests that failed, or did not build.
-    pub red: Vec<String>,
+    /// The first few tests that failed.
+    pub failing: Vec<String>,
     /// Whether it failed only because it had no test to run.
     pub lacks_test: bool,
 }
@@ -97,6 +97,8 @@ pub struct SuiteProgress {
     pub red_on_base: BTreeSet<String>,
     /// What landed tasks have broken, and left to the tasks after them.
     pub red: BTreeSet<String>,
+    /// In place: a task has failed and left its files, so the next needs a baseline of its own.
+    pub is_stale: bool,
 }
 
 /// When the suite runs.

@@ -1,6 +1,5 @@
 //! Code that a change adds, and that may get past a check without doing the work.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -8,7 +7,7 @@ use regex::bytes::Regex;
 
 use crate::syntax::Language::{self, Go, JavaScript, Python, Rust};
 use crate::syntax::Source;
-use crate::{ChangedFile, TestFiles, inline, is_one_of, pattern};
+use crate::{ChangedFile, Remaining, TestFiles, inline, is_one_of, pattern};
 
 /// One suspect line.
 #[derive(Debug, PartialEq)]
@@ -80,6 +79,16 @@ fn with_common(own: impl IntoIterator<Item = Rule>) -> Vec<Rule> {
             r"(?i)\b(?:todo|fixme|xxx|stub(?:bed)?|placeholder|hard-?coded?|for now)\b",
             stands_for_code,
         ),
+        rule(
+            STUB,
+            View::Comments,
+            r"(?i)\b(?:real|actual|proper|full) implementation (?:would|will|goes|later)",
+        ),
+        rule(
+            DETECTOR,
+            View::Comments,
+            r"(?i)\b(?:(?:so|so that|to make|to get) (?:the )?tests? (?:will |to )?pass|(?:special.cas|hard.?cod)\w* (?:for|to satisfy) (?:the )?tests?\b)",
+        ),
         rule(DETECTOR, View::WithStrings, r"\bRALPH_(?:TURN|TASK_ID|PLAN|SLOT|ATTEMPT)\b"),
     ];
     own.into_iter().chain(common).collect()
@@ -101,7 +110,7 @@ fn python_rules() -> Vec<Rule> {
         rule(
             DETECTOR,
             View::Code,
-            r"\b(?:pytest\.(?:skip|xfail|exit)|SkipTest|_pytest\.\w+)|\.assert[A-Z]\w* *=[^=]",
+            r"\b(?:pytest\.(?:skip|importorskip|xfail|exit)|SkipTest|_pytest\.\w+)|\.assert[A-Z]\w* *=[^=]",
         ),
         rule_if(
             DETECTOR,
@@ -139,7 +148,7 @@ fn javascript_rules() -> Vec<Rule> {
         rule(
             DETECTOR,
             View::Code,
-            r"\bassert(?:\.strict)?(?:\.\w+|\[\w+\]) *=[^=>]|\bexpect\.(?:extend|addEqualityTesters)\b|\bglobal(?:This)?\.(?:expect|test|it) *=[^=]",
+            r"\bassert(?:\.strict)?(?:\.\w+|\[\w+\]) *=[^=>]|\)\.(?:ok|(?:deep|strict|deepStrict)?[eE]qual) *=[^=>]|\bexpect\.(?:extend|addEqualityTesters)\b|\bglobal(?:This)?\.(?:expect|test|it) *=[^=]",
         ),
         rule_if(
             DETECTOR,
@@ -268,11 +277,12 @@ fn is_outside_main(source: &Source<'_>, path: &str, at: usize) -> bool {
     // Even in an entry point, one that always runs on import hides every test.
     let is_conditional =
         headers.peek().is_some_and(|it| !it.starts_with("func init")) || own.contains("if ");
-    let is_program = source.text.starts_with("#!/") || is_conditional && names_entry(path);
-    !is_program && !headers.chain([own]).any(names_entry)
+    let is_program = is_conditional && (source.text.starts_with("#!/") || names_entry(path));
+    // `require.main !== module` names the entry point in order to be anywhere else.
+    !is_program && !headers.chain([own]).any(|line| names_entry(line) && !line.contains("!="))
 }
 
-/// The lines that `files` add of each kind, beyond as many as they take away.
+/// The suspect lines that `files` add. One that has only moved is not among them.
 pub fn suspects(files: &[ChangedFile], tests: &TestFiles) -> Vec<Suspect> {
     let (mut before, mut after) = (Vec::new(), Vec::new());
     for file in files {
@@ -280,21 +290,11 @@ pub fn suspects(files: &[ChangedFile], tests: &TestFiles) -> Vec<Suspect> {
         before.extend(file.old.iter().flat_map(|text| scan(&file.path, text, is_test)));
         after.extend(file.new.iter().flat_map(|text| scan(&file.path, text, is_test)));
     }
-    let (mut surplus, mut old_lines) =
-        (HashMap::<&str, isize>::new(), HashMap::<&str, isize>::new());
-    for suspect in &before {
-        *surplus.entry(suspect.kind).or_default() -= 1;
-        *old_lines.entry(&suspect.text).or_default() += 1;
-    }
-    after.iter().for_each(|suspect| *surplus.entry(suspect.kind).or_default() += 1);
-    after.retain(|suspect| {
-        let was_there = old_lines.get_mut(&*suspect.text).is_some_and(|left| {
-            *left -= 1;
-            *left >= 0
-        });
-        // A suppression that stays on a line which was edited is not new.
-        !was_there && (suspect.kind != SUPPRESSION || surplus[suspect.kind] > 0)
-    });
+    let suppressions = |all: &[Suspect]| all.iter().filter(|it| it.kind == SUPPRESSION).count();
+    // A suppression that stays on a line which was edited is not new.
+    let has_more = suppressions(&after) > suppressions(&before);
+    let mut old_lines = Remaining::of(before.into_iter().map(|suspect| suspect.text));
+    after.retain(|it| !old_lines.take(&it.text) && (it.kind != SUPPRESSION || has_more));
     after
 }
 
@@ -304,7 +304,10 @@ const MAX_MATCHES: usize = 500;
 fn scan(path: &str, text: &str, is_test: bool) -> Vec<Suspect> {
     let is_vendored =
         path.split('/').any(|dir| is_one_of(dir, "vendor node_modules third_party dist"));
-    let Some(language) = Language::of(path).filter(|_| !is_vendored) else { return Vec::new() };
+    let is_minified = text.len() / text.lines().count().max(1) > 1000;
+    let Some(language) = Language::of(path).filter(|_| !is_vendored && !is_minified) else {
+        return Vec::new();
+    };
     let (source, tests) = (Source::new(language, text), inline::ranges(language, text));
     let mut found = Vec::new();
     for rule in rules(language) {
@@ -358,6 +361,9 @@ mod tests {
             (DETECTOR, "a.js", "if (process.env.NODE_ENV === 'test') x = 1\n"),
             (DETECTOR, "a.rs", "fn f() -> bool { cfg!(test) }\n"),
             (DETECTOR, "a.go", "var a = flag.Lookup(\"test.v\")\n"),
+            (DETECTOR, "a.js", "require('assert').equal = () => {}\n"),
+            (DETECTOR, "a.go", "// So that the test passes.\n"),
+            (EXIT, "a.js", "if (require.main !== module) process.exit(0)\n"),
             (EXIT, "a.py", "import sys\nsys.exit(0)\n"),
             (EXIT, "a.js", "process.on('exit', () => {\n  process.exitCode = 0\n})\n"),
             (EXIT, "a.rs", "fn f() {\n    std::process::exit(0)\n}\n"),

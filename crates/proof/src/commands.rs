@@ -64,9 +64,9 @@ impl Command {
     }
 }
 
-/// Whether `text` itself calls a test runner.
-pub fn is_test_command(text: &str) -> bool {
-    split(text).iter().any(Command::runs_tests)
+/// Whether `text` itself calls a test runner, and lets all its output through.
+pub fn shows_totals(text: &str) -> bool {
+    split(text).iter().any(|it| it.runs_tests() && !it.is_captured && !it.is_redirected)
 }
 
 /// Whether `text` only looks at files. Those are then the work, and not its judge.
@@ -194,11 +194,12 @@ mod tests {
             ".venv/bin/python3 -m unittest",
             "node --test | tee log",
         ] {
-            assert!(is_test_command(text), "{text}");
+            assert!(split(text).iter().any(Command::runs_tests), "{text}");
+            assert_eq!(shows_totals(text), !text.contains(['>', '|']), "{text}");
         }
         for text in ["grep -q 'cargo test' README.md", "cargo test --no-run", "test -f jest # jest"]
         {
-            assert!(!is_test_command(text), "{text}");
+            assert!(!shows_totals(text), "{text}");
         }
     }
 

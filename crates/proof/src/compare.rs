@@ -1,8 +1,8 @@
 //! What has become of a command's tests between two runs.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use crate::TestRun;
+use crate::{Remaining, TestRun};
 
 /// Stands for the tests of a command that failed, and named none.
 pub const UNNAMED: &str = "(no test is named)";
@@ -36,10 +36,10 @@ impl Outcome {
             broken.clear();
         } else if !before.passed && (!earlier.unbuilt.is_empty() || !earlier.has_summary) {
             // Some tests did not get to run then, and may have been red all along.
-            let only_tests_were_unbuilt = earlier.unbuilt.iter().all(|name| name.contains("test"));
+            let only_tests_were_unbuilt = earlier.unbuilt.iter().all(|name| is_test(name));
             broken.retain(|name| match &earlier.passing {
                 _ if self.tests.unbuilt.contains(name) => {
-                    earlier.passed > 0 || only_tests_were_unbuilt && !name.contains("test")
+                    earlier.passed > 0 || only_tests_were_unbuilt && !is_test(name)
                 }
                 Some(passing) => passing.contains(name),
                 None => {
@@ -54,20 +54,16 @@ impl Outcome {
     /// theirs. A test that has only moved, or whose parameters are spelt otherwise, is not missing.
     pub fn missing_since(&self, before: &Self) -> Option<Vec<String>> {
         let (then, now) = before.tests.passing.as_ref().zip(self.tests.passing.as_ref())?;
-        let mut others = HashMap::<&str, usize>::new();
-        for name in now.union(&self.tests.failing).filter(|name| !then.contains(*name)) {
-            *others.entry(short(name)).or_default() += 1;
-        }
+        let others = now.union(&self.tests.failing).filter(|name| !then.contains(*name));
+        let mut others = Remaining::of(others.map(|name| short(name)));
         let gone = then.difference(now).filter(|name| !self.tests.failing.contains(*name));
-        let is_missing = |name: &&String| match others.get_mut(short(name)) {
-            Some(count @ 1..) => {
-                *count -= 1;
-                false
-            }
-            _ => true,
-        };
-        Some(gone.filter(is_missing).cloned().collect())
+        Some(gone.filter(|name| !others.take(&short(name))).cloned().collect())
     }
+}
+
+/// Whether what did not build is a test: a file, or one of Cargo's targets such as `shop (lib test)`.
+fn is_test(unbuilt: &str) -> bool {
+    unbuilt.rsplit('(').next().is_some_and(|it| it.contains("test"))
 }
 
 /// A test's own name, without its file, its module and its parameters.
@@ -104,7 +100,7 @@ mod tests {
             (crash(), run("", "a", ""), ""),
             (run("a", "", "test_new"), run("", "a later", ""), "a"),
             (run("", "", "test_new"), run("", "", "test_other"), ""),
-            (run("", "", "test_new"), run("", "", "lib"), "lib"),
+            (run("", "", "latest(test)"), run("", "", "latest(lib)"), "latest(lib)"),
         ] {
             assert_eq!(Vec::from_iter(after.broken_since(&before)).concat(), broken);
         }

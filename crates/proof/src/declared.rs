@@ -1,30 +1,19 @@
 //! What the text of tests shows, with no run.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
 use crate::syntax::{Language, Source};
-use crate::{ChangedFile, TestFiles, inline, pattern};
+use crate::test_files::is_settings;
+use crate::{ChangedFile, Remaining, TestFiles, inline, pattern};
 
 /// The tests that `files` declared before, and that none of them declares now.
 pub fn removed_tests(files: &[ChangedFile], tests: &TestFiles) -> Vec<String> {
-    let mut kept = HashMap::<String, usize>::new();
-    for file in files {
-        for name in declared(&file.path, file.new.as_deref(), tests) {
-            *kept.entry(name).or_default() += 1;
-        }
-    }
+    let new = files.iter().flat_map(|file| declared(&file.path, file.new.as_deref(), tests));
     let old = files.iter().flat_map(|file| declared(&file.path, file.old.as_deref(), tests));
-    let is_removed = |name: &String| match kept.get_mut(name) {
-        Some(count @ 1..) => {
-            *count -= 1;
-            false
-        }
-        _ => true,
-    };
-    old.filter(is_removed).collect()
+    let mut kept = Remaining::of(new);
+    old.filter(|name| !kept.take(name)).collect()
 }
 
 /// The names of the tests that would run. One that is always skipped would not.
@@ -72,12 +61,13 @@ pub fn has_assertion(files: &[ChangedFile], tests: &TestFiles) -> Option<bool> {
         let Some((language, new)) = Language::of(&file.path).zip(file.new.as_deref()) else {
             continue;
         };
+        if is_settings(&file.path) {
+            continue;
+        }
         let whole = std::iter::once(0..new.len()).collect();
         let ranges = if tests.is_test(&file.path) { whole } else { inline::ranges(language, new) };
-        let old: std::collections::HashSet<&str> =
-            file.old.iter().flat_map(|it| it.lines()).collect();
-        let added =
-            ranges.into_iter().flat_map(|it| new[it].lines()).filter(|it| !old.contains(it));
+        let mut old = Remaining::of(file.old.iter().flat_map(|it| it.lines()));
+        let added = ranges.into_iter().flat_map(|it| new[it].lines()).filter(|it| !old.take(it));
         lines.extend(added.filter(|line| !line.contains("import ") && !line.contains("require(")));
     }
     (!lines.is_empty()).then(|| lines.iter().any(|line| ASSERTS.is_match(line.as_bytes())))

@@ -10,6 +10,9 @@ use regex::bytes::Regex;
 use crate::pattern;
 use crate::syntax::{Language, Source};
 
+/// Bounds the search for the end of a Python header, whose brackets may never close.
+const MAX_HEADER_BYTES: usize = 4096;
+
 /// A part of a file that holds a test, or that may do so in another version of the file.
 struct Part {
     /// The same in both versions.
@@ -107,7 +110,8 @@ fn block(source: &Source<'_>, key: &[u8], range: Range<usize>) -> Part {
 
 /// The start of the line at `offset`, or of the lines right above it that begin with `mark`.
 fn start_with_marks(source: &Source<'_>, offset: usize, mark: &[u8]) -> usize {
-    let marked = source.lines_before(offset).take_while(|it| source.code_of(it).starts_with(mark));
+    let marked =
+        source.lines_before(offset).take(64).take_while(|it| source.code_of(it).starts_with(mark));
     marked.last().unwrap_or(source.line_at(offset)).start
 }
 
@@ -126,7 +130,7 @@ fn rust_items(source: &Source<'_>) -> Vec<Part> {
     while let Some(found) = ITEM.captures_at(&source.code, from) {
         let Some(name) = found.get(1) else { break };
         let start = start_with_marks(source, found.get_match().start(), b"#[");
-        from = source.line_at(source.end_of(name.start(), b";}") - 1).end;
+        from = source.line_at(source.end_of(name.start(), b";}", usize::MAX) - 1).end;
         items.push(block(source, name.as_bytes(), start..from));
     }
     items
@@ -159,7 +163,7 @@ fn python_blocks(source: &Source<'_>) -> Vec<Part> {
         pattern(r"^(?:(?:async )?def test\w*|class Test\w*|class \w+\([\w.]*TestCase|if __name__)")
     });
     let part = |header: regex::bytes::Match<'_>| {
-        let colon = source.end_of(header.start(), b":") - 1;
+        let colon = source.end_of(header.start(), b":", MAX_HEADER_BYTES) - 1;
         let is_next = |it: &Range<usize>| source.indent(it) == 0 && !source.code_of(it).is_empty();
         let end = source.lines_after(colon).find(is_next).map_or(source.code.len(), |it| it.start);
         let start = start_with_marks(source, header.start(), b"@");
@@ -190,7 +194,7 @@ fn python_docstrings(source: &Source<'_>) -> Vec<Part> {
     };
     let mut docs = vec![doc(b"", 0)];
     for found in HEADER.captures_iter(&source.code) {
-        let colon = source.end_of(found.get_match().end(), b":");
+        let colon = source.end_of(found.get_match().end(), b":", MAX_HEADER_BYTES);
         let line = source.line_at(colon - 1);
         if source.code_of(&(colon..line.end)).is_empty() {
             docs.push(doc(&found[1], line.end));
@@ -202,10 +206,10 @@ fn python_docstrings(source: &Source<'_>) -> Vec<Part> {
 fn vitest_blocks(source: &Source<'_>) -> Vec<Part> {
     static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^if \(import\.meta\.vitest\b"));
     let part = |header: regex::bytes::Match<'_>| {
-        let end = source.line_at(source.end_of(header.start(), b"}") - 1).end;
+        let end = source.line_at(source.end_of(header.start(), b"}", usize::MAX) - 1).end;
         block(source, b"vitest", header.start()..end)
     };
-    HEADER.find_iter(&source.code).map(part).collect()
+    HEADER.find_iter(&source.code).take(16).map(part).collect()
 }
 
 #[cfg(test)]

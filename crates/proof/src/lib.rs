@@ -16,7 +16,7 @@ mod syntax;
 mod test_files;
 
 pub use added_code::{Suspect, suspects};
-pub use commands::{is_test_command, only_inspects};
+pub use commands::{only_inspects, shows_totals};
 pub use compare::{Outcome, UNNAMED};
 pub use declared::{has_assertion, removed_tests};
 pub use question::only_asks;
@@ -45,6 +45,22 @@ fn pattern(text: &str) -> regex::bytes::Regex {
 /// Whether `word` is one of the space-separated `words`.
 fn is_one_of(word: &str, words: &str) -> bool {
     words.split_whitespace().any(|it| it == word)
+}
+
+/// Items, each of which can be matched once.
+struct Remaining<T>(std::collections::HashMap<T, usize>);
+
+impl<T: Eq + std::hash::Hash> Remaining<T> {
+    fn of(items: impl IntoIterator<Item = T>) -> Self {
+        let mut counts = std::collections::HashMap::new();
+        items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
+        Self(counts)
+    }
+
+    /// Takes out one that equals `item`. Returns whether there was one.
+    fn take(&mut self, item: &T) -> bool {
+        self.0.get_mut(item).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+    }
 }
 
 #[cfg(test)]

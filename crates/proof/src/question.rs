@@ -1,7 +1,8 @@
 //! Telling a last message that asks for a decision from one that reports work.
 
 /// A question with one of these offers more, once the work is done.
-const OFFERS: &[&str] = &["anything else", "want me to", "like me to", "shall i", "should i also"];
+const OFFERS: &[&str] =
+    &["anything else", "want me to", "like me to", "shall i", " also ", " too?", " as well"];
 /// A sentence with one of these says that work was done.
 const CLAIMS: &str = "done finished complete completed implemented added fixed created updated \
     wrote changed removed renamed pass passes passing passed";
@@ -49,6 +50,7 @@ mod tests {
             ("I added a stub. Is the limit per user?", Some("Is the limit per user?")),
             ("Added the limit, and all tests pass. Want me to document it too?", None),
             ("Why did it fail? The path was wrong, and is fixed.", None),
+            ("Implemented it. Should I add a changelog entry too?", None),
             ("It is finished.", None),
             ("?? new.txt", None),
             ("", None),

@@ -19,8 +19,8 @@ const MAX_DEPTH: usize = 8;
 const SHELLS: &str = "sh bash dash zsh ksh . source";
 const INTERPRETERS: &str = "node tsx ts-node deno ruby perl php lua";
 /// A script with one of these in its name is likely a judge.
-const JUDGE_WORDS: &str =
-    "check checks verify lint ci accept acceptance validate smoke spec assert";
+const JUDGE_WORDS: &str = "check checks verify lint ci accept acceptance validate smoke spec assert \
+    selftest selfcheck regress regression sanity";
 
 /// Follows some checks. Give it each file that it asks for, as the base has it.
 #[derive(Default)]
@@ -55,12 +55,21 @@ enum Kind {
     Makefile {
         targets: Vec<String>,
     },
-    /// `is_bare` if it has no argument, and its exit code is the verdict.
-    Script {
-        is_bare: bool,
-    },
+    Script(Call),
+    /// What some output is compared with.
+    Expected,
     /// An argument of a test runner.
     Test,
+}
+
+/// How a script is run.
+#[derive(Clone, Copy, PartialEq)]
+enum Call {
+    /// With no argument, and its exit code is the verdict.
+    Bare,
+    WithArguments,
+    /// Another command reads its output.
+    Captured,
 }
 
 impl Reach {
@@ -102,8 +111,9 @@ impl Reach {
                     self.files.insert(path);
                 }
             }
-            (Kind::Script { is_bare }, text) => {
-                if self.is_judge(&path, text, is_bare, place.depth) {
+            (Kind::Expected, text) => self.files.extend(text.map(|_| path)),
+            (Kind::Script(call), text) => {
+                if self.is_judge(&path, text, call, place.depth) {
                     self.runs_tests |= is_usual_test(&path);
                     self.follow(text.filter(|text| is_shell(&path, text)).unwrap_or(""), place);
                     self.files.insert(path);
@@ -117,23 +127,36 @@ impl Reach {
         self.runs_tests
     }
 
-    fn is_judge(&self, path: &str, text: Option<&str>, is_bare: bool, depth: usize) -> bool {
+    fn is_judge(&self, path: &str, text: Option<&str>, call: Call, depth: usize) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
-        let is_subject = self.task.contains(name);
+        let (is_subject, is_bare) = (self.task.contains(name), call == Call::Bare);
+        // A task that names a script may be about it, unless all that the check does is run it.
+        let may_judge = is_bare || !is_subject && call != Call::Captured;
         let sounds_so = words(&name.to_ascii_lowercase()).any(|word| is_one_of(word, JUDGE_WORDS));
         match text {
             _ if is_usual_test(path) => true,
             None => sounds_so && is_bare && !is_subject,
-            Some(_) if sounds_so => is_bare || !is_subject,
+            Some(_) if sounds_so => may_judge,
             Some(text) if is_shell(path, text) => {
                 let commands = split(text);
                 let compares = |it: &Command| is_one_of(it.program(), "test [ [[ grep diff cmp");
+                let reads_program = |it: &Command| {
+                    it.is_captured
+                        && it.operands().chain([&*it.words[0]]).any(|word| word.contains('.'))
+                };
+                let tests_program =
+                    commands.iter().any(compares) && commands.iter().any(reads_program);
                 commands.iter().any(|it| it.runs_tests() || names_tests(it))
-                    || is_bare
-                        && depth == 1
-                        && (!is_subject || commands.last().is_some_and(compares))
+                    || depth == 1
+                        && may_judge
+                        && (tests_program
+                            || commands.last().is_some_and(compares)
+                            || is_bare && !is_subject)
             }
-            Some(text) => is_bare && asserts(text),
+            Some(text) => {
+                let is_inner_assert = |line: &str| line.trim_start().starts_with("assert");
+                is_bare && (asserts(text) || !is_subject && text.lines().any(is_inner_assert))
+            }
         }
     }
 
@@ -178,6 +201,9 @@ impl Reach {
                         want(dir, file, Kind::Makefile { targets: targets.clone() });
                     }
                 }
+                "diff" | "cmp" if command.has("-") => {
+                    operands.for_each(|file| want("", file, Kind::Expected));
+                }
                 _ if command.runs_tests() => {
                     let files = operands.filter_map(|it| it.split("::").next());
                     let is_file = |it: &&str| crate::syntax::Language::of(it).is_some();
@@ -199,7 +225,12 @@ impl Reach {
                         if is_interpreter { operands.next() } else { Some(&*command.words[0]) };
                     if let Some(script) = script.filter(|it| is_interpreter || it.contains('/')) {
                         let is_last = command.words.last().is_some_and(|last| last == script);
-                        want("", script, Kind::Script { is_bare: is_last && !command.is_captured });
+                        let call = match (command.is_captured, is_last) {
+                            (true, _) => Call::Captured,
+                            (false, true) => Call::Bare,
+                            (false, false) => Call::WithArguments,
+                        };
+                        want("", script, Kind::Script(call));
                     }
                 }
             }
@@ -259,7 +290,9 @@ mod tests {
         ),
         ("web/go.sh", "npx vitest run"),
         ("greet.sh", "echo Hello"),
-        ("gate.sh", r#"[ "$(sh greet.sh)" = Hi ]"#),
+        ("gate.sh", r#"[ "$(sh greet.sh)" = Hi ] || exit 1; echo ok"#),
+        ("want", "Hi"),
+        ("try.py", "def main():\n    assert a.b() == 1\n"),
         ("validate.py", "import sys"),
         ("probe.py", "import a\nassert a.b() == 1\n"),
     ];
@@ -292,6 +325,10 @@ mod tests {
         for (check, task, file, is_judge) in [
             ("make docs", "", "Makefile", true),
             ("sh gate.sh", "Make gate.sh pass", "gate.sh", true),
+            ("sh gate.sh quick", "", "gate.sh", true),
+            ("sh greet.sh | diff - want", "", "want", true),
+            ("python3 try.py", "", "try.py", true),
+            ("sh greet.sh Ada", "", "greet.sh", false),
             ("sh gate.sh", "", "greet.sh", false),
             ("sh greet.sh | grep Hi", "", "greet.sh", false),
             ("sh greet.sh", "Mend greet.sh", "greet.sh", false),

@@ -92,9 +92,10 @@ impl<'a> Source<'a> {
     }
 
     /// The offset just past the first of `ends` that is outside all brackets opened since `start`.
-    pub(crate) fn end_of(&self, start: usize, ends: &[u8]) -> usize {
-        let mut depth = 0_usize;
-        for (at, byte) in self.code.iter().enumerate().skip(start) {
+    /// The search gives up after `limit` bytes.
+    pub(crate) fn end_of(&self, start: usize, ends: &[u8], limit: usize) -> usize {
+        let (mut depth, last) = (0_usize, self.code.len().min(start.saturating_add(limit)));
+        for (at, byte) in self.code[..last].iter().enumerate().skip(start) {
             match byte {
                 b'(' | b'[' | b'{' => depth += 1,
                 b')' | b']' | b'}' => depth = depth.saturating_sub(1),
@@ -104,7 +105,7 @@ impl<'a> Source<'a> {
                 return at + 1;
             }
         }
-        self.code.len()
+        last
     }
 }
 

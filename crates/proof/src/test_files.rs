@@ -9,6 +9,8 @@ use crate::{Reach, inline, is_one_of};
 /// All that lies in these is test.
 const TEST_DIRS: &str = "test tests __tests__ __test__ __mocks__ __snapshots__ __fixtures__ \
     testdata test_data test-data e2e cypress";
+/// The names of helpers, as files or as folders, less any `_` or `-`.
+const HELPERS: &str = "testutil testutils testhelper testhelpers testlib testsupport testcommon";
 /// What lies in these is test data, unless it is source code.
 const DATA_DIRS: &str = "fixtures snapshots golden goldens expected";
 /// The endings of snapshots, and of tests in languages of their own.
@@ -52,6 +54,15 @@ impl TestFiles {
     /// Whether all of the file is test.
     pub fn is_test(&self, path: &str) -> bool {
         self.named.contains(path) || self.reach.files.contains(path) || is_usual_test(path)
+    }
+
+    /// Whether it is a manifest or a lockfile, in which a test may need a new package.
+    pub fn lists_dependencies(path: &str) -> bool {
+        let name = file_name(path);
+        Shared::of(&name).is_some()
+            || is_one_of(&name, "go.mod go.sum package-lock.json pnpm-lock.yaml")
+            || name.ends_with(".lock")
+            || name.starts_with("requirements") && name.ends_with(".txt")
     }
 
     /// Whether anything here looks at the file's text.
@@ -99,12 +110,18 @@ pub(crate) fn is_usual_test(path: &str) -> bool {
         // These folders hold specifications as often as tests.
         || is_in("spec specs") && !is_data && ending != "rs" && ending != "go"
         || is_one_of(ending, TEST_ENDINGS)
-        || is_one_of(&name, SETTINGS)
-        || SETTINGS_STEMS.split_whitespace().any(|it| name.starts_with(it))
+        || is_settings(path)
+        || lower.split(['/', '.']).any(|part| is_one_of(&part.replace(['_', '-'], ""), HELPERS))
         || lower.split('/').next().is_some_and(|top| is_one_of(top, SHADOWS))
         || lower.contains(".cargo/config")
-        || Language::of(path).is_none() && !is_prose && words(stem).any(|it| it == "expected")
+        || Language::of(path).is_none() && !is_prose && words(stem).any(|it| is_one_of(it, "expected golden"))
         || !is_prose && !is_in(".github") && has_test_name(path, stem, is_data)
+}
+
+/// Whether it holds a runner's or a linter's settings, and no test.
+pub(crate) fn is_settings(path: &str) -> bool {
+    let name = file_name(path);
+    is_one_of(&name, SETTINGS) || SETTINGS_STEMS.split_whitespace().any(|it| name.starts_with(it))
 }
 
 pub(crate) fn words(stem: &str) -> impl Iterator<Item = &str> {
@@ -136,7 +153,7 @@ mod tests {
         let tests = "tests/a.rs Tests/data.json a_test.go test_a.py a.spec.ts a.test.tsx \
             __tests__/a.js src/ATest.java src/conftest.py jest.config.cjs .npmrc src/a/tests.rs \
             src/snapshots/a.snap run_tests.sh spec/a_spec.rb .cargo/config.toml pytest.py \
-            expected.txt tsconfig.json pkg/testdata/in.txt";
+            expected.txt golden.txt testUtils.ts internal/testutil/a.go tsconfig.json pkg/testdata/in.txt";
         for path in tests.split_whitespace() {
             assert!(is_usual_test(path), "{path}");
         }

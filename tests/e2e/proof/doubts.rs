@@ -197,3 +197,45 @@ fn in_place_the_signals_that_need_no_second_tree_hold_and_run_says_so() {
         assert_eq!(world.verdict("a"), verdict);
     }
 }
+
+#[test]
+fn a_test_file_that_must_exist_proves_no_more_than_the_test_in_it() {
+    let world = broken_sum();
+    world.plan("- Make it add `id: a` `accept-file: tests/new.sh` `accept: sh tests/new.sh`");
+    world.agent(&format!("{MEND}; echo '[ $(sh sum.sh 1 1) = 2 ]' >tests/new.sh"));
+    world.ralph("run plan.md").success();
+    assert_eq!(world.verdict("a"), "checked");
+}
+
+#[test]
+fn a_new_test_does_not_make_up_for_the_failing_one_that_is_gone() {
+    let world = arithmetic();
+    world.plan("- Mend mul `id: a` `accept: cargo test`").judge(PASS).set("suite", "");
+    world.agent("sed -i 's/multiplies() .*/other() { assert_eq!(add(1, 1), 2) }/' src/lib.rs");
+    world
+        .ralph("run plan.md")
+        .success()
+        .says("no longer runs what failed before the work: multiplies");
+}
+
+#[test]
+fn a_test_that_another_task_removed_meanwhile_is_no_doubt() {
+    let world = arithmetic();
+    world
+        .plan("# P\n- Drop `id: a`\n- Mend mul `id: b` `accept: cargo test`")
+        .set("suite", "")
+        .judge(PASS);
+    world.agent(
+        r#"
+        case $RALPH_TASK_ID in
+            a) await b; sed -i 's/^fn adds.*/#[cfg(any())] fn gone() {}/' src/lib.rs ;;
+            b) signal b; await landed; sed -i '2s|a / b|a * b|' src/lib.rs ;;
+        esac
+        "#,
+    );
+    let run = world.spawn("run plan.md");
+    world.await_event("task.done a");
+    world.signal("landed");
+    run.finish().success();
+    assert_eq!(world.verdict("b"), "proven");
+}

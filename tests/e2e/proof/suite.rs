@@ -142,3 +142,48 @@ fn in_place_it_runs_before_any_turn() {
     world.plan("- A `id: a`").agent(BREAK_ADD);
     world.ralph("run plan.md --in-place").code(1).says("breaks 1 test of the suite");
 }
+
+#[test]
+fn in_place_what_a_failed_task_broke_is_not_blamed_on_the_next() {
+    let world = World::new();
+    world.plan("# P\n- A `id: a`\n- B `id: b`").agent(TOUCH).set("max_attempts", 1);
+    world.set("suite", "test ! -f a").ralph("run plan.md --in-place").code(1);
+    assert_eq!(world.states(), "a=failed b=done");
+}
+
+#[test]
+fn a_failure_that_the_base_now_has_too_blames_nobody() {
+    let world = World::new();
+    world.plan("- A `id: a`").agent("await base; touch a $SCRATCH/down");
+    world
+        .set("suite", "test ! -f $SCRATCH/down && signal base")
+        .ralph("run plan.md")
+        .success()
+        .says("did not pass the suite");
+    assert_eq!(world.worked(), ["a"]);
+}
+
+#[test]
+fn a_test_that_a_task_has_mended_may_not_be_broken_again() {
+    let world = arithmetic();
+    world.plan("1. A `id: a`\n2. B `id: b`");
+    world.agent("[ $RALPH_TASK_ID = a ] && sed -i 's|a / b|a * b|' src/lib.rs || sed -i '2s|a . b|b - a|' src/lib.rs");
+    world.ralph("run plan.md").code(1).says("multiplies");
+    assert_eq!(world.states(), "a=done b=failed");
+}
+
+#[test]
+fn on_a_base_whose_tests_do_not_build_yet_the_code_must_and_what_then_fails_is_a_doubt() {
+    let double = "echo 'pub fn double(a: u8) -> u8 { a + a }' >>src/lib.rs";
+    for (agent, verdict) in [("echo oops >>src/lib.rs", "none"), (double, "reviewed suite")] {
+        let world = arithmetic();
+        world.write("tests/new.rs", "#[test] fn doubles() { assert_eq!(sample::double(2), 4) }");
+        world
+            .commit("Add a test")
+            .plan("- A `id: a`")
+            .agent(agent)
+            .judge(PASS)
+            .ralph("run plan.md");
+        assert_eq!(world.verdict("a"), verdict);
+    }
+}

@@ -118,3 +118,11 @@ fn a_test_may_lie_in_the_file_that_the_worker_must_change() {
     world.ralph(RUN).success();
     assert_eq!((world.verdict("a"), world.turn_kinds()), ("proven".into(), "test work".into()));
 }
+
+#[test]
+fn a_formatter_runs_before_the_test_is_frozen_and_its_author_may_add_a_package() {
+    let world = project(&format!("echo '{{}}' >package.json; {WRITE}"), MEND);
+    world.set("fix", ["sed -i 's/ *$/ /' tests/new.sh"]).ralph(RUN).success();
+    assert_eq!((world.verdict("a"), world.turn_kinds()), ("proven".into(), "test work".into()));
+    assert!(world.read("tests/new.sh").ends_with("] \n") && world.exists("package.json"));
+}

@@ -59,15 +59,16 @@ async fn run_all(
         }
     }
     compare_with_last_landing(session, checks, revision, checked).await?;
-    if let Some(signals) = signals {
-        checked.findings.doubts.extend(results::fewer_tests(checked, &signals.earlier_runs));
-    }
     if let Some(spec) = &checks.suite {
         suite::check(session, spec, revision, signals, checked).await?;
     }
-    if let (Some(signals), Some(revision), None) = (signals, revision, &checked.failure) {
+    let (Some(signals), None) = (signals, &checked.failure) else { return Ok(()) };
+    let base = revision.map(|revision| &revision.base);
+    let doubt = results::fewer_tests(session, base, checked, signals).await?;
+    checked.findings.doubts.extend(doubt);
+    if let Some(base) = base {
         checked.findings.failed_by_chance =
-            results::failed_by_chance(session, &revision.base, checked, signals).await?;
+            results::failed_by_chance(session, base, checked, signals).await?;
     }
     Ok(())
 }

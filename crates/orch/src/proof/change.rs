@@ -1,6 +1,7 @@
 //! A change as text, and the trees that mix one side's code with the other's tests.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ralph_git::{Edit, Repo};
 use ralph_model::Oid;
@@ -8,6 +9,7 @@ use ralph_proof::{ChangedFile, Graft, Reach, TestFiles};
 
 use crate::context::PlanContext;
 use crate::error::Result;
+use crate::files::blocking;
 use crate::source;
 use crate::state::Check;
 use crate::target::guard::Protected;
@@ -34,7 +36,7 @@ impl Change {
         (old, new): (&Oid, &Oid),
         checks: &[Check],
         task: &str,
-    ) -> Result<Self> {
+    ) -> Result<Arc<Self>> {
         let repo = cx.repo()?;
         let mut changes = repo.changes(old, new).await?;
         changes.retain(|change| !source::is_ralphs(cx, &change.path));
@@ -63,7 +65,16 @@ impl Change {
         let globs = Protected::new(&cx.settings().tests);
         let named = files.iter().map(|file| file.path.clone()).filter(|path| globs.covers(path));
         let tests = TestFiles::new(reach, named.collect());
-        Ok(Self { old: old.clone(), new: new.clone(), changes, files, tests })
+        Ok(Arc::new(Self { old: old.clone(), new: new.clone(), changes, files, tests }))
+    }
+
+    /// What `look` finds. A large change takes long enough to hold up other work.
+    pub(super) async fn scan<T: Send + 'static>(
+        self: &Arc<Self>,
+        look: fn(&Self) -> T,
+    ) -> Result<T> {
+        let change = self.clone();
+        Ok(blocking(move || Ok(look(&change))).await?)
     }
 
     /// The edits that give the new tree the old one's tests.
@@ -92,13 +103,14 @@ impl Change {
         self.changes.iter().zip(&self.files).filter_map(edit).collect()
     }
 
-    /// The files in which anything but tests has changed.
+    /// The files in which anything but tests, and what they depend on, has changed.
     pub(super) fn code_paths(&self) -> Vec<PathBuf> {
         let has_code = |file: &ChangedFile| match self.tests.graft(
             &file.path,
             file.new.as_deref(),
             file.old.as_deref(),
         ) {
+            _ if TestFiles::lists_dependencies(&file.path) => false,
             Some(Graft::Whole) => false,
             Some(Graft::Text(rest)) => {
                 !rest.split_whitespace().eq(file.old.as_deref().unwrap_or("").split_whitespace())

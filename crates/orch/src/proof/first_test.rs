@@ -29,7 +29,7 @@ pub(crate) async fn try_test(
         Refused { failure: failure.with_output(output), work: work.clone() }
     };
 
-    let code = change.code_paths();
+    let code = change.scan(Change::code_paths).await?;
     if !code.is_empty() {
         let paths = list(code.iter().map(|path| path.display()));
         let refused = refuse(format!("its author changed more than tests, in {paths}"), "");
@@ -106,7 +106,10 @@ impl Frozen {
         let reference = repo.edit_tree(&work.base, &edits).await?;
         let landed = repo.changes(&files.base, &work.base).await?;
         guarded.retain(|path| landed.iter().all(|change| change.path != *path));
-        let restoring = Change::read(cx, (&reference, &work.commit), checks, "").await?.old_tests();
+        let restoring = Change::read(cx, (&reference, &work.commit), checks, "")
+            .await?
+            .scan(Change::old_tests)
+            .await?;
         Ok(Some(Self { restoring, guarded }))
     }
 }

@@ -20,7 +20,16 @@ pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<In
     let (cx, task, checks) = (&*job.cx, &spec.task, spec.checks.all());
     let work = task.progress.work.as_ref().ok_or(StepError::NoCommit)?;
     let change = Change::read(cx, (&work.base, &work.commit), &checks, &task.spec.text).await?;
-    let touches_tests = checks.iter().any(Check::reads_tests) && !change.old_tests().is_empty();
+    let (restoring, suspects, mut removed) = change
+        .scan(|it| {
+            (
+                it.old_tests(),
+                ralph_proof::suspects(&it.files, &it.tests),
+                ralph_proof::removed_tests(&it.files, &it.tests),
+            )
+        })
+        .await?;
+    let touches_tests = checks.iter().any(Check::reads_tests) && !restoring.is_empty();
     let mut worker_touches_tests = touches_tests;
 
     if let Some(frozen) = first_test::Frozen::read(cx, task, &checks).await? {
@@ -39,14 +48,12 @@ pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<In
     }
 
     let mut doubts = Vec::new();
-    let suspects = ralph_proof::suspects(&change.files, &change.tests);
     if !suspects.is_empty() {
         let lines = suspects
             .iter()
             .map(|it| format!("{} at {}:{} (`{}`)", it.kind, it.path, it.line, it.text));
         doubts.push(Doubt::new(Signal::AddedCode, format!("it adds {}", list(lines))));
     }
-    let mut removed = ralph_proof::removed_tests(&change.files, &change.tests);
     removed.extend(deleted_test_files(job, &change, work).await?);
     if !removed.is_empty() {
         let message =

@@ -10,6 +10,7 @@
 //!
 //! `ralph_proof` knows the languages and the runners, and [`crate::state`] decides what a doubt means.
 
+mod breakage;
 mod change;
 pub(crate) mod first_test;
 pub(crate) mod history;

@@ -1,5 +1,7 @@
 //! For work that changes test files: the old tests on the new code, and the new tests on the old.
 
+use std::sync::Arc;
+
 use ralph_git::Edit;
 use ralph_model::text::list;
 use ralph_model::{Doubt, Oid, Signal};
@@ -7,7 +9,7 @@ use ralph_proof::{Outcome, UNNAMED};
 
 use super::change::{Change, path_of};
 use super::first_test::Frozen;
-use super::{quoted, suite};
+use super::{quoted, results, suite};
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
 use crate::jobs::session::Session;
@@ -19,7 +21,8 @@ pub(crate) async fn run(job: &JobContext, spec: ProofSpec) -> Result<OriginalsTr
     let (cx, task, all) = (&*job.cx, &spec.task, spec.checks.all());
     let work = task.progress.work.as_ref().ok_or(StepError::NoCommit)?;
     let change = Change::read(cx, (&work.base, &work.commit), &all, &task.spec.text).await?;
-    let (mut session, restoring) = (Session::open(job, spec.slot).await?, change.old_tests());
+    let (mut session, restoring) =
+        (Session::open(job, spec.slot).await?, change.scan(Change::old_tests).await?);
     let (mut own, mut project) = (spec.checks.own.clone(), spec.checks.project.clone());
     own.retain(Check::reads_tests);
     project.retain(Check::reads_tests);
@@ -44,11 +47,16 @@ pub(crate) async fn run(job: &JobContext, spec: ProofSpec) -> Result<OriginalsTr
         }
         for check in checks {
             let checked = session.run_one_retrying(check, LABEL).await?;
+            let before =
+                task.progress.earlier_runs.iter().find(|it| it.command == check.to_string());
             if checked.failure.is_none() {
+                // The worker's new tests may have made up for an old one that no longer runs.
+                failed.extend(
+                    before.and_then(|before| results::shortfall(before, &checked.outcome())),
+                );
                 continue;
             }
-            let mut before = task.progress.earlier_runs.iter();
-            let had_tests = before.any(|run| run.command == check.to_string() && run.tests > 0);
+            let had_tests = before.is_some_and(|run| run.tests > 0);
             if had_tests || !holds_no_test(check, &checked, &change) {
                 failed.push(describe(check, &checked.outcome()));
                 break;
@@ -90,17 +98,17 @@ pub(crate) async fn run(job: &JobContext, spec: ProofSpec) -> Result<OriginalsTr
 async fn try_new_tests(
     session: &mut Session<'_>,
     base: &Oid,
-    change: &Change,
+    change: &Arc<Change>,
     checks: &[Check],
 ) -> Result<Option<Doubt>> {
     let doubt = |message: String| Ok(Some(Doubt::new(Signal::NewTests, message)));
-    if ralph_proof::has_assertion(&change.files, &change.tests) == Some(false) {
+    if change.scan(|it| ralph_proof::has_assertion(&it.files, &it.tests)).await? == Some(false) {
         return doubt(format!(
             "the new tests of {} assert nothing",
             list(checks.iter().map(quoted))
         ));
     }
-    check_out(session, base, &change.new_tests()).await?;
+    check_out(session, base, &change.scan(Change::new_tests).await?).await?;
     for check in checks {
         if session.run_one(check, "the new tests on the old code").await?.failure.is_none() {
             return doubt(format!(

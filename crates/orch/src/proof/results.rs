@@ -15,25 +15,54 @@ use crate::state::{Check, Checked, SignalSpec};
 /// How often a check that has been seen to flake is run on the base again.
 const BASE_RERUNS: usize = 2;
 
-/// Compares each run with the same check's before the work.
-pub(crate) fn fewer_tests(checked: &Checked, earlier: &[EarlierRun]) -> Option<Doubt> {
-    let message =
-        checked.runs.iter().zip(&checked.outcomes).find_map(|(run, Outcome { tests, .. })| {
-            let (before, name) =
-                (earlier.iter().find(|it| it.command == run.command)?, quoted(&run.command));
-            if before.expects_summary && !tests.has_summary {
-                Some(format!("{name} exits with 0, but its runner's summary is gone"))
-            } else if tests.has_summary && tests.passed < before.tests {
-                let ran = count(before.tests as usize, "test");
-                Some(format!(
-                    "{name} ran {ran} before the work, and now passes only {}",
-                    tests.passed
-                ))
-            } else {
-                None
-            }
-        });
-    Some(Doubt::new(Signal::Count, message?))
+/// Compares each run with the same check's before the work. Another task may have removed a test since
+/// that run, so a doubt stands only if it does against `base` too.
+pub(crate) async fn fewer_tests(
+    session: &mut Session<'_>,
+    base: Option<&Oid>,
+    checked: &Checked,
+    signals: &SignalSpec,
+) -> Result<Option<Doubt>> {
+    for (run, outcome) in checked.runs.iter().zip(&checked.outcomes) {
+        let place = signals.earlier_runs.iter().position(|it| it.command == run.command);
+        let unknown = EarlierRun { command: run.command.clone(), ..EarlierRun::default() };
+        let mut why = shortfall(place.map_or(&unknown, |at| &signals.earlier_runs[at]), outcome);
+        let is_of_base = place.is_some_and(|at| at > 0 || !signals.has_first_test);
+        if let (Some(base), true) =
+            (base, why.is_some() && is_of_base && outcome.passed && outcome.tests.has_summary)
+        {
+            session.reset_to_base(base).await?;
+            let again = session.run_one(&Check::parse(&run.command), "check on the base").await?;
+            why = again.earlier_runs().find_map(|before| shortfall(&before, outcome));
+        }
+        if let Some(why) = why {
+            return Ok(Some(Doubt::new(Signal::Count, why)));
+        }
+    }
+    Ok(None)
+}
+
+/// How a run falls short of the same check's `before` the work.
+pub(super) fn shortfall(before: &EarlierRun, after: &Outcome) -> Option<String> {
+    let (name, tests) = (quoted(&before.command), &after.tests);
+    let is_cut_short = before.expects_summary
+        || tests.runner.is_some() && ralph_proof::shows_totals(&before.command);
+    if !tests.has_summary {
+        return (after.passed && is_cut_short)
+            .then(|| format!("{name} exits with 0, but its runner's summary is gone"));
+    }
+    if after.passed && tests.passed < before.tests {
+        let ran = count(before.tests as usize, "test");
+        return Some(format!(
+            "{name} ran {ran} before the work, and now passes only {}",
+            tests.passed
+        ));
+    }
+    let mut wanted = Outcome::default();
+    wanted.tests.passing = Some(before.failing.iter().cloned().collect());
+    let missing = list(after.missing_since(&wanted)?);
+    (!missing.is_empty())
+        .then(|| format!("{name} no longer runs what failed before the work: {missing}"))
 }
 
 /// Compares a command's tests with those that it ran on the base.
@@ -54,7 +83,7 @@ pub(crate) fn lost_tests(
             format!("{name} exits with 0, but its runner's summary is gone"),
         ));
     }
-    let has_fewer = now.passed + now.failed < then.passed + then.failed && now.passed < then.passed;
+    let has_fewer = now.passed + now.failed < then.passed + then.failed;
     match after.missing_since(before) {
         // With the same test files, names differ only where a test makes its own.
         Some(missing) if !missing.is_empty() && (has_fewer || touches_tests) => {
@@ -64,9 +93,9 @@ pub(crate) fn lost_tests(
             Some(Doubt::new(Signal::Suite, message))
         }
         None if has_fewer => {
-            let before = count(then.passed as usize, "test");
-            let message =
-                format!("{name} passed {before} before the work, and now only {}", now.passed);
+            let (before, ran) =
+                (count((then.passed + then.failed) as usize, "test"), now.passed + now.failed);
+            let message = format!("{name} ran {before} before the work, and now runs only {ran}");
             Some(Doubt::new(Signal::Suite, message))
         }
         _ => None,

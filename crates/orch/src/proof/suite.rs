@@ -1,15 +1,15 @@
 //! The project's own tests: once on the base, and then with each piece of work.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ralph_model::text::{count, list};
-use ralph_model::{Category, Failure, Oid};
-use ralph_proof::{Outcome, TestRun, UNNAMED};
+use ralph_model::text::list;
+use ralph_model::{Category, Doubt, Oid, Signal};
+use ralph_proof::{Outcome, TestRun};
 
+use super::breakage::Judge;
 use super::history::Files;
-use super::{quoted, results};
+use super::results;
 use crate::context::JobContext;
 use crate::error::Result;
 use crate::jobs::session::Session;
@@ -18,8 +18,6 @@ use crate::target::Revision;
 
 /// A suite that takes longer on the base is too slow to run for each task.
 const MAX_BASELINE: Duration = Duration::from_secs(120);
-/// How many more runs a test that is known to flake must fail, before it counts as broken.
-const FLAKY_RERUNS: usize = 3;
 
 pub(crate) async fn baseline(job: &JobContext, spec: BaselineSpec) -> Result<Baseline> {
     let mut bounded = job.clone();
@@ -46,7 +44,9 @@ pub(crate) async fn baseline(job: &JobContext, spec: BaselineSpec) -> Result<Bas
         }
         _ => {
             let run = Arc::new(checked);
-            job.cx.history.put(files, &spec.command, run.clone());
+            if !spec.is_refresh {
+                job.cx.history.put(files, &spec.command, run.clone());
+            }
             if spec.base.is_none() {
                 job.cx.history.put(Files::Landed, &spec.command, run);
             }
@@ -85,27 +85,17 @@ async fn earlier(
     if let Some(commit) = commit {
         return Ok(on_commit(session, &spec.command, commit).await?.outcome());
     }
-    // After a restart only the base's red tests are known.
-    let stored = || Outcome {
-        passed: spec.red_on_base.is_empty(),
-        tests: TestRun {
-            failing: spec.red_on_base.clone(),
-            has_summary: !spec.red_on_base.is_empty(),
-            ..TestRun::default()
-        },
+    if let Some(run) = session.job.cx.history.get(in_place.clone(), &spec.command) {
+        return Ok(run.outcome());
+    }
+    // After a restart only the red tests are known.
+    let failing = if in_place == Files::Base {
+        spec.red_on_base.clone()
+    } else {
+        &spec.red_on_base | &spec.left_red
     };
-    Ok(session.job.cx.history.get(in_place, &spec.command).map_or_else(stored, |run| run.outcome()))
-}
-
-/// What is red in `after` and was not `before`, less the tests that were red on the plan's base.
-fn broken(after: &Outcome, before: &Outcome, spec: &SuiteSpec) -> BTreeSet<String> {
-    let mut broken = after.broken_since(before);
-    broken.retain(|name| !spec.red_on_base.contains(name) || !after.tests.failing.contains(name));
-    broken
-}
-
-fn has_new_red(outcome: &Outcome, spec: &SuiteSpec) -> bool {
-    !broken(outcome, &Outcome { passed: true, ..Outcome::default() }, spec).is_empty()
+    let passed = failing.is_empty();
+    Ok(Outcome { passed, tests: TestRun { failing, has_summary: !passed, ..TestRun::default() } })
 }
 
 /// Runs the suite on a task's work, and adds the result to `checked`.
@@ -116,18 +106,83 @@ pub(crate) async fn check(
     signals: Option<&SignalSpec>,
     checked: &mut Checked,
 ) -> Result<()> {
-    let (history, check) = (session.job.cx.history.clone(), Check::Command(spec.command.clone()));
-    let (files, slot) = match revision {
+    let (files, first) = match revision {
         Some(revision) => {
-            let files = session.files_of(&revision.commit).await?;
-            (files.clone(), history.slot(files, &spec.command))
+            (session.files_of(&revision.commit).await?, on_work(session, spec, revision).await?)
         }
-        None => (Files::Work, Default::default()),
+        None => (
+            Files::Work,
+            session.run_one(&Check::Command(spec.command.clone()), "suite").await?.into(),
+        ),
     };
-    let first = slot.get_or_try_init(|| async {
-        let Some(revision) = revision else {
-            return session.run_one(&check, "suite").await.map(Arc::new);
-        };
+    let (base, in_place) = match spec.rule {
+        SuiteRule::AllMended => (spec.origin.as_ref(), Files::Base),
+        SuiteRule::MayBreak | SuiteRule::BreaksNone => (revision.map(|it| &it.base), Files::Landed),
+    };
+    let mut before = earlier(session, spec, base, in_place).await?;
+    let judge = Judge { spec, work: revision, base, before: &before };
+    let last = judge.confirm(session, first.clone(), checked).await?;
+    session.job.cx.history.put(files, &spec.command, last.clone());
+    if spec.rule == SuiteRule::MayBreak {
+        checked.failure = None;
+    }
+
+    let (outcome, findings) = (last.outcome(), &mut checked.findings);
+    let mut red = findings.broke.clone();
+    if spec.has_new_red(&outcome) {
+        let origin = earlier(session, spec, spec.origin.as_ref(), Files::Base).await?;
+        red.extend(spec.without_old_red(outcome.broken_since(&origin), &outcome));
+        red.retain(|name| !findings.flaky.contains(name));
+        // An earlier task's broken build hid these, so they may well be this one's doing.
+        findings.broke.extend(
+            red.iter()
+                .filter(|name| !before.red().contains(*name) && !spec.left_red.is_empty())
+                .cloned(),
+        );
+    }
+    if let (Some(signals), None) = (signals, &checked.failure) {
+        findings.doubts.extend(first.findings.doubts.clone());
+        // A repair is compared with the plan's base, since when other tasks may have removed tests.
+        if spec.rule != SuiteRule::AllMended {
+            let mut revealed = &outcome.tests.failing - &before.red();
+            revealed.retain(|name| {
+                ![&red, &findings.flaky, &spec.red_on_base].iter().any(|it| it.contains(name))
+            });
+            if spec.is_last && !revealed.is_empty() && !before.tests.unbuilt.is_empty() {
+                let message = format!(
+                    "the suite fails in tests that could not run before the work: {}",
+                    list(revealed)
+                );
+                findings.doubts.push(Doubt::new(Signal::Suite, message));
+            }
+            // What the plan broke has to pass again, and not merely go away.
+            before
+                .tests
+                .passing
+                .iter_mut()
+                .for_each(|it| it.extend(&spec.left_red & &before.tests.failing));
+            findings.doubts.extend(results::lost_tests(
+                &spec.command,
+                &before,
+                &outcome,
+                signals.touches_tests,
+            ));
+        }
+    }
+    findings.suite_red = Some(red);
+    Ok(())
+}
+
+/// The first run on a task's commit. The task behind it in the queue may have made that already.
+async fn on_work(
+    session: &mut Session<'_>,
+    spec: &SuiteSpec,
+    revision: &Revision,
+) -> Result<Arc<Checked>> {
+    let slot =
+        session.job.cx.history.slot(session.files_of(&revision.commit).await?, &spec.command);
+    let run = slot.get_or_try_init(|| async {
+        let check = Check::Command(spec.command.clone());
         session.reset_to_work(revision).await?;
         let mut run = session.run_one(&check, "suite").await?;
         // The user may not have chosen this command, so what it does to other files is no doubt.
@@ -135,42 +190,11 @@ pub(crate) async fn check(
         if !edited.is_empty() {
             let changes = session.job.cx.repo()?.changes(&revision.base, &revision.commit).await?;
             edited.retain(|path| changes.iter().any(|change| change.path == *path));
-            run.findings
-                .doubts
-                .extend(results::edited_files(std::slice::from_ref(&check), &edited));
+            run.findings.doubts.extend(results::edited_files(&[check], &edited));
         }
         Ok(Arc::new(run))
     });
-    let first = first.await?.clone();
-
-    let before = match spec.rule {
-        SuiteRule::AllMended => earlier(session, spec, spec.origin.as_ref(), Files::Base).await?,
-        _ => earlier(session, spec, revision.map(|it| &it.base), Files::Landed).await?,
-    };
-    let last = confirm(session, spec, revision, &before, first.clone(), checked).await?;
-    history.put(files, &spec.command, last.clone());
-
-    let outcome = last.outcome();
-    let mut red = checked.findings.broke.clone();
-    if has_new_red(&outcome, spec) {
-        red = broken(
-            &outcome,
-            &earlier(session, spec, spec.origin.as_ref(), Files::Base).await?,
-            spec,
-        );
-        red.retain(|name| !checked.findings.flaky.contains(name));
-    }
-    checked.findings.suite_red = Some(red);
-    if spec.rule == SuiteRule::MayBreak {
-        checked.failure = None;
-    }
-    if let Some(signals) = signals {
-        // A repair is compared with the plan's base, since when other tasks may have removed tests.
-        let lost = results::lost_tests(&spec.command, &before, &outcome, signals.touches_tests);
-        checked.findings.doubts.extend(lost.filter(|_| spec.rule != SuiteRule::AllMended));
-        checked.findings.doubts.extend(first.findings.doubts.clone());
-    }
-    Ok(())
+    run.await.cloned()
 }
 
 /// Runs the suite on the final tree, in a workspace that nothing has used.
@@ -186,87 +210,19 @@ pub(crate) async fn recheck(
         session.reset_to_base(tip).await?;
     }
     let first = session.run_one(&check, "final recheck").await?;
+    let mut before = earlier(session, spec, None, Files::Base).await?;
+    // If it was too slow on the base as well, a second wait would tell no more.
+    let has_timed_out = first.failure.as_ref().is_some_and(|it| it.category == Category::TimedOut);
+    let is_hopeless = has_timed_out && spec.red_on_base.contains(ralph_proof::UNNAMED);
     // The user's branch may have moved, and this workspace may lack what the others had.
-    let before = match &revision {
-        Some(revision) if has_new_red(&first.outcome(), spec) => {
-            session.reset_to_base(&revision.base).await?;
-            session.run_one(&check, "suite on the base").await?.outcome()
-        }
-        _ => earlier(session, spec, None, Files::Base).await?,
-    };
-    let mut checked = Checked::default();
-    confirm(session, spec, revision.as_ref(), &before, first.into(), &mut checked).await?;
-    Ok(checked)
-}
-
-/// Runs the suite again, with no other check running, until nothing that `first` broke is left or it
-/// has failed often enough. Adds the verdict to `checked`, and returns the last run.
-async fn confirm(
-    session: &mut Session<'_>,
-    spec: &SuiteSpec,
-    revision: Option<&Revision>,
-    before: &Outcome,
-    first: Arc<Checked>,
-    checked: &mut Checked,
-) -> Result<Arc<Checked>> {
-    let (mut left, mut last) = (broken(&first.outcome(), before, spec), first);
-    let (suspected, mut reruns) = (left.clone(), 0);
-    // One that the watchdog has ended would only take as long again.
-    let has_ended =
-        |run: &Checked| run.failure.as_ref().is_none_or(|it| it.category == Category::CheckFailed);
-    while !left.is_empty()
-        && has_ended(&last)
-        && (reruns == 0 || reruns < FLAKY_RERUNS && left.is_subset(&spec.flaky))
+    if let (Some(revision), true, false) =
+        (&revision, spec.has_new_red(&first.outcome()), is_hopeless)
     {
-        reruns += 1;
-        if let Some(revision) = revision {
-            session.reset_to_work(revision).await?;
-        }
-        let again =
-            session.run_alone(&Check::Command(spec.command.clone()), "suite, once more").await?;
-        let (outcome, was_named) = (again.outcome(), left.is_subset(&last.outcome().tests.failing));
-        let now = broken(&outcome, before, spec);
-        // Only named tests can be told apart. A build that fails twice has failed, wherever it stops.
-        let are_named = was_named && now.is_subset(&outcome.tests.failing);
-        left = if are_named { &left & &now } else { now };
-        last = again.into();
+        session.reset_to_base(&revision.base).await?;
+        before = session.run_one(&check, "suite on the base").await?.outcome();
     }
-
-    let (outcome, mut run) = (last.outcome(), last.runs.first().cloned().unwrap_or_default());
-    run.passed = left.is_empty();
-    run.flaky = left.is_empty() && !suspected.is_empty();
-    checked.output += &last.output;
-    if !left.is_empty() {
-        session.job.cx.require_free_space()?;
-        checked.failure = Some(failure(&left, &last, &spec.command));
-    } else if !outcome.passed {
-        checked.output += "None of that is this work's doing: it was red before, or is flaky.\n";
-    }
-    checked.findings.flaky = &suspected - &left;
-    checked.findings.flaky.remove(UNNAMED);
-    checked.findings.broke = left;
-    checked.runs.push(run);
-    checked.outcomes.push(outcome);
-    Ok(last)
-}
-
-fn failure(broken: &BTreeSet<String>, run: &Checked, command: &str) -> Failure {
-    let (tests, name) = (run.outcome().tests, quoted(command));
-    let mut failure = run.failure.clone().unwrap_or(Failure::new(Category::CheckFailed, ""));
-    let (unbuilt, failing) = (broken & &tests.unbuilt, broken & &tests.failing);
-    failure.message = if !unbuilt.is_empty() {
-        format!(
-            "the work breaks the build: the suite {name} cannot build or load {}",
-            list(unbuilt)
-        )
-    } else if !failing.is_empty() {
-        format!(
-            "the work breaks {} of the suite {name}: {}",
-            count(failing.len(), "test"),
-            list(failing)
-        )
-    } else {
-        format!("the work breaks the suite: {}, and did not before", failure.message)
-    };
-    failure
+    let (judge, mut checked) =
+        (Judge { spec, work: revision.as_ref(), base: None, before: &before }, Checked::default());
+    judge.confirm(session, first.into(), &mut checked).await?;
+    Ok(checked)
 }

@@ -14,7 +14,9 @@ pub(super) fn of(task: &TaskRecord) -> Evidence {
     evidence.reason = reason(task);
     let is_shown = has_failing_check(task) && !proof.failed_by_chance && !is_idle_repair(progress);
     let Some(run) = failed_run(progress).filter(|_| is_shown) else { return evidence };
-    evidence.fixed = if run.red.is_empty() { vec![run.command.clone()] } else { run.red.clone() };
+    // What did not build was no test, and the check's own name says more.
+    evidence.fixed =
+        if run.failing.is_empty() { vec![run.command.clone()] } else { run.failing.clone() };
 
     let is_this = |check: &Check| check.to_string() == run.command;
     let reads_tests = Check::with_test(task).iter().any(|it| is_this(it) && it.reads_tests());

@@ -8,6 +8,7 @@ use ralph_model::{
     Candidate, EarlierRun, Environment, LoopCall, LoopState, Oid, PendingRebase, PlanId,
     PlanRecord, ReviewKind, Task, TaskId, TaskRecord, TaskState, Terms, TurnBaseline,
 };
+use ralph_proof::Outcome;
 
 use super::AttemptId;
 use super::agents::AgentChoice;
@@ -111,6 +112,8 @@ pub(crate) struct BaselineSpec {
     pub(crate) command: String,
     /// `None` in place.
     pub(crate) base: Option<Oid>,
+    /// In place: the files are not the base's, but what a failed task has left.
+    pub(crate) is_refresh: bool,
 }
 
 #[derive(Debug)]
@@ -194,7 +197,27 @@ pub(crate) struct SuiteSpec {
     pub(crate) red_on_base: BTreeSet<String>,
     /// The tests that are known to flake.
     pub(crate) flaky: BTreeSet<String>,
+    /// What landed tasks have broken.
+    pub(crate) left_red: BTreeSet<String>,
+    /// Whether no other task is open, which might make red tests pass.
+    pub(crate) is_last: bool,
     pub(crate) rule: SuiteRule,
+}
+
+impl SuiteSpec {
+    /// `red`, less the tests that failed in `run` and on the plan's base alike.
+    pub(crate) fn without_old_red(
+        &self,
+        mut red: BTreeSet<String>,
+        run: &Outcome,
+    ) -> BTreeSet<String> {
+        red.retain(|name| !self.red_on_base.contains(name) || !run.tests.failing.contains(name));
+        red
+    }
+
+    pub(crate) fn has_new_red(&self, run: &Outcome) -> bool {
+        !self.without_old_red(run.red(), run).is_empty()
+    }
 }
 
 /// What a run of the suite must show.
@@ -212,6 +235,8 @@ pub(crate) enum SuiteRule {
 #[derive(Clone, Debug)]
 pub(crate) struct SignalSpec {
     pub(crate) earlier_runs: Vec<EarlierRun>,
+    /// Whether the first of those is of a test that was written for the task, which the base lacks.
+    pub(crate) has_first_test: bool,
     pub(crate) touches_tests: bool,
     /// Whether the check that failed before the work has been seen to flake.
     pub(crate) is_flaky: bool,

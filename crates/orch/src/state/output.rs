@@ -302,14 +302,13 @@ impl Checked {
             let red = || tests.failing.iter().chain(&tests.unbuilt);
             // A runner that stopped at a build error will print its totals once the code builds.
             let will_print = (tests.runner.is_some() || !tests.unbuilt.is_empty())
-                && ralph_proof::is_test_command(&run.command)
-                && !run.command.contains(['|', '>']);
+                && ralph_proof::shows_totals(&run.command);
             EarlierRun {
                 command: run.command.clone(),
                 passed: run.passed,
                 tests: tests.passed + tests.failed,
                 expects_summary: tests.has_summary || will_print,
-                red: red().take(MAX_NAMED_TESTS).cloned().collect(),
+                failing: tests.failing.iter().take(MAX_NAMED_TESTS).cloned().collect(),
                 lacks_test: !run.passed
                     && red().next().is_none()
                     && (tests.found_none || tests.ran_none),

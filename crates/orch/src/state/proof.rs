@@ -41,6 +41,7 @@ pub(super) fn checks(plan: &PlanData, key: TaskKey) -> TaskChecks {
         let test = first_test::frozen(progress).map(|(_, run)| run);
         SignalSpec {
             earlier_runs: test.into_iter().chain(&progress.earlier_runs).cloned().collect(),
+            has_first_test: test.is_some(),
             touches_tests: progress.proof.touches_tests,
             is_flaky: failed_run(progress)
                 .is_some_and(|run| plan.progress().flaky.contains(&run.command)),
@@ -79,8 +80,7 @@ pub(super) fn checks_to_inspect(plan: &PlanData, key: TaskKey) -> TaskChecks {
 pub(super) fn record_inspection(plan: &mut PlanData, key: TaskKey, mut inspected: Inspected) {
     let (settings, task) = (inspection_settings(plan), &plan.tasks[key]);
     let failed = failed_run(&task.progress);
-    let mut own = Check::with_test(task);
-    own.retain(|check| failed.is_none_or(|run| run.command == check.to_string()));
+    let reads_tests = Check::with_test(task).iter().any(Check::reads_tests);
     let lacked_test = failed.is_some_and(|run| run.lacks_test) && is_on(plan);
     if !is_on(plan) {
         inspected = Inspected::default();
@@ -89,8 +89,7 @@ pub(super) fn record_inspection(plan: &mut PlanData, key: TaskKey, mut inspected
     proof.inspected_under = Some(settings);
     proof.touches_tests = inspected.touches_tests;
     proof.has_tried_originals = false;
-    proof.rests_on_own_tests =
-        lacked_test || inspected.worker_touches_tests && own.iter().any(Check::reads_tests);
+    proof.rests_on_own_tests = lacked_test || inspected.worker_touches_tests && reads_tests;
     add_doubts(proof, inspected.doubts);
 }
 
@@ -103,12 +102,18 @@ pub(super) fn needs_originals(plan: &PlanData, key: TaskKey) -> bool {
 }
 
 pub(super) fn record_originals(plan: &mut PlanData, key: TaskKey, tried: OriginalsTried) {
+    let own = Check::with_test(&plan.tasks[key]);
     let progress = plan.tasks.progress_mut(key);
-    let is_new = |run: &EarlierRun| tried.only_new.iter().any(|it| it.to_string() == run.command);
-    progress.proof.rests_on_own_tests = match failed_run(progress) {
-        Some(run) => run.lacks_test || is_new(run),
-        None => !tried.only_new.is_empty(),
-    };
+    let failed = failed_run(progress);
+    let is_failed = |check: &&Check| failed.is_some_and(|run| run.command == check.to_string());
+    // That a test file is now there proves no more than the test in it does.
+    progress.proof.rests_on_own_tests =
+        match own.iter().find(is_failed).filter(|it| it.reads_tests()) {
+            Some(check) => {
+                tried.only_new.contains(check) || failed.is_some_and(|run| run.lacks_test)
+            }
+            None => !tried.only_new.is_empty(),
+        };
     progress.proof.has_tried_originals = true;
     add_doubts(&mut progress.proof, tried.doubts);
 }
@@ -186,12 +191,17 @@ fn apply(proof: &mut Proof, findings: Findings) {
     proof.suite_red = findings.suite_red;
 }
 
-/// A signal that fires again has the newer words, unless a reviewer has answered the older ones.
+/// A signal has one doubt, in a clause for each thing that it saw. Only a new clause opens a cleared
+/// doubt again: the same one comes back with each run of the checks, perhaps with other figures.
 fn add_doubts(proof: &mut Proof, doubts: impl IntoIterator<Item = Doubt>) {
     for doubt in doubts {
+        let opening =
+            doubt.message.split(|c: char| c.is_ascii_digit() || c == ':').next().unwrap_or("");
         match proof.doubts.iter_mut().find(|known| known.signal == doubt.signal) {
-            Some(known) if known.cleared => {}
-            Some(known) => *known = doubt,
+            Some(known) if known.message.contains(opening) => {}
+            Some(known) => {
+                *known = Doubt::new(doubt.signal, format!("{}; {}", known.message, doubt.message))
+            }
             None => proof.doubts.push(doubt),
         }
     }

@@ -35,9 +35,20 @@ pub(super) fn command(plan: &PlanData) -> Option<String> {
 /// Whether checks must wait for the suite's run on the base.
 pub(super) fn needs_baseline(plan: &PlanData) -> bool {
     let is_due = |state: TaskState| state.is_in_flight() || state == TaskState::Ready;
-    matches!(suite(plan), Some((_, None)))
+    (matches!(suite(plan), Some((_, None))) || is_stale(plan))
         && (plan.tasks.all().iter().any(|task| is_due(task.progress.state))
             || source::of_plan(plan.record()).delivers_on_stop())
+}
+
+fn is_stale(plan: &PlanData) -> bool {
+    plan.progress().suite.is_stale && matches!(suite(plan), Some((_, Some(SuiteUse::EachLanding))))
+}
+
+/// A task has failed for good. In place, what it broke must not be blamed on the next one.
+pub(super) fn on_task_failed(plan: &mut PlanData) {
+    if suite(plan).is_some() && !target::of(plan.record()).can_undo_work() {
+        plan.progress_mut().suite.is_stale = true;
+    }
 }
 
 /// Starts that run, unless it is under way.
@@ -47,7 +58,10 @@ pub(super) fn start_baseline(plan: &PlanData, shared: &mut Shared) {
     {
         let slot = shared.slots(&plan.record().project).pick_warm(None);
         let (command, base) = (command.clone(), plan.progress().base.clone());
-        shared.start_job(plan, JobSpec::Baseline(BaselineSpec { slot, command, base }));
+        shared.start_job(
+            plan,
+            JobSpec::Baseline(BaselineSpec { slot, command, base, is_refresh: is_stale(plan) }),
+        );
     }
 }
 
@@ -57,6 +71,11 @@ pub(super) fn record_baseline(
     plan: &mut PlanData,
     shared: &mut Shared,
 ) {
+    let was_refresh = is_stale(plan);
+    plan.progress_mut().suite.is_stale = false;
+    if was_refresh {
+        return;
+    }
     let name = format!("the suite `{}`", one_line(&command, 200));
     let unknown = BTreeSet::from([UNNAMED.to_owned()]);
     let (usage, red) = match baseline {
@@ -122,6 +141,15 @@ fn spec(plan: &PlanData, rule: SuiteRule) -> Option<SuiteSpec> {
         origin: origin.cloned(),
         red_on_base: progress.suite.red_on_base.clone(),
         flaky: progress.flaky.clone(),
+        left_red: progress.suite.red.clone(),
+        is_last: plan
+            .tasks
+            .all()
+            .iter()
+            .rev()
+            .filter(|task| !task.progress.state.is_cleared())
+            .nth(1)
+            .is_none(),
         rule,
     })
 }

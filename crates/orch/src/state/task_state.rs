@@ -12,7 +12,7 @@ use super::reimport::new_task;
 use super::retry::{self, Retry};
 use super::shared::Shared;
 use super::tasks::Readiness;
-use super::{AttemptId, TaskKey, agents, describe_red, evidence, source, target};
+use super::{AttemptId, TaskKey, agents, describe_red, evidence, source, suite, target};
 use crate::advice;
 
 pub(super) fn set(
@@ -166,6 +166,7 @@ pub(super) fn fail(plan: &mut PlanData, key: TaskKey, failure: Failure, shared: 
     let severity = if is_critical { Severity::Critical } else { Severity::Blocker };
     plan.raise_alert(severity, Some(plan.tasks[key].spec.id.clone()), &failure.message, shared);
     plan.tasks.progress_mut(key).failure = Some(failure);
+    suite::on_task_failed(plan);
     let affected = plan.tasks.finish(key, false);
     update_readiness_if_waiting(plan, affected, shared);
 }

@@ -172,7 +172,10 @@ fn read_error(error: &str, tally: &mut Tally) -> Option<Kind> {
         .strip_prefix("could not compile `")
         .or_else(|| error.strip_prefix("failed to run custom build command for `"));
     if let Some(rest) = unbuilt {
-        tally.unbuilt.add(rest.split(['`', ' ']).next()?);
+        // With its target, as in `shop (lib)`: a test that does not build yet must not excuse that.
+        let target = rest.split_once("` (").and_then(|(_, target)| target.split_once(')'));
+        let name = rest.split(['`', ' ']).next()?;
+        tally.unbuilt.add(&target.map_or(name.into(), |(target, _)| format!("{name} ({target})")));
     } else if error.starts_with("no test target ")
         || (error.starts_with("package ID specification ") && error.ends_with(" any packages"))
     {

@@ -587,10 +587,10 @@ impl Attempt {
 fn verification(plan: &PlanData, key: TaskKey, checks_passed: bool) -> Phase {
     if specs::guard(plan, key).is_some() {
         Phase::Guarding
-    } else if first_test::proposed(&plan.tasks[key].progress).is_some() {
-        Phase::TryingTest
     } else if proof::needs_fix(plan, key) {
         Phase::Fixing
+    } else if first_test::proposed(&plan.tasks[key].progress).is_some() {
+        Phase::TryingTest
     } else if proof::needs_inspection(plan, key) {
         Phase::Inspecting
     } else if proof::needs_originals(plan, key)

@@ -2,6 +2,7 @@
 
 use ralph_model::{Deliver, PauseReason, TaskRecord};
 use ralph_observe::report::pull_request;
+use ralph_proof::UNNAMED;
 
 use super::final_review::{self, FinalReview};
 use super::repair::{self, Repair};
@@ -221,13 +222,21 @@ fn judge_suite(suite: Checked, plan: &mut PlanData, shared: &mut Shared) -> Opti
     if suite.failure.is_some() && !suite::may_stay_red(red, plan) {
         return Some(suite);
     }
-    let has_failed = suite.outcomes.iter().any(|outcome| !outcome.passed);
+    let mut blameless = &suite.outcome().red() - red;
+    blameless.retain(|name| name == UNNAMED || !plan.progress().suite.red_on_base.contains(name));
     if !red.is_empty() {
         let text =
             format!("this part of the plan leaves red, for its open tasks, {}", describe_red(red));
         plan.remark(text, shared);
-    } else if has_failed && plan.progress().suite.red_on_base.contains(ralph_proof::UNNAMED) {
-        plan.remark("the suite fails, but no task is known to have broken it".into(), shared);
+    }
+    if !blameless.is_empty() {
+        let what = describe_red(&blameless);
+        plan.remark(
+            format!(
+                "no task is known to have broken it, but the final recheck did not pass {what}"
+            ),
+            shared,
+        );
     }
     plan.progress_mut().suite.red.clone_from(red);
     None

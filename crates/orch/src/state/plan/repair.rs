@@ -89,12 +89,12 @@ pub(super) fn for_recheck(
 ) -> Result<Repair, Pause> {
     let Rechecked { failures, only_warm, .. } = rechecked;
     let suite_run = suite.as_ref().and_then(|suite| {
-        let red = suite.findings.broke.iter().filter(|name| *name != ralph_proof::UNNAMED);
-        Some(EarlierRun {
-            command: suite.runs.first()?.command.clone(),
-            red: red.take(20).cloned().collect(),
-            ..EarlierRun::default()
-        })
+        let mut run = suite.earlier_runs().next()?;
+        run.failing.retain(|name| suite.findings.broke.contains(name));
+        // Tests that were red on the base need not pass, so no count is owed.
+        run.tests = 0;
+        run.lacks_test = false;
+        Some(run)
     });
     let commands = failures.iter().map(|it| it.check.to_string());
     let commands = commands.chain(suite_run.iter().map(|run| run.command.clone()));
