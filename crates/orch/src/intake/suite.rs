@@ -17,7 +17,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_DEPTH: usize = 4;
 const MAX_ENTRIES: usize = 20_000;
 
-/// Sets the plan's suite. Returns the project's likely test command, whether or not it is used.
+/// Sets the plan's suite. With `proof` off, returns the test command that it would have inferred.
 pub(super) async fn resolve_setup(findings: &mut Findings<'_>) -> Result<Option<String>, Refusal> {
     let (caller, settings) = (findings.caller, findings.setup.settings.clone());
     let mut base = Base { dir: caller.checkout(), commit: None };
@@ -46,14 +46,14 @@ pub(super) async fn resolve_setup(findings: &mut Findings<'_>) -> Result<Option<
         return Ok(Some(command));
     }
     if program.contains('/') || folder_of(program, &caller.env).is_some() {
-        findings.setup.suite = Some(SuiteSetup { command: command.clone(), is_inferred: true });
+        findings.setup.suite = Some(SuiteSetup { command, is_inferred: true });
         say_suite(findings, &format!(", inferred from {source}; --set suite=CMD gives another"));
     } else {
         findings.notice(format!(
             "the suite `{command}` cannot start, so it is left out: {program} is not on PATH"
         ));
     }
-    Ok(Some(command))
+    Ok(None)
 }
 
 fn say_suite(findings: &mut Findings<'_>, origin: &str) {

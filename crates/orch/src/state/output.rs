@@ -10,14 +10,11 @@ use ralph_model::{
     PauseReason, TaskId, TurnBaseline, Usage, Verdict, WorkReport,
 };
 use ralph_observe::Activity;
-use ralph_proof::Outcome;
 use serde_json::Value;
 
 use super::check::Check;
+use super::checked::{Checked, Rechecked};
 use super::job::TamperedFiles;
-
-/// How many of the tests that failed before the work are remembered by name.
-const MAX_NAMED_TESTS: usize = 20;
 
 /// What a job says before it ends.
 #[derive(Debug)]
@@ -261,62 +258,6 @@ pub(crate) struct OriginalsTried {
     pub(crate) doubts: Vec<Doubt>,
 }
 
-/// What checks that passed have shown, beside that.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Findings {
-    pub(crate) doubts: Vec<Doubt>,
-    /// The check that failed before the work has passed without it.
-    pub(crate) failed_by_chance: bool,
-    /// The suite's tests that the work breaks.
-    pub(crate) broke: BTreeSet<String>,
-    /// Those that the plan has broken so far; `None` if the suite did not run.
-    pub(crate) suite_red: Option<BTreeSet<String>>,
-    /// Those that failed, and then passed.
-    pub(crate) flaky: BTreeSet<String>,
-}
-
-/// How some checks went.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Checked {
-    pub(crate) runs: Vec<CheckRun>,
-    /// What each of `runs` said of its tests.
-    pub(crate) outcomes: Vec<Outcome>,
-    pub(crate) findings: Findings,
-    /// Why the last of them failed.
-    pub(crate) failure: Option<Failure>,
-    /// The one that failed could not even start.
-    pub(crate) could_not_start: bool,
-    /// What they printed, for a reviewer.
-    pub(crate) output: String,
-}
-
-impl Checked {
-    /// How the last check went.
-    pub(crate) fn outcome(&self) -> Outcome {
-        self.outcomes.last().cloned().unwrap_or_default()
-    }
-
-    /// Each run, as it is remembered while the task is worked on.
-    pub(crate) fn earlier_runs(&self) -> impl Iterator<Item = EarlierRun> {
-        self.runs.iter().zip(&self.outcomes).map(|(run, Outcome { tests, .. })| {
-            let red = || tests.failing.iter().chain(&tests.unbuilt);
-            // A runner that stopped at a build error will print its totals once the code builds.
-            let will_print = (tests.runner.is_some() || !tests.unbuilt.is_empty())
-                && ralph_proof::shows_totals(&run.command);
-            EarlierRun {
-                command: run.command.clone(),
-                passed: run.passed,
-                tests: tests.passed + tests.failed,
-                expects_summary: tests.has_summary || will_print,
-                failing: tests.failing.iter().take(MAX_NAMED_TESTS).cloned().collect(),
-                lacks_test: !run.passed
-                    && red().next().is_none()
-                    && (tests.found_none || tests.ran_none),
-            }
-        })
-    }
-}
-
 /// A turn that judged work which was not its own.
 #[derive(Debug)]
 pub(crate) struct Reviewed {
@@ -346,27 +287,6 @@ pub(crate) struct Conflict {
     pub(crate) paths: Vec<String>,
     /// Every path that the work changes.
     pub(crate) changed: Vec<String>,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Rechecked {
-    pub(crate) failures: Vec<FailedCheck>,
-    /// How the suite went, if it ran. Its failure is not among `failures`.
-    pub(crate) suite: Option<Box<Checked>>,
-    pub(crate) runs: Vec<CheckRun>,
-    /// What the checks printed, for a reviewer.
-    pub(crate) output: String,
-    /// After a failure: the ignored paths that only the warm worktree has. `None` if the checks ran
-    /// in the checkout, as every earlier run of them did.
-    pub(crate) only_warm: Option<Vec<PathBuf>>,
-}
-
-#[derive(Debug)]
-pub(crate) struct FailedCheck {
-    pub(crate) check: Check,
-    /// The checks before it in its list, whose output it may need.
-    pub(crate) after: Vec<Check>,
-    pub(crate) failure: Failure,
 }
 
 /// What the final review covers.

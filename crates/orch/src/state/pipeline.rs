@@ -7,6 +7,7 @@ use ralph_model::{Category, CheckRun, Failure, Oid, PauseReason, Stage, Task};
 use ralph_observe::Activity;
 
 use super::attempt::{Attempt, AttemptId, Event, Need, Outcome};
+use super::checked::Checked;
 use super::contention::Contention;
 use super::discovery::{MAX_DISCOVERED, discoveries};
 use super::grade::required_reviews;
@@ -14,7 +15,7 @@ use super::job::{JobSpec, LandSpec};
 use super::job_table::{JobKind, RunningJob};
 use super::merge_queue::{MergeQueue, QueueAction, Ticket};
 use super::message::Effect;
-use super::output::{Checked, Conflict, JobError, MergeResult, Output, Pause, Progress};
+use super::output::{Conflict, JobError, MergeResult, Output, Pause, Progress};
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::Shared;

@@ -6,10 +6,11 @@ use ralph_model::text::one_line;
 use ralph_model::{Doubt, EarlierRun, Origin, Proof, ProofMode, Signal, TaskProgress, TaskRecord};
 
 use super::check::{self, Check};
+use super::checked::{Checked, Findings};
 use super::grade::grade;
-use super::job::{SignalSpec, TaskChecks};
-use super::output::{Checked, Findings, Inspected, OriginalsTried};
+use super::output::{Inspected, OriginalsTried};
 use super::plan_data::PlanData;
+use super::task_checks::{SignalSpec, TaskChecks};
 use super::{TaskKey, first_test, source, suite, target};
 
 fn is_on(plan: &PlanData) -> bool {

@@ -7,11 +7,12 @@ use ralph_model::{SuiteUse, TaskState};
 use ralph_proof::UNNAMED;
 
 use super::event::EventKind;
-use super::job::{BaselineSpec, JobSpec, SuiteRule, SuiteSpec};
+use super::job::{BaselineSpec, JobSpec};
 use super::job_table::JobKind;
 use super::output::{Baseline, with_last_lines};
 use super::plan_data::PlanData;
 use super::shared::Shared;
+use super::task_checks::{SuiteRule, SuiteSpec};
 use super::{TaskKey, source, target};
 
 /// How many of the base's red tests are stored.
@@ -93,8 +94,9 @@ pub(super) fn record_baseline(
         Baseline::TooSlow => (SuiteUse::FinalRecheck, unknown),
         Baseline::CannotStart(failure) => {
             let why = with_last_lines(&failure);
-            let text =
-                format!("{name} cannot start, so it is left out: {why}; give another as `suite`");
+            let text = format!(
+                "the suite cannot start, so it is left out: {why}; give another as `suite`"
+            );
             plan.remark(text, shared);
             (SuiteUse::Never, unknown)
         }

@@ -1,5 +1,7 @@
 //! One task's way from ready to landed. [`Attempt::transition`] is the whole of it.
 
+mod event;
+mod phase;
 mod review;
 mod specs;
 mod turn;
@@ -8,16 +10,17 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use ralph_model::{
-    Category, CheckRun, Failure, Oid, Stage, Task, TaskRecord, TaskState, TurnBaseline, TurnSummary,
+    Category, CheckRun, Failure, Stage, Task, TaskRecord, TaskState, TurnBaseline, TurnSummary,
 };
 use ralph_observe::Activity;
 
+pub(super) use self::event::{Event, Outcome};
+use self::phase::{Phase, queued, reviews, verification};
+use self::review::ReviewProgress;
 pub(super) use self::review::{AnswerRetry, NoAnswer, rejection};
-use self::review::{PendingReviews, ReviewProgress};
 use super::agents::{AgentChoice, StartBlocker};
 use super::job::{JobId, JobSpec};
-use super::merge_queue::Ticket;
-use super::output::{Checked, JobError, Output, Prepared, Refused};
+use super::output::{JobError, Output, Prepared, Refused};
 use super::plan_data::PlanData;
 use super::shared::Shared;
 use super::{TaskKey, first_test, grade, proof, source, task_state};
@@ -50,98 +53,6 @@ pub(super) struct Attempt {
     changed: BTreeSet<String>,
     /// Added to the message of a failed check: what was odd about the turn.
     failure_suffix: String,
-}
-
-#[derive(Default)]
-enum Phase {
-    #[default]
-    Ready,
-    /// The turn's baseline covers these `protect` globs, whatever is added meanwhile.
-    Preparing {
-        protect: Vec<String>,
-    },
-    Working(TurnBaseline),
-    Snapshotting(TurnBaseline, TurnSummary),
-    /// The snapshot failed or was cancelled. The files stay in the workspace until the next one.
-    Unsaved(TurnBaseline, TurnSummary),
-    /// Checks the `protect` globs that were added since the turn began. The snapshot checked the
-    /// earlier ones.
-    Guarding,
-    /// The turn was the author's, whose test must fail before a worker is given it.
-    TryingTest,
-    Fixing,
-    Inspecting,
-    /// Only work that needs one of the next two phases is checked before the queue, so that
-    /// neither is wasted.
-    Checking,
-    /// Runs the checks with the test files as they were, for work that has changed some.
-    TryingOriginals {
-        check_output: String,
-    },
-    Reviewing {
-        pending: PendingReviews,
-        /// On the work alone, and not only in the queue.
-        checks_passed: bool,
-    },
-    /// In the merge queue, or about to join it.
-    Queued {
-        checks_passed: bool,
-        discoveries: Vec<Task>,
-    },
-}
-
-impl Phase {
-    /// Whether the turn is over, and its files are saved.
-    fn is_verifying(&self) -> bool {
-        use Phase::{Preparing, Ready, Snapshotting, Unsaved, Working};
-        !matches!(self, Ready | Preparing { .. } | Working(_) | Snapshotting(..) | Unsaved(..))
-    }
-}
-
-/// What moves an attempt on.
-pub(super) enum Event {
-    /// The scheduler lets the phase start its job.
-    Start,
-    /// The scheduler has found an agent for the next review.
-    StartReview(AgentChoice),
-    Finished(Output),
-    Error(JobError),
-    /// It has joined the merge queue. These tasks join the plan if it lands.
-    Enqueued(Vec<Task>),
-    /// The queue wants it merged onto this commit, and checked there.
-    TryMerge {
-        onto: Option<Oid>,
-        ticket: Ticket,
-    },
-    MergePassed(Box<Checked>),
-    /// It passed on the landed tip, but with findings that change its grade or need a review.
-    Regraded(Box<Checked>),
-    /// It failed on the landed tip.
-    Rejected(Vec<CheckRun>, Failure),
-    /// It conflicts with the landed tip.
-    Conflicted(Failure),
-    Landed(Option<Oid>),
-    /// Its job was lost to a pause, a crash or a command, and the plan is connected.
-    Resume,
-    /// The user has killed it while its files were not saved.
-    KillOnceSaved(Failure),
-    /// The settings or the files may have changed since it was checked.
-    Reverify,
-}
-
-/// How an attempt leaves the pipeline.
-pub(super) enum Outcome {
-    Landed {
-        commit: Option<Oid>,
-        discoveries: Vec<Task>,
-    },
-    /// Another task got there first, or its test was wrong. Neither counts against the task.
-    Blameless(Failure),
-    Failed(Failure),
-    /// The task fails whatever attempts it has left.
-    Fatal(Failure),
-    /// The task goes back to ready, and later continues under the same attempt number.
-    Interrupted,
 }
 
 #[expect(clippy::large_enum_variant, reason = "it is only returned, and never stored")]
@@ -432,24 +343,7 @@ impl Attempt {
     fn save_phase(&self, plan: &mut PlanData, shared: &mut Shared) {
         let (key, task) = (self.id.task, &plan.tasks[self.id.task]);
         let was_queued = task.progress.stage == Some(Stage::Landing);
-        let stage = match &self.phase {
-            Phase::Ready | Phase::Preparing { .. } => None,
-            Phase::Working(baseline) => Some(Stage::InTurn(baseline.clone())),
-            Phase::Snapshotting(baseline, summary) | Phase::Unsaved(baseline, summary) => {
-                Some(Stage::TurnOver(baseline.clone(), summary.clone()))
-            }
-            Phase::Guarding | Phase::Fixing | Phase::Inspecting if was_queued => {
-                Some(Stage::Landing)
-            }
-            Phase::Guarding
-            | Phase::TryingTest
-            | Phase::Fixing
-            | Phase::Inspecting
-            | Phase::Checking
-            | Phase::TryingOriginals { .. }
-            | Phase::Reviewing { .. } => Some(Stage::Review),
-            Phase::Queued { .. } => Some(Stage::Landing),
-        };
+        let stage = self.phase.stage(was_queued);
         let is_verifying = self.phase.is_verifying();
         let state = if is_verifying { TaskState::Verifying } else { TaskState::Running };
         if task.progress.state != state {
@@ -581,35 +475,4 @@ impl Attempt {
         }
         self.activity = activity;
     }
-}
-
-/// The first step that saved work still needs under the present settings.
-fn verification(plan: &PlanData, key: TaskKey, checks_passed: bool) -> Phase {
-    if specs::guard(plan, key).is_some() {
-        Phase::Guarding
-    } else if proof::needs_fix(plan, key) {
-        Phase::Fixing
-    } else if first_test::proposed(&plan.tasks[key].progress).is_some() {
-        Phase::TryingTest
-    } else if proof::needs_inspection(plan, key) {
-        Phase::Inspecting
-    } else if proof::needs_originals(plan, key)
-        || PendingReviews::of(plan, key, String::new()).is_some()
-    {
-        Phase::Checking
-    } else {
-        queued(checks_passed)
-    }
-}
-
-/// The phase after checks that passed, and printed `output`.
-fn reviews(plan: &PlanData, key: TaskKey, output: String, checks_passed: bool) -> Phase {
-    match PendingReviews::of(plan, key, output) {
-        Some(pending) => Phase::Reviewing { pending, checks_passed },
-        None => queued(checks_passed),
-    }
-}
-
-fn queued(checks_passed: bool) -> Phase {
-    Phase::Queued { checks_passed, discoveries: Vec::new() }
 }

@@ -8,9 +8,10 @@ use ralph_model::{
 
 use super::Outcome;
 use crate::state::check::Check;
+use crate::state::checked::Checked;
 use crate::state::grade::has_failing_check;
 use crate::state::job::{JobSpec, WorkSpec};
-use crate::state::output::{Checked, LEFT_OUT, SavedWork, Tampering, TurnEnd, TurnResult};
+use crate::state::output::{LEFT_OUT, SavedWork, Tampering, TurnEnd, TurnResult};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::{TaskKey, agents, first_test, proof, source, suite, target};

@@ -7,8 +7,9 @@ use ralph_model::{Candidate, EarlierRun, Failure, Oid, Origin, PauseReason, Pend
 
 use crate::prompt::fenced;
 use crate::state::check::Check;
+use crate::state::checked::{Checked, Rechecked};
 use crate::state::event::EventKind;
-use crate::state::output::{Checked, Pause, Rechecked};
+use crate::state::output::Pause;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::task_state;

@@ -11,8 +11,9 @@ use serde_json::Value;
 
 use super::agents::{AgentChoice, StartBlocker};
 use super::attempt::NoAnswer;
+use super::checked::Rechecked;
 use super::job::{JobSpec, LoopEntry};
-use super::output::{Answer, Rechecked};
+use super::output::Answer;
 use super::plan_data::PlanData;
 use super::shared::Shared;
 use super::{StopCause, TaskKey};

@@ -117,7 +117,7 @@ impl World {
                     failure.map(|failure| Tampering { failure, files: Default::default() }),
                 )
             }
-            JobSpec::TryTest(spec) => Output::TestTried(self.try_test(&spec.task)),
+            JobSpec::TryTest(spec) => self.try_test(&spec.task),
             JobSpec::Fix(spec) => Output::Fixed(spec.task.progress.work.clone()),
             JobSpec::Inspect(spec) => {
                 let work = self.work_of(&spec.task);
@@ -295,13 +295,14 @@ impl World {
         self.repo.works.get_mut(&task.progress.work.as_ref().unwrap().commit).unwrap()
     }
 
-    fn try_test(&mut self, task: &ralph_model::TaskRecord) -> Result<EarlierRun, Refused> {
+    fn try_test(&mut self, task: &ralph_model::TaskRecord) -> Output {
         if self.chance(self.odds.check_fails) {
             let failure = Failure::new(Category::CheckFailed, "it passes already");
-            return Err(Refused { failure, work: task.progress.work.clone().unwrap() });
+            let work = task.progress.work.clone().unwrap();
+            return Output::TestTried(Err(Refused { failure, work }));
         }
         let command = first_test::proposed(&task.progress).unwrap().to_owned();
-        Ok(EarlierRun { command, ..EarlierRun::default() })
+        Output::TestTried(Ok(EarlierRun { command, ..EarlierRun::default() }))
     }
 
     fn snapshot(&mut self, spec: &SnapshotSpec) -> SavedWork {
