@@ -16,6 +16,8 @@ const SETTINGS: &[&str] = &[
     // The tests create their own sandboxes, and must not run inside another.
     "sandbox.enabled=false",
     "notify.desktop=false",
+    // The steps are the suite. The inferred one would run them all again, and build the desktop app.
+    "suite=",
     // Steps print nothing while they wait for cargo's lock.
     "check_timeout=1h",
     "stall_timeout=1h",
