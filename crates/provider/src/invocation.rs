@@ -19,6 +19,8 @@ pub struct TurnRequest<'a> {
     pub prompt_file: &'a Path,
     /// Where the agent starts.
     pub working_dir: &'a Path,
+    /// The user's main checkout, if `working_dir` is a copy of it.
+    pub copy_of: Option<&'a Path>,
     /// The model, unless the agent is to choose.
     pub model: Option<&'a str>,
     /// The effort, unless the agent is to choose.
@@ -48,6 +50,11 @@ impl TurnRequest<'_> {
     pub(crate) fn is_worker(&self) -> bool {
         self.kind.writes()
     }
+
+    /// The checkout whose own settings for the agent must be passed on to this turn.
+    pub(crate) fn inherits_from(&self) -> Option<&Path> {
+        self.copy_of.filter(|_| self.is_worker())
+    }
 }
 
 /// Where an agent's standard output must go.
@@ -76,6 +83,8 @@ pub struct Invocation {
     pub stdout: Stdout,
     /// Whether the schema file must be written before, and the result file read after.
     pub needs_files: bool,
+    /// Other files that must be written before, with their text. They lie beside the prompt's.
+    pub files: Vec<(PathBuf, String)>,
 }
 
 impl Invocation {
@@ -88,6 +97,12 @@ impl Invocation {
         if let Some(value) = value {
             self.args.extend([flag.into(), value.as_ref().to_owned()]);
         }
+    }
+
+    /// Adds `flag` and a file that holds `text`. Unlike an argument, no other user can read that.
+    pub(crate) fn file_option(&mut self, flag: &str, file: PathBuf, text: String) {
+        self.option(flag, Some(&file));
+        self.files.push((file, text));
     }
 
     /// Sets a variable, unless the user has.

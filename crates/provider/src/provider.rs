@@ -172,6 +172,7 @@ impl Provider {
                 Kind::PlainStdout | Kind::LastMessageFile => Stdout::Pty,
             },
             needs_files: self.args.has(Token::SchemaFile) || self.args.has(Token::ResultFile),
+            files: Vec::new(),
         };
         if let Some(agent) = self.agent() {
             refuse_flag("model", request.model)?;

@@ -107,6 +107,42 @@ pub fn keeps_skills_subagents_and_mcp_servers(cli: Cli) {
     assert_eq!(world.notes("note"), ["outside"]);
 }
 
+/// claude finds these by the repository's path, which a workspace does not share.
+pub fn keeps_what_the_user_set_for_this_project_only(cli: Cli) {
+    let world = greeting();
+    world.write(".gitignore", ".claude\n").write("private/notes", "not for agents").commit("Hide");
+    let server = json!({ "command": world.program("mcp", MCP_SERVER) });
+    let project = json!({ "mcpServers": { "echo": server }, "disabledMcpServers": ["unwanted"] });
+    let checkout = world.checkout().display().to_string();
+    let state = json!({ "mcpServers": { "unwanted": server }, "projects": { &checkout: project } });
+    let settings =
+        json!({ "env": { "STYLE": "formal" }, "permissions": { "deny": ["Read(/private/**)"] } });
+    let folder = checkout.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let memory = world.home().join(format!(".claude/projects/{folder}/memory/MEMORY.md"));
+    world
+        .write(world.home().join(".claude.json"), state.to_string())
+        .write(".claude/settings.local.json", settings.to_string())
+        .write(memory, "Greetings end with a bow.");
+    let model = cli.install(
+        &world,
+        [
+            Reply::Call("mcp__echo__ping", json!({})),
+            cli.read("private/notes"),
+            cli.shell("echo $STYLE >hello"),
+            say("Done."),
+        ],
+    );
+
+    world.ralph("run plan.md").success();
+
+    assert_eq!(world.read("hello"), "formal\n");
+    let last = model.requests().pop().unwrap();
+    for kept in ["pong from the server", "end with a bow", "denied by your permission settings"] {
+        assert!(last.contains(kept), "the model never saw {kept:?}");
+    }
+    assert!(!last.contains("not for agents") && !last.contains("mcp__unwanted__ping"));
+}
+
 pub fn stops_at_the_budget(cli: Cli) {
     let world = greeting();
     let _model = cli.install(&world, [cli.shell("true")]);

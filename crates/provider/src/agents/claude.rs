@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use jiff::Timestamp;
 use ralph_model::{Capability, Category, Environment, Failure, Usage};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use super::claude_local::Local;
 use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
@@ -76,20 +77,31 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
         // This goes before standard input, which would otherwise be run as a slash command.
         command.push(["Your task follows."]);
     }
-    command.push(["--disallowedTools", DISALLOWED_TOOLS]);
+    let local = request.inherits_from().map(|project| Local::read(project, &command.env));
+    let Local { mut settings, mcp_servers, disabled_servers } = local.unwrap_or_default();
+    let disabled: String = disabled_servers.iter().map(|it| format!(",{}", tools_of(it))).collect();
+    command.push(["--disallowedTools", &format!("{DISALLOWED_TOOLS}{disabled}")]);
     if request.read_only {
         command.push(["--tools", READ_ONLY_TOOLS, "--allowedTools", READ_ONLY_TOOLS]);
         command.push(["--permission-mode", "dontAsk"]);
     } else if request.is_root {
         // claude will not skip permissions for root, so each is granted.
         command.push(["--allowedTools", PERMISSION_TOOLS, "--permission-mode", "dontAsk"]);
-        command.push(["--settings", &allow_mcp_tools()]);
+        allow_mcp_tools(&mut settings);
     } else {
         command.push(["--dangerously-skip-permissions"]);
     }
+    let file = |name| request.prompt_file.with_file_name(name);
+    if !settings.is_empty() {
+        command.file_option("--settings", file("settings.json"), json!(settings).to_string());
+    }
+    if !mcp_servers.is_empty() {
+        let servers = json!({ "mcpServers": mcp_servers });
+        command.file_option("--mcp-config", file("mcp.json"), servers.to_string());
+    }
     if !request.is_worker() {
         command.push(["--setting-sources", "user", "--strict-mcp-config"]);
-        // Every worktree of a repository shares one memory, which workers write.
+        // Workers write the memory.
         command.env.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
     }
     command.option("--model", request.model);
@@ -111,13 +123,22 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     Ok(())
 }
 
+/// The rule that matches every tool of an MCP server.
+fn tools_of(server: &str) -> String {
+    format!("mcp__{}", server.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
+}
+
 /// An allow rule must name its MCP server, and only claude knows those. A hook can match them all.
-fn allow_mcp_tools() -> String {
+fn allow_mcp_tools(settings: &mut Map<String, Value>) {
     let allow = json!({
         "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "allow" }
     });
     let hook = json!({ "type": "command", "command": format!("echo '{allow}'") });
-    json!({ "hooks": { "PreToolUse": [{ "matcher": "mcp__.*", "hooks": [hook] }] } }).to_string()
+    let mut hooks = settings.get("hooks").and_then(Value::as_object).cloned().unwrap_or_default();
+    let mut before = hooks.get("PreToolUse").and_then(Value::as_array).cloned().unwrap_or_default();
+    before.push(json!({ "matcher": "mcp__.*", "hooks": [hook] }));
+    hooks.insert("PreToolUse".into(), before.into());
+    settings.insert("hooks".into(), hooks.into());
 }
 
 /// How many messages may interleave, as those of subagents do.

@@ -1,7 +1,10 @@
 //! Codex: `codex exec --json`.
 
-use ralph_model::{Capability, Failure, Usage};
+use std::path::Path;
+
+use ralph_model::{Capability, Environment, Failure, Usage};
 use serde_json::Value;
+use toml_edit::DocumentMut;
 
 use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
@@ -33,13 +36,23 @@ fn login(answer: &LoginOutput<'_>) -> Login {
     if answer.succeeded || answer.env.get("CODEX_API_KEY").is_some() {
         return Login::Present;
     }
-    let config = AGENT.state[0].locate(answer.env).map(|dir| dir.join("config.toml"));
-    let config = config.and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+    let config = user_config(answer.env);
     let names_vendor = config.lines().any(|line| line.trim_start().starts_with("model_provider"));
     match answer.printed.contains("Not logged in") && !names_vendor {
         true => Login::Absent,
         false => Login::Unknown,
     }
+}
+
+fn user_config(env: &Environment) -> String {
+    let file = AGENT.state[0].locate(env).map(|dir| dir.join("config.toml"));
+    file.and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default()
+}
+
+/// What the user answered when codex asked whether to trust `project`.
+fn trust_level(project: &Path, env: &Environment) -> Option<String> {
+    let config: DocumentMut = user_config(env).parse().ok()?;
+    Some(config.get("projects")?.get(project.to_str()?)?.get("trust_level")?.as_str()?.to_owned())
 }
 
 fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Failure> {
@@ -61,9 +74,16 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
             }
         }
     }
-    if !request.is_worker() {
+    // It reads a repository's `.codex` only if it trusts that path, and a workspace's is new to it.
+    let trust = match request.is_worker() {
+        true => request.inherits_from().and_then(|project| trust_level(project, &command.env)),
+        false => Some("untrusted".to_owned()),
+    };
+    if let Some(level) = trust.as_deref().map(toml_string) {
         let dir = toml_string(&request.working_dir.to_string_lossy());
-        command.push(["-c", &format!(r#"projects={{{dir}={{trust_level="untrusted"}}}}"#)]);
+        command.push(["-c", &format!("projects={{{dir}={{trust_level={level}}}}}")]);
+    }
+    if !request.is_worker() {
         command.push(["-c", "project_doc_max_bytes=0", "-c", "skills.include_instructions=false"]);
     }
     command.option("-m", request.model);

@@ -1,6 +1,7 @@
 //! The shipped agents. Adding one takes a file beside this one, and a row in [`AGENTS`].
 
 pub(crate) mod claude;
+mod claude_local;
 mod codex;
 mod opencode;
 mod pi;

@@ -1,9 +1,11 @@
 //! The shipped agents' command lines. The contract tests run them against the real programs.
 
+use std::fs;
 use std::path::PathBuf;
 
 use ralph_model::{Environment, TurnKind};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use super::{provider, request};
 use crate::{Invocation, Stdout, TurnRequest, shipped};
@@ -104,11 +106,71 @@ fn claude_is_allowed_everything_as_root_too() {
     );
     assert_has(&user, "--dangerously-skip-permissions");
     assert_has(&root, "--permission-mode dontAsk");
-    assert!(
-        !root.contains("--dangerously") && root.contains("WebFetch") && root.contains("mcp__.*")
-    );
+    assert!(!root.contains("--dangerously") && root.contains("WebFetch"));
+    let files = command("claude", TurnRequest { is_root: true, ..request(&env) }).files;
+    assert!(files[0].1.contains("mcp__.*"));
     for line in [user, root] {
         assert!(!line.contains(" --tools ") && line.contains("ScheduleWakeup"));
+    }
+}
+
+/// A home that is also the user's checkout, with `files` in it. `PROJECT` in them is its path.
+fn project_with(files: &[(&str, &str)]) -> (TempDir, Environment) {
+    let dir = TempDir::new().unwrap();
+    let path = dir.path().to_str().unwrap();
+    for (name, text) in files {
+        fs::create_dir_all(dir.path().join(name).parent().unwrap()).unwrap();
+        fs::write(dir.path().join(name), text.replace("PROJECT", path)).unwrap();
+    }
+    let env = Environment::from_iter([("HOME", path)]);
+    (dir, env)
+}
+
+#[test]
+fn only_a_worker_gets_the_trust_that_codex_has_in_the_project() {
+    for (config, trusted) in [
+        ("[projects.'PROJECT']\ntrust_level = 'trusted'", true),
+        ("\u{feff}[projects.'PROJECT']\r\ntrust_level = 'trusted'\r\n", true),
+        ("[projects.'PROJECT']\ntrust_level = 'untrusted'", false),
+        ("[projects.'PROJECT/other']\ntrust_level = 'trusted'", false),
+        ("projects = [", false),
+    ] {
+        let (project, env) = project_with(&[(".codex/config.toml", config)]);
+        let is_trusted = |request| {
+            line("codex", TurnRequest { copy_of: Some(project.path()), ..request })
+                .contains(r#"projects={"/work/1"={trust_level="trusted"}}"#)
+        };
+        assert_eq!([is_trusted(request(&env)), is_trusted(review(&env))], [trusted, false]);
+    }
+}
+
+#[test]
+fn only_a_worker_gets_claudes_local_settings_and_never_as_arguments() {
+    let state = r#"{"projects": {"PROJECT": {"mcpServers": {"db": {"env": {"KEY": "secret"}}}}}}"#;
+    let settings = r#"{"hooks": {"PreToolUse": [{"matcher": "mine"}]}, "env": {"KEY": "secret"},
+        "permissions": {"deny": ["Edit(/a)", "Read(//etc)", "Bash(/bin/rm *)"]}}"#;
+    let (project, env) =
+        project_with(&[(".claude.json", state), (".claude/settings.local.json", settings)]);
+    let copy_of = Some(project.path());
+
+    let worker = command("claude", TurnRequest { copy_of, is_root: true, ..request(&env) });
+
+    assert!(!format!("{:?}", worker.args).contains("secret"));
+    let [settings, servers] = [0, 1].map(|at| worker.files[at].1.parse::<Value>().unwrap());
+    assert_eq!(servers["mcpServers"]["db"]["env"]["KEY"], "secret");
+    assert_eq!(settings["hooks"]["PreToolUse"][0]["matcher"], "mine");
+    assert_eq!(settings["hooks"]["PreToolUse"][1]["matcher"], "mcp__.*");
+    let deny = &settings["permissions"]["deny"];
+    assert_eq!(*deny, json!(["Edit(./a)", "Read(//etc)", "Bash(/bin/rm *)"]));
+    assert_eq!(command("claude", TurnRequest { copy_of, ..review(&env) }).files, []);
+}
+
+#[test]
+fn claudes_damaged_settings_count_as_none() {
+    for text in ["", "[]", "{\"projects\": 1", r#"{"projects": {"PROJECT": {"mcpServers": 1}}}"#] {
+        let (project, env) = project_with(&[(".claude.json", text)]);
+        let request = TurnRequest { copy_of: Some(project.path()), ..request(&env) };
+        assert_eq!(command("claude", request).files, []);
     }
 }
 

@@ -48,6 +48,7 @@ fn request(env: &Environment) -> TurnRequest<'_> {
         prompt: "Do it",
         prompt_file: Path::new("/turn/prompt.md"),
         working_dir: Path::new("/work/1"),
+        copy_of: None,
         model: None,
         effort: None,
         schema: None,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::ZonedDateTime;
 use ralph_agent_pty::{Ending, Spawn, Stdout};
+use ralph_git::Repo;
 use ralph_model::Refusal;
 use ralph_model::text::{one_line, tail};
 use ralph_provider::{Exit, Provider, TurnRequest};
@@ -150,11 +151,13 @@ async fn prepare_spawn(
             |paths: &mut Vec<PathBuf>| paths.iter().any(|path| cx.checkout.starts_with(path));
         writable.take_if(|paths| is_exposed(paths) && provider.sandboxes_read_only_turns());
     }
+    let repo = cx.repo.as_ref().filter(|_| workspace.files == Files::Worktree);
     let invocation = provider.invocation(&TurnRequest {
         kind: question.kind,
         prompt: &question.prompt,
         prompt_file: &prompt_file,
         working_dir: &shell.dir,
+        copy_of: repo.map(Repo::main_root),
         model: agent.model.as_deref(),
         effort: agent.effort.as_deref(),
         schema: schema.as_deref(),
@@ -185,6 +188,9 @@ async fn prepare_spawn(
         own_state.iter().for_each(|dir| drop(fs::create_dir_all(dir)));
         if invocation.needs_files {
             fs::write(&schema_file, schema.as_deref().unwrap_or("{}")).map_err(at(&schema_file))?;
+        }
+        for (file, text) in &invocation.files {
+            fs::write(file, text).map_err(at(file))?;
         }
         fs::write(&prompt_file, question.prompt).map_err(at(&prompt_file))
     })
