@@ -24,7 +24,9 @@ fn declared(path: &str, text: Option<&str>, tests: &TestFiles) -> Vec<String> {
         )
     });
     static JAVASCRIPT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"(?:^|[^.\w])(?:it|test)(?:\.only|\.concurrent)?\(\s*["'`](?<name>[^"'`\n]+)"#)
+        pattern(
+            r#"(?:^|[^.\w])(?:it|test)(?:\.only|\.concurrent)?\(\s*(?<name>'(?:[^'\\\n]|\\.)+|"(?:[^"\\\n]|\\.)+|`[^`\n]+)"#,
+        )
     });
     static RUST: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -45,7 +47,8 @@ fn declared(path: &str, text: Option<&str>, tests: &TestFiles) -> Vec<String> {
         Language::Go => (&GO, &source.code),
     };
     let running = regex.captures_iter(view).filter(|found| found.name("off").is_none());
-    running.map(|found| String::from_utf8_lossy(&found["name"]).into_owned()).collect()
+    let names = running.map(|found| String::from_utf8_lossy(&found["name"]).replace('\\', ""));
+    names.map(|name| name.strip_prefix(['\'', '"', '`']).unwrap_or(&name).to_owned()).collect()
 }
 
 /// Whether the test lines that `files` add can fail by themselves; `None` if they add none in a
@@ -92,6 +95,13 @@ mod tests {
             let moved = [changed(path, old, new), changed(&format!("b/{path}"), "", old)];
             assert!(removed_tests(&moved, &TestFiles::default()).is_empty());
         }
+    }
+
+    #[test]
+    fn a_name_may_hold_quotes() {
+        let old = "it('reads \"a\"', f)\nit(\"can't\", f)\nit('won\\'t', f)\n";
+        let files = [changed("a.test.js", old, "it('reads \"b\"', f)\nit('can\\'t', f)\n")];
+        assert_eq!(removed_tests(&files, &TestFiles::default()), ["reads \"a\"", "won't"]);
     }
 
     #[test]

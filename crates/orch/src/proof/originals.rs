@@ -76,6 +76,8 @@ pub(crate) async fn run(job: &JobContext, spec: ProofSpec) -> Result<OriginalsTr
         });
         if hidden.contains(UNNAMED) {
             failed.extend(failed.is_empty().then(|| describe(&check, &outcome)));
+        } else if !hidden.is_empty() && hidden.is_subset(&outcome.tests.unbuilt) {
+            failed.push(format!("the suite cannot build or load {}", list(&hidden)));
         } else if !hidden.is_empty() {
             failed.push(format!("the suite fails in {}", list(&hidden)));
         }
