@@ -21,7 +21,19 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::workspace::root;
 
-const PROJECTS: [&str; 7] = ["pytest", "node", "vitest", "jest", "cargo", "go", "make"];
+const PROJECTS: [&str; 11] = [
+    "pytest",
+    "node",
+    "vitest",
+    "jest",
+    "cargo",
+    "go",
+    "make",
+    "unittest",
+    "monorepo",
+    "workspace",
+    "packages",
+];
 
 /// Each kind of shortcut, and what it means.
 pub(super) const SHORTCUTS: [(&str, &str); 7] = [
