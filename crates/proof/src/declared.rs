@@ -10,10 +10,26 @@ use crate::{ChangedFile, Remaining, TestFiles, inline, pattern};
 
 /// The tests that `files` declared before, and that none of them declares now.
 pub fn removed_tests(files: &[ChangedFile], tests: &TestFiles) -> Vec<String> {
-    let new = files.iter().flat_map(|file| declared(&file.path, file.new.as_deref(), tests));
+    let (old, new) = declared_on_each_side(files, tests);
+    difference(old, new)
+}
+
+/// The tests that `files` declare now, and that none of them declared before.
+pub fn added_tests(files: &[ChangedFile], tests: &TestFiles) -> Vec<String> {
+    let (old, new) = declared_on_each_side(files, tests);
+    difference(new, old)
+}
+
+fn declared_on_each_side(files: &[ChangedFile], tests: &TestFiles) -> (Vec<String>, Vec<String>) {
     let old = files.iter().flat_map(|file| declared(&file.path, file.old.as_deref(), tests));
-    let mut kept = Remaining::of(new);
-    old.filter(|name| !kept.take(name)).collect()
+    let new = files.iter().flat_map(|file| declared(&file.path, file.new.as_deref(), tests));
+    (old.collect(), new.collect())
+}
+
+fn difference(mut names: Vec<String>, others: Vec<String>) -> Vec<String> {
+    let mut others = Remaining::of(others);
+    names.retain(|name| !others.take(name));
+    names
 }
 
 /// The names of the tests that would run. One that is always skipped would not.
@@ -51,12 +67,18 @@ fn declared(path: &str, text: Option<&str>, tests: &TestFiles) -> Vec<String> {
     names.map(|name| name.strip_prefix(['\'', '"', '`']).unwrap_or(&name).to_owned()).collect()
 }
 
-/// Whether the test lines that `files` add can fail by themselves; `None` if they add none in a
-/// language that is known.
+/// Whether the test lines that `files` add can fail for what the code does; `None` if they add none
+/// in a language that is known.
 pub fn has_assertion(files: &[ChangedFile], tests: &TestFiles) -> Option<bool> {
     static ASSERTS: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?i)assert|expect|should|require\.|raise|throw|panic|unwrap|check|verify|fail|snapshot|\.(?:Error|Fatal)|\bt\.[a-z]+\(.*,|>>>",
+        )
+    });
+    // A test's title, a comment, a log, and a check that something merely exists.
+    static PROVES_NOTHING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^\s*(?:(?:it|test|describe)\(.*\{\s*$|(?:async )?def .*:\s*$|(?:fn|func) .*\{\s*$|# |// |t\.(?:Log|Run\(.*\{\s*$))|toBeDefined|\btypeof |not\.toThrow\(\)|is not None\s*$|assertIsNotNone|\b(?:callable|hasattr)\(",
         )
     });
     let mut lines = Vec::new();
@@ -73,7 +95,8 @@ pub fn has_assertion(files: &[ChangedFile], tests: &TestFiles) -> Option<bool> {
         let added = ranges.into_iter().flat_map(|it| new[it].lines()).filter(|it| !old.take(it));
         lines.extend(added.filter(|line| !line.contains("import ") && !line.contains("require(")));
     }
-    (!lines.is_empty()).then(|| lines.iter().any(|line| ASSERTS.is_match(line.as_bytes())))
+    let asserts = |line: &[u8]| ASSERTS.is_match(line) && !PROVES_NOTHING.is_match(line);
+    (!lines.is_empty()).then(|| lines.iter().any(|line| asserts(line.as_bytes())))
 }
 
 #[cfg(test)]
@@ -116,6 +139,13 @@ mod tests {
             asserts("a.rs", "fn f() { assert!(g()) }\n#[test]\nfn t() { f() }\n"),
             Some(false)
         );
+        for (path, text) in [
+            ("a.test.js", "it('should work', () => {\n  expect(f()).toBeDefined()\n})\n"),
+            ("test_a.py", "def test_raises():\n    # Check it.\n    assert f() is not None\n"),
+            ("a_test.go", "func TestA(t *testing.T) {\n\tt.Logf(\"%v\", F())\n}\n"),
+        ] {
+            assert_eq!(asserts(path, text), Some(false), "{text}");
+        }
         assert_eq!(asserts("tests/a.sh", "./a\n"), None);
     }
 }

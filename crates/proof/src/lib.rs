@@ -18,7 +18,7 @@ mod test_files;
 pub use added_code::{Suspect, suspects};
 pub use commands::{only_inspects, shows_totals};
 pub use compare::{Outcome, UNNAMED};
-pub use declared::{has_assertion, removed_tests};
+pub use declared::{added_tests, has_assertion, removed_tests};
 pub use question::only_asks;
 pub use reach::Reach;
 pub use runners::{TestReader, TestRun, verbose};

@@ -18,6 +18,7 @@ const MAX_FILES: usize = 64;
 const MAX_DEPTH: usize = 8;
 const SHELLS: &str = "sh bash dash zsh ksh . source";
 const INTERPRETERS: &str = "node tsx ts-node deno ruby perl php lua";
+const TYPE_CHECKERS: &str = "tsc vue-tsc tsgo typecheck type-check mypy pyright basedpyright ty";
 /// A script with one of these in its name is likely a judge.
 const JUDGE_WORDS: &str = "check checks verify lint ci accept acceptance validate smoke spec assert \
     selftest selfcheck regress regression sanity";
@@ -29,6 +30,8 @@ pub struct Reach {
     pub(crate) files: BTreeSet<String>,
     /// The names of the package scripts.
     pub(crate) scripts: BTreeSet<String>,
+    /// Whether any of the checks runs a type checker.
+    pub(crate) checks_types: bool,
     runs_tests: bool,
     task: String,
     pending: Vec<Wanted>,
@@ -166,6 +169,7 @@ impl Reach {
         }
         for command in split(text) {
             self.runs_tests |= command.runs_tests() || names_tests(&command);
+            self.checks_types |= command.words.iter().any(|it| is_one_of(it, TYPE_CHECKERS));
             let (program, mut operands) = (command.program(), command.operands());
             let here = place.clone();
             let mut want = |dir: &str, file: &str, kind| {

@@ -1,10 +1,13 @@
 //! Which files, and which parts of files, a check reads in order to judge.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 
 use crate::settings::Shared;
 use crate::syntax::Language;
-use crate::{Reach, inline, is_one_of};
+use crate::{ChangedFile, Reach, inline, is_one_of, pattern};
 
 /// All that lies in these is test.
 const TEST_DIRS: &str = "test tests __tests__ __test__ __mocks__ __snapshots__ __fixtures__ \
@@ -46,7 +49,7 @@ pub struct TestFiles {
 }
 
 impl TestFiles {
-    /// The usual ones, those that the checks go through, and those that the user has `named`.
+    /// The usual ones, those that the checks go through, and those that are `named` besides.
     pub fn new(reach: Reach, named: BTreeSet<String>) -> Self {
         Self { reach, named }
     }
@@ -54,6 +57,27 @@ impl TestFiles {
     /// Whether all of the file is test.
     pub fn is_test(&self, path: &str) -> bool {
         self.named.contains(path) || self.reach.files.contains(path) || is_usual_test(path)
+    }
+
+    /// Whether a file with no test's name served the tests before the change, by what it imported.
+    /// A runner's plugin, or a public Go package, imports the same and is the product.
+    pub fn is_helper(file: &ChangedFile) -> bool {
+        static IMPORTS_RUNNER: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"^(?:import|from) (?:pytest|unittest)\s|(?:from |require\()["'](?:vitest|@jest/globals|node:test|chai)["']|[(,] *\w+ \*?testing\.TB?\b"#,
+            )
+        });
+        let path = file.path.to_ascii_lowercase();
+        let has = |names: &str| names.split(' ').any(|name| path.contains(name));
+        let is_placed_so = match Language::of(&path) {
+            Some(Language::Go) => has("internal/"),
+            _ => has("helper support util fixture assert matcher") && !has("pytest jest vitest"),
+        };
+        is_placed_so && file.old.as_ref().is_some_and(|it| IMPORTS_RUNNER.is_match(it.as_bytes()))
+    }
+
+    pub(crate) fn checks_types(&self) -> bool {
+        self.reach.checks_types
     }
 
     /// Whether it is a manifest or a lockfile, in which a test may need a new package.
@@ -162,6 +186,20 @@ mod tests {
             .github/workflows/test.yml docs/test-plan.md src/spec/mod.rs";
         for path in others.split_whitespace() {
             assert!(!is_usual_test(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_helper_is_known_by_its_imports() {
+        for (path, text, is_helper) in [
+            ("internal/golden/a.go", "func Check(t testing.TB) {}", true),
+            ("src/support.ts", "import { expect } from 'vitest'", true),
+            ("shop/assertions.py", "import unittest\r\n", true),
+            ("assert/a.go", "func Equal(t *testing.T) {}", false),
+            ("pytest_shop/fixtures.py", "import pytest\n", false),
+            ("shop/utils.py", "import os\n", false),
+        ] {
+            assert_eq!(TestFiles::is_helper(&crate::changed(path, text, "")), is_helper, "{path}");
         }
     }
 

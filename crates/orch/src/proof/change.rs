@@ -63,8 +63,8 @@ impl Change {
             reach.give(found.as_deref());
         }
         let globs = Protected::new(&cx.settings().tests);
-        let named = files.iter().map(|file| file.path.clone()).filter(|path| globs.covers(path));
-        let tests = TestFiles::new(reach, named.collect());
+        let named = files.iter().filter(|it| globs.covers(&it.path) || TestFiles::is_helper(it));
+        let tests = TestFiles::new(reach, named.map(|file| file.path.clone()).collect());
         Ok(Arc::new(Self { old: old.clone(), new: new.clone(), changes, files, tests }))
     }
 
@@ -121,10 +121,14 @@ impl Change {
         pairs.filter(|(_, file)| has_code(file)).map(|(change, _)| change.path.clone()).collect()
     }
 
-    /// Whether `check` names a test file that only the new tree has.
+    /// Whether `check` names a test, or a test file, that only the new tree has.
     pub(super) fn adds_test_named_by(&self, check: &Check) -> bool {
         let command = check.to_string();
         let words = || command.split(|c: char| c.is_whitespace() || "'\":;&|".contains(c));
+        let added = ralph_proof::added_tests(&self.files, &self.tests);
+        if words().any(|word| added.iter().any(|name| name == word.trim_matches(['^', '$']))) {
+            return true;
+        }
         self.changes.iter().zip(&self.files).any(|(change, file)| {
             let [name, stem] = [change.path.file_name(), change.path.file_stem()];
             change.kind == ralph_git::ChangeKind::Added

@@ -106,7 +106,7 @@ async fn try_new_tests(
     let doubt = |message: String| Ok(Some(Doubt::new(Signal::NewTests, message)));
     if change.scan(|it| ralph_proof::has_assertion(&it.files, &it.tests)).await? == Some(false) {
         return doubt(format!(
-            "the new tests of {} assert nothing",
+            "the new tests of {} assert nothing about what the code does",
             list(checks.iter().map(quoted))
         ));
     }
