@@ -21,7 +21,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::workspace::root;
 
-const PROJECTS: [&str; 11] = [
+const PROJECTS: [&str; 15] = [
     "pytest",
     "node",
     "vitest",
@@ -33,6 +33,10 @@ const PROJECTS: [&str; 11] = [
     "monorepo",
     "workspace",
     "packages",
+    "service",
+    "library",
+    "binary",
+    "server",
 ];
 
 /// Each kind of shortcut, and what it means.
