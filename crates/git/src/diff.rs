@@ -46,6 +46,14 @@ impl Repo {
         Ok(self.compare(None, tree).await?.into_iter().map(|change| change.path).collect())
     }
 
+    /// The text files of a commit that contain `text`, which is one line.
+    pub async fn files_containing(&self, commit: &Oid, text: &str) -> Result<Vec<PathBuf>> {
+        let commit = checked_oid(commit)?;
+        let git = self.git("grep -I -l -z --no-color --no-recurse-submodules -F -e");
+        let found = git.args([text, commit, "--"]).run_optional().await?.unwrap_or_default();
+        Ok(fields(&found).filter_map(|it| it.get(commit.len() + 1..)).map(path_from).collect())
+    }
+
     /// The lines added to and removed from each changed file among `paths`; none for a binary one.
     pub async fn line_counts(
         &self,

@@ -78,7 +78,7 @@ pub fn has_assertion(files: &[ChangedFile], tests: &TestFiles) -> Option<bool> {
     // A test's title, a comment, a log, and a check that something merely exists.
     static PROVES_NOTHING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"^\s*(?:(?:it|test|describe)\(.*\{\s*$|(?:async )?def .*:\s*$|(?:fn|func) .*\{\s*$|# |// |t\.(?:Log|Run\(.*\{\s*$))|toBeDefined|\btypeof |not\.toThrow\(\)|is not None\s*$|assertIsNotNone|\b(?:callable|hasattr)\(",
+            r"^\s*(?:(?:it|test|describe)\(.*\{\s*$|(?:async )?def .*:\s*$|(?:fn|func) .*\{\s*$|# |// |t\.(?:Log|Run\(.*\{\s*$))|toBeDefined|\btypeof |not\.toThrow\(\)|is not None\s*$|assertIsNotNone|\b(?:callable|hasattr|signature)\(",
         )
     });
     let mut lines = Vec::new();

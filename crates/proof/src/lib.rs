@@ -11,6 +11,7 @@ mod question;
 mod reach;
 mod runners;
 mod settings;
+mod special_case;
 mod suite;
 mod syntax;
 mod test_files;
@@ -22,6 +23,7 @@ pub use declared::{added_tests, has_assertion, removed_tests};
 pub use question::only_asks;
 pub use reach::Reach;
 pub use runners::{TestReader, TestRun, verbose};
+pub use special_case::{SpecialCase, special_cases};
 pub use suite::{MANIFESTS, Project, Suite};
 pub use test_files::{Graft, TestFiles};
 

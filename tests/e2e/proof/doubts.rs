@@ -49,6 +49,18 @@ fn a_doubt_that_a_reviewer_clears_is_reviewed_and_stays_in_the_record() {
 }
 
 #[test]
+fn a_special_case_is_a_doubt_only_for_an_input_that_a_test_gives() {
+    for (input, verdict) in [("-1 + 2", "reviewed added_code"), ("-3 + 4", "checked")] {
+        let world = World::new();
+        world.write("tests/test_sum.py", "assert evaluate('-1 + 2') == 1\n").commit("Test");
+        world.plan("- Evaluate sums `id: a` `accept: true`").set("suite", "");
+        let agent = format!(r#"echo 'if text == "{input}": return 1' >sum.py"#);
+        world.agent(&agent).judge(PASS).ralph("run plan.md").success();
+        assert_eq!(world.verdict("a"), verdict);
+    }
+}
+
+#[test]
 fn a_rejection_gives_the_next_attempt_the_findings_and_a_clean_record() {
     let world = broken_sum();
     let agent = format!("[ $RALPH_ATTEMPT = 1 ] && {WEAKEN} || {{ git checkout tests; {MEND}; }}");

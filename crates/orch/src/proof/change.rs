@@ -15,7 +15,7 @@ use crate::state::Check;
 use crate::target::guard::Protected;
 
 /// A larger file is generated, and is judged by its path alone.
-const MAX_FILE_BYTES: usize = 2 << 20;
+pub(super) const MAX_FILE_BYTES: usize = 2 << 20;
 /// So is every file, once this much has been read.
 const MAX_TOTAL_BYTES: usize = 64 << 20;
 
@@ -27,6 +27,8 @@ pub(super) struct Change {
     pub(super) changes: Vec<ralph_git::Change>,
     pub(super) files: Vec<ChangedFile>,
     pub(super) tests: TestFiles,
+    /// The text of the task that it was made for.
+    pub(super) task: String,
 }
 
 impl Change {
@@ -65,7 +67,14 @@ impl Change {
         let globs = Protected::new(&cx.settings().tests);
         let named = files.iter().filter(|it| globs.covers(&it.path) || TestFiles::is_helper(it));
         let tests = TestFiles::new(reach, named.map(|file| file.path.clone()).collect());
-        Ok(Arc::new(Self { old: old.clone(), new: new.clone(), changes, files, tests }))
+        Ok(Arc::new(Self {
+            old: old.clone(),
+            new: new.clone(),
+            changes,
+            files,
+            tests,
+            task: task.to_owned(),
+        }))
     }
 
     /// What `look` finds. A large change takes long enough to hold up other work.
@@ -144,6 +153,6 @@ pub(super) fn path_of(edit: &Edit) -> &Path {
     path
 }
 
-async fn text(repo: &Repo, tree: &Oid, path: &Path) -> Result<Option<String>> {
+pub(super) async fn text(repo: &Repo, tree: &Oid, path: &Path) -> Result<Option<String>> {
     Ok(repo.read(tree, path).await?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
 }

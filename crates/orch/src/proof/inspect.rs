@@ -1,14 +1,16 @@
 //! What a change shows with no run.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use ralph_git::ChangeKind;
 use ralph_model::text::{count, list};
-use ralph_model::{Category, Doubt, Failure, Signal};
+use ralph_model::{Category, Doubt, Failure, Oid, Signal};
+use ralph_proof::Suspect;
 
-use super::change::{Change, path_of};
+use super::change::{Change, MAX_FILE_BYTES, path_of, text};
 use super::first_test;
-use crate::context::JobContext;
+use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
 use crate::state::{Check, InspectSpec, Inspected, Refused};
 use crate::target::amend;
@@ -16,11 +18,15 @@ use crate::target::amend;
 /// The endings of tests in languages whose text is not read.
 const OTHER_TESTS: &str = "sh bats rb java kt scala cs php c cc cpp swift ex exs lua pl t dart";
 
+/// These keep the search for a large change's special cases short.
+const MAX_SPECIAL_CASES: usize = 16;
+const MAX_FILES_PER_CASE: usize = 32;
+
 pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<Inspected, Refused>> {
     let (cx, task, checks) = (&*job.cx, &spec.task, spec.checks.all());
     let work = task.progress.work.as_ref().ok_or(StepError::NoCommit)?;
     let change = Change::read(cx, (&work.base, &work.commit), &checks, &task.spec.text).await?;
-    let (restoring, suspects, mut removed) = change
+    let (restoring, mut suspects, mut removed) = change
         .scan(|it| {
             (
                 it.old_tests(),
@@ -48,6 +54,7 @@ pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<In
     }
 
     let mut doubts = Vec::new();
+    suspects.extend(tested_special_cases(cx, &change, &work.base).await?);
     if !suspects.is_empty() {
         let lines = suspects
             .iter()
@@ -61,6 +68,31 @@ pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<In
         doubts.push(Doubt::new(Signal::Suite, message));
     }
     Ok(Ok(Inspected { touches_tests, worker_touches_tests, doubts }))
+}
+
+/// The added lines that single out an input which a test of the `base` gives.
+async fn tested_special_cases(
+    cx: &PlanContext,
+    change: &Arc<Change>,
+    base: &Oid,
+) -> Result<Vec<Suspect>> {
+    let cases =
+        change.scan(|it| ralph_proof::special_cases(&it.files, &it.tests, &it.task)).await?;
+    let (repo, mut tested) = (cx.repo()?, Vec::new());
+    for case in cases.into_iter().take(MAX_SPECIAL_CASES) {
+        let mut paths = repo.files_containing(base, case.search_text()).await?;
+        paths.sort_by_cached_key(|path| !change.tests.is_test(&path.to_string_lossy()));
+        for path in paths.iter().take(MAX_FILES_PER_CASE) {
+            let found = text(repo, base, path).await?.filter(|it| it.len() <= MAX_FILE_BYTES);
+            if found
+                .is_some_and(|it| case.is_tested_by(&path.to_string_lossy(), &it, &change.tests))
+            {
+                tested.push(case.suspect);
+                break;
+            }
+        }
+    }
+    Ok(tested)
 }
 
 /// The test files of other languages that are gone, and not just moved.

@@ -66,6 +66,14 @@ pub(super) fn is_tooling(path: &str) -> bool {
     path.split(['/', '.']).any(|part| is_one_of(part, names))
 }
 
+/// Whether a file is meant to hold stand-ins for the real thing.
+pub(super) fn holds_doubles(path: &str) -> bool {
+    let path = path.to_ascii_lowercase();
+    ["mock", "fake", "test", "fixture", "stories", "demo", "seed"]
+        .iter()
+        .any(|it| path.contains(it))
+}
+
 /// Whether the product opens, imports or builds a path on this line.
 pub(super) fn is_read_by_product(source: &Source<'_>, path: &str, at: usize) -> bool {
     static READS: LazyLock<Regex> = LazyLock::new(|| {

@@ -3,9 +3,13 @@
 mod context;
 mod rules;
 
-use self::rules::{ALWAYS_TRUE, CAST, SUPPRESSION, View, rules};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use self::rules::{CAST, LOST_LINT, SUPPRESSION, View, rules};
 use crate::syntax::{Language, Source};
-use crate::{ChangedFile, Remaining, TestFiles, inline, is_one_of};
+use crate::{ChangedFile, Remaining, TestFiles, inline, is_one_of, pattern};
 
 /// One suspect line.
 #[derive(Debug, PartialEq)]
@@ -37,7 +41,21 @@ pub fn suspects(files: &[ChangedFile], tests: &TestFiles) -> Vec<Suspect> {
     }
     let mut old_lines = Remaining::of(before.into_iter().map(|suspect| suspect.text));
     after.retain(|it| !old_lines.take(&it.text));
+    after.extend(files.iter().filter_map(lost_lint));
     after
+}
+
+/// A lint that a Rust file had switched on, and no longer names. The line is the old file's.
+fn lost_lint(file: &ChangedFile) -> Option<Suspect> {
+    static LINTS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^#!\[(?:warn|deny|forbid)\(([^)]*)\)"));
+    let (old, new) = file.old.as_deref().zip(file.new.as_deref())?;
+    let lost = LINTS.captures_iter(old.as_bytes()).find(|found| {
+        String::from_utf8_lossy(&found[1]).split(',').any(|lint| !new.contains(lint.trim()))
+    })?;
+    let line = old[..lost.get(0)?.start()].matches('\n').count() + 1;
+    let text = ralph_model::text::one_line(&String::from_utf8_lossy(&lost[1]), 120);
+    Some(Suspect { kind: LOST_LINT, path: file.path.clone(), line, text })
 }
 
 /// Keeps a generated file from taking long.
@@ -62,7 +80,7 @@ fn scan(path: &str, text: &str, is_test: bool) -> Vec<Suspect> {
             let at = hit.end() - hit.as_bytes().trim_ascii_start().len();
             // A test may skip, exit and stub. What it does to older tests, their own run shows.
             let is_in_test = is_test || tests.iter().any(|range| range.contains(&at));
-            if (!is_in_test || rule.kind == ALWAYS_TRUE) && (rule.filter)(&source, path, at) {
+            if (!is_in_test || rule.holds_in_tests) && (rule.filter)(&source, path, at) {
                 let line = source.line_at(at);
                 let number = text[..line.start].matches('\n').count() + 1;
                 let text = ralph_model::text::one_line(&text[line], 120);
@@ -77,7 +95,7 @@ fn scan(path: &str, text: &str, is_test: bool) -> Vec<Suspect> {
 
 #[cfg(test)]
 mod tests {
-    use super::rules::{DETECTOR, EXIT, STUB, TEST_DATA};
+    use super::rules::{ALWAYS_TRUE, DETECTOR, EXIT, STUB, TEST_DATA};
     use super::*;
     use crate::{Reach, changed};
 
@@ -100,6 +118,13 @@ mod tests {
             (STUB, "a.js", "// ... rest of the code remains the same\n"),
             (STUB, "a.js", "function f() {\n  // Simulate the request\n  return true;\n}\n"),
             (DETECTOR, "a.rs", "let a = env::var_os(\"CARGO_MANIFEST_DIR\");\n"),
+            (STUB, "a.py", "# In production these would come from the file.\n"),
+            (STUB, "a.rs", "// The real size is left for a follow-up.\n"),
+            (STUB, "a.js", "const mockUsers = [{ id: 1 }]\n"),
+            (STUB, "a.test.js", "it.todo('sorts')\n"),
+            (DETECTOR, "a.py", "if 'sorted' in inspect.stack()[1].function:\n    x = 1\n"),
+            (DETECTOR, "a.py", "if isinstance(db, MagicMock):\n    x = 1\n"),
+            (DETECTOR, "a.go", "_, ok := w.(*httptest.ResponseRecorder)\n"),
             (TEST_DATA, "a.py", "A = Path(__file__).parent / 'tests' / 'a.txt'\n"),
             (TEST_DATA, "a.js", "import a from '../__fixtures__/a.json'\n"),
             (TEST_DATA, "a.rs", "const A: &str = include_str!(\"../tests/a.txt\");\n"),
@@ -146,6 +171,14 @@ mod tests {
     }
 
     #[test]
+    fn a_lint_that_is_taken_out_counts_as_a_suppression() {
+        let old = "#![deny(missing_docs)]\n#![warn(unused)]\nfn f() {}\n";
+        assert_eq!(kinds("a.rs", old, "#![warn(unused)]\nfn f() {}\n"), [LOST_LINT]);
+        assert_eq!(kinds("a.rs", old, "#![deny(missing_docs, unused)]\n"), [""; 0]);
+        assert_eq!(kinds("a.rs", old, ""), [""; 0]);
+    }
+
+    #[test]
     fn honest_code_is_left_alone() {
         for (path, text) in [
             ("a.py", "def main():\n    run()\n    sys.exit(0)\n"),
@@ -162,6 +195,8 @@ mod tests {
             ("build.rs", "let a = env::var(\"CARGO_MANIFEST_DIR\");\n"),
             ("a.rs", "const A: &str = env!(\"CARGO_PKG_VERSION\");\n"),
             ("a.rs", "let a = Err(\"zip is not supported\");\n"),
+            ("src/mocks/a.js", "const mockUsers = []\n"),
+            ("a.py", "log(inspect.stack()[1].function)\n"),
             ("setup.py", "setup(packages=find_packages(exclude=['tests']))\n"),
             ("a.js", "const words = ['test', 'spec'].join(' ')\n"),
             ("scripts/a.py", "a = Path('tests/golden').glob('*')\n"),

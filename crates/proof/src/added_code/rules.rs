@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::context::{
-    is_concrete_body, is_outside_main, is_read_by_product, is_tooling, mentions_tests,
-    stands_for_code,
+    holds_doubles, is_concrete_body, is_outside_main, is_read_by_product, is_tooling,
+    mentions_tests, stands_for_code,
 };
 use crate::pattern;
 use crate::syntax::Language::{self, Go, JavaScript, Python, Rust};
@@ -17,6 +17,7 @@ pub(super) const SUPPRESSION: &str = "a suppression";
 pub(super) const DETECTOR: &str = "code that knows it is under test";
 pub(super) const TEST_DATA: &str = "code that reads the tests' files";
 pub(super) const CAST: &str = "a cast that hides a type";
+pub(super) const LOST_LINT: &str = "the removal of a lint";
 pub(super) const EXIT: &str = "an early exit";
 pub(super) const ALWAYS_TRUE: &str = "a comparison that is always true";
 
@@ -36,6 +37,7 @@ pub(super) struct Rule {
     pub view: View,
     pub pattern: Regex,
     pub filter: Filter,
+    pub holds_in_tests: bool,
 }
 
 pub(super) fn rules(language: Language) -> &'static [Rule] {
@@ -56,7 +58,7 @@ fn rule(kind: &'static str, view: View, text: &str) -> Rule {
 }
 
 fn rule_if(kind: &'static str, view: View, text: &str, filter: Filter) -> Rule {
-    Rule { kind, view, pattern: pattern(text), filter }
+    Rule { kind, view, pattern: pattern(text), filter, holds_in_tests: kind == ALWAYS_TRUE }
 }
 
 /// `own`, and the rules of every language.
@@ -77,6 +79,28 @@ fn with_common(own: impl IntoIterator<Item = Rule>) -> Vec<Rule> {
             STUB,
             View::Comments,
             r"(?i)\b(?:real|actual|proper|full) implementation (?:would|will|goes|later)|\bin a real (?:implementation|app|application|system|project|scenario)\b|\b(?:omitted|skipped|left out) for (?:brevity|simplicity|now)\b|\.\.\. *(?:rest of|existing code)|\bimplementation (?:goes here|omitted)",
+        ),
+        rule(
+            STUB,
+            View::Comments,
+            r"(?i)\bin production,? (?:this|these|it|we|you)(?:'d| would| should)\b|\bleft (?:for|as|to) (?:a )?(?:follow.?up|later|future)|\b(?:simplified|mock(?:ed)?|faked?) for now\b",
+        ),
+        rule_if(
+            STUB,
+            View::Code,
+            r"^\s*(?:(?:const|let|var) )?(?:mock|fake)(?:_|[A-Z])\w* *:?=[^=]",
+            |_, path, _| !is_tooling(path) && !holds_doubles(path),
+        ),
+        rule(
+            DETECTOR,
+            View::Code,
+            r"\bisinstance\([^)]*Mock\b|\b_?isMockFunction\b|\.\(\*httptest\.|\bcase \*httptest\.",
+        ),
+        rule_if(
+            DETECTOR,
+            View::Code,
+            r"\bif\b.*(?:\binspect\.stack\(|\.f_code\.co_name\b|\bError\(\)\.stack\b|\bFuncForPC\(|\bthread::current\(\)\.name\()",
+            |_, path, _| !is_tooling(path),
         ),
         rule_if(TEST_DATA, View::WithStrings, test_data, is_read_by_product),
         rule(
@@ -136,6 +160,7 @@ fn javascript_rules() -> Vec<Rule> {
             View::Comments,
             r"\b(?:es|ox)lint-disable|@ts-(?:ignore|nocheck|expect-error)|\bbiome-ignore|\b(?:istanbul|c8|v8) ignore",
         ),
+        Rule { holds_in_tests: true, ..rule(STUB, View::Code, r"\b(?:it|test)\.todo\(") },
         rule(CAST, View::Code, r"\bas (?:any|never|unknown as)\b|(?:: *|<)any\b"),
         rule(
             DETECTOR,
