@@ -63,8 +63,10 @@ pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<In
     }
     removed.extend(deleted_test_files(job, &change, work).await?);
     if !removed.is_empty() {
-        let message =
-            format!("it removes or skips {}: {}", count(removed.len(), "test"), list(&removed));
+        // Tests in different groups may share a name.
+        let mut seen = HashSet::new();
+        let names = list(removed.iter().filter(|name| seen.insert(*name)));
+        let message = format!("it removes or skips {}: {names}", count(removed.len(), "test"));
         doubts.push(Doubt::new(Signal::Suite, message));
     }
     Ok(Ok(Inspected { touches_tests, worker_touches_tests, doubts }))
