@@ -78,7 +78,7 @@ fn svg(screen: &Screen, rows: &[u16]) -> String {
     let height = TITLE_BAR + 2.0 * MARGIN + CELL_HEIGHT * rows.len() as f32 - 8.0;
     let mut svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height}" viewBox="0 0 {width:.0} {height}" font-family="{FONTS}" font-size="14" fill="{plain}">
-<title>A run of `ralph demo`: an agent says that it is done, the check fails, and Ralph has it try again</title>
+<title>A run of `ralph demo`: one agent falsely says that it is done, one weakens a test, and both must try again</title>
 <rect width="100%" height="100%" rx="10" fill="#262e39"/>
 <rect x="1" y="{TITLE_BAR}" width="{inner:.0}" height="{body}" rx="9" fill="#12161c"/>
 <text x="50%" y="23" text-anchor="middle" fill="#93a0b0">ralph demo</text>
