@@ -230,7 +230,10 @@ impl Pipeline {
         }
         // The queue goes first, as a rejection may release paths that other work waits for.
         self.advance_queue(grant, plan, shared)?;
-        for key in self.needing(Need::MergeQueue, grant, plan) {
+        // So does work that holds locks, which it gives up if its grade is refused.
+        let mut finished = self.needing(Need::MergeQueue, grant, plan);
+        finished.sort_by_key(|key| plan.tasks[*key].progress.locked_paths.is_empty());
+        for key in finished {
             if !self.waits_for_paths(key, plan) {
                 self.enqueue(key, plan, shared);
             } else if self.attempts[&key].activity().is_none() {
