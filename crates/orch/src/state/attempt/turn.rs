@@ -36,8 +36,12 @@ pub(super) fn record_already_passing(
     runs: Vec<CheckRun>,
     tip: Option<Oid>,
 ) {
+    plan.tasks.update_attempt(key, |attempt| {
+        attempt.checks = runs;
+        // A turn of this attempt may have been interrupted. Only in place do its files stay.
+        attempt.provider.take_if(|_| tip.is_some());
+    });
     take_tip_as_work(plan, key, tip);
-    plan.tasks.update_attempt(key, |attempt| attempt.checks = runs);
     let progress = plan.tasks.progress_mut(key);
     progress.report = WorkReport::default();
     progress.files = String::new();

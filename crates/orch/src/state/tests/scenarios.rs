@@ -104,6 +104,22 @@ fn only_a_resolution_that_leaves_markers_counts() {
 }
 
 #[test]
+fn work_that_waits_for_a_resolution_goes_on_when_strict_proof_refuses_that() {
+    for seed in 0..200 {
+        let mut submission = submission(0..4);
+        submission.settings.proof = ralph_model::ProofMode::Strict;
+        // Only a doubt's review gets this task to the queue, so its resolution may be refused.
+        submission.plan.tasks[3].accept.clear();
+        let odds = Odds { edits_changelog: 100, doubts: 50, ..Odds::default() };
+        let mut engine = started(seed, odds, &submission);
+        engine.run();
+        for id in ["0", "1", "2"] {
+            assert_eq!(engine.task("p", id).progress.state, TaskState::Done, "seed {seed}");
+        }
+    }
+}
+
+#[test]
 fn a_reviewer_that_stops_at_its_own_budget_spends_an_attempt() {
     for budget_usd in [None, Some(100.0)] {
         let mut submission = submission(["a"]);
@@ -131,6 +147,28 @@ fn a_final_reviewer_or_an_auditor_that_stops_at_its_own_budget_is_not_asked_agai
         engine.run();
         assert_eq!((engine.state_of("p"), engine.history.turns.len()), (state, 2));
     }
+}
+
+#[test]
+fn a_new_check_that_passes_without_an_interrupted_turns_work_is_credited_to_no_agent() {
+    let lands_with_no_new_turn = |seed: &u64| {
+        let mut submission = submission(["a"]);
+        submission.plan.tasks[0].check_first = true;
+        let mut engine = started(*seed, Odds::default(), &submission);
+        if engine.run_until(|spec| matches!(spec, JobSpec::Work(_))).is_none() {
+            return false;
+        }
+        engine.command("p", PlanCommand::Pause);
+        engine.run();
+        submission.plan.tasks[0].accept = vec!["another".into()];
+        engine.submit("p", submission);
+        engine.run();
+        assert_eq!(engine.state_of("p"), PlanState::Done);
+        let provider = &engine.task("p", "a").progress.attempts.last().unwrap().provider;
+        assert_eq!(provider.is_some(), worked(&engine).len() > 1);
+        provider.is_none()
+    };
+    assert!((0..30).filter(lands_with_no_new_turn).count() > 0);
 }
 
 #[test]
