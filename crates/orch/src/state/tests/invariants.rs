@@ -109,6 +109,10 @@ pub(super) fn on_start(engine: &mut Engine, job: &Job) {
             assert!(task.progress.approved || !task.spec.approval, "it waits for its approval");
             for edge in task.spec.after.iter().filter(|edge| !edge.soft) {
                 let Node::Task(before) = &edge.on else { continue };
+                // One input can land a task, add what it discovered, and take it out of the plan.
+                if task.spec.discovered && tasks.iter().all(|it| it.spec.id != *before) {
+                    continue;
+                }
                 let before = (job.plan.clone(), before.clone());
                 assert!(engine.history.cleared.contains(&before), "it waits for {before:?}");
             }
