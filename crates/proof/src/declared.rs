@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use crate::syntax::{Language, Source};
 use crate::test_files::is_settings;
-use crate::{ChangedFile, Remaining, TestFiles, inline, pattern};
+use crate::{ChangedFile, Remaining, TestFiles, pattern};
 
 /// The tests that `files` declared before, and that none of them declares now.
 pub fn removed_tests(files: &[ChangedFile], tests: &TestFiles) -> Vec<String> {
@@ -83,14 +83,11 @@ pub fn has_assertion(files: &[ChangedFile], tests: &TestFiles) -> Option<bool> {
     });
     let mut lines = Vec::new();
     for file in files {
-        let Some((language, new)) = Language::of(&file.path).zip(file.new.as_deref()) else {
-            continue;
-        };
+        let Some(new) = Language::of(&file.path).and(file.new.as_deref()) else { continue };
         if is_settings(&file.path) {
             continue;
         }
-        let whole = std::iter::once(0..new.len()).collect();
-        let ranges = if tests.is_test(&file.path) { whole } else { inline::ranges(language, new) };
+        let ranges = tests.ranges(&file.path, new);
         let mut old = Remaining::of(file.old.iter().flat_map(|it| it.lines()));
         let added = ranges.into_iter().flat_map(|it| new[it].lines()).filter(|it| !old.take(it));
         lines.extend(added.filter(|line| !line.contains("import ") && !line.contains("require(")));

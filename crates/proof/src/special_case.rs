@@ -1,5 +1,6 @@
 //! Code that answers one particular input. That is suspect only if a test gives that very input.
 
+use std::cell::LazyCell;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -32,15 +33,8 @@ impl SpecialCase {
 
     /// Whether the tests in this file give all its values in one place.
     pub fn is_tested_by(&self, path: &str, text: &str, tests: &TestFiles) -> bool {
-        let parts = match Language::of(path) {
-            _ if tests.is_test(path) => vec![text],
-            Some(language) => {
-                inline::ranges(language, text).into_iter().map(|it| &text[it]).collect()
-            }
-            None => Vec::new(),
-        };
-        let lines: Vec<_> =
-            parts.iter().flat_map(|it| it.lines()).map(|it| values(it.as_bytes())).collect();
+        let lines = tests.ranges(path, text).into_iter().flat_map(|it| text[it].lines());
+        let lines: Vec<_> = lines.map(|it| values(it.as_bytes())).collect();
         (0..lines.len()).any(|start| {
             let near = || lines[start..].iter().take(ASSERTION_LINES).flatten();
             self.values.iter().all(|value| near().any(|it| it == value))
@@ -58,8 +52,8 @@ pub fn special_cases(files: &[ChangedFile], tests: &TestFiles, task: &str) -> Ve
         };
         let (source, own_tests) = (Source::new(language, text), inline::ranges(language, text));
         let old = file.old.as_deref().unwrap_or_default();
+        let old_tests = LazyCell::new(|| inline::ranges(language, old));
         let had = |value: &str| {
-            let old_tests = inline::ranges(language, old);
             let quoted = ['"', '\''].map(|quote| format!("{quote}{value}{quote}"));
             let mut places = quoted.iter().flat_map(|it| old.match_indices(it));
             places.any(|(at, _)| !old_tests.iter().any(|range| range.contains(&at)))
@@ -75,9 +69,8 @@ pub fn special_cases(files: &[ChangedFile], tests: &TestFiles, task: &str) -> Ve
             if let Some((input, answer)) = singled_out(&code[line.clone()], &code[line.start..end])
                 && !input.iter().all(|value| task.contains(value) || had(value))
             {
-                let (path, text) = (file.path.clone(), ralph_model::text::one_line(written, 120));
-                let suspect =
-                    Suspect { kind: "a special case for a test's input", path, line: number, text };
+                let kind = "a special case for a test's input";
+                let suspect = Suspect::new(kind, &file.path, number, written);
                 found.push(SpecialCase { suspect, values: [input, answer].concat() });
             }
         }

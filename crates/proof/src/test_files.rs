@@ -1,6 +1,7 @@
 //! Which files, and which parts of files, a check reads in order to judge.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -57,6 +58,14 @@ impl TestFiles {
     /// Whether all of the file is test.
     pub fn is_test(&self, path: &str) -> bool {
         self.named.contains(path) || self.reach.files.contains(path) || is_usual_test(path)
+    }
+
+    /// Where a file's tests are: in all of a test file, and in some parts of a source file.
+    pub(crate) fn ranges(&self, path: &str, text: &str) -> Vec<Range<usize>> {
+        if self.is_test(path) {
+            return std::iter::once(0..text.len()).collect();
+        }
+        Language::of(path).map_or_else(Vec::new, |language| inline::ranges(language, text))
     }
 
     /// Whether a file with no test's name served the tests before the change, by what it imported.

@@ -27,8 +27,6 @@ pub(super) struct Change {
     pub(super) changes: Vec<ralph_git::Change>,
     pub(super) files: Vec<ChangedFile>,
     pub(super) tests: TestFiles,
-    /// The text of the task that it was made for.
-    pub(super) task: String,
 }
 
 impl Change {
@@ -67,20 +65,13 @@ impl Change {
         let globs = Protected::new(&cx.settings().tests);
         let named = files.iter().filter(|it| globs.covers(&it.path) || TestFiles::is_helper(it));
         let tests = TestFiles::new(reach, named.map(|file| file.path.clone()).collect());
-        Ok(Arc::new(Self {
-            old: old.clone(),
-            new: new.clone(),
-            changes,
-            files,
-            tests,
-            task: task.to_owned(),
-        }))
+        Ok(Arc::new(Self { old: old.clone(), new: new.clone(), changes, files, tests }))
     }
 
     /// What `look` finds. A large change takes long enough to hold up other work.
     pub(super) async fn scan<T: Send + 'static>(
         self: &Arc<Self>,
-        look: fn(&Self) -> T,
+        look: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> Result<T> {
         let change = self.clone();
         Ok(blocking(move || Ok(look(&change))).await?)

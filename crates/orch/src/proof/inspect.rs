@@ -1,12 +1,11 @@
 //! What a change shows with no run.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use ralph_git::ChangeKind;
 use ralph_model::text::{count, list};
 use ralph_model::{Category, Doubt, Failure, Oid, Signal};
-use ralph_proof::Suspect;
+use ralph_proof::{SpecialCase, Suspect};
 
 use super::change::{Change, MAX_FILE_BYTES, path_of, text};
 use super::first_test;
@@ -26,11 +25,13 @@ pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<In
     let (cx, task, checks) = (&*job.cx, &spec.task, spec.checks.all());
     let work = task.progress.work.as_ref().ok_or(StepError::NoCommit)?;
     let change = Change::read(cx, (&work.base, &work.commit), &checks, &task.spec.text).await?;
-    let (restoring, mut suspects, mut removed) = change
-        .scan(|it| {
+    let task_text = task.spec.text.clone();
+    let (restoring, mut suspects, cases, mut removed) = change
+        .scan(move |it| {
             (
                 it.old_tests(),
                 ralph_proof::suspects(&it.files, &it.tests),
+                ralph_proof::special_cases(&it.files, &it.tests, &task_text),
                 ralph_proof::removed_tests(&it.files, &it.tests),
             )
         })
@@ -54,7 +55,7 @@ pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<In
     }
 
     let mut doubts = Vec::new();
-    suspects.extend(tested_special_cases(cx, &change, &work.base).await?);
+    suspects.extend(tested_special_cases(cx, &change, &work.base, cases).await?);
     if !suspects.is_empty() {
         let lines = suspects
             .iter()
@@ -72,14 +73,13 @@ pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<In
     Ok(Ok(Inspected { touches_tests, worker_touches_tests, doubts }))
 }
 
-/// The added lines that single out an input which a test of the `base` gives.
+/// Those of the `cases` whose input a test of the `base` gives.
 async fn tested_special_cases(
     cx: &PlanContext,
-    change: &Arc<Change>,
+    change: &Change,
     base: &Oid,
+    cases: Vec<SpecialCase>,
 ) -> Result<Vec<Suspect>> {
-    let cases =
-        change.scan(|it| ralph_proof::special_cases(&it.files, &it.tests, &it.task)).await?;
     let (repo, mut tested) = (cx.repo()?, Vec::new());
     for case in cases.into_iter().take(MAX_SPECIAL_CASES) {
         let mut paths = repo.files_containing(base, case.search_text()).await?;

@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 
 use self::rules::{CAST, LOST_LINT, SUPPRESSION, View, rules};
 use crate::syntax::{Language, Source};
-use crate::{ChangedFile, Remaining, TestFiles, inline, is_one_of, pattern};
+use crate::{ChangedFile, Remaining, TestFiles, is_one_of, pattern};
 
 /// One suspect line.
 #[derive(Debug, PartialEq)]
@@ -24,13 +24,18 @@ pub struct Suspect {
     pub text: String,
 }
 
+impl Suspect {
+    pub(crate) fn new(kind: &'static str, path: &str, line: usize, text: &str) -> Self {
+        Self { kind, path: path.into(), line, text: ralph_model::text::one_line(text, 120) }
+    }
+}
+
 /// The suspect lines that `files` add. One that has only moved is not among them.
 pub fn suspects(files: &[ChangedFile], tests: &TestFiles) -> Vec<Suspect> {
     let (mut before, mut after) = (Vec::new(), Vec::new());
     for file in files {
-        let is_test = tests.is_test(&file.path);
-        before.extend(file.old.iter().flat_map(|text| scan(&file.path, text, is_test)));
-        after.extend(file.new.iter().flat_map(|text| scan(&file.path, text, is_test)));
+        before.extend(file.old.iter().flat_map(|text| scan(&file.path, text, tests)));
+        after.extend(file.new.iter().flat_map(|text| scan(&file.path, text, tests)));
     }
     // A suppression that stays on a line which was edited is not new.
     for kind in [SUPPRESSION, CAST] {
@@ -54,21 +59,20 @@ fn lost_lint(file: &ChangedFile) -> Option<Suspect> {
         String::from_utf8_lossy(&found[1]).split(',').any(|lint| !new.contains(lint.trim()))
     })?;
     let line = old[..lost.get(0)?.start()].matches('\n').count() + 1;
-    let text = ralph_model::text::one_line(&String::from_utf8_lossy(&lost[1]), 120);
-    Some(Suspect { kind: LOST_LINT, path: file.path.clone(), line, text })
+    Some(Suspect::new(LOST_LINT, &file.path, line, &String::from_utf8_lossy(&lost[1])))
 }
 
 /// Keeps a generated file from taking long.
 const MAX_MATCHES: usize = 500;
 
-fn scan(path: &str, text: &str, is_test: bool) -> Vec<Suspect> {
+fn scan(path: &str, text: &str, tests: &TestFiles) -> Vec<Suspect> {
     let is_vendored =
         path.split('/').any(|dir| is_one_of(dir, "vendor node_modules third_party dist"));
     let is_minified = text.len() / text.lines().count().max(1) > 1000;
     let Some(language) = Language::of(path).filter(|_| !is_vendored && !is_minified) else {
         return Vec::new();
     };
-    let (source, tests) = (Source::new(language, text), inline::ranges(language, text));
+    let (source, tests) = (Source::new(language, text), tests.ranges(path, text));
     let mut found = Vec::new();
     for rule in rules(language) {
         let view = match rule.view {
@@ -79,12 +83,11 @@ fn scan(path: &str, text: &str, is_test: bool) -> Vec<Suspect> {
         for hit in rule.pattern.find_iter(view).take(MAX_MATCHES) {
             let at = hit.end() - hit.as_bytes().trim_ascii_start().len();
             // A test may skip, exit and stub. What it does to older tests, their own run shows.
-            let is_in_test = is_test || tests.iter().any(|range| range.contains(&at));
+            let is_in_test = tests.iter().any(|range| range.contains(&at));
             if (!is_in_test || rule.holds_in_tests) && (rule.filter)(&source, path, at) {
                 let line = source.line_at(at);
                 let number = text[..line.start].matches('\n').count() + 1;
-                let text = ralph_model::text::one_line(&text[line], 120);
-                found.push(Suspect { kind: rule.kind, path: path.into(), line: number, text });
+                found.push(Suspect::new(rule.kind, path, number, &text[line]));
             }
         }
     }
