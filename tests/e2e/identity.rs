@@ -144,9 +144,10 @@ fn a_live_clone_or_copy_has_plans_and_commits_of_its_own() {
         cd ..; git clone -q origin.git clone; cp -R project copy");
     world.ralph("--init").success();
     let before = world.git("for-each-ref");
-    for dir in ["../clone", "../copy"] {
+    // The copy has the plan's branch, and keeps the work that has landed there.
+    for (dir, commits) in [("../clone", "Make a\nMake b"), ("../copy", "mine: Make a\nMake b")] {
         assert_is_a_stranger(&world, dir);
-        assert_eq!(finish(&world, dir), "Make a\nMake b");
+        assert_eq!(finish(&world, dir), commits);
     }
     assert_eq!(world.git("for-each-ref"), before);
     assert_eq!(world.states(), "a=done b=failed");

@@ -2,6 +2,7 @@
 
 mod client;
 mod contract;
+mod conventions;
 mod delivery;
 mod demo;
 mod doctor;

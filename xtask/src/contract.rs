@@ -14,7 +14,7 @@ const PIN_FILES: [&str; 2] = ["package.json", "package-lock.json"];
 const AGENTS: [&str; 4] = ["claude", "codex", "opencode", "pi"];
 
 /// Their install scripts put the program for this system in place. No other package's is run.
-const NATIVE_PACKAGES: [&str; 2] = ["@anthropic-ai/claude-code", "opencode-ai"];
+const NATIVE_PACKAGES: [&str; 4] = ["@anthropic-ai/claude-code", "bun", "opencode-ai", "pnpm"];
 
 /// Runs the tests whose names start with `contract::` and then `prefix`.
 pub(crate) fn run(prefix: &str) -> Result<()> {

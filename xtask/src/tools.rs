@@ -9,8 +9,17 @@ use crate::workspace::{command, stdout};
 
 /// What the `contract::tools` tests run.
 const CONTRACT: Conda<'_> = Conda {
-    pins: &["gh=2.102.0", "git-lfs=3.7.1", "python=3.13.16", "setuptools=84.0.0", "uv=0.12.21"],
-    programs: &["gh", "git-lfs", "python3", "uv"],
+    pins: &[
+        "gh=2.102.0",
+        "git-lfs=3.7.1",
+        "go-nocgo=1.26.3",
+        "pip=26.2.1",
+        "poetry=2.5.1",
+        "python=3.13.16",
+        "setuptools=84.0.0",
+        "uv=0.12.21",
+    ],
+    programs: &["gh", "git-lfs", "go", "poetry", "python3", "uv", "uvx"],
     options: &[],
 };
 

@@ -1,6 +1,7 @@
 //! The places outside its workspace that a build expects to write to.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use ralph_model::{Environment, search_path};
@@ -73,14 +74,22 @@ pub fn usual_writable(env: &Environment) -> Vec<PathBuf> {
 
     let mut caches: Vec<PathBuf> = CACHE_VARIABLES.iter().copied().filter_map(named).collect();
     caches.extend(named("XDG_CACHE_HOME").or_else(|| at_home(".cache")));
-    let has_npm = crate::program::find_program("npm".as_ref(), env, "/".as_ref()).is_some();
-    caches.extend(at_home(".npm").filter(|cache| has_npm || cache.exists()));
+    let has_program =
+        |name: &str| crate::program::find_program(name.as_ref(), env, "/".as_ref()).is_some();
+    caches.extend(at_home(".npm").filter(|cache| has_program("npm") || cache.exists()));
     for cache in &caches {
         _ = fs::create_dir(cache);
     }
     for tool in TOOL_HOMES {
         let home = tool.variable.and_then(named).or_else(|| at_home(tool.default));
         caches.extend(home.filter(|home| home.is_dir()).iter().flat_map(|it| tool.prepare(it)));
+    }
+
+    let data = named("XDG_DATA_HOME").or_else(|| at_home(".local/share"));
+    if let (Some(data), true) = (data, has_program("uv") || has_program("uvx")) {
+        let tools = named("UV_TOOL_DIR").unwrap_or_else(|| data.join("uv/tools"));
+        let pythons = named("UV_PYTHON_INSTALL_DIR").unwrap_or_else(|| data.join("uv/python"));
+        caches.extend(prepare_uv(&tools, pythons));
     }
 
     let guarded: Vec<PathBuf> = search_path::absolute_dirs(env)
@@ -97,6 +106,15 @@ pub fn usual_writable(env: &Environment) -> Vec<PathBuf> {
     writable.sort();
     writable.dedup();
     writable
+}
+
+/// `uvx` builds in its cache, but first locks the directory of the user's installed `tools`, which
+/// stay read-only. uv also downloads the Python that a project asks for.
+fn prepare_uv(tools: &Path, pythons: PathBuf) -> [PathBuf; 2] {
+    _ = fs::create_dir_all(tools).and_then(|()| fs::create_dir_all(&pythons));
+    _ = fs::File::create_new(tools.join(".gitignore")).and_then(|mut file| file.write_all(b"*"));
+    _ = fs::File::create_new(tools.join(".lock"));
+    [tools.join(".lock"), pythons]
 }
 
 impl ToolHome {

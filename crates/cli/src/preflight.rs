@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ralph_client::{Preflight, PreflightRequest};
 use ralph_ipc::{ProjectRequest, Response};
-use ralph_model::{Environment, Refusal};
+use ralph_model::{Environment, Project, Refusal, StoredSettings};
 use ralph_orch::Engine;
 
 pub fn of(state: &Path) -> Preflight {
@@ -26,6 +26,11 @@ async fn answer(
             Ok(Some(Response::Preview(ralph_orch::host::preflight(dir, &env, &submission).await?)))
         }
         (PreflightRequest::Stored(ask), true) => from_engine(state, dir, env, ask).await,
+        (PreflightRequest::TeamSettings, _) => {
+            let mut stored = StoredSettings::default();
+            stored.team = ralph_orch::host::team_file(dir, &env).await?;
+            Ok(Some(Response::Settings { project: Project::default(), stored }))
+        }
         _ => Ok(None),
     }
 }

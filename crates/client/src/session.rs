@@ -20,6 +20,8 @@ pub enum PreflightRequest {
     FirstRun(Box<Submission>),
     /// Read the stored settings, or preview a submission, from an existing database.
     Stored(ProjectRequest),
+    /// Read the team's settings from HEAD.
+    TeamSettings,
 }
 
 /// Answers a request without a supervisor, given the directory and the environment. Returns
@@ -117,6 +119,16 @@ impl Session {
     /// The defaults to use in place of [`Self::stored_settings`] without starting a supervisor.
     pub(crate) fn unregistered(&self) -> (Project, StoredSettings) {
         (Project::new(ProjectId::default(), self.checkout().to_owned()), StoredSettings::default())
+    }
+
+    /// Those defaults, with the team's settings as HEAD has them.
+    pub(crate) async fn first_settings(&self) -> Result<(Project, StoredSettings), CommandError> {
+        let (project, defaults) = self.unregistered();
+        let request = PreflightRequest::TeamSettings;
+        Ok(match (self.preflight)(self.dir.clone(), self.env.clone(), request).await? {
+            Some(Response::Settings { stored, .. }) => (project, stored),
+            _ => (project, defaults),
+        })
     }
 
     /// The top of the git checkout that holds the current directory, or else that directory.

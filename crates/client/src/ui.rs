@@ -62,7 +62,7 @@ impl Ui {
     }
 
     /// Writes a status message to stderr, ignoring write errors.
-    pub(crate) fn status(&self, text: impl AsRef<str>) {
+    pub fn status(&self, text: impl AsRef<str>) {
         let _ = self.show_stderr(Line::each(Tone::Faint, text.as_ref()));
     }
 

@@ -9,6 +9,7 @@ use crate::refs::branch_ref;
 use crate::repo::Repo;
 use crate::worktree::is_old_entry;
 
+#[derive(Clone)]
 pub(crate) struct Checkout {
     pub root: PathBuf,
     pub git_dir: PathBuf,
@@ -55,7 +56,7 @@ impl Repo {
     }
 
     /// The user's checkouts, this one first. Blocks.
-    fn checkouts(&self) -> impl Iterator<Item = Checkout> {
+    pub(crate) fn checkouts(&self) -> impl Iterator<Item = Checkout> {
         let here = Checkout { root: self.root().to_owned(), git_dir: self.0.git_dir.clone() };
         let main =
             Checkout { root: self.main_root().to_owned(), git_dir: self.common_dir().to_owned() };

@@ -47,6 +47,7 @@ const DROPPED: &[&str] = &[
     "GIT_PREFIX",
     "GIT_QUARANTINE_PATH",
     "GIT_SHALLOW_FILE",
+    "GIT_TRACE2_EVENT_BRIEF",
     "GIT_WORK_TREE",
     "GPG_TTY",
     "LANGUAGE",
@@ -322,6 +323,9 @@ pub(crate) async fn keep_tail(stream: Option<impl AsyncRead + Unpin>, tail: &mut
 }
 
 pub(crate) fn failure(command: &'static str, status: ExitStatus, stderr: &[u8]) -> GitError {
+    if status.code().is_none() {
+        return GitError::Killed { command, status };
+    }
     let mut text = String::from_utf8_lossy(stderr).trim().to_owned();
     text.retain(|c| !c.is_control() || c == '\n' || c == '\t');
     GitError::Failed { command, message: if text.is_empty() { status.to_string() } else { text } }
@@ -333,7 +337,7 @@ pub(crate) fn line(output: &[u8]) -> String {
 }
 
 /// Splits the NUL-terminated output of `-z`.
-pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn fields(output: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     output.split_inclusive(|&byte| byte == 0).map(|it| it.strip_suffix(b"\0").unwrap_or(it))
 }
 

@@ -41,6 +41,21 @@ pub struct LogEntry {
     pub attempt: String,
 }
 
+/// Who wrote a commit, and what they said.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Authored {
+    /// Its `author` header: a name, an address and a time. `None` means the user, now.
+    pub author: Option<String>,
+    /// Its whole message.
+    pub message: String,
+}
+
+impl<T: Into<String>> From<T> for Authored {
+    fn from(message: T) -> Self {
+        Self { author: None, message: message.into() }
+    }
+}
+
 /// The parts of a commit that a replay carries over. Its text stays bytes, because git allows
 /// any encoding and does not check it.
 pub(crate) struct Commit {
@@ -60,17 +75,33 @@ impl Repo {
         &self,
         tree: &Oid,
         parent: Option<&Oid>,
-        message: &str,
+        message: impl Into<Authored>,
         purpose: CommitPurpose,
     ) -> Result<Oid> {
+        let Authored { author, message } = message.into();
         let tree = self.tree_of(tree).await?;
         let parent = match parent {
             Some(parent) => Some(self.object(parent, Kind::Commit).await?.oid),
             None => None,
         };
         let message = format!("{}\n", message.replace('\0', "").trim_end()).into();
-        let commit = Commit { tree, parent, author: None, encoding: None, message };
+        let commit =
+            Commit { tree, parent, author: author.map(BString::from), encoding: None, message };
         self.write_commit(commit, purpose).await
+    }
+
+    /// The commits that `to` has and none of `after` does, oldest first, without the merges.
+    pub async fn authored(&self, after: &[&Oid], to: &Oid) -> Result<Vec<Authored>> {
+        let mut all = Vec::new();
+        for oid in self.commits_between(after, to, &["--no-merges"]).await? {
+            let commit = self.read_commit(&oid).await?;
+            let decode = |it: &BString| {
+                commit.text_encoding().decode_without_bom_handling(it).0.into_owned()
+            };
+            let (author, message) = (commit.author.as_ref().map(decode), decode(&commit.message));
+            all.push(Authored { author, message });
+        }
+        Ok(all)
     }
 
     /// The commits in `after..to` that have a `Ralph-Attempt` trailer, oldest first.

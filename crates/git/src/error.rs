@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use ralph_model::Oid;
@@ -37,6 +38,27 @@ pub enum GitError {
         command: &'static str,
         /// Git's stderr, or a description of the failure if there was none.
         message: String,
+    },
+    /// A signal ended git.
+    #[error("`git {command}` was ended by {status}")]
+    Killed {
+        /// The subcommand.
+        command: &'static str,
+        /// Which signal.
+        status: ExitStatus,
+    },
+    /// A lock file that may be another git's keeps refs from being written.
+    #[error("another git holds {}; wait for it, or remove that file if no git is running", .0.display())]
+    Locked(PathBuf),
+    /// An object is not in the repository.
+    #[error("{} has no {kind} {oid}", repo.display())]
+    Missing {
+        /// The repository's checkout.
+        repo: PathBuf,
+        /// `blob`, `tree` or `commit`.
+        kind: &'static str,
+        /// The object.
+        oid: Oid,
     },
     /// Git did not finish.
     #[error("`git {command}` did not finish within {} s", limit.as_secs())]
@@ -91,6 +113,35 @@ impl GitError {
                 let message = message.to_lowercase();
                 MESSAGES.iter().any(|known| message.contains(known))
             }
+            _ => false,
+        }
+    }
+
+    /// Whether git needed an object that the repository does not have.
+    pub fn is_missing_object(&self) -> bool {
+        const MESSAGES: [&str; 12] = [
+            "bad object",
+            "bad tree",
+            "could not read ",
+            "failed to traverse parents",
+            "failed to unpack tree",
+            "invalid object",
+            "missing blob",
+            "missing object",
+            "missing tree",
+            "nonexistent object",
+            "not a valid ",
+            "unable to read ",
+        ];
+        // Git says some of that of files and passwords too, but then names no object.
+        let names_object = |line: &str| {
+            line.split(|c: char| !c.is_ascii_hexdigit()).any(|word| matches!(word.len(), 40 | 64))
+        };
+        match self {
+            Self::Missing { .. } => true,
+            Self::Failed { message, .. } => message.to_lowercase().lines().any(|line| {
+                MESSAGES.iter().any(|known| line.contains(known)) && names_object(line)
+            }),
             _ => false,
         }
     }

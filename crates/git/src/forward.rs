@@ -1,9 +1,10 @@
 //! Moving the user's branch forward, without harm to anything that they have not committed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use gix_object::bstr::ByteSlice;
@@ -15,8 +16,10 @@ use crate::command::{GIT_TIMEOUT, Git, failure, path_from};
 use crate::diff::{Change, ChangeKind};
 use crate::disk::{self, blocking};
 use crate::error::{GitError, IoContext, Result};
+use crate::journal::Journal;
 use crate::lock::Lock;
 use crate::object::checked_oid;
+use crate::os::Stat;
 use crate::refs::{branch_ref, checked_ref};
 use crate::repo::Repo;
 use crate::status::status_records;
@@ -50,6 +53,8 @@ pub enum FastForward {
     Moved,
     /// Its checkout is in the middle of this, such as "a merge".
     Busy(String),
+    /// A git that may be the user's holds this lock file.
+    Locked(PathBuf),
     /// These files of the user's would be overwritten.
     WouldOverwrite(Vec<PathBuf>),
 }
@@ -90,6 +95,7 @@ impl Repo {
                 FastForward::Moved
             });
         };
+        self.undo_fast_forward(&checkout).await?;
         if let Some(blocker) = self.find_blocker(&checkout, &name, from, to).await? {
             return Ok(blocker);
         }
@@ -105,26 +111,29 @@ impl Repo {
             .args(["--no-verify-signatures", checked_oid(to)?])
             .named_setting(&format!("branch.{branch}.mergeOptions"), "")
             .env("GIT_REFLOG_ACTION", "ralph");
-        let (error, overwritten) = match run_detached(merge, lock, &checkout.git_dir).await {
-            Ok((status, _)) if status.success() => {
-                return Ok(FastForward::Done { checkout: Some(checkout.root) });
-            }
-            Ok((status, stderr)) => {
-                (failure("merge", status, &stderr), named_as_overwritten(&stderr))
-            }
-            Err(error) => (error, Vec::new()),
-        };
-        if self.resolve(&name).await?.as_ref() != Some(from) {
-            return Ok(FastForward::Moved);
+        let journal = Journal::path(&checkout);
+        let (path, span) = (journal.clone(), (branch.to_owned(), from.clone(), to.clone()));
+        let record = blocking(move || Journal::begin(&path, &span.0, &span.1, &span.2)).await?;
+        let merge = merge.env("GIT_TRACE2_EVENT", &journal);
+        let (status, stderr) = run_detached(merge, lock, record, &checkout.git_dir).await?;
+        let overwritten = named_as_overwritten(&stderr);
+        if status.success() || !overwritten.is_empty() {
+            blocking(move || disk::remove(&journal)).await?;
+        } else {
+            self.undo_fast_forward(&checkout).await?;
         }
-        match (overwritten, self.operation_in_progress(&checkout, &name).await?) {
-            (paths, _) if !paths.is_empty() => Ok(FastForward::WouldOverwrite(paths)),
-            (_, Some(operation_in_progress)) => Ok(FastForward::Busy(operation_in_progress)),
-            _ => Err(error),
+        match self.resolve(&name).await? {
+            tip if status.success() || tip.as_ref() == Some(to) => {
+                Ok(FastForward::Done { checkout: Some(checkout.root) })
+            }
+            tip if tip.as_ref() != Some(from) => Ok(FastForward::Moved),
+            _ if !overwritten.is_empty() => Ok(FastForward::WouldOverwrite(overwritten)),
+            _ => (self.operation_in_progress(&checkout, &name).await?)
+                .ok_or_else(|| failure("merge", status, &stderr)),
         }
     }
 
-    fn git_in(&self, checkout: &Checkout, command_line: &'static str) -> Git {
+    pub(crate) fn git_in(&self, checkout: &Checkout, command_line: &'static str) -> Git {
         self.git(command_line).env("GIT_DIR", &checkout.git_dir).work_tree(&checkout.root)
     }
 
@@ -135,8 +144,8 @@ impl Repo {
         from: &Oid,
         to: &Oid,
     ) -> Result<Option<FastForward>> {
-        if let Some(operation_in_progress) = self.operation_in_progress(checkout, name).await? {
-            return Ok(Some(FastForward::Busy(operation_in_progress)));
+        if let Some(blocker) = self.operation_in_progress(checkout, name).await? {
+            return Ok(Some(blocker));
         }
         let status = "status --porcelain -z --no-renames -uno --ignore-submodules=all";
         let listed = self.git_in(checkout, status).run().await?;
@@ -150,28 +159,31 @@ impl Repo {
         Ok((!paths.is_empty()).then_some(FastForward::WouldOverwrite(paths)))
     }
 
-    /// Describes an unfinished operation or a held lock that would block a merge in `checkout`.
+    /// An unfinished operation or a held lock that would block a merge in `checkout`.
     async fn operation_in_progress(
         &self,
         checkout: &Checkout,
         name: &str,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<FastForward>> {
         let (root, git_dir) = (checkout.root.clone(), checkout.git_dir.clone());
-        let locks = [git_dir.join("index"), git_dir.join("HEAD"), self.common_dir().join(name)]
-            .map(|path| path.with_added_extension("lock"));
+        let in_checkout = ["index", "HEAD", "ORIG_HEAD"].map(|it| git_dir.join(it));
+        let shared = [name, "reftable/tables.list"].map(|it| self.common_dir().join(it));
+        let locks = in_checkout.iter().chain(&shared).map(|it| it.with_added_extension("lock"));
+        let locks: Vec<PathBuf> = locks.collect();
         blocking(move || {
             if !disk::exists(&root.join(".git")) {
-                return Ok(Some(format!("a checkout that is not at {}", root.display())));
+                let gone = format!("a checkout that is not at {}", root.display());
+                return Ok(Some(FastForward::Busy(gone)));
             }
             if let Some((_, it)) = OPERATIONS.iter().find(|it| disk::exists(&git_dir.join(it.0))) {
-                return Ok(Some((*it).to_owned()));
+                return Ok(Some(FastForward::Busy((*it).to_owned())));
             }
             let held = || locks.iter().find(|lock| disk::exists(lock));
             let started = Instant::now();
             while held().is_some() && started.elapsed() < LOCK_TIMEOUT {
                 std::thread::sleep(LOCK_POLL_INTERVAL);
             }
-            Ok(held().map(|lock| format!("another git command ({} exists)", lock.display())))
+            Ok(held().cloned().map(FastForward::Locked))
         })
         .await
     }
@@ -186,7 +198,18 @@ fn in_the_way(root: &Path, changes: &[Change], modified: Vec<PathBuf>) -> Vec<Pa
             || path.ancestors().any(|it| changed.contains(it))
     };
     let mut found: BTreeSet<PathBuf> = modified.into_iter().filter(collides).collect();
-    for change in changes.iter().filter(|change| change.kind == ChangeKind::Added) {
+    // Where the disk folds case, a file whose name only changes case is not in its own way.
+    let identity = |path: &Path| {
+        let inode = Stat::at(&root.join(path)).ok()?.inode;
+        Some((inode, path.to_string_lossy().to_lowercase()))
+    };
+    let of_kind = |kind| changes.iter().filter(move |change| change.kind == kind);
+    let leaving: HashSet<_> =
+        of_kind(ChangeKind::Deleted).filter_map(|it| identity(&it.path)).collect();
+    for change in of_kind(ChangeKind::Added) {
+        if identity(&change.path).is_some_and(|it| leaving.contains(&it)) {
+            continue;
+        }
         let ancestors: Vec<_> = change.path.ancestors().collect();
         match ancestors
             .into_iter()
@@ -217,14 +240,20 @@ fn named_as_overwritten(stderr: &[u8]) -> Vec<PathBuf> {
 
 /// Runs a git that must not be interrupted, and returns its status and stderr. It has no pipe to
 /// us, so it survives our exit, and it is not killed on a timeout or a drop.
-async fn run_detached(git: Git, lock: Lock, scratch: &Path) -> Result<(ExitStatus, Vec<u8>)> {
+/// As its stdin and stdout, `lock` and `journal` stay locked while it lives.
+async fn run_detached(
+    git: Git,
+    lock: Lock,
+    journal: File,
+    scratch: &Path,
+) -> Result<(ExitStatus, Vec<u8>)> {
     let dir = scratch.to_owned();
     let (stdin, stderr, mut log) = blocking(move || {
         let log = tempfile::tempfile_in(&dir).with_path(&dir)?;
         Ok((lock.share(&[])?, log.try_clone().with_path(&dir)?, log))
     })
     .await?;
-    let mut child = git.spawn(stdin.into(), Stdio::null(), stderr.into())?;
+    let mut child = git.spawn(stdin.into(), journal.into(), stderr.into())?;
     let timed_out = GitError::TimedOut { command: git.name, limit: GIT_TIMEOUT };
     let status =
         timeout(GIT_TIMEOUT, child.wait()).await.map_err(|_| timed_out)?.with_path(scratch)?;

@@ -15,17 +15,21 @@ mod batch;
 mod checked_out;
 mod command;
 mod commit;
+mod damage;
 mod diff;
 mod disk;
 mod error;
 mod forward;
+mod hooks;
 mod identity;
 mod ignore;
+mod journal;
 mod lock;
 mod merge;
 mod object;
 mod os;
 mod refs;
+mod remains;
 mod remote;
 mod repo;
 mod status;
@@ -35,7 +39,7 @@ mod tree;
 mod version;
 mod worktree;
 
-pub use commit::{CommitPurpose, LogEntry};
+pub use commit::{Authored, CommitPurpose, LogEntry};
 pub use diff::{Change, ChangeKind};
 pub use error::{GitError, Result};
 pub use forward::{FastForward, wait_for_fast_forward};
@@ -46,5 +50,5 @@ pub use status::Status;
 pub use tree::Edit;
 pub use version::find_git;
 pub use worktree::{
-    IsWanted, Litter, LitterKind, MAX_NEW_FILE_BYTES, OwnChange, Snapshot, Worktree,
+    IsWanted, Litter, LitterKind, MAX_NEW_FILE_BYTES, OwnChange, RefusedFiles, Snapshot, Worktree,
 };

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::error::Error;
-use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use gix_hash::ObjectId;
@@ -12,7 +11,8 @@ use ralph_model::Oid;
 use crate::batch::{BatchProcess, Framing};
 use crate::command::{line, quoted};
 use crate::disk::blocking;
-use crate::error::{GitError, IoContext, Result};
+use crate::error::{GitError, Result};
+use crate::remains::{OBJECT_PREFIX, held_file};
 use crate::repo::Repo;
 
 const MAX_CACHED_OBJECTS: usize = 32;
@@ -93,8 +93,10 @@ impl Repo {
 
     /// Peels `oid` to `kind`, bypassing the cache. Fails if the object is missing.
     pub(crate) async fn uncached_object(&self, oid: &Oid, kind: Kind) -> Result<Object> {
-        self.find_object(checked_oid(oid)?, kind).await?.ok_or_else(|| {
-            GitError::Refused(format!("{} has no {kind} {oid}", self.root().display()))
+        self.find_object(checked_oid(oid)?, kind).await?.ok_or_else(|| GitError::Missing {
+            repo: self.root().to_owned(),
+            kind: kind_name(kind),
+            oid: oid.clone(),
         })
     }
 
@@ -124,17 +126,11 @@ impl Repo {
     }
 
     pub(crate) async fn write_object(&self, kind: Kind, bytes: Vec<u8>) -> Result<Oid> {
-        let (dir, bytes) = (self.common_dir().join("objects"), Arc::<[u8]>::from(bytes));
+        // Not among the objects, where `git gc` would take it for litter.
+        let (dir, bytes) = (self.common_dir().to_owned(), Arc::<[u8]>::from(bytes));
         let content = Arc::clone(&bytes);
-        // If we crash and leave this file behind, `git gc` prunes it for its `tmp_` prefix.
-        let temp_file = blocking(move || {
-            let mut file =
-                tempfile::Builder::new().prefix("tmp_ralph_").tempfile_in(&dir).with_path(&dir)?;
-            file.write_all(&content).with_path(&dir)?;
-            Ok(file.into_temp_path())
-        })
-        .await?;
-        let request = [quoted(&temp_file), b"\n".to_vec()].concat();
+        let temp_file = blocking(move || held_file(&dir, OBJECT_PREFIX, &content)).await?;
+        let request = [quoted(temp_file.path()), b"\n".to_vec()].concat();
         // `--literally` skips validation, because old trees may hold what git now rejects, such as
         // mode 664.
         let writer = || {

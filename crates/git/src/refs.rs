@@ -1,20 +1,15 @@
 //! Reading and moving refs.
 
-use std::path::PathBuf;
-use std::time::Duration;
-
 use gix_object::Kind;
 use ralph_model::Oid;
 
 use crate::batch::Framing;
 use crate::command::{MAX_OUTPUT_BYTES, line};
-use crate::disk::{self, blocking};
+use crate::disk::blocking;
 use crate::error::{GitError, Result};
 use crate::object::{checked_oid, parse_oid};
+use crate::remains::{TRANSACTION_PREFIX, held_file};
 use crate::repo::Repo;
-
-/// Far longer than a running git holds a ref's lock, so a lock that lasts this long is stale.
-const LOCK_GRACE: Duration = Duration::from_millis(500);
 
 impl Repo {
     /// The short name of the branch that is checked out here; `None` if HEAD is detached.
@@ -95,35 +90,27 @@ impl Repo {
         if commands.is_empty() { Ok(()) } else { self.transact(&commands).await }
     }
 
-    /// Removes the locks that a killed git left on these refs, or on refs beneath them.
-    pub async fn clear_stale_locks(&self, refs_or_prefixes: &[String]) -> Result<()> {
-        let ref_path = |name: &String| Ok(self.common_dir().join(checked_ref(name)?));
-        let ref_paths = refs_or_prefixes.iter().map(ref_path).collect::<Result<Vec<PathBuf>>>()?;
-        let locks = blocking(move || {
-            let candidates = |ref_path: &PathBuf| {
-                disk::descendants(ref_path)
-                    .into_iter()
-                    .chain([ref_path.with_added_extension("lock")])
-            };
-            let mut locks: Vec<_> = ref_paths.iter().flat_map(candidates).collect();
-            locks.retain(|it| it.extension().is_some_and(|it| it == "lock") && disk::exists(it));
-            Ok(locks)
-        })
-        .await?;
-        if locks.is_empty() {
-            return Ok(());
-        }
-        // Not on the blocking thread, which would outlive a dropped future and remove a live lock.
-        tokio::time::sleep(LOCK_GRACE).await;
-        blocking(move || locks.iter().try_for_each(|lock| disk::remove(lock))).await
-    }
-
     /// Runs `update-ref --stdin` commands as one transaction. Git aborts it if we die before
     /// sending `commit`.
-    async fn transact(&self, commands: &[u8]) -> Result<()> {
+    pub(crate) async fn transact(&self, commands: &[u8]) -> Result<()> {
+        let (dir, noted) = (self.common_dir().to_owned(), commands.to_vec());
+        let record = blocking(move || held_file(&dir, TRANSACTION_PREFIX, &noted)).await?;
         let request = [b"start\n", commands, b"commit\n"].concat();
         let writer = || self.git("update-ref --no-deref -m ralph --stdin");
-        self.0.ref_writer.request(writer, request, Framing::Lines(2)).await.map(drop)
+        match self.0.ref_writer.request(writer, request, Framing::Lines(2)).await {
+            Err(error @ GitError::Killed { .. }) => {
+                // Left unlocked, it says whose the locks are.
+                drop(record.keep());
+                self.clear_remains(&[]).await.and(Err(error))
+            }
+            Err(error @ GitError::Failed { .. }) if !error.is_missing_object() => {
+                // Git does not always name the lock that it waited for.
+                let repo = self.clone();
+                let locks = blocking(move || Ok(repo.shared_ref_locks())).await?;
+                Err(locks.into_iter().next().map_or(error, GitError::Locked))
+            }
+            response => response.map(drop),
+        }
     }
 }
 

@@ -47,7 +47,8 @@ pub use report::{
 pub use resume::{CallLayers, PlanSettings, Resumed, SettingsChange};
 pub use settings::{
     Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ProofMode, ReviewKind,
-    ReviewMode, SandboxSettings, Settings, StoredSettings, Table, WorkspaceMode, WorkspaceSettings,
+    ReviewMode, SandboxSettings, Settings, StoredSettings, TEAM_FILE, Table, WorkspaceMode,
+    WorkspaceSettings,
 };
 pub use state::{Grade, PauseReason, PlanState, ProviderState, TaskState};
 pub use submission::{Draft, PlanSource, Preview, Receipt, Submission};

@@ -70,12 +70,22 @@ pub struct PlanSetup {
     /// The bindings that take a task which names none, in order of preference.
     pub pool: Vec<String>,
     /// The commands that make a new worktree ready, given or inferred.
-    pub prepare: Vec<String>,
+    #[serde(rename = "prepare")]
+    pub install: Vec<String>,
+    /// The user's Python environments, each of which a worktree gets a layer over. One in the
+    /// checkout has a relative path.
+    pub python: Vec<PathBuf>,
+    /// Ignored files that an install or a build wrote among the sources, which a worktree gets too.
+    pub generated: Vec<PathBuf>,
+    /// The folder of the checkout that it was run from, unless that is the top.
+    pub started_in: Option<PathBuf>,
+    /// Advice for a failed check, where a worktree's build output may be missing or stale.
+    pub build_hint: Option<String>,
     /// Whether done marks are part of each commit, and not written at delivery.
     pub commits_marks: bool,
     /// Likewise for `progress.txt`.
     pub commits_progress: bool,
-    /// The files whose change makes `prepare` run again.
+    /// The files whose change makes `install` run again.
     pub lockfiles: Vec<PathBuf>,
     /// Untracked files that workers are given to read, in their workspace.
     pub reading: Vec<PathBuf>,
@@ -131,12 +141,16 @@ pub struct PlanProgress {
     pub suite: SuiteProgress,
     /// The checks, and the suite's tests, that have been seen both to pass and to fail on one tree.
     pub flaky: BTreeSet<String>,
+    /// The programs that seemed to be missing, until work passed the checks that need them.
+    pub found_programs: BTreeSet<String>,
     pub pull_request: Option<String>,
     pub spend: BTreeMap<String, Usage>,
     /// Turns served in this run.
     pub turns: u32,
     /// Repairs added in this run.
     pub repairs: u32,
+    /// How often this run has found objects missing from the repository.
+    pub recoveries: u32,
     /// Rejections by the final review in this run.
     pub rejections: u32,
     /// The last task to land.
@@ -241,6 +255,9 @@ pub struct TaskProgress {
     /// The checks that ran tests then, and the one that failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub earlier_runs: Vec<EarlierRun>,
+    /// The programs that its checks need, and that were not there before its turn.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing_programs: BTreeSet<String>,
     /// It is a repair that must make the suite pass.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub mends_suite: bool,

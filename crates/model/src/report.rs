@@ -52,6 +52,9 @@ pub struct WorkReport {
     pub status: Option<ReportStatus>,
     /// What it did, or what it needs.
     pub summary: String,
+    /// The subject that it proposes for its commit.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub subject: String,
     /// What it ran, and what that showed.
     pub evidence: String,
     /// What the tasks after this one should know.

@@ -10,7 +10,10 @@ use crate::{TimeLimit, named_enum};
 /// One layer of settings: only the keys that it sets, nested as in the settings file.
 pub type Table = serde_json::Map<String, serde_json::Value>;
 
-/// The layers that the database holds.
+/// The file at a repository's top that holds its team's settings.
+pub const TEAM_FILE: &str = "radioactive-ralph.toml";
+
+/// The layers that the database and the repository hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StoredSettings {
@@ -23,6 +26,9 @@ pub struct StoredSettings {
     /// How its file was read then.
     #[serde(default)]
     pub reading: crate::ReadOptions,
+    /// [`TEAM_FILE`] as the target's last commit has it.
+    #[serde(default)]
+    pub team: Option<Vec<u8>>,
 }
 
 /// How a plan is run.
@@ -203,7 +209,8 @@ named_enum! {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CommitSettings {
-    /// The subject, with the tokens `{title}`, `{id}`, `{plan}`, `{provider}` and `{grade}`.
+    /// The subject, with the tokens `{title}`, `{id}`, `{plan}`, `{provider}`, `{grade}` and
+    /// `{subject}`, which the agent proposes.
     pub template: String,
 }
 
@@ -217,6 +224,11 @@ pub struct WorkspaceSettings {
     pub mode: Option<WorkspaceMode>,
     /// Commands for a new worktree; inferred from the lockfile if unset.
     pub setup: Option<Vec<String>>,
+    /// Commands, such as a build, that run before a turn or a check if the files have changed.
+    pub prepare: Vec<String>,
+    /// Ignored folders that a new worktree starts from. If unset, the dependencies in Cargo's
+    /// `target`.
+    pub seed: Option<Vec<String>>,
     /// Commands for a worktree's end.
     pub teardown: Vec<String>,
     /// Ignored files to copy into each worktree, such as `.env`.

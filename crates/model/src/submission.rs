@@ -24,6 +24,9 @@ pub struct Submission {
     /// The other layers that came with the call. Without them, resuming keeps `settings` as they are.
     #[doc(hidden)]
     pub call_layers: Option<CallLayers>,
+    /// What the user should know about how `settings` came about.
+    #[doc(hidden)]
+    pub notices: Vec<String>,
     /// The slug, instead of one made from the title.
     pub name: Option<String>,
     /// The plan's branch, instead of `ralph/<slug>`.

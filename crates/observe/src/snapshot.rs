@@ -226,6 +226,7 @@ impl TaskView {
         let did = is_done.then(|| headline(&progress.report.round)).filter(|it| !it.is_empty());
         // An audit's remarks are its gaps, which the loop's view has while they are current.
         let is_audit = matches!(spec.duty, Some(Duty::Audit(_)));
+        let provider = progress.attempts.iter().rev().find_map(|attempt| attempt.provider.clone());
         Self {
             id: spec.id.clone(),
             title: did.unwrap_or_else(|| spec.title.clone()),
@@ -238,7 +239,7 @@ impl TaskView {
                 _ => Vec::new(),
             },
             attempts: progress.attempts.len(),
-            provider: progress.attempts.iter().rev().find_map(|attempt| attempt.provider.clone()),
+            provider: provider.filter(|_| !progress.by_hand),
             commit: progress.commit.clone(),
             cost_usd: progress.attempts.iter().map(|attempt| attempt.usage).sum::<Usage>().cost_usd,
             failure: progress.failure.clone(),

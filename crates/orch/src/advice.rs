@@ -2,12 +2,18 @@
 //!
 //! The state keeps causes as types. Only this module and the API know the command line's names.
 
-use ralph_model::text::{count, list, one_line};
-use ralph_model::{Alert, Deliver, PlanRecord, Refusal, TaskId, TaskState};
+use std::path::{Path, PathBuf};
 
-use crate::error::StepError;
+use ralph_git::GitError;
+use ralph_model::text::{count, list, one_line};
+use ralph_model::{Alert, Deliver, PauseReason, PlanRecord, PlanSetup, Refusal, TaskId, TaskState};
+
+use crate::error::{DeliveryError, StepError};
 use crate::state::source::{delivers_on_stop, is_run_from_file};
-use crate::state::{CommandError, StopCause};
+use crate::state::{CommandError, Pause, StopCause};
+
+/// What logs and messages call a command of `workspace.prepare`.
+pub(crate) const PREPARE_LABEL: &str = "prepare step";
 
 /// Follows the message of a loop that could not deliver as it stopped.
 pub(crate) const RESUME_DELIVERS: &str = "; `radioactive_ralph plan resume` delivers the rounds";
@@ -30,7 +36,13 @@ pub(crate) fn stop_message(cause: &StopCause, plan: &PlanRecord) -> String {
                 gap.unwrap_or_default()
             )
         }
-        StopCause::Paused(pause) => pause.cause.clone() + &goes_on_with_rerun(plan),
+        StopCause::Paused(Pause { reason: PauseReason::User | PauseReason::Timeout, cause }) => {
+            cause.clone() + &goes_on_with_rerun(plan)
+        }
+        // Until the user has done what the cause says, it would only pause again.
+        StopCause::Paused(Pause { cause, .. }) => {
+            format!("{cause}; once that is dealt with, `{rerun}` goes on")
+        }
         StopCause::AwaitsApproval(tasks) => {
             let first = tasks.first().map_or("TASK", TaskId::as_str);
             format!("it waits for approval of {}: `radioactive_ralph approve {first}`", list(tasks))
@@ -66,17 +78,55 @@ pub(crate) fn stop_message(cause: &StopCause, plan: &PlanRecord) -> String {
     }
 }
 
-/// What stopped a job, and the flag that helps, if one does.
+/// What stopped a job, and what helps, unless the error says so itself.
 pub(crate) fn step_error(error: &StepError) -> String {
+    use StepError::*;
     let advice = match error {
-        StepError::SetupBroken(_) => "fix it, or give another with --setup",
-        StepError::CheckCannotStart(_) => {
-            "fix the check, or give a --setup that installs what it needs"
+        _ if error.is_damage() => {
+            "see that no `git gc --prune=now` is running, and what was lost is done again"
         }
-        StepError::BranchLost(_) => "start again with --fresh",
+        SetupBroken(failure) if failure.message.starts_with(&format!("the {PREPARE_LABEL}")) => {
+            "it fails without any task's work, so fix it on your branch, or change `workspace.prepare`"
+        }
+        SetupBroken(_) => "fix it, or give another with --setup",
+        CheckCannotStart(_) | ProgramMissing { .. } => {
+            "install what it needs, give a --setup that does, or fix the check"
+        }
+        CheckoutGone(_) => "put it back, or change to where you have moved it",
+        NotARepository(_) => "restore its .git",
+        NoCommit => "check out the branch that should get the work",
+        AgentCannotStart { .. } => {
+            "see what `radioactive_ralph doctor` says of it, or choose another with --provider"
+        }
+        CommandCannotStart(_) => "see what `radioactive_ralph doctor` says",
+        Git(GitError::TimedOut { .. })
+        | Delivery(DeliveryError::Git(GitError::TimedOut { .. })) => {
+            "see what git waits for, such as a key, a filter or the network"
+        }
+        Delivery(DeliveryError::Forge(_)) => "see `gh auth status`, or use --deliver branch",
+        Delivery(DeliveryError::BranchKeepsMoving(_)) => "stop what moves it",
+        Delivery(DeliveryError::BranchTaken(_)) => "give the plan another with --branch",
+        Panicked(_) => "please report it",
         _ => return error.to_string(),
     };
     format!("{error}; {advice}")
+}
+
+/// What may be behind the failure of `check`, beside the work, to follow its message.
+pub(crate) fn after_failed_check(check: &str, setup: &PlanSetup) -> String {
+    let place = setup.started_in.as_deref().and_then(|folder| runs_at_top(check, folder));
+    place.iter().chain(&setup.build_hint).map(|advice| format!("; {advice}")).collect()
+}
+
+/// For a user who runs a plan from `folder`, unless `check` names that.
+pub(crate) fn runs_at_top(check: &str, folder: &Path) -> Option<String> {
+    let folder = folder.to_string_lossy();
+    (!check.contains(&*folder)).then(|| {
+        format!(
+            "checks run at the project's top, and not in {folder}: begin one with `cd {} &&` to run it there",
+            shell_word(&folder)
+        )
+    })
 }
 
 /// Where a failed plan's landed work is, unless it is delivered as the plan stops.
@@ -95,16 +145,26 @@ fn undelivered_work(plan: &PlanRecord) -> String {
 
 /// The command that takes the plan up again.
 fn rerun(plan: &PlanRecord) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "/._-".contains(c);
-    match plan.file.as_ref().map(|file| file.to_string_lossy()) {
-        Some(file) if is_run_from_file(plan) && file.chars().all(is_plain) => {
-            format!("radioactive_ralph run {file}")
+    match plan.file.as_ref().filter(|_| is_run_from_file(plan)) {
+        Some(file) => {
+            // A path in the project starts at its top, and the user may be in a folder of it.
+            let folder = plan
+                .setup
+                .started_in
+                .as_deref()
+                .filter(|_| file.is_relative())
+                .unwrap_or(Path::new(""));
+            let up = || folder.iter().map(|_| Path::new("..")).chain([file.as_path()]).collect();
+            let file: PathBuf = file.strip_prefix(folder).map_or_else(|_| up(), Path::to_owned);
+            format!("radioactive_ralph run {}", shell_word(&file.to_string_lossy()))
         }
-        Some(file) if is_run_from_file(plan) => {
-            format!("radioactive_ralph run '{}'", file.replace('\'', r"'\''"))
-        }
-        _ => format!("radioactive_ralph plan resume {}", plan.slug),
+        None => format!("radioactive_ralph plan resume {}", plan.slug),
     }
+}
+
+fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 pub(crate) fn goes_on_with_rerun(plan: &PlanRecord) -> String {

@@ -12,6 +12,7 @@ use ralph_provider::Provider;
 use crate::control::JobControl;
 use crate::embedded::Embedded;
 use crate::error::{Result, StepError};
+use crate::executor::packages::Packages;
 use crate::executor::{Executor, Files, Workspace, WorkspaceId, environment};
 use crate::files::{MIN_FREE_BYTES, blocking, free_bytes};
 use crate::layout::Layout;
@@ -47,6 +48,7 @@ pub(crate) struct PlanContext {
     pub(crate) providers: BTreeMap<String, Result<Provider, Refusal>>,
     /// What every child may write beside its workspace; `None` if containment is turned off.
     pub(crate) writable: Option<Vec<PathBuf>>,
+    pub(crate) packages: Packages,
     /// It outlives a new connection.
     pub(crate) history: Arc<History>,
 }
@@ -74,7 +76,10 @@ impl PlanContext {
             let embedded = embedded.map(|name| (name.into(), Ok(Provider::embedded(name))));
             let providers =
                 ralph_provider::shipped().map(resolve).chain(bound).chain(embedded).collect();
-            let writable = environment::writable(settings, &env, &checkout);
+            let mut writable = environment::writable(settings, &env, &checkout);
+            let has_worktrees = target.files() == Files::Worktree;
+            let packages = Packages::of(&checkout, &env, writable.is_some(), has_worktrees);
+            writable.iter_mut().for_each(|paths| paths.extend_from_slice(&packages.writable));
             let secrets = secrets(&env, settings);
             let history = Arc::default();
             Ok(Self {
@@ -87,6 +92,7 @@ impl PlanContext {
                 secrets,
                 providers,
                 writable,
+                packages,
                 history,
             })
         };

@@ -35,6 +35,8 @@ pub(crate) enum StepError {
     SetupBroken(Failure),
     #[error("{}, and cannot start on the base either", with_last_lines(.0))]
     CheckCannotStart(Failure),
+    #[error("{}: `{program}` is missing, before the work and after it", with_last_lines(failure))]
+    ProgramMissing { program: String, failure: Failure },
     #[error("{name} cannot start: {source}")]
     AgentCannotStart { name: String, source: SpawnError },
     #[error(transparent)]
@@ -44,8 +46,8 @@ pub(crate) enum StepError {
     Missing(Refusal),
     #[error("HEAD has no commit")]
     NoCommit,
-    #[error("{0} and its commits are gone")]
-    BranchLost(String),
+    #[error("git has lost some of what {0} holds")]
+    BranchDamaged(String),
     #[error(transparent)]
     Delivery(#[from] DeliveryError),
     #[error("Ralph met a bug of its own: {0}")]
@@ -91,6 +93,35 @@ impl StepError {
             }
             other => other,
         }
+    }
+
+    /// Whether the repository has lost objects.
+    pub(crate) fn is_damage(&self) -> bool {
+        match self {
+            Self::BranchDamaged(_) => true,
+            Self::Git(error) | Self::Delivery(DeliveryError::Git(error)) => {
+                error.is_missing_object()
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether what lies in one workspace may be the cause, so that a new one would not meet it.
+    pub(crate) fn may_be_the_workspaces(&self) -> bool {
+        use GitError::{Corrupt, Encode, Failed, Io, Missing, Refused};
+        let is_of_files = matches!(
+            self,
+            Self::Io(_)
+                | Self::Git(
+                    Failed { .. }
+                        | Io { .. }
+                        | Missing { .. }
+                        | Corrupt { .. }
+                        | Encode { .. }
+                        | Refused(_)
+                )
+        );
+        is_of_files && !self.is_disk_full()
     }
 
     fn is_disk_full(&self) -> bool {

@@ -30,6 +30,11 @@ pub(crate) fn read_plain(path: &Path, limit: u64) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// What is in a directory; nothing if it cannot be read.
+pub(crate) fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 /// The SHA-256 of a file, in hexadecimal; `None` if it is no file that can be read.
 pub(crate) fn sha256(path: &Path) -> Option<String> {
     let mut hasher = Sha256::new();
@@ -73,6 +78,14 @@ pub(crate) fn non_directory_parent<'a>(root: &Path, path: &'a Path) -> Option<&'
     path.ancestors().skip(1).filter(|dir| !dir.as_os_str().is_empty()).filter(is_no_dir).last()
 }
 
+/// Copies a file with its time, by which build tools know it, and shares its blocks where the disk can.
+pub(crate) fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    reflink_copy::reflink_or_copy(from, to)?;
+    let original = from.metadata()?;
+    fs::set_permissions(to, original.permissions())?;
+    File::open(to)?.set_modified(original.modified()?)
+}
+
 /// Copies `path`, a file or a directory, from under `source` to the same place under `root`.
 pub(crate) fn copy_into(
     source: &Path,
@@ -80,11 +93,24 @@ pub(crate) fn copy_into(
     path: &Path,
     cancel: &CancellationToken,
 ) -> io::Result<()> {
+    copy_for(source, root, root, path, cancel)
+}
+
+/// As [`copy_into`]. A link to something under `source` leads to the same under `final_root`.
+fn copy_for(
+    source: &Path,
+    root: &Path,
+    final_root: &Path,
+    path: &Path,
+    cancel: &CancellationToken,
+) -> io::Result<()> {
+    let moved =
+        |link: PathBuf| link.strip_prefix(source).map(|rest| final_root.join(rest)).unwrap_or(link);
     create_parents(root, path)?;
     let (from, to) = (source.join(path), root.join(path));
     remove(&to)?;
     if from.is_file() {
-        return fs::copy(&from, &to).map(drop).map_err(at(&from));
+        return copy_file(&fs::canonicalize(&from)?, &to).map_err(at(&from));
     }
     for entry in walkdir::WalkDir::new(&from) {
         let entry = entry?;
@@ -92,8 +118,8 @@ pub(crate) fn copy_into(
         match entry.file_type() {
             _ if entry.depth() == 0 => fs::create_dir(&to),
             kind if kind.is_dir() => fs::create_dir(&target),
-            kind if kind.is_file() => fs::copy(entry.path(), &target).map(drop),
-            kind if kind.is_symlink() => symlink(fs::read_link(entry.path())?, &target),
+            kind if kind.is_file() => copy_file(entry.path(), &target),
+            kind if kind.is_symlink() => symlink(moved(fs::read_link(entry.path())?), &target),
             _ => Ok(()),
         }
         .map_err(at(entry.path()))?;
@@ -114,7 +140,7 @@ pub(crate) fn copy_atomically(
     cancel: &CancellationToken,
 ) -> io::Result<()> {
     fs::create_dir_all(staging).map_err(at(staging))?;
-    copy_into(source, staging, path, cancel)?;
+    copy_for(source, staging, root, path, cancel)?;
     create_parents(root, path)?;
     let to = root.join(path);
     remove(&to)?;

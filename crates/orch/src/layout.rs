@@ -18,6 +18,11 @@ pub fn database_path(state_dir: &Path) -> PathBuf {
     state_dir.join("ralph.db")
 }
 
+/// Where, in the state directory `state_dir`, workspaces go that could not be saved or removed.
+pub fn set_aside_path(state_dir: &Path) -> PathBuf {
+    state_dir.join("aside")
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Layout(PathBuf);
 
@@ -56,6 +61,10 @@ impl Layout {
     /// For a workspace's files that a child may read but not write.
     pub(crate) fn private_files(&self, project: &ProjectId, id: WorkspaceId) -> PathBuf {
         self.workspace(project, id).join("private")
+    }
+
+    pub(crate) fn set_aside(&self) -> PathBuf {
+        set_aside_path(&self.0)
     }
 
     pub(crate) fn logs(&self) -> PathBuf {

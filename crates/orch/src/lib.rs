@@ -51,6 +51,7 @@ mod log;
 mod os;
 mod prompt;
 mod proof;
+mod python;
 mod report;
 mod shell;
 mod source;
@@ -72,8 +73,10 @@ pub use self::embedded::{Agent, BoxError, Reply, Turn, Verifier, Work};
 /// change in any release.
 #[doc(hidden)]
 pub mod host {
-    pub use crate::api::{Verified, preflight, verify};
-    pub use crate::layout::database_path;
+    pub use crate::api::{
+        Trial, TriedCheck, Verified, preflight, team_file, try_workspace, verify,
+    };
+    pub use crate::layout::{database_path, set_aside_path};
     pub use crate::state::Notice;
 }
 

@@ -29,6 +29,7 @@ pub(crate) fn work(report: &Value) -> WorkReport {
     WorkReport {
         status: report["status"].as_str().and_then(status),
         summary: text(&report["summary"]),
+        subject: subject(report),
         evidence: text(&report["evidence"]),
         handover: text(&report["handover"]),
         new_tasks: items(&report["new_tasks"])
@@ -38,6 +39,11 @@ pub(crate) fn work(report: &Value) -> WorkReport {
         test: test(report),
         ..WorkReport::default()
     }
+}
+
+fn subject(report: &Value) -> String {
+    let text = report["subject"].as_str().unwrap_or_default();
+    one_line(text.trim_start().lines().next().unwrap_or_default(), 200)
 }
 
 /// An unknown word says nothing, but these can only mean that the task is not done.
@@ -71,6 +77,7 @@ pub(crate) fn round(report: &Value) -> WorkReport {
     let summary = Some(text(&report["summary"])).filter(|it| !it.is_empty());
     WorkReport {
         summary: summary.unwrap_or_else(|| text(&report["decision"])),
+        subject: subject(report),
         round: names.into_iter().filter_map(field).collect(),
         ..WorkReport::default()
     }

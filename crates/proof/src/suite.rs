@@ -105,12 +105,18 @@ impl Project<'_> {
         let python = python.unwrap_or("python3");
         let wants_pytest = self.manifests.values().any(|text| text.contains("pytest"))
             || self.paths.iter().any(|it| it.ends_with("conftest.py") || it == "pytest.ini");
+        let managers =
+            [("uv.lock", "uv run --frozen python"), ("poetry.lock", "poetry run python")];
+        let is_usable =
+            |command: &str| wants_pytest || command.split(' ').next().and_then(self.find).is_some();
+        let managed =
+            managers.into_iter().find(|it| self.has(it.0) && is_usable(it.1)).map(|it| it.1);
+        let python = managed.unwrap_or(python);
         let runner = match (self.find)("pytest") {
             _ if self.has("manage.py") && !wants_pytest => {
                 return Some(("manage.py".into(), format!("{python} manage.py test --noinput")));
             }
-            _ if self.has("uv.lock") && wants_pytest => "uv run --frozen python -m pytest".into(),
-            _ if self.has("poetry.lock") && wants_pytest => "poetry run python -m pytest".into(),
+            _ if managed.is_some() && wants_pytest => format!("{python} -m pytest"),
             None if !wants_pytest => {
                 let is_bare = |dir: &&str| !self.has(&format!("{dir}/__init__.py"));
                 let dir =
@@ -192,6 +198,11 @@ mod tests {
                 "python3 -m pytest --continue-on-collection-errors",
             ),
             (&[("tests/test_a.py", "")], "python3", "python3 -m unittest discover -v -s tests"),
+            (
+                &[("test_a.py", ""), ("poetry.lock", "")],
+                "poetry",
+                "poetry run python -m unittest discover -v",
+            ),
             (&[("Makefile", "all:\r\ntest: all\r\n\tsh t.sh\r\nwatch:\r\n")], "", "make test"),
         ] {
             assert_eq!(infer(files, programs).as_deref(), Some(command));

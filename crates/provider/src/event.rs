@@ -36,6 +36,8 @@ pub enum AgentEvent {
     Progress,
     /// A retry or a warning, which is worth showing but is not progress.
     Notice(String),
+    /// One of its MCP servers did not start, so it works without those tools.
+    ServerFailed(String),
     /// [`Decoder::usage`](crate::Decoder::usage) changed.
     Usage,
     /// Its result arrived. It should exit now, unless progress follows.

@@ -42,6 +42,18 @@ impl Store {
         .await
     }
 
+    /// The slugs of a project's plans that have had an event of this kind.
+    pub async fn plans_with_event(&self, project: ProjectId, kind: String) -> Result<Vec<String>> {
+        self.read(move |db| {
+            let mut query = db.prepare(
+                "SELECT DISTINCT plan FROM events
+                 WHERE project = ?1 AND kind = ?2 AND plan IS NOT NULL",
+            )?;
+            query.query_map(params![&*project, kind], |row| row.get(0))?.collect()
+        })
+        .await
+    }
+
     /// Up to `limit` of a project's events that follow `seq`.
     pub async fn events_after(
         &self,

@@ -52,6 +52,34 @@ fn table(written: &Table, kind: Kind, key: &Key, errors: &mut Vec<KeyError>) -> 
     normalized
 }
 
+/// Adds an error for each setting in `table`, which is at `key`, that `who` is not `allowed`.
+pub(crate) fn only(
+    allowed: &[&str],
+    who: &str,
+    table: &Table,
+    key: &Key,
+    errors: &mut Vec<KeyError>,
+) {
+    for (name, value) in table {
+        let key = key.join(name);
+        // What is no setting at all has an error of its own.
+        let Ok((normalized, _)) = key.look_up() else { continue };
+        let normalized = normalized.to_string();
+        let has_allowed_key = allowed.iter().any(|it| it.starts_with(&format!("{normalized}.")));
+        match value {
+            Value::Object(inner) if has_allowed_key => only(allowed, who, inner, &key, errors),
+            _ if allowed.contains(&normalized.as_str()) => {}
+            _ => {
+                let problem = format!(
+                    "{who} may not set this; use a flag or your own settings. It may set: {}",
+                    allowed.join(", ")
+                );
+                errors.push(KeyError::new(&key, problem));
+            }
+        }
+    }
+}
+
 /// The normalized form of one value.
 pub(crate) fn leaf(value: &Value, kind: Kind) -> Result<Value, String> {
     let word = match value {

@@ -11,7 +11,7 @@ use toml_edit::ImDocument;
 
 use crate::error::{ConfigError, KeyError};
 use crate::key::Key;
-use crate::schema::normalize_key;
+use crate::schema::{FOR_TEAMS, normalize_key};
 use crate::{check, position};
 
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
@@ -33,6 +33,7 @@ pub fn read_file(path: &Path) -> Result<Table, ConfigError> {
 pub(crate) enum Owner {
     User,
     Project,
+    Team,
 }
 
 /// A file's normalized settings.
@@ -43,9 +44,16 @@ pub(crate) struct SettingsFile {
 }
 
 pub(crate) fn read(path: &Path, owner: Owner) -> Result<SettingsFile, ConfigError> {
-    let name = path.display();
-    let text =
-        read_text(path).map_err(|problem| ConfigError::new([format!("{name}: {problem}")]))?;
+    parse(&path.display().to_string(), read_text(path), owner)
+}
+
+/// Checks the `text` of the file `name`.
+pub(crate) fn parse(
+    name: &str,
+    text: Result<String, ReadError>,
+    owner: Owner,
+) -> Result<SettingsFile, ConfigError> {
+    let text = text.map_err(|problem| ConfigError::new([format!("{name}: {problem}")]))?;
     let written = Toml::from_str::<Table>(&text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         let line = position::line_at(&text, offset);
@@ -87,7 +95,7 @@ fn split(written: Table, owner: Owner) -> Result<SettingsFile, Vec<KeyError>> {
     for (name, section) in sections {
         let key = Key(vec![name]);
         match section {
-            _ if owner == Owner::Project => {
+            _ if owner != Owner::User => {
                 let problem = "belongs in the user's file; put this project's keys at the top";
                 errors.push(KeyError::new(&key, problem));
             }
@@ -103,6 +111,9 @@ fn split(written: Table, owner: Owner) -> Result<SettingsFile, Vec<KeyError>> {
             }
             _ => errors.push(KeyError::new(&key, form)),
         }
+    }
+    if owner == Owner::Team {
+        check::only(FOR_TEAMS, "a repository's file", &own, &Key::default(), &mut errors);
     }
     match check::layer(&own, &Key::default()) {
         Ok(table) if errors.is_empty() => return Ok(SettingsFile { table, projects }),
@@ -140,10 +151,14 @@ pub(crate) fn read_text(path: &Path) -> Result<String, ReadError> {
     let mut bytes = Vec::new();
     let file = File::open(path).map_err(unreadable)?;
     file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    decode(&bytes)
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, ReadError> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(ReadError::TooLarge);
     }
-    let file = encoding::decode(&bytes);
+    let file = encoding::decode(bytes);
     if file.malformed || file.is_legacy() || file.text.contains('\0') {
         return Err(ReadError::NotText);
     }

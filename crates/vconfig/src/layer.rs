@@ -60,7 +60,7 @@ impl Layer {
             let key = Key::parse(name);
             match check::layer(&key.nest(value.clone()), &Key::default()) {
                 Ok(normalized) => {
-                    forbidden_in_plans(&normalized, &Key::default(), &mut errors);
+                    check::only(FOR_PLANS, "a plan", &normalized, &Key::default(), &mut errors);
                     edit::overlay(&mut table, normalized);
                 }
                 Err(more) => errors.extend(more),
@@ -121,23 +121,6 @@ fn clear_budgets(table: &mut Table, kind: Kind) {
             (Ok((_, kind)), Value::Object(inner)) => clear_budgets(inner, kind),
             (Ok((_, Kind::Budget)), value) if value == NO_BUDGET => *value = Value::Null,
             _ => {}
-        }
-    }
-}
-
-fn forbidden_in_plans(table: &Table, key: &Key, errors: &mut Vec<KeyError>) {
-    for (name, value) in table {
-        let key = key.join(name);
-        match value {
-            Value::Object(inner) if name == "workspace" => forbidden_in_plans(inner, &key, errors),
-            _ if FOR_PLANS.contains(&key.to_string().as_str()) => {}
-            _ => {
-                let problem = format!(
-                    "a plan may not set this; use a flag or your own settings. It may set: {}",
-                    FOR_PLANS.join(", ")
-                );
-                errors.push(KeyError::new(&key, problem));
-            }
         }
     }
 }

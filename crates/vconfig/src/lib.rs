@@ -16,6 +16,7 @@ mod position;
 mod resolve;
 mod schema;
 mod stack;
+mod team;
 #[cfg(test)]
 mod tests;
 mod text;

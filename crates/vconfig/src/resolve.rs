@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use figment::Figment;
+use ralph_model::text::list;
 use ralph_model::{CallLayers, Environment, Project, Settings, StoredSettings, Table};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::edit;
 use crate::entry::{self, Entry};
@@ -14,6 +15,8 @@ use crate::file::{self, Owner, user_file};
 use crate::layer::Layer;
 use crate::schema::ADDED_CHECKS;
 use crate::stack::Stack;
+use crate::team::{ADDED, Team, texts};
+use crate::text::quoted;
 
 /// What this call of the program was given.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +53,8 @@ pub struct Resolved {
     pub flags: Table,
     /// The other layers that came with a call, for [`resolve_again`].
     pub call_layers: CallLayers,
+    /// What the user should know about where the settings come from.
+    pub notices: Vec<String>,
     figment: Figment,
 }
 
@@ -83,8 +88,10 @@ pub fn resolve_again(
     context: &Context<'_>,
     earlier: &CallLayers,
 ) -> Result<Resolved, ConfigError> {
-    let Stack { layers, call_layers, .. } = stack(sources, context, earlier)?;
-    let mut figment = layers.into_iter().fold(Figment::new(), Figment::merge);
+    let team = Team::parse(context.stored.team.as_deref())?;
+    let Stack { layers, call_layers, replaced, .. } = stack(sources, context, &team, earlier)?;
+    let mut figment =
+        layers.into_iter().fold(Figment::new(), Figment::merge).admerge(team.additions());
 
     let mut earlier = Layer::flags("flag of an earlier run", &context.stored.flags)?;
     let current = Layer::flags("flag", &sources.flags)?;
@@ -101,13 +108,31 @@ pub fn resolve_again(
 
     let mut settings: Settings = figment.extract().map_err(incomplete)?;
     normalize(&mut settings, &sources.env);
-    Ok(Resolved { settings, flags, call_layers, figment })
+    let mut notices = team.commands(&settings);
+    let replaced = replaced.iter().filter(|(key, _)| !flags.contains_key(*key));
+    notices.extend(replaced.filter_map(|(key, old)| warn_of_loss(key, old, &settings)));
+    Ok(Resolved { settings, flags, call_layers, notices, figment })
+}
+
+/// Names what the list `key` had before the front matter replaced it, and no longer has.
+fn warn_of_loss(key: &str, old: &Value, settings: &Settings) -> Option<String> {
+    let in_force = json!(settings);
+    let kept = texts(in_force.get(key));
+    let lost = texts(Some(old)).into_iter().filter(|it| !kept.contains(it));
+    let lost = list(lost.map(quoted));
+    (!lost.is_empty()).then(|| {
+        format!(
+            "the plan's front matter replaces your `{key}`, so it runs without {lost}; list that \
+             there too to keep it"
+        )
+    })
 }
 
 /// Every layer below the flags.
 fn stack<'a>(
     sources: &Sources,
     context: &Context<'_>,
+    team: &Team,
     earlier: &'a CallLayers,
 ) -> Result<Stack<'a>, ConfigError> {
     let defaults = match serde_json::to_value(Settings::default()) {
@@ -137,12 +162,16 @@ fn stack<'a>(
     stack.push_ambient(usual.top);
     stack.push_call("user file", named.top);
     stack.push_call("second user file", second.top);
-    stack.push_ambient([project_database]);
+    stack.push_ambient([team.layer(&stack), project_database]);
     stack.push_ambient(usual.sections);
     stack.push_call("project section", named.sections);
     stack.push_call("second project section", second.sections);
     stack.push_call("project file", project_file);
-    stack.push_call("front matter", plan.transpose()?);
+    let plan = plan.transpose()?;
+    for key in ADDED.into_iter().filter(|key| plan.iter().any(|it| it.table.contains_key(*key))) {
+        stack.replaced.extend(stack.get(key).cloned().map(|old| (key, old)));
+    }
+    stack.push_call("front matter", plan);
     stack.push_call("variables", Layer::variables(&sources.env)?);
     Ok(stack)
 }
@@ -200,6 +229,7 @@ fn normalize(settings: &mut Settings, env: &Environment) {
     }
     drop_repeats(&mut settings.providers);
     drop_repeats(&mut settings.checks);
+    drop_repeats(&mut settings.protect);
     drop_repeats(&mut settings.review_for);
 }
 

@@ -69,8 +69,10 @@ pub(crate) const ROOT: Kind = Kind::Table(&[
 const WORKSPACE: Kind = Kind::Table(&[
     ("mode", Kind::Text(Text::Choice(|| names(WorkspaceMode::ALL, WorkspaceMode::as_str)))),
     ("setup", Kind::List(Text::Command)),
+    ("prepare", Kind::List(Text::Command)),
     ("teardown", Kind::List(Text::Command)),
     ("copy", Kind::List(Text::ProjectPath)),
+    ("seed", Kind::List(Text::ProjectPath)),
     ("keep", Kind::Switch),
 ]);
 
@@ -109,6 +111,26 @@ pub(crate) const FOR_PLANS: &[&str] = &[
     "review",
     "review_for",
     "workspace.copy",
+    "workspace.setup",
+    "workspace.teardown",
+];
+
+/// What a repository's own file may set. It can come from anyone too, so it names no agent, and no
+/// file of the user's.
+pub(crate) const FOR_TEAMS: &[&str] = &[
+    "checks",
+    "check_retries",
+    "check_timeout",
+    "commit.template",
+    "fix",
+    "max_checks",
+    "precheck",
+    "protect",
+    "review",
+    "review_for",
+    "suite",
+    "tests",
+    "workspace.prepare",
     "workspace.setup",
     "workspace.teardown",
 ];

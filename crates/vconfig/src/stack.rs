@@ -12,11 +12,18 @@ pub(crate) struct Stack<'a> {
     pub(crate) layers: Vec<Layer>,
     /// The earlier calls' layers, overlaid by this call's.
     pub(crate) call_layers: CallLayers,
+    /// The lists that a plan's front matter replaces, each with what it held.
+    pub(crate) replaced: Vec<(&'static str, Value)>,
 }
 
 impl<'a> Stack<'a> {
     pub(crate) fn new(defaults: Layer, earlier: &'a CallLayers) -> Self {
-        Self { earlier, layers: vec![defaults], call_layers: earlier.clone() }
+        Self { earlier, layers: vec![defaults], call_layers: earlier.clone(), replaced: Vec::new() }
+    }
+
+    /// A top-level key's value, as the layers so far give it.
+    pub(crate) fn get(&self, key: &str) -> Option<&Value> {
+        self.layers.iter().rev().find_map(|layer| layer.table.get(key))
     }
 
     /// Adds layers that every call reads. They cannot override what an earlier call had in force.

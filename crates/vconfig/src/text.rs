@@ -6,7 +6,7 @@ use ralph_model::text::one_line;
 /// Well within what a system passes to a program as one argument.
 const MAX_VALUE_BYTES: usize = 64 * 1024;
 
-const TEMPLATE_TOKENS: &[&str] = &["title", "id", "plan", "provider", "grade"];
+const TEMPLATE_TOKENS: &[&str] = &["title", "id", "plan", "provider", "grade", "subject"];
 
 #[derive(Clone, Copy)]
 pub(crate) enum Text {

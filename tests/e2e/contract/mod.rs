@@ -59,6 +59,7 @@ contract! {
         work::works_for_an_ordinary_user,
         work::keeps_skills_subagents_and_mcp_servers,
         work::keeps_what_the_user_set_for_this_project_only,
+        work::reports_an_mcp_server_that_does_not_start,
         work::stops_at_the_budget,
         failures::a_usage_limit_parks_it_until_the_reset,
         failures::hands_over_to_codex_at_a_limit,

@@ -2,7 +2,7 @@
 
 use super::wire::{Reply, say};
 use super::{Cli, greeting, orders};
-use crate::support::{BINARY, World, json};
+use crate::support::{World, json};
 
 /// An MCP server with the one tool `ping`.
 const MCP_SERVER: &str = r#"
@@ -61,15 +61,7 @@ pub fn outlasts_the_stall_timeout_in_a_quiet_tool(cli: Cli) {
 pub fn works_for_an_ordinary_user(cli: Cli) {
     let world = greeting();
     let _model = cli.install(&world, [cli.shell("id -u >hello"), say("Done.")]);
-    let run = if rustix::process::geteuid().is_root() {
-        // A user of a new namespace can still read these files, wherever root keeps them.
-        world.link("unshare");
-        let args = ["--map-user=1000", "--map-group=1000", BINARY, "run", "plan.md"];
-        world.command(args).program(world.bin().join("unshare"))
-    } else {
-        world.command("run plan.md")
-    };
-    run.run().success();
+    world.as_ordinary_user(&["run", "plan.md"]).run().success();
     assert_ne!(world.read("hello"), "0\n");
 }
 
@@ -105,6 +97,18 @@ pub fn keeps_skills_subagents_and_mcp_servers(cli: Cli) {
     }
     assert!(!last.contains(r#""name":"ScheduleWakeup""#));
     assert_eq!(world.notes("note"), ["outside"]);
+}
+
+pub fn reports_an_mcp_server_that_does_not_start(cli: Cli) {
+    let world = greeting();
+    let _model = cli.install(&world, [cli.shell("touch hello"), say("Done.")]);
+    let server = world.program("mcp", "exit 1");
+    world.write(
+        ".mcp.json",
+        json!({ "mcpServers": { "broken": { "command": server } } }).to_string(),
+    );
+    world.commit("Equip the agent");
+    world.ralph("run plan.md").success().says("MCP server `broken` did not start");
 }
 
 /// claude finds these by the repository's path, which a workspace does not share.

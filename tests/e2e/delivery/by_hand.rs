@@ -85,7 +85,7 @@ fn a_task_is_finished_by_hand_and_lands_with_no_agent() {
     world.ralph("retry b --from ralph/work-b").success();
     world.ralph("plan wait work").success();
 
-    assert_eq!(history(&world, "main"), "Make a, Make b");
+    assert_eq!(history(&world, "main"), "Make a, By hand");
     assert_eq!(world.landed(), ["a", "b"]);
     assert_eq!(world.read("b"), "attempt 1\n");
     assert_eq!(world.task("b")["grade"], "proven");
@@ -110,7 +110,7 @@ fn work_by_hand_lands_though_the_target_has_moved_since_it_was_taken() {
     finish_by_hand(&world, "mv draft b; echo more >>a");
     world.write("mine", "").commit("Mine").ralph("retry b --from ralph/work-b").success();
     world.ralph("plan wait work").success();
-    assert_eq!(history(&world, "main"), "Mine, Make a, Make b");
+    assert_eq!(history(&world, "main"), "Mine, Make a, By hand");
     assert_eq!(world.read("a"), "a\nmore\n");
 }
 
@@ -121,7 +121,7 @@ fn work_by_hand_that_has_merged_the_target_brings_none_of_it_twice() {
     finish_by_hand(&world, "git merge -q main; mv draft b; echo 2 >mine");
     world.ralph("retry b --from ralph/work-b").success();
     world.ralph("plan wait work").success();
-    assert_eq!(history(&world, "main"), "Mine, Make a, Make b");
+    assert_eq!(history(&world, "main"), "Mine, Make a, By hand");
     assert_eq!(world.read("mine"), "2\n");
     assert_eq!(world.worked(), ["a", "b"]);
 }
@@ -133,7 +133,7 @@ fn work_by_hand_is_offered_from_its_own_branch_as_head() {
     world.sh("git switch -q ralph/work-b; mv draft b");
     world.commit("By hand").ralph("retry b --from HEAD").success();
     world.ralph("plan wait work").success();
-    assert_eq!(history(&world, "main"), "Make a, Make b");
+    assert_eq!(history(&world, "main"), "Make a, By hand");
 }
 
 #[test]

@@ -102,3 +102,11 @@ fn it_works_outside_git() {
     world.ralph("plan new Greet").success();
     assert_eq!(world.read("plan.md"), "- Greet `accept: true`\n");
 }
+
+#[test]
+fn the_agent_gets_the_uncommitted_files_that_the_goal_names() {
+    let world = drafter(r#"cat *.md >"$SCRATCH/seen""#, &[GOOD]);
+    world.write("SPEC.md", "new\n").write("README.md", "edited\n").write("other.md", "private\n");
+    world.ralph("plan new 'Implement SPEC.md, as README.md says.'").success();
+    assert_eq!(world.notes("seen"), ["edited", "new"]);
+}

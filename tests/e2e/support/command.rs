@@ -59,6 +59,17 @@ impl World {
         self.command(args).spawn()
     }
 
+    /// As [`command`](Self::command), by a user who is not root.
+    pub fn as_ordinary_user(&self, args: &[&str]) -> Call<'_> {
+        if !rustix::process::geteuid().is_root() {
+            return self.command(args);
+        }
+        // A user of a new namespace can still read these files, wherever root keeps them.
+        let unshare = super::tools::installed("unshare").expect("unshare");
+        self.command(&[&["--map-user=1000", "--map-group=1000", BINARY], args].concat()[..])
+            .program(unshare)
+    }
+
     /// A call of the executable, to adjust before it starts.
     pub fn command(&self, args: impl Args) -> Call<'_> {
         let (program, dir, variables) = (BINARY.into(), self.checkout(), self.variables());

@@ -58,7 +58,7 @@ impl World {
     }
 }
 
-fn installed(name: &str) -> Option<PathBuf> {
+pub(super) fn installed(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let mut places = env::split_paths(&path).map(|dir| dir.join(name));
     places.find(|tool| tool.is_absolute() && tool.is_file())

@@ -2,13 +2,17 @@
 
 mod agents;
 mod branches;
+mod builds;
 mod environment;
 mod left_out;
+mod mishaps;
+mod missing_programs;
 mod own_repository;
 mod pool;
 mod reading;
 mod repositories;
 mod setup;
+mod trial;
 
 use std::path::PathBuf;
 
@@ -20,7 +24,7 @@ fn step(id: &str) -> String {
 }
 
 /// A world whose plan makes a file for each of `ids` in turn, and whose agent runs `script` first.
-fn making(ids: &str, script: &str) -> World {
+pub fn making(ids: &str, script: &str) -> World {
     let world = World::new();
     world.plan(&ids.split(' ').map(step).collect::<String>());
     world.agent(&format!("set -e\n{script}\necho made >\"$RALPH_TASK_ID\""));

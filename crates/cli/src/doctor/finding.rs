@@ -23,7 +23,8 @@ pub struct Diagnosis {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(super) struct Finding {
-    /// `git`, `agent`, `containment`, `settings`, `state`, `database`, `supervisor` or `disk`.
+    /// `git`, `agent`, `containment`, `settings`, `state`, `database`, `supervisor`, `disk` or
+    /// `workspace`.
     subject: &'static str,
     /// The agent's name, where the finding is about one.
     pub name: Option<String>,

@@ -6,6 +6,7 @@ mod machine;
 mod probe;
 mod settings;
 mod state;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -20,6 +21,9 @@ pub(crate) use self::finding::Diagnosis;
 /// problem, and 0 for warnings alone.
 #[derive(clap::Args)]
 pub struct Doctor {
+    /// Also make one workspace, and run the project's set-up and its checks or its suite there
+    #[arg(long)]
+    workspace: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -28,7 +32,10 @@ pub struct Doctor {
 impl Doctor {
     pub async fn run(self, session: &Session) -> Result<Exit, CommandError> {
         let (git, location) = machine::git(session).await;
-        let (database, stored) = state::database(session, &location).await;
+        let (database, mut stored) = state::database(session, &location).await;
+        // What keeps git from reading it is among the findings on git.
+        let team = ralph_orch::host::team_file(&session.dir, &session.env).await;
+        stored.settings.team = team.unwrap_or_default();
         let (about_settings, settings) = settings::check(session, &stored);
 
         let mut findings = git;
@@ -38,6 +45,10 @@ impl Doctor {
         findings.extend([state::directory(session), database]);
         findings.push(state::supervisor(session, stored.active_plans).await);
         findings.extend(machine::disk(session, &location));
+        findings.extend(workspace::set_aside(session));
+        if self.workspace {
+            findings.extend(workspace::try_one(session, settings, &location).await);
+        }
 
         let (ui, diagnosis) = (session.ui(), Diagnosis::new(findings));
         if self.json { ui.json(&diagnosis) } else { ui.show(diagnosis.lines()) }?;

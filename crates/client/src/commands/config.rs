@@ -133,7 +133,7 @@ impl Config {
 const DEFAULT: &str = "default";
 
 /// Descriptions of the defaults that depend on the plan or the machine.
-const UNSET: [(&str, &str); 7] = [
+const UNSET: [(&str, &str); 8] = [
     ("model", "the agent's own"),
     ("effort", "the agent's own"),
     ("max_checks", "as max_parallel"),
@@ -141,6 +141,7 @@ const UNSET: [(&str, &str); 7] = [
     ("deliver", "merge"),
     ("workspace.mode", "worktree, if in git"),
     ("workspace.setup", "from the lockfile"),
+    ("workspace.seed", "Cargo's dependencies"),
 ];
 
 fn effective_settings(

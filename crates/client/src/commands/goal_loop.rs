@@ -89,6 +89,7 @@ impl Loop {
                 let mut submission = Submission::new(Plan::toward(goal.clone()), resolved.settings);
                 submission.flags = resolved.flags;
                 submission.call_layers = Some(resolved.call_layers);
+                submission.notices = resolved.notices;
                 Ok(submission)
             },
         );

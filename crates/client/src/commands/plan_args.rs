@@ -53,6 +53,7 @@ impl PlanArgs {
                 let mut submission = Submission::new(file.plan, resolved.settings);
                 (submission.source, submission.flags) = (Some(file.source), resolved.flags);
                 submission.call_layers = Some(resolved.call_layers);
+                submission.notices = resolved.notices;
                 submission.only = self.only.clone();
                 submission.limit = self.limit.map(NonZeroUsize::get);
                 Ok(submission)

@@ -86,7 +86,7 @@ pub async fn load_plan(
     file.warn(session);
     let stored = match session.link().connect().await {
         Ok(Some(_)) => session.stored_settings(Some(&file.source.path)).await?,
-        _ => session.unregistered(),
+        _ => session.first_settings().await?,
     };
     let settings = file.settings(&sources, &stored)?.settings;
     Ok((file.plan, settings))

@@ -58,14 +58,21 @@ impl SubmitArgs {
     ) -> Result<Prepared, CommandError> {
         ralph_model::platform::require_unix("running a plan")?;
         let sources = session.sources(self.settings.flags()?);
-        let mut build = |stored: &_| Ok(Box::new(self.complete(build(&sources, stored)?)));
+        // A plan that starts afresh is for the branch that is checked out, whatever its target was.
+        let at_head = if self.fresh { Some(session.first_settings().await?.1) } else { None };
+        let mut build = |mut stored: (Project, StoredSettings)| {
+            if let Some(at_head) = &at_head {
+                stored.1.team.clone_from(&at_head.team);
+            }
+            Ok(Box::new(self.complete(build(&sources, &stored)?)))
+        };
         if !has_current_supervisor(session).await?
             && let Some((plan, preview)) =
                 self.preflight(session, preflight, key, &mut build).await?
         {
             return show_dry_run(session, &plan, &preview, json);
         }
-        let submission = build(&session.stored_settings(Some(key)).await?)?;
+        let submission = build(session.stored_settings(Some(key)).await?)?;
         if !self.dry_run {
             return Ok(Prepared::Ready(submission));
         }
@@ -82,22 +89,22 @@ impl SubmitArgs {
         session: &Session,
         preflight: &Preflight,
         key: &Path,
-        build: impl FnOnce(&(Project, StoredSettings)) -> Result<Box<Submission>, CommandError>,
+        build: impl FnOnce((Project, StoredSettings)) -> Result<Box<Submission>, CommandError>,
     ) -> Result<Option<(Plan, Preview)>, CommandError> {
         let query = |request| preflight(session.dir.clone(), session.env.clone(), request);
         if !self.dry_run {
-            query(PreflightRequest::FirstRun(build(&session.unregistered())?)).await?;
+            query(PreflightRequest::FirstRun(build(session.first_settings().await?)?)).await?;
             return Ok(None);
         }
         let settings = ProjectRequest::Settings { plan_file: Some(key.to_owned()) };
         let (plan, request) = match query(PreflightRequest::Stored(settings)).await? {
             Some(Response::Settings { project, stored }) => {
-                let submission = build(&(project, stored))?;
+                let submission = build((project, stored))?;
                 let plan = submission.plan.clone();
                 (plan, PreflightRequest::Stored(ProjectRequest::Preview(submission)))
             }
             _ => {
-                let submission = build(&session.unregistered())?;
+                let submission = build(session.first_settings().await?)?;
                 (submission.plan.clone(), PreflightRequest::FirstRun(submission))
             }
         };

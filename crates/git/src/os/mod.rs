@@ -7,8 +7,8 @@ mod system;
 use std::time::Duration;
 
 pub(crate) use system::{
-    Dir, end_of_first_path, in_new_process_group, kill_group, name_from, restore_permissions,
-    symlink, touch, write_at_start,
+    Dir, end_of_first_path, in_new_process_group, kill_group, name_from, open_files,
+    restore_permissions, symlink, touch, write_at_start,
 };
 
 /// How long [`kill_group`] lets processes clean up before it kills them outright.

@@ -1,12 +1,13 @@
 //! Linux and macOS.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Timespec, Timestamps, UTIME_NOW};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -75,6 +76,13 @@ pub(crate) fn restore_permissions(path: &Path) {
     if mode & needed != needed && !metadata.is_symlink() {
         _ = fs::set_permissions(path, Permissions::from_mode(mode | needed));
     }
+}
+
+/// The files that the user's processes have open. Only Linux tells. Blocks.
+pub(crate) fn open_files() -> HashSet<PathBuf> {
+    let processes = crate::disk::children(Path::new("/proc"));
+    let descriptors = processes.flat_map(|process| crate::disk::children(&process.join("fd")));
+    descriptors.filter_map(|descriptor| fs::read_link(descriptor).ok()).collect()
 }
 
 /// Converts a name from git's bytes.

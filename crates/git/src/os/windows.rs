@@ -3,11 +3,12 @@
 //! No worker runs here, so no [`Worktree`](crate::Worktree) is made, and the functions that only
 //! worktrees need return an error.
 
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::windows::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ralph_model::platform::USE_WSL;
 use tokio::process::{Child, Command};
@@ -54,6 +55,11 @@ pub(crate) fn write_at_start(file: &File, bytes: &[u8]) -> io::Result<()> {
 
 /// Only an agent would remove permissions, and none runs here.
 pub(crate) fn restore_permissions(_path: &Path) {}
+
+/// Windows itself refuses to remove a file that is open.
+pub(crate) fn open_files() -> HashSet<PathBuf> {
+    HashSet::new()
+}
 
 /// Git for Windows prints names in UTF-8.
 pub(crate) fn name_from(bytes: &[u8]) -> OsString {

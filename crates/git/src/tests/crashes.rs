@@ -9,11 +9,11 @@ use super::Fixture;
 use crate::{Worktree, wait_for_fast_forward};
 
 /// A filter that says when it has been reached, and waits there to be let through.
-const GATE: &str = "mkfifo ../reached ../go
+pub(super) const GATE: &str = "mkfifo ../reached ../go
     git config filter.gate.smudge 'echo >$BASE/reached; cat $BASE/go >/dev/null; cat'
     echo 'slow filter=gate' >.git/info/attributes";
 
-async fn reached(fixture: &Fixture) {
+pub(super) async fn reached(fixture: &Fixture) {
     tokio::fs::read(fixture.base.join("reached")).await.unwrap();
 }
 
@@ -157,7 +157,7 @@ async fn only_the_locks_of_the_named_refs_are_cleared() {
     fixture.sh("cd .git/refs; mkdir -p heads/ralph ralph/p/t
         touch heads/main.lock heads/ralph/v1.2.lock heads/ralph/y.lock ralph/p/t/1.lock");
     let ours = ["refs/heads/ralph/v1.2".to_owned(), "refs/ralph/p/".to_owned()];
-    fixture.repo.clear_stale_locks(&ours).await.unwrap();
+    fixture.repo.clear_remains(&ours).await.unwrap();
     let left = fixture.sh("cd .git/refs; find . -name '*.lock' | sort");
     assert_eq!(left, "./heads/main.lock\n./heads/ralph/y.lock");
 }

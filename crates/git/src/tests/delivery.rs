@@ -92,8 +92,8 @@ async fn an_unfinished_operation_is_waited_for() {
 async fn the_users_lock_is_named_and_left() {
     let (fixture, from, to) = fixture().await;
     fixture.sh("touch .git/refs/heads/main.lock");
-    let FastForward::Busy(what) = deliver(&fixture, &from, &to).await else { panic!() };
-    assert!(what.ends_with("project/.git/refs/heads/main.lock exists)"), "{what}");
+    let lock = fixture.repo.common_dir().join("refs/heads/main.lock");
+    assert_eq!(deliver(&fixture, &from, &to).await, FastForward::Locked(lock));
     assert_eq!(fixture.sh("rm .git/refs/heads/main.lock; git status --porcelain"), "");
 }
 

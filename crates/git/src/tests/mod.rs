@@ -3,6 +3,7 @@
 mod agents;
 mod cancellation;
 mod crashes;
+mod damage;
 mod delivery;
 mod edited;
 mod history;
@@ -10,6 +11,7 @@ mod litter;
 mod merging;
 mod own_change;
 mod processes;
+mod remains;
 mod repository;
 mod submodules;
 mod worktrees;

@@ -257,3 +257,37 @@ async fn a_mode_that_git_no_longer_writes_is_no_obstacle() {
     fixture.agent(&worktree, "touch $(seq 40)");
     assert!(!fixture.work(&mut worktree).await.contains("old"));
 }
+
+#[tokio::test]
+async fn a_rename_that_only_changes_case_is_seen_where_the_disk_folds_case() {
+    let fixture = Fixture::new("echo 1 >Button.js").await;
+    let mut worktree = fixture.worktree().await;
+    // Under test, the first of these names is then no longer listed.
+    let rename = "ln Button.js button.js";
+    fixture.agent(&worktree, rename);
+    fixture.reset(&mut worktree).await;
+    assert_eq!(fixture.names(&worktree), "Button.js");
+
+    fixture.agent(&worktree, rename);
+    assert_eq!(fixture.work(&mut worktree).await, "D Button.js, A button.js");
+}
+
+#[tokio::test]
+async fn a_file_that_git_refuses_costs_no_other_and_is_kept_as_it_is() {
+    let attributes =
+        "printf '*.ps1 text working-tree-encoding=UTF-16\\n*.psd filter=gone\\n' >.gitattributes";
+    let fixture = Fixture::new(&format!("{attributes}; echo 1 >a; echo 1 >b.psd")).await;
+    let mut worktree = fixture.worktree().await;
+    fixture.sh("git config filter.gone.required true; git config filter.gone.smudge cat");
+    fixture.agent(&worktree, "echo 2 >a; echo 22 >b.psd; echo plain >c.ps1; touch d e");
+
+    let snapshot = worktree.snapshot().await.unwrap();
+    assert_eq!(fixture.changes(&fixture.oid("HEAD"), &snapshot.tree).await, "M a, A d, A e");
+    let mut refused = snapshot.refused.unwrap();
+    refused.paths.sort();
+    assert_eq!(refused.paths, paths(&["b.psd", "c.ps1"]));
+    assert_eq!(fixture.sh(&format!("git show {0}:b.psd {0}:c.ps1", refused.tree)), "22\nplain");
+
+    worktree.checkout(&fixture.oid("HEAD"), None).await.unwrap();
+    assert_eq!(fixture.agent(&worktree, "ls; cat b.psd"), "a\nb.psd\n1");
+}

@@ -1,15 +1,18 @@
 //! Updating our index, and computing its tree.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use gix_object::tree::EntryKind;
 use ralph_model::Oid;
 
+use super::RefusedFiles;
 use super::stat_cache::FileStatus;
 use super::work_dir::LockedWorkDir;
 use crate::command::{fields, line, path_from, push_record};
 use crate::disk;
-use crate::error::Result;
+use crate::error::{GitError, Result};
 use crate::object::object_id;
 use crate::repo::Repo;
 use crate::tree::{Entry, Tree, valid_components};
@@ -47,12 +50,14 @@ async fn write_tree(work_dir: &LockedWorkDir) -> Result<Oid> {
 }
 
 /// Brings the index, which holds the tree `old`, up to date, and returns its new tree.
+/// The files that git would not take are added to `refused`, each with what git said.
 pub(super) async fn update(
     work_dir: &LockedWorkDir,
     old: &Oid,
     dirty: BTreeMap<PathBuf, FileStatus>,
     new: &[PathBuf],
     moved_submodules: Vec<(PathBuf, Oid)>,
+    refused: &mut Vec<(PathBuf, String)>,
 ) -> Result<Oid> {
     let (mut records, mut present, mut changed) = (Vec::new(), new.to_vec(), new.to_vec());
     let removal = format!("0 {}\t", "0".repeat(old.len()));
@@ -79,8 +84,19 @@ pub(super) async fn update(
     if !records.is_empty() {
         work_dir.run(work_dir.git("update-index -z --index-info"), records).await?;
     }
-    if !present.is_empty() {
-        add(work_dir, present).await?;
+    // Git takes all of a list or none of it, so a list that fails is tried in halves.
+    let mut pending = Vec::from_iter((!present.is_empty()).then_some(present));
+    while let Some(mut paths) = pending.pop() {
+        match add(work_dir, paths.clone()).await {
+            Err(error @ GitError::Failed { .. }) if error.is_disk_full() => return Err(error),
+            Err(GitError::Failed { message, .. }) if paths.len() == 1 => {
+                refused.extend(paths.pop().map(|path| (path, message)));
+            }
+            Err(GitError::Failed { .. }) => {
+                pending.extend([paths.split_off(paths.len() / 2), paths])
+            }
+            added => added?,
+        }
     }
     if changed.len() > MAX_TREE_EDITS {
         return write_tree(work_dir).await;
@@ -91,6 +107,30 @@ pub(super) async fn update(
         Some(entries) => work_dir.repo.put_entries(old, entries).await,
         None => write_tree(work_dir).await,
     }
+}
+
+/// Stores the files that git `refused` to add to `tree`, with no filter. One that cannot even be read
+/// gets a warning.
+pub(super) async fn keep_refused(
+    work_dir: &LockedWorkDir,
+    tree: &Oid,
+    refused: Vec<(PathBuf, String)>,
+    warnings: &mut Vec<String>,
+) -> Result<Option<RefusedFiles>> {
+    let (mut entries, mut first_why) = (Vec::new(), None);
+    for (path, why) in refused {
+        let file = work_dir.root.join(&path);
+        if work_dir.blocking(move |_| Ok(File::open(file).is_err())).await? {
+            warnings.push(format!("The file {path:?} cannot be read, so it does not land."));
+            continue;
+        }
+        let id = work_dir.git("hash-object -w --no-filters --").arg(&path).run().await?;
+        entries.push((path, Some(Entry::new(EntryKind::Blob, &line(&id).into())?)));
+        first_why.get_or_insert(why);
+    }
+    let Some(why) = first_why else { return Ok(None) };
+    let paths = entries.iter().map(|(path, _)| path.clone()).collect();
+    Ok(Some(RefusedFiles { paths, why, tree: work_dir.repo.put_entries(tree, entries).await? }))
 }
 
 /// Those of the files `paths` whose content or mode is not what `tree` has. Git compares them with a

@@ -15,6 +15,7 @@ mod litter;
 mod litter_filter;
 mod old_entry;
 mod own_change;
+mod spelling;
 mod stat_cache;
 mod submodule;
 mod untracked;
@@ -55,7 +56,7 @@ pub struct Worktree {
 }
 
 /// What a worktree holds.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot {
     /// Its files, without the ignored ones.
     pub tree: Oid,
@@ -63,6 +64,19 @@ pub struct Snapshot {
     pub warnings: Vec<String>,
     /// The litter that the tree was not given, sorted.
     pub left_out: Vec<Litter>,
+    /// The files that `tree` lacks, or has as they were, because git would not take them.
+    pub refused: Option<RefusedFiles>,
+}
+
+/// Files that an attribute or a filter does not accept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RefusedFiles {
+    /// Relative to the root.
+    pub paths: Vec<PathBuf>,
+    /// What git said of the first.
+    pub why: String,
+    /// All the files, with these stored byte for byte.
+    pub tree: Oid,
 }
 
 impl Worktree {

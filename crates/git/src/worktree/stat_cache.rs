@@ -3,7 +3,7 @@
 //! Git's index holds much the same. This cache lets a checkout with nothing to do start no process,
 //! lists only the directories that changed, and catches the forged mtimes that git misses.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use ralph_model::Oid;
 
 use super::fingerprint::{FileSystemClock, Fingerprint, is_backdated};
+use super::spelling::{Rename, find_renames};
 use super::untracked::{DirEntry, IGNORE_FILE, list};
 use super::work_dir::LockedWorkDir;
 use crate::disk::{self, is_not_found};
@@ -23,6 +24,7 @@ use crate::tree::Entry;
 /// Fewer directories than this are not worth a thread.
 const MIN_DIRS_PER_THREAD: usize = 128;
 const MAX_THREADS: usize = 8;
+const MAX_RENAME_DEPTH: usize = 16;
 
 #[derive(Default)]
 pub(super) struct StatCache {
@@ -46,6 +48,8 @@ struct CachedDir {
     is_present: bool,
     /// Its untracked entries, valid while the directory has this fingerprint.
     untracked_entries: Option<(Fingerprint, Vec<DirEntry>)>,
+    /// What it held under a name in another case, when it was last listed.
+    renames: Vec<Rename>,
 }
 
 /// How the files differ from the cache.
@@ -171,9 +175,12 @@ impl StatCache {
     /// again. Blocks.
     pub fn untracked_entries(&mut self, work_dir: &LockedWorkDir) -> Result<Vec<DirEntry>> {
         let (mut clock, mut all) = (FileSystemClock::new(work_dir), Vec::new());
-        let mut missing: Option<&Path> = None;
+        let (mut missing, mut renamed) = (None::<&Path>, Vec::new());
         for (dir, cached) in &mut self.dirs {
             cached.is_present = false;
+            if renamed.contains(dir) {
+                missing = Some(dir);
+            }
             if missing.is_some_and(|missing| dir.starts_with(missing)) {
                 continue;
             }
@@ -192,10 +199,30 @@ impl StatCache {
                     (fingerprint, cached.filter_untracked(&path, list(work_dir, dir)?))
                 }
             };
+            renamed.extend(cached.renames.iter().map(|it| dir.join(&it.tracked)));
             all.extend(entries.iter().filter(|it| it.path != Path::new(".git")).cloned());
             cached.untracked_entries = fingerprint.map(|fingerprint| (fingerprint, entries));
         }
         Ok(all)
+    }
+
+    /// Gives each tracked path that is listed in another case its own name back. Blocks.
+    pub fn undo_renames(&mut self, work_dir: &LockedWorkDir) -> Result<()> {
+        // What lies in a renamed directory is seen only once that has its name.
+        for _ in 0..MAX_RENAME_DEPTH {
+            self.untracked_entries(work_dir)?;
+            let mut is_settled = true;
+            for (dir, cached) in self.dirs.iter_mut().filter(|(_, cached)| cached.is_present) {
+                for rename in std::mem::take(&mut cached.renames) {
+                    rename.undo(&work_dir.root.join(dir))?;
+                    (cached.untracked_entries, is_settled) = (None, false);
+                }
+            }
+            if is_settled {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Records the missing fingerprints. Call it only when all files match the index. Blocks.
@@ -262,6 +289,7 @@ impl CachedDir {
             let stat = stat_in(handle.as_ref(), name).with_path(dir)?;
             let status = match stat.filter(|stat| stat.kind == FileKind::File) {
                 None => FileStatus::Deleted,
+                Some(_) if self.renames.iter().any(|it| it.tracked == *name) => FileStatus::Deleted,
                 Some(stat) if *fingerprint == Some(Fingerprint::of(&stat)) => continue,
                 Some(stat) if is_backdated(&stat, index) => FileStatus::Backdated,
                 Some(_) if fingerprint.is_some() => FileStatus::Modified,
@@ -278,21 +306,15 @@ impl CachedDir {
         Ok(())
     }
 
-    fn filter_untracked(&self, path: &Path, mut listing: Vec<DirEntry>) -> Vec<DirEntry> {
+    fn filter_untracked(&mut self, path: &Path, mut listing: Vec<DirEntry>) -> Vec<DirEntry> {
+        #[cfg(test)]
+        super::spelling::fold(path, &mut listing);
         let files = self.files.iter().map(|(name, _)| (name.as_os_str(), FileKind::File));
         let dirs = self.subdirs.iter().chain(self.submodules.iter().map(|(name, _)| name));
         let mut unlisted: HashMap<_, _> =
             files.chain(dirs.map(|it| (&**it, FileKind::Dir))).collect();
         listing.retain(|entry| unlisted.remove(entry.name()) != Some(entry.kind));
-        // A file system that folds case or normalises Unicode may list a tracked name in another
-        // spelling.
-        let respelled: HashSet<_> =
-            unlisted.keys().filter_map(|it| inode(&path.join(it))).collect();
-        if !respelled.is_empty() {
-            listing.retain(|it| {
-                inode(&path.join(it.name())).is_none_or(|it| !respelled.contains(&it))
-            });
-        }
+        self.renames = find_renames(path, unlisted.into_keys(), &mut listing);
         listing
     }
 }

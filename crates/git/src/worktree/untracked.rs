@@ -9,7 +9,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::litter_filter::LitterFilter;
-use super::work_dir::{LockedWorkDir, Owner};
+use super::work_dir::LockedWorkDir;
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::ignore::IgnoreRules;
@@ -124,12 +124,8 @@ pub(super) fn remove_all<'a>(
 pub(super) fn list(work_dir: &LockedWorkDir, dir: &Path) -> Result<Vec<DirEntry>> {
     let path = work_dir.root.join(dir);
     let entries = match fs::read_dir(&path) {
-        // Like git, skip a directory that the user cannot read, such as a database's.
-        Err(error)
-            if error.kind() == ErrorKind::PermissionDenied && work_dir.owner == Owner::User =>
-        {
-            return Ok(Vec::new());
-        }
+        // Like git, skip a directory that is another user's, such as a database's.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(Vec::new()),
         entries => entries.with_path(&path)?,
     };
     let describe = |entry: std::io::Result<fs::DirEntry>| {

@@ -40,8 +40,12 @@ impl WorkingCopy {
     pub(super) async fn checkout(&mut self, tree: &Oid) -> Result<LockedWorkDir> {
         let work_dir = self.work_dir.lock().await?;
         let mut cache = self.take_cache(&work_dir, None).await?;
-        let (dirty, mut untracked);
-        (cache, Scan { dirty, untracked }) = scan(&work_dir, cache).await?;
+        let scan = work_dir.blocking(move |work_dir| {
+            work_dir.make_root()?;
+            cache.undo_renames(work_dir)?;
+            cache.scan(work_dir).map(|scan| (cache, scan))
+        });
+        let (mut cache, Scan { dirty, mut untracked }) = scan.await?;
         if !dirty.is_empty() || cache.tree() != Some(tree) {
             let mut rewritten: Vec<PathBuf> = dirty.keys().cloned().collect();
             if let Some(old) = cache.tree().filter(|_| !cache.is_empty()) {
@@ -87,7 +91,8 @@ impl WorkingCopy {
                 error @ (GitError::Failed { .. }
                 | GitError::Spawn { .. }
                 | GitError::Corrupt { .. }
-                | GitError::Refused(_)),
+                | GitError::Killed { .. }
+                | GitError::Missing { .. }),
             ) if !error.is_disk_full() => self.try_snapshot(&work_dir, head, is_wanted).await,
             result => result,
         }
@@ -123,16 +128,23 @@ impl WorkingCopy {
             // Fails if `git gc` has pruned the tree.
             work_dir.repo.uncached_object(&tree, Kind::Tree).await?;
         } else {
-            tree = index::update(work_dir, &tree, dirty, &new, moved).await?;
+            let mut refused = Vec::new();
+            tree = index::update(work_dir, &tree, dirty, &new, moved, &mut refused).await?;
             cache.set_tree(&work_dir.repo, &tree).await?;
-            let refused = new.iter().filter(|path| !cache.tracks(path));
-            warnings.extend(refused.map(|it| format!("Git cannot store a file named {it:?}.")));
+            let is_refused = |path: &PathBuf| refused.iter().any(|it| it.0 == *path);
+            let unnamed = new.iter().filter(|path| !cache.tracks(path) && !is_refused(path));
+            warnings.extend(unnamed.map(|it| format!("Git cannot store a file named {it:?}.")));
+            if !refused.is_empty() {
+                // The cache is dropped, as these files do not match the index.
+                let refused = index::keep_refused(work_dir, &tree, refused, &mut warnings).await?;
+                return Ok(Snapshot { tree, warnings, left_out, refused });
+            }
             cache = work_dir
                 .blocking(move |work_dir| cache.mark_clean(work_dir).map(|()| cache))
                 .await?;
         }
         self.cache = Some(cache);
-        Ok(Snapshot { tree, warnings, left_out })
+        Ok(Snapshot { tree, warnings, left_out, refused: None })
     }
 
     /// The tracked paths whose content or mode has changed since the last checkout or snapshot, or
@@ -234,6 +246,8 @@ async fn write_files(
     };
     work_dir
         .blocking(move |work_dir| {
+            // A directory that ignored files have kept alive still has its old name.
+            cache.undo_renames(work_dir)?;
             cache.mark_clean(work_dir)?;
             cache.untracked_entries(work_dir).map(|untracked| (cache, untracked))
         })

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use ralph_model::{Draft, PlanRecord, PlanSetup, Refusal, Routing, WorkspaceMode};
+use ralph_model::{Draft, Plan, PlanRecord, PlanSetup, Refusal, Routing, Task, WorkspaceMode};
 
 use super::ProjectHandle;
 use super::engine::stopped;
 use crate::context::{JobContext, PlanContext, Subject};
 use crate::control::JobControl;
 use crate::intake::agents::{no_agent, pool};
+use crate::intake::reading;
 use crate::jobs::draft::{self, DraftSpec};
 use crate::layout::random_id;
 use crate::state::target::TargetKind;
@@ -32,8 +33,17 @@ impl ProjectHandle {
             }
             _ => None,
         };
+        let mut uncommitted = Vec::new();
+        if let (Some(repo), Some(_)) = (&self.caller.repo, &head) {
+            let status = repo.status().await.map_err(Refusal::failed)?;
+            let goal = Plan::new("", [Task::new("goal", &request.goal)]);
+            let found = reading::find(repo, &status, &goal, None).await;
+            uncommitted = [found.new, found.edited].concat();
+        }
         // No set-up runs for reading, so there is nothing to tear down.
         settings.workspace.teardown.clear();
+        settings.workspace.prepare.clear();
+        settings.workspace.seed = Some(Vec::new());
         let plan = PlanRecord {
             id: random_id().into(),
             project: self.project.id.clone(),
@@ -58,7 +68,8 @@ impl ProjectHandle {
         let task = tokio::spawn(async move {
             let lease = engine.command(Vec::new(), Command::LeaseSlot(project.clone())).await?;
             let Reply::Slot(slot) = lease else { return Err(stopped()) };
-            let draft = draft::run(&job, DraftSpec { slot, agent, head, request }).await;
+            let draft =
+                draft::run(&job, DraftSpec { slot, agent, head, uncommitted, request }).await;
             engine.command(Vec::new(), Command::ReleaseSlot(project, slot)).await?;
             Ok(draft?)
         });

@@ -12,6 +12,7 @@ mod read;
 mod resume;
 mod streams;
 mod submit;
+mod trial;
 mod verify;
 
 pub use self::builder::Builder;
@@ -20,5 +21,6 @@ pub use self::logs::Log;
 pub use self::project::ProjectHandle;
 pub use self::read::read_plan;
 pub use self::streams::{Events, Updates};
-pub use self::submit::preflight;
+pub use self::submit::{preflight, team_file};
+pub use self::trial::{Trial, TriedCheck, try_workspace};
 pub use self::verify::{Verified, verify};

@@ -11,7 +11,7 @@ use tokio::sync::broadcast;
 use super::Engine;
 use crate::dispatcher::{Request, TaskFilter};
 use crate::identity::Caller;
-use crate::intake::file_key;
+use crate::intake::{file_key, team};
 use crate::state::{Command, PlanCommand, Reply};
 
 /// A project in an [`Engine`], with the directory and the variables of whoever asked for it.
@@ -43,7 +43,7 @@ impl ProjectHandle {
             self.store().settings(Some(self.project.id.clone()))
         );
         (stored.user, stored.project) = layers.map_err(Refusal::failed)?;
-        let key = plan_file.map(|file| file_key(&self.caller, file));
+        let (key, mut target) = (plan_file.map(|file| file_key(&self.caller, file)), None);
         if let Some(plan) = self
             .plans()
             .await?
@@ -53,7 +53,9 @@ impl ProjectHandle {
             let setup = self.records(&plan.id, TaskFilter::None).await?.0.setup;
             stored.flags = setup.flags.clone();
             stored.reading = setup.source.as_ref().map(|it| it.options.clone()).unwrap_or_default();
+            target.clone_from(&setup.target);
         }
+        stored.team = team::read(&self.caller, target.as_deref()).await?;
         Ok(stored)
     }
 

@@ -7,6 +7,7 @@ use super::ProjectHandle;
 use crate::dispatcher::TaskFilter;
 use crate::identity::Caller;
 use crate::intake::revise::revise;
+use crate::intake::team;
 use crate::state::PlanCommand;
 
 /// The states in which a plan is resumed without being named.
@@ -25,6 +26,7 @@ impl ProjectHandle {
         }
         let mut stored = self.stored_settings(None).await?;
         stored.flags = record.setup.flags.clone();
+        stored.team = team::read(&self.caller, record.setup.target.as_deref()).await?;
         Ok(Some(PlanSettings {
             slug: record.slug,
             project: self.project.clone(),

@@ -8,8 +8,8 @@ use ralph_observe::PlanView;
 use super::ProjectHandle;
 use crate::dispatcher::TaskFilter;
 use crate::identity::Caller;
-use crate::intake::{Examined, History, examine, plan_key, preferred_slug};
-use crate::state::{Command, Import, PlanCommand, Reply};
+use crate::intake::{Examined, History, examine, plan_key, preferred_slug, team};
+use crate::state::{Command, EventKind, Import, PlanCommand, Reply};
 
 /// What [`ProjectHandle::submit`] would refuse and say, for a plan that has never run in `dir`.
 /// It needs no engine, and starts nothing.
@@ -20,6 +20,11 @@ pub async fn preflight(
 ) -> Result<Preview, Refusal> {
     let caller = Caller::at(dir, env.clone()).await?;
     Ok(examine(&caller, submission, &History::default(), None).await?.preview)
+}
+
+/// The team's settings file, as HEAD has it in the repository that holds `dir`.
+pub async fn team_file(dir: &Path, env: &Environment) -> Result<Option<Vec<u8>>, Refusal> {
+    team::read(&Caller::at(dir, env.clone()).await?, None).await
 }
 
 impl ProjectHandle {
@@ -90,6 +95,11 @@ impl ProjectHandle {
                 }
             }
             history.slugs.push(plan.slug);
+        }
+        if history.earlier.is_none() {
+            let kind = EventKind::PlanRemoved.to_string();
+            let removed = self.store().plans_with_event(self.project.id.clone(), kind).await;
+            history.removed = removed.map_err(Refusal::failed)?;
         }
         Ok(history)
     }

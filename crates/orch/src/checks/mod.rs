@@ -63,7 +63,7 @@ impl Checker<'_> {
         control.doing(format!("{}: {name}", self.label));
         control.log.heading(format!("{}: {name}", self.label)).await;
         let (mut output, mut outcome) = (String::new(), Outcome::default());
-        checked.could_not_start = false;
+        (checked.could_not_start, checked.absent) = (false, None);
         checked.failure = match check {
             Check::File(path) => self.check_file(path).await?,
             Check::Verifier(name) => verifier::run(&self.shell, self.job, name).await?,
@@ -79,6 +79,8 @@ impl Checker<'_> {
                 };
                 checked.could_not_start = matches!(ran.ending, Ending::Exited(126 | 127))
                     || !outcome.passed && outcome.tests.lacks_runner;
+                checked.absent =
+                    absent_program(command, &outcome, &ran.output, checked.could_not_start);
                 output = tail(&ran.output, 2000);
                 let what = format!("the check `{name}`");
                 self.shell.failure(&what, &ran, Category::CheckFailed).or_else(|| {
@@ -110,4 +112,27 @@ impl Checker<'_> {
             Failure::new(Category::CheckFailed, format!("the file `{path}` {why}"))
         }))
     }
+}
+
+/// The program for whose lack `command` failed. One that a test or a script could do without is none.
+fn absent_program(
+    command: &str,
+    outcome: &Outcome,
+    output: &str,
+    could_not_start: bool,
+) -> Option<String> {
+    let Outcome { passed, tests } = outcome;
+    if *passed || tests.passed + tests.failed > 0 && !could_not_start {
+        return None;
+    }
+    let Some(program) = &tests.absent else {
+        return tests.lacks_runner.then(|| "its test runner".into());
+    };
+    let is_needed = could_not_start
+        || output.contains("] Error 127")
+        || ralph_proof::is_tool(program)
+            && command.contains(program.as_str())
+            && !command.contains("||")
+        || ralph_proof::programs(command).contains(program);
+    is_needed.then(|| program.clone())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ralph_agent_pty::AwakeGuard;
-use ralph_model::PlanId;
+use ralph_model::{PauseReason, PlanId, TaskId};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -75,6 +75,7 @@ impl Runner {
         }
 
         let cx = self.contexts.get(&job.plan).cloned();
+        let task = job.task.as_ref().map(|task| task.id.clone());
         let may_fail_task = matches!(job.spec, JobSpec::Prepare(_));
         let run = run_until_abandoned(job, control, cx.clone(), services.clone(), messages.clone());
         tokio::spawn(async move {
@@ -83,7 +84,7 @@ impl Runner {
             let result = result.map_err(|error| match error {
                 StepError::Cancelled => JobError::Cancelled,
                 StepError::Failed(failure) if may_fail_task => JobError::Failed(failure),
-                error => blocked(error, cx.as_deref(), &services),
+                error => blocked(error, task, cx.as_deref(), &services),
             });
             let _ = messages.send(JobMessage::Input(Input::JobFinished(id, result)));
         });
@@ -178,11 +179,20 @@ async fn connect(
 }
 
 /// `error` as the pause that the user will read, with no secret in it.
-fn blocked(error: StepError, cx: Option<&PlanContext>, services: &Services) -> JobError {
+fn blocked(
+    error: StepError,
+    task: Option<TaskId>,
+    cx: Option<&PlanContext>,
+    services: &Services,
+) -> JobError {
     let dirs = cx.map(|cx| cx.checkout.as_path()).into_iter().chain([services.layout.root()]);
+    let is_damage = error.is_damage();
     let mut pause = error.into_pause(&dirs.collect::<Vec<_>>());
     if let Some(cx) = cx {
         pause.cause = cx.secrets.redact(&pause.cause);
     }
-    JobError::Blocked(pause)
+    if let Some(task) = task.filter(|_| pause.reason == PauseReason::Environment) {
+        pause.cause = format!("in the task {task}, {}", pause.cause);
+    }
+    if is_damage { JobError::Damaged(pause) } else { JobError::Blocked(pause) }
 }

@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 use ralph_model::{Environment, PlanSetup, Settings};
 
 /// Lists of directories to search, which must lead to the workspace and not to the checkout.
-const SEARCH_PATHS: &[&str] = &["PATH", "PYTHONPATH", "NODE_PATH"];
+const SEARCH_PATHS: &[&str] = &["PATH", "PYTHONPATH", "MYPYPATH", "NODE_PATH"];
+/// Files and directories that say which code to build or to import.
+const PROJECT_PATHS: &[&str] = &["GOWORK", "PIPENV_PIPFILE", "UV_PROJECT"];
 /// Directories of installed packages. One in the checkout counts only if the workspace has it too.
 const INSTALLS: &[&str] = &["VIRTUAL_ENV", "CONDA_PREFIX"];
 /// Where tools build. Worktrees that shared one would test each other's code.
 const BUILD_DIRS: &[&str] =
     &["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "UV_PROJECT_ENVIRONMENT"];
+const POETRY_IN_PROJECT: &str = "POETRY_VIRTUALENVS_IN_PROJECT";
 /// What would point a child's git at the user's own repository.
 const GIT_LOCATIONS: &[&str] =
     &["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
@@ -41,7 +44,13 @@ pub(crate) fn for_child(
     {
         return env;
     }
-    let moved = |path: &str| within(Path::new(path), checkout).map(|rest| dir.join(rest));
+    let layers: Vec<_> = python_layers(setup, checkout, dir).filter(|it| it.1.is_dir()).collect();
+    let moved = |path: &str| {
+        let roots = layers.iter().map(|(source, layer)| (source.as_path(), layer.as_path()));
+        let mut roots =
+            roots.filter(|(source, _)| !source.starts_with(checkout)).chain([(checkout, dir)]);
+        roots.find_map(|(from, to)| Some(to.join(within(Path::new(path), from)?)))
+    };
     for name in SEARCH_PATHS {
         let editable = if *name == "PYTHONPATH" { &setup.editable[..] } else { &[] };
         let editable = editable.iter().map(|it| dir.join(it));
@@ -53,9 +62,29 @@ pub(crate) fn for_child(
             env.set(*name, entries.join(":"));
         }
     }
+    // Tools that the user runs as `.venv/bin/pytest`, an agent or a plan may call by name.
+    for (_, layer) in layers.iter().filter(|(_, layer)| layer.parent() == Some(dir)) {
+        let (path, programs) = (env.get("PATH").unwrap_or_default(), layer.join("bin"));
+        if !std::env::split_paths(path).any(|it| it == programs) {
+            env.set("PATH", format!("{path}:{}", programs.display()));
+        }
+    }
+    // Otherwise poetry would not find the environment that its set-up has made.
+    if setup.install.iter().any(|command| command.contains(POETRY_IN_PROJECT)) {
+        env.set(POETRY_IN_PROJECT, "true");
+    }
+    for name in PROJECT_PATHS {
+        if let Some(own) = env.get(name).and_then(moved) {
+            env.set(*name, own.to_string_lossy());
+        }
+    }
     for name in INSTALLS {
         match env.get(name).and_then(moved) {
-            Some(own) if own.is_dir() => env.set(*name, own.to_string_lossy()),
+            // A layer has none of conda's libraries.
+            Some(own) if *name == "CONDA_PREFIX" && own.join("pyvenv.cfg").is_file() => {}
+            Some(own) if own.is_dir() => {
+                env.set(*name, own.to_string_lossy().trim_end_matches('/'))
+            }
             Some(_) => env.remove(name),
             None => {}
         }
@@ -68,6 +97,23 @@ pub(crate) fn for_child(
         }
     }
     env
+}
+
+/// Each of the user's Python environments, and where the worktree `dir` has its layer over that.
+pub(crate) fn python_layers(
+    setup: &PlanSetup,
+    checkout: &Path,
+    dir: &Path,
+) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+    setup.python.iter().zip(0..).map(move |(path, number): (_, u32)| match path.is_relative() {
+        true => (checkout.join(path), dir.join(path)),
+        false => (path.clone(), outside_layers(dir).join(number.to_string())),
+    })
+}
+
+/// Where the worktree `dir` has its layers over environments that lie outside the checkout.
+pub(crate) fn outside_layers(dir: &Path) -> PathBuf {
+    dir.with_file_name("python")
 }
 
 /// The absolute `path` relative to `root`, if it lies there, through links or not.

@@ -5,6 +5,7 @@
 
 pub(crate) mod environment;
 pub(crate) mod local;
+pub(crate) mod packages;
 
 use std::path::{Path, PathBuf};
 
@@ -30,6 +31,9 @@ pub(crate) trait Executor: Send + Sync {
 
     /// Removes every workspace of the job's project, also those that an earlier engine left.
     async fn remove_all(&self, job: &JobContext) -> Result<()>;
+
+    /// Removes what was set aside for the job's plan, as far as it can.
+    async fn remove_set_aside(&self, job: &JobContext) -> Result<()>;
 
     /// No plan of the project is running, so nothing need be kept open for it.
     fn release(&self, project: &ProjectId);
@@ -61,6 +65,7 @@ pub(crate) struct Question {
 }
 
 /// Checks to run in order, up to the first that fails.
+#[derive(Clone, Copy)]
 pub(crate) struct CheckRequest<'a> {
     pub(crate) checks: &'a [Check],
     /// The commit that is checked out. A file must then be in it, and not merely on the disk.
@@ -74,12 +79,15 @@ pub(crate) struct CheckRequest<'a> {
 /// Paths are relative to the workspace's top.
 #[async_trait]
 pub(crate) trait Workspace: Send + Sync {
-    /// Makes the files exactly `tree`, or else `commit`'s, then copies in and sets up what the
-    /// settings ask for. Returns whether that may have left files that git does not ignore.
+    /// Makes the files exactly `tree`, or else `commit`'s, then copies in, sets up and prepares
+    /// what the settings ask for. Returns whether that may have left files that git does not ignore.
     async fn reset(&mut self, commit: &Oid, tree: Option<&Oid>) -> Result<bool>;
 
     /// As [`reset`](Self::reset), with no copy and no set-up.
     async fn checkout(&mut self, commit: &Oid, tree: &Oid) -> Result<()>;
+
+    /// Runs `workspace.prepare` in the user's own directory, once for each job.
+    async fn prepare_in_place(&self) -> Result<Checked>;
 
     /// Has the set-up run again at the next reset.
     async fn forget_setup(&self) -> Result<()>;
@@ -98,8 +106,17 @@ pub(crate) trait Workspace: Send + Sync {
     /// set-up ran. None in the user's own directory, where a change stays.
     async fn edited(&mut self, commit: &Oid) -> Result<Vec<PathBuf>>;
 
-    /// Whether the worktree was removed or emptied behind Ralph's back.
-    async fn is_lost(&mut self) -> Result<bool>;
+    /// What has become of the turn's files, if they are no longer here.
+    async fn loss(&mut self) -> Result<Option<String>>;
+
+    /// The last turn's files are in git, so they may now be reset or removed.
+    async fn mark_saved(&self) -> Result<()>;
+
+    /// Moves the files out of harm's way, as `why` they cannot be saved. Returns where they are.
+    async fn set_aside(&mut self, why: &str) -> Result<PathBuf>;
+
+    /// Whether a check's shell would find `program`.
+    async fn has_program(&self, program: &str) -> Result<bool>;
 
     /// The paths that git ignores; none if there is no worktree yet.
     async fn ignored(&mut self) -> Result<Vec<PathBuf>>;

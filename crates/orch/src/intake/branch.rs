@@ -43,8 +43,15 @@ pub(super) async fn resolve_setup(
     }
     // If the plan names the branch that is checked out, the work is merged into it as usual.
     let requested = submission.branch.clone().or(own.clone()).or(submission.plan.branch.clone());
-    let branch = match requested.filter(|name| Some(name) != target.as_ref()).or(own.clone()) {
-        Some(name) if Some(&name) == own.as_ref() => name,
+    let requested = requested.filter(|name| Some(name) != target.as_ref()).or(own.clone());
+    let is_new = history.earlier.is_none() && !history.removed.iter().any(|it| it == slug);
+    let mut adopted = None;
+    if is_new && !submission.fresh {
+        let name = requested.clone().unwrap_or(usual_name(repo, slug).await?);
+        adopted = adopt(findings, repo, &head, &name, slug).await?.then_some(name);
+    }
+    let branch = match adopted.clone().or(requested) {
+        Some(name) if Some(&name) == own.as_ref() || adopted.is_some() => name,
         Some(name) if !repo.is_valid_branch_name(&name).await.map_err(refuse)? => {
             return Err(Refusal::invalid(format!("`{name}` cannot name a branch"))
                 .hint("give another with --branch"));
@@ -73,6 +80,37 @@ pub(super) async fn resolve_setup(
     findings.setup.target = target;
     resolve_delivery(findings, repo).await?;
     Ok(head)
+}
+
+/// Takes up `branch` if this plan has landed work there, as after the loss of the state directory.
+async fn adopt(
+    findings: &mut Findings<'_>,
+    repo: &Repo,
+    head: &Oid,
+    branch: &str,
+    slug: &str,
+) -> Result<bool, Refusal> {
+    let Some(tip) = repo.resolve(&branch_ref(branch)).await.map_err(refuse)? else {
+        return Ok(false);
+    };
+    let landed = repo.log(Some(head), &tip).await.unwrap_or_default();
+    let plan = &findings.submission.plan;
+    let is_known =
+        |id: &str| plan.goal.is_some() || plan.tasks.iter().any(|it| it.id.as_str() == id);
+    // Another plan of the same name may have made it.
+    if !landed.first().is_some_and(|it| is_known(&it.task))
+        || landed.iter().any(|it| it.plan != slug)
+    {
+        return Ok(false);
+    }
+    findings.adopted = repo.merge_base(head, &tip).await.map_err(refuse)?;
+    if findings.adopted.is_some() {
+        let tasks = list(landed.iter().map(|entry| &entry.task));
+        findings.notice(format!("an earlier run has left {tasks} on {branch}, and that work stays done; --fresh starts anew"));
+        let all = &findings.tasks;
+        findings.due.retain(|at| landed.iter().all(|it| it.task != all[*at].spec.id.as_str()));
+    }
+    Ok(findings.adopted.is_some())
 }
 
 /// Decides the delivery of a plan whose target is known.
@@ -107,10 +145,14 @@ async fn exists(repo: &Repo, branch: &str) -> Result<bool, Refusal> {
     Ok(repo.resolve(&branch_ref(branch)).await.map_err(refuse)?.is_some())
 }
 
+async fn usual_name(repo: &Repo, stem: &str) -> Result<String, Refusal> {
+    // A branch called `ralph` keeps git from making `ralph/…`.
+    Ok(format!("ralph{}{stem}", if exists(repo, "ralph").await? { '-' } else { '/' }))
+}
+
 /// `ralph/<stem>`, or the nearest name to it that no branch has.
 pub(crate) async fn free_name(repo: &Repo, stem: &str) -> Result<String, Refusal> {
-    // A branch called `ralph` keeps git from making `ralph/…`.
-    let stem = format!("ralph{}{stem}", if exists(repo, "ralph").await? { '-' } else { '/' });
+    let stem = usual_name(repo, stem).await?;
     for name in numbered(&stem) {
         if !exists(repo, &name).await? {
             return Ok(name);

@@ -7,7 +7,7 @@ use ralph_model::text::list;
 use ralph_model::{Oid, Refusal};
 
 use super::branch::refuse;
-use super::{Findings, reading, toolchain};
+use super::{Findings, build, hooks, python, reading, toolchain};
 use crate::copies::paths_to_copy;
 use crate::files::non_directory_parent;
 use crate::source::plan_file::PROGRESS_FILE;
@@ -36,6 +36,7 @@ pub(super) async fn inspect(
     let earlier_notices = findings.preview.notices.len();
 
     reading::resolve_setup(findings, repo, &status).await;
+    python::resolve_setup(findings, &status).await;
     let setup = &findings.setup;
     let is_plan_file = |path: &PathBuf| {
         Some(path) == file.as_ref()
@@ -45,7 +46,8 @@ pub(super) async fn inspect(
         .modified
         .iter()
         .chain(&status.untracked)
-        .filter(|it| !is_plan_file(it) && !setup.reading.contains(it));
+        .filter(|it| !is_plan_file(it) && !setup.reading.contains(it))
+        .filter(|it| !setup.python.iter().any(|environment| it.starts_with(environment)));
     let unseen = list(unseen.map(|path| path.display()));
     if !unseen.is_empty() {
         findings.notice(format!(
@@ -53,6 +55,7 @@ pub(super) async fn inspect(
         ));
     }
     inspect_workspace(findings, repo, head, &status).await?;
+    hooks::inspect(findings, repo).await?;
     // A recheck or a repair may still need all this, but with no task to run it is not worth saying.
     if findings.due.is_empty() {
         findings.preview.notices.truncate(earlier_notices);
@@ -69,7 +72,9 @@ pub(super) async fn inspect_workspace(
 ) -> Result<(), Refusal> {
     toolchain::resolve_setup(findings, repo, head, status).await?;
     refuse_harmful_copies(findings, repo, head).await?;
+    refuse_unignored_seeds(findings, repo).await?;
     point_out_secrets(findings, status);
+    build::inspect(findings, status);
     Ok(())
 }
 
@@ -112,6 +117,26 @@ async fn refuse_harmful_copies(
             let message =
                 format!("cannot copy `{}`, as git tracks it or files in it", path.display());
             return Err(Refusal::invalid(message).hint("name only what git ignores"));
+        }
+    }
+    Ok(())
+}
+
+/// A seed that git does not ignore would pass for an agent's work.
+async fn refuse_unignored_seeds(findings: &mut Findings<'_>, repo: &Repo) -> Result<(), Refusal> {
+    let checkout = findings.caller.checkout();
+    for entry in findings.setup.settings.workspace.seed.clone().unwrap_or_default() {
+        let paths = paths_to_copy(checkout, &entry);
+        if paths.is_empty() {
+            findings.notice(format!("there is no `{entry}` to seed the worktrees with"));
+        }
+        let ignored = repo.ignored(&paths).await.map_err(refuse)?;
+        let is_unfit = |path: &&PathBuf| {
+            !ignored.contains(path) || non_directory_parent(checkout, path).is_some()
+        };
+        if let Some(path) = paths.iter().find(is_unfit) {
+            return Err(Refusal::invalid(format!("`workspace.seed` names `{}`, which git does not ignore, or which lies behind a link", path.display()))
+                .hint("name only ignored folders, by their real paths in the project"));
         }
     }
     Ok(())

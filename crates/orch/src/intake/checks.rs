@@ -3,6 +3,7 @@
 use ralph_model::{Plan, Refusal, ReviewMode, Settings};
 
 use super::{Findings, source};
+use crate::advice;
 use crate::embedded::Embedded;
 use crate::state::Check;
 
@@ -47,4 +48,15 @@ pub(super) fn unchecked(
             "This plan's work is unchecked: it has no check and no review. Add --check '{command}'."
         )
     })
+}
+
+/// A user who runs a plan from a folder of the project may expect its checks to run there.
+pub(super) fn say_where(findings: &mut Findings<'_>) {
+    let caller = findings.caller;
+    let folder = caller.dir.strip_prefix(caller.checkout()).ok();
+    let Some(folder) = folder.filter(|it| !it.as_os_str().is_empty()) else { return };
+    findings.setup.started_in = Some(folder.to_owned());
+    let submission = findings.submission;
+    let mut checks = submission.settings.checks.iter().chain(source::checks(&submission.plan));
+    findings.preview.notices.extend(checks.find_map(|check| advice::runs_at_top(check, folder)));
 }

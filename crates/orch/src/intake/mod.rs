@@ -3,15 +3,19 @@
 
 pub(crate) mod agents;
 pub(crate) mod branch;
+mod build;
 mod checkout;
 mod checks;
 mod containment;
 mod goal;
-mod reading;
+mod hooks;
+mod python;
+pub(crate) mod reading;
 pub(crate) mod revise;
 mod source;
 mod suite;
 mod target;
+pub(crate) mod team;
 mod toolchain;
 pub(crate) mod variables;
 
@@ -21,7 +25,7 @@ use std::sync::Arc;
 
 use ralph_model::text::list;
 use ralph_model::{
-    Origin, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode, Settings, Submission, Task,
+    Oid, Origin, PlanRecord, PlanSetup, Preview, Refusal, ReviewMode, Settings, Submission, Task,
     TaskId, TaskRecord, slugify,
 };
 
@@ -39,10 +43,13 @@ pub(crate) struct History {
     pub(crate) earlier: Option<(PlanRecord, Vec<TaskRecord>)>,
     /// The slugs of its other plans.
     pub(crate) slugs: Vec<String>,
+    /// The slugs of those that the user has had forgotten.
+    pub(crate) removed: Vec<String>,
 }
 
 pub(crate) struct Examined {
-    /// It has no project yet, and no progress but a loop's state.
+    /// It has no project yet, and no progress but a loop's state, or where a branch that it takes
+    /// up began.
     pub(crate) record: PlanRecord,
     pub(crate) specs: Vec<Arc<Task>>,
     pub(crate) preview: Preview,
@@ -58,6 +65,8 @@ struct Findings<'a> {
     /// The indices of those that this run will take on.
     due: Vec<usize>,
     setup: PlanSetup,
+    /// Where the plan's branch left its target, if the branch has work that no database knows of.
+    adopted: Option<Oid>,
     preview: Preview,
 }
 
@@ -137,12 +146,17 @@ pub(crate) async fn examine(
         tasks: result.tasks,
         due,
         setup,
+        adopted: None,
         preview: Preview::default(),
     };
+    findings.preview.notices.clone_from(&submission.notices);
 
     let earlier = earlier.map(|it| &it.0);
     target::resolve_setup(&mut findings, &slug, history, earlier).await?;
-    let progress = source::resume(&mut findings, earlier).await?;
+    team::inspect(&mut findings).await?;
+    checks::say_where(&mut findings);
+    let mut progress = source::resume(&mut findings, earlier).await?;
+    progress.base = findings.adopted.take();
     agents::resolve_setup(&mut findings, embedded)?;
     containment::inspect(&mut findings, services.map(|services| services.layout.root()));
     if !result.redone.is_empty() {
@@ -164,7 +178,7 @@ pub(crate) async fn examine(
     preview.tasks = due.len();
     preview.unchecked = setup.unchecked.clone().filter(|_| setup.suite.is_none());
     preview.checks = setup.settings.checks.clone();
-    preview.setup = setup.prepare.clone();
+    preview.setup = setup.install.clone();
     preview.deliver = setup.branch.as_ref().map(|_| setup.deliver);
     preview.target = setup.target.clone();
     let id = history.earlier.as_ref().map_or_else(|| random_id().into(), |it| it.0.id.clone());

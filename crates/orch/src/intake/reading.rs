@@ -16,8 +16,29 @@ const MAX_FILES: usize = 200;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 pub(super) async fn resolve_setup(findings: &mut Findings<'_>, repo: &Repo, status: &Status) {
-    let (checkout, plan) = (findings.caller.checkout(), &findings.submission.plan);
-    let file = findings.own_file();
+    let Uncommitted { new, edited } =
+        find(repo, status, &findings.submission.plan, findings.own_file()).await;
+    let given = list(new.iter().chain(&edited).map(|path| path.display()));
+    if !given.is_empty() {
+        findings.notice(format!("workers get your uncommitted {given} to read"));
+    }
+    findings.setup.reading = new;
+    findings.setup.edited = edited;
+}
+
+pub(crate) struct Uncommitted {
+    pub(crate) new: Vec<PathBuf>,
+    pub(crate) edited: Vec<PathBuf>,
+}
+
+/// Those for `plan`, whose own `file` is relative to the checkout.
+pub(crate) async fn find(
+    repo: &Repo,
+    status: &Status,
+    plan: &Plan,
+    file: Option<PathBuf>,
+) -> Uncommitted {
+    let checkout = repo.root();
     let folder = file.as_deref().and_then(Path::parent);
     let named = named_paths(plan, folder);
     let is_beside = |path: &Path| match folder {
@@ -61,7 +82,7 @@ pub(super) async fn resolve_setup(findings: &mut Findings<'_>, repo: &Repo, stat
         repo.ignored(&documents).await.unwrap_or_default()
     };
 
-    let reading: Vec<PathBuf> = status
+    let new: Vec<PathBuf> = status
         .untracked
         .iter()
         .filter(is_wanted)
@@ -71,12 +92,7 @@ pub(super) async fn resolve_setup(findings: &mut Findings<'_>, repo: &Repo, stat
         .collect();
     let edited: Vec<PathBuf> =
         status.modified.iter().filter(is_wanted).take(MAX_FILES).cloned().collect();
-    let given = list(reading.iter().chain(&edited).map(|path| path.display()));
-    if !given.is_empty() {
-        findings.notice(format!("workers get your uncommitted {given} to read"));
-    }
-    findings.setup.reading = reading;
-    findings.setup.edited = edited;
+    Uncommitted { new, edited }
 }
 
 /// Every word of the plan as a path in the project, and as one in the plan's `folder`.

@@ -38,6 +38,7 @@ pub(crate) async fn revise(
         due: due_indices(&tasks, record.progress.selection.as_ref()),
         tasks,
         setup,
+        adopted: None,
         preview: Preview::default(),
     };
 

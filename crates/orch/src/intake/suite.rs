@@ -40,7 +40,18 @@ pub(super) async fn resolve_setup(findings: &mut Findings<'_>) -> Result<Option<
     if reach.runs_tests() {
         return Ok(None);
     }
-    let Some(Suite { command, source }) = base.infer(&caller.env).await? else { return Ok(None) };
+    let unactivated = unactivated_programs(findings);
+    let first = unactivated.as_ref().map(|dir| caller.checkout().join(dir));
+    let find = |name: &str| {
+        first
+            .clone()
+            .filter(|dir| dir.join(name).is_file())
+            .or_else(|| folder_of(name, &caller.env))
+    };
+    let Some(Suite { mut command, source }) = base.infer(&find).await? else { return Ok(None) };
+    if let Some(dir) = unactivated.filter(|_| command.starts_with("py")) {
+        command = format!("{dir}/{command}");
+    }
     let program = command.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
     if settings.proof == ProofMode::Off {
         return Ok(Some(command));
@@ -54,6 +65,18 @@ pub(super) async fn resolve_setup(findings: &mut Findings<'_>) -> Result<Option<
         ));
     }
     Ok(None)
+}
+
+/// The programs of a Python environment at the checkout's top, if the user has activated none.
+fn unactivated_programs(findings: &Findings<'_>) -> Option<String> {
+    let (caller, environments) = (findings.caller, &findings.setup.python);
+    let is_active = |it: &PathBuf| {
+        search_path::absolute_dirs(&caller.env)
+            .any(|dir| dir == caller.checkout().join(it).join("bin"))
+    };
+    let is_plain = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
+    let name = environments.iter().filter_map(|it| it.to_str()).find(is_plain)?;
+    (!environments.iter().any(is_active)).then(|| format!("{name}/bin"))
 }
 
 fn say_suite(findings: &mut Findings<'_>, origin: &str) {
@@ -110,7 +133,10 @@ impl Base<'_> {
         Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    async fn infer(&self, env: &Environment) -> Result<Option<Suite>, Refusal> {
+    async fn infer(
+        &self,
+        find: &(dyn Fn(&str) -> Option<PathBuf> + Sync),
+    ) -> Result<Option<Suite>, Refusal> {
         let dir = self.dir.to_owned();
         let mut paths = Vec::new();
         for path in blocking(move || Ok(telling_paths(&dir))).await.map_err(Refusal::failed)? {
@@ -124,8 +150,7 @@ impl Base<'_> {
         for name in MANIFESTS.iter().filter(|name| paths.iter().any(|path| path == *name)) {
             manifests.extend(self.read(name).await?.map(|text| (*name, text)));
         }
-        Ok(Project { paths: &paths, manifests: &manifests, find: &|name| folder_of(name, env) }
-            .suite())
+        Ok(Project { paths: &paths, manifests: &manifests, find }.suite())
     }
 }
 

@@ -1,7 +1,6 @@
 //! What a project's files say about how it is installed.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use ralph_git::{Repo, Status};
@@ -9,29 +8,41 @@ use ralph_model::{Oid, Refusal};
 
 use super::Findings;
 use super::branch::refuse;
-use crate::executor::environment::within;
-use crate::files::read_plain;
 
-/// A directory of installed packages, and each lockfile with the command that installs from it.
-const INSTALLERS: &[(&str, &[(&str, &str)])] = &[
-    (
-        "node_modules",
-        &[
-            ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
-            ("bun.lock", "bun install --frozen-lockfile"),
-            ("bun.lockb", "bun install --frozen-lockfile"),
-            ("yarn.lock", "yarn install --frozen-lockfile"),
-            ("package-lock.json", "npm ci"),
-            ("npm-shrinkwrap.json", "npm ci"),
-        ],
-    ),
-    (
-        ".venv",
-        &[
-            ("uv.lock", "uv sync --frozen"),
-            ("poetry.lock", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"),
-        ],
-    ),
+struct Ecosystem {
+    /// What an install leaves in a project's directory.
+    installed: &'static [&'static str],
+    /// Each lockfile, with the command that installs from it.
+    lockfiles: &'static [(&'static str, &'static str)],
+}
+
+const NODE: Ecosystem = Ecosystem {
+    installed: &["node_modules", ".pnp.cjs"],
+    lockfiles: &[
+        ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
+        ("bun.lock", "bun install --frozen-lockfile"),
+        ("bun.lockb", "bun install --frozen-lockfile"),
+        ("yarn.lock", "yarn install --frozen-lockfile"),
+        ("package-lock.json", "npm ci"),
+        ("npm-shrinkwrap.json", "npm ci"),
+    ],
+};
+
+const PYTHON: Ecosystem = Ecosystem {
+    installed: &[".venv"],
+    lockfiles: &[
+        ("uv.lock", "uv sync --frozen"),
+        ("poetry.lock", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"),
+    ],
+};
+
+/// For a package that commits no lockfile: what each manager leaves, and how it installs without
+/// writing one.
+const UNLOCKED: [(&str, &str); 4] = [
+    ("node_modules/.pnpm", "pnpm install --no-lockfile"),
+    ("node_modules/.yarn-integrity", "yarn install --no-lockfile"),
+    ("bun.lock", "bun install --no-save"),
+    ("node_modules", "npm install --no-package-lock"),
 ];
 
 /// More files whose change makes a set-up that the user gave run again.
@@ -45,95 +56,113 @@ pub(super) async fn resolve_setup(
     head: &Oid,
     status: &Status,
 ) -> Result<(), Refusal> {
-    let checkout = findings.caller.checkout();
     let given = findings.setup.settings.workspace.setup.clone();
     let mut lockfiles: BTreeSet<PathBuf> = OTHER_LOCKFILES.iter().map(PathBuf::from).collect();
     let mut inferred = Vec::new();
-    for (installed, commands) in INSTALLERS {
-        let deeper = status
-            .ignored
-            .iter()
-            .filter(|path| path.ends_with(installed))
-            .filter_map(|path| path.parent());
-        for dir in deeper.chain([Path::new("")]).collect::<BTreeSet<_>>() {
-            lockfiles.extend(
-                commands.iter().map(|(name, _)| dir.join(name)).filter(|it| it.to_str().is_some()),
-            );
-            let is_copied = findings
-                .setup
-                .settings
-                .workspace
-                .copy
-                .iter()
-                .any(|it| dir.join(installed) == Path::new(it));
-            if given.is_some() || is_copied || !checkout.join(dir).join(installed).is_dir() {
+    for ecosystem in [NODE, PYTHON] {
+        let is_installed =
+            |path: &&PathBuf| ecosystem.installed.iter().any(|it| path.ends_with(it));
+        let deeper = status.ignored.iter().filter(is_installed).filter_map(|path| path.parent());
+        let mut covered: Vec<&Path> = Vec::new();
+        for dir in deeper
+            .chain([Path::new("")])
+            .filter(|it| it.to_str().is_some())
+            .collect::<BTreeSet<_>>()
+        {
+            lockfiles.extend(ecosystem.lockfiles.iter().map(|(name, _)| dir.join(name)));
+            if given.is_some() || !is_needed(findings, &ecosystem, dir) {
                 continue;
             }
-            match installer(repo, head, dir, commands).await? {
-                Some((lockfile, command)) => {
-                    findings.notice(format!("each new worktree is set up with `{command}`, inferred from {}", lockfile.display()));
+            let mut found = locked_installer(repo, head, dir, &ecosystem).await?;
+            // The install of a workspace covers its packages.
+            if found.is_none() && !covered.iter().any(|it| dir.starts_with(it)) {
+                found = unlocked_installer(repo, head, dir, &ecosystem).await?;
+            }
+            let has_layer = findings.setup.python.contains(&dir.join(ecosystem.installed[0]));
+            match found {
+                Some((_, command)) if has_layer && !is_on_path(findings, command) => {}
+                Some((file, command)) => {
+                    let command = in_dir(dir, command);
+                    findings.notice(format!("each new worktree is set up with `{command}`, inferred from {}", file.display()));
                     inferred.push(command);
+                    lockfiles.insert(file);
+                    covered.push(dir);
                 }
-                None if dir.as_os_str().is_empty() => findings.notice(format!(
-                    "worktrees lack your {installed}, and no committed lockfile says how to make it; if the checks need it, add --setup CMD"
+                None if dir.as_os_str().is_empty() && !has_layer => findings.notice(format!(
+                    "worktrees lack your {}, and no committed lockfile says how to make it; if the checks need it, add --setup CMD",
+                    ecosystem.installed[0]
                 )),
                 None => {}
             }
         }
     }
-    findings.setup.prepare = given.unwrap_or(inferred);
+    // A library may leave it out of git, and a new one could choose versions that do not build here.
+    let cargo_lock = PathBuf::from("Cargo.lock");
+    if status.ignored.contains(&cargo_lock) && !findings.setup.generated.contains(&cargo_lock) {
+        findings.setup.generated.push(cargo_lock);
+    }
+    findings.setup.install = given.unwrap_or(inferred);
     findings.setup.lockfiles = lockfiles.into_iter().collect();
-    let venvs = ["VIRTUAL_ENV", "CONDA_PREFIX"]
-        .into_iter()
-        .filter_map(|name| findings.caller.env.get(name));
-    let outside = venvs.map(Path::new).filter(|venv| within(venv, checkout).is_none());
-    findings.setup.editable = outside.flat_map(|venv| editable_sources(venv, checkout)).collect();
     Ok(())
 }
 
-async fn installer(
+/// Whether the user has installed the project in `dir`, and does not have that copied.
+fn is_needed(findings: &Findings<'_>, ecosystem: &Ecosystem, dir: &Path) -> bool {
+    let (checkout, installed) = (findings.caller.checkout(), dir.join(ecosystem.installed[0]));
+    let is_copied =
+        findings.setup.settings.workspace.copy.iter().any(|it| installed == Path::new(it));
+    // Poetry keeps its environments elsewhere, each for one path.
+    let is_poetrys = installed.ends_with(".venv")
+        && checkout.join(dir).join("poetry.lock").is_file()
+        && findings.setup.python.is_empty()
+        && is_on_path(findings, "poetry");
+    !is_copied
+        && (is_poetrys || ecosystem.installed.iter().any(|it| checkout.join(dir).join(it).exists()))
+}
+
+fn is_on_path(findings: &Findings<'_>, command: &str) -> bool {
+    let program = command.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
+    ralph_provider::on_path(program, &findings.caller.env).is_some()
+}
+
+async fn locked_installer(
     repo: &Repo,
     head: &Oid,
     dir: &Path,
-    commands: &[(&str, &str)],
-) -> Result<Option<(PathBuf, String)>, Refusal> {
-    for (name, command) in commands {
+    ecosystem: &Ecosystem,
+) -> Result<Option<(PathBuf, &'static str)>, Refusal> {
+    for (name, command) in ecosystem.lockfiles {
         if repo.exists(head, &dir.join(name)).await.map_err(refuse)? {
-            let is_berry =
-                *name == "yarn.lock" && repo.root().join(dir).join(".yarnrc.yml").exists();
-            let command = if is_berry { "yarn install --immutable" } else { command };
-            let command = match dir.to_string_lossy().replace('\'', r"'\''") {
-                dir if dir.is_empty() => command.to_owned(),
-                dir => format!("cd './{dir}' && {command}"),
-            };
-            return Ok(Some((dir.join(name), command)));
+            let has = |name: &&str| repo.root().join(dir).join(name).exists();
+            let is_berry = *name == "yarn.lock" && [".yarnrc.yml", ".pnp.cjs"].iter().any(has);
+            return Ok(Some((
+                dir.join(name),
+                if is_berry { "yarn install --immutable" } else { command },
+            )));
         }
     }
     Ok(None)
 }
 
-/// The directories of `checkout` from which editable installs in `venv` import.
-///
-/// Left alone, they would have every check test the user's checkout instead of the workspace.
-fn editable_sources(venv: &Path, checkout: &Path) -> BTreeSet<PathBuf> {
-    let entries =
-        |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut sources = BTreeSet::new();
-    for file in entries(venv.join("lib")).flat_map(|python| entries(python.join("site-packages"))) {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let text = || read_plain(&file, 1 << 20).unwrap_or_default();
-        if name.ends_with(".pth") || name.ends_with(".egg-link") {
-            sources
-                .extend(text().lines().filter_map(|line| within(Path::new(line.trim()), checkout)));
-        } else if name.starts_with("__editable__") && name.ends_with("_finder.py") {
-            // setuptools maps each package's name to its own directory.
-            let text = text();
-            let mapping = text
-                .lines()
-                .filter(|line| line.starts_with("MAPPING"))
-                .flat_map(|line| line.split('\''));
-            sources.extend(mapping.filter_map(|path| within(Path::new(path).parent()?, checkout)));
-        }
+async fn unlocked_installer(
+    repo: &Repo,
+    head: &Oid,
+    dir: &Path,
+    ecosystem: &Ecosystem,
+) -> Result<Option<(PathBuf, &'static str)>, Refusal> {
+    let manifest = dir.join("package.json");
+    if ecosystem.installed != NODE.installed
+        || !repo.exists(head, &manifest).await.map_err(refuse)?
+    {
+        return Ok(None);
     }
-    sources
+    let found = UNLOCKED.into_iter().find(|(left, _)| repo.root().join(dir).join(left).exists());
+    Ok(found.map(|(_, command)| (manifest, command)))
+}
+
+fn in_dir(dir: &Path, command: &str) -> String {
+    match dir.to_string_lossy().replace('\'', r"'\''") {
+        dir if dir.is_empty() => command.to_owned(),
+        dir => format!("cd './{dir}' && {command}"),
+    }
 }

@@ -6,6 +6,7 @@ use ralph_model::Oid;
 use ralph_model::text::list;
 use ralph_proof::UNNAMED;
 
+use super::programs;
 use super::session::Session;
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
@@ -37,6 +38,9 @@ async fn run_all(
     checked: &mut Checked,
 ) -> Result<()> {
     let (signals, commit) = (checks.signals.as_ref(), revision.map(|revision| &revision.commit));
+    if checks.all().iter().all(|check| !check.runs_code()) {
+        prepare(session, revision).await?;
+    }
     // Each list gets a clean tree, so that a project check never passes on what a task's wrote.
     for (list, is_projects) in [(&checks.own, false), (&checks.project, true)] {
         let runs_code = list.iter().any(Check::runs_code);
@@ -48,8 +52,14 @@ async fn run_all(
             .await?;
         if checked.failure.is_some() {
             session.job.cx.require_free_space()?;
-            if let (Some(revision), true) = (revision, is_projects) {
-                compare_with_base(session, &revision.base, checked).await?;
+            if let (Some(commit), true) = (commit, runs_code) {
+                point_out_edits(session, commit, checked).await?;
+            }
+            let base = revision.map(|revision| &revision.base);
+            match (base, &checks.authored) {
+                (Some(base), _) if is_projects => compare_with_base(session, base, checked).await?,
+                (_, Some(task)) => programs::require(session, task, base, checked).await?,
+                (_, None) => {}
             }
             return Ok(());
         }
@@ -69,6 +79,33 @@ async fn run_all(
     if let Some(base) = base {
         checked.findings.failed_by_chance =
             results::failed_by_chance(session, base, checked, signals).await?;
+    }
+    Ok(())
+}
+
+/// Sees that `workspace.prepare` passes on work that has no check to run it for.
+async fn prepare(session: &mut Session<'_>, revision: Option<&Revision>) -> Result<()> {
+    match revision {
+        _ if session.job.cx.settings().workspace.prepare.is_empty() => Ok(()),
+        Some(revision) => session.reset_to_work(revision).await,
+        None => {
+            session.workspace.prepare_in_place().await?.failure.map_or(Ok(()), |it| Err(it.into()))
+        }
+    }
+}
+
+/// A formatter that is run as a check fails because it mends, and what it mended is thrown away.
+async fn point_out_edits(
+    session: &mut Session<'_>,
+    commit: &Oid,
+    checked: &mut Checked,
+) -> Result<()> {
+    let edited = results::edited(session, commit).await?;
+    if let (Some(failure), false) = (&mut checked.failure, edited.is_empty()) {
+        failure.message += &format!(
+            "; it changed {}, and such changes do not land: put a command that mends files in the setting `fix`",
+            list(edited.iter().map(|path| path.display()))
+        );
     }
     Ok(())
 }
@@ -122,9 +159,20 @@ async fn compare_with_base(
     let request =
         CheckRequest { checks, commit: Some(base), label: "check on the base", retry: false };
     session.run(request, &mut on_base).await?;
-    if on_base.could_not_start && checked.could_not_start {
+    let lacks_the_same = checked.absent.is_some() && checked.absent == on_base.absent;
+    if on_base.could_not_start && checked.could_not_start || lacks_the_same {
         session.workspace.forget_setup().await?;
         return Err(StepError::CheckCannotStart(failure.clone()));
+    }
+    // The check may not have got that far on the base.
+    if let Some(program) = &checked.absent
+        && ralph_proof::programs(&run.command).contains(program)
+        && !session.workspace.has_program(program).await?
+    {
+        return Err(StepError::ProgramMissing {
+            program: program.clone(),
+            failure: failure.clone(),
+        });
     }
     let (red, red_before) = (outcome.red(), on_base.outcome().red());
     let (new, old) = (&red - &red_before, &red & &red_before);

@@ -1,5 +1,7 @@
 //! An agent reads the project and writes a plan, which Ralph reads back before the user does.
 
+use std::path::PathBuf;
+
 use ralph_model::{Category, Draft, Format, Oid, ReadOptions, TurnKind};
 use serde_json::Value;
 
@@ -15,6 +17,8 @@ pub(crate) struct DraftSpec {
     pub(crate) agent: AgentChoice,
     /// The commit to read; `None` to read the checkout.
     pub(crate) head: Option<Oid>,
+    /// The files that the goal names, and that the checkout has newer than `head`.
+    pub(crate) uncommitted: Vec<PathBuf>,
     pub(crate) request: Draft,
 }
 
@@ -26,9 +30,13 @@ pub(crate) async fn run(job: &JobContext, spec: DraftSpec) -> Result<String> {
 }
 
 async fn write(job: &JobContext, workspace: &mut dyn Workspace, spec: DraftSpec) -> Result<String> {
-    let DraftSpec { mut agent, head, request, .. } = spec;
+    let DraftSpec { mut agent, head, uncommitted, request, .. } = spec;
     if let Some(head) = &head {
         workspace.reset(head, None).await?;
+        workspace
+            .write_files(uncommitted.iter().map(|path| (path.clone(), None)).collect())
+            .await?;
+        workspace.copy_from_checkout(uncommitted).await?;
     }
     let (mut text, mut faults) = (String::new(), Vec::new());
     for attempt in 1..=request.settings.max_attempts {

@@ -5,6 +5,7 @@ mod checks;
 pub(crate) mod draft;
 mod fix;
 mod prepare;
+mod programs;
 mod recheck;
 pub(crate) mod review;
 pub(crate) mod session;
@@ -91,7 +92,9 @@ async fn try_merge(job: &JobContext, spec: TryMergeSpec) -> Result<MergeResult> 
         Merge::Refused(result) => return Ok(result),
     };
     job.control.report(Progress::Committed(revision.as_ref().map(|it| it.commit.clone())));
-    if spec.checks.is_empty() || spec.checks_passed && is_same_tree_as_work {
+    // A build that the work breaks would stop every later task.
+    let has_checks = !spec.checks.is_empty() || !job.cx.settings().workspace.prepare.is_empty();
+    if !has_checks || spec.checks_passed && is_same_tree_as_work {
         return Ok(MergeResult::Passed(None));
     }
     let mut checked = checks::run(job, spec.slot, &spec.checks, revision.as_ref()).await?;
@@ -111,6 +114,7 @@ async fn sweep(job: &JobContext, spec: SweepSpec) -> Result<()> {
     }
     job.cx.target.sweep(job, &spec).await?;
     if spec.history {
+        services.executor.remove_set_aside(job).await?;
         services.logs.flush().await;
         let logs = services.layout.plan_logs(&job.cx.plan.id);
         blocking(move || remove(&logs)).await?;

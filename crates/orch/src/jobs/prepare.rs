@@ -4,6 +4,7 @@ use std::path::Path;
 
 use ralph_model::{Category, TaskRecord};
 
+use super::programs;
 use super::session::Session;
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
@@ -29,9 +30,10 @@ pub(super) async fn run(job: &JobContext, spec: PrepareSpec) -> Result<Prepared>
         precheck = Some(checked);
     }
 
+    let missing = programs::missing_before(&session, &spec.task.spec, precheck.as_ref()).await?;
     let baseline = target.begin_turn(job, &mut *session.workspace, &spec, has_leftovers).await?;
     verify_inputs(&spec.task, &*session.workspace).await?;
-    Ok(Prepared::Ready { baseline, precheck })
+    Ok(Prepared::Ready { baseline, precheck, missing })
 }
 
 async fn verify_inputs(task: &TaskRecord, workspace: &dyn Workspace) -> Result<()> {

@@ -17,6 +17,8 @@ use crate::executor::{CheckRequest, Workspace};
 use crate::proof::suite;
 use crate::state::{Check, Checked, FailedCheck, RecheckSpec, Rechecked};
 
+const FLAKE_RERUNS: usize = 2;
+
 pub(super) async fn run(job: &JobContext, spec: RecheckSpec) -> Result<Rechecked> {
     let mut session = Session { job, workspace: job.fresh_workspace(spec.slot).await? };
     let rechecked = recheck(&mut session, &spec).await;
@@ -31,6 +33,7 @@ async fn recheck(session: &mut Session<'_>, spec: &RecheckSpec) -> Result<Rechec
     for list in &spec.lists {
         runner.run_list(list).await?;
     }
+    runner.find_flakes(&spec.repaired).await?;
     let mut rechecked = runner.result;
     if let Some(suite) = &spec.suite {
         let checked = suite::recheck(session, suite, spec.tip.as_ref()).await?;
@@ -134,6 +137,22 @@ impl<'a, 'job> Runner<'a, 'job> {
         Ok(())
     }
 
+    /// Runs those of `suspects` that have failed again, to see whether they always do.
+    async fn find_flakes(&mut self, suspects: &[Check]) -> Result<()> {
+        let mut failures = std::mem::take(&mut self.result.failures);
+        for failed in failures.iter_mut().filter(|failed| suspects.contains(&failed.check)) {
+            let list = [&failed.after[..], std::slice::from_ref(&failed.check)].concat();
+            for _ in 0..FLAKE_RERUNS {
+                if !failed.is_flaky {
+                    self.clean().await?;
+                    failed.is_flaky = self.run_checks(&list).await?.failure.is_none();
+                }
+            }
+        }
+        self.result.failures = failures;
+        Ok(())
+    }
+
     /// Runs a check again if what it left is gone. Returns whether it did.
     async fn repeat_if_needed(&mut self, run: &Run<'a>) -> Result<bool> {
         let left = &self.ran[run];
@@ -166,7 +185,7 @@ impl<'a, 'job> Runner<'a, 'job> {
         self.result.output += &checked.output;
         if let Some(failure) = checked.failure {
             let (check, after) = (check.clone(), after.to_vec());
-            self.result.failures.push(FailedCheck { check, after, failure });
+            self.result.failures.push(FailedCheck { check, after, failure, is_flaky: false });
         }
     }
 

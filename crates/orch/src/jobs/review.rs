@@ -101,7 +101,10 @@ pub(crate) async fn checkout_for_review(
     let tree = restore(&repo.tree_of(commit).await?).await?;
     workspace.reset(commit, Some(&tree)).await.map_err(StepError::blame_setup)?;
     // The set-up may have run the worker's code, which may have written such files again.
-    if !cx.plan.setup.prepare.is_empty()
+    let setup = &cx.plan.setup;
+    if !(setup.install.is_empty()
+        && setup.python.is_empty()
+        && setup.settings.workspace.prepare.is_empty())
         && let Some(after) = workspace.snapshot().await?
     {
         workspace.checkout(commit, &restore(&after.tree).await?).await?;

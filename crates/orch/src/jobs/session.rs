@@ -1,13 +1,16 @@
 //! Running checks in a job's workspace, beside the plan's other checks or alone.
 
-use ralph_model::{Category, Oid};
+use ralph_model::{Category, Failure, Oid};
+use tokio::sync::RwLockWriteGuard;
 
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
 use crate::executor::{CheckRequest, Workspace};
 use crate::proof::history::Files;
-use crate::state::{Check, Checked};
+use crate::state::{Check, Checked, Progress};
 use crate::target::Revision;
+
+const SHARED_PORT: &str = "give each its own port from $RALPH_SLOT";
 
 /// A job's workspace, in which it runs checks.
 pub(crate) struct Session<'a> {
@@ -25,8 +28,22 @@ impl<'a> Session<'a> {
         if request.checks.is_empty() {
             return Ok(());
         }
-        let _shared = self.job.cx.history.turnstile.read().await;
-        self.workspace.run_checks(request, checked).await
+        let (before, shared) = (checked.clone(), self.job.cx.history.turnstile.read().await);
+        self.workspace.run_checks(request, checked).await?;
+        drop(shared);
+        if before.failure.is_some() || !checked.failure.as_ref().is_some_and(is_port_taken) {
+            return Ok(());
+        }
+        let _alone = self.wait_until_alone().await;
+        *checked = before;
+        self.workspace.run_checks(request, checked).await?;
+        match checked.failure.as_mut().filter(|failure| is_port_taken(failure)) {
+            Some(failure) => failure.message += &format!("; its port was taken, perhaps by an agent's own tests: {SHARED_PORT}, or --set max_parallel=1"),
+            None => self.job.control.report(Progress::Remark(format!(
+                "checks that ran at once wanted the same port, so one ran again alone: {SHARED_PORT}, or --set max_checks=1"
+            ))),
+        }
+        Ok(())
     }
 
     pub(crate) async fn run_one(&self, check: &Check, label: &str) -> Result<Checked> {
@@ -42,10 +59,13 @@ impl<'a> Session<'a> {
 
     /// Waits until no other check of the plan runs, since two may want the same port.
     pub(crate) async fn run_alone(&self, check: &Check, label: &str) -> Result<Checked> {
-        let turnstile = self.job.cx.history.turnstile.write();
-        let _alone =
-            self.job.control.doing_if_slow("waiting for the other checks to end", turnstile).await;
+        let _alone = self.wait_until_alone().await;
         self.run_unlocked(check, label, false).await
+    }
+
+    async fn wait_until_alone(&self) -> RwLockWriteGuard<'_, ()> {
+        let turnstile = self.job.cx.history.turnstile.write();
+        self.job.control.doing_if_slow("waiting for the other checks to end", turnstile).await
     }
 
     async fn run_unlocked(&self, check: &Check, label: &str, retry: bool) -> Result<Checked> {
@@ -76,4 +96,11 @@ impl<'a> Session<'a> {
     pub(crate) async fn files_of(&self, commit: &Oid) -> Result<Files> {
         Ok(Files::Tree(self.job.cx.repo()?.tree_of(commit).await?))
     }
+}
+
+fn is_port_taken(failure: &Failure) -> bool {
+    let output = failure.output.to_lowercase();
+    ["address already in use", "addrinuse", "port is already allocated"]
+        .iter()
+        .any(|sign| output.contains(sign))
 }

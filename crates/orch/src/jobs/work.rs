@@ -64,6 +64,9 @@ fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
     sections.add_list("Its inputs", spec.inputs.iter().map(|input| &input.path));
     sections.add_list("Its outputs", &spec.outputs);
     sections.add_list("Guidance from the user", work.notes.iter().chain(&progress.note));
+    if cx.settings().commit.template.contains("{subject}") && !first_test::is_writing(progress) {
+        sections.add("Its commit", include_str!("../../prompts/ask-subject.md"));
+    }
     sections.add("So far", &history(progress));
     if !work.baseline.conflicted.is_empty() {
         let how = "This work conflicts with what has landed since it began, in the files below. Resolve \

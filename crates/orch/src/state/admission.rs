@@ -9,7 +9,7 @@ use super::pipeline::Pipeline;
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::Shared;
-use super::{TaskKey, check, source, suite, target};
+use super::{TaskKey, check, programs, source, suite, target};
 
 /// Starts one review, or else one attempt. Returns whether it did.
 pub(super) fn start_one(
@@ -86,7 +86,8 @@ fn next_task(
         let is_free = plan.tasks.is_ready(key)
             && grant.may_move(key, plan)
             && pipeline.can_lock_paths(key, plan)
-            && !shares_output(pipeline, plan, key);
+            && !shares_output(pipeline, plan, key)
+            && !programs::must_wait(key, pipeline.attempts().keys().copied(), plan);
         let Some(found) = is_free.then(|| agent_blocker(plan, key, shared)) else { return false };
         let is_unblocked = found.is_none();
         blocker = blocker.take().into_iter().chain(found).min();

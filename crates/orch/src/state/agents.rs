@@ -205,7 +205,7 @@ fn usable(
         Some(Err(_)) | None => false,
     });
     let Some(first) = names.first().cloned() else {
-        let none = "no agent is installed that can take the next turn";
+        let none = "no agent is installed that can take the next turn; install one";
         let message = not_installed.map_or(none.into(), String::clone);
         return Err(StartBlocker::Unusable(PauseReason::Environment, message));
     };

@@ -36,6 +36,8 @@ pub(crate) struct Checked {
     pub(crate) failure: Option<Failure>,
     /// The one that failed could not even start.
     pub(crate) could_not_start: bool,
+    /// The program for whose lack it failed.
+    pub(crate) absent: Option<String>,
     /// What they printed, for a reviewer.
     pub(crate) output: String,
 }
@@ -86,4 +88,6 @@ pub(crate) struct FailedCheck {
     /// The checks before it in its list, whose output it may need.
     pub(crate) after: Vec<Check>,
     pub(crate) failure: Failure,
+    /// It was run again on the same files, and passed.
+    pub(crate) is_flaky: bool,
 }

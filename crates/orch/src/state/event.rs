@@ -6,7 +6,7 @@ use ralph_model::{PlanState, ProviderState, TaskState};
 
 /// Its `Display` is the public [`Event::kind`](ralph_model::Event::kind).
 #[derive(Clone, Copy, Debug)]
-pub(super) enum EventKind {
+pub(crate) enum EventKind {
     Plan(PlanState),
     PlanNotice,
     PlanNote,

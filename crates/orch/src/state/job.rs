@@ -9,11 +9,11 @@ use ralph_model::{
     ReviewKind, Task, TaskId, TaskRecord, TaskState, Terms, TurnBaseline,
 };
 
-use super::AttemptId;
 use super::agents::AgentChoice;
 use super::check::Check;
 use super::merge_queue::Ticket;
 use super::task_checks::{SuiteSpec, TaskChecks};
+use super::{AttemptId, TaskKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct JobId(pub(super) u64);
@@ -102,6 +102,9 @@ pub(crate) struct SyncSpec {
     pub(crate) rebase: Option<PendingRebase>,
     /// List the branch's commits even if it has not moved.
     pub(crate) list_commits: bool,
+    /// The commits that tasks have landed, and those that hold each one's saved work.
+    pub(crate) landed: Vec<Oid>,
+    pub(crate) saved: Vec<(TaskKey, Oid)>,
     /// Every done mark, in case a replay loses some.
     pub(crate) marks: PlanFileEdits,
 }
@@ -264,6 +267,8 @@ pub(crate) struct RecheckSpec {
     pub(crate) warm_slot: u32,
     pub(crate) tip: Option<Oid>,
     pub(crate) lists: Vec<Vec<Check>>,
+    /// The checks that a repair has just passed. If one fails again, it may be flaky.
+    pub(crate) repaired: Vec<Check>,
     pub(crate) suite: Option<SuiteSpec>,
 }
 

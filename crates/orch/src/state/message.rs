@@ -145,7 +145,8 @@ pub(crate) enum TaskCommand {
 /// A submission that intake has accepted.
 #[derive(Debug)]
 pub(crate) struct Import {
-    /// The plan's record. Its progress is empty, apart from a loop's state.
+    /// The plan's record. Its progress is empty, apart from a loop's state, and the base of a
+    /// branch that it takes up.
     pub(crate) record: PlanRecord,
     pub(crate) root: PathBuf,
     pub(crate) specs: Vec<Arc<Task>>,

@@ -12,6 +12,7 @@ use ralph_model::{
 use ralph_observe::Activity;
 use serde_json::Value;
 
+use super::TaskKey;
 use super::check::Check;
 use super::checked::{Checked, Rechecked};
 use super::job::TamperedFiles;
@@ -22,6 +23,8 @@ pub(crate) enum Progress {
     Activity(Activity),
     /// A merge has made the commit that lands if its checks pass; `None` in place.
     Committed(Option<Oid>),
+    /// Something for the plan's summary.
+    Remark(String),
 }
 
 /// The result of a job that ran to its end.
@@ -64,6 +67,8 @@ pub(crate) enum JobError {
     /// The task's own input is wrong. Only `Prepare` fails this way.
     Failed(Failure),
     Blocked(Pause),
+    /// The repository has lost objects of the plan's. A sync finds what must be done again.
+    Damaged(Pause),
 }
 
 /// A problem that no agent can fix, so the plan must wait for a person.
@@ -81,7 +86,7 @@ impl JobError {
             Self::Failed(failure) => {
                 Some(Pause { reason: PauseReason::Environment, cause: failure.message.clone() })
             }
-            Self::Blocked(pause) => Some(pause.clone()),
+            Self::Blocked(pause) | Self::Damaged(pause) => Some(pause.clone()),
         }
     }
 }
@@ -114,6 +119,8 @@ pub(crate) struct Synced {
     pub(crate) replay: Replay,
     /// Someone else has moved the branch, so it may have lost commits.
     pub(crate) was_moved: bool,
+    /// The tasks whose saved work has lost objects.
+    pub(crate) damaged: Vec<TaskKey>,
     /// What a loop's record at the tip says.
     pub(crate) loop_state: Option<LoopState>,
 }
@@ -149,8 +156,9 @@ pub(crate) enum Baseline {
 pub(crate) enum Prepared {
     /// The task runs its checks first, and they passed, on `tip` unless in place.
     AlreadyPassing { runs: Vec<CheckRun>, tip: Option<Oid> },
-    /// The workspace is ready for a turn. `precheck` is how the checks went, if any ran.
-    Ready { baseline: TurnBaseline, precheck: Option<Checked> },
+    /// The workspace is ready for a turn. `precheck` is how the checks went, if any ran, and
+    /// `missing` the programs that they need and lack.
+    Ready { baseline: TurnBaseline, precheck: Option<Checked>, missing: BTreeSet<String> },
 }
 
 /// What came of one turn, of any kind.

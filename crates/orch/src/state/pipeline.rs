@@ -124,7 +124,7 @@ impl Pipeline {
                 self.show(key, activity, plan, shared);
                 self.enforce_budget(plan, shared);
             }
-            (Progress::Committed(_) | Progress::Activity(_), _) => {}
+            (Progress::Committed(_) | Progress::Activity(_) | Progress::Remark(_), _) => {}
         }
     }
 
@@ -390,6 +390,16 @@ impl Pipeline {
         let awaits_snapshot =
             plan.env.is_some() && plan.connection.is_none() && self.has_unsaved_files(key);
         is_out && !awaits_snapshot && shared.jobs.of(plan.id()).all(|job| job.task != Some(key))
+    }
+
+    /// Stops all but the turns, and the saving of their files. Returns whether all has stopped.
+    pub(super) fn interrupt_all_but_turns(&mut self, plan: &PlanData, shared: &mut Shared) -> bool {
+        let others = self.attempts.iter().filter(|(_, attempt)| attempt.unsaved_slot().is_none());
+        let mut has_stopped = true;
+        for key in others.map(|(key, _)| *key).collect::<Vec<_>>() {
+            has_stopped &= self.interrupt(key, plan, shared);
+        }
+        has_stopped
     }
 
     /// Takes the task out of the queue, unless it is being landed. Returns whether it is out.

@@ -36,7 +36,7 @@ pub(super) fn checks(plan: &PlanData, key: TaskKey) -> TaskChecks {
     let (own, progress) = (Check::with_test(task), &task.progress);
     if !source::of_task(&task.spec).has_worker_turn(&task.spec) {
         // An audit lands its findings, whatever the checks say.
-        return TaskChecks { own, project: Vec::new(), suite: None, signals: None };
+        return TaskChecks { own, project: Vec::new(), suite: None, signals: None, authored: None };
     }
     let signals = (is_on(plan) && is_by_agent(task)).then(|| {
         let test = first_test::frozen(progress).map(|(_, run)| run);
@@ -49,7 +49,8 @@ pub(super) fn checks(plan: &PlanData, key: TaskKey) -> TaskChecks {
         }
     });
     let project = check::of_project(&own, plan.settings());
-    TaskChecks { own, project, suite: suite::for_task(plan, key), signals }
+    let authored = (progress.origin == Origin::Plan).then(|| task.spec.clone());
+    TaskChecks { own, project, suite: suite::for_task(plan, key), signals, authored }
 }
 
 pub(super) fn needs_fix(plan: &PlanData, key: TaskKey) -> bool {

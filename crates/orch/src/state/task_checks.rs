@@ -1,8 +1,9 @@
 //! What a task's work must pass, and what the results are compared with.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use ralph_model::{EarlierRun, Oid};
+use ralph_model::{EarlierRun, Oid, Task};
 use ralph_proof::Outcome;
 
 use super::check::Check;
@@ -16,6 +17,8 @@ pub(crate) struct TaskChecks {
     pub(crate) suite: Option<SuiteSpec>,
     /// `None` unless an agent did the work, and `proof` is on.
     pub(crate) signals: Option<SignalSpec>,
+    /// The task, if the user wrote it, and so its checks.
+    pub(crate) authored: Option<Arc<Task>>,
 }
 
 impl TaskChecks {

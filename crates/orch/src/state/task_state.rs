@@ -12,7 +12,7 @@ use super::reimport::new_task;
 use super::retry::{self, Retry};
 use super::shared::Shared;
 use super::tasks::Readiness;
-use super::{AttemptId, TaskKey, agents, describe_red, evidence, source, suite, target};
+use super::{AttemptId, TaskKey, agents, describe_red, evidence, programs, source, suite, target};
 use crate::advice;
 
 pub(super) fn set(
@@ -210,6 +210,7 @@ pub(super) fn complete(
 ) {
     let (source, target) = (source::of_task(&plan.tasks[key].spec), target::of(plan.record()));
     source.on_landed(plan, key, shared);
+    programs::on_landed(key, plan);
     let task = &plan.tasks[key];
     let (id, grade) = (task.spec.id.clone(), grade(task));
     let runs = task.progress.attempts.last().into_iter().flat_map(|attempt| &attempt.checks);

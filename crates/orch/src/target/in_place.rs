@@ -50,6 +50,8 @@ impl Target for InPlace {
         let mut left = still_tampered(&job.cx, spec).await?;
         left.extend(still_changed_under_new_globs(&job.cx, workspace, spec).await?);
         if left.is_empty() {
+            // If it fails, the checks say so, and the agent may mend it.
+            workspace.prepare_in_place().await?;
             return Ok(false);
         }
         let left = list(&left);

@@ -111,9 +111,19 @@ pub(crate) async fn amend(
     if edits.is_empty() || job.cx.target.revision(work).is_none() {
         return Ok(work.clone());
     }
-    let (repo, message) = (job.cx.repo()?, format!("Attempt {} at {}", job.attempt, task.spec.id));
+    let (repo, message) = (job.cx.repo()?, attempt_message(job));
     let tree = repo.edit_tree(&work.commit, edits).await?;
     let commit = repo.commit(&tree, Some(&work.base), &message, CommitPurpose::Scratch).await?;
     repo.set_ref(&attempt_ref(&job.cx.plan.id, AttemptId::last_of(task)), &commit).await?;
     Ok(Candidate { commit, ..work.clone() })
+}
+
+/// The message of a commit that only keeps an attempt's files.
+fn attempt_message(job: &JobContext) -> String {
+    format!("Attempt {} at {}", job.attempt, job.subject.name())
+}
+
+fn is_attempt_message(message: &str) -> bool {
+    let number = message.strip_prefix("Attempt ").and_then(|rest| rest.split_once(" at "));
+    number.is_some_and(|(number, _)| number.parse::<usize>().is_ok())
 }

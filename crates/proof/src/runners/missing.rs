@@ -2,6 +2,9 @@
 
 use super::tally::Tally;
 use super::text::{Line, file_name};
+use crate::programs::is_tool;
+
+const MAX_NAME_BYTES: usize = 200;
 
 /// The runners, and the programs that start them.
 const PROGRAMS: [&str; 19] = [
@@ -28,6 +31,9 @@ const PROGRAMS: [&str; 19] = [
 
 pub(super) fn read(line: Line, tally: &mut Tally) {
     let text = line.text;
+    if tally.absent.is_none() {
+        tally.absent = not_started(text).filter(|it| it.len() <= MAX_NAME_BYTES);
+    }
     if let Some(program) = absent_program(text) {
         tally.lacks_runner |= PROGRAMS.contains(&file_name(program));
     } else if text.starts_with("npm ") {
@@ -49,6 +55,23 @@ pub(super) fn read(line: Line, tally: &mut Tally) {
             tally.is_missing = true;
         }
     }
+}
+
+/// The program that `text` says could not be started. Many a program says the like of a file.
+fn not_started(text: &str) -> Option<String> {
+    if let Some(rest) = text.strip_prefix("error: no such command: `") {
+        return Some(format!("cargo-{}", rest.strip_suffix('`')?));
+    }
+    if let Some((_, module)) = text.split_once(": No module named ") {
+        return is_tool(module).then(|| module.into());
+    }
+    let is_of_launcher =
+        ["env: ", "/usr/bin/env: ", "make: ", "make["].iter().any(|it| text.starts_with(it));
+    let is_of_file =
+        text.ends_with("No such file or directory") && !is_of_launcher && !text.contains("sh: ");
+    absent_program(text)
+        .filter(|name| !is_of_file && !name.is_empty() && !name.contains(' '))
+        .map(String::from)
 }
 
 fn absent_program(text: &str) -> Option<&str> {

@@ -52,6 +52,8 @@ pub struct TestRun {
     pub found_none: bool,
     /// Whether the runner itself is not installed.
     pub lacks_runner: bool,
+    /// The first program that a shell or a launcher said it could not find.
+    pub absent: Option<String>,
 }
 
 /// What a runner made of a line that is its own.

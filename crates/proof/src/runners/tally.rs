@@ -22,6 +22,7 @@ pub(super) struct Tally {
     /// A runner found no test at all. That is no fault in one package of many.
     pub is_empty: bool,
     pub lacks_runner: bool,
+    pub absent: Option<String>,
 }
 
 impl Tally {
@@ -69,6 +70,7 @@ impl Tally {
             ran_none: is_idle && self.runner.is_some(),
             found_none: self.is_missing || (self.is_empty && is_idle),
             lacks_runner: self.lacks_runner,
+            absent: self.absent,
         }
     }
 }

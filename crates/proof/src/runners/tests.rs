@@ -165,9 +165,24 @@ fn other_tools_are_not_taken_for_runners() {
         "✔ Built (12ms)",
         "  ✔ No problems",
         "✖ 3 problems (3 errors, 0 warnings)",
-        "sh: 1: frobnicate: not found",
+        "cat: notes.txt: No such file or directory",
+        "/usr/bin/python3: No module named mine",
     ] {
         assert_eq!(read("make", &[line]), TestRun::default(), "{line}");
+    }
+}
+
+#[test]
+fn a_program_that_is_not_there_is_named() {
+    for (line, program) in [
+        ("sh: 1: frobnicate: not found", "frobnicate"),
+        ("bash: line 1: .venv/bin/lint: No such file or directory", ".venv/bin/lint"),
+        ("make: protoc: No such file or directory", "protoc"),
+        ("/usr/bin/env: ‘ruby’: No such file or directory", "ruby"),
+        ("/usr/bin/python3: No module named mypy", "mypy"),
+        ("error: no such command: `nextest`", "cargo-nextest"),
+    ] {
+        assert_eq!(read("make", &[line]).absent.as_deref(), Some(program), "{line}");
     }
 }
 

@@ -13,6 +13,9 @@ use crate::fault::Fault;
 use crate::probe::{Login, LoginCheck, LoginOutput};
 use crate::{Billing, Invocation, Stdout, TurnRequest};
 
+/// How many of its MCP servers are looked at.
+const MAX_SERVERS: usize = 100;
+
 pub(crate) static AGENT: Agent = Agent {
     name: "claude",
     package: "@anthropic-ai/claude-code",
@@ -247,6 +250,11 @@ impl Events {
                     status,
                     class(error).or(Some(Category::Unavailable)),
                 ));
+            }
+            "init" => {
+                let servers = event.list("mcp_servers").iter().take(MAX_SERVERS);
+                let failed = servers.filter(|server| server.text("status") == "failed");
+                failed.for_each(|server| turn.server_failed(server.text("name")));
             }
             "model_fallback" | "informational" => turn.notice(event.text("content")),
             "compact_boundary" | "task_progress" => turn.progress(),

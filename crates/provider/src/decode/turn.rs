@@ -129,6 +129,10 @@ impl Turn {
         }
     }
 
+    pub(crate) fn server_failed(&mut self, name: &str) {
+        self.events.push(AgentEvent::ServerFailed(text::one_line(name, 100)));
+    }
+
     pub(crate) fn notice(&mut self, message: &str) {
         let message = text::one_line(message, MAX_NOTICE);
         if !message.is_empty() {

@@ -66,7 +66,7 @@ fn wrong_values_are_all_reported() {
     ~/c.toml:10: `model`: holds a NUL character; remove it
     ~/c.toml:11: `effort`: takes one value here, not a list
     ~/c.toml:12: `provider`: `../x` is no name for a binding; use up to 64 letters, digits, `-`, `_` and `.`
-    ~/c.toml:13: `commit.template`: `{titel}` is not one of: {title}, {id}, {plan}, {provider}, {grade}
+    ~/c.toml:13: `commit.template`: `{titel}` is not one of: {title}, {id}, {plan}, {provider}, {grade}, {subject}
     ~/c.toml:14: `sandbox`: is a table; set its keys, such as `enabled`
     ~/c.toml:15: `notify.webhook`: must be a URL that starts with https:// or http://
     ~/c.toml:16: `workspace.copy`: `a/../../b` leaves the project; write it from the project's root, with no `..`

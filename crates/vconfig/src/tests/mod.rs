@@ -4,6 +4,7 @@ mod again;
 mod editing;
 mod layers;
 mod mistakes;
+mod team;
 
 use std::fs;
 use std::path::PathBuf;

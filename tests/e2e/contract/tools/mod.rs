@@ -1,8 +1,11 @@
-//! Workspaces and delivery with the real npm, uv, Python, git-lfs and gh, all of them offline.
+//! Workspaces and delivery with real package managers, compilers, git-lfs and gh, all of them offline.
 
 mod github;
+mod go;
 mod lfs;
+mod node;
 mod npm;
+mod other_users;
 mod pull_request;
 mod python;
 mod systemd;
@@ -11,7 +14,7 @@ use std::env;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use crate::support::World;
+use crate::support::{Output, World};
 
 /// A world that has those of the pinned programs on its `PATH`.
 fn world_with(names: &[&str]) -> World {
@@ -22,4 +25,34 @@ fn world_with(names: &[&str]) -> World {
         symlink(installed.join(name).canonicalize().expect(name), world.bin().join(name)).unwrap();
     }
     world
+}
+
+/// Runs a plan of two tasks on a project whose suite passes, with no flag but `flags`.
+///
+/// The first task `mends` the project, until `check` passes. The second `breaks` its code, in a way
+/// that only its suite can see, and only if that tests the workspace.
+fn lands_one_and_refuses_one(
+    world: &World,
+    check: &str,
+    [mends, breaks]: [&str; 2],
+    flags: &[&str],
+) -> Output {
+    world.commit("Add the project").set("max_attempts", 1);
+    world.plan(&format!(
+        "1. Mend it `id: mend` `accept: {check}`\n2. Tidy it `id: tidy` `accept: test -f tidy`"
+    ));
+    world.agent(&format!(
+        "set -e\nif [ $RALPH_TASK_ID = mend ]; then\n{mends}\nelse\n{breaks}\ntouch tidy\nfi"
+    ));
+    let run = world.as_ordinary_user(&[&["run", "plan.md"], flags].concat()).run().code(1);
+    assert_eq!(world.task("mend")["grade"], "proven", "{run}");
+    assert_eq!(world.task("tidy")["failure"]["category"], "check_failed", "{run}");
+
+    world.ralph("skip tidy").success();
+    world.ralph("plan wait plan").success();
+    assert_eq!(world.landed(), ["mend"]);
+    // The user's own install must still work, now that the worktrees have gone.
+    world.sh(check);
+    assert_eq!(world.git("diff --name-only --diff-filter=A HEAD~"), "");
+    run.never_says("nothing contains the agents")
 }

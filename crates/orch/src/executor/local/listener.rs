@@ -10,7 +10,7 @@ use ralph_provider::{AgentEvent, Decoder, TurnOutcome};
 use tokio::time::{Instant, sleep_until};
 
 use crate::context::JobContext;
-use crate::shell::{MAX_OUTPUT_BYTES, Shell, Timeout, denial};
+use crate::shell::{MAX_OUTPUT_BYTES, SANDBOX_HINT, Shell, Timeout, denial};
 use crate::state::Progress;
 use crate::tee::{ChildEvent, Tee};
 
@@ -61,6 +61,7 @@ impl<'a> Listener<'a> {
             for event in &events {
                 match event {
                     AgentEvent::Notice(_) | AgentEvent::Usage => {}
+                    AgentEvent::ServerFailed(name) => self.report_server(name),
                     AgentEvent::Finished => tee.child.finished(),
                     AgentEvent::Hopeless => {
                         self.hopeless = true;
@@ -73,6 +74,15 @@ impl<'a> Listener<'a> {
             tee.child.set_tool_open(decoder.tool_is_open());
             self.transcribe(events).await;
         }
+    }
+
+    fn report_server(&self, name: &str) {
+        let mut remark =
+            format!("the agent's MCP server `{}` did not start", self.job.cx.secrets.redact(name));
+        if self.job.cx.writable.is_some() {
+            remark += &format!("; {SANDBOX_HINT}");
+        }
+        self.job.control.report(Progress::Remark(remark));
     }
 
     pub(super) async fn transcribe(&mut self, events: Vec<AgentEvent>) {

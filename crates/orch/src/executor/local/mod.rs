@@ -1,8 +1,12 @@
 //! The executor for this machine: git worktrees under the state directory, and child processes.
 
+mod aside;
 mod embedded_turn;
 mod listener;
-pub(crate) mod setup;
+mod python;
+mod seed;
+mod setup;
+mod stamp;
 mod turn;
 mod workspace;
 
@@ -65,6 +69,15 @@ impl Executor for LocalExecutor {
             }
         }
         Ok(blocking(move || remove(&root)).await?)
+    }
+
+    async fn remove_set_aside(&self, job: &JobContext) -> Result<()> {
+        let (plan, dir) = (job.cx.plan.id.clone(), job.cx.services.layout.set_aside());
+        let remove = move || {
+            aside::remove_all_of(&plan, &dir);
+            Ok(())
+        };
+        Ok(blocking(remove).await?)
     }
 
     fn release(&self, project: &ProjectId) {

@@ -1,30 +1,32 @@
-//! Making a worktree ready: `workspace.copy`, `workspace.setup` and `workspace.teardown`.
-
-use std::fs;
+//! Making a worktree ready: `workspace.copy`, `setup`, `prepare` and `teardown`.
 
 use ralph_model::text::one_line;
-use ralph_model::{Category, Oid, TurnKind};
+use ralph_model::{Category, Oid, Settings, TurnKind};
 
+use super::python::Layer;
+use super::stamp::Stamp;
 use super::workspace::LocalWorkspace;
+use crate::advice::PREPARE_LABEL;
 use crate::copies::{is_copied, paths_to_copy};
 use crate::error::{Result, StepError};
-use crate::files::{at, blocking, copy_atomically, read_plain, remove, sha256};
+use crate::executor::{Workspace, environment};
+use crate::files::{blocking, copy_atomically, sha256};
+use crate::python::is_environment;
 use crate::shell::Timeout;
-
-/// A file with the set-up that a worktree has had, and then the ignored paths that this left.
-const STAMP: &str = "prepared";
 
 pub(super) async fn copy(workspace: &LocalWorkspace) -> Result<()> {
     let cx = workspace.cx();
     if cx.settings().workspace.copy.is_empty() {
         return Ok(());
     }
-    let entries = cx.settings().workspace.copy.clone();
+    let (entries, setup) = (cx.settings().workspace.copy.clone(), cx.plan.setup.clone());
     let (checkout, dir) = (cx.checkout.clone(), workspace.dir());
     let (staging, control) = (workspace.home().join("copying"), &workspace.job.control);
     let cancel = control.cancel.clone();
     let copy_all = move || {
         let paths = entries.iter().flat_map(|entry| paths_to_copy(&checkout, entry));
+        // A copy of a Python environment would still lead to the checkout, so it gets a layer.
+        let paths = paths.filter(|path| !setup.python.contains(path));
         // A file is put back as the user has it. A directory may be huge, so it is copied once.
         let mut due =
             paths.filter(|path| !(checkout.join(path).is_dir() && dir.join(path).is_dir()));
@@ -36,58 +38,116 @@ pub(super) async fn copy(workspace: &LocalWorkspace) -> Result<()> {
     Ok(copied?)
 }
 
-/// Runs the set-up on `tree`, unless this worktree has had it with the same lockfiles.
-///
-/// Returns whether it left files that git does not ignore. Those do not survive to the next task,
-/// so such a set-up runs every time.
-pub(super) async fn run(workspace: &mut LocalWorkspace, tree: &Oid) -> Result<bool> {
-    let cx = &*workspace.job.cx.clone();
-    let setup = cx.plan.setup.clone();
-    if setup.prepare.is_empty() {
+/// Runs the set-up on `tree`, unless this worktree has had it with the same lockfiles. Returns
+/// whether it left files that git does not ignore.
+pub(super) async fn install(workspace: &mut LocalWorkspace, tree: &Oid) -> Result<bool> {
+    let setup = workspace.cx().plan.setup.clone();
+    if setup.install.is_empty() && setup.python.is_empty() && setup.generated.is_empty() {
         return Ok(false);
     }
-    let (dir, stamp_file) = (workspace.dir(), workspace.private().join(STAMP));
-    let stamped = stamp_file.clone();
-    let due = blocking(move || {
-        let hashes: Vec<_> = setup.lockfiles.iter().map(|file| sha256(&dir.join(file))).collect();
-        let stamp = format!("{:?} {hashes:?}\n", setup.prepare);
-        let found = read_plain(&stamped, u64::MAX).unwrap_or_default();
-        let is_there = |path: &str| fs::symlink_metadata(dir.join(path)).is_ok();
-        if found.strip_prefix(&stamp).is_some_and(|installed| installed.lines().all(is_there)) {
-            return Ok(None);
-        }
-        remove(&stamped).map(|()| Some(stamp))
-    });
-    let Some(mut stamp) = due.await? else { return Ok(false) };
+    let (dir, stamp, described) = (workspace.dir(), Stamp::of_setup(workspace), setup.clone());
+    let layers = python_layers(workspace);
+    let describe = move || {
+        let hashes: Vec<_> = described.lockfiles.iter().map(|it| sha256(&dir.join(it))).collect();
+        let layers: String = layers.iter().map(Layer::fingerprint).collect();
+        Ok(format!("{:?} {hashes:?}{layers}", described.install))
+    };
+    let what = blocking(describe).await?;
+    if stamp.holds(&what, workspace.dir()).await? {
+        return Ok(false);
+    }
+    stamp.forget().await?;
+    Stamp::of_build(workspace).forget().await?;
 
-    for command in &cx.plan.setup.prepare {
+    let may_make_its_own = may_make_environment(&setup.settings);
+    make_layers(workspace, |layer| {
+        !may_make_its_own
+            || !layer.dir.starts_with(&layer.worktree)
+            || is_copied_layer(workspace, layer)
+    })
+    .await?;
+    for command in &setup.install {
         run_one(workspace, "set-up", command).await?;
     }
-    let after = workspace.worktree().await?.snapshot_without_litter(&|_| false).await?;
-    let changed = cx.repo()?.changes(tree, &after.tree).await?.into_iter().map(|it| it.path);
-    let mut written = changed.chain(after.left_out.into_iter().map(|litter| litter.path));
-    let left_untracked = written.any(|path| !is_copied(cx, &path));
-    if !left_untracked {
-        let installed = workspace.worktree().await?.ignored().await?;
-        stamp.extend(installed.iter().filter_map(|path| Some(format!("{}\n", path.to_str()?))));
-        blocking(move || fs::write(&stamp_file, stamp).map_err(at(&stamp_file))).await?;
+    make_layers(workspace, |layer| !layer.dir.exists()).await?;
+    workspace.copy_from_checkout(setup.generated.clone()).await?;
+    let is_installed = setup
+        .install
+        .iter()
+        .any(|command| ["uv ", "poetry ", "pip"].iter().any(|it| command.contains(it)));
+    for command in
+        python_layers(workspace).iter().filter(|_| !is_installed).flat_map(Layer::updates)
+    {
+        run_or_log(workspace, "set-up", &command).await;
     }
-    Ok(left_untracked)
+    stamp.record(&what, workspace, tree).await
 }
 
-/// Has the set-up run again before the workspace's next use.
-pub(super) async fn forget(workspace: &LocalWorkspace) -> Result<()> {
-    let stamp = workspace.private().join(STAMP);
-    Ok(blocking(move || remove(&stamp)).await?)
+/// Runs `workspace.prepare` on `tree`, unless it has run on just these files. Returns whether it left
+/// files that git does not ignore.
+pub(super) async fn prepare(workspace: &mut LocalWorkspace, tree: &Oid) -> Result<bool> {
+    let cx = workspace.job.cx.clone();
+    let commands = &cx.settings().workspace.prepare;
+    if commands.is_empty() {
+        return Ok(false);
+    }
+    let what = format!("{commands:?} {}", cx.repo()?.tree_of(tree).await?);
+    let stamp = Stamp::of_build(workspace);
+    if stamp.holds(&what, workspace.dir()).await? {
+        return Ok(false);
+    }
+    stamp.forget().await?;
+    for command in commands {
+        run_one(workspace, PREPARE_LABEL, command).await?;
+    }
+    stamp.record(&what, workspace, tree).await
+}
+
+/// A set-up of the user's own may make the environment itself, and would stumble over a layer. One
+/// that only calls pip expects to have an environment.
+fn may_make_environment(settings: &Settings) -> bool {
+    let Some(commands) = &settings.workspace.setup else { return false };
+    let has_word = |words: &[&str]| {
+        commands.iter().flat_map(|it| it.split([' ', '/'])).any(|it| words.contains(&it))
+    };
+    has_word(&["venv", "virtualenv"]) || !has_word(&["pip", "pip3"])
+}
+
+fn is_copied_layer(workspace: &LocalWorkspace, layer: &Layer) -> bool {
+    layer.dir.strip_prefix(&layer.worktree).is_ok_and(|path| is_copied(workspace.cx(), path))
+}
+
+fn python_layers(workspace: &LocalWorkspace) -> Vec<Layer> {
+    let (checkout, worktree) = (&workspace.cx().checkout, workspace.dir());
+    let layers = environment::python_layers(&workspace.cx().plan.setup, checkout, &worktree);
+    let layer = |(source, dir)| Layer {
+        source,
+        dir,
+        checkout: checkout.clone(),
+        worktree: worktree.clone(),
+    };
+    // The user may have removed theirs since.
+    layers.map(layer).filter(|layer| is_environment(&layer.source)).collect()
+}
+
+async fn make_layers(workspace: &LocalWorkspace, is_due: impl Fn(&Layer) -> bool) -> Result<()> {
+    let (mut layers, home) = (python_layers(workspace), workspace.home());
+    layers.retain(is_due);
+    let _shield = workspace.job.control.shield();
+    Ok(blocking(move || layers.iter().try_for_each(|it| it.make(&home, &home.join("layering"))))
+        .await?)
 }
 
 /// Runs `workspace.teardown`. A failure is only logged, so that the worktree is still removed.
 pub(super) async fn tear_down(workspace: &LocalWorkspace) {
-    let job = &workspace.job;
-    for command in &job.cx.settings().workspace.teardown {
-        if let Err(StepError::Failed(failure)) = run_one(workspace, "teardown", command).await {
-            job.control.log.heading(failure.message).await;
-        }
+    for command in &workspace.cx().settings().workspace.teardown {
+        run_or_log(workspace, "teardown", command).await;
+    }
+}
+
+async fn run_or_log(workspace: &LocalWorkspace, label: &str, command: &str) {
+    if let Err(StepError::Failed(failure)) = run_one(workspace, label, command).await {
+        workspace.job.control.log.heading(failure.message).await;
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Its home directory holds `tree` (the worktree), `git` (Ralph's index of it, and the agent's
 //! repository), `private` (files that a child may read but not write) and `turn` (what a child hands
-//! back).
+//! back), and `python` (layers over environments that lie outside the checkout).
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,16 +12,19 @@ use ralph_git::{IsWanted, OwnChange, Snapshot, Worktree};
 use ralph_model::text::one_line;
 use ralph_model::{Category, Oid, TurnKind};
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
-use super::{WorktreeCache, setup, turn};
+use super::stamp::Stamp;
+use super::{WorktreeCache, aside, seed, setup, turn};
+use crate::advice::PREPARE_LABEL;
 use crate::checks::Checker;
 use crate::context::{JobContext, PlanContext};
-use crate::error::Result;
+use crate::error::{Result, StepError};
 use crate::executor::{CheckRequest, Files, Question, Workspace, WorkspaceId, environment};
 use crate::files::{self, FileEdit, at, blocking, copy_into, read_plain, remove};
 use crate::report;
 use crate::shell::{Shell, Timeout};
-use crate::state::{AgentChoice, Checked, TurnEnd, TurnResult};
+use crate::state::{AgentChoice, Check, Checked, TurnEnd, TurnResult};
 
 pub(super) struct LocalWorkspace {
     pub(super) job: JobContext,
@@ -30,6 +33,8 @@ pub(super) struct LocalWorkspace {
     /// `None` until it is first needed.
     worktree: Option<Worktree>,
     cache: WorktreeCache,
+    /// In place: how `workspace.prepare` went.
+    prepared: OnceCell<Checked>,
 }
 
 impl Drop for LocalWorkspace {
@@ -50,7 +55,11 @@ impl LocalWorkspace {
         let is_cached = files == Files::Worktree && !id.fresh;
         let key = (job.cx.plan.project.clone(), id.slot);
         let worktree = if is_cached { cache.lock().remove(&key) } else { None };
-        Self { job, id, files, worktree, cache }
+        Self { job, id, files, worktree, cache, prepared: OnceCell::new() }
+    }
+
+    pub(super) fn is_fresh(&self) -> bool {
+        self.id.fresh
     }
 
     pub(super) fn cx(&self) -> &PlanContext {
@@ -112,15 +121,68 @@ impl LocalWorkspace {
 
     async fn remove_home(&self) -> Result<()> {
         let home = self.home();
-        if let (Some(repo), true) = (&self.cx().repo, home.exists()) {
-            Worktree::remove(repo, &home.join("tree"), &home.join("git")).await?;
+        let removed = async {
+            if let (Some(repo), true) = (&self.cx().repo, home.exists()) {
+                Worktree::remove(repo, &home.join("tree"), &home.join("git")).await?;
+            }
+            Ok::<_, StepError>(blocking(move || remove(&home)).await?)
+        };
+        if removed.await.is_ok() { Ok(()) } else { aside::abandon(self).await }
+    }
+
+    /// Runs the teardown, and leaves nothing where the workspace was.
+    async fn clear(&mut self) -> Result<()> {
+        if self.files == Files::Worktree && self.dir().is_dir() {
+            setup::tear_down(self).await;
         }
-        Ok(blocking(move || remove(&home)).await?)
+        self.keep_unsaved().await?;
+        self.worktree = None;
+        self.remove_home().await
+    }
+
+    /// The state keeps a workspace for the turn whose files it has. But it may have lost track of
+    /// that turn, as when its plan was started afresh.
+    async fn keep_unsaved(&mut self) -> Result<()> {
+        if aside::unsaved(self).is_some() {
+            self.set_aside("an earlier turn's work was never saved").await?;
+        }
+        Ok(())
+    }
+
+    async fn fill(&mut self, commit: &Oid, tree: Option<&Oid>) -> Result<()> {
+        self.worktree().await?.checkout(commit, tree).await?;
+        setup::copy(self).await?;
+        seed::run(self).await
+    }
+
+    /// A turn may change any file, and so what has been built from it.
+    async fn before_turn(&self) -> Result<()> {
+        if self.files == Files::Worktree && !self.id.fresh {
+            aside::mark_unsaved(self).await?;
+            if !self.cx().settings().workspace.prepare.is_empty() {
+                Stamp::of_build(self).forget().await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn checker<'a>(&'a self, label: &'a str) -> Checker<'a> {
+        Checker {
+            shell: self.shell(TurnKind::Work),
+            commit: None,
+            label,
+            retries: 0,
+            job: Some(&self.job),
+        }
     }
 
     pub(super) fn shell(&self, kind: TurnKind) -> Shell<'_> {
         let (job, cx, dir) = (&self.job, self.cx(), self.dir());
         let mut env = environment::for_child(&cx.env, &cx.plan.setup, &cx.checkout, &dir);
+        cx.packages
+            .variables
+            .iter()
+            .for_each(|(name, value)| env.set(*name, dir.join(value).to_string_lossy()));
         env.set("RALPH_PLAN", &cx.plan.slug);
         env.set("RALPH_TASK_ID", job.subject.name());
         env.set("RALPH_ATTEMPT", job.attempt.to_string());
@@ -149,6 +211,10 @@ impl LocalWorkspace {
     pub(super) fn writable(&self) -> Option<Vec<PathBuf>> {
         let git = self.worktree.iter().flat_map(Worktree::writable);
         let own = [self.dir(), self.outbox()].into_iter().chain(git);
+        let own = own.chain(
+            Some(environment::outside_layers(&self.dir()))
+                .filter(|it| self.files == Files::Worktree && it.is_dir()),
+        );
         Some(self.cx().writable.clone()?.into_iter().chain(own).collect())
     }
 }
@@ -157,9 +223,32 @@ impl LocalWorkspace {
 impl Workspace for LocalWorkspace {
     async fn reset(&mut self, commit: &Oid, tree: Option<&Oid>) -> Result<bool> {
         self.job.control.check_cancelled()?;
-        self.worktree().await?.checkout(commit, tree).await?;
-        setup::copy(self).await?;
-        setup::run(self, tree.unwrap_or(commit)).await
+        self.keep_unsaved().await?;
+        let is_used = self.dir().is_dir();
+        match self.fill(commit, tree).await {
+            // What was left here may be in the way, as another user's files are.
+            Err(error) if is_used && error.may_be_the_workspaces() => {
+                self.clear().await?;
+                self.fill(commit, tree).await?;
+            }
+            filled => filled?,
+        }
+        let tree = tree.unwrap_or(commit);
+        let has_leftovers = setup::install(self, tree).await?;
+        Ok(setup::prepare(self, tree).await? || has_leftovers)
+    }
+
+    async fn prepare_in_place(&self) -> Result<Checked> {
+        let commands = &self.cx().settings().workspace.prepare;
+        if self.files != Files::Checkout || commands.is_empty() {
+            return Ok(Checked::default());
+        }
+        let run = async || {
+            let (_shield, mut checked) = (self.job.control.shield(), Checked::default());
+            self.checker(PREPARE_LABEL).run(&Check::commands(commands), &mut checked).await?;
+            Ok::<_, StepError>(checked)
+        };
+        Ok(self.prepared.get_or_try_init(run).await?.clone())
     }
 
     async fn checkout(&mut self, commit: &Oid, tree: &Oid) -> Result<()> {
@@ -167,7 +256,7 @@ impl Workspace for LocalWorkspace {
     }
 
     async fn forget_setup(&self) -> Result<()> {
-        setup::forget(self).await
+        Stamp::of_setup(self).forget().await
     }
 
     async fn snapshot(&mut self) -> Result<Option<Snapshot>> {
@@ -177,7 +266,7 @@ impl Workspace for LocalWorkspace {
                 let (private, index) = (self.private(), self.private().join("index"));
                 blocking(move || fs::create_dir_all(private)).await?;
                 let tree = repo.snapshot_checkout(&index).await?;
-                Ok(Some(Snapshot { tree, warnings: Vec::new(), left_out: Vec::new() }))
+                Ok(Some(Snapshot { tree, ..Snapshot::default() }))
             }
             (Files::Checkout, None) | (Files::Empty, _) => Ok(None),
         }
@@ -205,11 +294,36 @@ impl Workspace for LocalWorkspace {
         Ok(edited)
     }
 
-    async fn is_lost(&mut self) -> Result<bool> {
+    async fn loss(&mut self) -> Result<Option<String>> {
+        if let Some(dir) = aside::find(self) {
+            return Ok(Some(format!(
+                "its workspace was needed before its files were saved, so they are in {}",
+                dir.display()
+            )));
+        }
         let worktree = self.worktree().await?;
         // Opening it has put `.git` back, so that one entry does not count.
         let has_files = worktree.path().read_dir().is_ok_and(|mut files| files.nth(1).is_some());
-        Ok(worktree.is_new() && !has_files)
+        Ok((worktree.is_new() && !has_files).then(|| "its workspace was removed or emptied".into()))
+    }
+
+    async fn mark_saved(&self) -> Result<()> {
+        aside::mark_saved(self).await
+    }
+
+    async fn set_aside(&mut self, why: &str) -> Result<PathBuf> {
+        self.worktree = None;
+        aside::keep(self, why).await
+    }
+
+    async fn has_program(&self, program: &str) -> Result<bool> {
+        let Shell { dir, env, .. } = self.shell(TurnKind::Work);
+        let program = program.to_owned();
+        let find = move || {
+            let mut dirs = std::env::split_paths(env.get("PATH").unwrap_or("/usr/bin:/bin"));
+            Ok(dirs.any(|it| dir.join(it).join(&program).is_file()))
+        };
+        Ok(blocking(find).await?)
     }
 
     async fn ignored(&mut self) -> Result<Vec<PathBuf>> {
@@ -276,6 +390,7 @@ impl Workspace for LocalWorkspace {
 
     async fn run_turn(&mut self, agent: &AgentChoice, question: Question) -> Result<TurnResult> {
         let _shield = self.job.control.shield();
+        self.before_turn().await?;
         turn::run(self, agent, question).await
     }
 
@@ -285,6 +400,7 @@ impl Workspace for LocalWorkspace {
         control.doing(format!("run: {name}"));
         control.log.heading(format!("run: {name}")).await;
         self.clear_report().await?;
+        self.before_turn().await?;
         let shell = self.shell(TurnKind::Work);
         let ran = shell.sh(command, Timeout::Turn).await?;
         let failure = shell.failure(&format!("the command `{name}`"), &ran, Category::AgentError);
@@ -293,24 +409,24 @@ impl Workspace for LocalWorkspace {
 
     async fn run_checks(&self, request: CheckRequest<'_>, checked: &mut Checked) -> Result<()> {
         let _shield = self.job.control.shield();
+        let mut prepared = self.prepare_in_place().await?;
+        if prepared.failure.is_some() && checked.failure.is_none() {
+            checked.runs.extend(prepared.runs.pop());
+            checked.outcomes.extend(prepared.outcomes.pop());
+            checked.failure = prepared.failure;
+        }
         let checker = Checker {
-            shell: self.shell(TurnKind::Work),
             commit: self.cx().repo.as_ref().zip(request.commit),
-            label: request.label,
             retries: if request.retry { self.cx().settings().check_retries } else { 0 },
-            job: Some(&self.job),
+            ..self.checker(request.label)
         };
         checker.run(request.checks, checked).await
     }
 
     async fn discard(mut self: Box<Self>) -> Result<()> {
         let _shield = self.job.control.shield();
-        if self.files == Files::Worktree && self.dir().is_dir() {
-            // The teardown is due however the job ended.
-            self.job.control.cancel = Default::default();
-            setup::tear_down(&self).await;
-        }
-        self.worktree = None;
-        self.remove_home().await
+        // The teardown is due however the job ended.
+        self.job.control.cancel = Default::default();
+        self.clear().await
     }
 }

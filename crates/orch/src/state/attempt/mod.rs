@@ -24,6 +24,7 @@ use super::output::{JobError, Output, Prepared, Refused};
 use super::plan_data::PlanData;
 use super::shared::Shared;
 use super::{TaskKey, first_test, grade, proof, source, task_state};
+use crate::advice;
 
 /// Names an attempt within its plan, and its log and its ref.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,7 +98,8 @@ impl Attempt {
                     plan.tasks.progress_mut(key).guarded = protect;
                     Enter(verification(plan, key, true))
                 }
-                Prepared::Ready { baseline, precheck } => {
+                Prepared::Ready { baseline, precheck, missing } => {
+                    plan.tasks.progress_mut(key).missing_programs = missing;
                     match turn::begin(plan, key, &baseline, precheck, shared) {
                         Ok(work) => {
                             plan.tasks.progress_mut(key).guarded = protect;
@@ -375,8 +377,11 @@ impl Attempt {
     }
 
     fn fail_check(&self, plan: &mut PlanData, runs: Vec<CheckRun>, mut failure: Failure) -> Next {
-        plan.tasks.update_attempt(self.id.task, |attempt| attempt.checks = runs);
         failure.message += &self.failure_suffix;
+        if let Some(run) = runs.last().filter(|_| failure.category == Category::CheckFailed) {
+            failure.message += &advice::after_failed_check(&run.command, &plan.record().setup);
+        }
+        plan.tasks.update_attempt(self.id.task, |attempt| attempt.checks = runs);
         Next::End(Outcome::Failed(failure))
     }
 

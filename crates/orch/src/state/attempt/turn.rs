@@ -14,7 +14,7 @@ use crate::state::job::{JobSpec, WorkSpec};
 use crate::state::output::{LEFT_OUT, SavedWork, Tampering, TurnEnd, TurnResult};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, agents, first_test, proof, source, suite, target};
+use crate::state::{TaskKey, agents, first_test, programs, proof, source, suite, target};
 
 const MAX_HANDOVERS: usize = 12;
 /// How many tasks before this one are searched for handovers.
@@ -57,6 +57,11 @@ pub(super) fn begin(
     precheck: Option<Checked>,
     shared: &mut Shared,
 ) -> Result<JobSpec, Outcome> {
+    // Its precheck is not kept, as it will say more once the program is there.
+    let others = plan.tasks.all().iter().map(|task| TaskKey(task.key));
+    if programs::must_wait(key, others, plan) {
+        return Err(Outcome::Interrupted);
+    }
     let failure = precheck.and_then(|checked| record_precheck(plan, key, checked));
     if let Some(mut failure) = failure
         && !agents::has_worker(plan, key)

@@ -83,6 +83,7 @@ fn start_run(plan: &mut PlanData, shared: &mut Shared) {
     progress.message = String::new();
     progress.turns = 0;
     progress.repairs = 0;
+    progress.recoveries = 0;
     progress.rejections = 0;
     progress.deadline = None;
     progress.remarks.clear();
@@ -126,7 +127,8 @@ pub(super) fn recover(plan: &mut PlanMachine, env: &Environment, shared: &mut Sh
         plan.data.announce(EventKind::PlanNotice, None, message, shared);
     } else {
         plan.data.progress_mut().awaits_environment = true;
-        let cause = format!("the restarted supervisor lacks {}", list(missing));
+        let cause =
+            format!("the restarted supervisor lacks {}; use a shell that has that", list(missing));
         plan.pause(PauseReason::Environment, &cause, shared);
     }
 }

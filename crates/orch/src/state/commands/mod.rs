@@ -80,7 +80,10 @@ fn run(pending: &Pending, plans: &mut Plans, shared: &mut Shared) -> StepResult 
         Command::Plan { plan: id, env, command: PlanCommand::Import(import) }
             if !plans.contains_key(id) =>
         {
-            let progress = PlanProgress { created: shared.timestamp(), ..PlanProgress::default() };
+            // The first sync finds what a branch that the plan takes up has beyond its base.
+            let (base, created) = (import.record.progress.base.clone(), shared.timestamp());
+            let progress =
+                PlanProgress { tip: base.clone(), base, created, ..PlanProgress::default() };
             let record = PlanRecord { progress, ..import.record.clone() };
             let mut plan = PlanMachine::load(record, Vec::new(), import.root.clone(), shared);
             let step = import::import(&mut plan, import, env, shared)?;

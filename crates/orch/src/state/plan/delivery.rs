@@ -211,7 +211,9 @@ impl Delivery {
         self.next = Step::Sync;
         self.target_moves += 1;
         let target = plan.record().setup.target.as_deref().unwrap_or_default();
-        let cause = format!("{target} keeps moving faster than the plan can be rechecked");
+        let cause = format!(
+            "{target} keeps moving faster than the plan can be rechecked; wait until it rests"
+        );
         let pause = Pause { reason: PauseReason::Delivery, cause };
         (self.target_moves >= MAX_TARGET_MOVES).then_some(DeliveryEnd::Blocked(pause))
     }
@@ -264,7 +266,8 @@ fn recheck_spec(plan: &PlanData, shared: &mut Shared) -> JobSpec {
     let slots = shared.slots(&plan.record().project);
     let (warm_slot, slot) = (slots.pick_warm(last), slots.pick_cold());
     let (lists, suite) = (recheck_lists(plan), suite::for_recheck(plan));
-    JobSpec::Recheck(RecheckSpec { slot, warm_slot, tip: plan.tip(), lists, suite })
+    let repaired = repair::just_passed(plan);
+    JobSpec::Recheck(RecheckSpec { slot, warm_slot, tip: plan.tip(), lists, repaired, suite })
 }
 
 fn deliver_spec(plan: &PlanData) -> JobSpec {

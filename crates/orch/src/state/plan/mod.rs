@@ -3,6 +3,7 @@
 mod delivery;
 mod final_review;
 mod idle;
+mod phase;
 mod repair;
 mod stop;
 mod sync;
@@ -15,6 +16,7 @@ use ralph_model::{Environment, PauseReason, PlanRecord, PlanState, Severity, Tas
 
 use self::delivery::{Delivery, DeliveryAction, DeliveryEnd, Purpose};
 use self::idle::WhenIdle;
+use self::phase::Phase;
 pub(crate) use self::stop::StopCause;
 use self::stop::{Stop, StopAction, Urgency};
 use super::job::{ConnectSpec, JobId, JobSpec};
@@ -27,6 +29,9 @@ use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::{LivePlan, Shared};
 use super::{admission, agents, suite, target};
+
+/// How often one run goes on by itself after it has met missing objects.
+const MAX_RECOVERIES: u32 = 5;
 
 pub(super) struct PlanMachine {
     pub(super) data: PlanData,
@@ -42,18 +47,6 @@ pub(super) struct PlanMachine {
     last_start: Option<JobId>,
     /// How each `plan deliver` ended, until its caller has been told.
     delivery_results: BTreeMap<RequestId, Result<String, String>>,
-}
-
-enum Phase {
-    /// This engine does nothing for it. Its record may still say `active`, after a crash.
-    Stopped,
-    Connecting,
-    Syncing,
-    /// Its tasks start and land.
-    Running,
-    Delivering(Delivery),
-    /// It shows its new state only once its workers are gone and their files are saved.
-    Stopping(Stop),
 }
 
 impl PlanMachine {
@@ -100,6 +93,14 @@ impl PlanMachine {
                     WhenIdle::Stop(cause) => self.stop(cause, shared),
                 }
             }
+            Phase::Recovering => {
+                let has_stopped = self.pipeline.interrupt_all_but_turns(&self.data, shared);
+                if has_stopped && !shared.jobs.has_plan_job(self.data.id()) {
+                    self.pipeline.reverify(&mut self.data, shared);
+                    self.enter(Phase::Connecting, shared);
+                    self.advance(grant, shared);
+                }
+            }
             Phase::Connecting | Phase::Syncing if shared.jobs.has_plan_job(self.data.id()) => {}
             Phase::Connecting => self.start(connect_spec(&self.data), shared),
             Phase::Syncing => self.start(sync::spec(&self.data, true), shared),
@@ -140,6 +141,7 @@ impl PlanMachine {
         shared: &mut Shared,
     ) {
         match (job.task, progress) {
+            (_, Progress::Remark(text)) => self.data.remark(text, shared),
             (Some(key), progress) => {
                 self.pipeline.on_job_progress(key, job, progress, &mut self.data, shared);
             }
@@ -155,9 +157,12 @@ impl PlanMachine {
     pub(super) fn on_job_finished(
         &mut self,
         job: &RunningJob,
-        result: Result<Output, JobError>,
+        mut result: Result<Output, JobError>,
         shared: &mut Shared,
     ) {
+        if matches!(result, Err(JobError::Damaged(_))) && self.recover(shared) {
+            result = Err(JobError::Cancelled);
+        }
         if let Some(key) = job.task {
             let result = self.pipeline.on_job_finished(key, job, result, &mut self.data, shared);
             if job.kind == JobKind::Snapshot {
@@ -175,6 +180,20 @@ impl PlanMachine {
             }
         }
         self.advance_stop(shared);
+    }
+
+    /// Begins to find and redo what the repository has lost. Returns false if it must pause instead.
+    fn recover(&mut self, shared: &mut Shared) -> bool {
+        match &self.phase {
+            Phase::Recovering => return true,
+            Phase::Stopped | Phase::Stopping(_) => return false,
+            Phase::Delivering(delivery) if delivery.purpose() != Purpose::Final => return false,
+            _ if self.data.progress().recoveries >= MAX_RECOVERIES => return false,
+            _ => {}
+        }
+        self.data.progress_mut().recoveries += 1;
+        self.enter(Phase::Recovering, shared);
+        true
     }
 
     /// Records what a job of the plan itself found. `is_current` says that the present phase started
@@ -533,24 +552,6 @@ impl PlanMachine {
                 Some(format!("starting tasks one at a time, as each changes {path}"))
             }
             (activity, _) => activity.clone(),
-        }
-    }
-}
-
-impl Phase {
-    fn delivery(&self) -> Option<&Delivery> {
-        match self {
-            Self::Delivering(delivery) => Some(delivery),
-            Self::Stopping(stop) => stop.delivery(),
-            Self::Stopped | Self::Connecting | Self::Syncing | Self::Running => None,
-        }
-    }
-
-    fn delivery_mut(&mut self) -> Option<&mut Delivery> {
-        match self {
-            Self::Delivering(delivery) => Some(delivery),
-            Self::Stopping(stop) => stop.delivery_mut(),
-            Self::Stopped | Self::Connecting | Self::Syncing | Self::Running => None,
         }
     }
 }

@@ -81,6 +81,12 @@ fn new_task(plan: &PlanData, text: String) -> Task {
     Task::new(ids.find(|id| plan.tasks.find(id).is_none()).unwrap_or_default(), text)
 }
 
+/// The checks of the repair that landed last, if the last task to land was one.
+pub(super) fn just_passed(plan: &PlanData) -> Vec<Check> {
+    let repair = plan.last_landed().filter(|task| task.progress.origin == Origin::Repair);
+    repair.map(|task| Check::of(&task.spec)).unwrap_or_default()
+}
+
 /// `suite` is the suite's run, if that failed. Fails if the last repair passed the same check in its
 /// warm worktree, as another would too.
 pub(super) fn for_recheck(
@@ -102,7 +108,16 @@ pub(super) fn for_recheck(
     let names = list(commands.map(|command| format!("`{}`", one_line(&command, 200))));
     let ignored = list(only_warm.iter().flatten().map(|path| path.display()));
     let last_repair = plan.last_landed().filter(|task| task.progress.origin == Origin::Repair);
-    let just_passed = last_repair.map(|task| Check::of(&task.spec)).unwrap_or_default();
+    let flaky = failures.iter().filter(|failed| failed.is_flaky);
+    let flaky = list(flaky.map(|failed| format!("`{}`", one_line(&failed.check.to_string(), 200))));
+    if !flaky.is_empty() {
+        let cause = format!(
+            "{flaky} is flaky: it both fails and passes on the final files; fix it, or allow reruns \
+             with --set check_retries=2"
+        );
+        return Err(Pause { reason: PauseReason::Environment, cause });
+    }
+    let just_passed = just_passed(plan);
     let fails_again = failures.iter().any(|failed| just_passed.contains(&failed.check))
         || suite.is_some() && last_repair.is_some_and(|task| task.progress.mends_suite);
     if only_warm.is_some() && fails_again {
@@ -113,7 +128,7 @@ pub(super) fn for_recheck(
         };
         let cause = format!(
             "{names} passes only in a warm worktree, so it needs {needed}; have that committed, or \
-             give it with --setup or --copy"
+             give it with --setup, --copy or `workspace.prepare`"
         );
         return Err(Pause { reason: PauseReason::Environment, cause });
     }

@@ -12,12 +12,20 @@ use crate::state::output::{Replay, Synced};
 use crate::state::pipeline::Pipeline;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, marks, retry, source, task_state};
+use crate::state::{TaskKey, first_test, marks, retry, source, task_state};
 
 /// With `list_commits`, the tasks' commits are read again even if the branch has not moved.
 pub(super) fn spec(plan: &PlanData, list_commits: bool) -> JobSpec {
     let rebase = plan.progress().rebase.clone();
-    JobSpec::Sync(SyncSpec { span: plan.span(), rebase, list_commits, marks: marks::all(plan) })
+    let (mut landed, mut saved) = (Vec::new(), Vec::new());
+    for TaskRecord { key, progress, .. } in plan.tasks.all() {
+        landed.extend(progress.commit.clone().filter(|_| !progress.merged));
+        let test = first_test::frozen(progress).map(|(files, _)| files);
+        let work = progress.work.iter().chain(test).filter(|_| !progress.state.is_cleared());
+        saved.extend(work.map(|work| (TaskKey(*key), work.commit.clone())));
+    }
+    let (span, marks) = (plan.span(), marks::all(plan));
+    JobSpec::Sync(SyncSpec { span, rebase, list_commits, landed, saved, marks })
 }
 
 /// Returns the repair that a new conflict with the target needs.
@@ -27,7 +35,7 @@ pub(super) fn record(
     plan: &mut PlanData,
     shared: &mut Shared,
 ) -> Option<Repair> {
-    let Synced { base, tip, commits, merged, replay, was_moved, loop_state } = synced;
+    let Synced { base, tip, commits, merged, replay, was_moved, damaged, loop_state } = synced;
     let progress = plan.progress_mut();
     progress.base = Some(base);
     progress.needs_recheck |= was_moved;
@@ -38,6 +46,9 @@ pub(super) fn record(
         record_commit(entry, pipeline, plan, shared);
     }
     record_merged(&merged, plan);
+    for key in damaged {
+        drop_damaged_work(key, pipeline, plan, shared);
+    }
     if was_moved || matches!(replay, Replay::AlreadyOnTarget) {
         forget_lost_commits(&commits, was_moved, plan, shared);
     }
@@ -112,6 +123,28 @@ fn record_commit(
             // What the commit's grade rests on was lost with the database's last steps.
             progress.evidence = None;
         }
+    }
+}
+
+/// The task starts again from what has landed, and that counts as no attempt.
+fn drop_damaged_work(
+    key: TaskKey,
+    pipeline: &mut Pipeline,
+    plan: &mut PlanData,
+    shared: &mut Shared,
+) {
+    if !plan.tasks.contains(key) || plan.tasks[key].progress.state.is_cleared() {
+        return;
+    }
+    let id = plan.tasks[key].spec.id.clone();
+    plan.remark(format!("git has lost the saved work of {id}, as after `git gc --prune=now`, so it is done again"), shared);
+    let progress = plan.tasks.progress_mut(key);
+    retry::drop_work(progress);
+    progress.by_hand = false;
+    // A turn under way has the files in its workspace.
+    if progress.state.is_in_flight() && !pipeline.has_unsaved_files(key) {
+        pipeline.remove(key, plan, shared);
+        task_state::update_readiness(plan, key, shared);
     }
 }
 

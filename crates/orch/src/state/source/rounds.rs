@@ -143,6 +143,7 @@ impl Source for Loop {
             warm_slot,
             tip,
             lists: vec![checks],
+            repaired: Vec::new(),
             suite: None,
         }))
     }

@@ -228,7 +228,10 @@ impl Engine {
         let running = self.running.remove(index);
         let result = match (conflict, self.world.trouble()) {
             (Some(conflict), _) => Ok(conflict),
-            (None, Some(error)) => Err(error),
+            (None, Some(error)) => {
+                self.history.disturbances += usize::from(matches!(error, JobError::Damaged(_)));
+                Err(error)
+            }
             (None, None) if running.cancelled => self.finish_cancelled(&running),
             (None, None) => Ok(self.perform(&running)),
         };

@@ -74,6 +74,8 @@ impl Simulation {
             gives_up: odds(8),
             suite_is_unusable: odds(20),
             blocked: odds(1),
+            lacks_program: odds(20),
+            damaged: odds(2),
         };
         let names = if rng.u8(..4) == 0 { &["p", "q"][..] } else { &["p"] };
         let plans = names.iter().map(|name| (*name, random_submission(&mut rng))).collect();

@@ -33,6 +33,9 @@ pub(super) struct Odds {
     pub(super) reviewer_is_mute: u8,
     pub(super) gives_up: u8,
     pub(super) suite_is_unusable: u8,
+    pub(super) lacks_program: u8,
+    /// That any job meets missing objects, and that saved work has lost some.
+    pub(super) damaged: u8,
     /// That any job meets a broken environment.
     pub(super) blocked: u8,
 }
@@ -194,6 +197,9 @@ impl World {
     /// An error in place of the job's result, by chance.
     pub(super) fn trouble(&mut self) -> Option<JobError> {
         let pause = Pause { reason: PauseReason::Environment, cause: "git broke".into() };
+        if self.chance(self.odds.damaged) {
+            return Some(JobError::Damaged(pause));
+        }
         self.chance(self.odds.blocked).then_some(JobError::Blocked(pause))
     }
 
@@ -226,7 +232,9 @@ impl World {
         let recorded = self.repo.commits[&tip].loop_states.get(plan).cloned();
         let loop_state = Some(recorded.unwrap_or_else(LoopState::default));
         let merged = if is_listed { self.repo.log(&known_base, &base) } else { Vec::new() };
-        Synced { base, tip, commits, merged, replay, was_moved, loop_state }
+        let damaged =
+            spec.saved.iter().map(|it| it.0).filter(|_| self.chance(self.odds.damaged)).collect();
+        Synced { base, tip, commits, merged, replay, was_moved, damaged, loop_state }
     }
 
     fn prepare(&mut self, spec: &PrepareSpec) -> Prepared {
@@ -241,7 +249,10 @@ impl World {
         }
         let failure = Some(Failure::new(Category::CheckFailed, "not yet"));
         let failure = || Checked { failure, ..Checked::default() };
-        Prepared::Ready { baseline, precheck: (!runs.is_empty()).then(failure) }
+        let missing = BTreeSet::from_iter(
+            self.chance(self.odds.lacks_program).then(|| format!("tool{}", self.rng.u8(..3))),
+        );
+        Prepared::Ready { baseline, precheck: (!runs.is_empty()).then(failure), missing }
     }
 
     fn work(&mut self, spec: &WorkSpec) -> TurnResult {
@@ -388,7 +399,12 @@ impl World {
             && self.chance(self.odds.recheck_fails)
         {
             let failure = Failure::new(Category::CheckFailed, "it was undone");
-            rechecked.failures.push(FailedCheck { check, after: Vec::new(), failure });
+            rechecked.failures.push(FailedCheck {
+                check,
+                after: Vec::new(),
+                failure,
+                is_flaky: false,
+            });
             rechecked.runs[0].passed = false;
         } else if let Some(tip) = &spec.tip {
             let passed = &mut self.repo.commits.get_mut(tip).unwrap().passed;

@@ -1,9 +1,10 @@
 //! Making the commit that lands a task.
 
+use ralph_git::Authored;
 use ralph_model::TaskRecord;
 use ralph_model::text::{list, one_line};
 
-use super::{signed_commit, violations};
+use super::{by_hand, signed_commit, violations};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
 use crate::source::{self, FileSource, plan_file};
@@ -44,7 +45,13 @@ pub(super) async fn build(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge
         onto.clone()
     } else {
         let title = source::commit_title(&task.spec, spec.entry.as_ref());
-        signed_commit(job, &tree, onto, &message(cx, task, &title)).await?
+        let written =
+            if task.progress.by_hand { by_hand::written(repo, task, work).await? } else { None };
+        let message = match written {
+            Some(own) => Authored { message: with_trailers(&own.message, cx, task), ..own },
+            None => message(cx, task, &title).into(),
+        };
+        signed_commit(job, &tree, onto, message).await?
     };
     let is_same_tree_as_work = tree == repo.tree_of(&work.commit).await?;
     Ok(Merge::Made {
@@ -54,32 +61,57 @@ pub(super) async fn build(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge
 }
 
 fn message(cx: &PlanContext, task: &TaskRecord, title: &str) -> String {
-    let (spec, progress) = (&task.spec, &task.progress);
-    let attempt = progress.attempts.last().cloned().unwrap_or_default();
-    let provider = attempt.provider.as_deref().unwrap_or("none");
-    let grade = progress.grade.map(|grade| grade.as_str()).unwrap_or_default();
-    let id = one_line(&spec.id, 500);
+    let (id, report) = (one_line(&task.spec.id, 500), &task.progress.report);
     let tokens = [
         ("title", title),
+        ("subject", if report.subject.is_empty() { title } else { &report.subject }),
         ("id", &id),
         ("plan", &cx.plan.slug),
-        ("provider", provider),
-        ("grade", grade),
+        ("provider", provider(task)),
+        ("grade", grade(task)),
     ];
     let template = cx.settings().commit.template.replace('{', "{{").replace('}', "}}");
     let subject =
         Some(one_line(&crate::prompt::fill(&template, &tokens), 200)).filter(|it| !it.is_empty());
     // Nothing that an agent says may pass for one of our trailers, or end the message early.
-    let summary = Some(one_line(&progress.report.summary, 1000));
+    let summary = Some(one_line(&report.summary, 1000));
     let body =
         summary.filter(|it| !it.is_empty() && !it.contains("Ralph-") && !it.starts_with("---"));
-    let test = progress.test.as_ref().filter(|_| first_test::frozen(progress).is_some());
     format!(
-        "{}\n\n{}Ralph-Plan: {}\nRalph-Task: {id}\nRalph-Provider: {provider}\n{}Ralph-Grade: {grade}\nRalph-Attempt: {}\n",
+        "{}\n\n{}{}",
         subject.as_ref().unwrap_or(&id),
         body.map(|body| body + "\n\n").unwrap_or_default(),
-        cx.plan.slug,
-        test.map(|test| format!("Ralph-Test-By: {}\n", test.author)).unwrap_or_default(),
-        attempt.id,
+        trailers(cx, task),
     )
+}
+
+/// The user's own message. Git reads trailers only in the last paragraph, so ours join theirs.
+fn with_trailers(message: &str, cx: &PlanContext, task: &TaskRecord) -> String {
+    let is_trailer = |line: &str| line.split_once(": ").is_some_and(|(key, _)| !key.contains(' '));
+    let message = message.trim_end();
+    let has_trailers =
+        message.rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
+    format!("{message}{}{}", if has_trailers { "\n" } else { "\n\n" }, trailers(cx, task))
+}
+
+fn trailers(cx: &PlanContext, task: &TaskRecord) -> String {
+    let progress = &task.progress;
+    let test = progress.test.as_ref().filter(|_| first_test::frozen(progress).is_some());
+    format!(
+        "Ralph-Plan: {}\nRalph-Task: {}\nRalph-Provider: {}\n{}Ralph-Grade: {}\nRalph-Attempt: {}\n",
+        cx.plan.slug,
+        one_line(&task.spec.id, 500),
+        provider(task),
+        test.map(|test| format!("Ralph-Test-By: {}\n", test.author)).unwrap_or_default(),
+        grade(task),
+        progress.attempts.last().map_or("", |attempt| &attempt.id),
+    )
+}
+
+fn provider(task: &TaskRecord) -> &str {
+    task.progress.attempts.last().and_then(|it| it.provider.as_deref()).unwrap_or("none")
+}
+
+fn grade(task: &TaskRecord) -> &'static str {
+    task.progress.grade.map(|grade| grade.as_str()).unwrap_or_default()
 }

@@ -1,9 +1,9 @@
 //! Handing a plan's landed work to the user: onto their branch, on its own, or as a pull request.
 
-use ralph_git::FastForward;
+use ralph_git::{FastForward, GitError};
 use ralph_model::{Deliver, Oid};
 
-use super::{move_branch, pull_request, require_not_checked_out, signed_commit};
+use super::{move_branch, name, pull_request, require_not_checked_out, signed_commit};
 use crate::context::{JobContext, PlanContext};
 use crate::control::Shield;
 use crate::error::{DeliveryError, Result, StepError};
@@ -21,6 +21,9 @@ pub(super) async fn deliver(job: &JobContext, spec: DeliverSpec) -> Result<Optio
     let (cx, setup) = (&*job.cx, &job.cx.plan.setup);
     let (base, tip) = spec.span.ok_or(StepError::NoCommit)?;
     job.control.doing("delivering");
+    if !cx.repo()?.is_whole(&[&tip], &base).await? {
+        return Err(StepError::BranchDamaged(name(cx).into()));
+    }
     let (mut delivered, mut checkout_has_work) = (Delivered::default(), false);
     // Once the user's branch has moved, the job must get to report it.
     let mut _shield = None;
@@ -83,6 +86,7 @@ async fn advance_user_branch(
         (FastForward::Busy(operation), _) => {
             Err(DeliveryError::TargetBusy { target: target.into(), operation }.into())
         }
+        (FastForward::Locked(lock), _) => Err(DeliveryError::Git(GitError::Locked(lock)).into()),
         (FastForward::WouldOverwrite(paths), _) => Err(DeliveryError::WouldOverwrite(paths).into()),
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod by_hand;
 mod commit;
+mod damage;
 mod deliver;
 mod left_out;
 mod own_change;
@@ -11,7 +12,7 @@ mod start;
 mod sync;
 
 use async_trait::async_trait;
-use ralph_git::{CommitPurpose, Repo};
+use ralph_git::{Authored, CommitPurpose, Repo};
 use ralph_model::{Candidate, Oid, TurnBaseline};
 
 use super::guard::{self, Protected, paths_of};
@@ -44,7 +45,7 @@ impl Target for Branch {
 
     async fn take_over(&self, cx: &PlanContext) -> Result<()> {
         ralph_git::wait_for_fast_forward(&cx.services.layout.delivery_lock()).await?;
-        Ok(cx.repo()?.clear_stale_locks(&[branch_ref(name(cx)), plan_refs(&cx.plan.id)]).await?)
+        Ok(cx.repo()?.clear_remains(&[branch_ref(name(cx)), plan_refs(&cx.plan.id)]).await?)
     }
 
     async fn sync(&self, job: &JobContext, spec: SyncSpec) -> Result<Option<Synced>> {
@@ -79,7 +80,24 @@ impl Target for Branch {
         workspace: &mut dyn Workspace,
         spec: &SnapshotSpec,
     ) -> Result<SavedWork> {
-        snapshot::snapshot(job, workspace, spec).await
+        let saved = match snapshot::snapshot(job, workspace, spec).await {
+            // It would stop the next try too, and the workspace is needed for other work.
+            Err(error) if error.may_be_the_workspaces() && job.cx.checkout.is_dir() => {
+                job.cx.require_free_space()?;
+                let why = format!("git cannot save the work of {} ({error})", spec.task.spec.id);
+                let dir = workspace.set_aside(&why).await?;
+                snapshot::lost(
+                    spec,
+                    format!(
+                        "git cannot save its files ({error}); they are kept in {}",
+                        dir.display()
+                    ),
+                )
+            }
+            saved => saved?,
+        };
+        workspace.mark_saved().await?;
+        Ok(saved)
     }
 
     async fn guard(&self, job: &JobContext, spec: GuardSpec) -> Result<Option<Tampering>> {
@@ -126,6 +144,8 @@ impl Target for Branch {
         }
         if spec.history {
             repo.delete_refs(&refs).await?;
+        } else if let Some(head) = repo.resolve("HEAD").await? {
+            damage::delete_refs(cx, &head).await?;
         }
         Ok(())
     }
@@ -153,7 +173,13 @@ async fn violations(
 }
 
 /// Makes a commit that may reach the user's branch. It is signed if they sign theirs.
-async fn signed_commit(job: &JobContext, tree: &Oid, parent: &Oid, message: &str) -> Result<Oid> {
+async fn signed_commit(
+    job: &JobContext,
+    tree: &Oid,
+    parent: &Oid,
+    message: impl Into<Authored>,
+) -> Result<Oid> {
+    let message: Authored = message.into();
     let commit = job.cx.repo()?.commit(tree, Some(parent), message, CommitPurpose::Landing);
     Ok(job.control.doing_if_slow("waiting for git to sign its commit", commit).await?)
 }

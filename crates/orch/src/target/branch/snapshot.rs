@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ralph_git::{Change, CommitPurpose, Edit, GitError};
-use ralph_model::text::list;
-use ralph_model::{Candidate, Category, Failure, Oid};
+use ralph_git::{Change, CommitPurpose, Edit, RefusedFiles};
+use ralph_model::text::{list, one_line};
+use ralph_model::{Candidate, Category, Failure, Oid, TEAM_FILE};
 
 use super::left_out;
 use super::own_change::OwnWork;
@@ -15,7 +15,8 @@ use crate::error::{Result, StepError};
 use crate::executor::Workspace;
 use crate::layout::attempt_ref;
 use crate::source::{self, FileSource};
-use crate::state::{AttemptId, SavedWork, SnapshotSpec};
+use crate::state::{AttemptId, LEFT_OUT, SavedWork, SnapshotSpec};
+use crate::target::attempt_message;
 use crate::target::guard::{self, Protected, is_document, leftover_markers, paths_of};
 
 pub(super) async fn snapshot(
@@ -25,23 +26,10 @@ pub(super) async fn snapshot(
 ) -> Result<SavedWork> {
     let (cx, repo) = (&*job.cx, job.cx.repo()?);
     let base = spec.baseline.base.as_ref().ok_or(StepError::NoCommit)?;
-    if workspace.is_lost().await? {
-        // Do not record that as the agent deleting every file. Keep the earlier work, but do not
-        // send it to its checks, since the guard may have refused it.
-        let lost = || Failure::new(Category::AgentError, "its workspace was removed or emptied");
-        let (work, failure) = (spec.task.progress.work.clone(), (!spec.interrupted).then(lost));
-        return Ok(SavedWork { work, failure, ..SavedWork::default() });
+    if let Some(loss) = workspace.loss().await? {
+        return Ok(lost(spec, loss));
     }
-    let files = match left_out::snapshot(workspace, &spec.task.spec).await {
-        Err(StepError::Git(error))
-            if !error.is_disk_full() && !matches!(error, GitError::TimedOut { .. }) =>
-        {
-            let message = format!("its files could not be read: {error}");
-            let failure = Some(Failure::new(Category::AgentError, message));
-            return Ok(SavedWork { failure, ..SavedWork::default() });
-        }
-        other => other?,
-    };
+    let files = left_out::snapshot(workspace, &spec.task.spec).await?;
 
     let mut changes = repo.changes(base, &files.tree).await?;
     if changes.iter().any(|change| cx.plan.setup.lockfiles.contains(&change.path)) {
@@ -52,6 +40,7 @@ pub(super) async fn snapshot(
     if own.tree != files.tree {
         changes = repo.changes(base, &own.tree).await?;
     }
+    let edits_team_file = changes.iter().any(|change| change.path == Path::new(TEAM_FILE));
     let tree = without_foreign_changes(cx, base, &own.tree, &changes, spec).await?;
     if tree != own.tree {
         changes = repo.changes(base, &tree).await?;
@@ -60,8 +49,8 @@ pub(super) async fn snapshot(
     let mut work = Candidate { base: base.clone(), commit: base.clone(), conflicted: Vec::new() };
     if !changes.is_empty() {
         // This commit only keeps the files. The one that lands is made in `commit.rs`.
-        let message = format!("Attempt {} at {}", job.attempt, spec.task.spec.id);
-        work.commit = repo.commit(&tree, Some(base), &message, CommitPurpose::Scratch).await?;
+        work.commit =
+            repo.commit(&tree, Some(base), attempt_message(job), CommitPurpose::Scratch).await?;
         repo.set_ref(&attempt_ref(&cx.plan.id, AttemptId::last_of(&spec.task)), &work.commit)
             .await?;
     }
@@ -72,6 +61,9 @@ pub(super) async fn snapshot(
     let (allowed, violated): (Vec<_>, Vec<_>) =
         violated.into_iter().partition(|it| given.contains(it));
     let mut failure = guard::tampered(&violated);
+    if let Some(refused) = &files.refused {
+        failure.get_or_insert(keep_refused(job, base, refused, spec).await?);
+    }
     if !given.is_empty() {
         let marked = leftover_markers(repo, base, &tree, &changes).await?;
         if !marked.is_empty() {
@@ -101,6 +93,10 @@ pub(super) async fn snapshot(
     remarks.extend(own.remark);
     remarks.extend(left_out::remarks(cx, &files.left_out));
     remarks.extend(files.warnings);
+    remarks.extend(
+        edits_team_file
+            .then(|| format!("{LEFT_OUT} its change to {TEAM_FILE}, which only you may change")),
+    );
     let source = source::of_task(&spec.task.spec);
     Ok(SavedWork {
         work: Some(work),
@@ -110,6 +106,34 @@ pub(super) async fn snapshot(
         failure,
         ..SavedWork::default()
     })
+}
+
+/// The result of a turn whose files are not in its workspace. That is not the agent deleting every
+/// file. The earlier work is kept, but does not go to its checks, since the guard may have refused it.
+pub(super) fn lost(spec: &SnapshotSpec, why: String) -> SavedWork {
+    let failure = (!spec.interrupted).then(|| Failure::new(Category::AgentError, why));
+    SavedWork { work: spec.task.progress.work.clone(), failure, ..SavedWork::default() }
+}
+
+/// Keeps the files that git would not take, byte for byte, under a ref of their own.
+async fn keep_refused(
+    job: &JobContext,
+    base: &Oid,
+    refused: &RefusedFiles,
+    spec: &SnapshotSpec,
+) -> Result<Failure> {
+    let repo = job.cx.repo()?;
+    let name = attempt_ref(&job.cx.plan.id, AttemptId::last_of(&spec.task)) + "-refused";
+    let commit = repo
+        .commit(&refused.tree, Some(base), attempt_message(job), CommitPurpose::Scratch)
+        .await?;
+    repo.set_ref(&name, &commit).await?;
+    let message = format!(
+        "git refuses {} ({}); the rest of the work is kept, and `git show {name}` has that too",
+        list(refused.paths.iter().map(|path| path.display())),
+        one_line(&refused.why, 400),
+    );
+    Ok(Failure::new(Category::AgentError, message))
 }
 
 /// `tree`, without what Ralph added for the turn, and without changes to files that never land.
@@ -132,7 +156,7 @@ async fn without_foreign_changes(
 }
 
 fn never_lands(cx: &PlanContext, path: &Path) -> bool {
-    source::is_ralphs(cx, path) || is_copied(cx, path)
+    source::is_ralphs(cx, path) || is_copied(cx, path) || path == Path::new(TEAM_FILE)
 }
 
 /// Removes the files that Ralph added for the turn, unless the agent's edit made one its work. An

@@ -3,6 +3,7 @@
 use ralph_git::Repo;
 use ralph_model::Oid;
 
+use super::damage::{self, Sound};
 use super::{move_branch, name, signed_commit};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{DeliveryError, Result, StepError};
@@ -18,12 +19,14 @@ fn synced(base: Oid, tip: Oid, was_moved: bool) -> Synced {
         merged: Vec::new(),
         replay: Replay::NotNeeded,
         was_moved,
+        damaged: Vec::new(),
         loop_state: None,
     }
 }
 
-pub(super) async fn follow_target(job: &JobContext, spec: SyncSpec) -> Result<Synced> {
+pub(super) async fn follow_target(job: &JobContext, mut spec: SyncSpec) -> Result<Synced> {
     let (cx, repo) = (&*job.cx, job.cx.repo()?);
+    let Sound { tip: sound_tip, damaged } = damage::clear(cx, &mut spec).await?;
     let found = repo.resolve(&branch_ref(name(cx))).await?;
     let target = match &cx.plan.setup.target {
         Some(target) => repo.resolve(&branch_ref(target)).await?,
@@ -32,14 +35,12 @@ pub(super) async fn follow_target(job: &JobContext, spec: SyncSpec) -> Result<Sy
     let Some((known_base, known_tip)) = spec.span else {
         return start(cx, found, target).await;
     };
-    if found.is_none() && repo.resolve(&known_tip).await?.is_none() {
-        if known_base == known_tip {
-            return start(cx, found, target).await;
-        }
-        return Err(StepError::BranchLost(name(cx).into()));
-    }
-    let tip = found.clone().unwrap_or_else(|| known_tip.clone());
-    let mut synced = synced(known_base.clone(), tip.clone(), tip != known_tip);
+    let Some(tip) = sound_tip else {
+        let was_moved = known_base != known_tip;
+        return Ok(Synced { was_moved, damaged, ..start(cx, found, target).await? });
+    };
+    let mut synced =
+        Synced { damaged, ..synced(known_base.clone(), tip.clone(), tip != known_tip) };
 
     if let Some(target) = target.filter(|target| *target != known_base) {
         synced.base = fork_point(repo, &known_base, &synced.tip, &target).await?;

@@ -1,0 +1,91 @@
+//! Workspaces: those that were set aside, and with `--workspace` whether a new one works.
+
+use ralph_client::Session;
+use ralph_model::text::{count, list, one_line};
+use ralph_model::{Failure, Settings};
+use ralph_orch::host::{Trial, TriedCheck, set_aside_path, try_workspace};
+
+use super::Location;
+use super::finding::Finding;
+
+const SUBJECT: &str = "workspace";
+const SHOWN_LINES: usize = 3;
+
+pub(super) fn set_aside(session: &Session) -> Option<Finding> {
+    let dir = set_aside_path(session.state.path());
+    let found = dir.read_dir().map(Iterator::count).ok().filter(|found| *found > 0)?;
+    let message = format!("{} set aside in {}", count(found, "workspace"), dir.display());
+    Some(
+        Finding::warning(SUBJECT, message, "take what you need from there, and remove the rest")
+            .at(&dir),
+    )
+}
+
+pub(super) async fn try_one(
+    session: &Session,
+    settings: Settings,
+    location: &Location,
+) -> Vec<Finding> {
+    if !location.is_repository {
+        let message = "outside git agents work in place, so there is none to try";
+        return vec![Finding::note(SUBJECT, message)];
+    }
+    session.ui().status("Making a workspace, and running the set-up and the checks in it.");
+    let trial =
+        match try_workspace(session.state.path(), &session.dir, &session.env, settings).await {
+            Ok(trial) => trial,
+            Err(refusal) => {
+                return vec![Finding::of_error(SUBJECT, refusal, "fix that, and try again")];
+            }
+        };
+    let mut findings: Vec<_> =
+        trial.notices.iter().map(|notice| Finding::note(SUBJECT, notice)).collect();
+    let commands = list(trial.setup.iter().map(|command| format!("`{}`", one_line(command, 200))));
+    findings.push(match &trial.setup_failure {
+        Some(failure) => Finding::problem(
+            SUBJECT,
+            describe(failure),
+            "fix that command, or give another as `workspace.setup` or `workspace.prepare`",
+        ),
+        None if commands.is_empty() => Finding::ok(SUBJECT, "made, with no command to set it up"),
+        None => Finding::ok(SUBJECT, format!("made, and set up with {commands}")),
+    });
+    findings.extend(trial.checks.iter().map(|check| of_check(check, &trial)));
+    if trial.checks.is_empty() && trial.setup_failure.is_none() {
+        findings.push(Finding::warning(
+            SUBJECT,
+            "there is no check and no suite to run in it",
+            "name your tests with `radioactive_ralph config set --project suite CMD`",
+        ));
+    }
+    findings
+}
+
+fn of_check(check: &TriedCheck, trial: &Trial) -> Finding {
+    let Some(failure) = &check.failure else {
+        return Finding::ok(SUBJECT, format!("`{}` passes in it", one_line(&check.command, 200)));
+    };
+    let lacking = list(trial.lacking.iter().map(|path| path.display()));
+    let hint = match &check.missing_program {
+        Some(program) => {
+            format!("it lacks `{program}`: install that, or have `workspace.setup` do so")
+        }
+        None if lacking.is_empty() => {
+            "it lacks no file that git ignores; see that the check passes on HEAD in your own shell"
+                .into()
+        }
+        None => format!(
+            "it lacks your ignored {lacking}; if the check needs that, name it in `workspace.copy`, or \
+             make it with `workspace.setup` or `workspace.prepare`"
+        ),
+    };
+    Finding::problem(SUBJECT, describe(failure), hint)
+}
+
+fn describe(failure: &Failure) -> String {
+    let lines: Vec<_> = failure.output.lines().filter(|line| !line.trim().is_empty()).collect();
+    match one_line(&lines[lines.len().saturating_sub(SHOWN_LINES)..].join(" "), 400) {
+        last if last.is_empty() => failure.message.clone(),
+        last => format!("{} ({last})", failure.message),
+    }
+}

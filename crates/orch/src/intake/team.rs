@@ -1,0 +1,47 @@
+//! The team's settings file, which counts only as it is committed.
+
+use std::path::Path;
+
+use ralph_model::{Refusal, TEAM_FILE};
+
+use super::Findings;
+use super::branch::refuse;
+use crate::identity::Caller;
+use crate::layout::branch_ref;
+
+/// One byte more than a settings file may have, so that its reader can refuse a larger one.
+const MAX_BYTES: usize = (1 << 20) + 1;
+
+/// The file in the last commit of `target`, or else of HEAD.
+pub(crate) async fn read(
+    caller: &Caller,
+    target: Option<&str>,
+) -> Result<Option<Vec<u8>>, Refusal> {
+    let Some(repo) = &caller.repo else { return Ok(None) };
+    for revision in target.map(branch_ref).into_iter().chain(["HEAD".into()]) {
+        if let Some(commit) = repo.resolve(&revision).await.map_err(refuse)? {
+            let mut bytes = repo.read(&commit, Path::new(TEAM_FILE)).await.map_err(refuse)?;
+            bytes.iter_mut().for_each(|bytes| bytes.truncate(MAX_BYTES));
+            return Ok(bytes);
+        }
+    }
+    Ok(None)
+}
+
+/// Says so if the file that the user sees is not the one that counts.
+pub(super) async fn inspect(findings: &mut Findings<'_>) -> Result<(), Refusal> {
+    let caller = findings.caller;
+    let Ok(seen) = tokio::fs::read_to_string(caller.checkout().join(TEAM_FILE)).await else {
+        return Ok(());
+    };
+    match read(caller, findings.setup.target.as_deref()).await? {
+        None => findings.notice(format!("{TEAM_FILE} is not read until it is committed")),
+        Some(bytes) if String::from_utf8_lossy(&bytes).lines().ne(seen.lines()) => {
+            let target = findings.setup.target.clone().unwrap_or("HEAD".into());
+            findings
+                .notice(format!("{TEAM_FILE} counts as {target} has it, and not as it is here"));
+        }
+        Some(_) => {}
+    }
+    Ok(())
+}
