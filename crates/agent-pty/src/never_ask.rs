@@ -8,6 +8,9 @@ const OVERRIDES: &[(&str, &str)] = &[
     ("TERM", "dumb"),
     // With its bar on a dumb terminal, nextest prints no result at all.
     ("NEXTEST_HIDE_PROGRESS_BAR", "1"),
+    // A check has the user's `TERM`, and these would draw over its results.
+    ("CARGO_TERM_PROGRESS_WHEN", "never"),
+    ("npm_config_progress", "false"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("GH_PAGER", "cat"),

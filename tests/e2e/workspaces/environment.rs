@@ -55,3 +55,11 @@ fn worktrees_share_no_build_directory_and_no_git_variable_of_the_users() {
     assert_eq!(seen(&world, "CARGO_TARGET_DIR GIT_DIR GIT_INDEX_FILE"), ["unset"; 3]);
     world.assert_clean();
 }
+
+#[test]
+fn a_check_has_the_users_terminal_and_an_agent_a_dumb_one() {
+    let world = making("a", "test $TERM = dumb");
+    world.env("TERM", "xterm").set("checks", ["test $TERM = xterm"]);
+    world.ralph("run plan.md").success();
+    world.ralph("verify plan.md").success();
+}

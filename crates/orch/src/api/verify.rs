@@ -7,7 +7,7 @@ use ralph_model::{Environment, Failure, Plan, Refusal, Settings, TaskId};
 
 use crate::checks::Checker;
 use crate::control::JobControl;
-use crate::executor::environment::unattended;
+use crate::executor::environment::{restore_terminal, unattended};
 use crate::identity::Caller;
 use crate::layout::random_id;
 use crate::shell::Shell;
@@ -44,7 +44,8 @@ pub async fn verify(
 
     let (control, secrets, dir) =
         (JobControl::default(), Secrets::of(env), caller.checkout().to_owned());
-    let env = unattended(env, settings, &dir);
+    let mut env = unattended(env, settings, &dir);
+    restore_terminal(&mut env, &caller.env);
     let shell = Shell {
         launcher: &launcher,
         control: &control,

@@ -31,6 +31,14 @@ pub(crate) fn unattended(env: &Environment, settings: &Settings, dir: &Path) -> 
     env
 }
 
+/// Gives a check the user's `TERM` back. Tests of a command line fail on a dumb terminal.
+pub(crate) fn restore_terminal(env: &mut Environment, users: &Environment) {
+    match users.get("TERM") {
+        Some(terminal) => env.set("TERM", terminal),
+        None => env.remove("TERM"),
+    }
+}
+
 /// As [`unattended`], with paths into `checkout` changed to the same paths in the workspace `dir`.
 pub(crate) fn for_child(
     env: &Environment,

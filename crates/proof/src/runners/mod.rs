@@ -21,11 +21,14 @@ mod unittest;
 mod verbose;
 mod vitest;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::tally::Tally;
 use self::text::Line;
 pub use self::verbose::verbose;
+
+/// Further scripts of one command are not told apart.
+const MAX_SCRIPTS: usize = 1000;
 
 /// What one command's output says of its tests. It may hold many runs of many runners.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -80,15 +83,61 @@ trait Runner: Send + Sync {
 
 /// Follows the whole output of one command.
 pub struct TestReader {
-    runners: [Box<dyn Runner>; 9],
-    /// The runner that is quoting, which is asked first.
-    quoting: Option<usize>,
+    command: String,
+    own: Stream,
+    /// The scripts that `pnpm -r` runs side by side, by the prefix that it gives their lines.
+    scripts: BTreeMap<String, Stream>,
     tally: Tally,
 }
 
 impl TestReader {
     /// For the output of `command`, as the user wrote it.
     pub fn new(command: &str) -> Self {
+        Self {
+            command: command.into(),
+            own: Stream::new(command),
+            scripts: BTreeMap::new(),
+            tally: Tally::default(),
+        }
+    }
+
+    /// Takes the next line, free of escapes and of its line break. Returns false for a line that
+    /// only names a test which started or passed, and so is of no use in explaining a failure.
+    pub fn line(&mut self, line: &str) -> bool {
+        if let Some((prefix, rest)) = line.split_once(": ")
+            && let Some(script) = self.scripts.get_mut(prefix)
+        {
+            return script.line(rest, &mut self.tally);
+        }
+        // pnpm begins each with `FOLDER SCRIPT$ COMMAND`.
+        if let Some((prefix, _)) = line.split_once("$ ")
+            && prefix.split(' ').count() == 2
+            && self.scripts.len() < MAX_SCRIPTS
+        {
+            self.scripts.entry(prefix.into()).or_insert_with(|| Stream::new(&self.command));
+        }
+        self.own.line(line, &mut self.tally)
+    }
+
+    /// What all the lines come to.
+    pub fn finish(mut self) -> TestRun {
+        let streams = self.scripts.values_mut().chain([&mut self.own]);
+        for runner in streams.flat_map(|stream| &mut stream.runners) {
+            runner.finish(&mut self.tally);
+        }
+        self.tally.into_run()
+    }
+}
+
+/// Lines that follow one another.
+struct Stream {
+    runners: [Box<dyn Runner>; 9],
+    /// The runner that is quoting, which is asked first.
+    quoting: Option<usize>,
+}
+
+impl Stream {
+    fn new(command: &str) -> Self {
         let runners: [Box<dyn Runner>; 9] = [
             Box::<nextest::Nextest>::default(),
             Box::<cargo::Cargo>::default(),
@@ -101,42 +150,32 @@ impl TestReader {
             // Last, since any indented line may be one of its titles.
             Box::new(mocha::Mocha::new(command)),
         ];
-        Self { runners, quoting: None, tally: Tally::default() }
+        Self { runners, quoting: None }
     }
 
-    /// Takes the next line, free of escapes and of its line break. Returns false for a line that
-    /// only names a test which started or passed, and so is of no use in explaining a failure.
-    pub fn line(&mut self, line: &str) -> bool {
+    fn line(&mut self, line: &str, tally: &mut Tally) -> bool {
         let line = Line::new(line);
         if line.body.is_empty() {
             return true;
         }
-        self.tally.ran = self.tally.ran || signs::shows_a_test_ran(line.text);
+        tally.ran = tally.ran || signs::shows_a_test_ran(line.text);
         if let Some(index) = self.quoting.take()
-            && let Some(kind) = self.offer(index, line)
+            && let Some(kind) = self.offer(index, line, tally)
         {
             return kind == Kind::Report;
         }
         for index in 0..self.runners.len() {
-            if let Some(kind) = self.offer(index, line) {
+            if let Some(kind) = self.offer(index, line, tally) {
                 return kind == Kind::Report;
             }
         }
-        missing::read(line, &mut self.tally);
+        missing::read(line, tally);
         true
     }
 
-    /// What all the lines come to.
-    pub fn finish(mut self) -> TestRun {
-        for runner in &mut self.runners {
-            runner.finish(&mut self.tally);
-        }
-        self.tally.into_run()
-    }
-
-    fn offer(&mut self, index: usize, line: Line) -> Option<Kind> {
+    fn offer(&mut self, index: usize, line: Line, tally: &mut Tally) -> Option<Kind> {
         let runner = &mut self.runners[index];
-        let kind = runner.line(line, &mut self.tally)?;
+        let kind = runner.line(line, tally)?;
         self.quoting = runner.is_quoting().then_some(index);
         Some(kind)
     }

@@ -442,3 +442,21 @@ fn the_prefixes_keep_the_users_settings_and_exit_code() {
     assert!(run("npm test", "NODE_OPTIONS", "--a").starts_with("--a --test-reporter=tap "));
     assert_eq!(run("npm test", "NODE_OPTIONS", "--test-reporter=spec"), "--test-reporter=spec");
 }
+
+#[test]
+fn the_packages_that_pnpm_tests_side_by_side_are_read_apart() {
+    let lines = [
+        "Scope: 2 of 3 workspace projects",
+        "packages/a test$ vitest run",
+        "packages/b test$ vitest run",
+        "packages/a test:  RUN  v3.2.4 /app/packages/a",
+        "packages/b test:  RUN  v3.2.4 /app/packages/b",
+        "packages/b test:       Tests  3 passed (3)",
+        "packages/a test:  FAIL  test/a.test.ts > adds",
+        "packages/a test:       Tests  1 failed | 1 passed (2)",
+        "packages/a test: Failed",
+    ];
+    let run = read("pnpm test", &lines);
+    assert_eq!((run.has_summary, run.passed, run.failed), (true, 4, 1));
+    assert_eq!(run.failing, BTreeSet::from(["test/a.test.ts > adds".to_owned()]));
+}

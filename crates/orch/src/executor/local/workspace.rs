@@ -167,13 +167,9 @@ impl LocalWorkspace {
     }
 
     fn checker<'a>(&'a self, label: &'a str) -> Checker<'a> {
-        Checker {
-            shell: self.shell(TurnKind::Work),
-            commit: None,
-            label,
-            retries: 0,
-            job: Some(&self.job),
-        }
+        let mut shell = self.shell(TurnKind::Work);
+        environment::restore_terminal(&mut shell.env, &self.cx().env);
+        Checker { shell, commit: None, label, retries: 0, job: Some(&self.job) }
     }
 
     pub(super) fn shell(&self, kind: TurnKind) -> Shell<'_> {
