@@ -47,6 +47,10 @@ const TOOL_HOMES: &[ToolHome] = &[
     tool(Some("PUB_CACHE"), ".pub-cache", &["hosted", "hosted-hashes", "git", "_temp"]),
 ];
 
+/// What tools keep in the user's cache, for the case that not all of that may be written.
+const USUAL_CACHES: &[&str] =
+    &["go-build", "pip", "pre-commit", "pypoetry/artifacts", "pypoetry/cache", "uv"];
+
 /// Variables that name a directory which is a cache and nothing else.
 const CACHE_VARIABLES: &[&str] = &[
     "CARGO_TARGET_DIR",
@@ -73,7 +77,8 @@ pub fn usual_writable(env: &Environment) -> Vec<PathBuf> {
     let at_home = |path| Some(named("HOME")?.join(path));
 
     let mut caches: Vec<PathBuf> = CACHE_VARIABLES.iter().copied().filter_map(named).collect();
-    caches.extend(named("XDG_CACHE_HOME").or_else(|| at_home(".cache")));
+    let user_cache = named("XDG_CACHE_HOME").or_else(|| at_home(".cache"));
+    caches.extend(user_cache.clone());
     let has_program =
         |name: &str| crate::program::find_program(name.as_ref(), env, "/".as_ref()).is_some();
     caches.extend(at_home(".npm").filter(|cache| has_program("npm") || cache.exists()));
@@ -97,9 +102,15 @@ pub fn usual_writable(env: &Environment) -> Vec<PathBuf> {
         .chain(named("XDG_CONFIG_HOME").or_else(|| at_home(".config")))
         .map(|path| path.canonicalize().unwrap_or(path))
         .collect();
-    caches.retain(|cache| {
+    let is_safe = |cache: &PathBuf| {
         cache.canonicalize().is_ok_and(|cache| !guarded.iter().any(|it| it.starts_with(&cache)))
-    });
+    };
+    // An active environment of poetry's puts a part of the user's cache on `PATH`.
+    if let Some(shared) = user_cache.filter(|cache| cache.ends_with(".cache") && !is_safe(cache)) {
+        let parts = USUAL_CACHES.iter().map(|name| shared.join(name));
+        caches.extend(parts.inspect(|part| _ = fs::create_dir_all(part)));
+    }
+    caches.retain(is_safe);
 
     let temporary = ["/tmp".into(), "/var/tmp".into()].into_iter().chain(named("TMPDIR"));
     let mut writable: Vec<PathBuf> = temporary.filter(|it| it.is_dir()).chain(caches).collect();

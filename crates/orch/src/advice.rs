@@ -14,6 +14,8 @@ use crate::state::{CommandError, Pause, StopCause};
 
 /// What logs and messages call a command of `workspace.prepare`.
 pub(crate) const PREPARE_LABEL: &str = "prepare step";
+/// Likewise for `fix`.
+pub(crate) const FIX_LABEL: &str = "fix";
 
 /// Follows the message of a loop that could not deliver as it stopped.
 pub(crate) const RESUME_DELIVERS: &str = "; `radioactive_ralph plan resume` delivers the rounds";
@@ -123,7 +125,7 @@ pub(crate) fn runs_at_top(check: &str, folder: &Path) -> Option<String> {
     let folder = folder.to_string_lossy();
     (!check.contains(&*folder)).then(|| {
         format!(
-            "checks run at the project's top, and not in {folder}: begin one with `cd {} &&` to run it there",
+            "checks run at the project's top, and not in {folder}: begin one with `cd {} &&` to run it there, and `run` the plan again",
             shell_word(&folder)
         )
     })

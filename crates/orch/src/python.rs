@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 
 use crate::executor::environment::within;
@@ -77,20 +78,46 @@ pub(crate) fn own_sources(site: &Path, checkout: &Path) -> BTreeSet<PathBuf> {
     sources
 }
 
-/// Those of them whose packages were installed as a copy, as by `pip install .`.
+/// Those of them whose packages were installed as a copy, as by `pip install .`, or as a tree of
+/// links, as in the strict editable mode of setuptools.
 pub(crate) fn copied_sources(site: &Path, checkout: &Path) -> BTreeSet<PathBuf> {
-    let source = |metadata: PathBuf| {
-        let origin =
-            crate::report::object(&read_plain(&metadata.join("direct_url.json"), MAX_FILE_BYTES)?)?;
-        let is_copy = origin["dir_info"].is_object() && origin["dir_info"]["editable"] != true;
-        let path = origin["url"].as_str().filter(|_| is_copy)?.strip_prefix("file://")?;
-        let project = within(Path::new(&path.replace("%20", " ")), checkout)?;
-        Some(Some(project.join("src")).filter(|src| checkout.join(src).is_dir()).unwrap_or(project))
+    let read = |file: PathBuf| read_plain(&file, MAX_FILE_BYTES);
+    let sources = |metadata: PathBuf| {
+        let origin = crate::report::object(&read(metadata.join("direct_url.json"))?)?;
+        let url = origin["url"].as_str().filter(|_| origin["dir_info"].is_object())?;
+        let path = percent_decode_str(url.strip_prefix("file://")?).decode_utf8_lossy();
+        let project = checkout.join(within(Path::new(&*path), checkout)?);
+        let is_link_tree = |dir: PathBuf| dir.to_string_lossy().contains("/__editable__");
+        if origin["dir_info"]["editable"] == true
+            && !children(&project.join("build")).any(is_link_tree)
+        {
+            return None;
+        }
+        let listed =
+            read(metadata.join("top_level.txt")).or_else(|| read(metadata.join("RECORD")))?;
+        let names: BTreeSet<_> =
+            listed.lines().filter_map(|it| it.split(['/', ',', '.']).next()).collect();
+        let parents = names.into_iter().filter_map(|name| parent_of_package(&project, name));
+        Some(parents.filter_map(|dir| within(&dir, checkout)).collect::<Vec<_>>())
     };
-    children(site)
-        .filter(|it| it.extension().is_some_and(|it| it == "dist-info"))
-        .filter_map(source)
-        .collect()
+    let metadata = children(site).filter(|it| it.extension().is_some_and(|it| it == "dist-info"));
+    metadata.filter_map(sources).flatten().collect()
+}
+
+/// The directory of `project` from which `name` can be imported.
+fn parent_of_package(project: &Path, name: &str) -> Option<PathBuf> {
+    let is_source = |dir: &PathBuf| !dir.ends_with("build") && !dir.ends_with("tests");
+    let dirs: Vec<_> = [project.join("src"), project.to_owned()]
+        .into_iter()
+        .chain(children(project).filter(is_source))
+        .collect();
+    let has_package = |dir: &&PathBuf| {
+        dir.join(name).join("__init__.py").is_file() || dir.join(format!("{name}.py")).is_file()
+    };
+    // A namespace package has no `__init__.py`.
+    let found =
+        dirs.iter().find(has_package).or_else(|| dirs.iter().find(|dir| dir.join(name).is_dir()));
+    found.filter(|_| !name.is_empty()).cloned()
 }
 
 #[cfg(test)]

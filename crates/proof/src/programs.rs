@@ -23,7 +23,7 @@ pub fn is_tool(program: &str) -> bool {
 /// The programs on `PATH` without which the shell text `text` cannot pass, as far as that is plain.
 pub fn programs(text: &str) -> Vec<String> {
     let is_conditional = text.split_whitespace().any(|word| is_one_of(word, CONDITIONS));
-    if is_conditional || ["PATH=", "()", "<<"].iter().any(|it| text.contains(it)) {
+    if is_conditional || ["PATH=", "()", "((", "<<"].iter().any(|it| text.contains(it)) {
         return Vec::new();
     }
     let is_name = |word: &String| word.chars().all(|c| c.is_alphanumeric() || "._-+".contains(c));

@@ -63,3 +63,26 @@ fn a_check_has_the_users_terminal_and_an_agent_a_dumb_one() {
     world.ralph("run plan.md").success();
     world.ralph("verify plan.md").success();
 }
+
+#[test]
+fn a_check_that_would_test_the_checkout_is_warned_of() {
+    let world = making("a", "");
+    world.executable("cli", "true");
+    world.commit("Add a program").sh("ln -s $PWD/cli ../bin/linked");
+    let dry_run =
+        |check: &str| world.ralph(["run", "plan.md", "--dry-run", "--check", check]).success();
+    dry_run("linked").says("`linked` is installed from your checkout");
+    dry_run(&format!("cd {} && ./cli", world.checkout().display())).says("names your checkout");
+    dry_run(&format!("./cli {}-two", world.checkout().display())).never_says("your checkout");
+}
+
+#[test]
+fn the_usual_caches_stay_writable_beside_an_environment_in_the_cache() {
+    let world = making("a", "touch ~/.cache/pip/wheel");
+    world.write(world.home().join(".cache/env/bin/keep"), "");
+    world.env(
+        "PATH",
+        format!("{}/.cache/env/bin:{}", world.home().display(), world.bin().display()),
+    );
+    world.ralph("run plan.md").success();
+}

@@ -12,7 +12,13 @@ fn three_tasks(check: &str) -> World {
 
 #[test]
 fn one_turn_in_all_is_spent_on_a_program_that_the_machine_lacks() {
-    for check in ["lint ID", "test -f ID && lint ID", "lint ID | grep ok", "sh wrapper ID"] {
+    for check in [
+        "lint ID",
+        "test -f ID && lint ID",
+        "lint ID | grep ok",
+        "sh wrapper ID",
+        "lint ID 2>/dev/null",
+    ] {
         let world = three_tasks(check);
         world.write("wrapper", "lint $1\n").commit("Wrap it");
         let run = world.ralph("run plan.md").code(1).says("`lint` is missing");
@@ -63,4 +69,37 @@ fn a_missing_program_that_the_agents_own_script_calls_is_its_own_failure() {
     let world = making("a", "echo lint >test.sh");
     world.plan("- Test it `id: a` `accept: sh test.sh`").ralph("run plan.md").code(1);
     assert_eq!(world.task("a")["failure"]["category"], "check_failed");
+}
+
+#[test]
+fn a_program_that_the_task_names_is_its_own_only_if_the_work_tries_to_make_it() {
+    for (script, turns) in [("touch a", 1), ("mkdir -p bin; touch bin/frob.py", 3)] {
+        let world = making("a", "");
+        world.env("PATH", format!("{}:{}", world.path("bin").display(), world.bin().display()));
+        world.plan("- Make frob pass `id: a` `accept: frob`").set("max_attempts", 3);
+        world.agent(script).ralph("run plan.md").code(1);
+        assert_eq!(world.worked().len(), turns, "{script}");
+    }
+}
+
+#[test]
+fn a_missing_build_tool_costs_no_turn_in_place_and_a_missing_formatter_is_pointed_out() {
+    let world = making("a", "");
+    world
+        .ralph("run plan.md --in-place --set workspace.prepare=frob")
+        .code(1)
+        .says("the prepare step `frob`");
+    assert!(world.worked().is_empty());
+    world
+        .ralph("run plan.md --set workspace.prepare= --set fix=frob")
+        .success()
+        .says("so it mends nothing");
+}
+
+#[test]
+fn one_that_shows_only_after_the_work_pauses_the_plan_too() {
+    let world = three_tasks("test -f ID && sh wrapper");
+    world.write("wrapper", "lint\n").commit("Wrap it");
+    world.ralph("run plan.md --only a").code(1).says("`lint` is missing");
+    assert_eq!(world.worked(), ["a"]);
 }

@@ -71,7 +71,7 @@ fn of_check(check: &TriedCheck, trial: &Trial) -> Finding {
             format!("it lacks `{program}`: install that, or have `workspace.setup` do so")
         }
         None if lacking.is_empty() => {
-            "it lacks no file that git ignores; see that the check passes on HEAD in your own shell"
+            "it lacks no file that git ignores; see that it passes on HEAD in your own shell, or name the right command as `suite`"
                 .into()
         }
         None => format!(

@@ -11,6 +11,7 @@ use ralph_model::text::{one_line, tail};
 use ralph_model::{Category, CheckRun, Failure, Oid};
 use ralph_proof::{Outcome, TestReader};
 
+use crate::advice::{FIX_LABEL, PREPARE_LABEL};
 use crate::context::JobContext;
 use crate::error::Result;
 use crate::files::read_plain;
@@ -82,7 +83,12 @@ impl Checker<'_> {
                 checked.absent =
                     absent_program(command, &outcome, &ran.output, checked.could_not_start);
                 output = tail(&ran.output, 2000);
-                let what = format!("the check `{name}`");
+                let kind = if [PREPARE_LABEL, FIX_LABEL].contains(&self.label) {
+                    self.label
+                } else {
+                    "check"
+                };
+                let what = format!("the {kind} `{name}`");
                 self.shell.failure(&what, &ran, Category::CheckFailed).or_else(|| {
                     let runner = outcome.tests.runner.filter(|_| outcome.tests.ran_none)?;
                     let message = format!("{what} exited with 0, but {runner} ran no test");
@@ -130,9 +136,7 @@ fn absent_program(
     };
     let is_needed = could_not_start
         || output.contains("] Error 127")
-        || ralph_proof::is_tool(program)
-            && command.contains(program.as_str())
-            && !command.contains("||")
+        || command.split_whitespace().any(|word| word == program) && !command.contains("||")
         || ralph_proof::programs(command).contains(program);
     is_needed.then(|| program.clone())
 }

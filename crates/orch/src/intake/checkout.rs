@@ -7,7 +7,7 @@ use ralph_model::text::list;
 use ralph_model::{Oid, Refusal};
 
 use super::branch::refuse;
-use super::{Findings, build, hooks, python, reading, toolchain};
+use super::{Findings, build, checks, hooks, python, reading, toolchain};
 use crate::copies::paths_to_copy;
 use crate::files::non_directory_parent;
 use crate::source::plan_file::PROGRESS_FILE;
@@ -55,6 +55,7 @@ pub(super) async fn inspect(
         ));
     }
     inspect_workspace(findings, repo, head, &status).await?;
+    checks::warn_of_checkout(findings);
     hooks::inspect(findings, repo).await?;
     // A recheck or a repair may still need all this, but with no task to run it is not worth saying.
     if findings.due.is_empty() {

@@ -1,10 +1,16 @@
 //! What will check a plan's work.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use ralph_model::text::one_line;
 use ralph_model::{Plan, Refusal, ReviewMode, Settings};
 
 use super::{Findings, source};
 use crate::advice;
 use crate::embedded::Embedded;
+use crate::executor::environment::within;
+use crate::python::{is_environment, own_sources, site_packages};
 use crate::state::Check;
 
 /// `settings`, with the engine's verifiers among their checks. A check that names another is refused.
@@ -59,4 +65,52 @@ pub(super) fn say_where(findings: &mut Findings<'_>) {
     let submission = findings.submission;
     let mut checks = submission.settings.checks.iter().chain(source::checks(&submission.plan));
     findings.preview.notices.extend(checks.find_map(|check| advice::runs_at_top(check, folder)));
+}
+
+/// Warns of a check that would test the checkout, whatever a worktree holds.
+pub(super) fn warn_of_checkout(findings: &mut Findings<'_>) {
+    let (caller, submission) = (findings.caller, findings.submission);
+    let (checkout, settings) = (caller.checkout(), &submission.settings);
+    // A tool that is linked or installed from the project, as by `npm link` or `pipx install -e`.
+    let leads_there = |program: &String| {
+        let found = ralph_provider::on_path(program, &caller.env);
+        let outside =
+            found.filter(|it| it.parent().is_some_and(|dir| within(dir, checkout).is_none()));
+        let Some(real) = outside.and_then(|it| it.canonicalize().ok()) else { return false };
+        let home = real.ancestors().nth(2).filter(|dir| is_environment(dir));
+        let unlayered = home.filter(|dir| {
+            !findings
+                .setup
+                .python
+                .iter()
+                .any(|it| checkout.join(it).canonicalize().is_ok_and(|it| it == *dir))
+        });
+        real.starts_with(checkout)
+            || unlayered
+                .into_iter()
+                .flat_map(site_packages)
+                .any(|site| !own_sources(&site, checkout).is_empty())
+    };
+    let checks =
+        settings.checks.iter().chain(&settings.suite).chain(source::checks(&submission.plan));
+    let names_checkout = |check: &str| {
+        let after = check.split_once(&*checkout.to_string_lossy()).map(|(_, after)| after);
+        after.is_some_and(|it| !it.starts_with(|c: char| c.is_alphanumeric() || "._-".contains(c)))
+    };
+    let (mut programs, mut notices) = (BTreeSet::new(), Vec::new());
+    for check in checks {
+        programs.extend(ralph_proof::programs(check));
+        if notices.is_empty() && names_checkout(check) {
+            notices.push(format!(
+                "`{}` names your checkout, so it may test that and not the work; give paths from the project's top",
+                one_line(check, 200)
+            ));
+        }
+    }
+    let holds_home =
+        caller.env.get("HOME").is_some_and(|home| Path::new(home).starts_with(checkout));
+    notices.extend(programs.iter().filter(|it| !holds_home && leads_there(it)).map(|program| {
+        format!("`{program}` is installed from your checkout, so a check that calls it tests that and not the work; run it from the project, as with `uv run` or `npx`")
+    }));
+    findings.preview.notices.extend(notices);
 }

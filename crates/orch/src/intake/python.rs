@@ -10,9 +10,11 @@ use ralph_model::{Environment, search_path};
 
 use super::Findings;
 use crate::executor::environment::within;
+use crate::files::children;
 use crate::python::{is_conda, is_environment, own_sources, site_packages};
 
 const MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"];
+const MAX_NESTED: usize = 200;
 const MAX_GENERATED: usize = 2000;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -24,7 +26,11 @@ pub(super) async fn resolve_setup(findings: &mut Findings<'_>, status: &Status) 
     let inside =
         status.ignored.iter().map(PathBuf::as_path).chain(unignored).chain([Path::new(".venv")]);
     let mut found: Vec<PathBuf> = inside.map(Path::to_owned).collect();
-    let is_python_project = MANIFESTS.iter().any(|name| checkout.join(name).is_file());
+    let copied = &findings.setup.settings.workspace.copy;
+    found.extend(status.ignored.iter().flat_map(|dir| nested(checkout, dir, copied)));
+    let mut folders = [checkout.to_owned()].into_iter().chain(children(checkout));
+    let is_python_project =
+        folders.any(|dir| MANIFESTS.iter().any(|name| dir.join(name).is_file()));
 
     let mut editable = Vec::new();
     match active(env) {
@@ -69,6 +75,21 @@ pub(super) async fn resolve_setup(findings: &mut Findings<'_>, status: &Status) 
     }
     let setup = &mut findings.setup;
     (setup.python, setup.editable, setup.generated) = (found, editable, generated);
+}
+
+/// What may be an environment inside the ignored `dir`, as in `.direnv` and `.pixi/envs`.
+fn nested(checkout: &Path, dir: &Path, copied: &[String]) -> Vec<PathBuf> {
+    // tox and nox make their own again, and the others hold none.
+    let is_skipped = [".tox", ".nox", "node_modules", "target", "__pycache__"]
+        .iter()
+        .any(|it| dir.ends_with(it));
+    let is_copied = copied.iter().any(|entry| Path::new(entry) == dir);
+    if is_skipped && !is_copied || is_environment(&checkout.join(dir)) {
+        return Vec::new();
+    }
+    let entries = walkdir::WalkDir::new(checkout.join(dir)).min_depth(1).max_depth(2).into_iter();
+    let dirs = entries.flatten().take(MAX_NESTED).filter(|entry| entry.file_type().is_dir());
+    dirs.filter_map(|entry| within(entry.path(), checkout)).collect()
 }
 
 /// The environment whose Python the user's shell runs.

@@ -67,15 +67,21 @@ pub(super) async fn resolve_setup(findings: &mut Findings<'_>) -> Result<Option<
     Ok(None)
 }
 
-/// The programs of a Python environment at the checkout's top, if the user has activated none.
+/// The programs of a Python environment in the checkout, if the user has activated none.
 fn unactivated_programs(findings: &Findings<'_>) -> Option<String> {
     let (caller, environments) = (findings.caller, &findings.setup.python);
     let is_active = |it: &PathBuf| {
         search_path::absolute_dirs(&caller.env)
             .any(|dir| dir == caller.checkout().join(it).join("bin"))
     };
-    let is_plain = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
-    let name = environments.iter().filter_map(|it| it.to_str()).find(is_plain)?;
+    let is_plain = |name: &&str| {
+        !name.starts_with('/') && name.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c))
+    };
+    let name = environments
+        .iter()
+        .filter_map(|it| it.to_str())
+        .filter(is_plain)
+        .min_by_key(|it| it.len())?;
     (!environments.iter().any(is_active)).then(|| format!("{name}/bin"))
 }
 

@@ -8,6 +8,7 @@ use ralph_model::{Oid, Refusal};
 
 use super::Findings;
 use super::branch::refuse;
+use crate::files::children;
 
 struct Ecosystem {
     /// What an install leaves in a project's directory.
@@ -22,7 +23,8 @@ const NODE: Ecosystem = Ecosystem {
         ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
         ("bun.lock", "bun install --frozen-lockfile"),
         ("bun.lockb", "bun install --frozen-lockfile"),
-        ("yarn.lock", "yarn install --frozen-lockfile"),
+        // Two installs at once would damage the cache of Yarn 1.
+        ("yarn.lock", "yarn install --frozen-lockfile --mutex network"),
         ("package-lock.json", "npm ci"),
         ("npm-shrinkwrap.json", "npm ci"),
     ],
@@ -40,7 +42,7 @@ const PYTHON: Ecosystem = Ecosystem {
 /// writing one.
 const UNLOCKED: [(&str, &str); 4] = [
     ("node_modules/.pnpm", "pnpm install --no-lockfile"),
-    ("node_modules/.yarn-integrity", "yarn install --no-lockfile"),
+    ("node_modules/.yarn-integrity", "yarn install --no-lockfile --mutex network"),
     ("bun.lock", "bun install --no-save"),
     ("node_modules", "npm install --no-package-lock"),
 ];
@@ -59,10 +61,15 @@ pub(super) async fn resolve_setup(
     let given = findings.setup.settings.workspace.setup.clone();
     let mut lockfiles: BTreeSet<PathBuf> = OTHER_LOCKFILES.iter().map(PathBuf::from).collect();
     let mut inferred = Vec::new();
+    let folders = children(repo.root()).filter(|dir| dir.join("poetry.lock").is_file());
+    let poetry_projects: Vec<PathBuf> =
+        folders.filter_map(|dir| Some(dir.file_name()?.into())).collect();
     for ecosystem in [NODE, PYTHON] {
         let is_installed =
             |path: &&PathBuf| ecosystem.installed.iter().any(|it| path.ends_with(it));
         let deeper = status.ignored.iter().filter(is_installed).filter_map(|path| path.parent());
+        // Poetry may have installed a subproject, and left nothing in it.
+        let deeper = deeper.chain(poetry_projects.iter().map(PathBuf::as_path));
         let mut covered: Vec<&Path> = Vec::new();
         for dir in deeper
             .chain([Path::new("")])

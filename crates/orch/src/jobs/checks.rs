@@ -58,7 +58,7 @@ async fn run_all(
             let base = revision.map(|revision| &revision.base);
             match (base, &checks.authored) {
                 (Some(base), _) if is_projects => compare_with_base(session, base, checked).await?,
-                (_, Some(task)) => programs::require(session, task, base, checked).await?,
+                (_, Some(task)) => programs::require(session, task, revision, checked).await?,
                 (_, None) => {}
             }
             return Ok(());

@@ -4,9 +4,10 @@ use ralph_git::Edit;
 use ralph_model::Candidate;
 
 use super::session::Session;
+use crate::advice::FIX_LABEL;
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
-use crate::state::{Check, FixSpec};
+use crate::state::{Check, FixSpec, Progress, with_last_lines};
 use crate::target::amend;
 
 /// The work, with what the commands change in the files that it changes.
@@ -22,7 +23,12 @@ pub(super) async fn run(job: &JobContext, spec: FixSpec) -> Result<Option<Candid
     }
     for command in &cx.settings().fix {
         // A formatter may exit with 1 because it changed something.
-        session.run_one(&Check::Command(command.clone()), "fix").await?;
+        let ran = session.run_one(&Check::Command(command.clone()), FIX_LABEL).await?;
+        if let (Some(failure), true) = (&ran.failure, ran.could_not_start) {
+            let remark =
+                format!("{}, so it mends nothing; install what it needs", with_last_lines(failure));
+            job.control.report(Progress::Remark(remark));
+        }
     }
     let Some((work, fixed)) = work.zip(session.workspace.snapshot().await?) else {
         return Ok(None);

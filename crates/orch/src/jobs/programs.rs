@@ -1,15 +1,23 @@
 //! Telling a program that this machine lacks from one that a task is to make.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
-use ralph_model::{Oid, Task};
+use ralph_model::Task;
 
 use super::session::Session;
 use crate::error::{Result, StepError};
 use crate::executor::CheckRequest;
 use crate::executor::environment::within;
+use crate::source::{self, plan_file};
 use crate::state::{Check, Checked};
+use crate::target::Revision;
+
+const INSTALL_DIRS: [&str; 3] = [".venv", "venv", "node_modules"];
+/// The files in which a project declares the programs that it has or needs.
+const MANIFESTS: [&str; 4] = ["package.json", "pyproject.toml", "setup.cfg", "setup.py"];
+const MAX_DIFF_BYTES: usize = 4 << 20;
 
 /// The programs that the checks of `task` need, and that are not there before its turn.
 pub(super) async fn missing_before(
@@ -25,7 +33,7 @@ pub(super) async fn missing_before(
             missing.insert(program);
         }
     }
-    missing.retain(|program| !may_make(session, task, program));
+    missing.retain(|program| !is_project_file(program));
     Ok(missing)
 }
 
@@ -34,23 +42,30 @@ pub(super) async fn missing_before(
 pub(super) async fn require(
     session: &mut Session<'_>,
     task: &Task,
-    base: Option<&Oid>,
+    revision: Option<&Revision>,
     checked: &Checked,
 ) -> Result<()> {
-    let (Some(program), Some(failure), Some(run)) =
-        (&checked.absent, &checked.failure, checked.runs.last())
-    else {
-        return Ok(());
-    };
+    let (Some(failure), Some(run)) = (&checked.failure, checked.runs.last()) else { return Ok(()) };
     // The command of a test that an agent wrote first is that agent's to get right.
-    let is_users =
-        task.accept.iter().chain(&session.job.cx.settings().checks).any(|it| *it == run.command);
-    if !is_users || may_make(session, task, program) {
+    if !task.accept.iter().chain(&session.job.cx.settings().checks).any(|it| *it == run.command) {
         return Ok(());
     }
-    let is_called = ralph_proof::programs(&run.command).contains(program);
-    let was_missing = match base {
-        Some(base) => {
+    let (called, mut absent) = (ralph_proof::programs(&run.command), checked.absent.clone());
+    // The check may have hidden what the shell said.
+    for program in called.iter().filter(|_| checked.could_not_start) {
+        if absent.is_none() && !session.workspace.has_program(program).await? {
+            absent = Some(program.clone());
+        }
+    }
+    let Some(program) = absent.filter(|it| !is_project_file(it)) else { return Ok(()) };
+
+    let was_missing = match revision {
+        Some(revision) => {
+            let work = Work::of(session, revision).await?;
+            if work.may_make(session, task, &program) {
+                return Ok(());
+            }
+            let base = &revision.base;
             session.reset_to_base(base).await?;
             let (checks, mut before) = (&[Check::parse(&run.command)], Checked::default());
             let request = CheckRequest {
@@ -60,30 +75,65 @@ pub(super) async fn require(
                 retry: false,
             };
             session.run(request, &mut before).await?;
-            before.absent == checked.absent
-                || is_called && !session.workspace.has_program(program).await?
+            // On the base the check may stop before it gets to the program.
+            let is_not_the_works = called.contains(&program)
+                || !work.diff.contains(&program) && !work.changes_manifest();
+            before.absent.as_ref() == Some(&program)
+                || before.failure.is_some()
+                    && is_not_the_works
+                    && !session.workspace.has_program(&program).await?
         }
         // In place there is no base to ask, and a script of the agent's may be what calls it.
-        None => is_called || ralph_proof::is_tool(program),
+        None => called.contains(&program) || ralph_proof::is_tool(&program),
     };
     if !was_missing {
         return Ok(());
     }
     session.workspace.forget_setup().await?;
-    Err(StepError::ProgramMissing { program: program.clone(), failure: failure.clone() })
+    Err(StepError::ProgramMissing { program, failure: failure.clone() })
 }
 
-fn may_make(session: &Session<'_>, task: &Task, program: &str) -> bool {
-    let (cx, path) = (&session.job.cx, Path::new(program));
-    if program.contains('/') {
-        let is_installed =
-            path.iter().any(|part| [".venv", "venv", "node_modules"].iter().any(|it| part == *it));
-        return path.is_relative() && !is_installed;
+fn is_project_file(program: &str) -> bool {
+    let path = Path::new(program);
+    let is_installed = path.iter().any(|part| INSTALL_DIRS.iter().any(|it| part == *it));
+    program.contains('/') && path.is_relative() && !is_installed
+}
+
+/// What a task's work changes.
+struct Work {
+    paths: Vec<PathBuf>,
+    diff: String,
+}
+
+impl Work {
+    async fn of(session: &Session<'_>, Revision { base, commit }: &Revision) -> Result<Self> {
+        let repo = session.job.cx.repo()?;
+        let paths = repo.changes(base, commit).await?.into_iter().map(|change| change.path);
+        let paths =
+            paths.filter(|path| !source::is_ralphs(&session.job.cx, path)).collect::<Vec<_>>();
+        let files = plan_file::revert(repo, &session.job.cx.plan, base, commit).await?;
+        let diff = repo.diff(base, &files, MAX_DIFF_BYTES).await?;
+        Ok(Self { paths, diff: String::from_utf8_lossy(&diff).into_owned() })
     }
-    // A project's own program is found only where `PATH` leads into the project.
-    let mut dirs = std::env::split_paths(cx.env.get("PATH").unwrap_or_default());
-    let can_be_found = !cx.plan.setup.python.is_empty()
-        || dirs.any(|dir| dir.is_relative() || within(&dir, &cx.checkout).is_some());
-    let mut words = task.text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
-    can_be_found && !ralph_proof::is_tool(program) && words.any(|word| word == program)
+
+    fn changes_manifest(&self) -> bool {
+        self.paths.iter().any(|path| MANIFESTS.iter().any(|name| path.ends_with(name)))
+    }
+
+    /// Whether it reads as a try at making `program`, which another attempt may get right.
+    fn may_make(&self, session: &Session<'_>, task: &Task, program: &str) -> bool {
+        let cx = &session.job.cx;
+        // A project's own program is found only where `PATH` leads into the project.
+        let mut dirs = std::env::split_paths(cx.env.get("PATH").unwrap_or_default());
+        let can_be_found = !cx.plan.setup.python.is_empty()
+            || dirs.any(|dir| dir.is_relative() || within(&dir, &cx.checkout).is_some());
+        let is_named = task
+            .text
+            .split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
+            .any(|word| word == program);
+        let is_its_file = |part: &OsStr| part == program || *part == *format!("{program}.py");
+        !ralph_proof::is_tool(program)
+            && (self.paths.iter().flatten().any(is_its_file)
+                || is_named && (self.paths.is_empty() || can_be_found && self.changes_manifest()))
+    }
 }

@@ -50,9 +50,10 @@ impl Target for InPlace {
         let mut left = still_tampered(&job.cx, spec).await?;
         left.extend(still_changed_under_new_globs(&job.cx, workspace, spec).await?);
         if left.is_empty() {
-            // If it fails, the checks say so, and the agent may mend it.
-            workspace.prepare_in_place().await?;
-            return Ok(false);
+            let prepared = workspace.prepare_in_place().await?;
+            // If it only fails, the checks say so, and the agent may mend it.
+            let broken = prepared.failure.filter(|_| prepared.could_not_start);
+            return broken.map_or(Ok(false), |failure| Err(StepError::SetupBroken(failure)));
         }
         let left = list(&left);
         let message = format!(

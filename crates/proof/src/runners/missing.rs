@@ -2,7 +2,6 @@
 
 use super::tally::Tally;
 use super::text::{Line, file_name};
-use crate::programs::is_tool;
 
 const MAX_NAME_BYTES: usize = 200;
 
@@ -62,8 +61,9 @@ fn not_started(text: &str) -> Option<String> {
     if let Some(rest) = text.strip_prefix("error: no such command: `") {
         return Some(format!("cargo-{}", rest.strip_suffix('`')?));
     }
+    // Python quotes the name of a module that an import lacks, and not of one that it was to run.
     if let Some((_, module)) = text.split_once(": No module named ") {
-        return is_tool(module).then(|| module.into());
+        return module.chars().all(|c| c.is_alphanumeric() || c == '_').then(|| module.into());
     }
     let is_of_launcher =
         ["env: ", "/usr/bin/env: ", "make: ", "make["].iter().any(|it| text.starts_with(it));

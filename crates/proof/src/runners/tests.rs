@@ -166,7 +166,7 @@ fn other_tools_are_not_taken_for_runners() {
         "  ✔ No problems",
         "✖ 3 problems (3 errors, 0 warnings)",
         "cat: notes.txt: No such file or directory",
-        "/usr/bin/python3: No module named mine",
+        "ModuleNotFoundError: No module named 'mine'",
     ] {
         assert_eq!(read("make", &[line]), TestRun::default(), "{line}");
     }

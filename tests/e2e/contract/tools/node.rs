@@ -84,7 +84,9 @@ fn npm_installs_with_no_lockfile_and_writes_none() {
 #[test]
 #[ignore = "needs yarn: cargo xtask contract"]
 fn yarn_classic_works() {
-    let world = monorepo("yarn", "../yarn/bin/yarn.js", "1.0.0", "yarn install");
+    // For root it would keep its files outside the home.
+    let install = "FAKEROOTKEY=1 yarn install";
+    let world = monorepo("yarn", "../yarn/bin/yarn.js", "1.0.0", install);
     run(&world, "node", "yarn workspace core build").says("yarn install --frozen-lockfile");
 }
 

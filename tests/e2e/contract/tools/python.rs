@@ -45,7 +45,7 @@ fn activate(world: &World, venv: impl AsRef<Path>) -> &World {
 }
 
 fn run(world: &World, check: &str, flags: &[&str]) -> Output {
-    let edit = |from, to| format!("sed -i.old 's/{from}/{to}/' $MODULE; rm $MODULE.old");
+    let edit = |from, to| format!("sed -i.old 's/{from}/{to}/' \"$MODULE\"; rm \"$MODULE.old\"");
     lands_one_and_refuses_one(world, check, [&edit("41", "6 * 7"), &edit("2 . n", "n")], flags)
 }
 
@@ -64,8 +64,12 @@ fn an_activated_venv_with_no_lockfile_tests_the_workspace() {
 #[test]
 #[ignore = "needs Python: cargo xtask contract"]
 fn so_does_one_that_is_not_activated() {
-    let world = with_pip(IN_SRC, "env", "--editable .");
-    run(&world, "env/bin/answer | grep 42", &[]).says("`env/bin/python3 -m unittest");
+    for (venv, flags) in [("env", &[][..]), (".direnv/python", &["--copy", ".direnv"])] {
+        let world = with_pip(IN_SRC, venv, "--editable .");
+        world.write(".git/info/exclude", ".direnv\n");
+        run(&world, &format!("{venv}/bin/answer | grep 42"), flags)
+            .says(&format!("`{venv}/bin/python3 -m unittest"));
+    }
 }
 
 #[test]
@@ -79,8 +83,37 @@ fn so_does_one_outside_with_the_import_hook_of_setuptools() {
 #[test]
 #[ignore = "needs Python: cargo xtask contract"]
 fn so_does_one_that_has_a_copy_of_the_package() {
-    let world = with_pip(IN_SRC, ".venv", ".");
-    run(activate(&world, ".venv"), "grep -q 7 $MODULE", &[]);
+    for install in [".", "--editable . --config-settings editable_mode=strict"] {
+        let build = format!("{SETUPTOOLS}\n[tool.setuptools]\npackages.find.where = ['lib é']");
+        let world = project(&build, "lib é/answer/__init__.py", &[]);
+        world.sh(&format!(
+            "python3 -m venv --system-site-packages .venv; .venv/bin/{PIP_INSTALL} {install}"
+        ));
+        run(activate(&world, ".venv"), "grep -q 7 \"$MODULE\"", &[]);
+    }
+}
+
+#[test]
+#[ignore = "needs Python: cargo xtask contract"]
+fn a_requirement_that_a_task_adds_is_there_for_the_recheck_and_for_later_runs() {
+    let world = with_pip(IN_SRC, ".venv", "--editable .");
+    world
+        .write("../extra/extra.py", "")
+        .write("../extra/setup.py", "import setuptools as s; s.setup(name='extra')");
+    world.sh("python3 -m pip wheel --quiet --no-index --no-build-isolation -w ../wheels ../extra");
+    activate(&world, ".venv")
+        .env("PIP_NO_INDEX", "1")
+        .env("PIP_FIND_LINKS", world.root().join("wheels"));
+    world.write("requirements/base.txt", "").commit("Add the project").set("max_attempts", 1);
+    let check = "`accept: python -c 'import extra'`";
+    world.plan(&format!("1. Require it `id: a` {check}\n2. Use it `id: b` {check}"));
+    world.agent("echo extra >requirements/base.txt; touch $RALPH_TASK_ID");
+    // A set-up of the user's own runs in the layer.
+    world.set("workspace.setup", "python -c 'import answer'");
+    world.ralph("run plan.md --limit 1").success();
+    world.ralph("run plan.md").success();
+    assert_eq!(world.worked(), ["a", "b"]);
+    world.sh("! python -c 'import extra'");
 }
 
 #[test]

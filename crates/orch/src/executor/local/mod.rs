@@ -4,6 +4,7 @@ mod aside;
 mod embedded_turn;
 mod listener;
 mod python;
+mod requirements;
 mod seed;
 mod setup;
 mod stamp;

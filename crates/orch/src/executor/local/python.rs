@@ -8,6 +8,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use super::requirements;
 use crate::executor::environment::within;
 use crate::files::{at, children, copy_file, create_parents, remove, sha256};
 use crate::os::symlink;
@@ -15,7 +16,6 @@ use crate::python::{copied_sources, is_conda, redirections, replace_paths, site_
 
 /// Linux before 5.1 reads no more of a `#!` line.
 const MAX_SHEBANG_BYTES: usize = 127;
-const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 
 pub(super) struct Layer {
     /// The user's environment.
@@ -40,52 +40,8 @@ impl Layer {
         let dirs = site_packages(&self.source).into_iter().chain([self.source.join("bin")]);
         let times: Vec<_> =
             dirs.map(|dir| dir.metadata().and_then(|it| it.modified()).ok()).collect();
-        let hashes: Vec<_> = self.changed_manifests().iter().map(|it| sha256(it)).collect();
+        let hashes: Vec<_> = requirements::changed(self).iter().map(|it| sha256(it)).collect();
         format!("{times:?} {hashes:?}")
-    }
-
-    /// The commands that install what the worktree's manifests ask for, where they are not the
-    /// checkout's. Each may fail, as it does offline, and the checks then tell what is missing.
-    pub(super) fn updates(&self) -> Vec<String> {
-        let quoted = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
-        let python = quoted(&self.dir.join("bin/python"));
-        let has_pip = site_packages(&self.source).iter().any(|site| site.join("pip").is_dir());
-        let install = match has_pip {
-            true => format!("{python} -m pip install --quiet --retries 1"),
-            false => format!("uv pip install --quiet --python {python}"),
-        };
-        let command = |manifest: &PathBuf| match manifest.extension().is_some_and(|it| it == "txt")
-        {
-            true => format!("{install} -r {}", quoted(manifest)),
-            false => {
-                let project = quoted(manifest.parent().unwrap_or(manifest));
-                format!(
-                    "{install} -e {project}'[test,tests,testing,dev]' || {install} -e {project}"
-                )
-            }
-        };
-        let mut commands: Vec<_> = self.changed_manifests().iter().map(command).collect();
-        commands.dedup();
-        commands
-    }
-
-    fn changed_manifests(&self) -> Vec<PathBuf> {
-        let beside = self.dir.parent().filter(|dir| dir.starts_with(&self.worktree));
-        let is_manifest = |file: &PathBuf| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            PROJECT_FILES.contains(&&*name)
-                || name.starts_with("requirements") && name.ends_with(".txt")
-        };
-        let differs = |file: &PathBuf| {
-            file.strip_prefix(&self.worktree)
-                .is_ok_and(|path| sha256(file) != sha256(&self.checkout.join(path)))
-        };
-        let mut files: Vec<_> = children(beside.unwrap_or(&self.worktree))
-            .filter(is_manifest)
-            .filter(differs)
-            .collect();
-        files.sort();
-        files
     }
 
     fn write(&self, to: &Path) -> io::Result<()> {

@@ -4,6 +4,7 @@ use ralph_model::text::one_line;
 use ralph_model::{Category, Oid, Settings, TurnKind};
 
 use super::python::Layer;
+use super::requirements;
 use super::stamp::Stamp;
 use super::workspace::LocalWorkspace;
 use crate::advice::PREPARE_LABEL;
@@ -76,7 +77,7 @@ pub(super) async fn install(workspace: &mut LocalWorkspace, tree: &Oid) -> Resul
         .iter()
         .any(|command| ["uv ", "poetry ", "pip"].iter().any(|it| command.contains(it)));
     for command in
-        python_layers(workspace).iter().filter(|_| !is_installed).flat_map(Layer::updates)
+        python_layers(workspace).iter().filter(|_| !is_installed).flat_map(requirements::commands)
     {
         run_or_log(workspace, "set-up", &command).await;
     }
@@ -103,14 +104,10 @@ pub(super) async fn prepare(workspace: &mut LocalWorkspace, tree: &Oid) -> Resul
     stamp.record(&what, workspace, tree).await
 }
 
-/// A set-up of the user's own may make the environment itself, and would stumble over a layer. One
-/// that only calls pip expects to have an environment.
+/// A set-up that makes the environment itself would stumble over a layer.
 fn may_make_environment(settings: &Settings) -> bool {
-    let Some(commands) = &settings.workspace.setup else { return false };
-    let has_word = |words: &[&str]| {
-        commands.iter().flat_map(|it| it.split([' ', '/'])).any(|it| words.contains(&it))
-    };
-    has_word(&["venv", "virtualenv"]) || !has_word(&["pip", "pip3"])
+    let mut words = settings.workspace.setup.iter().flatten().flat_map(|it| it.split(' '));
+    words.any(|word| ["venv", "virtualenv", "create"].contains(&word))
 }
 
 fn is_copied_layer(workspace: &LocalWorkspace, layer: &Layer) -> bool {

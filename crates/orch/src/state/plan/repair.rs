@@ -9,7 +9,7 @@ use crate::prompt::fenced;
 use crate::state::check::Check;
 use crate::state::checked::{Checked, Rechecked};
 use crate::state::event::EventKind;
-use crate::state::output::Pause;
+use crate::state::output::{Pause, with_last_lines};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::task_state;
@@ -106,7 +106,9 @@ pub(super) fn for_recheck(
     let commands = failures.iter().map(|it| it.check.to_string());
     let commands = commands.chain(suite_run.iter().map(|run| run.command.clone()));
     let names = list(commands.map(|command| format!("`{}`", one_line(&command, 200))));
-    let ignored = list(only_warm.iter().flatten().map(|path| path.display()));
+    let needed =
+        only_warm.iter().flatten().filter(|path| !path.to_string_lossy().contains("cache"));
+    let ignored = list(needed.map(|path| path.display()));
     let last_repair = plan.last_landed().filter(|task| task.progress.origin == Origin::Repair);
     let flaky = failures.iter().filter(|failed| failed.is_flaky);
     let flaky = list(flaky.map(|failed| format!("`{}`", one_line(&failed.check.to_string(), 200))));
@@ -126,8 +128,14 @@ pub(super) fn for_recheck(
         } else {
             format!("what git ignores: {ignored}")
         };
+        let first = failures
+            .first()
+            .map(|it| &it.failure)
+            .or(suite.as_ref().and_then(|it| it.failure.as_ref()));
+        let seen =
+            first.map(|it| format!("; in a new one, {}", with_last_lines(it))).unwrap_or_default();
         let cause = format!(
-            "{names} passes only in a warm worktree, so it needs {needed}; have that committed, or \
+            "{names} passes only in a warm worktree, so it needs {needed}{seen}; have that committed, or \
              give it with --setup, --copy or `workspace.prepare`"
         );
         return Err(Pause { reason: PauseReason::Environment, cause });
