@@ -142,13 +142,7 @@ impl Events {
         self.network_waits = 0;
         match item.text("type") {
             "agent_message" => turn.add_message(item.text("text")),
-            "error" => {
-                let message = item.text("message");
-                turn.notice(message);
-                let server =
-                    message.strip_prefix("MCP client for `").and_then(|it| it.split_once('`'));
-                server.inspect(|(name, _)| turn.server_failed(name));
-            }
+            "error" => turn.notice(item.text("message")),
             _ if tool_name(item).is_none() => turn.progress(),
             _ => {
                 start_tool(item, turn);
