@@ -47,6 +47,17 @@ pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String 
     }
 }
 
+/// `text` in single quotes, which a shell reads as one word whatever it holds.
+pub fn shell_quoted(text: impl ToString) -> String {
+    format!("'{}'", text.to_string().replace('\'', r"'\''"))
+}
+
+/// `text` as one word of a command that a user reads, quoted unless it is plain.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if is_plain { text.into() } else { shell_quoted(text) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,7 @@
 //! What needs the user's attention, and the command to run next.
 
 use jiff::ZonedDateTime;
+use ralph_model::text::shell_quoted;
 use ralph_model::{Alert, Category, PlanState, ProviderState, Severity, TaskState};
 
 use crate::{Line, PlanView, ProviderView, Snapshot, TaskView, Tone, figures, safe};
@@ -22,7 +23,7 @@ pub fn quoted(word: &str) -> String {
     if !word.is_empty() && word.chars().all(bare) {
         return word.to_owned();
     }
-    format!("'{}'", word.replace('\'', r"'\''"))
+    shell_quoted(word)
 }
 
 /// The command `verb` for a plan, in backticks.

@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use ralph_git::GitError;
-use ralph_model::text::{count, list, one_line};
+use ralph_model::text::{count, list, one_line, shell_word};
 use ralph_model::{Alert, Deliver, PauseReason, PlanRecord, PlanSetup, Refusal, TaskId, TaskState};
 
 use crate::error::{DeliveryError, StepError};
@@ -162,11 +162,6 @@ fn rerun(plan: &PlanRecord) -> String {
         }
         None => format!("radioactive_ralph plan resume {}", plan.slug),
     }
-}
-
-fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 pub(crate) fn goes_on_with_rerun(plan: &PlanRecord) -> String {

@@ -77,7 +77,7 @@ pub mod host {
         Trial, TriedCheck, Verified, preflight, team_file, try_workspace, verify,
     };
     pub use crate::layout::{database_path, set_aside_path};
-    pub use crate::state::Notice;
+    pub use crate::state::{Notice, with_last_lines};
 }
 
 /// The parts of a [`Plan`] and of a [`Task`].

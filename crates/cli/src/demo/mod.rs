@@ -10,6 +10,7 @@ use ralph_client::{CommandError, ConfigFiles, Exit, Session};
 use ralph_ipc::{start_supervisor, stop_supervisor};
 use ralph_model::Environment;
 use ralph_model::platform::require_unix;
+use ralph_model::text::shell_word;
 use tokio::process::Child;
 
 use crate::args::{Args, Command, NAME};
@@ -124,11 +125,4 @@ fn failure_message(project: TempProject) -> String {
         "\nThe demo did not get there, so its files are kept. For the commands above:\n  \
          cd {repo}\n  export RALPH_STATE_DIR={state}"
     )
-}
-
-fn shell_word(text: &str) -> String {
-    if text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -1,15 +1,14 @@
 //! Workspaces: those that were set aside, and with `--workspace` whether a new one works.
 
 use ralph_client::Session;
+use ralph_model::Settings;
 use ralph_model::text::{count, list, one_line};
-use ralph_model::{Failure, Settings};
-use ralph_orch::host::{Trial, TriedCheck, set_aside_path, try_workspace};
+use ralph_orch::host::{Trial, TriedCheck, set_aside_path, try_workspace, with_last_lines};
 
 use super::Location;
 use super::finding::Finding;
 
 const SUBJECT: &str = "workspace";
-const SHOWN_LINES: usize = 3;
 
 pub(super) fn set_aside(session: &Session) -> Option<Finding> {
     let dir = set_aside_path(session.state.path());
@@ -44,7 +43,7 @@ pub(super) async fn try_one(
     findings.push(match &trial.setup_failure {
         Some(failure) => Finding::problem(
             SUBJECT,
-            describe(failure),
+            with_last_lines(failure),
             "fix that command, or give another as `workspace.setup` or `workspace.prepare`",
         ),
         None if commands.is_empty() => Finding::ok(SUBJECT, "made, with no command to set it up"),
@@ -79,13 +78,5 @@ fn of_check(check: &TriedCheck, trial: &Trial) -> Finding {
              make it with `workspace.setup` or `workspace.prepare`"
         ),
     };
-    Finding::problem(SUBJECT, describe(failure), hint)
-}
-
-fn describe(failure: &Failure) -> String {
-    let lines: Vec<_> = failure.output.lines().filter(|line| !line.trim().is_empty()).collect();
-    match one_line(&lines[lines.len().saturating_sub(SHOWN_LINES)..].join(" "), 400) {
-        last if last.is_empty() => failure.message.clone(),
-        last => format!("{} ({last})", failure.message),
-    }
+    Finding::problem(SUBJECT, with_last_lines(failure), hint)
 }

@@ -47,7 +47,10 @@ pub(super) async fn resolve_setup(
     let is_new = history.earlier.is_none() && !history.removed.iter().any(|it| it == slug);
     let mut adopted = None;
     if is_new && !submission.fresh {
-        let name = requested.clone().unwrap_or(usual_name(repo, slug).await?);
+        let name = match &requested {
+            Some(name) => name.clone(),
+            None => usual_name(repo, slug).await?,
+        };
         adopted = adopt(findings, repo, &head, &name, slug).await?.then_some(name);
     }
     let branch = match adopted.clone().or(requested) {

@@ -13,8 +13,8 @@ use crate::files::read_plain;
 const OUTPUT_DIRS: [&str; 3] = ["dist", "build", "lib"];
 
 pub(super) fn inspect(findings: &mut Findings<'_>, status: &Status) {
-    let hint =
-        hint(findings, status).filter(|_| findings.setup.settings.workspace.prepare.is_empty());
+    let has_prepare = !findings.setup.settings.workspace.prepare.is_empty();
+    let hint = if has_prepare { None } else { hint(findings, status) };
     findings.preview.notices.extend(hint.clone());
     findings.setup.build_hint = hint;
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use ralph_git::{Repo, Status};
+use ralph_model::text::shell_quoted;
 use ralph_model::{Oid, Refusal};
 
 use super::Findings;
@@ -168,8 +169,8 @@ async fn unlocked_installer(
 }
 
 fn in_dir(dir: &Path, command: &str) -> String {
-    match dir.to_string_lossy().replace('\'', r"'\''") {
-        dir if dir.is_empty() => command.to_owned(),
-        dir => format!("cd './{dir}' && {command}"),
+    if dir.as_os_str().is_empty() {
+        return command.to_owned();
     }
+    format!("cd {} && {command}", shell_quoted(format!("./{}", dir.display())))
 }

@@ -154,11 +154,7 @@ async fn compare_with_base(
     let (Some(failure), Some(run)) = (&mut checked.failure, checked.runs.last()) else {
         return Ok(());
     };
-    session.reset_to_base(base).await?;
-    let (checks, mut on_base) = (&[Check::parse(&run.command)], Checked::default());
-    let request =
-        CheckRequest { checks, commit: Some(base), label: "check on the base", retry: false };
-    session.run(request, &mut on_base).await?;
+    let on_base = session.run_on_base(base, &run.command).await?;
     let lacks_the_same = checked.absent.is_some() && checked.absent == on_base.absent;
     if on_base.could_not_start && checked.could_not_start || lacks_the_same {
         session.workspace.forget_setup().await?;

@@ -8,10 +8,9 @@ use ralph_model::Task;
 
 use super::session::Session;
 use crate::error::{Result, StepError};
-use crate::executor::CheckRequest;
 use crate::executor::environment::within;
 use crate::source::{self, plan_file};
-use crate::state::{Check, Checked};
+use crate::state::Checked;
 use crate::target::Revision;
 
 const INSTALL_DIRS: [&str; 3] = [".venv", "venv", "node_modules"];
@@ -65,16 +64,7 @@ pub(super) async fn require(
             if work.may_make(session, task, &program) {
                 return Ok(());
             }
-            let base = &revision.base;
-            session.reset_to_base(base).await?;
-            let (checks, mut before) = (&[Check::parse(&run.command)], Checked::default());
-            let request = CheckRequest {
-                checks,
-                commit: Some(base),
-                label: "check on the base",
-                retry: false,
-            };
-            session.run(request, &mut before).await?;
+            let before = session.run_on_base(&revision.base, &run.command).await?;
             // On the base the check may stop before it gets to the program.
             let is_not_the_works = called.contains(&program)
                 || !work.diff.contains(&program) && !work.changes_manifest();

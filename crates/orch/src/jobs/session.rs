@@ -93,6 +93,16 @@ impl<'a> Session<'a> {
         self.workspace.reset(commit, None).await.map(drop).map_err(StepError::blame_setup)
     }
 
+    /// Runs `command` once on `base`, where it leaves the workspace.
+    pub(crate) async fn run_on_base(&mut self, base: &Oid, command: &str) -> Result<Checked> {
+        self.reset_to_base(base).await?;
+        let (checks, mut checked) = (&[Check::parse(command)], Checked::default());
+        let request =
+            CheckRequest { checks, commit: Some(base), label: "check on the base", retry: false };
+        self.run(request, &mut checked).await?;
+        Ok(checked)
+    }
+
     pub(crate) async fn files_of(&self, commit: &Oid) -> Result<Files> {
         Ok(Files::Tree(self.job.cx.repo()?.tree_of(commit).await?))
     }

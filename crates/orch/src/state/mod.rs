@@ -71,6 +71,7 @@ pub(crate) use self::event::EventKind;
 pub(crate) use self::job::*;
 pub use self::message::Notice;
 pub(crate) use self::message::*;
+pub use self::output::with_last_lines;
 pub(crate) use self::output::*;
 use self::plan::PlanMachine;
 pub(crate) use self::plan::StopCause;

@@ -317,7 +317,7 @@ pub(crate) struct Delivered {
 }
 
 /// A failure's message, with the last lines of its output.
-pub(crate) fn with_last_lines(failure: &Failure) -> String {
+pub fn with_last_lines(failure: &Failure) -> String {
     let mut lines: Vec<&str> =
         failure.output.lines().rev().filter(|it| !it.trim().is_empty()).take(3).collect();
     lines.reverse();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use ralph_model::text::shell_quoted;
 use toml_edit::{ImDocument, Item};
 
 use super::python::Layer;
@@ -14,7 +15,7 @@ const PROJECT_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
 /// The commands for that. Each may fail, as it does offline, and the checks then tell what is missing.
 pub(super) fn commands(layer: &Layer) -> Vec<String> {
     let (sites, python) =
-        (site_packages(&layer.source), quoted(layer.dir.join("bin/python").display()));
+        (site_packages(&layer.source), shell_quoted(layer.dir.join("bin/python").display()));
     let install = match sites.iter().any(|site| site.join("pip").is_dir()) {
         true => format!("{python} -m pip install --quiet --retries 1"),
         false => format!("uv pip install --quiet --python {python}"),
@@ -25,9 +26,9 @@ pub(super) fn commands(layer: &Layer) -> Vec<String> {
     for manifest in changed(layer) {
         let dir = manifest.parent().unwrap_or(&manifest);
         if manifest.extension().is_some_and(|it| it == "txt") {
-            commands.push(format!("{install} -r {}", quoted(manifest.display())));
+            commands.push(format!("{install} -r {}", shell_quoted(manifest.display())));
         } else if installed.iter().any(|source| layer.worktree.join(source).starts_with(dir)) {
-            let dir = quoted(dir.display());
+            let dir = shell_quoted(dir.display());
             commands.push(format!(
                 "{install} -e {dir}'[test,tests,testing,dev]' || {install} -e {dir}"
             ));
@@ -35,7 +36,9 @@ pub(super) fn commands(layer: &Layer) -> Vec<String> {
         if manifest.ends_with("pyproject.toml") {
             let added = &required_by(&manifest) - &required_by(&original(layer, &manifest));
             commands.extend(
-                added.iter().map(|requirement| format!("{install} -- {}", quoted(requirement))),
+                added
+                    .iter()
+                    .map(|requirement| format!("{install} -- {}", shell_quoted(requirement))),
             );
         }
     }
@@ -97,10 +100,6 @@ fn required_by(manifest: &Path) -> BTreeSet<String> {
         .flat_map(|table| table.iter().map(|it| it.1));
     let lists = named.chain(of_project("dependencies")).filter_map(Item::as_array);
     lists.flatten().filter_map(|it| it.as_str()).map(String::from).collect()
-}
-
-fn quoted(text: impl ToString) -> String {
-    format!("'{}'", text.to_string().replace('\'', r"'\''"))
 }
 
 #[cfg(test)]

@@ -22,7 +22,9 @@ impl Phase {
         match self {
             Self::Delivering(delivery) => Some(delivery),
             Self::Stopping(stop) => stop.delivery(),
-            _ => None,
+            Self::Stopped | Self::Recovering | Self::Connecting | Self::Syncing | Self::Running => {
+                None
+            }
         }
     }
 
@@ -30,7 +32,9 @@ impl Phase {
         match self {
             Self::Delivering(delivery) => Some(delivery),
             Self::Stopping(stop) => stop.delivery_mut(),
-            _ => None,
+            Self::Stopped | Self::Recovering | Self::Connecting | Self::Syncing | Self::Running => {
+                None
+            }
         }
     }
 }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use ralph_model::text::{list, one_line};
-use ralph_model::{Candidate, EarlierRun, Failure, Oid, Origin, PauseReason, PendingRebase, Task};
+use ralph_model::{
+    Candidate, EarlierRun, Failure, Oid, Origin, PauseReason, PendingRebase, Task, TaskRecord,
+};
 
 use crate::prompt::fenced;
 use crate::state::check::Check;
@@ -81,10 +83,14 @@ fn new_task(plan: &PlanData, text: String) -> Task {
     Task::new(ids.find(|id| plan.tasks.find(id).is_none()).unwrap_or_default(), text)
 }
 
-/// The checks of the repair that landed last, if the last task to land was one.
+/// The last task to land, if it was a repair.
+fn last_repair(plan: &PlanData) -> Option<&TaskRecord> {
+    plan.last_landed().filter(|task| task.progress.origin == Origin::Repair)
+}
+
+/// The checks of the [`last_repair`].
 pub(super) fn just_passed(plan: &PlanData) -> Vec<Check> {
-    let repair = plan.last_landed().filter(|task| task.progress.origin == Origin::Repair);
-    repair.map(|task| Check::of(&task.spec)).unwrap_or_default()
+    last_repair(plan).map(|task| Check::of(&task.spec)).unwrap_or_default()
 }
 
 /// `suite` is the suite's run, if that failed. Fails if the last repair passed the same check in its
@@ -109,7 +115,6 @@ pub(super) fn for_recheck(
     let needed =
         only_warm.iter().flatten().filter(|path| !path.to_string_lossy().contains("cache"));
     let ignored = list(needed.map(|path| path.display()));
-    let last_repair = plan.last_landed().filter(|task| task.progress.origin == Origin::Repair);
     let flaky = failures.iter().filter(|failed| failed.is_flaky);
     let flaky = list(flaky.map(|failed| format!("`{}`", one_line(&failed.check.to_string(), 200))));
     if !flaky.is_empty() {
@@ -121,7 +126,7 @@ pub(super) fn for_recheck(
     }
     let just_passed = just_passed(plan);
     let fails_again = failures.iter().any(|failed| just_passed.contains(&failed.check))
-        || suite.is_some() && last_repair.is_some_and(|task| task.progress.mends_suite);
+        || suite.is_some() && last_repair(plan).is_some_and(|task| task.progress.mends_suite);
     if only_warm.is_some() && fails_again {
         let needed = if ignored.is_empty() {
             "something that git does not hold".into()
