@@ -45,6 +45,10 @@ pub struct ReadArgs {
     /// Whether one box of a checklist is a task, or a heading's boxes are
     #[arg(long, ignore_case = true, value_parser = one_of(Unit::ALL, Unit::as_str))]
     unit: Option<Unit>,
+    /// Make checks of the commands that the plan's author wrote for verifying it
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    trust_commands: Option<bool>,
 }
 
 impl ReadArgs {
@@ -54,6 +58,10 @@ impl ReadArgs {
         options.format = self.format.or(earlier.format);
         options.tag = self.tag.clone().or(earlier.tag.clone());
         options.unit = self.unit.unwrap_or(earlier.unit);
+        options.trust_commands = self.trust_commands.unwrap_or(earlier.trust_commands);
+        if options.format == earlier.format {
+            options.reading = earlier.reading;
+        }
         options
     }
 

@@ -30,7 +30,8 @@ pub use failure::{Category, Failure, Refusal, RefusalKind};
 pub use goal::{Audit, Duty, Goal, GoalKind, LoopCall, LoopState, Terms};
 pub use id::{Oid, PlanId, ProjectId, TaskId, slugify};
 pub use plan::{
-    Capability, Edge, Format, Input, Join, Mark, Node, Plan, ReadOptions, Routing, Task, Unit,
+    Capability, Edge, Format, Input, Join, Mark, Node, Plan, ReadOptions, Reading, Routing, Task,
+    Unit,
 };
 pub use proof::{Doubt, Evidence, Signal};
 pub use proof_record::{

@@ -15,12 +15,20 @@ named_enum! {
         Checklist = "checklist",
         /// Markdown sections such as `Task 3: …`.
         Sections = "sections",
+        /// A markdown file that describes one task, with its criteria.
+        Ticket = "ticket",
+        /// A `todos:` list in a markdown file's front matter.
+        Todos = "todos",
+        /// `<task>` elements in a markdown file.
+        Xml = "xml",
         /// JSON stories.
         Prd = "prd",
         /// Task Master's tagged JSON.
         Taskmaster = "taskmaster",
         /// A YAML `tasks:` list.
         Yaml = "yaml",
+        /// Issues, one JSON object to a line.
+        Beads = "beads",
     }
 }
 
@@ -36,6 +44,16 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// Whether the words of a markdown file's headings count.
+    Reading {
+        /// Only its structure counts: each item or box is a task, whatever it stands under.
+        Literal = "literal",
+        /// What its author excluded, finished or gave as background is told from the work.
+        Inferred = "inferred",
+    }
+}
+
 /// How a plan's file is to be read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -47,6 +65,16 @@ pub struct ReadOptions {
     pub tag: Option<String>,
     /// How much of a checklist is one task.
     pub unit: Unit,
+    /// The reading, instead of the one that the format and the file's markers suggest.
+    #[serde(default = "reading_of_0_1_0")]
+    pub reading: Option<Reading>,
+    /// Make checks of the commands that the author wrote for verifying the work.
+    pub trust_commands: bool,
+}
+
+/// Release 0.1.0 stored no reading, as it had only this one.
+fn reading_of_0_1_0() -> Option<Reading> {
+    Some(Reading::Literal)
 }
 
 /// Tasks and their order.
@@ -64,6 +92,9 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     /// The boundaries between groups, which [`Node::Join`] counts from 0.
     pub joins: Vec<Join>,
+    /// Commands that its author wrote for verifying the whole. They are not run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suggested: Vec<String>,
     /// The branch that the file asks for. Delivery then defaults to leaving that branch.
     pub branch: Option<String>,
     /// The settings in its front matter.
@@ -186,6 +217,9 @@ pub struct Task {
     pub accept: Vec<String>,
     /// Paths that must exist in the tree that lands.
     pub accept_files: Vec<String>,
+    /// Commands that the plan's author wrote for verifying it. They are not run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suggested: Vec<String>,
     /// Written criteria, each of which a reviewer must answer.
     pub criteria: Vec<String>,
     /// Globs for the files that the agent must not change, delete or rename.

@@ -26,6 +26,9 @@ pub struct StoredSettings {
     /// How its file was read then.
     #[serde(default)]
     pub reading: crate::ReadOptions,
+    /// The titles of its first tasks then, which tell whether the file still holds that plan.
+    #[serde(default)]
+    pub titles: Vec<String>,
     /// [`TEAM_FILE`] as the target's last commit has it.
     #[serde(default)]
     pub team: Option<Vec<u8>>,

@@ -118,6 +118,9 @@ pub struct Preview {
 pub struct Draft {
     /// What the plan should achieve.
     pub goal: String,
+    /// The text of a document to make the plan from; empty for none.
+    #[serde(default)]
+    pub document: String,
     /// Write a JSON PRD, and not markdown.
     pub prd: bool,
     /// The settings, resolved.

@@ -43,6 +43,11 @@ pub fn check_page(plan: &Plan, waves: &[usize]) -> Vec<Line> {
         lines.push(wave.then(id).hanging().with(Tone::Plain, &task.title).with(Tone::Good, mark));
         lines.extend(terms(task).into_iter().map(|line| line.indented(indent)));
     }
+    let whole: Vec<&String> = untrusted_of_plan(plan).collect();
+    if !whole.is_empty() {
+        lines.extend([Line::default(), Line::of(Tone::Strong, "The whole plan")]);
+        lines.extend(whole.into_iter().map(|it| term("suggested", it).verbatim().indented(2)));
+    }
 
     let open = || plan.tasks.iter().filter(|task| task.mark == Mark::Open);
     let unproven =
@@ -58,19 +63,41 @@ pub fn check_page(plan: &Plan, waves: &[usize]) -> Vec<Line> {
     lines
 }
 
-/// What a file holds that is no task of its plan.
-pub fn left_out(phrases: &[String]) -> Vec<Line> {
-    if phrases.is_empty() {
-        return Vec::new();
+/// What a file holds that will not run: what is `left_out` of its tasks, and its author's commands.
+pub fn reading_notes(plan: &Plan, left_out: &[String]) -> Vec<Line> {
+    let mut lines = Vec::new();
+    if !left_out.is_empty() {
+        lines.push(Line::plain(format!("Left out: {}.", left_out.join("; "))));
     }
-    vec![Line::default(), Line::plain(format!("Left out: {}.", phrases.join("; ")))]
+    let open = || plan.tasks.iter().filter(|task| task.mark == Mark::Open);
+    let commands: BTreeSet<_> = open().flat_map(untrusted).chain(untrusted_of_plan(plan)).collect();
+    if !commands.is_empty() && open().next().is_some() {
+        let (count, them) = (commands.len(), if commands.len() == 1 { "it" } else { "them" });
+        lines.push(Line::plain(format!(
+            "Its author wrote {} for verifying the work. Ralph runs {them} only with \
+             `--trust-commands`.",
+            text::count(count, "command"),
+        )));
+    }
+    lines
+}
+
+/// The commands that are suggested for a task, and are not among its checks.
+fn untrusted(task: &Task) -> impl Iterator<Item = &String> {
+    task.suggested.iter().filter(|command| !task.accept.contains(command))
+}
+
+fn untrusted_of_plan(plan: &Plan) -> impl Iterator<Item = &String> {
+    let is_check = |command| plan.tasks.iter().any(|task| task.accept.contains(command));
+    plan.suggested.iter().filter(move |command| !is_check(*command))
+}
+
+fn term(label: &str, value: &str) -> Line {
+    Line::of(Tone::Faint, format!("{label}: ")).hanging().with(Tone::Plain, value)
 }
 
 /// What a task's markers ask for.
 fn terms(task: &Task) -> Vec<Line> {
-    let term = |label: &str, value: &str| {
-        Line::of(Tone::Faint, format!("{label}: ")).hanging().with(Tone::Plain, value)
-    };
     let after = task.after.iter().filter_map(|edge| match &edge.on {
         Node::Task(id) => Some(id),
         _ => None,
@@ -84,6 +111,7 @@ fn terms(task: &Task) -> Vec<Line> {
     lines.extend(task.run.iter().map(|command| term("run", command).verbatim()));
     lines.extend(task.accept.iter().map(|command| term("accept", command).verbatim()));
     lines.extend(task.accept_files.iter().map(|path| term("accept-file", path)));
+    lines.extend(untrusted(task).map(|command| term("suggested", command).verbatim()));
     lines.extend(task.protect.iter().map(|glob| term("protect", glob)));
     lines.extend(task.criteria.iter().map(|criterion| term("criterion", criterion)));
     if task.check_first {

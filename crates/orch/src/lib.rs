@@ -84,7 +84,7 @@ pub mod host {
 pub mod plan {
     pub use ralph_model::{
         Capability, Duty, Edge, Format, Goal, GoalKind, Input, Join, Mark, Node, PlanSource,
-        ReadOptions, Routing, Terms, Unit,
+        ReadOptions, Reading, Routing, Terms, Unit,
     };
 }
 

@@ -15,7 +15,9 @@ pub(crate) fn read(
     diagnostics: &mut Diagnostics<'_>,
 ) -> Option<Outline> {
     let text = lines.text;
+    let is_beads = options.format.map_or_else(|| is_json_lines(lines), |it| it == Format::Beads);
     let data = match options.format {
+        _ if is_beads => Some(data::json_lines(lines)),
         None if is_json(text) => Some(data::json(text, 0..text.len())),
         None => as_yaml(text),
         Some(Format::Prd | Format::Taskmaster) => Some(data::json(text, 0..text.len())),
@@ -23,6 +25,10 @@ pub(crate) fn read(
         Some(_) => None,
     };
     let outline = match data {
+        Some(root) if is_beads => {
+            let root = root.map_err(|error| error.report(diagnostics)).ok()?;
+            entries::read_beads(text, &root, diagnostics)
+        }
         Some(root) => {
             let root = root.map_err(|error| error.report(diagnostics)).ok()?;
             let format = options.format.or_else(|| (!is_json(text)).then_some(Format::Yaml));
@@ -49,6 +55,20 @@ fn is_json(text: &str) -> bool {
         (?: \{ \s* (?: ["'“}/] | [A-Za-z_]+\s*: | \z ) | \[ \s* (?: [{\["/] | \]?\s*\z ) )"#
     )
     .is_match(text)
+}
+
+/// Whether the first line is a whole object, and either is an issue or has another below it.
+fn is_json_lines(lines: &Lines<'_>) -> bool {
+    let mut filled = (0..lines.count()).filter(|&it| !lines.get(it).trim().is_empty());
+    let opens = |line: &usize| lines.get(*line).trim_start().starts_with('{');
+    let Some(first) = filled.next().filter(opens) else { return false };
+    let is_object = |check: fn(&Node) -> bool| {
+        data::json(lines.text, lines.span(first)).is_ok_and(|it| check(&it))
+    };
+    match filled.next() {
+        Some(second) => opens(&second) && is_object(Node::is_map),
+        None => lines.get(first).contains("issue_type") && is_object(entries::is_issue),
+    }
 }
 
 /// `None` for markdown, which can also be valid YAML, as "Tasks:" above some bullets is.
@@ -83,7 +103,10 @@ pub(crate) fn expected_content(format: Option<Format>) -> &'static str {
     match format {
         Some(Format::Steps) => "looked for list items under a heading that has no subheadings",
         Some(Format::Checklist) => "looked for checkboxes, such as `- [ ] Add a test`",
-        Some(Format::Sections) => "looked for headings such as `Task 1: …` or `US-001: …`",
+        Some(Format::Sections) => "looked for headings such as `Task 1: …`, `Step 1: …` or `1. …`",
+        Some(Format::Ticket) => "looked for any text below the front matter",
+        Some(Format::Todos) => "looked for a `todos:` list in the front matter",
+        Some(Format::Xml) => "looked for `<task>` elements, each at the start of a line",
         Some(_) => entries::LOOKED_FOR,
         None => {
             "looked for markdown list items, checkboxes, headings such as `Task 1: …`, and a JSON \

@@ -132,6 +132,8 @@ impl PlanError {
 
 /// Everything found wrong with one file so far.
 pub(crate) struct Diagnostics<'a> {
+    /// The file, as the caller named it.
+    name: &'a str,
     lines: &'a Lines<'a>,
     errors: DiagnosticList,
     warnings: DiagnosticList,
@@ -168,8 +170,8 @@ impl DiagnosticList {
 }
 
 impl<'a> Diagnostics<'a> {
-    pub fn new(lines: &'a Lines<'a>) -> Self {
-        Self { lines, errors: DiagnosticList::default(), warnings: DiagnosticList::default() }
+    pub fn new(name: &'a str, lines: &'a Lines<'a>) -> Self {
+        Self { name, lines, errors: DiagnosticList::default(), warnings: DiagnosticList::default() }
     }
 
     pub fn error(&mut self, at: &Span, message: impl AsRef<str>, help: impl AsRef<str>) {
@@ -196,6 +198,12 @@ impl<'a> Diagnostics<'a> {
         start.map_or(at.clone(), |start| start..start + words.len())
     }
 
+    /// What to do with a file that no rule reads well.
+    pub fn redraft_advice(&self) -> String {
+        let file = text::shell_word(self.name);
+        format!("`radioactive_ralph plan new --from {file}` has an agent make a plan of it")
+    }
+
     pub fn has_errors(&self) -> bool {
         !self.errors.shown.is_empty()
     }
@@ -211,13 +219,13 @@ impl<'a> Diagnostics<'a> {
     }
 
     /// The warnings, if there was no error.
-    pub fn finish(self, name: &str) -> Result<Vec<Diagnostic>, PlanError> {
+    pub fn finish(self) -> Result<Vec<Diagnostic>, PlanError> {
         let diagnostics = self.errors.into_sorted("more mistake");
         let warnings = self.warnings.into_sorted("more warning");
         if diagnostics.is_empty() {
             return Ok(warnings);
         }
-        Err(PlanError { name: name.to_owned(), diagnostics, warnings })
+        Err(PlanError { name: self.name.to_owned(), diagnostics, warnings })
     }
 }
 

@@ -12,6 +12,7 @@ macro_rules! pattern {
     }};
 }
 
+mod commands;
 mod data;
 mod detect;
 mod diagnostic;
@@ -44,8 +45,12 @@ pub use crate::write::{append, has_marks, mark};
 
 /// The largest plan file, in bytes.
 pub const MAX_BYTES: usize = 8 << 20;
+/// The largest document to make a plan of. It goes into a prompt whole.
+const MAX_DOCUMENT_BYTES: usize = 512 << 10;
 /// The most tasks in one plan.
 pub const MAX_TASKS: usize = 20_000;
+/// The most lines in a markdown file, less blank ones. A line counts once for each item that it opens.
+const MAX_BLOCKS: usize = 150_000;
 /// How deep lists, quotations, arrays and objects may nest.
 pub const MAX_NESTING: usize = 32;
 
@@ -59,13 +64,11 @@ pub struct ParsedPlan {
     pub plan: Plan,
     /// What may not do what its author meant, in file order.
     pub warnings: Vec<Diagnostic>,
-    /// The options given, with the format and the tag that were chosen. Pass these to [`mark`]
+    /// The options given, with the reading and the tag that were chosen. Pass these to [`mark`]
     /// and [`append`]: once a tag's work is done, another would be chosen.
     pub options: ReadOptions,
     /// Short descriptions of what the file holds that is not a task of this plan.
     pub left_out: Vec<String>,
-    /// Commands that the file lists, and that Ralph does not run unasked. A warning names them too.
-    pub suggested_checks: Vec<String>,
     /// Where each key of [`Plan::settings`] is written, by its dotted name.
     pub setting_positions: Vec<(String, Position)>,
 }
@@ -83,6 +86,18 @@ pub fn read_file(path: &Path, options: &ReadOptions) -> Result<ParsedPlan, PlanE
     read(&name, &source::load(path, &name)?, options)
 }
 
+/// The text of a file that an agent is to make a plan of.
+pub fn read_document(path: &Path) -> Result<String, PlanError> {
+    let name = path.to_string_lossy();
+    let bytes = source::load(path, &name)?;
+    if bytes.len() > MAX_DOCUMENT_BYTES {
+        let message =
+            format!("the document is larger than the limit of {} KiB", MAX_DOCUMENT_BYTES >> 10);
+        return Err(PlanError::of_file(&name, message, "split it, and make a plan of each part"));
+    }
+    Ok(Source::decode(&name, &bytes)?.text)
+}
+
 /// Reads a plan. `name` is only used in messages: the format is detected from the content.
 pub fn read(name: &str, bytes: &[u8], options: &ReadOptions) -> Result<ParsedPlan, PlanError> {
     Ok(parse(name, &Source::decode(name, bytes)?, options)?.0)
@@ -95,7 +110,7 @@ fn parse(
     options: &ReadOptions,
 ) -> Result<(ParsedPlan, Vec<Draft>), PlanError> {
     let lines = Lines::new(&source.text);
-    let mut diagnostics = Diagnostics::new(&lines);
+    let mut diagnostics = Diagnostics::new(name, &lines);
     if source.is_legacy() {
         let message = "the file is not UTF-8, so it is read as Windows-1252";
         diagnostics.file_warning(message, "save it as UTF-8 if its letters look wrong");
@@ -105,22 +120,30 @@ fn parse(
         let message = format!("the plan has more than the limit of {MAX_TASKS} tasks");
         diagnostics.error(&excess.at, message, "split it into several plans");
     } else if outline.drafts.is_empty() && !diagnostics.has_errors() {
-        diagnostics.file_error("the plan has no tasks", detect::expected_content(options.format));
+        let found = match outline.left_out.as_slice() {
+            [] => detect::expected_content(options.format).to_owned(),
+            phrases => format!("left out {}; `--format steps` runs every item", phrases.join("; ")),
+        };
+        let help = format!("{found}; {}", diagnostics.redraft_advice());
+        diagnostics.file_error("the plan has no tasks", help);
     } else {
         ids::assign(&mut outline.drafts, &mut diagnostics);
         link::link(&mut outline, &mut diagnostics);
-        lint::warn(&outline, &mut diagnostics);
+        lint::warn(&outline, options, &mut diagnostics);
+        commands::suggest(&mut outline);
+        if options.trust_commands && !diagnostics.has_errors() {
+            commands::trust(&mut outline.plan, &outline.gates);
+        }
     }
     let mut options = options.clone();
-    options.format = Some(outline.plan.format);
+    options.reading = outline.reading;
     options.tag = outline.tag;
     let parsed = ParsedPlan {
         name: name.to_owned(),
         plan: outline.plan,
-        warnings: diagnostics.finish(name)?,
+        warnings: diagnostics.finish()?,
         options,
         left_out: outline.left_out,
-        suggested_checks: outline.suggested_checks,
         setting_positions: outline.setting_positions,
     };
     Ok((parsed, outline.drafts))

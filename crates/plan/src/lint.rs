@@ -1,6 +1,6 @@
 //! What is allowed in a plan, but unlikely to do what its author wants.
 
-use ralph_model::{Mark, Task, text};
+use ralph_model::{Mark, ReadOptions, Task, text};
 
 use crate::ParsedPlan;
 use crate::diagnostic::Diagnostics;
@@ -27,7 +27,7 @@ fn generic_criteria(task: &Task) -> impl Iterator<Item = (&String, String)> {
 
 const BE_SPECIFIC: &str = "say what must be true of this task in particular";
 
-pub(crate) fn warn(outline: &Outline, diagnostics: &mut Diagnostics<'_>) {
+pub(crate) fn warn(outline: &Outline, options: &ReadOptions, diagnostics: &mut Diagnostics<'_>) {
     for (task, draft) in outline.plan.tasks.iter().zip(&outline.drafts) {
         if task.mark == Mark::Open {
             for (criterion, message) in generic_criteria(task) {
@@ -39,11 +39,11 @@ pub(crate) fn warn(outline: &Outline, diagnostics: &mut Diagnostics<'_>) {
             diagnostics.warn(&draft.at, message, "add one, such as `accept: cargo test`");
         }
     }
-    if !outline.suggested_checks.is_empty() {
-        let commands = text::list(outline.suggested_checks.iter().map(|it| format!("`{it}`")));
+    if !outline.gates.is_empty() && !options.trust_commands {
+        let commands = text::list(outline.gates.iter().map(|it| format!("`{it}`")));
         diagnostics.file_warning(
             format!("the plan lists commands that workers see, but Ralph does not run: {commands}"),
-            "pass each that must hold for every task as `--check CMD`",
+            "pass each that must hold for every task as `--check CMD`, or pass `--trust-commands`",
         );
     }
 }

@@ -1,6 +1,6 @@
 //! What every format's reader returns: tasks whose ids and order are not yet resolved.
 
-use ralph_model::{Plan, Task};
+use ralph_model::{Mark, Plan, Reading, Task};
 
 use crate::diagnostic::{Position, Span};
 use crate::source::Edit;
@@ -16,7 +16,10 @@ pub(crate) struct Outline {
     /// The Task Master tag that was taken.
     pub tag: Option<String>,
     pub left_out: Vec<String>,
-    pub suggested_checks: Vec<String>,
+    /// The commands, or words, that the file says must hold after every task.
+    pub gates: Vec<String>,
+    /// How it was read, if it is markdown.
+    pub reading: Option<Reading>,
     pub setting_positions: Vec<(String, Position)>,
 }
 
@@ -42,6 +45,19 @@ pub(crate) struct Draft {
     /// The edits that mark it done, and open again.
     pub tick: Vec<Edit>,
     pub untick: Vec<Edit>,
+}
+
+impl Draft {
+    /// Gives it the mark that words such as "done" in its heading do, unless it is ticked.
+    pub fn overrule(&mut self, mark: Mark) {
+        if mark == Mark::Done {
+            // Unticking its boxes would not reopen it.
+            self.untick.clear();
+        }
+        if self.task.mark != Mark::Done {
+            self.task.mark = mark;
+        }
+    }
 }
 
 /// An id, and where it is written.

@@ -13,7 +13,7 @@ const NAME: &str = "plan";
 
 /// Whether files of this format say which of their tasks are done.
 pub fn has_marks(format: Format) -> bool {
-    format != Format::Steps
+    !matches!(format, Format::Steps | Format::Xml | Format::Beads)
 }
 
 /// Ticks (`true`) or unticks tasks in a file's current bytes.
@@ -25,7 +25,7 @@ pub fn mark(
     marks: &[(TaskId, bool)],
 ) -> Result<Option<Vec<u8>>, PlanError> {
     let source = Source::decode(NAME, bytes)?;
-    let (parsed, drafts) = parse(NAME, &source, options)?;
+    let (parsed, drafts) = parse(NAME, &source, &as_written(options))?;
     let wanted: HashMap<&TaskId, bool> = marks.iter().map(|(id, done)| (id, *done)).collect();
     let mut edits = Vec::new();
     for (task, draft) in parsed.plan.tasks.iter().zip(drafts) {
@@ -47,7 +47,7 @@ pub fn append(
     tasks: &[Task],
 ) -> Result<Option<Vec<u8>>, PlanError> {
     let source = Source::decode(NAME, bytes)?;
-    let (parsed, _) = parse(NAME, &source, options)?;
+    let (parsed, _) = parse(NAME, &source, &as_written(options))?;
     let mut known: HashSet<&TaskId> = parsed.plan.tasks.iter().map(|task| &task.id).collect();
     let new: Vec<&Task> = tasks.iter().filter(|task| known.insert(&task.id)).collect();
     if parsed.plan.format != Format::Prd || new.is_empty() {
@@ -55,6 +55,13 @@ pub fn append(
     }
     let edit = entries::append_edit(&source.text, &new, source.is_legacy());
     rewrite(&source, edit.into_iter().collect(), &parsed, new.len())
+}
+
+/// Trusting a file's commands can add a task that is not in it.
+fn as_written(options: &ReadOptions) -> ReadOptions {
+    let mut options = options.clone();
+    options.trust_commands = false;
+    options
 }
 
 /// Makes the edits, unless the file would then read as another plan.

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use ralph_model::{ReadOptions, Submission};
+use ralph_model::{StoredSettings, Submission};
 
 use super::plan_file::{PlanFile, locate};
 use super::submit::{Prepared, SubmitArgs};
@@ -41,10 +41,10 @@ impl PlanArgs {
         json: bool,
     ) -> Result<Prepared, CommandError> {
         let (given, mut warned) = (self.take_file(session)?, false);
-        let (path, defaults) = (locate(session, &given)?, ReadOptions::default());
+        let (path, defaults) = (locate(session, &given)?, StoredSettings::default());
         let preparing =
             self.submit.prepare(session, &session.preflight, &path, json, |sources, stored| {
-                let earlier = if self.submit.fresh { &defaults } else { &stored.1.reading };
+                let earlier = if self.submit.fresh { &defaults } else { &stored.1 };
                 let file = PlanFile::read(session, &given, &self.read, earlier)?;
                 if !std::mem::replace(&mut warned, true) {
                     file.warn(session);

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use ralph_model::{Mark, Plan, PlanSource, Project, ReadOptions, Settings, StoredSettings};
+use ralph_observe::{Line, outline};
+use ralph_plan::{ParsedPlan, PlanError};
 use ralph_vconfig::{Context, Resolved, Sources};
 
 use crate::{CommandError, ReadArgs, Session, SettingsArgs};
@@ -14,6 +16,7 @@ pub(super) struct PlanFile {
     /// The path as the user gave it, for messages.
     given: PathBuf,
     warnings: Vec<String>,
+    notes: Vec<Line>,
 }
 
 /// The path by which the supervisor knows the plan in `file`.
@@ -28,35 +31,36 @@ pub(super) fn locate(session: &Session, file: &Path) -> Result<PathBuf, CommandE
 }
 
 impl PlanFile {
-    /// Reads `file` as the flags ask, and otherwise as it was read `earlier`.
+    /// Reads `file` as the flags ask, and otherwise as it was read when `stored` was.
     pub(super) fn read(
         session: &Session,
         file: &Path,
         flags: &ReadArgs,
-        earlier: &ReadOptions,
+        stored: &StoredSettings,
     ) -> Result<Self, CommandError> {
-        let (mut options, tag) = (flags.over(earlier), flags.options().tag);
-        let mut parsed = ralph_plan::read_file(file, &options);
-        let has_work = |plan: &Plan| plan.tasks.iter().any(|task| task.mark == Mark::Open);
-        // Keep the earlier tag only while it has open tasks.
-        if options.tag != tag && !parsed.as_ref().is_ok_and(|it| has_work(&it.plan)) {
-            options.tag = tag;
-            parsed = ralph_plan::read_file(file, &options);
+        let mut earlier = stored.reading.clone();
+        let mut parsed = parse(file, flags, &earlier);
+        let is_same =
+            |it: &ParsedPlan| it.plan.tasks.iter().any(|it| stored.titles.contains(&it.title));
+        // A file that now holds another plan is read anew, and its commands were never trusted.
+        if !stored.titles.is_empty() && !parsed.as_ref().is_ok_and(is_same) {
+            (earlier.reading, earlier.trust_commands) = (None, false);
+            parsed = parse(file, flags, &earlier);
         }
         let parsed = parsed?;
-        // Store the tag but not a detected format, so that the file can be rewritten in another.
-        options.tag.clone_from(&parsed.options.tag);
-        let source = PlanSource::new(locate(session, file)?, options);
+        let source = PlanSource::new(locate(session, file)?, parsed.options.clone());
         let warnings = parsed.render_warnings();
-        Ok(Self { plan: parsed.plan, source, given: file.into(), warnings })
+        let notes = outline::reading_notes(&parsed.plan, &parsed.left_out);
+        Ok(Self { plan: parsed.plan, source, given: file.into(), warnings, notes })
     }
 
-    /// Prints its warnings.
+    /// Prints its warnings, and what of it will not run.
     pub(super) fn warn(&self, session: &Session) {
+        // A failed write to stderr is no reason to stop.
         for warning in &self.warnings {
-            // A failed write to stderr is no reason to stop.
             let _ = session.ui().note(warning.trim_end());
         }
+        let _ = session.ui().show_stderr(self.notes.iter().cloned());
     }
 
     /// The settings for this plan, given what the database has.
@@ -73,6 +77,18 @@ impl PlanFile {
     }
 }
 
+fn parse(file: &Path, flags: &ReadArgs, earlier: &ReadOptions) -> Result<ParsedPlan, PlanError> {
+    let (mut options, tag) = (flags.over(earlier), flags.options().tag);
+    let parsed = ralph_plan::read_file(file, &options);
+    let has_work = |it: &ParsedPlan| it.plan.tasks.iter().any(|task| task.mark == Mark::Open);
+    // Keep the earlier tag only while it has open tasks.
+    if options.tag == tag || parsed.as_ref().is_ok_and(has_work) {
+        return parsed;
+    }
+    options.tag = tag;
+    ralph_plan::read_file(file, &options)
+}
+
 /// Reads a plan and its settings. It starts no supervisor, but takes the stored settings from one
 /// that runs.
 pub async fn load_plan(
@@ -82,7 +98,7 @@ pub async fn load_plan(
     settings: &SettingsArgs,
 ) -> Result<(Plan, Settings), CommandError> {
     let sources = session.sources(settings.flags()?);
-    let file = PlanFile::read(session, file, read, &ReadOptions::default())?;
+    let file = PlanFile::read(session, file, read, &StoredSettings::default())?;
     file.warn(session);
     let stored = match session.link().connect().await {
         Ok(Some(_)) => session.stored_settings(Some(&file.source.path)).await?,

@@ -36,7 +36,10 @@ impl ProjectHandle {
         let mut uncommitted = Vec::new();
         if let (Some(repo), Some(_)) = (&self.caller.repo, &head) {
             let status = repo.status().await.map_err(Refusal::failed)?;
-            let goal = Plan::new("", [Task::new("goal", &request.goal)]);
+            let goal = Plan::new(
+                "",
+                [Task::new("goal", &request.goal), Task::new("document", &request.document)],
+            );
             let found = reading::find(repo, &status, &goal, None).await;
             uncommitted = [found.new, found.edited].concat();
         }

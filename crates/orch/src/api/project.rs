@@ -14,6 +14,9 @@ use crate::identity::Caller;
 use crate::intake::{file_key, team};
 use crate::state::{Command, PlanCommand, Reply};
 
+/// Enough of a plan's tasks to know it by.
+const MAX_TITLES: usize = 200;
+
 /// A project in an [`Engine`], with the directory and the variables of whoever asked for it.
 #[derive(Clone)]
 pub struct ProjectHandle {
@@ -50,7 +53,9 @@ impl ProjectHandle {
             .into_iter()
             .find(|it| key.is_some() && (it.file == key || it.file.as_deref() == plan_file))
         {
-            let setup = self.records(&plan.id, TaskFilter::None).await?.0.setup;
+            let (PlanRecord { setup, .. }, tasks) = self.records(&plan.id, TaskFilter::All).await?;
+            let in_file = tasks.iter().filter(|it| it.progress.in_file).take(MAX_TITLES);
+            stored.titles = in_file.map(|it| it.spec.title.clone()).collect();
             stored.flags = setup.flags.clone();
             stored.reading = setup.source.as_ref().map(|it| it.options.clone()).unwrap_or_default();
             target.clone_from(&setup.target);

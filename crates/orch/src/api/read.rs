@@ -20,7 +20,7 @@ pub fn read_plan(file: impl AsRef<Path>) -> Result<Submission, Refusal> {
     let context = Context { project: None, stored: &StoredSettings::default(), front_matter };
     let settings = ralph_vconfig::resolve(&Sources::default(), &context)?.settings;
 
-    options.tag = reading.options.tag;
+    (options.tag, options.reading) = (reading.options.tag, reading.options.reading);
     let path = file.canonicalize().map_err(crate::files::at(file)).map_err(Refusal::failed)?;
     let mut submission = Submission::new(reading.plan, settings);
     submission.source = Some(PlanSource::new(path, options));

@@ -90,6 +90,11 @@ fn find_faults(text: &str, prd: bool) -> Vec<String> {
 
 fn prompt(request: &Draft, last: &str, faults: &[String], report: &str) -> String {
     let mut sections = Sections::default();
+    if !request.document.is_empty() {
+        let values = [("document", &*fenced(&request.document))];
+        sections
+            .add("The document", &fill(include_str!("../../prompts/from-document.md"), &values));
+    }
     sections.add("Your last draft", &fenced(last));
     sections.add_list("What must be fixed in it", faults);
     let form = if request.prd {

@@ -6,6 +6,7 @@ use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
 use super::{Field, Node, SyntaxError, Value};
 use crate::MAX_NESTING;
 use crate::diagnostic::Span;
+use crate::source::Lines;
 
 /// Reads the part of `text` that lies `within`.
 pub(crate) fn parse(text: &str, within: Span) -> Result<Node, SyntaxError> {
@@ -25,6 +26,13 @@ pub(crate) fn parse(text: &str, within: Span) -> Result<Node, SyntaxError> {
             help: "look here and just before for a missing comma, bracket or straight double quote",
         }),
     }
+}
+
+/// Reads a value from each line that is not blank, as one list.
+pub(crate) fn parse_lines(lines: &Lines<'_>) -> Result<Node, SyntaxError> {
+    let filled = (0..lines.count()).filter(|&it| !lines.get(it).trim().is_empty());
+    let values = filled.map(|it| parse(lines.text, lines.span(it)));
+    Ok(Node { at: 0..lines.text.len(), value: Value::List(values.collect::<Result<_, _>>()?) })
 }
 
 fn span(range: Range, base: usize) -> Span {

@@ -3,7 +3,7 @@
 mod json;
 mod yaml;
 
-pub(crate) use self::json::parse as json;
+pub(crate) use self::json::{parse as json, parse_lines as json_lines};
 pub(crate) use self::yaml::parse as yaml;
 use crate::MAX_NESTING;
 use crate::diagnostic::{Diagnostics, Span};
@@ -37,7 +37,7 @@ pub(crate) struct Field {
 }
 
 impl Field {
-    fn new(key: String, key_at: Span, node: Node) -> Self {
+    pub fn new(key: String, key_at: Span, node: Node) -> Self {
         let name = key.to_lowercase().replace(['_', '-', ' '], "");
         Self { key, name, key_at, node, merged: false }
     }
@@ -101,6 +101,7 @@ impl Node {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct SyntaxError {
     at: Span,
     message: String,

@@ -61,6 +61,12 @@ pub(super) fn read(entry: &Node) -> Mark {
     }
 }
 
+/// An issue's mark: trackers close what is done.
+pub(crate) fn read_issue(entry: &Node) -> Mark {
+    let is_closed = status(entry).is_some_and(|it| is_among(&it.node, &["closed", "resolved"]));
+    if is_closed { Mark::Done } else { read(entry) }
+}
+
 pub(super) fn warn_if_unclear(entry: &Node, diagnostics: &mut Diagnostics<'_>) {
     let unfinished = pattern!(
         r"(?ix) pend|to.?do|open|start|progress|review|block|fail|ready
@@ -101,17 +107,19 @@ impl<'a> Style<'a> {
         let nodes = || entries.iter().map(|entry| entry.node);
         let usual = nodes().flat_map(flags).chain(nodes().filter_map(status)).next();
         let default = match format {
-            Format::Taskmaster => "status",
+            Format::Taskmaster | Format::Todos => "status",
             Format::Yaml => "completed",
             _ => "passes",
         };
-        let words = [OPEN, DONE].map(|words| {
+        // Cursor knows no `done`.
+        let done = if format == Format::Todos { &DONE[1..] } else { DONE };
+        let words = [OPEN, done].map(|words| {
             let used = nodes().filter_map(status).find(|it| is_among(&it.node, words));
             let used = used.and_then(|it| it.node.text());
             used.filter(|word| word.chars().all(char::is_alphabetic)).unwrap_or(words[0])
         });
         let key = usual.map_or(default, |field| &field.key);
-        Self { text, is_json: format != Format::Yaml, key, words }
+        Self { text, is_json: !matches!(format, Format::Yaml | Format::Todos), key, words }
     }
 
     /// The key and the value that mark a new entry, as JSON.

@@ -1,6 +1,8 @@
-//! The formats whose tasks are entries of a list: PRDs, Task Master's files and YAML.
+//! The formats whose tasks are entries of a list: PRDs, Task Master's files, YAML, the todos of
+//! front matter, and beads.
 
 mod append;
+mod beads;
 mod lists;
 mod marks;
 mod prose;
@@ -11,8 +13,11 @@ use std::collections::HashSet;
 use ralph_model::Format;
 
 pub(crate) use self::append::append_edit;
+pub(crate) use self::beads::is_issue;
 pub(crate) use self::lists::has_titled_entry;
 use self::lists::{Entry, Lists};
+pub(crate) use self::marks::read_issue as read_issue_mark;
+use crate::MAX_TASKS;
 use crate::data::Node;
 use crate::diagnostic::Diagnostics;
 use crate::outline::{Dependency, Draft, Outline, normalize_name};
@@ -48,11 +53,56 @@ pub(crate) fn read(
 
     let lists = Lists::of(body);
     lists.warn_of_others(body, diagnostics);
+    describe(body, &lists, &mut outline, diagnostics);
+    read_list(text, &lists, &mut outline, diagnostics);
+    Some(outline)
+}
+
+/// `lines` has an item for each line of the file.
+pub(crate) fn read_beads(text: &str, lines: &Node, diagnostics: &mut Diagnostics<'_>) -> Outline {
+    let mut outline = Outline { soft_stages: true, ..Outline::default() };
+    outline.plan.format = Format::Beads;
+    let entries = beads::entries(lines, &mut outline.left_out);
+    read_list(text, &Lists::of(&entries), &mut outline, diagnostics);
+    outline
+}
+
+/// The list of tasks in a markdown file's front matter.
+pub(crate) fn todos(front_matter: &Node) -> Option<&Node> {
+    let list = front_matter.get(&["todos", "tasks"])?;
+    list.items().iter().any(|it| it.first_text(story::TODO_TITLE).is_some()).then_some(list)
+}
+
+pub(crate) fn read_todos(
+    text: &str,
+    front_matter: &Node,
+    outline: &mut Outline,
+    diagnostics: &mut Diagnostics<'_>,
+) {
+    let Some(list) = todos(front_matter) else { return };
+    if let Some((_, name)) = front_matter.first_text(&["name", "title"]) {
+        outline.plan.title = prose::title(name);
+    }
+    let overview = front_matter.first_text(&["overview", "description"]);
+    outline.plan.context.extend(overview.map(|(_, overview)| format!("{overview}\n")));
+    read_list(text, &Lists::of(list), outline, diagnostics);
+}
+
+fn read_list(
+    text: &str,
+    lists: &Lists<'_>,
+    outline: &mut Outline,
+    diagnostics: &mut Diagnostics<'_>,
+) {
+    let format = outline.plan.format;
     let style = marks::Style::of(text, &lists.entries, format);
     let mut read = Vec::new();
-    for entry in &lists.entries {
+    for entry in lists.entries.iter().take(MAX_TASKS + 1) {
         if let Some(mut draft) = story::read(entry, format, diagnostics) {
-            style.place_marks(entry.node, &mut draft);
+            if crate::has_marks(format) {
+                style.place_marks(entry.node, &mut draft);
+            }
+            outline.plan.context.extend(story::notes(entry.node, &draft.task));
             outline.drafts.push(draft);
             read.push(entry);
         }
@@ -61,11 +111,6 @@ pub(crate) fn read(
         diagnostics.file_error("the plan has no tasks", LOOKED_FOR);
     }
     order(&read, &mut outline.drafts, format, diagnostics);
-    describe(body, &lists, &mut outline, diagnostics);
-    for (entry, draft) in read.iter().zip(&outline.drafts) {
-        outline.plan.context.extend(story::notes(entry.node, &draft.task));
-    }
-    Some(outline)
 }
 
 /// Takes the plan's title, branch and context from the fields beside its list.
@@ -93,7 +138,10 @@ fn describe(
         let named = commands.fields().iter().map(|field| &field.node);
         let listed = commands.one_or_many().iter().chain(named);
         let commands = listed.filter_map(|it| it.get(&["command"]).unwrap_or(it).text());
-        outline.suggested_checks = commands.map(str::to_owned).collect();
+        outline.gates = commands.map(str::to_owned).collect();
+    }
+    if body.get(COMMANDS).is_none() {
+        outline.plan.suggested = story::commands(body);
     }
     for holder in std::iter::once(body).chain(lists.groups.iter().copied()) {
         if let Some(field) = holder.field(&["accept", "acceptfile", "protect"]) {

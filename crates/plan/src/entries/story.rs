@@ -4,6 +4,7 @@ use ralph_model::{Format, Mark, Task};
 
 use super::lists::Entry;
 use super::{marks, prose};
+use crate::commands::{in_field, says_failure};
 use crate::data::{Field, Node, Value};
 use crate::diagnostic::{Diagnostics, Span};
 use crate::markers::{self, FoundKind, Key, ScanContext};
@@ -11,6 +12,7 @@ use crate::outline::{Dependency, Draft, Name};
 
 pub(super) const TITLE: &[&str] =
     &["title", "name", "task", "summary", "description", "story", "feature", "prompt", "text"];
+pub(super) const TODO_TITLE: &[&str] = &["content", "title", "name", "task", "description"];
 pub(super) const CRITERIA: &[&str] =
     &["acceptancecriteria", "acceptance", "criteria", "successcriteria", "steps"];
 const ID: &[&str] = &["id", "storyid", "taskid"];
@@ -43,7 +45,11 @@ pub(super) fn read(
     marks::warn_if_unclear(node, diagnostics);
     take_checks(node, &mut draft, diagnostics);
     take_dependencies(node, format, &mut draft);
-    take_text(node, &mut draft, diagnostics);
+    let title_keys = if format == Format::Todos { TODO_TITLE } else { TITLE };
+    take_text(node, title_keys, &mut draft, diagnostics);
+    if !draft.task.discovered {
+        draft.task.suggested = commands(node);
+    }
     if draft.task.text.is_empty() {
         let help = "give it a `title` or a `description`";
         diagnostics.error(&node.at, "this entry does not say what to do", help);
@@ -52,6 +58,31 @@ pub(super) fn read(
     draft.aliases.push(draft.task.title.clone());
     draft.aliases.extend(subtask_names(node));
     Some(draft)
+}
+
+/// The commands in fields such as `verificationCommand` and `testStrategy`.
+pub(super) fn commands(node: &Node) -> Vec<String> {
+    let key = pattern!(
+        r"^(?:verif(?:y|ications?)|validat(?:e|ions?)|tests?|checks?)(commands?|cmds?|strategy|steps)?$"
+    );
+    let mut found = Vec::new();
+    for field in node.fields() {
+        let Some(parts) = key.captures(&field.name) else { continue };
+        let is_command = parts.get(1).is_some_and(|it| it.as_str().starts_with('c'));
+        for value in field.node.one_or_many() {
+            let expected = value.first_text(&["expected", "expect", "expectedresult"]);
+            let exit = value.first_text(&["expectedexitcode", "exitcode"]);
+            if expected.is_some_and(|(_, it)| says_failure(it))
+                || exit.is_some_and(|(_, it)| it != "0")
+            {
+                continue;
+            }
+            let inner = value.get(&["command", "commands", "cmd", "run"]);
+            let texts = inner.unwrap_or(value).one_or_many().iter().filter_map(Node::text);
+            found.extend(texts.flat_map(|it| in_field(it, is_command || inner.is_some())));
+        }
+    }
+    found
 }
 
 /// An open story's notes. They go into the context, as they change and a task's text must not.
@@ -117,8 +148,13 @@ fn take_dependencies(node: &Node, format: Format, draft: &mut Draft) {
     }
 }
 
-fn take_text(node: &Node, draft: &mut Draft, diagnostics: &mut Diagnostics<'_>) {
-    let titled = node.first_text(TITLE);
+fn take_text(
+    node: &Node,
+    title_keys: &[&str],
+    draft: &mut Draft,
+    diagnostics: &mut Diagnostics<'_>,
+) {
+    let titled = node.first_text(title_keys);
     let headline = titled.map(|(_, title)| title).or(node.text()).unwrap_or_default();
     let criteria = node.field(CRITERIA).filter(|field| !field.node.one_or_many().is_empty());
     for criterion in criteria.iter().flat_map(|field| field.node.one_or_many()) {

@@ -1,5 +1,7 @@
 //! Checkboxes, found line by line, since they are often not indented as markdown requires.
 
+use std::ops::Range;
+
 use ralph_model::Mark;
 
 use super::document::{Document, Kind, indent};
@@ -38,6 +40,11 @@ pub(super) fn find(doc: &Document<'_>) -> Vec<Checkbox> {
     let lines =
         (0..doc.kinds.len()).filter(|&line| matches!(doc.kinds[line], Kind::Prose | Kind::Heading));
     lines.filter_map(|line| on_line(doc, line)).collect()
+}
+
+pub(super) fn boxes_in<'b>(boxes: &'b [Checkbox], lines: &Range<usize>) -> &'b [Checkbox] {
+    let before = |line| boxes.partition_point(|it| it.line < line);
+    &boxes[before(lines.start)..before(lines.end)]
 }
 
 fn on_line(doc: &Document<'_>, line: usize) -> Option<Checkbox> {

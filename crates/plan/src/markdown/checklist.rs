@@ -1,6 +1,6 @@
 //! Checklists: plain ones, spec-kit's with their `T001 [P]`, and Kiro's numbered trees.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use ralph_model::{Mark, Unit, text};
@@ -9,6 +9,9 @@ use super::Reader;
 use super::body::title;
 use super::boxes::Checkbox;
 use super::document::{Kind, indent};
+use super::layout::Layout;
+use super::vocabulary::Role;
+use crate::MAX_TASKS;
 use crate::diagnostic::Span;
 use crate::outline::{Dependency, Draft, Name};
 
@@ -27,8 +30,8 @@ struct Entry<'a> {
 }
 
 impl<'a> Reader<'a, '_> {
-    pub(super) fn read_checklist(&mut self, unit: Unit) {
-        let mut entries = self.entries();
+    pub(super) fn read_checklist(&mut self, layout: &Layout, unit: Unit) {
+        let mut entries = self.entries(layout);
         self.build_trees(&mut entries);
         let parents = entries.iter().filter(|entry| !entry.is_task).count();
         if parents > 0 {
@@ -39,7 +42,8 @@ impl<'a> Reader<'a, '_> {
         let (mut files, mut ids) = (HashMap::new(), HashMap::new());
         let (mut stage, mut open_run) = (0, None);
         let mut last_leaves = HashMap::new();
-        for entry in entries.iter().filter(|entry| entry.is_task) {
+        let most = if unit == Unit::Task { MAX_TASKS + 1 } else { usize::MAX };
+        for entry in entries.iter().filter(|entry| entry.is_task).take(most) {
             let Some((mut draft, parallel)) = self.read_entry(entry) else { continue };
             let family = (self.doc.heading_over(entry.lines.start), entry.parent);
             if !parallel || open_run != Some(family) {
@@ -75,13 +79,26 @@ impl<'a> Reader<'a, '_> {
         };
     }
 
-    fn entries(&self) -> Vec<Entry<'a>> {
+    /// The boxes that are work. A file that has only criteria means those.
+    fn work_boxes(&self, layout: &Layout) -> Vec<&'a Checkbox> {
+        let index: HashSet<usize> =
+            layout.index.iter().map(|(it, _)| self.boxes[*it].line).collect();
+        let those = |keep: &dyn Fn(usize) -> bool| -> Vec<&'a Checkbox> {
+            self.boxes.iter().filter(|it| keep(it.line) && !index.contains(&it.line)).collect()
+        };
+        let role = |line| self.roles.at(line);
+        let work = those(&|it| role(it).holds_tasks() && !self.doc.is_under_criteria(it));
+        match work.is_empty() {
+            true => those(&|it| !matches!(role(it), Role::Excluded | Role::Background)),
+            false => work,
+        }
+    }
+
+    fn entries(&self, layout: &Layout) -> Vec<Entry<'a>> {
         let doc = self.doc;
-        let has_work = self.boxes.iter().any(|it| !doc.is_under_criteria(it.line));
         let mut entries: Vec<Entry<'a>> = Vec::new();
         let mut scanned = 0;
-        for checkbox in self.boxes.iter().filter(|it| !has_work || !doc.is_under_criteria(it.line))
-        {
+        for checkbox in self.work_boxes(layout) {
             let line = checkbox.line;
             let id = self.id_of(checkbox);
             if let Some(last) = entries.last_mut().filter(|last| line < last.lines.end) {
@@ -106,6 +123,9 @@ impl<'a> Reader<'a, '_> {
             scanned = line;
             let (lines, optional) = (line..doc.next_heading(line), checkbox.optional);
             entries.push(Entry { checkbox, lines, id, parent: None, optional, is_task: true });
+        }
+        for entry in &mut entries {
+            entry.lines.end = self.roles.end_of_task(entry.lines.clone());
         }
         entries
     }
@@ -184,6 +204,7 @@ impl<'a> Reader<'a, '_> {
             if entry.optional && !checkbox.ticked { Mark::Skipped } else { checkbox.mark() };
         draft.tick.extend(checkbox.set(true));
         draft.untick.extend(checkbox.set(false));
+        self.roles.apply(checkbox.line, &mut draft);
         Some((draft, flag.is_some()))
     }
 

@@ -1,20 +1,19 @@
 //! Text outside tasks: the plan's context, and warnings about what may have been meant as a task.
 
-use std::collections::HashSet;
-
 use ralph_model::{Format, text};
 
 use super::body::title;
 use super::document::{Kind, bullet};
 use super::headings::normalize_title;
+use super::roles::Roles;
+use super::vocabulary::Role;
 use super::{Reader, task_block};
+use crate::commands;
 use crate::markers::{self, FoundKind, ScanContext};
 
-/// With this many headings, a file whose tasks lie under one or two is probably a design.
-const MANY_HEADINGS: usize = 8;
-
 impl Reader<'_, '_> {
-    pub(super) fn read_context(&mut self) {
+    /// `meant` are the roles that the author gave, whether or not this reading heeds them.
+    pub(super) fn read_context(&mut self, meant: &Roles) {
         let doc = self.doc;
         let first =
             doc.headings.first().filter(|it| it.level == 1 && !self.claimed[it.lines.start]);
@@ -22,11 +21,11 @@ impl Reader<'_, '_> {
             self.outline.plan.title = title(&doc.lines.text[heading.at.clone()]);
         }
         self.gather_prose();
-        self.suggest_checks();
+        self.find_gates();
+        self.find_commands(meant);
         self.warn_of_markers();
         self.warn_of_fences();
         self.warn_of_boxes();
-        self.warn_of_design();
         if self.outline.drafts.is_empty() && doc.lines.text.trim_start().starts_with("```") {
             let help = "if the plan is inside it, remove the lines of backticks around it";
             self.diagnostics.file_error("the plan has no tasks, and opens with a code fence", help);
@@ -61,7 +60,18 @@ impl Reader<'_, '_> {
         *context = format!("{}\n\n{context}", prose.trim()).trim().to_owned();
     }
 
-    fn suggest_checks(&mut self) {
+    fn find_commands(&mut self, meant: &Roles) {
+        let doc = self.doc;
+        let is_read = |&it: &usize| {
+            !self.claimed[it]
+                && !meant.at(it).is_set_apart()
+                && !matches!(doc.kinds[it], Kind::FrontMatter | Kind::Comment)
+        };
+        let lines = (0..doc.kinds.len()).filter(is_read).map(|it| doc.lines.get(it));
+        self.outline.plan.suggested = commands::in_context(&lines.collect::<Vec<_>>().join("\n"));
+    }
+
+    fn find_gates(&mut self) {
         let doc = self.doc;
         let lists_commands =
             pattern!(r"(?:(?:validation|verification|test) commands|quality gates)$");
@@ -80,14 +90,14 @@ impl Reader<'_, '_> {
                     _ => None,
                 };
                 let command = command.map(str::trim).filter(|command| !command.is_empty());
-                self.outline.suggested_checks.extend(command.map(str::to_owned));
+                self.outline.gates.extend(command.map(str::to_owned));
             }
         }
     }
 
     fn warn_of_markers(&mut self) {
         let doc = self.doc;
-        let context = ScanContext { native: self.is_native(), head: false };
+        let context = ScanContext { native: self.is_native() && self.is_literal(), head: false };
         let all = doc.paragraphs(0..doc.kinds.len());
         // One stray checkbox turns a plan of steps into a checklist.
         let help = match self.outline.plan.format {
@@ -145,8 +155,17 @@ impl Reader<'_, '_> {
         // A checklist's other unclaimed boxes are the parents of its tasks.
         let is_checklist = self.outline.plan.format == Format::Checklist;
         let lines = self.boxes.iter().map(|it| it.line).filter(|&line| !self.claimed[line]);
-        let lines: Vec<usize> =
-            lines.filter(|&it| !is_checklist || doc.is_under_criteria(it)).collect();
+        let may_be_work = |&line: &usize| match self.outline.plan.format {
+            Format::Checklist => {
+                doc.is_under_criteria(line)
+                    || !self.roles.at(line).holds_tasks() && self.roles.at(line) != Role::Excluded
+            }
+            Format::Steps | Format::Sections => {
+                matches!(self.roles.at(line), Role::Plain | Role::Work)
+            }
+            _ => false,
+        };
+        let lines: Vec<usize> = lines.filter(may_be_work).collect();
         for run in lines.chunk_by(|&a, &b| doc.heading_over(a) == doc.heading_over(b)) {
             let boxes = text::count(run.len(), "box").replace("boxs", "boxes");
             let heading = self.group_at(run[0]).unwrap_or_else(|| "no heading".to_owned());
@@ -157,20 +176,6 @@ impl Reader<'_, '_> {
                 "if they are work, move them into a task"
             };
             self.diagnostics.warn(&doc.lines.span(run[0]), message, help);
-        }
-    }
-
-    fn warn_of_design(&mut self) {
-        let doc = self.doc;
-        let heading = |at: usize| doc.heading_over(doc.lines.index_of(at));
-        let used: HashSet<_> = self.outline.drafts.iter().map(|it| heading(it.at.start)).collect();
-        let is_sectioned = self.outline.plan.format == Format::Sections;
-        if !is_sectioned && doc.headings.len() >= MANY_HEADINGS && (1..=2).contains(&used.len()) {
-            let (used, all) = (used.len(), doc.headings.len());
-            self.diagnostics.file_warning(
-                format!("the tasks lie under only {used} of {all} headings: this may be a design"),
-                "work that is described in prose or in a table is not run; list it as tasks",
-            );
         }
     }
 }

@@ -6,9 +6,10 @@ use comrak::nodes::{ListType, NodeValue};
 use comrak::{Arena, Node, Options, parse_document};
 
 use super::headings::Heading;
-use crate::MAX_NESTING;
+use super::task_block;
 use crate::diagnostic::{Diagnostics, Span};
 use crate::source::Lines;
+use crate::{MAX_BLOCKS, MAX_NESTING, MAX_TASKS, markers};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -56,6 +57,13 @@ impl<'a> Document<'a> {
 
         let arena = Arena::new();
         let body = plain_indentation(&lines.text[lines.start(first_line)..]);
+        if let Some(line) = excess_line(&body) {
+            let message =
+                format!("the plan has more than the limit of {MAX_BLOCKS} lines and items");
+            let help = format!("split it into several plans, of at most {MAX_TASKS} tasks each");
+            diagnostics.error(&lines.span(first_line + line), message, help);
+            return None;
+        }
         let root = parse_document(&arena, &body, &Options::default());
         let mut stack: Vec<(Node<'_>, usize)> = vec![(root, 0)];
         while let Some((node, depth)) = stack.pop() {
@@ -151,6 +159,52 @@ impl<'a> Document<'a> {
         next.map_or(self.kinds.len(), |heading| heading.lines.start)
     }
 
+    /// A heading's lines, with those of its subheadings.
+    pub fn section(&self, heading: usize) -> Range<usize> {
+        let next = self.headings[heading].next.map(|it| self.headings[it].lines.start);
+        self.headings[heading].lines.start..next.unwrap_or(self.kinds.len())
+    }
+
+    /// The lines between a heading and the next of any level.
+    pub fn own_lines(&self, heading: usize) -> Range<usize> {
+        let Range { start, end } = self.headings[heading].lines;
+        end..self.next_heading(start).max(end)
+    }
+
+    pub fn children(&self, heading: usize) -> impl Iterator<Item = usize> {
+        let end = self.headings[heading].next.unwrap_or(self.headings.len());
+        (heading + 1..end).filter(move |&it| self.headings[it].parent == Some(heading))
+    }
+
+    /// The bytes on some lines, less the headings.
+    pub fn size(&self, lines: Range<usize>) -> usize {
+        let text = lines.filter(|&it| self.kinds[it] != Kind::Heading);
+        text.map(|it| self.lines.get(it).len()).sum()
+    }
+
+    pub fn items_in(&self, lines: &Range<usize>) -> &[Item] {
+        let before = |line| self.items.partition_point(|item| item.lines.start < line);
+        &self.items[before(lines.start)..before(lines.end)]
+    }
+
+    /// An item's first line, less its bullet.
+    pub fn words(&self, item: &Item) -> &'a str {
+        let line = self.lines.get(item.lines.start);
+        &line[bullet(line)..]
+    }
+
+    /// Whether it holds something that only Ralph reads.
+    pub fn has_markers(&self) -> bool {
+        let is_marked = |paragraph: Range<usize>| {
+            let text = &self.lines.text[self.span(&paragraph)];
+            let opens = self.kinds[paragraph.start] == Kind::Heading
+                || self.items_in(&(paragraph.start..paragraph.start + 1)).len() == 1;
+            markers::is_marked(&text[bullet(text)..], opens)
+        };
+        self.fences.iter().any(task_block::is_task_block)
+            || self.paragraphs(0..self.kinds.len()).into_iter().any(is_marked)
+    }
+
     pub fn is_under_criteria(&self, line: usize) -> bool {
         self.heading_over(line).is_some_and(|heading| self.headings[heading].holds_criteria)
     }
@@ -178,6 +232,18 @@ impl<'a> Document<'a> {
         }
         paragraphs
     }
+}
+
+/// The line at which `text` passes [`MAX_BLOCKS`]. The parser takes most of a kilobyte for each.
+fn excess_line(text: &str) -> Option<usize> {
+    let mut blocks = 0;
+    text.lines().position(|line| {
+        let opening = line.bytes().take_while(|it| b" \t>-*+.)0123456789".contains(it));
+        let nested = opening.filter(|it| b">-*+.)".contains(it)).count().min(MAX_NESTING);
+        let is_rule = line.trim().bytes().all(|it| b"-*".contains(&it));
+        blocks += if is_rule { usize::from(nested > 0) } else { nested.max(1) };
+        blocks > MAX_BLOCKS
+    })
 }
 
 /// Word processors and web pages leave bullets and spaces that markdown does not know.

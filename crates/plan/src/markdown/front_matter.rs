@@ -1,22 +1,55 @@
 //! The YAML between two `---` at the top of a file, and the settings under its `ralph:` key.
 
-use ralph_model::{Table, text};
+use ralph_model::{Mark, Table, text};
 
-use crate::data::{self, Node, Value};
-use crate::diagnostic::{Diagnostics, Position};
+use crate::data::{self, Node, SyntaxError, Value};
+use crate::diagnostic::{Diagnostics, Position, Span};
+use crate::entries;
 use crate::outline::Outline;
 use crate::source::Lines;
 
-/// Returns the line at which the markdown starts.
+pub(super) struct FrontMatter {
+    /// The line at which the markdown starts.
+    pub end: usize,
+    /// Null if there is none.
+    pub root: Result<Node, SyntaxError>,
+    /// It has a line `todos:`, whether or not it is valid YAML.
+    names_todos: bool,
+}
+
+impl FrontMatter {
+    pub fn field(&self, name: &str) -> Option<(&str, &Span)> {
+        let (field, text) = self.root.as_ref().ok()?.first_text(&[name])?;
+        Some((text, &field.node.at))
+    }
+
+    /// What its `status` says of the whole file.
+    pub fn mark(&self) -> Option<Mark> {
+        self.root.as_ref().ok().map(entries::read_issue_mark)
+    }
+
+    /// Whether it has the fields of a tracker's ticket.
+    pub fn is_ticket(&self) -> bool {
+        ["id", "title", "status"].iter().all(|it| self.field(it).is_some())
+    }
+
+    pub fn has_todos(&self) -> bool {
+        self.root.as_ref().map_or(self.names_todos, |root| entries::todos(root).is_some())
+    }
+}
+
 pub(super) fn read(
     lines: &Lines<'_>,
     outline: &mut Outline,
     diagnostics: &mut Diagnostics<'_>,
-) -> usize {
+) -> FrontMatter {
     let block = locate(lines, diagnostics);
     let first_line = block.map_or(0, |(_, close)| close + 1);
     reject_misplaced_settings(lines, first_line, diagnostics);
-    let Some((open, close)) = block else { return 0 };
+    let Some((open, close)) = block else {
+        let root = Ok(Node { at: 0..0, value: Value::Null });
+        return FrontMatter { end: 0, root, names_todos: false };
+    };
     let within = lines.start(open + 1)..lines.start(close);
     let has_settings = (open..close).any(|line| is_settings_key(lines.get(line)));
     if open > 0 {
@@ -27,13 +60,16 @@ pub(super) fn read(
             help,
         );
     }
-    match data::yaml(lines.text, within) {
-        Ok(root) => take(&root, lines, outline, diagnostics),
-        Err(error) if has_settings => error.report(diagnostics),
+    let root = data::yaml(lines.text, within);
+    match &root {
+        Ok(root) => take(root, lines, outline, diagnostics),
+        Err(error) if has_settings => error.clone().report(diagnostics),
         // Front matter with no `ralph:` key is another tool's, so its errors are ignored.
         Err(_) => {}
     }
-    first_line
+    let names_todos =
+        (open..close).any(|it| lines.get(it).trim_end().eq_ignore_ascii_case("todos:"));
+    FrontMatter { end: first_line, root, names_todos }
 }
 
 fn is_rule(line: &str) -> bool {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::body::title;
+use super::numbering::Number;
 use crate::diagnostic::Span;
 
 pub(super) struct Heading {
@@ -12,7 +13,10 @@ pub(super) struct Heading {
     pub at: Span,
     /// Its words, less their emphasis.
     pub title: String,
-    pub has_subheadings: bool,
+    pub number: Option<Number>,
+    pub parent: Option<usize>,
+    /// The first later heading that is not below it.
+    pub next: Option<usize>,
     /// Its boxes are acceptance criteria, not tasks.
     pub holds_criteria: bool,
 }
@@ -29,14 +33,18 @@ impl Heading {
         let checkbox =
             pattern!(r"(?m)^\s*(?:[-*+•]|[0-9]+[.)])?\s*\[\s?(?:[xX]|[^\w\]]{1,2})?\s?\]");
         let title = title(&checkbox.replace_all(words, ""));
-        Self { lines, level, at, title, has_subheadings: false, holds_criteria: false }
+        let number = Number::of(&title);
+        Self { lines, level, at, title, number, parent: None, next: None, holds_criteria: false }
     }
 
     /// Fills in what depends on the headings around each.
     pub fn arrange(headings: &mut [Self]) {
         let mut ancestors: Vec<usize> = Vec::new();
         for index in 0..headings.len() {
-            ancestors.retain(|&above| headings[above].level < headings[index].level);
+            let level = headings[index].level;
+            while let Some(ended) = ancestors.pop_if(|above| headings[*above].level >= level) {
+                headings[ended].next = Some(index);
+            }
             let parent = ancestors.last().copied();
             // A plan may well be titled "Add email verification".
             let is_title = index == 0 && headings[0].level == 1;
@@ -44,9 +52,7 @@ impl Heading {
             let heading = &mut headings[index];
             heading.holds_criteria =
                 !is_title && names_criteria(&heading.title).unwrap_or(inherited);
-            if let Some(parent) = parent {
-                headings[parent].has_subheadings = true;
-            }
+            heading.parent = parent;
             ancestors.push(index);
         }
     }

@@ -1,24 +1,45 @@
-//! The markdown formats: steps, checklists and sections.
+//! The markdown formats.
+//!
+//! A file is parsed into a `document`. `roles` says what its author meant each line for, `layout`
+//! chooses the format, that format's reader takes the tasks, and the rest is `context`. `doubts`
+//! says when another reading is as likely.
 
 mod body;
 mod boxes;
 mod checklist;
 mod context;
+mod criteria;
 mod document;
+mod doubts;
 mod front_matter;
 mod headings;
+mod layout;
+mod left_out;
 mod merge_boxes;
+mod mood;
+mod numbering;
+mod roles;
 mod sections;
+mod series;
 mod steps;
 mod task_block;
+mod ticket;
+mod vocabulary;
+mod xml;
 
 use std::ops::Range;
 
-use ralph_model::{Format, ReadOptions};
+use ralph_model::{Format, ReadOptions, Reading};
 
 use self::boxes::Checkbox;
 use self::document::Document;
+use self::doubts::Doubts;
+use self::front_matter::FrontMatter;
+use self::layout::Layout;
+use self::roles::Roles;
+use self::series::Finder;
 use crate::diagnostic::Diagnostics;
+use crate::entries;
 use crate::outline::Outline;
 use crate::source::Lines;
 
@@ -26,6 +47,7 @@ use crate::source::Lines;
 struct Reader<'a, 'f> {
     doc: &'a Document<'a>,
     boxes: &'a [Checkbox],
+    roles: &'a Roles,
     diagnostics: &'a mut Diagnostics<'f>,
     outline: Outline,
     /// For each line, whether it belongs to a task. The others are the plan's context.
@@ -38,40 +60,77 @@ pub(crate) fn read(
     diagnostics: &mut Diagnostics<'_>,
 ) -> Option<Outline> {
     let mut outline = Outline::default();
-    let first_line = front_matter::read(lines, &mut outline, diagnostics);
-    let doc = Document::parse(lines, first_line, diagnostics)?;
+    let front = front_matter::read(lines, &mut outline, diagnostics);
+    let doc = Document::parse(lines, front.end, diagnostics)?;
     let boxes = boxes::find(&doc);
-    let claimed = vec![false; lines.count()];
-    let mut reader = Reader { doc: &doc, boxes: &boxes, diagnostics, outline, claimed };
+    let (meant, no_roles) = (Roles::infer(&doc, &boxes), Roles::none(&doc));
+    let finder = Finder { doc: &doc, boxes: &boxes, roles: &meant };
 
-    let sections = sections::find(&doc, &boxes, options.format.is_some());
-    let format = options.format.unwrap_or_else(|| {
-        if !sections.is_empty() {
-            Format::Sections
-        } else if boxes.is_empty() || steps::has_only_incidental_boxes(&doc, &boxes) {
-            Format::Steps
-        } else {
-            Format::Checklist
-        }
-    });
-    reader.outline.plan.format = format;
-    match format {
-        Format::Sections => reader.read_sections(&sections),
-        Format::Checklist => reader.read_checklist(options.unit),
-        _ => reader.read_steps(),
+    let reading = reading(&doc, options);
+    let (roles, mut layout) = match reading {
+        Reading::Literal => (&no_roles, Layout::literal(&doc, &boxes, options.format)),
+        _ => (&meant, Layout::inferred(&finder, options.format, front.is_ticket())),
+    };
+    if reading != Reading::Literal && options.format.is_none() && front.has_todos() {
+        layout.format = Format::Todos;
     }
-    reader.read_context();
-    Some(reader.outline)
+    (outline.plan.format, outline.reading) = (layout.format, Some(reading));
+    let claimed = vec![false; lines.count()];
+    let mut reader = Reader { doc: &doc, boxes: &boxes, roles, diagnostics, outline, claimed };
+    reader.read_tasks(&layout, &front, options);
+    reader.read_context(&meant);
+
+    let Reader { mut outline, claimed, .. } = reader;
+    if options.format.is_none() {
+        let doubts =
+            Doubts { finder: &finder, front: &front, outline: &outline, claimed: &claimed };
+        doubts.warn(reading, &layout, diagnostics);
+    }
+    if reading != Reading::Literal {
+        let phrases = left_out::describe(&finder, &layout, &claimed);
+        outline.left_out.extend(phrases);
+    }
+    Some(outline)
+}
+
+/// Someone who writes Ralph's markers, or asks for its list formats, means each item.
+fn reading(doc: &Document<'_>, options: &ReadOptions) -> Reading {
+    match (options.reading, options.format) {
+        (_, Some(Format::Steps | Format::Checklist)) => Reading::Literal,
+        (Some(reading), _) => reading,
+        (None, None) if doc.has_markers() => Reading::Literal,
+        (None, _) => Reading::Inferred,
+    }
 }
 
 impl<'a> Reader<'a, '_> {
+    fn read_tasks(&mut self, layout: &Layout, front: &FrontMatter, options: &ReadOptions) {
+        match layout.format {
+            Format::Sections => self.read_sections(layout),
+            Format::Checklist => self.read_checklist(layout, options.unit),
+            Format::Ticket => ticket::read(self, front),
+            Format::Xml => xml::read(self),
+            Format::Todos => {
+                let (text, outline) = (self.doc.lines.text, &mut self.outline);
+                match &front.root {
+                    Ok(root) => entries::read_todos(text, root, outline, self.diagnostics),
+                    Err(error) => error.clone().report(self.diagnostics),
+                }
+            }
+            _ => self.read_steps(),
+        }
+    }
+
     fn boxes_in(&self, lines: &Range<usize>) -> &'a [Checkbox] {
-        let before = |line| self.boxes.partition_point(|it| it.line < line);
-        &self.boxes[before(lines.start)..before(lines.end)]
+        boxes::boxes_in(self.boxes, lines)
     }
 
     fn is_native(&self) -> bool {
         self.outline.plan.format == Format::Steps
+    }
+
+    fn is_literal(&self) -> bool {
+        self.outline.reading == Some(Reading::Literal)
     }
 
     fn group_at(&self, line: usize) -> Option<String> {

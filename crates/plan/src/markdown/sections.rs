@@ -1,16 +1,18 @@
 //! Plans whose tasks are sections, under headings such as `Task 3: …` or `US-003: …`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use ralph_model::{Mark, text};
+use ralph_model::Mark;
 
-use super::Reader;
 use super::body::title;
-use super::boxes::Checkbox;
-use super::document::{Document, Kind, bullet, indent};
-use super::headings::{is_acceptance, normalize_title};
-use crate::outline::Name;
+use super::boxes::{Checkbox, boxes_in};
+use super::document::{Document, Kind};
+use super::layout::Layout;
+use super::numbering::Number;
+use super::{Reader, criteria};
+use crate::MAX_TASKS;
+use crate::outline::{Draft, Name};
 
 /// Id prefixes that number something other than tasks.
 const NOT_TASKS: &[&str] = &[
@@ -19,9 +21,9 @@ const NOT_TASKS: &[&str] = &[
 ];
 
 pub(super) struct Section {
-    heading: usize,
-    id: String,
-    lines: Range<usize>,
+    pub heading: usize,
+    pub id: String,
+    pub lines: Range<usize>,
 }
 
 /// What a heading's opening words say.
@@ -98,48 +100,65 @@ pub(super) fn find(doc: &Document<'_>, boxes: &[Checkbox], forced: bool) -> Vec<
 }
 
 fn has_box(boxes: &[Checkbox], lines: &Range<usize>) -> bool {
-    let first = boxes.get(boxes.partition_point(|it| it.line < lines.start));
-    first.is_some_and(|it| it.line < lines.end)
+    !boxes_in(boxes, lines).is_empty()
 }
 
 impl Reader<'_, '_> {
-    pub(super) fn read_sections(&mut self, sections: &[Section]) {
-        let doc = self.doc;
-        let mut ancestors: Vec<usize> = Vec::new();
-        let mut passed = 0;
-        for (stage, section) in sections.iter().enumerate() {
-            let heading = &doc.headings[section.heading];
-            for index in passed..=section.heading {
-                ancestors.retain(|&above| doc.headings[above].level < doc.headings[index].level);
-                ancestors.push(index);
-            }
-            passed = section.heading + 1;
-
-            let boxes = self.boxes_in(&section.lines);
-            let own_box = boxes.first().filter(|it| it.line == section.lines.start);
-            let start = own_box.map_or(heading.at.start, |it| it.words);
-            let closing_hashes = heading.at.end..doc.span(&heading.lines).end;
-            let mut draft = self.draft(section.lines.clone(), start, vec![closing_hashes]);
-            let headline = title(draft.task.text.lines().next().unwrap_or_default());
-            let words = label(&headline).map(|it| it.rest).filter(|rest| !rest.is_empty());
-            draft.task.title = words.unwrap_or(&headline).to_owned();
-            draft.task.group =
-                ancestors.iter().rev().nth(1).map(|&it| doc.headings[it].title.clone());
-            draft.task.criteria = criteria(&draft.task.text);
-            draft.foreign_id = Some(Name::new(&section.id, &heading.at));
-            draft.aliases = vec![format!("task {}", section.id), format!("task-{}", section.id)];
+    pub(super) fn read_sections(&mut self, layout: &Layout) {
+        let index: HashMap<usize, usize> =
+            layout.index.iter().map(|&(it, heading)| (heading, it)).collect();
+        for (stage, section) in layout.sections.iter().enumerate().take(MAX_TASKS + 1) {
+            let mut draft = self.read_section(section);
             draft.stage = stage;
-
-            let has_required = boxes.iter().any(|it| !it.optional);
-            let boxes = || boxes.iter().filter(|it| !it.optional || !has_required);
-            if boxes().next().is_some() && boxes().all(|it| it.ticked) {
-                draft.task.mark = Mark::Done;
+            let is_own = |it: &&Checkbox| {
+                let role = self.roles.at(it.line);
+                role == self.roles.at(section.lines.start) || !role.is_set_apart()
+            };
+            let mut boxes: Vec<&Checkbox> =
+                self.boxes_in(&section.lines).iter().filter(is_own).collect();
+            if let Some(entry) = index.get(&section.heading).map(|&it| &self.boxes[it]) {
+                self.claimed[entry.line] = true;
+                boxes = vec![entry];
             }
-            draft.tick.extend(boxes().filter_map(|it| it.set(true)));
-            draft.untick.extend(boxes().filter_map(|it| it.set(false)));
+            self.mark_by_boxes(&mut draft, boxes);
+            self.roles.apply(section.lines.start, &mut draft);
             self.outline.drafts.push(draft);
         }
-        self.warn_of_hidden_tasks(sections);
+        self.warn_of_hidden_tasks(&layout.sections);
+    }
+
+    fn read_section(&mut self, section: &Section) -> Draft {
+        let (doc, heading) = (self.doc, &self.doc.headings[section.heading]);
+        let own_box =
+            self.boxes_in(&section.lines).first().filter(|it| it.line == section.lines.start);
+        let start = own_box.map_or(heading.at.start, |it| it.words);
+        let closing_hashes = heading.at.end..doc.span(&heading.lines).end;
+        let mut draft = self.draft(section.lines.clone(), start, vec![closing_hashes]);
+        let headline = title(draft.task.text.lines().next().unwrap_or_default());
+        let words = label(&headline).map(|it| it.rest.to_owned());
+        let words = words.or_else(|| Some(Number::of(&headline)?.rest));
+        draft.task.title = words.filter(|it| !it.is_empty()).unwrap_or(headline);
+        draft.task.group = heading.parent.map(|it| doc.headings[it].title.clone());
+
+        draft.task.criteria = criteria::in_text(&draft.task.text);
+        if draft.task.criteria.is_empty() {
+            draft.task.criteria = criteria::by_role(doc, self.roles, self.boxes, &section.lines);
+        }
+        draft.foreign_id = Some(Name::new(&section.id, &heading.at));
+        draft.aliases = vec![format!("task {}", section.id), format!("task-{}", section.id)];
+        draft
+    }
+
+    /// A task is done when it has boxes and all are ticked, less any optional ones.
+    pub(super) fn mark_by_boxes(&self, draft: &mut Draft, mut boxes: Vec<&Checkbox>) {
+        if boxes.iter().any(|it| !it.optional) {
+            boxes.retain(|it| !it.optional);
+        }
+        if !boxes.is_empty() && boxes.iter().all(|it| it.ticked) {
+            draft.task.mark = Mark::Done;
+        }
+        draft.tick.extend(boxes.iter().filter_map(|it| it.set(true)));
+        draft.untick.extend(boxes.iter().filter_map(|it| it.set(false)));
     }
 
     /// A fence inside a fence of the same length closes it early, which can hide later tasks.
@@ -161,46 +180,4 @@ impl Reader<'_, '_> {
             }
         }
     }
-}
-
-/// The items under a label such as "Acceptance criteria:". A section's other boxes are steps.
-fn criteria(section: &str) -> Vec<String> {
-    let mut criteria: Vec<String> = Vec::new();
-    let (mut in_fence, mut wraps) = (false, false);
-    // The indentation of the label in force, if that is itself an item, and of its first item.
-    let mut list: Option<(Option<usize>, Option<usize>)> = None;
-    for line in section.lines().skip(1) {
-        in_fence ^= pattern!(r"^\s*(?:```+[^`]*|~~~.*)$").is_match(line);
-        let is_item = bullet(line) > 0;
-        let words = line[bullet(line)..].trim();
-        if in_fence || words.is_empty() {
-            wraps = false;
-            continue;
-        }
-        let (name, remark) = words.split_once(':').unwrap_or((words, ""));
-        let is_label =
-            name.len() < 60 && !words.starts_with("[ ]") && is_acceptance(&normalize_title(name));
-        if is_label {
-            let remark = remark.trim_start_matches(['*', '_']).trim();
-            criteria.extend((!remark.is_empty()).then(|| remark.to_owned()));
-            (list, wraps) = (Some((is_item.then(|| indent(line)), None)), !remark.is_empty());
-            continue;
-        }
-        let Some((label_indent, margin)) = &mut list else { continue };
-        let is_deeper = margin.is_some_and(|margin| indent(line) > margin + 1);
-        let is_outside = label_indent.is_some_and(|it| indent(line) <= it)
-            || pattern!(r"^(?:\[ \] )?\**Step [0-9]").is_match(words);
-        if is_item && !is_deeper && !is_outside {
-            margin.get_or_insert(indent(line));
-            criteria.push(words.trim_start_matches("[ ]").trim_start().to_owned());
-            wraps = true;
-        } else if let Some(last) = criteria.last_mut()
-            && (is_deeper || wraps && !is_item && words.starts_with(char::is_lowercase))
-        {
-            last.extend([" ", line.trim()]);
-        } else if is_outside || margin.is_some() || words.starts_with(['#', '*']) {
-            list = None;
-        }
-    }
-    criteria.iter().map(|criterion| text::one_line(criterion, usize::MAX)).collect()
 }

@@ -1,8 +1,10 @@
 //! Ralph's own format: headings are groups, bullets run together, numbered items in turn.
 
-use super::Reader;
 use super::boxes::Checkbox;
 use super::document::{Document, Item, Kind, bullet};
+use super::vocabulary::Role;
+use super::{Reader, criteria};
+use crate::MAX_TASKS;
 use crate::markers::{self, FoundKind, ScanContext};
 
 /// Whether plain items carry Ralph's checks, and boxes are only their detail or criteria.
@@ -31,36 +33,73 @@ impl Reader<'_, '_> {
         let under_one_heading =
             |a: &Item, b: &Item| doc.heading_over(a.lines.start) == doc.heading_over(b.lines.start);
         for group in doc.items.chunk_by(under_one_heading) {
-            let first_line = group[0].lines.start;
-            let heading = doc.heading_over(first_line).map(|index| &doc.headings[index]);
-            if heading.map_or(!doc.headings.is_empty(), |heading| heading.has_subheadings) {
-                let why = match heading {
-                    Some(_) => "its heading has subheadings",
-                    None => "it stands before the first heading",
-                };
+            let role = |item: &Item| self.roles.at(item.lines.start);
+            let is_listed = |item: &&Item| role(item).holds_tasks();
+            let steps: Vec<&Item> = group.iter().filter(is_listed).collect();
+            let is_criterion = |item: &&Item| role(item) == Role::Criteria;
+            let criteria: Vec<&Item> = group.iter().filter(is_criterion).collect();
+            let Some(first) = steps.first() else { continue };
+            if let Some(why) = self.why_context(first.lines.start) {
                 let message = format!("this list is context, not steps, because {why}");
                 let help = "to run it, give it a heading of its own";
-                self.diagnostics.warn(&doc.lines.span(first_line), message, help);
+                self.diagnostics.warn(&doc.lines.span(first.lines.start), message, help);
                 continue;
             }
-            for together in group.chunk_by(|a, b| !a.numbered && !b.numbered) {
+            let before = self.outline.drafts.len();
+            for together in steps.chunk_by(|a, b| !a.numbered && !b.numbered) {
                 stage += 1;
                 together.iter().for_each(|item| self.read_step(item, stage));
+            }
+            if !criteria.is_empty() && self.outline.drafts.len() > before {
+                stage += 1;
+                self.add_criteria(&criteria, stage);
             }
         }
         self.warn_of_stray_items();
     }
 
+    /// Why the list on `line` only introduces the steps below it, if it does.
+    fn why_context(&self, line: usize) -> Option<&'static str> {
+        let doc = self.doc;
+        // "Notes" or "Out of scope" below a list leave that list the work.
+        let has_steps =
+            |it: usize| matches!(self.roles.of(&doc.headings[it]), Role::Plain | Role::Work);
+        match doc.heading_over(line) {
+            Some(heading) => {
+                doc.children(heading).any(has_steps).then_some("its heading has subheadings")
+            }
+            None => (0..doc.headings.len())
+                .any(has_steps)
+                .then_some("it stands before the first heading"),
+        }
+    }
+
+    /// A group's criteria go to its last step, which waits for the others so that they can hold.
+    fn add_criteria(&mut self, items: &[&Item], stage: usize) {
+        let Some(last) = self.outline.drafts.last_mut() else { return };
+        last.stage = stage;
+        for item in items {
+            self.claimed[item.lines.clone()].fill(true);
+            for criterion in criteria::of_item(self.doc, self.roles, item) {
+                last.task.text.push_str(&format!("\n\nAcceptance: {criterion}"));
+                last.task.criteria.push(criterion);
+            }
+        }
+    }
+
     fn read_step(&mut self, item: &Item, stage: usize) {
         let (doc, line) = (self.doc, item.lines.start);
         let checkbox = self.boxes_in(&(line..line + 1)).first();
-        if checkbox.is_some() && doc.is_under_criteria(line) {
+        if checkbox.is_some() && doc.is_under_criteria(line)
+            || self.outline.drafts.len() > MAX_TASKS
+        {
             return;
         }
         let after_bullet = || doc.lines.start(line) + bullet(doc.lines.get(line));
         let start = checkbox.map_or_else(after_bullet, |it| it.words);
         let mut draft = self.draft(item.lines.clone(), start, Vec::new());
         draft.stage = stage;
+        self.roles.apply(line, &mut draft);
         if draft.task.text.is_empty() {
             let at = doc.lines.span(line);
             self.diagnostics.warn(
@@ -100,7 +139,7 @@ impl Reader<'_, '_> {
         doc.items.iter().for_each(|item| in_item[item.lines.clone()].fill(true));
         let looks_like_item = pattern!(r"^\s*(?:(?:[-*+–]|[0-9]+[.)])\s+|-|[0-9]+\.)[\p{L}`]");
         for line in (0..in_item.len()).filter(|&it| !in_item[it] && doc.kinds[it] == Kind::Prose) {
-            if looks_like_item.is_match(doc.lines.get(line)) {
+            if self.roles.at(line).holds_tasks() && looks_like_item.is_match(doc.lines.get(line)) {
                 self.diagnostics.warn(
                     &doc.lines.span(line),
                     "markdown sees no list item here, so this is context",

@@ -83,6 +83,20 @@ pub(crate) struct NearMiss {
     pub fatal: bool,
 }
 
+/// Whether a paragraph holds a marker, or a slip for one, however little else says that its file
+/// was written for Ralph. It is the `head` of a list item or a heading.
+pub(crate) fn is_marked(text: &str, head: bool) -> bool {
+    let is_type =
+        pattern!(r"(?i)^(?:str(?:ing)?|number|int(?:eger)?|uuid|[ui](?:32|64)|bigint|text)$");
+    scan(text, ScanContext { native: false, head }).iter().any(|found| match &found.kind {
+        FoundKind::Marker(Key::Id, value) => {
+            !is_type.is_match(value) && found.at.len() < text.trim().len()
+        }
+        FoundKind::NearMiss(miss) => miss.fatal,
+        _ => true,
+    })
+}
+
 impl Found {
     /// Applies it to `draft`, and returns whether to cut it from the task's text.
     pub fn apply(&self, draft: &mut Draft, diagnostics: &mut Diagnostics<'_>) -> bool {

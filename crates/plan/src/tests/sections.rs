@@ -76,9 +76,10 @@ fn a_task_lost_in_a_fence_is_pointed_out() {
 
 #[test]
 fn listed_commands_are_suggested_and_not_run() {
-    let parsed =
-        read("## Validation Commands\n- `make` (slow)\n```\nls\n```\n## Task 1: a\n## Task 2: b\n");
-    assert_eq!(parsed.suggested_checks, ["make", "ls"]);
+    let parsed = read(
+        "## Validation Commands\n- `make` (slow)\n```\nls x\n```\n## Task 1: a\n## Task 2: b\n",
+    );
+    assert_eq!(parsed.plan.suggested, ["make", "ls x"]);
     assert!(parsed.plan.context.contains("`make`"));
     assert!(parsed.plan.tasks.iter().all(|task| !task.has_checks()));
 }

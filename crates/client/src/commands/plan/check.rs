@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use ralph_model::{Format, Mark, StoredSettings, Task, TaskId};
-use ralph_observe::outline;
+use ralph_observe::{Line, outline};
 use ralph_vconfig::{Context, Sources};
 use serde::Serialize;
 
@@ -31,6 +31,7 @@ struct CheckedPlan<'a> {
     title: &'a str,
     warnings: Vec<String>,
     left_out: &'a [String],
+    suggested: &'a [String],
     tasks: Vec<CheckedTask<'a>>,
 }
 
@@ -42,6 +43,7 @@ struct CheckedTask<'a> {
     done: bool,
     accept: &'a [String],
     accept_files: &'a [String],
+    suggested: &'a [String],
     approval: bool,
     skipped: bool,
     group: Option<&'a str>,
@@ -60,6 +62,7 @@ impl<'a> CheckedTask<'a> {
             done: task.mark == Mark::Done,
             accept: &task.accept,
             accept_files: &task.accept_files,
+            suggested: &task.suggested,
             approval: task.approval,
             skipped: task.mark == Mark::Skipped,
             group: task.group.as_deref(),
@@ -84,10 +87,20 @@ impl Check {
             let tasks = plan.tasks.iter().zip(waves).map(CheckedTask::new).collect();
             let warnings = parsed.warnings.iter().map(ToString::to_string).collect();
             let (format, title, left_out) = (plan.format, &plan.title, &parsed.left_out);
-            ui.json(&CheckedPlan { version: 1, format, title, warnings, left_out, tasks })?;
+            let suggested = &plan.suggested;
+            ui.json(&CheckedPlan {
+                version: 1,
+                format,
+                title,
+                warnings,
+                left_out,
+                suggested,
+                tasks,
+            })?;
         } else {
             ui.show(outline::check_page(plan, &waves))?;
-            ui.show(outline::left_out(&parsed.left_out))?;
+            let notes = outline::reading_notes(plan, &parsed.left_out);
+            ui.show(notes.into_iter().flat_map(|note| [Line::default(), note]))?;
             for warning in parsed.render_warnings() {
                 ui.note(format!("\n{}", warning.trim_end()))?;
             }

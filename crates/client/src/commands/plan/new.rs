@@ -19,8 +19,12 @@ use crate::{CommandError, Exit, Session};
 /// Nothing in the plan is run, and no file is overwritten.
 #[derive(Args, Debug)]
 pub struct New {
-    /// What the plan should achieve
-    goal: String,
+    /// What the plan should achieve. With --from, anything to add to the document
+    #[arg(required_unless_present = "from")]
+    goal: Option<String>,
+    /// Make the plan from this document, such as a design or another tool's plan
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
     /// Where to write it. A name that ends in .json gets a PRD
     #[arg(short, long, value_name = "FILE", default_value = "plan.md")]
     output: PathBuf,
@@ -32,6 +36,7 @@ impl New {
     pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
         ralph_model::platform::require_unix("running an agent")?;
         let path = session.dir.join(&self.output);
+        let document = self.from.as_deref().map(ralph_plan::read_document).transpose()?;
         self.validate(&path)?;
         let sources = session.sources(self.agent.flags()?);
         let resolve = |(project, stored): (Project, StoredSettings)| {
@@ -43,7 +48,7 @@ impl New {
         let mut draft = Draft::default();
         draft.settings = resolve(session.stored_settings(None).await?)?.settings;
         draft.prd = self.output.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
-        draft.goal = self.goal;
+        (draft.goal, draft.document) = (self.goal(), document.unwrap_or_default());
         let (ui, name) = (session.ui(), self.output.display().to_string());
         ui.status("Asking an agent to read the repository and draft the plan. Ctrl-C cancels.");
         let Response::Drafted(text) =
@@ -68,9 +73,15 @@ impl New {
         Ok(Exit::Done)
     }
 
+    fn goal(&self) -> String {
+        let from =
+            self.from.iter().map(|it| format!("Do the work that `{}` describes.", it.display()));
+        from.chain(self.goal.clone()).collect::<Vec<_>>().join("\n\n").trim().to_owned()
+    }
+
     fn validate(&self, path: &Path) -> Result<(), CommandError> {
         let name = self.output.display();
-        if self.goal.trim().is_empty() {
+        if self.goal().is_empty() {
             return Err(CommandError::invalid("the goal is empty")
                 .hint("say what the plan should achieve, within quotes"));
         }

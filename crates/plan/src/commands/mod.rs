@@ -1,0 +1,30 @@
+//! The commands that a plan's author wrote for verifying the work.
+//!
+//! They are only suggested, unless the user trusts them.
+
+mod find;
+mod shell;
+mod trust;
+
+pub(crate) use self::find::{in_context, in_field, in_task, says_failure, unescaped};
+pub(crate) use self::trust::trust;
+use crate::outline::Outline;
+
+/// Fills in the suggestions of the plan and its tasks, each once, and none that is a check already.
+pub(crate) fn suggest(outline: &mut Outline) {
+    // What an agent proposed is not the author's.
+    for task in outline.plan.tasks.iter_mut().filter(|it| !it.discovered) {
+        let mut found = std::mem::take(&mut task.suggested);
+        found.extend(in_task(&task.text));
+        task.suggested = distinct(found, &task.accept);
+    }
+    let gates = outline.gates.iter().filter_map(|it| shell::check(it, shell::Trust::Named));
+    let all = gates.chain(std::mem::take(&mut outline.plan.suggested)).collect();
+    outline.plan.suggested = distinct(all, &[]);
+}
+
+fn distinct(mut commands: Vec<String>, known: &[String]) -> Vec<String> {
+    let mut seen: std::collections::HashSet<String> = known.iter().cloned().collect();
+    commands.retain(|command| seen.insert(command.clone()));
+    commands
+}

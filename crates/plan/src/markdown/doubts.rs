@@ -1,0 +1,258 @@
+//! Says so when the reading of a file is a guess, and how to get the other one.
+
+use std::collections::HashSet;
+
+use ralph_model::{Format, Mark, Reading, text};
+
+use super::document::Kind;
+use super::front_matter::FrontMatter;
+use super::layout::Layout;
+use super::mood::Mood;
+use super::roles::status;
+use super::series::Finder;
+use super::vocabulary::{Counts, Role};
+use crate::diagnostic::Diagnostics;
+use crate::outline::{Draft, Outline};
+
+/// With this many headings, a file whose tasks lie under one or two is probably a design.
+const MANY_HEADINGS: usize = 8;
+/// Fewer bytes of prose than this are an introduction, however short the tasks are.
+const MUCH_TEXT: usize = 500;
+
+/// Why a reading may be wrong, and the flag for the likeliest other one.
+struct Doubt {
+    why: String,
+    other: Option<&'static str>,
+}
+
+impl Doubt {
+    fn new(why: impl Into<String>, other: Option<&'static str>) -> Option<Self> {
+        Some(Self { why: why.into(), other })
+    }
+}
+
+const AS_SECTIONS: &str = "`--format sections` makes a task of each numbered heading";
+const AS_TICKET: &str = "`--format ticket` makes one task of the whole file";
+
+/// A file that has been read.
+pub(super) struct Doubts<'a> {
+    pub finder: &'a Finder<'a>,
+    pub front: &'a FrontMatter,
+    pub outline: &'a Outline,
+    pub claimed: &'a [bool],
+}
+
+impl Doubts<'_> {
+    /// Gives one warning at most, as the remedy is the same.
+    pub fn warn(&self, reading: Reading, layout: &Layout, diagnostics: &mut Diagnostics<'_>) {
+        if self.open().next().is_none() {
+            return;
+        }
+        let doubt = match (reading, layout.format) {
+            (Reading::Literal, _) => self.literal_only(),
+            (_, Format::Steps | Format::Checklist) => (self.finished())
+                .or_else(|| self.phases_without_tasks(layout))
+                .or_else(|| self.work_without_tasks())
+                .or_else(|| self.split_steps(layout))
+                .or_else(|| self.statements())
+                .or_else(|| self.design())
+                .or_else(|| self.mostly_prose()),
+            (_, Format::Sections) => self.finished().or_else(|| self.outline_only(layout)),
+            (_, Format::Ticket) => self.long_ticket(),
+            _ => None,
+        };
+        let Some(Doubt { why, other }) = doubt else { return };
+        let (format, tasks) = (layout.format, text::count(self.outline.drafts.len(), "task"));
+        let redraft = diagnostics.redraft_advice();
+        let help = other.map_or(redraft.clone(), |other| format!("{other}; or {redraft}"));
+        diagnostics.file_warning(format!("read as {format}, with {tasks}, but {why}"), help);
+    }
+
+    fn open(&self) -> impl Iterator<Item = &Draft> {
+        self.outline.drafts.iter().filter(|it| it.task.mark == Mark::Open)
+    }
+
+    fn line_of(&self, draft: &Draft) -> usize {
+        self.finder.doc.lines.index_of(draft.at.start)
+    }
+
+    /// Whether the author called the tasks that: they stand under "Tasks", "Phase 1" or the like.
+    fn are_called_work(&self) -> bool {
+        let role = |it: &Draft| self.finder.roles.at(self.line_of(it));
+        let count = |wanted| self.outline.drafts.iter().filter(|it| role(it) == wanted).count();
+        count(Role::Work) + count(Role::Done) >= count(Role::Plain)
+    }
+
+    fn is_unclaimed(&self, heading: usize) -> bool {
+        !self.claimed[self.finder.doc.section(heading)].contains(&true)
+    }
+
+    fn titles(&self, headings: &[usize]) -> String {
+        let title =
+            |&it: &usize| format!("\"{}\"", text::head(&self.finder.doc.headings[it].title, 40));
+        let more = headings.len().saturating_sub(3);
+        let more = (more > 0).then(|| format!("{more} more"));
+        text::list(headings.iter().take(3).map(title).chain(more))
+    }
+
+    /// A literal reading runs what the headings say is no work.
+    fn literal_only(&self) -> Option<Doubt> {
+        let Finder { doc, roles, .. } = *self.finder;
+        let is_unmarked = |it: &&Draft| {
+            !it.task.has_checks() && it.task.run.is_none() && it.id.is_none() && it.after.is_none()
+        };
+        let unmarked: Vec<usize> =
+            self.open().filter(is_unmarked).map(|it| self.line_of(it)).collect();
+        let inferred = Layout::inferred(self.finder, None, self.front.is_ticket()).format;
+        let inferred = if self.front.has_todos() { Format::Todos } else { inferred };
+        let differs =
+            inferred != self.outline.plan.format && 2 * unmarked.len() > self.open().count();
+        let other = match inferred {
+            Format::Sections => Some(AS_SECTIONS),
+            Format::Ticket => Some(AS_TICKET),
+            Format::Todos => Some("`--format todos` takes the list in the front matter"),
+            Format::Xml => Some("`--format xml` takes the `<task>` elements"),
+            _ => None,
+        };
+        let other = other.filter(|_| differs);
+        let cause = match doc.has_markers() {
+            true => "a file with Ralph's markers is read literally",
+            false => "it keeps the literal reading that it began with, until you pass `--fresh`",
+        };
+        let is_no_work =
+            |&&line: &&usize| roles.at(line).is_set_apart() || roles.at(line) == Role::Background;
+        match unmarked.iter().find(is_no_work) {
+            Some(&line) => {
+                Doubt::new(format!("{} runs too: {cause}", roles.place(doc, line)), other)
+            }
+            None if other.is_some() => {
+                Doubt::new(format!("it looks like {inferred}: {cause}"), other)
+            }
+            None => self.design(),
+        }
+    }
+
+    fn finished(&self) -> Option<Doubt> {
+        let doc = self.finder.doc;
+        let has_title = doc.headings.first().is_some_and(|it| it.level == 1 && it.number.is_none());
+        let is_closed = self.front.mark().is_some_and(|it| it != Mark::Open)
+            || has_title && status(doc, 0).is_some();
+        let open = text::count(self.open().count(), "task");
+        let why = format!("its status says that nothing is left to do, and {open} would run");
+        Doubt::new(why, None).filter(|_| is_closed)
+    }
+
+    fn phases_without_tasks(&self, layout: &Layout) -> Option<Doubt> {
+        let Finder { doc, roles, boxes } = *self.finder;
+        let indexed = self.finder.index_of(&layout.series);
+        let indexed = indexed.iter().filter(|(index, _)| self.claimed[boxes[*index].line]);
+        let indexed: HashSet<usize> = indexed.map(|(_, heading)| *heading).collect();
+        let (mut lost, run): (Vec<usize>, Vec<usize>) =
+            layout.series.headings.iter().partition(|&&it| self.is_unclaimed(it));
+        lost.retain(|&it| {
+            matches!(roles.of(&doc.headings[it]), Role::Work | Role::Plain)
+                && self.finder.has_text(it)
+                && !indexed.contains(&it)
+        });
+        // A list of tasks elsewhere is taken to cover them.
+        let is_covered = run.is_empty() && self.are_called_work();
+        if lost.is_empty() || !layout.series.is_work || is_covered {
+            return None;
+        }
+        Doubt::new(format!("nothing under {} is a task", self.titles(&lost)), Some(AS_SECTIONS))
+    }
+
+    /// A heading such as "Implementation" has more text than all the tasks, and none of them.
+    fn work_without_tasks(&self) -> Option<Doubt> {
+        let Finder { doc, roles, .. } = *self.finder;
+        let is_work = |it: usize| roles.of(&doc.headings[it]) == Role::Work;
+        let is_boxed_work = self.outline.plan.format == Format::Checklist && self.are_called_work();
+        let least = if is_boxed_work { usize::MAX } else { self.task_bytes().min(MUCH_TEXT) };
+        let is_lost = |&it: &usize| {
+            is_work(it)
+                && !doc.headings[it].parent.is_some_and(is_work)
+                && self.is_unclaimed(it)
+                && doc.size(doc.section(it)) > least
+        };
+        let lost: Vec<usize> = (0..doc.headings.len()).filter(is_lost).collect();
+        let why = format!("nothing under {} is a task", self.titles(&lost));
+        Doubt::new(why, Some(AS_TICKET)).filter(|_| !lost.is_empty())
+    }
+
+    /// The bullets under "Step 1" run side by side, though they are as often its detail.
+    fn split_steps(&self, layout: &Layout) -> Option<Doubt> {
+        let doc = self.finder.doc;
+        let is_split = |&heading: &usize| {
+            let is_step =
+                doc.headings[heading].number.as_ref().is_some_and(|it| it.counts == Counts::Steps);
+            let items = doc.items_in(&doc.section(heading)).iter();
+            is_step && items.filter(|it| !it.numbered && self.claimed[it.lines.start]).count() > 1
+        };
+        let split = layout.series.headings.iter().copied().find(is_split)?;
+        let why = format!(
+            "the bullets under {} run in parallel, and may be one task",
+            self.titles(&[split])
+        );
+        Doubt::new(why, Some(AS_SECTIONS)).filter(|_| layout.format == Format::Steps)
+    }
+
+    /// The items say how things are, or the file is a document and they do not say what to do.
+    fn statements(&self) -> Option<Doubt> {
+        let Finder { doc, roles, .. } = *self.finder;
+        let titles = || self.open().map(|it| it.task.title.as_str());
+        let is_aside = |role| matches!(role, Role::Background | Role::Excluded | Role::Criteria);
+        let is_document = doc.headings.iter().any(|it| is_aside(roles.of(it)));
+        let is_doubtful = self.outline.plan.format == Format::Steps
+            && !self.are_called_work()
+            && !Mood::Order.prevails(titles())
+            && (is_document || Mood::Statement.prevails(titles()));
+        let example = titles().find(|it| Mood::of(it) != Mood::Order).filter(|_| is_doubtful)?;
+        let why = format!(
+            "items such as \"{}\" do not say what to do: this may be a specification",
+            text::head(example, 50)
+        );
+        Doubt::new(why, Some(AS_TICKET))
+    }
+
+    fn design(&self) -> Option<Doubt> {
+        let doc = self.finder.doc;
+        let drafts = self.outline.drafts.iter();
+        let used: HashSet<_> = drafts.map(|it| doc.heading_over(self.line_of(it))).collect();
+        let (used, all) = (used.len(), doc.headings.len());
+        let is_list = self.outline.plan.format != Format::Sections;
+        let why = format!("they lie under only {used} of {all} headings: this may be a design");
+        Doubt::new(why, Some(AS_TICKET))
+            .filter(|_| is_list && all >= MANY_HEADINGS && used <= 2 && !self.are_called_work())
+    }
+
+    fn task_bytes(&self) -> usize {
+        self.outline.drafts.iter().map(|it| it.task.text.len()).sum()
+    }
+
+    /// What is called background is expected to be long, and does not count.
+    fn mostly_prose(&self) -> Option<Doubt> {
+        let Finder { doc, roles, .. } = *self.finder;
+        let is_unexplained = |&it: &usize| {
+            !self.claimed[it]
+                && matches!(doc.kinds[it], Kind::Prose | Kind::Code)
+                && roles.at(it) == Role::Plain
+        };
+        let lines = (0..doc.kinds.len()).filter(is_unexplained);
+        let outside: usize = lines.map(|it| doc.lines.get(it).len()).sum();
+        let is_mostly = outside > MUCH_TEXT.max(self.task_bytes()) && !self.are_called_work();
+        Doubt::new("most of the text lies outside them", Some(AS_TICKET)).filter(|_| is_mostly)
+    }
+
+    fn outline_only(&self, layout: &Layout) -> Option<Doubt> {
+        let first = layout.sections.first()?.heading;
+        let why = format!("headings such as {} may only outline a design", self.titles(&[first]));
+        let is_guess = !layout.series.is_work && layout.series.headings.first() == Some(&first);
+        Doubt::new(why, Some(AS_TICKET)).filter(|_| is_guess && !layout.has_task_headings)
+    }
+
+    fn long_ticket(&self) -> Option<Doubt> {
+        let headings = self.finder.doc.headings.len();
+        let why = format!("it has {headings} headings: this may be a design for several");
+        Doubt::new(why, None).filter(|_| headings >= MANY_HEADINGS && !self.front.is_ticket())
+    }
+}

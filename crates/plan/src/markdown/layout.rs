@@ -1,0 +1,205 @@
+//! Decides what a markdown file's tasks are: its items, its boxes, its sections or the whole.
+
+use std::collections::HashSet;
+
+use ralph_model::Format;
+
+use super::boxes::Checkbox;
+use super::document::{Document, Item, Kind};
+use super::mood::Mood;
+use super::roles::Roles;
+use super::sections::{self, Section};
+use super::series::{Finder, Series};
+use super::vocabulary::{Counts, Role};
+use super::{steps, xml};
+
+#[derive(Default)]
+pub(super) struct Layout {
+    pub format: Format,
+    /// The tasks, if the format is `sections`.
+    pub sections: Vec<Section>,
+    /// Those are headed `Task 1:` or the like, which leaves no doubt.
+    pub has_task_headings: bool,
+    /// The boxes that only repeat a heading, by index, each with that heading.
+    pub index: Vec<(usize, usize)>,
+    /// The numbered headings that most look like the work, whether or not they were taken.
+    pub series: Series,
+}
+
+impl Layout {
+    pub fn literal(doc: &Document<'_>, boxes: &[Checkbox], forced: Option<Format>) -> Self {
+        let sections = sections::find(doc, boxes, forced.is_some());
+        let format = forced.unwrap_or_else(|| {
+            if !sections.is_empty() {
+                Format::Sections
+            } else if boxes.is_empty() || steps::has_only_incidental_boxes(doc, boxes) {
+                Format::Steps
+            } else {
+                Format::Checklist
+            }
+        });
+        Self { format, sections, ..Self::default() }
+    }
+
+    /// `is_ticket` if the front matter says so.
+    pub fn inferred(finder: &Finder<'_>, forced: Option<Format>, is_ticket: bool) -> Self {
+        let Finder { doc, boxes, .. } = *finder;
+        let series = finder.best().unwrap_or_default();
+        let index = finder.index_of(&series);
+        let mut layout = Self { series, index, ..Self::default() };
+
+        layout.sections = finder.complete(sections::find(doc, boxes, false));
+        layout.has_task_headings = !layout.sections.is_empty();
+        if !layout.has_task_headings {
+            layout.sections = match layout.series.headings.is_empty() {
+                true => finder.complete(sections::find(doc, boxes, forced.is_some())),
+                false => finder.sections(&layout.series),
+            };
+        }
+        layout.format = match forced {
+            Some(format) => format,
+            None if xml::has_tasks(doc) => Format::Xml,
+            None if layout.has_task_headings => Format::Sections,
+            None => Evidence::new(finder, &layout).format(is_ticket),
+        };
+        if layout.format == Format::Checklist {
+            // With no boxes in its section, the entry of an index is all there is to run.
+            layout.index.retain(|&(_, heading)| finder.has_work_box(heading));
+        }
+        layout
+    }
+}
+
+/// What speaks for each format, in a file with no headings such as `Task 1:`.
+struct Evidence<'a> {
+    finder: &'a Finder<'a>,
+    doc: &'a Document<'a>,
+    roles: &'a Roles,
+    layout: &'a Layout,
+    /// The lines of the boxes that would be tasks.
+    work_boxes: Vec<usize>,
+    /// The items that would be.
+    work_items: Vec<&'a Item>,
+}
+
+impl<'a> Evidence<'a> {
+    fn new(finder: &'a Finder<'a>, layout: &'a Layout) -> Self {
+        let Finder { doc, boxes, roles } = *finder;
+        let is_work = |line: usize| roles.at(line).holds_tasks();
+        let index: HashSet<usize> = layout.index.iter().map(|(it, _)| boxes[*it].line).collect();
+        let lines = boxes.iter().map(|it| it.line);
+        let work_boxes = lines.filter(|it| is_work(*it) && !index.contains(it)).collect();
+        let work_items = doc.items.iter().filter(|it| is_work(it.lines.start)).collect();
+        Self { finder, doc, roles, layout, work_boxes, work_items }
+    }
+
+    fn format(&self, is_ticket: bool) -> Format {
+        let has_role = |role| (0..self.doc.kinds.len()).any(|it| self.roles.at(it) == role);
+        if self.is_numbered_as(Counts::Tasks) && !self.is_commentary() {
+            Format::Sections
+        } else if is_ticket && self.work_boxes.is_empty() {
+            Format::Ticket
+        } else if self.sections_are_tasks() {
+            Format::Sections
+        } else if !self.work_boxes.is_empty() && !self.boxes_are_aside() {
+            Format::Checklist
+        } else if self.has_steps() {
+            Format::Steps
+        } else if has_role(Role::Criteria) && self.has_description() {
+            Format::Ticket
+        } else if self.finder.boxes.is_empty() {
+            Format::Steps
+        } else {
+            Format::Checklist
+        }
+    }
+
+    fn is_numbered_as(&self, counts: Counts) -> bool {
+        let mut headings = self.layout.series.headings.iter().map(|&it| &self.doc.headings[it]);
+        headings.any(|it| it.number.as_ref().is_some_and(|it| it.counts == counts))
+    }
+
+    /// The work is in boxes elsewhere, and the numbered headings only explain it.
+    fn is_commentary(&self) -> bool {
+        let is_listed = |&&line: &&usize| self.roles.at(line) == Role::Work;
+        self.work_boxes.iter().filter(is_listed).any(|&line| !self.is_in_series(line))
+    }
+
+    fn is_in_series(&self, line: usize) -> bool {
+        let sections = &self.layout.sections;
+        let next = sections.partition_point(|it| it.lines.end <= line);
+        sections.get(next).is_some_and(|it| it.lines.contains(&line))
+    }
+
+    fn sections_are_tasks(&self) -> bool {
+        let Series { headings, is_work } = &self.layout.series;
+        if headings.is_empty() || self.is_commentary() {
+            return false;
+        }
+        if !self.work_boxes.is_empty() {
+            let boxed = headings.iter().filter(|&&it| self.finder.has_work_box(it)).count();
+            return *is_work && 2 * boxed < headings.len() && self.layout.index.is_empty();
+        }
+        let is_listed = |it: &&Item| self.roles.at(it.lines.start) == Role::Work;
+        if !is_work && self.work_items.iter().any(is_listed) {
+            return false;
+        }
+        !self.finder.boxes.is_empty() || !self.has_plain_lists()
+    }
+
+    /// Whether the numbered headings are only the groups of Ralph's own format.
+    fn has_plain_lists(&self) -> bool {
+        let doc = self.doc;
+        let is_design = doc.headings.iter().any(|it| self.roles.of(it) == Role::Background);
+        let (mut listed, mut all, mut fields) = (0, 0, 0);
+        for &heading in &self.layout.series.headings {
+            let section = doc.section(heading);
+            let items = doc.items_in(&section);
+            let has_role = |it: usize| self.roles.at(it) != self.roles.at(section.start);
+            let has_parts =
+                section.clone().filter(|&it| doc.kinds[it] == Kind::Heading).any(has_role);
+            if has_parts || items.is_empty() && self.finder.has_text(heading) {
+                return false;
+            }
+            let is_field = |it: &&Item| {
+                let name = pattern!(r"^\*\*[^*]{1,30}(?::\*\*|\*\*:)|^(?i:goal|files?|status):");
+                name.is_match(doc.words(it)) && Mood::of(doc.words(it)) != Mood::Order
+            };
+            let is_labelled = |it: &Item| {
+                self.roles.label_over(doc, it.lines.start).is_some() && has_role(it.lines.start)
+            };
+            fields += usize::from(
+                items.first().filter(is_field).is_some() || items.iter().any(is_labelled),
+            );
+            listed += items.iter().map(|it| doc.size(it.lines.clone())).sum::<usize>();
+            all += doc.size(section);
+        }
+        !is_design && 3 * listed >= all && 2 * fields <= self.layout.series.headings.len()
+    }
+
+    /// The only boxes are for later, and the work itself is a plain list.
+    fn boxes_are_aside(&self) -> bool {
+        self.work_boxes.iter().all(|&it| self.roles.at(it) == Role::Optional) && self.has_steps()
+    }
+
+    fn has_steps(&self) -> bool {
+        let doc = self.doc;
+        let is_step = |it: &&&Item| {
+            let line = it.lines.start;
+            matches!(self.roles.at(line), Role::Work | Role::Plain)
+                && self.finder.boxes.binary_search_by_key(&line, |it| it.line).is_err()
+        };
+        let steps = || self.work_items.iter().filter(is_step);
+        steps().any(|it| self.roles.at(it.lines.start) == Role::Work)
+            || Mood::Order.prevails(steps().map(|it| doc.words(it)))
+    }
+
+    fn has_description(&self) -> bool {
+        let doc = self.doc;
+        (0..doc.kinds.len()).any(|line| {
+            doc.kinds[line] == Kind::Prose
+                && !matches!(self.roles.at(line), Role::Criteria | Role::Verification)
+                && doc.lines.get(line).split_whitespace().count() > 3
+        })
+    }
+}

@@ -1,0 +1,184 @@
+//! Finds the numbered headings that are a document's tasks, whatever word or language numbers them.
+
+use std::collections::{HashMap, HashSet};
+
+use super::boxes::{Checkbox, boxes_in};
+use super::document::{Document, Kind};
+use super::mood::Mood;
+use super::numbering::Number;
+use super::roles::Roles;
+use super::sections::Section;
+use super::vocabulary::{Counts, Role};
+
+/// Headings that are numbered alike, by index, in order.
+#[derive(Clone, Default)]
+pub(super) struct Series {
+    pub headings: Vec<usize>,
+    /// Their word, their place or their titles show that they are work, and no mere outline.
+    pub is_work: bool,
+}
+
+pub(super) struct Finder<'a> {
+    pub doc: &'a Document<'a>,
+    pub boxes: &'a [Checkbox],
+    pub roles: &'a Roles,
+}
+
+impl Finder<'_> {
+    /// The series that most plainly is the work, with each member replaced by its numbered parts.
+    pub fn best(&self) -> Option<Series> {
+        let ranked = self.all().into_iter().filter(|it| it.len() >= 2).map(|headings| {
+            let size: usize = headings.iter().map(|&it| self.doc.size(self.doc.section(it))).sum();
+            ((self.rank(&headings), size), headings)
+        });
+        let ((rank, _), headings) = ranked.max_by_key(|(order, _)| *order)?;
+        let headings = self.with_phases(self.parts_of(headings));
+        Some(Series { headings, is_work: rank > 0 })
+    }
+
+    fn number(&self, heading: usize) -> Option<&Number> {
+        self.doc.headings[heading].number.as_ref().filter(|it| it.counts != Counts::Other)
+    }
+
+    /// A series goes on across parents, until a number comes a second time.
+    fn all(&self) -> Vec<Vec<usize>> {
+        let mut all: Vec<Vec<usize>> = Vec::new();
+        let mut open: HashMap<_, (usize, HashSet<&str>)> = HashMap::new();
+        for (index, heading) in self.doc.headings.iter().enumerate() {
+            let Some(number) = self.number(index).filter(|_| self.may_be_task(index)) else {
+                continue;
+            };
+            let key = (&number.word, heading.level);
+            if open.get(&key).is_none_or(|(_, ids)| ids.contains(&*number.id)) {
+                open.insert(key, (all.len(), HashSet::new()));
+                all.push(Vec::new());
+            }
+            if let Some((series, ids)) = open.get_mut(&key) {
+                ids.insert(&number.id);
+                all[*series].push(index);
+            }
+        }
+        all
+    }
+
+    fn may_be_task(&self, heading: usize) -> bool {
+        self.roles.of(&self.doc.headings[heading]).holds_tasks()
+    }
+
+    /// Higher is more surely the work. At 0 it may be any document's outline.
+    fn rank(&self, headings: &[usize]) -> u8 {
+        let doc = self.doc;
+        let most = |holds: &dyn Fn(usize) -> bool| {
+            2 * headings.iter().filter(|&&it| holds(it)).count() > headings.len()
+        };
+        let is_under_work = |it: usize| {
+            let parent = doc.headings[it].parent.map(|it| &doc.headings[it]);
+            parent.is_some_and(|it| self.roles.of(it) == Role::Work)
+        };
+        let has_criteria = |it| doc.section(it).any(|line| self.roles.at(line) == Role::Criteria);
+        let titles = headings.iter().filter_map(|&it| Some(&*self.number(it)?.rest));
+        match self.number(headings[0]).map(|it| it.counts) {
+            Some(Counts::Tasks) => 3,
+            Some(Counts::Phases | Counts::Steps) => 2,
+            _ if most(&is_under_work) || most(&has_criteria) => 2,
+            _ => Mood::Order.prevails(titles).into(),
+        }
+    }
+
+    /// Each heading, or the `2.1` and `2.2` that it consists of.
+    fn parts_of(&self, headings: Vec<usize>) -> Vec<usize> {
+        let parts = |whole: usize| {
+            let outer = self.number(whole).filter(|it| it.counts < Counts::Steps);
+            let is_part = |&child: &usize| {
+                let numbers = self.number(child).zip(outer).filter(|_| self.may_be_task(child));
+                numbers.is_some_and(|(it, outer)| it.counts >= Counts::Steps || it.extends(outer))
+            };
+            let children: Vec<usize> = self.doc.children(whole).filter(is_part).collect();
+            if children.is_empty() { vec![whole] } else { children }
+        };
+        let parts: Vec<usize> = headings.iter().copied().flat_map(parts).collect();
+        // Steps that count from 1 in each phase are the phase's detail.
+        let mut seen = HashSet::new();
+        let mut numbers = parts.iter().filter_map(|&it| self.number(it));
+        if numbers.all(|it| seen.insert((&it.word, &it.id))) { parts } else { headings }
+    }
+
+    /// Adds the phases that have no numbered parts, where their neighbours have.
+    fn with_phases(&self, mut headings: Vec<usize>) -> Vec<usize> {
+        headings.extend(self.lone_phases(&headings));
+        headings.sort_unstable();
+        headings
+    }
+
+    fn lone_phases(&self, tasks: &[usize]) -> Vec<usize> {
+        let doc = self.doc;
+        let ancestors =
+            |&it: &usize| std::iter::successors(Some(it), |&it| doc.headings[it].parent);
+        let taken: HashSet<usize> = tasks.iter().flat_map(ancestors).collect();
+        let kind = |it: usize| {
+            let number = self.number(it).filter(|it| it.counts == Counts::Phases)?;
+            Some((&number.word, doc.headings[it].parent))
+        };
+        let parents = tasks.iter().filter_map(|&it| doc.headings[it].parent);
+        let phases: HashSet<_> = parents.filter_map(kind).collect();
+        let is_lone = |&it: &usize| {
+            kind(it).is_some_and(|kind| phases.contains(&kind))
+                && !taken.contains(&it)
+                && self.may_be_task(it)
+                && self.has_text(it)
+        };
+        (0..doc.headings.len()).filter(is_lone).collect()
+    }
+
+    /// `sections` less the excluded ones, and with the phases that would otherwise be lost.
+    pub fn complete(&self, mut sections: Vec<Section>) -> Vec<Section> {
+        let headings: Vec<usize> = sections.iter().map(|it| it.heading).collect();
+        sections.extend(self.lone_phases(&headings).into_iter().map(|it| self.section(it, true)));
+        let is_aside = |role| matches!(role, Role::Excluded | Role::Background);
+        sections.retain(|it| !is_aside(self.roles.of(&self.doc.headings[it.heading])));
+        sections.sort_by_key(|it| it.heading);
+        sections
+    }
+
+    pub fn sections(&self, series: &Series) -> Vec<Section> {
+        let words: HashSet<_> =
+            series.headings.iter().filter_map(|&it| Some(&self.number(it)?.word)).collect();
+        series.headings.iter().map(|&it| self.section(it, words.len() > 1)).collect()
+    }
+
+    /// Among tasks of another kind, a phase's id has its word, as their numbers may be the same.
+    fn section(&self, heading: usize, is_among_others: bool) -> Section {
+        let id = self.number(heading).map(|it| match it.counts {
+            Counts::Phases if is_among_others => format!("{}-{}", it.word, it.id),
+            _ => it.id.clone(),
+        });
+        Section { heading, id: id.unwrap_or_default(), lines: self.doc.section(heading) }
+    }
+
+    pub fn has_text(&self, heading: usize) -> bool {
+        let has_words = |it| self.doc.lines.get(it).contains(char::is_alphanumeric);
+        self.doc.section(heading).any(|it| self.doc.kinds[it] != Kind::Heading && has_words(it))
+    }
+
+    /// Whether some box under a heading is a task by its role.
+    pub fn has_work_box(&self, heading: usize) -> bool {
+        let boxes = boxes_in(self.boxes, &self.doc.section(heading));
+        boxes.iter().any(|it| self.roles.at(it.line).holds_tasks())
+    }
+
+    /// The boxes outside `series` that only repeat one of its headings, each with that heading.
+    pub fn index_of(&self, series: &Series) -> Vec<(usize, usize)> {
+        let doc = self.doc;
+        let name = |it: &Number| (it.word.clone(), it.id.clone());
+        let parents = series.headings.iter().filter_map(|&it| doc.headings[it].parent);
+        let named: HashMap<_, usize> = (parents.chain(series.headings.iter().copied()))
+            .filter_map(|it| Some((name(self.number(it).filter(|it| it.is_work())?), it)))
+            .collect();
+        let entry = |(index, checkbox): (usize, &Checkbox)| {
+            let words = &doc.lines.text[checkbox.words..doc.lines.span(checkbox.line).end];
+            let heading = *named.get(&name(&Number::of(words)?))?;
+            (!doc.section(heading).contains(&checkbox.line)).then_some((index, heading))
+        };
+        self.boxes.iter().enumerate().filter_map(entry).collect()
+    }
+}
