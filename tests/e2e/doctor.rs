@@ -116,6 +116,23 @@ fn a_sound_machine_has_no_problem_and_is_left_as_it_was() {
 }
 
 #[test]
+fn opencode_2_is_asked_without_its_service_and_a_later_major_is_a_warning() {
+    let world = World::new();
+    let release = |version: &str| {
+        let script = format!(
+            r#"[ "$1" = --version ] && exec echo 'opencode v{version}'
+            [ "$*" = 'models --standalone' ] && echo anthropic/claude-haiku"#
+        );
+        world.program("opencode", &script);
+    };
+    release("2.2.5");
+    assert_eq!(doctor(&world).has("opencode", "ok", "logged in")["version"], "2.2.5");
+    release("3.0.0");
+    doctor(&world).has("opencode", "warning", "Ralph does not know");
+    doctor(&world).has("opencode", "warning", "npm install -g @opencode/cli@2.");
+}
+
+#[test]
 fn a_missing_login_matters_as_much_as_its_agent_does() {
     let world = world_with(&["claude", "codex", "opencode", "pi"]);
     let found = doctor(&world);

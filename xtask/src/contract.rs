@@ -1,4 +1,4 @@
-//! `cargo xtask contract`: installs the pinned agents, and runs the tests that drive them.
+//! `cargo xtask contract`: installs the real agents, and runs the tests that drive them.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -6,25 +6,50 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::{Map, Value, json};
 
 use crate::workspace::{command, root, stdout};
 
 const PINS: &str = "tests/agents";
 const PIN_FILES: [&str; 2] = ["package.json", "package-lock.json"];
-const AGENTS: [&str; 4] = ["claude", "codex", "opencode", "pi"];
+const AGENTS: [&str; 6] = [
+    "@anthropic-ai/claude-code",
+    "@openai/codex",
+    "@opencode/cli",
+    "opencode-ai",
+    "@earendil-works/pi-coding-agent",
+    "@mariozechner/pi-coding-agent",
+];
 
 /// Their install scripts put the program for this system in place. No other package's is run.
-const NATIVE_PACKAGES: [&str; 4] = ["@anthropic-ai/claude-code", "bun", "opencode-ai", "pnpm"];
+const NATIVE_PACKAGES: [&str; 5] =
+    ["@anthropic-ai/claude-code", "@opencode/cli", "bun", "opencode-ai", "pnpm"];
+
+/// Which release of each agent is tested.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Releases {
+    Pinned,
+    Newest,
+}
 
 /// Runs the tests whose names start with `contract::` and then `prefix`.
-pub(crate) fn run(prefix: &str) -> Result<()> {
-    let bin = install(&root().join("target/agents"))?;
-    let filter = format!("contract::{prefix}");
+pub(crate) fn run(releases: Releases, prefix: &str) -> Result<()> {
+    let (filter, dsh) = (format!("contract::{prefix}"), root().join("target/dsh"));
     // With `--test e2e` or `-p` cargo would pick other features, and compile much a second time.
     let mut tests = command("cargo");
     tests.args(["test", "--tests", "--quiet", "--", "--ignored", "--format=pretty", &filter]);
-    tests.env("RALPH_CONTRACT_TOOLS", crate::tools::install(&root().join("target/tools"))?);
-    tests.env("RALPH_CONTRACT_DSH", crate::dsh::install(&root().join("target/dsh"))?);
+    let bin = match releases {
+        Releases::Pinned => {
+            tests.env("RALPH_CONTRACT_TOOLS", crate::tools::install(&root().join("target/tools"))?);
+            install_pinned(&root().join("target/agents"))?
+        }
+        Releases::Newest => {
+            tests.args(["--skip=contract::tools::", "--skip=contract::integrations::dsh::"]);
+            install_newest(&root().join("target/agents-newest"))?
+        }
+    };
+    tests.env("RALPH_CONTRACT_DSH", crate::dsh::install(&dsh)?);
+    tests.env("RALPH_CONTRACT_NODE", crate::dsh::node(&dsh));
     let mut tests = tests.env("RALPH_CONTRACT_BIN", bin).stdout(Stdio::piped()).spawn()?;
 
     let mut passed = 0;
@@ -41,38 +66,61 @@ pub(crate) fn run(prefix: &str) -> Result<()> {
 }
 
 /// Makes `dir` hold the pinned agents, and returns the directory of their programs.
-fn install(dir: &Path) -> Result<PathBuf> {
+fn install_pinned(dir: &Path) -> Result<PathBuf> {
     let read = |name| fs::read(root().join(PINS).join(name)).context(name);
     let pins = PIN_FILES.into_iter().map(read).collect::<Result<Vec<_>>>()?;
-    let (bin, stamp) = (dir.join("node_modules/.bin"), dir.join("installed"));
-    let missing = || AGENTS.into_iter().find(|name| !bin.join(name).is_file());
-
-    if fs::read(&stamp).ok() != Some(pins.concat()) || missing().is_some() {
-        println!("contract: installing the agents into {}", dir.display());
-        if dir.exists() {
-            fs::remove_dir_all(dir)?;
-        }
-        fs::create_dir_all(dir)?;
-        for (name, bytes) in PIN_FILES.iter().zip(&pins) {
-            fs::write(dir.join(name), bytes)?;
-        }
-        // opencode's script runs opencode, which would otherwise write to the user's home.
-        let npm = || {
-            let mut npm = command("npm");
-            for kind in ["CACHE", "CONFIG", "DATA", "STATE"] {
-                npm.env(format!("XDG_{kind}_HOME"), dir.join("home"));
-            }
-            npm.current_dir(dir);
-            npm
-        };
-        // `npm ci` would refuse a lock file that lacks the packages of any other system.
-        stdout(npm().args(["install", "--ignore-scripts", "--no-audit", "--no-fund"]))
-            .context("the contract tests need npm, and Node.js 20.6 or later")?;
-        stdout(npm().args(["rebuild", "--ignore-scripts=false"]).args(NATIVE_PACKAGES))?;
+    let stamp = dir.join("installed");
+    let is_whole = AGENTS.iter().all(|package| version(dir, package).is_ok());
+    if fs::read(&stamp).ok() != Some(pins.concat()) || !is_whole {
+        install(dir, PIN_FILES.into_iter().zip(&pins))?;
         fs::write(&stamp, pins.concat())?;
     }
-    ensure!(missing().is_none(), "npm did not install `{}`", missing().unwrap_or_default());
-    Ok(bin)
+    Ok(dir.join("node_modules/.bin"))
+}
+
+/// As [`install_pinned`], with what npm calls the latest release of each, and says which that is.
+fn install_newest(dir: &Path) -> Result<PathBuf> {
+    let latest: Map<_, _> = AGENTS.iter().map(|it| (it.to_string(), "latest".into())).collect();
+    let manifest = json!({ "private": true, "dependencies": latest }).to_string().into_bytes();
+    install(dir, [("package.json", &manifest)])?;
+    for package in AGENTS {
+        println!("contract: {package} {}", version(dir, package)?);
+    }
+    Ok(dir.join("node_modules/.bin"))
+}
+
+/// Empties `dir`, and installs there what `files` ask of npm.
+fn install<'a>(dir: &Path, files: impl IntoIterator<Item = (&'a str, &'a Vec<u8>)>) -> Result<()> {
+    println!("contract: installing the agents into {}", dir.display());
+    if dir.exists() {
+        fs::remove_dir_all(dir)?;
+    }
+    fs::create_dir_all(dir)?;
+    for (name, bytes) in files {
+        fs::write(dir.join(name), bytes)?;
+    }
+    // opencode's script runs opencode, which would otherwise write to the user's home.
+    let npm = || {
+        let mut npm = command("npm");
+        for kind in ["CACHE", "CONFIG", "DATA", "STATE"] {
+            npm.env(format!("XDG_{kind}_HOME"), dir.join("home"));
+        }
+        // It would warn that the Node.js which runs npm is too old for pi.
+        npm.current_dir(dir).arg("--loglevel=error");
+        npm
+    };
+    // `npm ci` would refuse a lock file that lacks the packages of any other system.
+    stdout(npm().args(["install", "--ignore-scripts", "--no-audit", "--no-fund"]))
+        .context("the contract tests need npm, and Node.js 20.6 or later")?;
+    stdout(npm().args(["rebuild", "--ignore-scripts=false"]).args(NATIVE_PACKAGES)).map(drop)
+}
+
+/// The version of `package` that is installed in `dir`.
+fn version(dir: &Path, package: &str) -> Result<String> {
+    let manifest = fs::read(dir.join("node_modules").join(package).join("package.json"));
+    let manifest = manifest.with_context(|| format!("npm did not install `{package}`"))?;
+    let manifest: Value = serde_json::from_slice(&manifest)?;
+    Ok(manifest["version"].as_str().unwrap_or_default().to_owned())
 }
 
 /// How many tests passed, if `line` is the summary of a test binary.

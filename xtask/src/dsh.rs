@@ -1,7 +1,7 @@
 //! DeepSeek's harness, for the tests of `integrations/dsh`: pinned, with the Node.js that it needs.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -36,6 +36,11 @@ pub(crate) fn install(dir: &Path) -> Result<OsString> {
     }
     ensure!(missing().is_none(), "`{}` was not installed", missing().unwrap_or_default());
     Ok(env::join_paths(PROGRAMS.map(|path| dir.join(path)))?)
+}
+
+/// The Node.js that [`install`] has put in `dir`. It is new enough for every agent too.
+pub(crate) fn node(dir: &Path) -> PathBuf {
+    dir.join(PROGRAMS[0])
 }
 
 fn install_node(dir: &Path) -> Result<()> {

@@ -18,12 +18,14 @@ mod workspace;
 
 use anyhow::{Result, bail};
 
+use crate::contract::Releases;
+
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
   tidy                          check the crate graph, the source files and the docs' links
   integrations                  lint and type-check the integrations for pi and DSH
-  contract [TEST]               install the real agents, and test Ralph against them
+  contract [--newest] [TEST]    test Ralph against the real agents: pinned, or their newest releases
   cross                         type-check the code for macOS and Windows
   dist [--profile NAME]         make the release archive, in target/dist
   install-test                  install Ralph in each way, run the demo, and embed the engine
@@ -39,8 +41,10 @@ fn main() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["tidy"] => tidy::run(),
         ["integrations"] => integrations::run(),
-        ["contract"] => contract::run(""),
-        ["contract", test] => contract::run(test),
+        ["contract"] => contract::run(Releases::Pinned, ""),
+        ["contract", "--newest"] => contract::run(Releases::Newest, ""),
+        ["contract", "--newest", test] => contract::run(Releases::Newest, test),
+        ["contract", test] => contract::run(Releases::Pinned, test),
         ["cross"] => cross::run(),
         ["dist"] => dist::run("release"),
         ["dist", "--profile", profile] => dist::run(profile),

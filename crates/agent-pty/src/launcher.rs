@@ -64,7 +64,8 @@ impl Launcher {
             command = command.stdout(theirs);
         }
 
-        let keeper = Keeper::start(command, image, &pty, pts, self.lock.as_fd(), sandbox)
+        let lock = self.lock.as_fd();
+        let keeper = Keeper::start(command, image, &pty, pts, lock, sandbox, spawn.stop_signal)
             .map_err(cannot_start)?;
         Ok(Child::new(
             keeper,

@@ -47,7 +47,7 @@ mod tests;
 pub use never_ask::never_ask;
 pub use next::{Ending, Next, Stream};
 pub use secrets::{Redactor, Secrets};
-pub use spawn::{Spawn, SpawnError, Stdout};
+pub use spawn::{Spawn, SpawnError, Stdout, StopSignal};
 #[cfg(windows)]
 pub use windows::{AwakeGuard, Child, Launcher, containment, is_root, usual_writable};
 #[cfg(unix)]

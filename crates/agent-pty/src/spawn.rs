@@ -31,6 +31,17 @@ pub struct Spawn {
     pub stall_timeout: Duration,
     /// Whether any output counts as activity, or only [`Child::progress`](crate::Child::progress).
     pub output_is_progress: bool,
+    /// How it is asked to stop, before its tree is killed.
+    pub stop_signal: StopSignal,
+}
+
+/// The signal on which a child cleans up and exits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopSignal {
+    /// SIGINT, as from Ctrl-C.
+    Interrupt,
+    /// SIGTERM.
+    Terminate,
 }
 
 /// Where a child's stdout goes.

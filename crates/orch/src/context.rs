@@ -20,6 +20,7 @@ use crate::log::LogWriter;
 use crate::proof::history::History;
 use crate::state::{AgentInfo, Connection};
 use crate::target::Target;
+use crate::versions::Versions;
 
 /// What all of an engine's plans share.
 pub(crate) struct Services {
@@ -46,6 +47,7 @@ pub(crate) struct PlanContext {
     pub(crate) env: Environment,
     pub(crate) secrets: Secrets,
     pub(crate) providers: BTreeMap<String, Result<Provider, Refusal>>,
+    pub(crate) versions: Versions,
     /// What every child may write beside its workspace; `None` if containment is turned off.
     pub(crate) writable: Option<Vec<PathBuf>>,
     pub(crate) packages: Packages,
@@ -74,8 +76,10 @@ impl PlanContext {
             let bound = settings.bindings.keys().map(|name| resolve(name));
             let embedded = services.embedded.agent_names();
             let embedded = embedded.map(|name| (name.into(), Ok(Provider::embedded(name))));
-            let providers =
+            let providers: BTreeMap<String, _> =
                 ralph_provider::shipped().map(resolve).chain(bound).chain(embedded).collect();
+            let versions =
+                providers.keys().map(|name| (name.clone(), Default::default())).collect();
             let mut writable = environment::writable(settings, &env, &checkout);
             let has_worktrees = target.files() == Files::Worktree;
             let packages = Packages::of(&checkout, &env, writable.is_some(), has_worktrees);
@@ -91,6 +95,7 @@ impl PlanContext {
                 env,
                 secrets,
                 providers,
+                versions,
                 writable,
                 packages,
                 history,

@@ -49,6 +49,7 @@ mod layout;
 mod lines;
 mod log;
 mod os;
+mod probe;
 mod prompt;
 mod proof;
 mod python;
@@ -58,6 +59,7 @@ mod source;
 mod state;
 mod target;
 mod tee;
+mod versions;
 
 pub use ralph_model::{
     Action, Answer, Category, Draft, Environment, Event, Failure, Grade, LogQuery, PauseReason,
@@ -77,6 +79,7 @@ pub mod host {
         Trial, TriedCheck, Verified, preflight, team_file, try_workspace, verify,
     };
     pub use crate::layout::{database_path, set_aside_path};
+    pub use crate::probe::ProbeRunner;
     pub use crate::state::{Notice, with_last_lines};
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use ralph_agent_pty::{Ending, Launcher, Secrets, Spawn, Stdout};
+use ralph_agent_pty::{Ending, Launcher, Secrets, Spawn, Stdout, StopSignal};
 use ralph_model::text::{one_line, tail};
 use ralph_model::{Category, Environment, Failure, Settings, TimeLimit};
 
@@ -68,6 +68,7 @@ impl Shell<'_> {
             timeout: timeout.of(self.settings).1.get(),
             stall_timeout: self.settings.stall_timeout.get(),
             output_is_progress: true,
+            stop_signal: StopSignal::Interrupt,
         }
     }
 

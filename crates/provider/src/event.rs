@@ -73,6 +73,8 @@ pub struct TurnEnd<'a> {
 pub struct TurnOutcome {
     /// Why it failed. A turn that Ralph ended has a failure only if its output shows a cause.
     pub failure: Option<Failure>,
+    /// What a shipped agent said as it turned its command line down, before it did anything.
+    pub complaint: Option<String>,
     /// Whether the agent printed its own result.
     pub finished: bool,
     /// When the limit or the outage ends, if the agent reported a time in the future.

@@ -19,7 +19,7 @@ pub(crate) fn pattern(source: &str) -> Regex {
 }
 
 /// A pattern for any of `sentences`. They are ASCII, and much quicker to compile as such.
-fn any_of(sentences: &[&str]) -> Regex {
+pub(crate) fn any_of(sentences: &[&str]) -> Regex {
     pattern(&format!("(?-u:{})", sentences.join("|")))
 }
 
@@ -40,6 +40,16 @@ static NO_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
         r"failed to authenticate|authentication[ _](error|failed|required)|401 unauthorized",
         r"(oauth|access|refresh) token (has |is |was )?(expired|revoked|could not be refreshed)",
         r"missing environment variable: \x60?\w*(key|token)|no models available",
+    ])
+});
+
+/// A stored login could not be loaded or renewed.
+static STALE_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    any_of(&[
+        r"(oauth|token) refresh (has )?failed|(failed|unable) to refresh (\w+ ){0,3}(token|credentials)",
+        r"invalid_grant|refresh_token_(reused|expired|invalidated)|refresh token (was|has) already (been )?used",
+        r"(could not|unable to|failed to) (load|locate|resolve) (\w+ ){0,3}credentials",
+        r"security token included in the request is (expired|invalid)|\bsso (session|token)[ -~]{0,60} expired",
     ])
 });
 
@@ -73,6 +83,7 @@ static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
         r"internal server error|service unavailable|bad gateway|gateway time-?out",
         r"connection (error|failed|refused|reset)|(cannot|unable to) connect|error sending request|fetch failed",
         r"\be(connrefused|connreset|notfound|timedout|ai_again)\b|socket hang up",
+        r"routing discovery failed",
         r"(request|headers) timed out|stream (disconnected|closed|ended) before|empty or malformed response",
     ])
 });
@@ -80,6 +91,7 @@ static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"\b(?:unexpected status|last status|status code|api error|error code|http(?: error)?):? ([45]\d\d)\b",
+        r"\brefresh failed:? \(?([45]\d\d)\b",
         // A leading number is a status only before a body or a capital: "429 tests failed" is none.
         r"^([45]\d\d)(?:$|:| \{| (?-i:[A-Z])| status code)",
     ])
@@ -126,6 +138,8 @@ impl Fault {
             Some(408 | 500..=599) => Category::Unavailable,
             _ if NO_LOGIN.is_match(words) => Category::Auth,
             _ if OUTAGE.is_match(words) => Category::Unavailable,
+            // After outages, as a login that cannot be renewed for lack of a network is still good.
+            _ if STALE_LOGIN.is_match(words) => Category::Auth,
             _ => Category::AgentError,
         };
         fault

@@ -68,6 +68,15 @@ pub enum Stdout {
     OwnPty,
 }
 
+/// The signal on which an agent cleans up and exits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopSignal {
+    /// SIGINT, as from Ctrl-C.
+    Interrupt,
+    /// SIGTERM.
+    Terminate,
+}
+
 /// The command for one turn.
 #[derive(Clone, Debug)]
 pub struct Invocation {
@@ -81,9 +90,12 @@ pub struct Invocation {
     pub prompt_on_stdin: bool,
     /// Where its standard output goes.
     pub stdout: Stdout,
+    /// How it is asked to stop.
+    pub stop_signal: StopSignal,
     /// Whether the schema file must be written before, and the result file read after.
     pub needs_files: bool,
-    /// Other files that must be written before, with their text. They lie beside the prompt's.
+    /// Other files that must be written before, with their text. They lie in the prompt's
+    /// directory, or in a new one within it.
     pub files: Vec<(PathBuf, String)>,
 }
 

@@ -15,11 +15,13 @@ mod reset;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod version;
 
 pub use agents::{configuration_names, first_installed, shipped};
 pub use decode::Decoder;
 pub use detect::on_path;
 pub use event::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
-pub use invocation::{Invocation, Stdout, TurnRequest};
+pub use invocation::{Invocation, Stdout, StopSignal, TurnRequest};
 pub use probe::{Login, Probe, UNSUPPORTED_AGENTS};
 pub use provider::{Billing, Provider};
+pub use version::Version;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use ralph_model::Environment;
 
 use crate::agents::Agent;
+use crate::{Billing, Version};
 
 /// Agents that Ralph recognizes but does not support, each with the reason.
 pub const UNSUPPORTED_AGENTS: [(&str, &str); 2] =
@@ -22,10 +23,12 @@ pub enum Login {
 }
 
 /// The command that checks an agent's login, and the parser of its output.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct LoginCheck {
     pub args: &'static [&'static str],
     pub read: fn(&LoginOutput<'_>) -> Login,
+    /// Reads who pays from the same output, if that tells.
+    pub billing: Option<fn(&LoginOutput<'_>) -> Billing>,
 }
 
 pub(crate) struct LoginOutput<'a> {
@@ -50,13 +53,14 @@ impl Probe {
     /// The arguments that make it print its version.
     pub const VERSION_ARGS: &[&str] = &["--version"];
 
-    /// The version in what [`Self::VERSION_ARGS`] printed.
-    pub fn version(printed: &str) -> Option<&str> {
-        let is_version = |word: &&str| {
-            let mut parts = word.split('.');
-            parts.next().is_some_and(|major| major.parse::<u32>().is_ok()) && parts.next().is_some()
-        };
-        printed.split_whitespace().find(is_version)
+    /// Its version, where npm has installed it. Some agents take seconds to answer for themselves.
+    pub fn package_version(&self) -> Option<Version> {
+        Version::of_package(&self.program, self.agent.packages)
+    }
+
+    /// The directories that it must be able to write.
+    pub fn state_paths(&self) -> Vec<PathBuf> {
+        self.agent.state.iter().filter_map(|dir| dir.locate(&self.env)).collect()
     }
 
     /// The arguments that make it print its login status.
@@ -68,5 +72,16 @@ impl Probe {
     pub fn login(&self, succeeded: bool, printed: &str, model: Option<&str>) -> Login {
         let answer = LoginOutput { succeeded, printed, env: &self.env, model };
         (self.agent.login_check.read)(&answer)
+    }
+
+    /// Whether its answer to [`Self::login_args`] can tell who pays.
+    pub fn tells_billing(&self) -> bool {
+        self.agent.login_check.billing.is_some()
+    }
+
+    /// Who pays for the login that this answer describes.
+    pub fn billing(&self, succeeded: bool, printed: &str) -> Billing {
+        let answer = LoginOutput { succeeded, printed, env: &self.env, model: None };
+        self.agent.login_check.billing.map_or(Billing::Unknown, |read| read(&answer))
     }
 }

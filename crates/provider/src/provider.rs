@@ -7,16 +7,18 @@ use ralph_model::{Binding, Capability, Environment, Failure, Refusal, Settings, 
 use crate::agents::{self, AGENTS, Agent};
 use crate::invocation::cannot_start;
 use crate::tokens::{Template, Token};
-use crate::{Decoder, Invocation, Probe, Stdout, TurnRequest, detect};
+use crate::{Decoder, Invocation, Probe, Stdout, StopSignal, TurnRequest, Version, detect};
 
 /// Who pays for a provider's turns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Billing {
     /// Each token is billed to the API key in this variable.
     ApiKey(String),
+    /// Each token is billed to this, such as "its Console login".
+    Account(&'static str),
     /// A subscription does, so a cost is a list price and not a bill.
     Subscription,
-    /// The environment does not tell.
+    /// Nothing tells.
     Unknown,
 }
 
@@ -44,6 +46,7 @@ pub struct Provider {
     program: PathBuf,
     args: Template,
     binding: Binding,
+    version: Option<Version>,
 }
 
 impl Provider {
@@ -72,13 +75,52 @@ impl Provider {
             return Err(Refusal::invalid(problem).hint("add `{result_file}` to its `args`"));
         }
         let program = program_of(name, kind, &binding, &with_binding(env, &binding), root)?;
-        Ok(Self { name: name.to_owned(), kind, program, args, binding })
+        Ok(Self { name: name.to_owned(), kind, program, args, binding, version: None })
     }
 
     /// The record of an agent that the engine calls in its own process.
     pub fn embedded(name: &str) -> Self {
-        let (program, args, binding) = Default::default();
-        Self { name: name.to_owned(), kind: Kind::Embedded, program, args, binding }
+        let (program, args, binding, version) = Default::default();
+        Self { name: name.to_owned(), kind: Kind::Embedded, program, args, binding, version }
+    }
+
+    /// The same agent, driven as `version` must be. Until then it is taken for the newest.
+    #[must_use]
+    pub fn with_version(mut self, version: Version) -> Self {
+        if let Some((release, earlier)) = self.agent().and_then(|agent| agent.before)
+            && version.is_before(release)
+        {
+            self.kind = Kind::Shipped(earlier);
+        }
+        Self { version: Some(version), ..self }
+    }
+
+    /// What to say of a major version that Ralph has not been tested with, and what to do if it fails.
+    pub fn unknown_version(&self) -> Option<Refusal> {
+        let (agent, version) = (self.agent()?, self.version.as_ref()?);
+        let name = &self.name;
+        (!agent.majors.contains(&version.numbers.0)).then(|| {
+            Refusal::failed(format!("{name} {version} is a version that Ralph does not know"))
+                .hint(format!("if it fails, {}", self.version_hint()))
+        })
+    }
+
+    /// The error for a turn with a [`complaint`](crate::TurnOutcome::complaint), and its fix.
+    pub fn turned_down(&self, complaint: &str) -> Refusal {
+        let name = &self.name;
+        let version = self.version.as_ref().map_or("(version unknown)".into(), Version::to_string);
+        let mut hint = self.version_hint();
+        if !self.binding.args.is_empty() {
+            hint = format!("correct `bindings.{name}.args`, or else {hint}");
+        }
+        Refusal::failed(format!("{name} {version} turned down its flags: \"{complaint}\""))
+            .hint(hint)
+    }
+
+    fn version_hint(&self) -> String {
+        let tested = self.agent().map(|agent| format!("{}@{}", agent.packages[0], agent.tested));
+        let tested = tested.unwrap_or_default();
+        format!("upgrade Ralph, or install the tested release with `npm install -g {tested}`")
     }
 
     /// Whether it is called in the engine's own process.
@@ -128,7 +170,7 @@ impl Provider {
         self.agent().is_some_and(|agent| agent.sandboxes_read_only_turns)
     }
 
-    /// Who pays for its turns in `env`.
+    /// Who pays for its turns, as far as `env` tells. Its [`Probe`] may tell more.
     pub fn billing(&self, env: &Environment) -> Billing {
         let billing = |agent: &Agent| (agent.billing)(&with_binding(env, &self.binding));
         self.agent().map_or(Billing::Unknown, billing)
@@ -171,6 +213,7 @@ impl Provider {
                 // Most programs buffer their output when it goes to a pipe.
                 Kind::PlainStdout | Kind::LastMessageFile => Stdout::Pty,
             },
+            stop_signal: self.agent().map_or(StopSignal::Interrupt, |agent| agent.stop_signal),
             needs_files: self.args.has(Token::SchemaFile) || self.args.has(Token::ResultFile),
             files: Vec::new(),
         };
@@ -189,7 +232,8 @@ impl Provider {
     pub fn decoder(&self) -> Decoder {
         let (name, price) = (self.name.clone(), self.binding.price);
         match self.kind {
-            Kind::Shipped(agent) => Decoder::structured(name, (agent.protocol)(), price).shipped(),
+            Kind::Shipped(agent) => Decoder::structured(name, (agent.protocol)(), price)
+                .shipped(self.unknown_version().is_none()),
             Kind::StreamJson => {
                 Decoder::structured(name, (agents::claude::AGENT.protocol)(), price)
             }
@@ -268,7 +312,7 @@ fn program_of(
         (Some(binary), _) => (binary, format!("install it, or correct {key}")),
         (None, Kind::Shipped(agent)) => (
             agent.name,
-            format!("install it with `npm install -g {}`, or set {key}", agent.package),
+            format!("install it with `npm install -g {}`, or set {key}", agent.packages[0]),
         ),
         (None, _) => {
             let problem = format!("`bindings.{name}` names no program");

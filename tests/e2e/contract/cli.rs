@@ -1,8 +1,8 @@
 //! Putting a real agent into a world, with a made-up key and no way out but to the scripted model.
 
-use std::env;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use super::model::Model;
 use super::wire::{Reply, say};
@@ -15,7 +15,11 @@ pub enum Cli {
     Claude,
     Codex,
     Opencode,
+    /// opencode 1, from its own package.
+    Opencode1,
     Pi,
+    /// pi as it was before its package had a new name.
+    Pi0,
 }
 
 impl Cli {
@@ -23,9 +27,33 @@ impl Cli {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
-            Self::Opencode => "opencode",
-            Self::Pi => "pi",
+            Self::Opencode | Self::Opencode1 => "opencode",
+            Self::Pi | Self::Pi0 => "pi",
         }
+    }
+
+    /// Its installed package. npm's own links will not do, since two packages may share a name.
+    fn package(self) -> (PathBuf, Value) {
+        let name = match self {
+            Self::Claude => "@anthropic-ai/claude-code",
+            Self::Codex => "@openai/codex",
+            Self::Opencode => "@opencode/cli",
+            Self::Opencode1 => "opencode-ai",
+            Self::Pi => "@earendil-works/pi-coding-agent",
+            Self::Pi0 => "@mariozechner/pi-coding-agent",
+        };
+        let dir = installed("RALPH_CONTRACT_BIN").with_file_name(name);
+        let manifest = fs::read_to_string(dir.join("package.json")).expect(name);
+        (dir, manifest.parse().unwrap())
+    }
+
+    pub fn version(self) -> Value {
+        self.package().1["version"].take()
+    }
+
+    pub fn program(self) -> PathBuf {
+        let (dir, manifest) = self.package();
+        dir.join(manifest["bin"][self.name()].as_str().unwrap())
     }
 
     /// Has it run `command`.
@@ -35,10 +63,11 @@ impl Cli {
             Self::Codex => {
                 Reply::Call("exec_command", json!({ "cmd": command, "yield_time_ms": 30_000 }))
             }
-            Self::Opencode => {
+            Self::Opencode => Reply::Call("shell", json!({ "command": command })),
+            Self::Opencode1 => {
                 Reply::Call("bash", json!({ "command": command, "description": "Run" }))
             }
-            Self::Pi => Reply::Call("bash", json!({ "command": command })),
+            Self::Pi | Self::Pi0 => Reply::Call("bash", json!({ "command": command })),
         }
     }
 
@@ -47,8 +76,8 @@ impl Cli {
         match self {
             Self::Claude => Reply::Call("Read", json!({ "file_path": path })),
             Self::Codex => self.shell(&format!("cat '{path}'")),
-            Self::Opencode => Reply::Call("read", json!({ "filePath": path })),
-            Self::Pi => Reply::Call("read", json!({ "path": path })),
+            Self::Opencode1 => Reply::Call("read", json!({ "filePath": path })),
+            Self::Opencode | Self::Pi | Self::Pi0 => Reply::Call("read", json!({ "path": path })),
         }
     }
 
@@ -57,7 +86,7 @@ impl Cli {
         match self {
             Self::Claude => Reply::Call("StructuredOutput", answer),
             Self::Codex => say(&answer.to_string()),
-            Self::Opencode | Self::Pi => {
+            Self::Opencode | Self::Opencode1 | Self::Pi | Self::Pi0 => {
                 say(&format!("I looked.\n\n```ralph-report\n{answer}\n```"))
             }
         }
@@ -65,11 +94,10 @@ impl Cli {
 
     /// Puts it on `world`'s `PATH`, and starts a model for it that follows `script`.
     pub fn install(self, world: &World, script: impl Into<Vec<Reply>>) -> Model {
-        let installed = env::var_os("RALPH_CONTRACT_BIN").map(PathBuf::from);
-        let installed = installed.expect("the agents: run these tests with `cargo xtask contract`");
-        symlink(installed.join(self.name()), world.bin().join(self.name())).unwrap();
+        symlink(self.program(), world.bin().join(self.name())).unwrap();
         if !world.exists(world.bin().join("node")) {
-            world.link("bash node");
+            symlink(installed("RALPH_CONTRACT_NODE"), world.bin().join("node")).unwrap();
+            world.link("bash");
         }
         world.env("SHELL", world.bin().join("bash"));
 
@@ -77,11 +105,15 @@ impl Cli {
         match self {
             Self::Claude => set_up_claude(world, &model.url()),
             Self::Codex => set_up_codex(world, &model.url()),
-            Self::Opencode => set_up_opencode(world, &model.url()),
-            Self::Pi => set_up_pi(world, &model.url()),
+            Self::Opencode | Self::Opencode1 => set_up_opencode(world, &model.url()),
+            Self::Pi | Self::Pi0 => set_up_pi(world, &model.url()),
         }
         model
     }
+}
+
+fn installed(variable: &str) -> PathBuf {
+    env::var_os(variable).expect("the agents: run these tests with `cargo xtask contract`").into()
 }
 
 fn set_up_claude(world: &World, url: &str) {

@@ -12,6 +12,7 @@ mod orders;
 mod proof;
 mod review;
 mod tools;
+mod versions;
 mod wire;
 mod work;
 
@@ -46,6 +47,8 @@ contract! {
     all: [
         doctor::tells_its_version_and_its_login_for_free,
         work::lands_a_task,
+        work::is_stopped_in_a_tool_and_leaves_nothing,
+        versions::a_flag_that_it_turns_down_pauses_the_plan,
         work::outlasts_the_stall_timeout_in_a_quiet_tool,
         failures::a_wrong_key_is_auth,
         failures::a_429_is_rate_limited,
@@ -61,6 +64,7 @@ contract! {
         work::keeps_what_the_user_set_for_this_project_only,
         work::reports_an_mcp_server_that_does_not_start,
         work::stops_at_the_budget,
+        doctor::tells_a_subscription_from_a_login_that_is_billed,
         failures::a_usage_limit_parks_it_until_the_reset,
         failures::hands_over_to_codex_at_a_limit,
     ]
@@ -68,8 +72,25 @@ contract! {
         review::cannot_write_in_place_where_the_sandbox_would_let_it,
         failures::a_usage_limit_parks_it_until_the_reset,
     ]
-    opencode = Opencode: []
+    opencode = Opencode: [
+        versions::gives_workers_the_skills_and_reviewers_not_the_repositorys,
+        versions::stays_contained_beside_the_users_own_service,
+        versions::takes_an_effort_with_any_model_or_none,
+        versions::keeps_the_users_own_plugins,
+    ]
+    opencode1 = Opencode1: [
+        versions::gives_workers_the_skills_and_reviewers_not_the_repositorys,
+        versions::is_asked_its_version_behind_a_wrapper,
+    ]
     pi = Pi: [
         failures::hands_over_to_codex_at_a_limit,
+        versions::gives_workers_the_skills_and_reviewers_not_the_repositorys,
+        versions::cleans_up_when_it_is_stopped,
+        versions::leaves_out_a_project_that_the_user_distrusts,
+    ]
+    pi0 = Pi0: [
+        versions::gives_workers_the_skills_and_reviewers_not_the_repositorys,
+        versions::cleans_up_when_it_is_stopped,
+        versions::is_asked_its_version_behind_a_wrapper,
     ]
 }

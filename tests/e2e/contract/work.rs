@@ -57,6 +57,21 @@ pub fn outlasts_the_stall_timeout_in_a_quiet_tool(cli: Cli) {
     assert_eq!(world.landed(), ["greet"]);
 }
 
+pub fn is_stopped_in_a_tool_and_leaves_nothing(cli: Cli) {
+    let world = greeting();
+    // A login shell, as codex's is, has none of the world's own programs on its `PATH`.
+    let tool = cli.shell("setsid sleep 3600 & touch $SCRATCH/signals/started; sleep 3600");
+    let _model = cli.install(&world, [tool]);
+    world.ralph("run plan.md --background").success();
+
+    world.await_signal("started").ralph("plan pause").success();
+
+    world.await_no_leftovers();
+    assert_eq!(world.plan_status()["reason"], "user");
+    assert_eq!(world.task("greet")["failure"], json!(null));
+    assert!(world.events().iter().all(|event| event["kind"] != "provider.parked"));
+}
+
 /// claude gets other flags from root than from anyone else.
 pub fn works_for_an_ordinary_user(cli: Cli) {
     let world = greeting();

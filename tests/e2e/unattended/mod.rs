@@ -9,12 +9,14 @@ mod failed_write;
 mod failpoints;
 mod hung_git;
 mod lifecycle;
+mod logins;
 mod money;
 mod providers;
 mod reviewer_budget;
 mod routing;
 pub(crate) mod stream;
 mod survivors;
+mod versions;
 mod watchdog;
 
 use crate::support::{Value, World};

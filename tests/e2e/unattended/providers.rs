@@ -159,7 +159,7 @@ fn a_lost_login_pauses_the_plan_and_says_how_to_log_in() {
         world.ralph("run plan.md").code(1).says("claude auth login");
         assert_paused(&world, "auth");
         world.ralph("alerts").success().says("claude auth login");
-        assert_eq!(world.notes("calls").len(), 1);
+        assert_eq!(world.notes("calls").len(), 2, "a login is tried once more");
 
         stream::shipped(&world, "claude", "touch hello; result");
         world.ralph("run plan.md").success();
@@ -169,13 +169,13 @@ fn a_lost_login_pauses_the_plan_and_says_how_to_log_in() {
 }
 
 #[test]
-fn a_provider_without_a_login_is_not_asked_again() {
+fn a_provider_without_a_login_gets_no_other_task() {
     let world = World::new();
     world.plan(&parallel(&["a", "b", "c"])).set("max_parallel", 1);
     stream::bind(&world, "first", "replay claude-auth; exit 1");
     world.named_agent("second", "touch $RALPH_TASK_ID").set("providers", ["first", "second"]);
     world.ralph("run plan.md").success().says("first is not logged in");
-    assert_eq!(served_by(&world), ["first", "second", "second", "second"]);
+    assert_eq!(served_by(&world), ["first", "first", "second", "second", "second"]);
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn a_task_that_no_live_provider_can_serve_pauses_the_plan_once_the_rest_is_done(
     world.set("max_parallel", 1).ralph("run plan.md").code(1).says("two cannot be used");
     assert_paused(&world, "auth");
     assert_eq!(world.states(), "a=ready b=done");
-    assert_eq!(served_by(&world), ["two", "one"]);
+    assert_eq!(served_by(&world), ["two", "two", "one"]);
 }
 
 #[test]

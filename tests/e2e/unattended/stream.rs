@@ -49,7 +49,25 @@ pub fn agent(world: &World, script: &str) {
     world.set("provider", "sh");
 }
 
-/// Puts `script` on `PATH` in place of the shipped agent `name`. Each call is noted in `calls`.
+/// Puts `script` on `PATH` in place of the shipped agent `name`. Each turn is noted in `calls`.
 pub fn shipped(world: &World, name: &str, script: &str) {
-    world.program(name, &with_functions(&format!("echo \"$*\" >>\"$SCRATCH/calls\"\n{script}")));
+    let version = match name {
+        "claude" => "2.1.358 (Claude Code)",
+        "codex" => "codex-cli 0.177.3",
+        _ => "1.19.5",
+    };
+    release(world, name, &format!("echo '{version}'"), script);
+}
+
+/// As [`shipped`], with `version` as its answer to `--version`. Asked of its login, it prints
+/// `$SCRATCH/login`, or else claude's words for a subscription.
+pub fn release(world: &World, name: &str, version: &str, script: &str) {
+    let questions = format!(
+        r#"case $1 in
+            --version) {version}; exit ;;
+            auth | login) cat "$SCRATCH/login" 2>&- || echo '{{"authMethod": "claude.ai"}}'; exit ;;
+        esac
+        echo "$*" >>"$SCRATCH/calls""#
+    );
+    world.program(name, &with_functions(&format!("{questions}\n{script}")));
 }

@@ -11,6 +11,7 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, Resource, Signal, WaitOptions};
 
 use super::{Exit, Image};
+use crate::StopSignal;
 use crate::os::{self, Mark, Sandbox};
 
 /// What a keeper needs. Its descriptors close on exec.
@@ -126,17 +127,19 @@ fn watch(child: Pid, control: BorrowedFd<'_>, events: &os::Events<'_>) {
             Children::AllAlive => events.wait(),
             Children::NoneLeft => return,
         }
-        match rustix::io::read(control, &mut [0]) {
-            Ok(1) => interrupt(child),
+        let mut byte = [0];
+        match rustix::io::read(control, &mut byte) {
+            Ok(1) if byte == [StopSignal::Terminate as u8] => interrupt(child, Signal::TERM),
+            Ok(1) => interrupt(child, Signal::INT),
             Err(Errno::AGAIN | Errno::INTR) => {}
             _ => return,
         }
     }
 }
 
-/// Sends SIGINT as Ctrl-C would, and SIGCONT so that a stopped child handles it.
-fn interrupt(child: Pid) {
-    for signal in [Signal::INT, Signal::CONT] {
+/// Signals the child's group as Ctrl-C would, and sends SIGCONT so that a stopped child handles it.
+fn interrupt(child: Pid, stop: Signal) {
+    for signal in [stop, Signal::CONT] {
         if process::kill_process_group(child, signal).is_err() {
             _ = process::kill_process(child, signal);
         }

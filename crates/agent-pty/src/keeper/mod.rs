@@ -1,7 +1,8 @@
 //! The supervisor's side of a keeper: starting it, sending it commands, and cleaning up if it dies.
 //!
-//! A control socket connects the two. A byte from us means "interrupt the child". EOF, whether we
-//! closed the socket or died, means "kill the tree". The keeper sends back the child's exit status.
+//! A control socket connects the two. A byte from us is the [`StopSignal`] to send the child. EOF,
+//! whether we closed the socket or died, means "kill the tree". The keeper sends back the child's
+//! exit status.
 
 pub(crate) mod forked;
 mod image;
@@ -24,6 +25,7 @@ use tokio::time::timeout;
 
 use self::forked::{KeeperArgs, KeptFds};
 pub(crate) use self::image::Image;
+use crate::StopSignal;
 use crate::os::{Mark, Sandbox};
 use crate::terminal::into_io;
 
@@ -83,6 +85,7 @@ impl Keeper {
         pts: Pts,
         lock: BorrowedFd<'_>,
         sandbox: Option<Sandbox>,
+        stop_signal: StopSignal,
     ) -> io::Result<Self> {
         let (control, their_control) = UnixStream::pair()?;
         let their_control = their_control.into_std()?;
@@ -105,7 +108,7 @@ impl Keeper {
 
         let control = Arc::new(control);
         let (commands, inbox) = mpsc::unbounded_channel();
-        let monitor = Monitor { process, pid, control: Arc::clone(&control), mark };
+        let monitor = Monitor { process, pid, control: Arc::clone(&control), mark, stop_signal };
         let keeper = Self { pid, control, commands, monitor: tokio::spawn(monitor.run(inbox)) };
         started.map(|()| keeper)
     }
@@ -155,6 +158,7 @@ struct Monitor {
     pid: Pid,
     control: Arc<UnixStream>,
     mark: Mark,
+    stop_signal: StopSignal,
 }
 
 impl Monitor {
@@ -197,7 +201,8 @@ impl Monitor {
         }
         if command == KeeperCommand::Interrupt {
             // Sent this way, it raises no SIGPIPE if the keeper has gone.
-            if self.control.writable().await.and_then(|()| self.control.try_write(&[0])).is_ok() {
+            let send = |()| self.control.try_write(&[self.stop_signal as u8]);
+            if self.control.writable().await.and_then(send).is_ok() {
                 _ = timeout(INTERRUPT_GRACE, inbox.recv()).await;
             }
         }

@@ -68,6 +68,7 @@ fn sh(cwd: PathBuf, script: &str) -> Spawn {
         timeout: NEVER,
         stall_timeout: NEVER,
         output_is_progress: true,
+        stop_signal: crate::StopSignal::Interrupt,
     }
 }
 

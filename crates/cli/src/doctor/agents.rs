@@ -1,19 +1,19 @@
 //! The agents: which are installed, whether they can work, and which a run would use.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::{Timestamp, ZonedDateTime};
-use ralph_agent_pty::Secrets;
 use ralph_client::Session;
-use ralph_model::text::{list, one_line};
-use ralph_model::{ProviderRecord, ProviderState, Refusal, Settings};
+use ralph_model::text::list;
+use ralph_model::{Environment, ProviderRecord, ProviderState, Refusal, Settings};
 use ralph_observe::figures;
-use ralph_provider::{Billing, Login, Probe, Provider, UNSUPPORTED_AGENTS};
+use ralph_orch::host::ProbeRunner;
+use ralph_provider::{Billing, Login, Provider, UNSUPPORTED_AGENTS};
 
 use super::Location;
 use super::finding::{Finding, Level};
-use super::probe::{ProbeRunner, command};
 
 const AGENT: &str = "agent";
 
@@ -49,8 +49,8 @@ pub(super) async fn check(
         let own_model = settings.bindings.get(name).and_then(|binding| binding.model.clone());
         let check = Provider::resolve(name, settings, &env, &location.checkout).map(|provider| {
             AgentCheck {
-                probe: provider.probe(&env),
-                billing: provider.billing(&env),
+                env: env.clone(),
+                checkout: location.checkout.clone(),
                 model: if own_model.is_none() && pool.first() == Some(name) {
                     settings.model.clone()
                 } else {
@@ -121,59 +121,66 @@ fn unusable(refusal: Refusal) -> Finding {
 
 struct AgentCheck {
     provider: Provider,
-    probe: Option<Probe>,
-    billing: Billing,
+    env: Environment,
+    checkout: PathBuf,
     model: Option<String>,
 }
 
 impl AgentCheck {
-    async fn run(self, runner: &ProbeRunner) -> Finding {
-        let program = self.provider.program();
-        let Some(probe) = &self.probe else {
+    async fn run(mut self, runner: &ProbeRunner) -> Finding {
+        let program = self.provider.program().to_owned();
+        let Some(mut probe) = self.provider.probe(&self.env) else {
             let message = format!("{}; your own, so it was not run", program.display());
-            return Finding::ok(AGENT, message).at(program);
+            return Finding::ok(AGENT, message).at(&program);
         };
-        let version = match version(runner, probe).await {
+        let version = match runner.version(&probe).await {
             Ok(version) => version,
             Err(problem) => {
                 let hint = "see what it says when you run it, and reinstall it if need be";
-                return Finding::problem(AGENT, problem, hint).at(program);
+                return Finding::problem(AGENT, problem, hint).at(&program);
             }
         };
-        let login = runner.run(probe, probe.login_args()).await.map_or(Login::Unknown, |answer| {
-            probe.login(answer.succeeded, &answer.printed, self.model.as_deref())
-        });
+        if let Some(version) = version.clone() {
+            // How it is asked for its login depends on its version.
+            self.provider = self.provider.with_version(version);
+            probe = self.provider.probe(&self.env).unwrap_or(probe);
+        }
+        let (login, of_login) = runner.login(&probe, self.model.as_deref(), &self.checkout).await;
+        let version = version.map(|version| version.to_string());
         let shown = version.as_deref().unwrap_or("an unknown version");
-        let it = format!("{shown} at {}", program.display());
-        let mut finding = match (login, &self.billing) {
-            (Login::Present, Billing::ApiKey(variable)) => {
+        let unknown = self.provider.unknown_version();
+        let caveat = if unknown.is_some() { " (a version that Ralph does not know)" } else { "" };
+        let it = format!("{shown}{caveat} at {}", program.display());
+        let mut finding = match unknown.and_then(|it| it.hint) {
+            // Its answer about its login may not mean what it did.
+            Some(hint) => Finding::warning(AGENT, it, hint),
+            None => self.judge_login(&it, login, of_login),
+        };
+        finding.logged_in = (login != Login::Unknown).then_some(login == Login::Present);
+        finding.version = version;
+        finding.at(&program)
+    }
+
+    /// `it` is the agent's version and place.
+    fn judge_login(&self, it: &str, login: Login, of_login: Billing) -> Finding {
+        match (login, self.provider.billing(&self.env), of_login) {
+            (Login::Present, Billing::ApiKey(variable), _) => {
                 Finding::ok(AGENT, format!("{it}, with the key in {variable}"))
             }
-            (Login::Present, _) => Finding::ok(AGENT, format!("{it}, logged in")),
-            (Login::Absent, _) => {
+            (Login::Present, _, Billing::Account(payer)) => {
+                Finding::ok(AGENT, format!("{it}, logged in, and billed to {payer}"))
+            }
+            (Login::Present, ..) => Finding::ok(AGENT, format!("{it}, logged in")),
+            (Login::Absent, ..) => {
                 Finding::problem(AGENT, format!("{it}, not logged in"), self.provider.login_hint())
             }
-            (Login::Unknown, _) => Finding::warning(
+            (Login::Unknown, ..) => Finding::warning(
                 AGENT,
                 format!("{it}; it did not tell whether it is logged in"),
                 format!("if a run pauses as `auth`, {}", self.provider.login_hint()),
             ),
-        };
-        finding.logged_in = (login != Login::Unknown).then_some(login == Login::Present);
-        finding.version = version;
-        finding.at(program)
+        }
     }
-}
-
-/// Its version, if it prints one, or why it does not run.
-async fn version(runner: &ProbeRunner, probe: &Probe) -> Result<Option<String>, String> {
-    let answer = runner.run(probe, Probe::VERSION_ARGS).await?;
-    if answer.succeeded {
-        return Ok(Probe::version(&answer.printed).map(|version| one_line(version, 40)));
-    }
-    let text = one_line(&Secrets::of(&probe.env).redact(&answer.printed), 200);
-    let call = command(&probe.program, Probe::VERSION_ARGS);
-    Err(if text.is_empty() { format!("{call} failed") } else { format!("{call} failed: {text}") })
 }
 
 /// A problem that its last turn revealed, and that a probe cannot detect.

@@ -3,7 +3,6 @@
 mod agents;
 mod finding;
 mod machine;
-mod probe;
 mod settings;
 mod state;
 mod workspace;

@@ -12,7 +12,7 @@ use crate::intake::{Examined, History, examine, plan_key, preferred_slug, team};
 use crate::state::{Command, EventKind, Import, PlanCommand, Reply};
 
 /// What [`ProjectHandle::submit`] would refuse and say, for a plan that has never run in `dir`.
-/// It needs no engine, and starts nothing.
+/// It needs no engine, and starts no turn.
 pub async fn preflight(
     dir: &Path,
     env: &Environment,
@@ -65,7 +65,7 @@ impl ProjectHandle {
         Ok(receipt)
     }
 
-    /// What [`submit`](Self::submit) would refuse and say. It starts nothing.
+    /// What [`submit`](Self::submit) would refuse and say. It starts no turn.
     pub async fn preview(&self, submission: Submission) -> Result<Preview, Refusal> {
         Ok(self.examine(&submission, &self.history(&submission).await?).await?.preview)
     }

@@ -57,6 +57,7 @@ pub(crate) enum Files {
 }
 
 /// What an agent is asked.
+#[derive(Clone)]
 pub(crate) struct Question {
     pub(crate) kind: TurnKind,
     pub(crate) prompt: String,

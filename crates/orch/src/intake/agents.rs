@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use futures_util::future::join_all;
 use ralph_model::text::list;
 use ralph_model::{Preview, Refusal, Routing, Settings, Task};
 use ralph_provider::{Billing, Provider};
@@ -9,6 +10,7 @@ use ralph_provider::{Billing, Provider};
 use super::Findings;
 use crate::embedded::Embedded;
 use crate::identity::Caller;
+use crate::probe;
 use crate::state::AgentChoice;
 
 /// The bindings that `names` leave to choose from, and why any other is left out.
@@ -75,7 +77,7 @@ pub(crate) fn no_agent(settings: &Settings) -> Refusal {
     }
 }
 
-pub(super) fn resolve_setup(
+pub(super) async fn resolve_setup(
     findings: &mut Findings<'_>,
     embedded: &Embedded,
 ) -> Result<(), Refusal> {
@@ -142,15 +144,18 @@ pub(super) fn resolve_setup(
     findings.setup.pool = pool.iter().map(|provider| provider.name().to_owned()).collect();
     used.retain(|name, _| !findings.setup.pool.contains(name));
     let all: Vec<Provider> = pool.into_iter().chain(used.into_values()).collect();
-    findings.setup.list_price =
-        all.iter().any(|it| matches!(it.billing(&caller.env), Billing::Subscription));
+    let (env, checkout) = (&caller.env, caller.checkout());
+    let billing = join_all(all.iter().map(|it| probe::billing(it, settings, env, checkout))).await;
+    findings.setup.list_price = billing.contains(&Billing::Subscription);
     if findings.due().any(|task| task.spec.run.is_none()) {
-        all.into_iter().for_each(|provider| describe(findings, provider));
+        all.iter()
+            .zip(billing)
+            .for_each(|(provider, billing)| describe(findings, provider, billing));
     }
     Ok(())
 }
 
-fn describe(findings: &mut Findings<'_>, provider: Provider) {
+fn describe(findings: &mut Findings<'_>, provider: &Provider, billing: Billing) {
     let (settings, name) = (&findings.submission.settings, provider.name().to_owned());
     let has_daily = settings.bindings.get(&name).is_some_and(|it| it.daily_budget_usd.is_some());
     let has_budget = settings.budget_usd.is_some() || has_daily;
@@ -159,13 +164,17 @@ fn describe(findings: &mut Findings<'_>, provider: Provider) {
             "{name} reports no cost, so the budget cannot bind it; set a `price` on its binding"
         ));
     }
-    let billing = match provider.billing(&findings.caller.env) {
-        Billing::ApiKey(variable) => {
-            if !has_budget {
-                findings.notice(format!("{name} bills the API key in {variable}, and there is no budget; set one with --budget USD"));
-            }
-            format!("billed to the API key in {variable}")
+    let mut by_token = |payer: &str| {
+        if !has_budget {
+            findings.notice(format!(
+                "{name} bills {payer}, and there is no budget; set one with --budget USD"
+            ));
         }
+        format!("billed to {payer}")
+    };
+    let billing = match billing {
+        Billing::ApiKey(variable) => by_token(&format!("the API key in {variable}")),
+        Billing::Account(payer) => by_token(payer),
         Billing::Subscription => {
             "under a subscription, so its cost is a list price and not a bill".into()
         }

@@ -157,7 +157,7 @@ pub(crate) async fn examine(
     checks::say_where(&mut findings);
     let mut progress = source::resume(&mut findings, earlier).await?;
     progress.base = findings.adopted.take();
-    agents::resolve_setup(&mut findings, embedded)?;
+    agents::resolve_setup(&mut findings, embedded).await?;
     containment::inspect(&mut findings, services.map(|services| services.layout.root()));
     if !result.redone.is_empty() {
         let redone = list(result.redone.iter().map(|(task, why)| format!("{task} ({why})")));

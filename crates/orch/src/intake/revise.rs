@@ -43,7 +43,7 @@ pub(crate) async fn revise(
     };
 
     target::revise_setup(&mut findings, old).await?;
-    agents::resolve_setup(&mut findings, &services.embedded)?;
+    agents::resolve_setup(&mut findings, &services.embedded).await?;
     containment::inspect(&mut findings, Some(services.layout.root()));
     let (new, mut likely) = (&findings.setup.settings, None);
     // Otherwise an inferred suite stays, whatever has become of the checkout.

@@ -20,12 +20,16 @@ use crate::state::{
     JobSpec, MergeResult, Output, Progress, SavedWork, SnapshotSpec, SweepSpec, TryMergeSpec,
 };
 use crate::target::{Merge, branch};
+use crate::versions;
 
 pub(crate) async fn run(job: &JobContext, spec: JobSpec) -> Result<Output> {
     let (cx, target) = (&*job.cx, job.cx.target);
     Ok(match spec {
         // The runner has opened `cx` for this job.
-        JobSpec::Connect(_) => Output::Connected(cx.connection()),
+        JobSpec::Connect(spec) => {
+            versions::read_ahead(job, &spec.agents).await;
+            Output::Connected(cx.connection())
+        }
         JobSpec::Sync(spec) => Output::Synced(target.sync(job, spec).await?.map(Box::new)),
         JobSpec::Baseline(spec) => {
             Output::Baseline(spec.command.clone(), suite::baseline(job, spec).await?)

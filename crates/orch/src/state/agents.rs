@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use ralph_model::{
     Category, FirstTest, PauseReason, ProviderRecord, ProviderState, Routing, Settings, Severity,
-    TestStage, Usage,
+    TaskRecord, TestStage, Usage,
 };
 
 use super::TaskKey;
@@ -80,6 +80,17 @@ pub(super) fn named_by(plan: &PlanData) -> Vec<String> {
     let of_tasks = plan.tasks.all().iter().flat_map(|task| &task.spec.routing.providers);
     let reviewers = settings.reviewer.iter().chain(&settings.reasoning_reviewer);
     lowercase(plan.record().setup.pool.iter().chain(reviewers).chain(of_tasks))
+}
+
+/// The same, once each, unless every task that is left may do without an agent.
+pub(super) fn expected(plan: &PlanData) -> Vec<String> {
+    let needs_agent = |task: &TaskRecord| {
+        !task.progress.state.is_cleared() && task.spec.run.is_none() && !task.progress.check_first
+    };
+    let mut names = named_by(plan);
+    names.sort_unstable();
+    names.dedup();
+    if plan.tasks.all().iter().any(needs_agent) { names } else { Vec::new() }
 }
 
 /// Whether `name` is the user's own binding or an embedded agent, which may be unable to review.

@@ -93,6 +93,8 @@ pub(crate) struct ConnectSpec {
     pub(crate) record: PlanRecord,
     pub(crate) root: PathBuf,
     pub(crate) env: Environment,
+    /// The agents that are about to take turns, whose versions are read at once.
+    pub(crate) agents: Vec<String>,
 }
 
 #[derive(Debug)]

@@ -11,21 +11,29 @@ use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
 use crate::probe::{Login, LoginCheck, LoginOutput};
-use crate::{Billing, Invocation, Stdout, TurnRequest};
+use crate::{Billing, Invocation, Stdout, StopSignal, TurnRequest};
 
 /// How many of its MCP servers are looked at.
 const MAX_SERVERS: usize = 100;
 
 pub(crate) static AGENT: Agent = Agent {
     name: "claude",
-    package: "@anthropic-ai/claude-code",
+    packages: &["@anthropic-ai/claude-code"],
+    tested: "2.1.358",
+    majors: &[2],
+    before: None,
     login: "log in with `claude auth login`, or set ANTHROPIC_API_KEY to a key with credit",
     // A version without `auth` would take these arguments for a prompt, but rejects `--json`.
-    login_check: LoginCheck { args: &["auth", "status", "--json"], read: login },
+    login_check: LoginCheck {
+        args: &["auth", "status", "--json"],
+        read: login,
+        billing: Some(login_billing),
+    },
     capabilities: &[Capability::NativeFanout, Capability::Resume, Capability::AppendSystemPrompt],
     reports_cost: true,
     sandboxes_read_only_turns: false,
     stdout: Stdout::Pipe,
+    stop_signal: StopSignal::Interrupt,
     state: &[StateDir { variable: "CLAUDE_CONFIG_DIR", default: ".claude", child: None }],
     configuration: &["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude", ".mcp.json"],
     session_variables: &[
@@ -62,7 +70,26 @@ fn billing(env: &Environment) -> Billing {
     if clouds.iter().any(|name| env.get(name).is_some()) {
         return Billing::Unknown;
     }
-    api_key(env, &["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"]).unwrap_or(Billing::Subscription)
+    api_key(env, &["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"]).unwrap_or(Billing::Unknown)
+}
+
+fn login_billing(answer: &LoginOutput<'_>) -> Billing {
+    // A warning may come before the object, or after it.
+    let objects = answer.printed.find('{').map_or("", |start| &answer.printed[start..]);
+    let status = serde_json::Deserializer::from_str(objects).into_iter::<Value>().next();
+    let status = status.and_then(Result::ok).unwrap_or_default();
+    match status.text("authMethod") {
+        "api_key_helper" => Billing::Account("the key from its apiKeyHelper"),
+        "third_party" => Billing::Account("its cloud account"),
+        _ if status.text("apiKeySource").contains("/login") => {
+            Billing::Account("its Console login")
+        }
+        "api_key" => Billing::Account("the API key in its settings"),
+        "claude.ai" => Billing::Subscription,
+        // A gateway's token in its settings has the same method.
+        "oauth_token" if answer.env.has("CLAUDE_CODE_OAUTH_TOKEN") => Billing::Subscription,
+        _ => Billing::Unknown,
+    }
 }
 
 fn login(answer: &LoginOutput<'_>) -> Login {

@@ -10,17 +10,25 @@ use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
 use crate::probe::{Login, LoginCheck, LoginOutput};
-use crate::{Billing, Invocation, Stdout, TurnRequest};
+use crate::{Billing, Invocation, Stdout, StopSignal, TurnRequest};
 
 pub(super) static AGENT: Agent = Agent {
     name: "codex",
-    package: "@openai/codex",
+    packages: &["@openai/codex"],
+    tested: "0.177.3",
+    majors: &[0],
+    before: None,
     login: "log in with `codex login`, or set CODEX_API_KEY to a key with credit",
-    login_check: LoginCheck { args: &["login", "status"], read: login },
+    login_check: LoginCheck {
+        args: &["login", "status"],
+        read: login,
+        billing: Some(login_billing),
+    },
     capabilities: &[Capability::NativeFanout, Capability::Resume],
     reports_cost: false,
     sandboxes_read_only_turns: true,
     stdout: Stdout::Pipe,
+    stop_signal: StopSignal::Interrupt,
     state: &[StateDir { variable: "CODEX_HOME", default: ".codex", child: None }],
     configuration: &["AGENTS.md", "AGENTS.override.md", ".codex", ".agents"],
     session_variables: &["CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
@@ -36,12 +44,23 @@ fn login(answer: &LoginOutput<'_>) -> Login {
     if answer.succeeded || answer.env.get("CODEX_API_KEY").is_some() {
         return Login::Present;
     }
-    let config = user_config(answer.env);
-    let names_vendor = config.lines().any(|line| line.trim_start().starts_with("model_provider"));
-    match answer.printed.contains("Not logged in") && !names_vendor {
+    match answer.printed.contains("Not logged in") && !names_vendor(answer.env) {
         true => Login::Absent,
         false => Login::Unknown,
     }
+}
+
+fn login_billing(answer: &LoginOutput<'_>) -> Billing {
+    match answer.printed {
+        _ if !answer.succeeded || names_vendor(answer.env) => Billing::Unknown,
+        said if said.contains("API key") => Billing::Account("its stored API key"),
+        said if said.contains("ChatGPT") => Billing::Subscription,
+        _ => Billing::Unknown,
+    }
+}
+
+fn names_vendor(env: &Environment) -> bool {
+    user_config(env).lines().any(|line| line.trim_start().starts_with("model_provider"))
 }
 
 fn user_config(env: &Environment) -> String {

@@ -13,19 +13,25 @@ use ralph_model::{Capability, Environment, Failure};
 
 use crate::decode::Protocol;
 use crate::probe::LoginCheck;
-use crate::{Billing, Invocation, Stdout, TurnRequest, detect};
+use crate::{Billing, Invocation, Stdout, StopSignal, TurnRequest, detect};
 
 /// In order of preference.
 pub(crate) static AGENTS: [&Agent; 4] =
     [&claude::AGENT, &codex::AGENT, &opencode::AGENT, &pi::AGENT];
 
 /// All that Ralph knows about one agent.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Agent {
     /// Its name in settings, and that of its program.
     pub name: &'static str,
-    /// Its name on npm.
-    pub package: &'static str,
+    /// Its names on npm. The first is the one to install.
+    pub packages: &'static [&'static str],
+    /// The release of that package which the contract tests run.
+    pub tested: &'static str,
+    /// The major versions that this record is known to fit.
+    pub majors: &'static [u32],
+    /// A major and a minor version, and the record of the releases before that.
+    pub before: Option<((u32, u32), &'static Agent)>,
     /// How to log in.
     pub login: &'static str,
     pub login_check: LoginCheck,
@@ -34,6 +40,7 @@ pub(crate) struct Agent {
     /// It has no read-only tools, only a read-only sandbox.
     pub sandboxes_read_only_turns: bool,
     pub stdout: Stdout,
+    pub stop_signal: StopSignal,
     /// Where it writes, beside its workspace and the temporary directory.
     pub state: &'static [StateDir],
     /// The files and directories by which a repository configures it.

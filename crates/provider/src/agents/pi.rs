@@ -1,26 +1,45 @@
 //! pi: `pi -p --mode json`. It exits 0 after nearly any failure.
 
-use ralph_model::{Capability, Failure, Usage};
+use std::path::Path;
+
+use ralph_model::encoding::strip_bom;
+use ralph_model::{Capability, Environment, Failure, Usage};
 use serde_json::Value;
 
 use super::{Agent, StateDir, any_vendor};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
 use crate::probe::{Login, LoginCheck, LoginOutput};
-use crate::{Invocation, Stdout, TurnRequest};
+use crate::{Invocation, Stdout, StopSignal, TurnRequest};
 
-pub(super) static AGENT: Agent = Agent {
+pub(super) static AGENT: Agent =
+    Agent { before: Some(((0, 79), &WITHOUT_TRUST)), command: command_with_trust, ..WITHOUT_TRUST };
+
+/// pi as it was before it asked whether to trust a project.
+const WITHOUT_TRUST: Agent = Agent {
     name: "pi",
-    package: "@mariozechner/pi-coding-agent",
+    packages: &["@earendil-works/pi-coding-agent", "@mariozechner/pi-coding-agent"],
+    tested: "1.11.0",
+    majors: &[0, 1],
+    before: None,
     login: "start `pi` and type /login, or set the API key of your model's vendor",
-    login_check: LoginCheck { args: &["--list-models"], read: login },
+    login_check: LoginCheck { args: &["--list-models"], read: login, billing: None },
     capabilities: &[Capability::Resume, Capability::AppendSystemPrompt],
     reports_cost: true,
     sandboxes_read_only_turns: false,
     stdout: Stdout::Pipe,
+    // On SIGINT it dies at once, and neither its tools nor its extensions hear of it.
+    stop_signal: StopSignal::Terminate,
     state: &[StateDir { variable: "PI_CODING_AGENT_DIR", default: ".pi/agent", child: None }],
-    configuration: &["AGENTS.md", "CLAUDE.md", ".pi", ".agents"],
-    session_variables: &["PI_CODING_AGENT"],
+    configuration: &["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".pi", ".agents"],
+    session_variables: &[
+        "PI_CODING_AGENT",
+        "PI_MODEL",
+        "PI_PROVIDER",
+        "PI_REASONING_LEVEL",
+        "PI_SESSION_FILE",
+        "PI_SESSION_ID",
+    ],
     billing: any_vendor,
     command,
     protocol: || Box::new(Events),
@@ -55,6 +74,32 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     command.default_env("ANTHROPIC_LOG", "info");
     command.default_env("OPENAI_LOG", "info");
     Ok(())
+}
+
+/// It loads a repository's skills, extensions and settings only in a folder that it trusts, and a
+/// workspace is new to it.
+fn command_with_trust(
+    request: &TurnRequest<'_>,
+    invocation: &mut Invocation,
+) -> Result<(), Failure> {
+    let project = request.copy_of.unwrap_or(request.working_dir);
+    let is_trusted = request.is_worker() && !is_distrusted(project, &invocation.env);
+    command(request, invocation)?;
+    invocation.push([if is_trusted { "--approve" } else { "--no-approve" }]);
+    Ok(())
+}
+
+/// Whether the user has told pi not to trust `project`. The answer for the nearest folder counts.
+fn is_distrusted(project: &Path, env: &Environment) -> bool {
+    let read = |name| {
+        let text = std::fs::read_to_string(AGENT.state[0].locate(env)?.join(name)).ok()?;
+        strip_bom(&text).parse::<Value>().ok()
+    };
+    let answers = read("trust.json").unwrap_or_default();
+    match project.ancestors().find_map(|dir| answers[dir.to_str()?].as_bool()) {
+        Some(is_trusted) => !is_trusted,
+        None => read("settings.json").is_some_and(|it| it["defaultProjectTrust"] == "never"),
+    }
 }
 
 struct Events;

@@ -1,5 +1,6 @@
 //! Decoding an agent's output into events and an outcome, in bounded memory and for any chunking.
 
+mod complaint;
 mod fields;
 mod json_lines;
 mod plain;
@@ -13,7 +14,7 @@ use serde_json::Value;
 pub(crate) use self::fields::{Fields, text_of};
 use self::plain::Plain;
 pub(crate) use self::structured::Protocol;
-use self::structured::Structured;
+use self::structured::{Origin, Structured};
 pub(crate) use self::turn::Turn;
 use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 
@@ -50,10 +51,10 @@ impl Decoder {
         Self { provider, format: Format::Structured(Box::new(Structured::new(protocol, price))) }
     }
 
-    /// Marks the agent as one that prints as soon as its model answers, so silence means an outage.
-    pub(crate) fn shipped(mut self) -> Self {
+    /// Marks the agent as one whose flags are Ralph's, and that prints as soon as its model answers.
+    pub(crate) fn shipped(mut self, is_known_version: bool) -> Self {
         if let Format::Structured(structured) = &mut self.format {
-            structured.silence_is_outage = true;
+            structured.origin = Origin::Shipped { is_known_version };
         }
         self
     }

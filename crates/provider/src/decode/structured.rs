@@ -3,11 +3,11 @@
 use ralph_model::{Category, Price, Usage};
 use serde_json::Value;
 
-use super::ending;
 use super::json_lines::{self, JsonLines};
 use super::plain::{last_notice, unexplained};
 use super::printed::{self, Lines};
 use super::turn::{Ending, Turn};
+use super::{complaint, ending};
 use crate::fault::Fault;
 use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 
@@ -26,9 +26,19 @@ pub(crate) trait Protocol: Send {
     }
 }
 
+/// Who has described the agent to Ralph.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    User,
+    /// Its silence means that its model was not reached, and its flags are Ralph's to get right.
+    Shipped {
+        is_known_version: bool,
+    },
+}
+
 pub(super) struct Structured {
-    /// Whether a turn that Ralph ended before any answer shows that the model was not reached.
-    pub silence_is_outage: bool,
+    pub origin: Origin,
+    saw_event: bool,
     protocol: Box<dyn Protocol>,
     price: Option<Price>,
     stdout: JsonLines,
@@ -39,17 +49,18 @@ pub(super) struct Structured {
 impl Structured {
     pub(super) fn new(protocol: Box<dyn Protocol>, price: Option<Price>) -> Self {
         let (stdout, terminal, turn) = Default::default();
-        Self { silence_is_outage: false, protocol, price, stdout, terminal, turn }
+        Self { origin: Origin::User, saw_event: false, protocol, price, stdout, terminal, turn }
     }
 
     pub(super) fn feed(&mut self, stream: Stream, bytes: &[u8], events: &mut Vec<AgentEvent>) {
-        let Self { protocol, turn, .. } = self;
+        let Self { protocol, turn, saw_event, .. } = self;
         let mut text = String::new();
         match stream {
             Stream::Stdout => self.stdout.feed(bytes, |line| {
                 if protocol.is_only_progress(line) {
                     turn.progress();
                 } else if let Some(event) = json_lines::parse(line) {
+                    *saw_event = true;
                     protocol.event(&event, turn);
                 } else if line.starts_with(b"{") {
                     // Do not classify a broken event as an error: it may quote a tool or the model.
@@ -102,11 +113,19 @@ impl Structured {
             (None, Some(fault)) if fault.has_cause() || !by_ralph => Some(fault),
             (None, _) if !by_ralph => last_notice(&other_output),
             (None, _) if turn.model_answered => return outcome,
-            (None, _) if !self.silence_is_outage => return outcome,
+            (None, _) if self.origin == Origin::User => return outcome,
             (None, _) => last_notice(&other_output)
                 .or_else(|| Some(Fault::new(Category::Unavailable, "no answer came"))),
         };
         outcome.retry_at = fault.as_ref().and_then(|fault| fault.retry_at(&end.now));
+        if let Origin::Shipped { is_known_version } = self.origin
+            && matches!(end.exit, Exit::Code(1..))
+            && !self.saw_event
+        {
+            // Nobody knows in which words a new major version complains.
+            let is_suspect = !is_known_version && fault.is_none();
+            outcome.complaint = complaint::find(&other_output, is_suspect);
+        }
         let failure = match fault {
             Some(fault) => fault.into_failure(provider),
             None => unexplained(

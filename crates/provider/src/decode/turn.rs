@@ -105,9 +105,14 @@ impl Turn {
         }
     }
 
-    pub(crate) fn end_tool(&mut self, id: &str, ok: bool, output: &str) {
+    /// Records that a tool has ended, without an event.
+    pub(crate) fn close_tool(&mut self, id: &str) {
         let id = text::head(id, MAX_NAME);
         self.open_tools.retain(|open| *open != id);
+    }
+
+    pub(crate) fn end_tool(&mut self, id: &str, ok: bool, output: &str) {
+        self.close_tool(id);
         let output = text::tail(output.trim_end(), MAX_TOOL_OUTPUT);
         self.advance(AgentEvent::ToolEnded { ok, output });
     }

@@ -153,7 +153,7 @@ fn each_record_says_what_its_agent_is() {
 fn billing_and_state_follow_the_environment() {
     let env =
         Environment::from_iter([("HOME", "/h"), ("OPENAI_API_KEY", "k"), ("XDG_DATA_HOME", "/d")]);
-    assert_eq!(provider("claude").billing(&env), Billing::Subscription);
+    assert_eq!(provider("claude").billing(&env), Billing::Unknown);
     assert_eq!(provider("codex").billing(&env), Billing::Unknown);
     assert_eq!(provider("pi").billing(&env), Billing::ApiKey("OPENAI_API_KEY".into()));
     assert_eq!(provider("pi").state_paths(&env), [Path::new("/h/.pi/agent")]);

@@ -7,6 +7,7 @@ mod commands;
 mod notices;
 mod properties;
 mod streams;
+mod versions;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,9 @@ use jiff::tz::TimeZone;
 use ralph_model::{Category, Environment, Settings, TurnKind};
 use serde_json::{Value, json};
 
-use crate::{AgentEvent, Decoder, Exit, Provider, Stream, TurnEnd, TurnOutcome, TurnRequest};
+use crate::{
+    AgentEvent, Decoder, Exit, Provider, Stream, TurnEnd, TurnOutcome, TurnRequest, Version,
+};
 
 /// Settings with these bindings, as the settings file would give them.
 fn settings(bindings: Value) -> Settings {
@@ -30,8 +33,19 @@ fn bound(mut binding: Value) -> Provider {
     Provider::resolve("it", &settings, &Environment::default(), Path::new("/repo")).unwrap()
 }
 
+/// An agent of that type. `opencode` is at version 1, and `pi` at 0.73, unless they name a later one.
 fn provider(kind: &str) -> Provider {
-    bound(json!({ "type": kind }))
+    match kind {
+        "opencode" => release(kind, "1.19.5"),
+        "opencode2" => release("opencode", "2.2.5"),
+        "pi" => release(kind, "0.73.1"),
+        "pi1" => release("pi", "1.11.0"),
+        _ => bound(json!({ "type": kind })),
+    }
+}
+
+fn release(kind: &str, version: &str) -> Provider {
+    bound(json!({ "type": kind })).with_version(Version::find(version).unwrap())
 }
 
 fn executable(path: PathBuf) -> PathBuf {

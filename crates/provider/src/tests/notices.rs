@@ -116,6 +116,14 @@ fn other_errors_have_their_own_cause() {
         ("Failed to authenticate. API Error: 401 … OAuth token has expired", Auth),
         ("Error code: 429 - {'code': 'insufficient_quota'}", Auth),
         ("Your access token could not be refreshed. Please log out and sign in again.", Auth),
+        ("Could not load AWS credentials", Auth),
+        ("Unable to locate credentials", Auth),
+        ("OAuth refresh failed for anthropic: {\"error\": \"invalid_grant\"}", Auth),
+        ("Token refresh failed: 401", Auth),
+        ("Token refresh failed: 400", Auth),
+        ("Token refresh failed: 503", Unavailable),
+        ("OAuth refresh failed for openai: fetch failed", Unavailable),
+        ("workspace routing discovery failed", Unavailable),
         ("This model's maximum context length is 128000 tokens", ContextOverflow),
         ("Your input exceeds the context window of this model.", ContextOverflow),
         ("API Error: 503 upstream connect error", Unavailable),
@@ -176,4 +184,34 @@ fn a_stack_trace_does_not_hide_the_error() {
     let crash = "Error: 429 Too Many Requests\n    at a (x.js:1)\n    at b (x.js:2)\n    at c (x.js:3)\n}\n";
     let decoded = TestDecoder::of("plain-stdout").terminal(crash).end(Exit::Code(1));
     assert_eq!(decoded.message(), "it reached a usage limit: Error: 429 Too Many Requests");
+}
+
+#[test]
+fn what_a_plain_agents_tests_print_is_not_its_own_error() {
+    let category = |printed: &str| {
+        TestDecoder::of("plain-stdout").terminal(printed).end(Exit::Code(1)).category()
+    };
+    for printed in [
+        "401 Unauthorized",
+        "not ok 1 - logs in\nError: 401 Unauthorized",
+        "HTTP 403 from GET /admin",
+        "fatal: Authentication failed for 'https://example.com/repo.git'",
+        "FAILED tests/test_api.py::test_key - HTTPError: 401 Unauthorized: invalid API key",
+        "E   HTTPError: 429 Too Many Requests\n1 failed in 0.21s",
+        "    api_test.go:31: got 503 Service Unavailable\nFAIL\nFAIL example.com/api 0.1s",
+        "Error: connect ECONNREFUSED 127.0.0.1:5432\nTests: 1 failed, 4 passed",
+        "AssertionError: expected 'usage limit reached' to equal 'ok'",
+        "not ok 3 - Internal Server Error",
+    ] {
+        assert_eq!(category(printed), Some(AgentError), "{printed}");
+    }
+    for (printed, expected) in [
+        ("Error: 401 Unauthorized", Auth),
+        ("API Error: 401 Unauthorized", Auth),
+        ("litellm.AuthenticationError: Error code: 401", Auth),
+        ("FAILED: Invalid API key", Auth),
+        ("3 passed\nYou've hit your usage limit", RateLimited),
+    ] {
+        assert_eq!(category(printed), Some(expected), "{printed}");
+    }
 }

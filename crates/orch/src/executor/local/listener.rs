@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ralph_agent_pty::{Ending, Stream};
 use ralph_model::text::{head, one_line, tail};
-use ralph_model::{Category, Failure};
+use ralph_model::{Category, Failure, Usage};
 use ralph_observe::Activity;
 use ralph_provider::{AgentEvent, Decoder, TurnOutcome};
 use tokio::time::{Instant, sleep_until};
@@ -21,6 +21,8 @@ const ACTIVITY_INTERVAL: Duration = Duration::from_millis(200);
 pub(super) struct Listener<'a> {
     job: &'a JobContext,
     doing: String,
+    /// What an earlier try of the same turn has used.
+    spent: Usage,
     /// Its last warning, which may be all that it said before it hung.
     notice: String,
     /// The last line that read as a refusal by the sandbox.
@@ -30,9 +32,9 @@ pub(super) struct Listener<'a> {
 }
 
 impl<'a> Listener<'a> {
-    pub(super) fn new(job: &'a JobContext, doing: String) -> Self {
+    pub(super) fn new(job: &'a JobContext, doing: String, spent: Usage) -> Self {
         job.control.doing(&doing);
-        Self { job, doing, notice: String::new(), denial: None, hopeless: false }
+        Self { job, doing, spent, notice: String::new(), denial: None, hopeless: false }
     }
 
     pub(super) async fn follow(&mut self, mut tee: Tee<'_>, decoder: &mut Decoder) -> Ending {
@@ -41,7 +43,8 @@ impl<'a> Listener<'a> {
             let next = tokio::select! {
                 biased;
                 () = sleep_until(next_report), if has_news => {
-                    self.job.control.report(Progress::Activity(Activity::new(&self.doing, decoder.usage())));
+                    let usage = [self.spent, decoder.usage()].into_iter().sum();
+                    self.job.control.report(Progress::Activity(Activity::new(&self.doing, usage)));
                     has_news = false;
                     next_report = Instant::now() + ACTIVITY_INTERVAL;
                     continue;

@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::ZonedDateTime;
-use ralph_agent_pty::{Ending, Spawn, Stdout};
+use ralph_agent_pty::{Ending, Spawn, Stdout, StopSignal};
 use ralph_git::Repo;
-use ralph_model::Refusal;
 use ralph_model::text::{one_line, tail};
+use ralph_model::{Category, Usage};
 use ralph_provider::{Exit, Provider, TurnRequest};
 use serde_json::Value;
 
@@ -17,10 +18,13 @@ use super::workspace::LocalWorkspace;
 use crate::error::{Result, StepError};
 use crate::executor::{Files, Question, Workspace};
 use crate::files::{at, blocking, read_plain};
-use crate::report;
 use crate::shell::{SANDBOX_HINT, Shell, Timeout};
 use crate::state::{AgentChoice, TurnEnd, TurnResult};
 use crate::tee::Tee;
+use crate::{report, versions};
+
+/// Time for another worker to store the login that it has just renewed.
+const LOGIN_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) async fn run(
     workspace: &LocalWorkspace,
@@ -28,15 +32,13 @@ pub(super) async fn run(
     question: Question,
 ) -> Result<TurnResult> {
     let (log, name) = (&workspace.job.control.log, &agent.provider);
-    let unknown = Err(Refusal::invalid(format!("this engine has no agent called `{name}`")));
-    let provider = workspace.cx().providers.get(name).unwrap_or(&unknown);
-    let provider = provider.as_ref().map_err(|refusal| StepError::Missing(refusal.clone()))?;
+    let provider = versions::provider(&workspace.job, name).await?;
     log.heading(format!("{} by {name}", question.kind)).await;
     workspace.clear_report().await?;
     let mut turn = if provider.is_embedded() {
         embedded_turn::run(workspace, agent, question).await?
     } else {
-        run_child(workspace, provider, agent, question).await?
+        run_with_login(workspace, provider, agent, question).await?
     };
     turn.provider = Some(name.clone());
     if let Some(failure) = turn.end.failure() {
@@ -64,11 +66,40 @@ pub(super) async fn read_answer(
     })
 }
 
+/// Runs the agent, and once more if its login is refused. Of several workers that renew a token at
+/// once, all but one are refused, though the login is good.
+async fn run_with_login(
+    workspace: &LocalWorkspace,
+    provider: &Provider,
+    agent: &AgentChoice,
+    question: Question,
+) -> Result<TurnResult> {
+    let control = &workspace.job.control;
+    let first = run_child(workspace, provider, agent, question.clone(), Usage::default()).await?;
+    let cost = first.usage.cost_usd.unwrap_or_default();
+    let budget_usd = agent.budget_usd.map(|left| left - cost);
+    let refusal = first.end.failure().filter(|failure| failure.category == Category::Auth);
+    let (Some(refusal), None | Some(f64::MIN_POSITIVE..)) = (refusal, budget_usd) else {
+        return Ok(first);
+    };
+    control.log.heading(format!("{}; trying once more", refusal.message)).await;
+    if control.cancel.run_until_cancelled(tokio::time::sleep(LOGIN_WAIT)).await.is_none() {
+        return Ok(TurnResult { end: TurnEnd::Interrupted, ..first });
+    }
+    workspace.clear_report().await?;
+    let agent = AgentChoice { budget_usd, ..agent.clone() };
+    let mut second = run_child(workspace, provider, &agent, question, first.usage).await?;
+    second.usage += first.usage;
+    Ok(second)
+}
+
+/// `spent` is what an earlier try of the same turn has used. The result does not include it.
 async fn run_child(
     workspace: &LocalWorkspace,
     provider: &Provider,
     agent: &AgentChoice,
     question: Question,
+    spent: Usage,
 ) -> Result<TurnResult> {
     let (job, name) = (&workspace.job, &agent.provider);
     let shell = workspace.shell(question.kind);
@@ -88,7 +119,7 @@ async fn run_child(
     let child =
         child.map_err(|source| StepError::AgentCannotStart { name: name.clone(), source })?;
 
-    let mut listener = Listener::new(job, format!("{name} is starting"));
+    let mut listener = Listener::new(job, format!("{name} is starting"), spent);
     let mut decoder = provider.decoder();
     let ending = listener.follow(Tee::new(child, &shell), &mut decoder).await;
 
@@ -103,6 +134,11 @@ async fn run_child(
     let mut outcome =
         decoder.finish(ralph_provider::TurnEnd { exit, result_file, now }, &mut events);
     listener.transcribe(events).await;
+    if let Some(complaint) = &outcome.complaint {
+        return Err(StepError::FlagsRefused(
+            provider.turned_down(&shell.secrets.redact(complaint)),
+        ));
+    }
 
     let mut turn = read_answer(workspace, outcome.structured.take(), &outcome.last_message).await?;
     let denied = outcome.denied.iter().take(8);
@@ -182,6 +218,10 @@ async fn prepare_spawn(
         ralph_provider::Stdout::Pty => Stdout::Pty,
         ralph_provider::Stdout::OwnPty => Stdout::OwnPty,
     };
+    spawn.stop_signal = match invocation.stop_signal {
+        ralph_provider::StopSignal::Interrupt => StopSignal::Interrupt,
+        ralph_provider::StopSignal::Terminate => StopSignal::Terminate,
+    };
 
     blocking(move || {
         // If that fails, the agent's own error message is the more useful one.
@@ -190,6 +230,7 @@ async fn prepare_spawn(
             fs::write(&schema_file, schema.as_deref().unwrap_or("{}")).map_err(at(&schema_file))?;
         }
         for (file, text) in &invocation.files {
+            file.parent().map_or(Ok(()), fs::create_dir_all).map_err(at(file))?;
             fs::write(file, text).map_err(at(file))?;
         }
         fs::write(&prompt_file, question.prompt).map_err(at(&prompt_file))

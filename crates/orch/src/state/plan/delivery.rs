@@ -115,7 +115,7 @@ impl Delivery {
         let spec = match &self.next {
             Step::Connect => {
                 self.next = Step::Sync;
-                connect_spec(plan)
+                connect_spec(plan, Vec::new())
             }
             Step::Sync => {
                 self.next = Step::Recheck;

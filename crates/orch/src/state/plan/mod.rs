@@ -102,7 +102,9 @@ impl PlanMachine {
                 }
             }
             Phase::Connecting | Phase::Syncing if shared.jobs.has_plan_job(self.data.id()) => {}
-            Phase::Connecting => self.start(connect_spec(&self.data), shared),
+            Phase::Connecting => {
+                self.start(connect_spec(&self.data, agents::expected(&self.data)), shared)
+            }
             Phase::Syncing => self.start(sync::spec(&self.data, true), shared),
             Phase::Stopped | Phase::Delivering(_) | Phase::Stopping(_) => {}
         }
@@ -556,7 +558,8 @@ impl PlanMachine {
     }
 }
 
-fn connect_spec(plan: &PlanData) -> JobSpec {
+fn connect_spec(plan: &PlanData, agents: Vec<String>) -> JobSpec {
     let (record, root) = (plan.record().clone(), plan.root.clone());
-    JobSpec::Connect(ConnectSpec { record, root, env: plan.env.clone().unwrap_or_default() })
+    let env = plan.env.clone().unwrap_or_default();
+    JobSpec::Connect(ConnectSpec { record, root, env, agents })
 }

@@ -222,7 +222,7 @@ impl Stop {
                 || pipeline.attempts().values().any(|it| it.unsaved_slot().is_some());
             let spec = match step {
                 Cleanup::Connect if !is_connected && has_work && plan.env.is_some() => {
-                    connect_spec(plan)
+                    connect_spec(plan, Vec::new())
                 }
                 Cleanup::Deliver(_) if is_connected => return StopAction::Wait,
                 Cleanup::Publish if is_connected && plan.has_draft_to_publish() => {

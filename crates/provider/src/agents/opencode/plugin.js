@@ -1,0 +1,40 @@
+// Ralph's plugin for one turn of opencode 2. It reports what `opencode run` keeps to itself, and
+// chooses the variant for an effort.
+
+const tell = (type, fields) =>
+  process.stderr.write(`radioactive-ralph ${JSON.stringify({ type, ...fields })}\n`);
+
+/** `-m` can name no variant of the default model, and fails on one that the model lacks. */
+async function chooseVariant(ctx, sessionID, effort) {
+  const session = await ctx.session.get({ sessionID });
+  if (session.parentID) return;
+  const { providerID, id } = session.model ?? (await ctx.model.default()).data;
+  const models = (await ctx.model.list()).data;
+  const model = models.find((it) => it.providerID === providerID && it.id === id);
+  if (!model) return;
+  const exists = model.variants?.some((it) => it.id === effort);
+  if (!exists) tell("notice", { message: `${providerID}/${id} has no variant ${effort}` });
+  const variant = exists ? effort : undefined;
+  await ctx.session.switchModel({ sessionID, model: { providerID, id, variant } });
+}
+
+export default {
+  id: "radioactive-ralph",
+  async setup(ctx) {
+    await ctx.session.hook("retry", ({ error, decision }) => {
+      const { type, message, status, retryAfterMs } = error;
+      const short = String(message).slice(0, 1000);
+      if (decision.retry) tell("retry", { error: { type, message: short, status, retryAfterMs } });
+    });
+    await ctx.session.hook("context", ({ sessionID }) => void tell("request", { sessionID }));
+    await ctx.tool.hook("execute.before", ({ sessionID }) => void tell("tool", { sessionID }));
+
+    const { effort } = ctx.options;
+    if (!effort) return;
+    await ctx.session.hook("prompt", ({ sessionID }) =>
+      chooseVariant(ctx, sessionID, effort).catch((error) => {
+        tell("notice", { message: `the effort could not be set: ${error}` });
+      }),
+    );
+  },
+};
