@@ -66,7 +66,7 @@ pub(super) fn run(args: &KeeperArgs) -> ! {
     // SAFETY: this process has one thread and no signal handler, and `become_child` makes only
     // system calls.
     match os::become_keeper().and_then(|()| unsafe { os::start_child(&become_child) }) {
-        Ok(child) => keep(child, kept_fds.control, kept_fds.lock, kept_fds.pty),
+        Ok(child) => keep(child, mark, kept_fds.control, kept_fds.lock, kept_fds.pty),
         Err(error) => {
             let number = error.raw_os_error().unwrap_or(libc::EINVAL);
             // SAFETY: it was just kept open.
@@ -89,9 +89,10 @@ fn prepare_child(mark: Mark, sandbox: Option<&Sandbox>) -> io::Result<()> {
 }
 
 /// Everything that this needs must be in its own stack frame when the memory is discarded. So it is
-/// never inlined, and takes plain numbers: a struct may be passed as a pointer into the heap.
+/// never inlined, and takes plain numbers, of which a mark is one: a larger struct may be passed as a
+/// pointer into the heap.
 #[inline(never)]
-fn keep(child: Pid, control: RawFd, lock: RawFd, pty: RawFd) -> ! {
+fn keep(child: Pid, mark: Mark, control: RawFd, lock: RawFd, pty: RawFd) -> ! {
     close_all_but([libc::STDERR_FILENO, control, lock, pty]);
     _ = process::chdir(c"/");
     // SAFETY: it was just kept open, and nothing closes it.
@@ -102,7 +103,7 @@ fn keep(child: Pid, control: RawFd, lock: RawFd, pty: RawFd) -> ! {
 
     let tree_is_dead = events.is_ok_and(|events| {
         watch(child, control, &events);
-        os::end_tree(child, &events)
+        os::end_tree(child, mark, &events)
     });
     exit(pty, tree_is_dead)
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::{io, ptr};
 
 use crate::Spawn;
+use crate::os::Mark;
 
 pub(crate) struct Image {
     path: CString,
@@ -12,6 +13,8 @@ pub(crate) struct Image {
     /// For a script with no `#!` line, which a shell would run too.
     shell_arguments: CStringArray,
     environment: CStringArray,
+    /// By which its descendants are known.
+    pub(super) mark: Mark,
 }
 
 impl Image {
@@ -24,13 +27,16 @@ impl Image {
         let variables = spawn.env.iter().filter(|&(name, _)| name != "PWD");
         let variables = variables.map(|(name, value)| (name, OsStr::new(value)));
         let variables = variables.chain([("PWD", cwd.as_os_str())]);
+        let variables =
+            variables.map(|(name, value)| c_string(&[name.as_ref(), "=".as_ref(), value]));
+        let mark = Mark::new();
+        let marked = mark.variable().map(|it| CString::new(it).map_err(io::Error::other));
         Ok(Self {
             path: c_string(&[path.as_ref()])?,
             arguments: CStringArray::new([name].into_iter().chain(arguments()))?,
             shell_arguments: CStringArray::new(shell.into_iter().chain(arguments()))?,
-            environment: CStringArray::new(
-                variables.map(|(name, value)| c_string(&[name.as_ref(), "=".as_ref(), value])),
-            )?,
+            environment: CStringArray::new(variables.chain(marked))?,
+            mark,
         })
     }
 

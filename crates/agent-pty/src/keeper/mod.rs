@@ -90,7 +90,7 @@ impl Keeper {
         let (control, their_control) = UnixStream::pair()?;
         let their_control = their_control.into_std()?;
         let (report, their_report) = io::pipe()?;
-        let mark = Mark::new();
+        let mark = image.mark;
         let kept_fds = KeptFds {
             control: their_control.as_raw_fd(),
             lock: lock.as_raw_fd(),

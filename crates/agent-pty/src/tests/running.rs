@@ -74,7 +74,10 @@ async fn it_gets_only_the_given_environment_and_an_empty_stdin() {
     spawn.env.set("PWD", "/elsewhere");
     let path = spawn.env.get("PATH").unwrap().to_owned();
     let expected = format!("PATH={path}\nPWD={}\n", spawn.cwd.display());
-    assert_eq!(fixture.run(spawn).await.1.stdout(), expected);
+    let printed = fixture.run(spawn).await.1.stdout();
+    let is_mark = |line: &&str| cfg!(target_os = "macos") && line.starts_with("RALPH_TREE_");
+    let given: String = printed.split_inclusive('\n').filter(|line| !is_mark(line)).collect();
+    assert_eq!(given, expected);
     assert_eq!(fixture.run(fixture.sh("read line")).await.0, Ending::Exited(1));
 }
 
@@ -197,4 +200,22 @@ async fn cancelling_next_loses_nothing() {
     }
     assert!(cancelled > 0);
     assert!(run.stdout().lines().map(|line| line.parse::<u32>().unwrap()).eq(1..=100_000));
+}
+
+/// So it is with an agent's shell, once the agent has exited. Linux has `linux::survivors`.
+#[cfg(target_os = "macos")]
+#[tokio::test]
+async fn an_orphan_in_a_session_of_its_own_is_ended() {
+    let fixture = Fixture::new().await;
+    // macOS has no `setsid` command.
+    let orphan = r#"perl -MPOSIX -e 'setsid; $| = 1; print "$$\n"; sleep 600'"#;
+    let (ending, run) = fixture.run(fixture.sh(&format!("{{ {orphan} & }} | head -1"))).await;
+    assert_eq!(ending, Ending::Exited(0));
+    // It may be left as a zombie, for whoever has adopted it.
+    let pid: u32 = run.stdout().trim().parse().unwrap();
+    let is_alive = format!("ps -o stat= -p {pid} | grep -qv Z");
+    assert_eq!(
+        fixture.run(fixture.sh(&format!("ps $$ || exit 2; {is_alive}"))).await.0,
+        Ending::Exited(1)
+    );
 }

@@ -10,6 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, RawDir};
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions};
 
+use super::Mark;
 use crate::keeper::forked::{self, Children};
 
 /// What `ps` shows. Killing Ralph by name must spare the keepers, so this does not say "ralph".
@@ -110,7 +111,7 @@ impl<'a> Events<'a> {
 ///
 /// It signals only its own unreaped children and their groups, whose ids cannot have been reused.
 /// Each death reparents the next generation to us, until no child is left.
-pub(crate) fn end_tree(child: Pid, events: &Events<'_>) -> bool {
+pub(crate) fn end_tree(child: Pid, _mark: Mark, events: &Events<'_>) -> bool {
     kill(child);
     let own_group = process::getpid();
     loop {

@@ -25,6 +25,11 @@ impl Mark {
         Self(RandomState::new().hash_one(()) >> 2 | 1 << 62)
     }
 
+    /// None is needed here.
+    pub fn variable(self) -> Option<Vec<u8>> {
+        None
+    }
+
     /// Marks this process, and makes it die with its keeper. Runs between fork and exec.
     pub fn apply(self) {
         let maximum = process::getrlimit(Resource::Locks).maximum;

@@ -8,6 +8,7 @@ use std::{io, ptr};
 use rustix::event::{Timespec, poll};
 use rustix::process::{self, Pid, Signal};
 
+use super::Mark;
 use super::tree::Members;
 use crate::keeper::forked::{self, Children};
 
@@ -103,11 +104,11 @@ fn interest(ident: usize, filter: i16) -> libc::kevent {
 }
 
 /// Kills every process of the tree that can be found. False if some survived.
-pub(crate) fn end_tree(child: Pid, _events: &Events<'_>) -> bool {
+pub(crate) fn end_tree(child: Pid, mark: Mark, _events: &Events<'_>) -> bool {
     // Stop the group first, so that processes that left the session can still be found by their
     // parents.
     _ = process::kill_process_group(child, Signal::STOP);
-    let tree_is_dead = end_session(process::getpid());
+    let tree_is_dead = end_members(process::getpid(), mark);
     while let Children::Dead(pid, _) = forked::children() {
         forked::reap(pid);
     }
@@ -116,10 +117,10 @@ pub(crate) fn end_tree(child: Pid, _events: &Events<'_>) -> bool {
 
 /// A pid could be reused between listing and signalling it, but the gap is tiny, and macOS reuses a
 /// pid only after all the others.
-fn end_session(keeper: Pid) -> bool {
+pub(super) fn end_members(keeper: Pid, mark: Mark) -> bool {
     (0..MAX_ROUNDS).any(|_| {
         let mut any = false;
-        for pid in Members::of(keeper).iter() {
+        for pid in Members::of(keeper, Some(mark)).iter() {
             any |= process::kill_process(pid, Signal::KILL).is_ok();
         }
         if any {
@@ -127,20 +128,4 @@ fn end_session(keeper: Pid) -> bool {
         }
         !any
     })
-}
-
-/// Identifies a tree whose keeper was killed. On macOS only its session does.
-#[derive(Clone, Copy)]
-pub(crate) struct Mark;
-
-impl Mark {
-    pub fn new() -> Self {
-        Self
-    }
-
-    pub fn apply(self) {}
-
-    pub fn kill_marked(self, keeper: Pid) {
-        end_session(keeper);
-    }
 }

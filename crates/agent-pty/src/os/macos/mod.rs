@@ -1,7 +1,8 @@
-//! macOS, as far as it allows. It has no subreaper, so a tree is the keeper's session and its
-//! descendants: a process that both leaves the session and loses its parent escapes.
+//! macOS, as far as it allows. It has no subreaper, so a tree is the keeper's session, the
+//! processes that have its mark, and the descendants of both.
 
 mod keeper;
+mod mark;
 mod tree;
 
 use std::io;
@@ -9,8 +10,9 @@ use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 pub(crate) use keeper::{
-    Events, Mark, become_keeper, close_range, discard_memory, end_tree, start_child,
+    Events, become_keeper, close_range, discard_memory, end_tree, start_child,
 };
+pub(crate) use mark::Mark;
 pub(crate) use tree::sample;
 
 const NO_SANDBOX: &str = "Ralph contains agents by Landlock, which only Linux has";

@@ -8,28 +8,35 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::Pid;
 use rustix::termios::{self, LocalModes};
 
+use super::Mark;
 use crate::terminal::Terminal;
 use crate::watchdog::Sample;
 
 const MAX_PROCESSES: usize = 16 * 1024;
 const MAX_MEMBERS: usize = 4 * 1024;
 
-/// The live processes of a keeper's session and their descendants, except the keeper. It uses no
-/// heap.
+/// The live processes of a keeper's session, any that have its mark, and their descendants, except
+/// the keeper. It uses no heap.
 pub(super) struct Members {
     pids: [Option<Pid>; MAX_MEMBERS],
     count: usize,
 }
 
 impl Members {
-    pub fn of(keeper: Pid) -> Self {
+    pub fn of(keeper: Pid, mark: Option<Mark>) -> Self {
+        // A mark is slow to read, and no process that is older than the keeper has it.
+        let since = start_time(keeper);
+        let is_root = |pid| {
+            session(pid) == Some(keeper)
+                || mark.is_some_and(|mark| start_time(pid) >= since && mark.is_on(pid))
+        };
         let mut all: [c_int; MAX_PROCESSES] = [0; _];
         let size = size_of_val(&all) as c_int;
         // SAFETY: it writes at most `size` bytes.
         let count = unsafe { libc::proc_listallpids(all.as_mut_ptr().cast(), size) };
         let all = all.iter().take(count.max(0) as usize).filter_map(|&pid| Pid::from_raw(pid));
         let mut members = Self { pids: [None; _], count: 0 };
-        for pid in all.filter(|&pid| pid != keeper && belongs(pid, keeper)).take(MAX_MEMBERS) {
+        for pid in all.filter(|&pid| pid != keeper && belongs(pid, is_root)).take(MAX_MEMBERS) {
             members.pids[members.count] = Some(pid);
             members.count += 1;
         }
@@ -41,12 +48,18 @@ impl Members {
     }
 }
 
-/// Whether `pid` is alive, and it or an ancestor is in the keeper's session.
-fn belongs(pid: Pid, keeper: Pid) -> bool {
+/// Whether `pid` is alive, and it or an ancestor `is_root` of the tree.
+fn belongs(pid: Pid, is_root: impl Fn(Pid) -> bool) -> bool {
     let mut ancestors =
         std::iter::successors(Some(pid), |&pid| parent(&short_info(pid)?)).take(256);
-    short_info(pid).is_some_and(|it| it.pbsi_status != libc::SZOMB)
-        && ancestors.any(|pid| session(pid) == Some(keeper))
+    short_info(pid).is_some_and(|it| it.pbsi_status != libc::SZOMB) && ancestors.any(is_root)
+}
+
+/// In seconds since 1970. `None` if it has died, or is another user's.
+fn start_time(pid: Pid) -> Option<u64> {
+    // SAFETY: the structure of this flavour.
+    let details: libc::proc_bsdinfo = unsafe { info(pid, libc::PROC_PIDTBSDINFO) }?;
+    Some(details.pbi_start_tvsec)
 }
 
 fn session(pid: Pid) -> Option<Pid> {
@@ -86,7 +99,7 @@ pub(crate) fn sample(keeper: Pid, terminals: &[Terminal]) -> Sample {
         keeper_is_stopped: is_stopped(keeper),
         ..Sample::default()
     };
-    for pid in Members::of(keeper).iter() {
+    for pid in Members::of(keeper, None).iter() {
         sample.cpu += cpu(pid).unwrap_or_default();
         // SAFETY: the structures of these flavours.
         let (task, details): (Option<libc::proc_taskinfo>, Option<libc::proc_bsdinfo>) =
