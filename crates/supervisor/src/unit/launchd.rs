@@ -20,6 +20,7 @@ impl Manager for Launchd {
         let program = escape(program);
         let variables: String =
             variables.iter().map(|(name, value)| self.variable(name, value)).collect();
+        // With any other `ProcessType`, the system throttles the supervisor and all that it starts.
         format!(
             r#"<?xml version="1.0" encoding="UTF-8"?>
 <plist version="1.0">
@@ -32,6 +33,7 @@ impl Manager for Launchd {
 {variables}  </dict>
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
+  <key>ProcessType</key><string>Interactive</string>
   <key>AbandonProcessGroup</key><true/>
 </dict>
 </plist>
@@ -66,5 +68,11 @@ mod tests {
         let text = Launchd.text("/a b/<c>", &[("PATH", "/d&e")]);
         assert!(text.contains("<string>/a b/&lt;c&gt;</string><string>--supervisor</string>"));
         assert!(text.contains("<key>PATH</key><string>/d&amp;e</string>"));
+    }
+
+    #[test]
+    fn agents_are_not_throttled() {
+        let text = Launchd.text("/ralph", &[]);
+        assert!(text.contains("<key>ProcessType</key><string>Interactive</string>"));
     }
 }
