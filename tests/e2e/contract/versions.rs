@@ -104,12 +104,21 @@ pub fn takes_an_effort_with_any_model_or_none(cli: Cli) {
     ];
     let turn = || [cli.shell("touch $RALPH_TASK_ID"), say("Done.")];
     let model = cli.install(world.plan(&tasks.concat()), [turn(), turn(), turn()].concat());
+    let own_agent = json!({
+        "provider": { "scripted": { "models": { "other": {} } } },
+        "agent": { "mine": { "mode": "primary", "model": "scripted/other" } },
+        "default_agent": "mine",
+    });
+    world.env("OPENCODE_CONFIG_CONTENT", own_agent.to_string());
 
     world.ralph("run plan.md --set max_attempts=1").success();
 
-    let effort = |request: &String| request.parse::<Value>().unwrap()["output_config"].take();
-    let efforts: Vec<_> = model.requests().iter().step_by(2).map(effort).collect();
-    assert_eq!(efforts, [json!({ "effort": "high" }), json!({ "effort": "low" }), json!(null)]);
+    let choice = |request: &String| {
+        let request: Value = request.parse().unwrap();
+        json!([request["model"], request["output_config"]["effort"]])
+    };
+    let choices: Value = model.requests().iter().step_by(2).map(choice).collect();
+    assert_eq!(choices, json!([["m", "high"], ["other", "low"], ["m", null]]));
     world.ralph("logs lacking").success().says("has no variant heroic");
 }
 

@@ -75,6 +75,18 @@ const EXPECTED: &[(&str, Exit, Option<Category>)] = &[
     ("opencode-subagent", Code(0), None),
     ("opencode-success", Code(0), None),
     ("opencode-unknown-model", Code(1), Some(AgentError)),
+    ("opencode2-401", Code(1), Some(Auth)),
+    ("opencode2-429", EndedByRalph, Some(RateLimited)),
+    ("opencode2-500", Code(1), Some(Unavailable)),
+    ("opencode2-context-recovered", Code(0), None),
+    ("opencode2-context-too-long", Code(1), Some(ContextOverflow)),
+    ("opencode2-max-tokens", Code(1), Some(AgentError)),
+    ("opencode2-no-key", Code(1), Some(Auth)),
+    ("opencode2-retry-recovered", Code(1), None),
+    ("opencode2-sigint", Code(130), Some(AgentError)),
+    ("opencode2-subagent", Code(0), None),
+    ("opencode2-success", Code(0), None),
+    ("opencode2-unknown-model", Code(1), Some(Auth)),
     ("pi-401", Code(0), Some(Auth)),
     ("pi-429", Code(0), Some(RateLimited)),
     ("pi-500", Code(0), Some(Unavailable)),
@@ -88,11 +100,19 @@ const EXPECTED: &[(&str, Exit, Option<Category>)] = &[
     ("pi-retry-recovered", Code(0), None),
     ("pi-stream-cut", Code(0), Some(Unavailable)),
     ("pi-success", Code(0), None),
+    ("pi1-401", Code(0), Some(Auth)),
+    ("pi1-429", Code(0), Some(RateLimited)),
+    ("pi1-500", Code(0), Some(Unavailable)),
+    ("pi1-context-too-long", Code(0), Some(ContextOverflow)),
+    ("pi1-max-tokens", Code(0), Some(AgentError)),
+    ("pi1-stream-cut", Code(0), Some(Unavailable)),
+    ("pi1-success", Code(0), None),
 ];
 
 fn decode(name: &str) -> Decoded {
     let (_, exit, _) = EXPECTED.iter().find(|row| row.0 == name).expect("a row for each capture");
-    // A capture is standard output, and this is the one whose error is elsewhere.
+    // A capture is standard output, with the lines of Ralph's plugin for opencode 2. This is the one
+    // whose error is elsewhere.
     let stderr = if name == "pi-no-key" { "No API key found for anthropic.\r\n" } else { "" };
     TestDecoder::capture(name).terminal(stderr).end(*exit)
 }
@@ -125,7 +145,8 @@ fn only_a_turn_that_gets_nowhere_is_hopeless() {
             "codex-refused",
             "opencode-context-loop",
             "opencode-context-too-long",
-            "opencode-stream-cut"
+            "opencode-stream-cut",
+            "opencode2-429",
         ]
     );
 }
@@ -159,6 +180,11 @@ fn a_turn_reads_as_a_transcript() {
         );
         assert_eq!(transcript[5..], ["Done: wrote out.txt."]);
     }
+    assert_eq!(
+        decode("opencode2-success").transcript()[..5],
+        ["> shell echo one", "< one", "> shell echo two; exit 3", "! two", "> write out.txt"]
+    );
+    assert_eq!(decode("pi1-success").transcript()[..2], ["> bash echo one", "< one"]);
     assert_eq!(decode("claude-tool-failed").transcript()[1], "! Exit code 3\nno");
     assert_eq!(decode("codex-tool-failed").transcript()[1], "! no");
 }
@@ -174,6 +200,8 @@ fn tokens_and_cost_are_counted_once() {
         ("codex-success", 300, 3000, 60, None),
         ("codex-sigterm", 0, 0, 0, None),
         ("opencode-success", 3300, 600, 150, Some(0.012555)),
+        ("opencode2-success", 4000, 0, 400, Some(0.0044)),
+        ("pi1-success", 4000, 0, 400, Some(0.0044)),
         ("pi-success", 3300, 600, 150, Some(0.012555)),
     ] {
         let mut usage = decode(name).outcome.usage;
@@ -206,6 +234,7 @@ fn a_limit_tells_its_reset() {
         ("claude-usage-limit", "2026-12-25T11:11:37Z"),
         ("codex-usage-limit", "2026-12-25T11:11:00Z"),
         ("opencode-429", "2026-12-25T10:00:03Z"),
+        ("opencode2-429", "2026-12-25T11:00:00Z"),
     ];
     assert_eq!(those_where(|it| it.outcome.retry_at.is_some()), resets.map(|row| row.0));
     for (name, time) in resets {
@@ -241,7 +270,9 @@ fn a_failure_is_a_sentence_with_the_agents_words() {
 
 #[test]
 fn retries_are_shown_but_are_not_progress() {
-    for name in ["claude-server-error", "codex-rate-limit", "pi-429", "opencode-500"] {
+    for name in
+        ["claude-server-error", "codex-rate-limit", "pi-429", "opencode-500", "opencode2-500"]
+    {
         let events = decode(name).events;
         let is_notice = |event: &AgentEvent| matches!(event, AgentEvent::Notice(_));
         let is_no_life = |event| {
@@ -274,4 +305,34 @@ fn opencodes_summary_is_not_its_answer() {
     let decoded = decode("opencode-context-recovered");
     assert_eq!(decoded.count(&AgentEvent::Finished), 1);
     assert!(!decoded.transcript().contains(&"Mock title".to_owned()));
+}
+
+#[test]
+fn opencode_2_is_left_to_continue_a_reply_that_was_cut_off() {
+    assert_eq!(decode("opencode2-max-tokens").count(&AgentEvent::Finished), 0);
+}
+
+#[test]
+fn opencode_2_has_a_tool_open_until_that_sessions_next_request() {
+    let whole = String::from_utf8(capture("opencode2-subagent")).unwrap();
+    let (mut run, mut open) = (TestDecoder::of("opencode2"), String::new());
+    for line in whole.split_inclusive('\n').filter(|line| !line.starts_with('{')) {
+        run = run.terminal(line);
+        open.push(if run.decoder.tool_is_open() { '#' } else { '.' });
+    }
+    assert_eq!(open, ".####.");
+}
+
+#[test]
+fn opencode_2_is_not_left_to_sleep_for_long_after_some_work() {
+    let hopeless = |wait: u32| {
+        let error = json!({ "type": "provider.rate-limit", "status": 429, "retryAfterMs": wait });
+        let at_work = TestDecoder::of("opencode2").event(json!({ "type": "tool_use" }));
+        let retry = json!({ "type": "retry", "error": error });
+        at_work
+            .terminal(format!("radioactive-ralph {retry}\r\n"))
+            .events
+            .contains(&AgentEvent::Hopeless)
+    };
+    assert_eq!([5_000, 3_600_000].map(hopeless), [false, true]);
 }

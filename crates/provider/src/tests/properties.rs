@@ -133,7 +133,7 @@ fn events_with_wrong_fields_in_any_order_are_survived() {
     for name in capture_names() {
         let bytes = capture(&name);
         let events: Vec<Value> =
-            serde_json::Deserializer::from_slice(&bytes).into_iter().flatten().collect();
+            bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice).collect();
         for _ in 0..4 {
             let mut stream = String::new();
             for _ in 0..12 {

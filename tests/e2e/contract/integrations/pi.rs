@@ -13,8 +13,12 @@ use super::{
 use crate::support::{Output, Running, Signal, Value, World, eventually, json};
 
 fn install(script: impl Into<Vec<Reply>>) -> (World, Model) {
+    install_in(Cli::Pi, script)
+}
+
+fn install_in(pi: Cli, script: impl Into<Vec<Reply>>) -> (World, Model) {
     let world = World::new();
-    let model = Cli::Pi.install(&world, script);
+    let model = pi.install(&world, script);
     start(&world, &["install", &unpack(&world, "pi")]).finish().success();
     (world, model)
 }
@@ -69,6 +73,17 @@ fn runs_two_rounds_on_pi_with_the_callers_model_and_thinking() {
     let progress = output.stdout.lines().rfind(is_progress).expect("progress");
     assert!(progress.contains("running: Round 2"), "{progress}");
     world.await_no_leftovers();
+}
+
+#[test]
+#[ignore = "needs the real agents: cargo xtask contract"]
+fn runs_in_pis_earlier_package_too() {
+    let ending = [Cli::Pi.answer(satisfied()), say("It is counted.")];
+    let script = [&[call(json!({ "rounds": 1 }))][..], &round(1), &ending].concat();
+    let (world, model) = install_in(Cli::Pi0, script);
+    ask(&world, &[]);
+    assert_delivered(&world, 1);
+    assert_ours(&model.requests()[0]);
 }
 
 #[test]

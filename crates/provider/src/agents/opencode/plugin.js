@@ -8,12 +8,15 @@ const tell = (type, fields) =>
 async function chooseVariant(ctx, sessionID, effort) {
   const session = await ctx.session.get({ sessionID });
   if (session.parentID) return;
-  const { providerID, id } = session.model ?? (await ctx.model.default()).data;
+  // The default agent comes first.
+  const agent = (await ctx.agent.list()).data.find((it) => it.id === (session.agent ?? it.id));
+  const { providerID, id } = session.model ?? agent?.model ?? (await ctx.model.default()).data;
   const models = (await ctx.model.list()).data;
   const model = models.find((it) => it.providerID === providerID && it.id === id);
   if (!model) return;
   const exists = model.variants?.some((it) => it.id === effort);
   if (!exists) tell("notice", { message: `${providerID}/${id} has no variant ${effort}` });
+  if (!exists && !session.model) return;
   const variant = exists ? effort : undefined;
   await ctx.session.switchModel({ sessionID, model: { providerID, id, variant } });
 }

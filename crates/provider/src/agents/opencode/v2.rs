@@ -12,6 +12,9 @@ use crate::{Invocation, TurnRequest};
 /// Begins each line that the plugin prints.
 const PLUGIN_PREFIX: &str = "radioactive-ralph ";
 
+/// A longer wait is better spent by Ralph, which can use another provider.
+const MAX_SLEEP_MILLIS: u64 = 120_000;
+
 pub(super) fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Failure> {
     // A variant that comes with the model's name is the user's own choice.
     let effort = request.effort.filter(|_| !request.model.is_some_and(|it| it.contains('#')));
@@ -96,7 +99,8 @@ impl Events {
             // Some vendors say `stop` beside a tool call, and opencode then goes on.
             "stop" if self.step_used_tool => turn.complete_if_exits(),
             "stop" => turn.complete(),
-            "length" if !self.step_used_tool => turn.fail(Fault::output_limit()),
+            // It asks for the rest, twice.
+            "length" if !self.step_used_tool => turn.request_failed(Fault::output_limit()),
             _ if !self.step_used_tool && !self.step_said_something => turn.add_message(""),
             _ => {}
         }
@@ -133,13 +137,27 @@ fn plugin_news(news: &Value, turn: &mut Turn) {
     match news.text("type") {
         "tool" => turn.open_tool(news.text("sessionID")),
         "request" => turn.close_tool(news.text("sessionID")),
-        "retry" => turn.request_failed_with_wait(fault(&news["error"])),
+        "retry" => {
+            let error = &news["error"];
+            turn.request_failed_with_wait(fault(error));
+            if error.count("retryAfterMs") > MAX_SLEEP_MILLIS {
+                turn.give_up(fault(error));
+            }
+        }
         "notice" => turn.notice(news.text("message")),
         _ => {}
     }
 }
 
 fn fault(error: &Value) -> Fault {
+    let message = error.text("message");
+    if message.starts_with("Model unavailable") {
+        // It says the same of both, and no further attempt would help with either.
+        return Fault::new(
+            Category::Auth,
+            &format!("{message} (no login for it, or no such model)"),
+        );
+    }
     let class = match error.text("type").trim_start_matches("provider.") {
         "auth" | "quota" => Some(Category::Auth),
         kind if kind.ends_with("-limit") => Some(Category::RateLimited),
@@ -147,5 +165,5 @@ fn fault(error: &Value) -> Fault {
         _ => None,
     };
     let wait = error["retryAfterMs"].as_u64().and_then(|it| it.div_ceil(1000).try_into().ok());
-    Fault::classify(error.text("message"), error["status"].as_u64()).or(class).after(wait)
+    Fault::classify(message, error["status"].as_u64()).or(class).after(wait)
 }
