@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
-use ralph_model::{Deliver, Format, ReadOptions, ReviewMode, Table, TaskRef, Unit};
+use ralph_model::{Deliver, Format, ReadOptions, Reading, ReviewMode, Table, TaskRef, Unit};
 
 use crate::{CommandError, Session};
 
@@ -39,6 +39,9 @@ pub struct ReadArgs {
     #[arg(long, value_name = "NAME", ignore_case = true)]
     #[arg(value_parser = one_of(Format::ALL, Format::as_str))]
     format: Option<Format>,
+    /// Whether headings such as "Out of scope" count [default: unless the plan has markers]
+    #[arg(long, ignore_case = true, value_parser = one_of(Reading::ALL, Reading::as_str))]
+    reading: Option<Reading>,
     /// Which of Task Master's tags to take
     #[arg(long)]
     tag: Option<String>,
@@ -59,9 +62,8 @@ impl ReadArgs {
         options.tag = self.tag.clone().or(earlier.tag.clone());
         options.unit = self.unit.unwrap_or(earlier.unit);
         options.trust_commands = self.trust_commands.unwrap_or(earlier.trust_commands);
-        if options.format == earlier.format {
-            options.reading = earlier.reading;
-        }
+        let is_same_format = options.format == earlier.format;
+        options.reading = self.reading.or(earlier.reading.filter(|_| is_same_format));
         options
     }
 

@@ -51,6 +51,8 @@ const MAX_DOCUMENT_BYTES: usize = 512 << 10;
 pub const MAX_TASKS: usize = 20_000;
 /// The most lines in a markdown file, less blank ones. A line counts once for each item that it opens.
 const MAX_BLOCKS: usize = 150_000;
+/// The most values in JSON or YAML, keys included.
+const MAX_VALUES: usize = 600_000;
 /// How deep lists, quotations, arrays and objects may nest.
 pub const MAX_NESTING: usize = 32;
 

@@ -1,8 +1,6 @@
 //! Every sample runs to its end with only its marks changed, wherever the file lies.
 
-use std::fs;
-
-use super::willing;
+use super::{sample, willing};
 use crate::support::{Value, World};
 
 /// Each sample, with what a whole run replaces in it.
@@ -28,10 +26,6 @@ const SAMPLES: [(&str, &[(&str, &str)]); 11] = [
     ("taskmaster.json", &[("in-progress", "done"), ("pending\", \"pri", "done\", \"pri")]),
     ("tasks.yaml", &[("false", "true"), ("group: 2\n", "group: 2\n    completed: true\n")]),
 ];
-
-fn sample(name: &str) -> String {
-    fs::read_to_string(format!("{}/../plan/samples/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
-}
 
 /// Runs each sample from `path`, in a world that `place` has put it in, and then calls `check`.
 fn run_each(path: &str, flags: &[&str], place: impl Fn(&World, &str), check: impl Fn(&World)) {

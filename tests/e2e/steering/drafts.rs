@@ -110,3 +110,26 @@ fn the_agent_gets_the_uncommitted_files_that_the_goal_names() {
     world.ralph("plan new 'Implement SPEC.md, as README.md says.'").success();
     assert_eq!(world.notes("seen"), ["edited", "new"]);
 }
+
+#[test]
+fn a_document_is_given_to_the_agent_whole_and_left_as_it_is() {
+    let world = drafter("true", &[GOOD]);
+    let document = "\u{feff}# Design\r\n```\r\nGreet {{goal}} warmly.\r\n```\r\n";
+    world.write("../home/design.md", document);
+    world.ralph("plan new --from ../home/design.md 'Only the greeting'").success();
+    assert_eq!([world.read("plan.md"), world.read("../home/design.md")], [GOOD, document]);
+    let prompt = &world.turns()[0].prompt;
+    assert!(prompt.contains("````\n# Design\n```\nGreet {{goal}} warmly.\n```\n````"), "{prompt}");
+    assert!(prompt.contains("Only the greeting"));
+}
+
+#[test]
+fn a_document_that_cannot_be_used_costs_no_turn() {
+    let world = drafter("true", &[GOOD]);
+    world.write("plan.md", "Prose.").write("long.md", "word ".repeat(110_000));
+    world.ralph("plan new --from missing.md -o new.md").code(2).says("no such file");
+    world.ralph("plan new --from long.md -o new.md").code(2).says("limit of 512 KiB");
+    world.ralph("plan new --from plan.md").code(2).says("-o FILE");
+    world.ralph("plan new").code(2);
+    assert_eq!((world.turns().len(), world.read("plan.md").as_str()), (0, "Prose."));
+}

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use ralph_model::{StoredSettings, Submission};
 
-use super::plan_file::{PlanFile, locate};
+use super::plan_file::{PlanFile, Remarks, locate};
 use super::submit::{Prepared, SubmitArgs};
 use crate::args::positive;
 use crate::{CommandError, ReadArgs, Session};
@@ -40,15 +40,13 @@ impl PlanArgs {
         session: &Session,
         json: bool,
     ) -> Result<Prepared, CommandError> {
-        let (given, mut warned) = (self.take_file(session)?, false);
+        let (given, mut remarks) = (self.take_file(session)?, Remarks::default());
         let (path, defaults) = (locate(session, &given)?, StoredSettings::default());
         let preparing =
             self.submit.prepare(session, &session.preflight, &path, json, |sources, stored| {
                 let earlier = if self.submit.fresh { &defaults } else { &stored.1 };
                 let file = PlanFile::read(session, &given, &self.read, earlier)?;
-                if !std::mem::replace(&mut warned, true) {
-                    file.warn(session);
-                }
+                remarks = file.remarks.clone();
                 let resolved = file.settings(sources, stored)?;
                 let mut submission = Submission::new(file.plan, resolved.settings);
                 (submission.source, submission.flags) = (Some(file.source), resolved.flags);
@@ -58,7 +56,10 @@ impl PlanArgs {
                 submission.limit = self.limit.map(NonZeroUsize::get);
                 Ok(submission)
             });
-        preparing.await
+        let prepared = preparing.await;
+        // The file is read twice, and only the last reading knows of its earlier runs.
+        remarks.print(session);
+        prepared
     }
 
     fn take_file(&mut self, session: &Session) -> Result<PathBuf, CommandError> {

@@ -15,8 +15,24 @@ pub(super) struct PlanFile {
     pub(super) source: PlanSource,
     /// The path as the user gave it, for messages.
     given: PathBuf,
+    pub(super) remarks: Remarks,
+}
+
+/// A file's warnings, and what of it will not run.
+#[derive(Clone, Default)]
+pub(super) struct Remarks {
     warnings: Vec<String>,
     notes: Vec<Line>,
+}
+
+impl Remarks {
+    pub(super) fn print(self, session: &Session) {
+        // A failed write to stderr is no reason to stop.
+        for warning in self.warnings {
+            let _ = session.ui().note(warning.trim_end());
+        }
+        let _ = session.ui().show_stderr(self.notes);
+    }
 }
 
 /// The path by which the supervisor knows the plan in `file`.
@@ -51,16 +67,12 @@ impl PlanFile {
         let source = PlanSource::new(locate(session, file)?, parsed.options.clone());
         let warnings = parsed.render_warnings();
         let notes = outline::reading_notes(&parsed.plan, &parsed.left_out);
-        Ok(Self { plan: parsed.plan, source, given: file.into(), warnings, notes })
-    }
-
-    /// Prints its warnings, and what of it will not run.
-    pub(super) fn warn(&self, session: &Session) {
-        // A failed write to stderr is no reason to stop.
-        for warning in &self.warnings {
-            let _ = session.ui().note(warning.trim_end());
-        }
-        let _ = session.ui().show_stderr(self.notes.iter().cloned());
+        Ok(Self {
+            plan: parsed.plan,
+            source,
+            given: file.into(),
+            remarks: Remarks { warnings, notes },
+        })
     }
 
     /// The settings for this plan, given what the database has.
@@ -99,7 +111,7 @@ pub async fn load_plan(
 ) -> Result<(Plan, Settings), CommandError> {
     let sources = session.sources(settings.flags()?);
     let file = PlanFile::read(session, file, read, &StoredSettings::default())?;
-    file.warn(session);
+    file.remarks.clone().print(session);
     let stored = match session.link().connect().await {
         Ok(Some(_)) => session.stored_settings(Some(&file.source.path)).await?,
         _ => session.first_settings().await?,

@@ -89,14 +89,23 @@ impl SubmitArgs {
         session: &Session,
         preflight: &Preflight,
         key: &Path,
-        build: impl FnOnce((Project, StoredSettings)) -> Result<Box<Submission>, CommandError>,
+        mut build: impl FnMut((Project, StoredSettings)) -> Result<Box<Submission>, CommandError>,
     ) -> Result<Option<(Plan, Preview)>, CommandError> {
         let query = |request| preflight(session.dir.clone(), session.env.clone(), request);
+        let settings = ProjectRequest::Settings { plan_file: Some(key.to_owned()) };
         if !self.dry_run {
-            query(PreflightRequest::FirstRun(build(session.first_settings().await?)?)).await?;
+            match build(session.first_settings().await?) {
+                Ok(submission) => drop(query(PreflightRequest::FirstRun(submission)).await?),
+                // The file may still read as its earlier runs read it.
+                Err(error) => match query(PreflightRequest::Stored(settings)).await {
+                    Ok(Some(Response::Settings { project, stored })) => {
+                        drop(build((project, stored))?)
+                    }
+                    _ => return Err(error),
+                },
+            }
             return Ok(None);
         }
-        let settings = ProjectRequest::Settings { plan_file: Some(key.to_owned()) };
         let (plan, request) = match query(PreflightRequest::Stored(settings)).await? {
             Some(Response::Settings { project, stored }) => {
                 let submission = build((project, stored))?;

@@ -10,6 +10,11 @@ pub(crate) use self::find::{in_context, in_field, in_task, says_failure, unescap
 pub(crate) use self::trust::trust;
 use crate::outline::Outline;
 
+/// Whether `text` starts as a command does.
+pub(crate) fn is_command(text: &str) -> bool {
+    shell::is_command(text.trim(), shell::Trust::Named)
+}
+
 /// Fills in the suggestions of the plan and its tasks, each once, and none that is a check already.
 pub(crate) fn suggest(outline: &mut Outline) {
     // What an agent proposed is not the author's.

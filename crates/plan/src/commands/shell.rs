@@ -17,16 +17,22 @@ pub(super) fn check(text: &str, trust: Trust) -> Option<String> {
     if command.len() > 2000 {
         return None;
     }
+    // A pipeline exits as its last program does, so `| tail` would hide a failure.
+    let command = &*pattern!(r"(?: 2>&1)? *\| *(?:head|tail)(?: -[n0-9 ]+)?$").replace(command, "");
     let unquoted = pattern!(r#""(?:[^"\\]|\\.)*"|'[^']*'"#).replace_all(command, "''");
+    let is_usable = !is_sentence(&unquoted) && !has_placeholder(&unquoted) && !does_work(&unquoted);
+    (is_command(&unquoted, trust) && is_usable && !cannot_fail(&unquoted))
+        .then(|| command.to_owned())
+}
+
+pub(super) fn is_command(text: &str, trust: Trust) -> bool {
     let program = pattern!(r"^(?:\(?cd \S+ (?:&&|;) |[A-Z_][A-Z0-9_]*=\S* |timeout \S+ |! )*")
-        .replace(&unquoted, "");
-    let is_command = match trust {
+        .replace(text, "");
+    match trust {
         Trust::Mentioned => is_known(&program) && runs_checks(&program),
         Trust::Listed => is_known(&program),
         Trust::Named => is_known(&program) || is_shaped_as_command(&program),
-    };
-    let is_usable = !is_sentence(&unquoted) && !has_placeholder(&unquoted) && !does_work(&unquoted);
-    (is_command && is_usable).then(|| command.to_owned())
+    }
 }
 
 fn is_known(program: &str) -> bool {
@@ -34,8 +40,9 @@ fn is_known(program: &str) -> bool {
         r"(?x) ^(?: (?: \./ | \.?(?:venv|bin|scripts|vendor|node_modules)/ ) [A-Za-z0-9_./-]+ \ .*
           | \./ [A-Za-z0-9_/-]+ (?:\.sh)?
           | (?: pytest | tox | nox | make | tsc | jest | rspec | phpunit | ctest | mypy | pyright ) (?:\ .*)?
+          | task\ (?: test | lint | check | build ) .*
           | (?: cargo | go | npm | npx | pnpm | yarn | bunx? | deno | node | python3? | uvx? | poetry | pipenv
-              | pdm | hatch | just | task | mvn | gradle | dotnet | swift | xcodebuild | mix | rake | bundle
+              | pdm | hatch | just | mvn | gradle | dotnet | swift | xcodebuild | mix | rake | bundle
               | rails | ruby | php | composer | flutter | dart | zig | cmake | bazel | sbt | stack | cabal
               | vitest | eslint | biome | prettier | ruff | black | flake8 | pylint | golangci-lint | gofmt
               | shellcheck | bats | playwright | turbo | nx | terraform | helm | docker | pre-commit
@@ -58,7 +65,7 @@ fn is_shaped_as_command(program: &str) -> bool {
 
 fn is_sentence(unquoted: &str) -> bool {
     let english = pattern!(
-        r"(?x) \s (?: the | an? | and | or | to | is | are | should | must | passes | succeeds | shows | returns
+        r"(?x) \s \(? (?: the | an?\ [a-z]+ | and | or | to | is | are | should | must | passes | succeeds | shows | returns
         | when | with | that | it | sure ) (?:\s|$) | [a-z][.,]$ | , \s [a-z]"
     );
     let has_condition = unquoted.contains(" if ") && !unquoted.contains("; then");
@@ -68,6 +75,15 @@ fn is_sentence(unquoted: &str) -> bool {
 fn has_placeholder(unquoted: &str) -> bool {
     pattern!(r"<[A-Za-z][A-Za-z0-9_ .|/-]*>|\{\{|\[[A-Za-z][A-Za-z_ -]*\](?:\s|$)|\s\.\.\.(?:\s|$)|path/to/")
         .is_match(unquoted)
+}
+
+/// It only shows something, or hides its own failure.
+fn cannot_fail(unquoted: &str) -> bool {
+    let shows = pattern!(r"(?:^|&& )git (?:status|log|diff|show)\b[^|&]*$|^echo [^|&]*$");
+    pattern!(r"\|\| *(?:true|:|echo [^&;]*)$|\| *(?:wc|sort|tee|cat|less)\b[^|&)]*$")
+        .is_match(unquoted)
+        || shows.is_match(unquoted)
+            && !pattern!(r"--(?:exit-code|quiet|check)\b").is_match(unquoted)
 }
 
 /// It changes the repository or the machine, or never ends.
@@ -85,7 +101,7 @@ fn does_work(unquoted: &str) -> bool {
                 \ (?: run\ )? (?: dev | start | serve | server | preview | watch | deploy | release | storybook )
                 (?:[\s:]|$)
             | docker[\ -]compose\ .*\b(?:up|down)\b | terraform\ (?:apply|destroy) )
-        | --watch(?:All)?(?:\s|$) | \brunserver\b | \btail\ -f | [^&]&$ | ^cd\ \S+$"
+        | --(?:watch|watchAll|ui|headed)(?:\s|$) | \brunserver\b | \btail\ -f | [^&]&$ | ^cd\ \S+$"
     )
     .is_match(unquoted)
 }

@@ -1,15 +1,17 @@
 //! Reads JSON, allowing comments and trailing commas.
 
 use jsonc_parser::common::{Range, Ranged};
-use jsonc_parser::{CollectOptions, ParseOptions, ast, parse_to_ast};
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions, ast, parse_to_ast};
 
 use super::{Field, Node, SyntaxError, Value};
-use crate::MAX_NESTING;
 use crate::diagnostic::Span;
 use crate::source::Lines;
+use crate::{MAX_NESTING, MAX_VALUES};
 
 /// Reads the part of `text` that lies `within`.
 pub(crate) fn parse(text: &str, within: Span) -> Result<Node, SyntaxError> {
+    check_size(text, &within)?;
     let options = ParseOptions {
         allow_loose_object_property_names: false,
         allow_missing_commas: false,
@@ -30,9 +32,30 @@ pub(crate) fn parse(text: &str, within: Span) -> Result<Node, SyntaxError> {
 
 /// Reads a value from each line that is not blank, as one list.
 pub(crate) fn parse_lines(lines: &Lines<'_>) -> Result<Node, SyntaxError> {
+    check_size(lines.text, &(0..lines.text.len()))?;
     let filled = (0..lines.count()).filter(|&it| !lines.get(it).trim().is_empty());
     let values = filled.map(|it| parse(lines.text, lines.span(it)));
     Ok(Node { at: 0..lines.text.len(), value: Value::List(values.collect::<Result<_, _>>()?) })
+}
+
+/// Counts the values before any tree is built. A syntax error is left for the parser to word.
+fn check_size(text: &str, within: &Span) -> Result<(), SyntaxError> {
+    // Each value takes a byte, and another to end it.
+    if within.len() <= 2 * MAX_VALUES {
+        return Ok(());
+    }
+    let mut scanner = Scanner::new(&text[within.clone()], &ScannerOptions::default());
+    let mut values = 0;
+    while let Ok(Some(token)) = scanner.scan() {
+        let is_punctuation =
+            matches!(token, Token::Comma | Token::Colon | Token::CloseBrace | Token::CloseBracket);
+        values += usize::from(!is_punctuation);
+        if values > MAX_VALUES {
+            let at = within.start + scanner.token_start()..within.start + scanner.token_end();
+            return Err(SyntaxError::too_many(at));
+        }
+    }
+    Ok(())
 }
 
 fn span(range: Range, base: usize) -> Span {

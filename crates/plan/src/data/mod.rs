@@ -5,8 +5,8 @@ mod yaml;
 
 pub(crate) use self::json::{parse as json, parse_lines as json_lines};
 pub(crate) use self::yaml::parse as yaml;
-use crate::MAX_NESTING;
 use crate::diagnostic::{Diagnostics, Span};
+use crate::{MAX_NESTING, MAX_VALUES};
 
 #[derive(Clone)]
 pub(crate) struct Node {
@@ -112,6 +112,11 @@ impl SyntaxError {
     fn too_deep(at: Span) -> Self {
         let message = format!("this is nested deeper than the limit of {MAX_NESTING} levels");
         Self { at, message, help: "flatten it" }
+    }
+
+    fn too_many(at: Span) -> Self {
+        let message = format!("the plan has more than the limit of {MAX_VALUES} keys and values");
+        Self { at, message, help: "split it into several plans, each with fewer tasks" }
     }
 
     pub fn report(self, diagnostics: &mut Diagnostics<'_>) {

@@ -6,7 +6,7 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::{Field, Node, SyntaxError, Value};
 use crate::diagnostic::Span;
-use crate::{MAX_BYTES, MAX_NESTING};
+use crate::{MAX_BYTES, MAX_NESTING, MAX_VALUES};
 
 /// Reads the part of `text` that lies `within`.
 pub(crate) fn parse(text: &str, within: Span) -> Result<Node, SyntaxError> {
@@ -15,6 +15,7 @@ pub(crate) fn parse(text: &str, within: Span) -> Result<Node, SyntaxError> {
         within: within.clone(),
         anchors: HashMap::new(),
         copied: 0,
+        values: 0,
     };
     let mut root = Node { at: within, value: Value::Null };
     while let Some((event, at)) = reader.next()? {
@@ -39,6 +40,7 @@ struct Reader<'a> {
     anchors: HashMap<usize, Node>,
     /// How much anchors and aliases have copied so far.
     copied: usize,
+    values: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -83,6 +85,10 @@ impl<'a> Reader<'a> {
     fn node(&mut self, event: Event<'a>, mut at: Span, depth: usize) -> Result<Node, SyntaxError> {
         if depth > MAX_NESTING {
             return Err(SyntaxError::too_deep(at));
+        }
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err(SyntaxError::too_many(at));
         }
         let anchor = event.anchor_id();
         let value = match event {

@@ -75,7 +75,8 @@ pub(super) fn entries(lines: &Node, left_out: &mut Vec<String>) -> Node {
         let epics = text::count(epics.len(), "epic");
         left_out.push(format!("{epics}, whose children are the tasks"));
     }
-    let entries = tasks.into_iter().map(|issue| entry(issue, &family)).collect();
+    let entries =
+        tasks.into_iter().take(crate::MAX_TASKS + 1).map(|issue| entry(issue, &family)).collect();
     Node { at: lines.at.clone(), value: Value::List(entries) }
 }
 

@@ -69,7 +69,7 @@ pub(crate) fn read_beads(text: &str, lines: &Node, diagnostics: &mut Diagnostics
 
 /// The list of tasks in a markdown file's front matter.
 pub(crate) fn todos(front_matter: &Node) -> Option<&Node> {
-    let list = front_matter.get(&["todos", "tasks"])?;
+    let list = front_matter.get(&["todos"])?;
     list.items().iter().any(|it| it.first_text(story::TODO_TITLE).is_some()).then_some(list)
 }
 

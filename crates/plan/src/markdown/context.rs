@@ -85,7 +85,7 @@ impl Reader<'_, '_> {
                     Kind::Code => Some(text).filter(|it| !it.trim().starts_with(['`', '~', '#'])),
                     Kind::Prose if bullet(text) > 0 => {
                         let code = markers::code_spans(text).first().map(|(_, code)| *code);
-                        code.or(Some(&text[bullet(text)..]))
+                        code.or(Some(&text[bullet(text)..])).filter(|it| commands::is_command(it))
                     }
                     _ => None,
                 };

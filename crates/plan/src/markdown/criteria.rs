@@ -67,21 +67,32 @@ pub(super) fn by_role(
         _ => false,
     };
     let items = doc.items_in(lines).iter().filter(is_criterion);
-    items.map(|item| words_of(doc, item)).filter(|it| !it.is_empty()).collect()
+    items.map(|item| words_of(doc, boxes, item)).filter(|it| !it.is_empty()).collect()
 }
 
 /// An item as one line, less its box and the `#1` that some trackers count with.
-fn words_of(doc: &Document<'_>, item: &Item) -> String {
-    let prose = item.lines.clone().filter(|&it| doc.kinds[it] == Kind::Prose);
-    let lines = prose.map(|it| doc.lines.get(it)).filter(|it| !it.starts_with("<!--"));
-    let joined = lines.collect::<Vec<_>>().join(" ");
-    let words = pattern!(r"\[\s?(?:[xX]|[^\w\]]{1,2})?\s?\]\*?\s+(?:#[0-9]+\s)?")
-        .replace_all(&joined[bullet(&joined)..], "");
-    text::one_line(&words, usize::MAX)
+fn words_of(doc: &Document<'_>, boxes: &[Checkbox], item: &Item) -> String {
+    let line = |line: usize| match boxes_in(boxes, &(line..line + 1)) {
+        [checkbox] => &doc.lines.text[checkbox.words..doc.lines.span(line).end],
+        _ if line == item.lines.start => doc.words(item),
+        _ => doc.lines.get(line),
+    };
+    let prose = item.lines.clone().filter(|&it| doc.kinds[it] == Kind::Prose).map(line);
+    let words = prose.filter(|it| !it.starts_with("<!--")).collect::<Vec<_>>().join(" ");
+    text::one_line(&pattern!(r"^#[0-9]+\s").replace(&words, ""), usize::MAX)
 }
 
 /// What an item such as "Acceptance: the tests pass" asks for.
-pub(super) fn of_item(doc: &Document<'_>, roles: &Roles, item: &Item) -> Vec<String> {
+pub(super) fn of_item(
+    doc: &Document<'_>,
+    roles: &Roles,
+    boxes: &[Checkbox],
+    item: &Item,
+) -> Vec<String> {
     let labelled = in_text(&format!("\n{}", &doc.lines.text[doc.span(&item.lines)]));
-    if roles.is_own(item) && !labelled.is_empty() { labelled } else { vec![words_of(doc, item)] }
+    if roles.is_own(item) && !labelled.is_empty() {
+        labelled
+    } else {
+        vec![words_of(doc, boxes, item)]
+    }
 }

@@ -60,7 +60,8 @@ impl<'a> Document<'a> {
         if let Some(line) = excess_line(&body) {
             let message =
                 format!("the plan has more than the limit of {MAX_BLOCKS} lines and items");
-            let help = format!("split it into several plans, of at most {MAX_TASKS} tasks each");
+            let help =
+                format!("split it into several plans, each within the limit of {MAX_TASKS} tasks");
             diagnostics.error(&lines.span(first_line + line), message, help);
             return None;
         }
@@ -169,6 +170,17 @@ impl<'a> Document<'a> {
     pub fn own_lines(&self, heading: usize) -> Range<usize> {
         let Range { start, end } = self.headings[heading].lines;
         end..self.next_heading(start).max(end)
+    }
+
+    /// The heading of the whole file: the first, if it is the only one of level 1.
+    pub fn title(&self) -> Option<&Heading> {
+        let (first, rest) = self.headings.split_first()?;
+        (first.level == 1 && rest.iter().all(|it| it.level > 1)).then_some(first)
+    }
+
+    /// The headings that a line stands under, the nearest first.
+    pub fn ancestors(&self, line: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.heading_over(line), |&it| self.headings[it].parent)
     }
 
     pub fn children(&self, heading: usize) -> impl Iterator<Item = usize> {

@@ -8,7 +8,6 @@ use super::document::Kind;
 use super::front_matter::FrontMatter;
 use super::layout::Layout;
 use super::mood::Mood;
-use super::roles::status;
 use super::series::Finder;
 use super::vocabulary::{Counts, Role};
 use crate::diagnostic::Diagnostics;
@@ -31,7 +30,7 @@ impl Doubt {
     }
 }
 
-const AS_SECTIONS: &str = "`--format sections` makes a task of each numbered heading";
+const AS_SECTIONS: &str = "`--format sections` makes a task of each such heading";
 const AS_TICKET: &str = "`--format ticket` makes one task of the whole file";
 
 /// A file that has been read.
@@ -42,22 +41,24 @@ pub(super) struct Doubts<'a> {
     pub claimed: &'a [bool],
 }
 
-impl Doubts<'_> {
+impl<'a> Doubts<'a> {
     /// Gives one warning at most, as the remedy is the same.
     pub fn warn(&self, reading: Reading, layout: &Layout, diagnostics: &mut Diagnostics<'_>) {
-        if self.open().next().is_none() {
-            return;
-        }
+        let is_list = matches!(layout.format, Format::Steps | Format::Checklist);
         let doubt = match (reading, layout.format) {
+            // With nothing left to run, the only harm is in work that was not seen.
+            (Reading::Inferred, _) if is_list && self.open().next().is_none() => {
+                self.phases_without_tasks(layout)
+            }
+            _ if self.open().next().is_none() => None,
             (Reading::Literal, _) => self.literal_only(),
-            (_, Format::Steps | Format::Checklist) => (self.finished())
-                .or_else(|| self.phases_without_tasks(layout))
+            (_, Format::Steps | Format::Checklist) => (self.phases_without_tasks(layout))
                 .or_else(|| self.work_without_tasks())
                 .or_else(|| self.split_steps(layout))
                 .or_else(|| self.statements())
                 .or_else(|| self.design())
                 .or_else(|| self.mostly_prose()),
-            (_, Format::Sections) => self.finished().or_else(|| self.outline_only(layout)),
+            (_, Format::Sections) => self.outline_only(layout),
             (_, Format::Ticket) => self.long_ticket(),
             _ => None,
         };
@@ -68,7 +69,7 @@ impl Doubts<'_> {
         diagnostics.file_warning(format!("read as {format}, with {tasks}, but {why}"), help);
     }
 
-    fn open(&self) -> impl Iterator<Item = &Draft> {
+    fn open(&self) -> impl Iterator<Item = &'a Draft> {
         self.outline.drafts.iter().filter(|it| it.task.mark == Mark::Open)
     }
 
@@ -76,11 +77,15 @@ impl Doubts<'_> {
         self.finder.doc.lines.index_of(draft.at.start)
     }
 
-    /// Whether the author called the tasks that: they stand under "Tasks", "Phase 1" or the like.
+    /// Whether its author called it a task: it stands under "Tasks", "Phase 1" or the like.
+    fn is_called_work(&self, draft: &Draft) -> bool {
+        let (Finder { doc, roles, .. }, line) = (*self.finder, self.line_of(draft));
+        let mut above = doc.ancestors(line).map(|it| roles.of(&doc.headings[it]));
+        roles.at(line) == Role::Work && above.all(Role::holds_tasks)
+    }
+
     fn are_called_work(&self) -> bool {
-        let role = |it: &Draft| self.finder.roles.at(self.line_of(it));
-        let count = |wanted| self.outline.drafts.iter().filter(|it| role(it) == wanted).count();
-        count(Role::Work) + count(Role::Done) >= count(Role::Plain)
+        2 * self.open().filter(|it| self.is_called_work(it)).count() >= self.open().count()
     }
 
     fn is_unclaimed(&self, heading: usize) -> bool {
@@ -107,39 +112,20 @@ impl Doubts<'_> {
         let inferred = if self.front.has_todos() { Format::Todos } else { inferred };
         let differs =
             inferred != self.outline.plan.format && 2 * unmarked.len() > self.open().count();
-        let other = match inferred {
-            Format::Sections => Some(AS_SECTIONS),
-            Format::Ticket => Some(AS_TICKET),
-            Format::Todos => Some("`--format todos` takes the list in the front matter"),
-            Format::Xml => Some("`--format xml` takes the `<task>` elements"),
-            _ => None,
-        };
-        let other = other.filter(|_| differs);
         let cause = match doc.has_markers() {
             true => "a file with Ralph's markers is read literally",
-            false => "it keeps the literal reading that it began with, until you pass `--fresh`",
+            false => "this plan is read literally",
         };
+        let other = Some("`--reading inferred` goes by what the headings say");
         let is_no_work =
             |&&line: &&usize| roles.at(line).is_set_apart() || roles.at(line) == Role::Background;
         match unmarked.iter().find(is_no_work) {
             Some(&line) => {
                 Doubt::new(format!("{} runs too: {cause}", roles.place(doc, line)), other)
             }
-            None if other.is_some() => {
-                Doubt::new(format!("it looks like {inferred}: {cause}"), other)
-            }
+            None if differs => Doubt::new(format!("it looks like {inferred}: {cause}"), other),
             None => self.design(),
         }
-    }
-
-    fn finished(&self) -> Option<Doubt> {
-        let doc = self.finder.doc;
-        let has_title = doc.headings.first().is_some_and(|it| it.level == 1 && it.number.is_none());
-        let is_closed = self.front.mark().is_some_and(|it| it != Mark::Open)
-            || has_title && status(doc, 0).is_some();
-        let open = text::count(self.open().count(), "task");
-        let why = format!("its status says that nothing is left to do, and {open} would run");
-        Doubt::new(why, None).filter(|_| is_closed)
     }
 
     fn phases_without_tasks(&self, layout: &Layout) -> Option<Doubt> {
@@ -155,8 +141,12 @@ impl Doubts<'_> {
                 && !indexed.contains(&it)
         });
         // A list of tasks elsewhere is taken to cover them.
-        let is_covered = run.is_empty() && self.are_called_work();
-        if lost.is_empty() || !layout.series.is_work || is_covered {
+        let is_apart = |it| self.finder.is_listed_apart(self.line_of(it), &layout.series);
+        let is_covered = run.is_empty() && self.outline.drafts.iter().any(is_apart);
+        let is_plain = |&it: &usize| roles.of(&doc.headings[it]) == Role::Plain;
+        let is_partly_run =
+            layout.series.is_numbered && !run.is_empty() && run.iter().all(is_plain);
+        if lost.is_empty() || !layout.series.is_work && !is_partly_run || is_covered {
             return None;
         }
         Doubt::new(format!("nothing under {} is a task", self.titles(&lost)), Some(AS_SECTIONS))
@@ -199,14 +189,23 @@ impl Doubts<'_> {
     /// The items say how things are, or the file is a document and they do not say what to do.
     fn statements(&self) -> Option<Doubt> {
         let Finder { doc, roles, .. } = *self.finder;
-        let titles = || self.open().map(|it| it.task.title.as_str());
-        let is_aside = |role| matches!(role, Role::Background | Role::Excluded | Role::Criteria);
-        let is_document = doc.headings.iter().any(|it| is_aside(roles.of(it)));
-        let is_doubtful = self.outline.plan.format == Format::Steps
-            && !self.are_called_work()
-            && !Mood::Order.prevails(titles())
-            && (is_document || Mood::Statement.prevails(titles()));
-        let example = titles().find(|it| Mood::of(it) != Mood::Order).filter(|_| is_doubtful)?;
+        let is_document = doc.headings.iter().any(|it| roles.of(it) != Role::Plain)
+            || self.bytes_outside(Role::Plain) > MUCH_TEXT;
+        let open: Vec<&Draft> = self.open().collect();
+        let titles =
+            |list: &[&'a Draft]| list.iter().map(|it| it.task.title.as_str()).collect::<Vec<_>>();
+        let is_aside = |list: &&[&'a Draft]| {
+            !self.is_called_work(list[0]) && !Mood::Order.prevails(titles(list))
+        };
+        let doubtful = match Mood::Statement.prevails(titles(&open)) {
+            true => &open[..],
+            false if is_document => {
+                open.chunk_by(|a, b| a.task.group == b.task.group).find(is_aside)?
+            }
+            false => return None,
+        };
+        let example = titles(doubtful).into_iter().find(|it| Mood::of(it) != Mood::Order);
+        let example = example.filter(|_| self.outline.plan.format == Format::Steps)?;
         let why = format!(
             "items such as \"{}\" do not say what to do: this may be a specification",
             text::head(example, 50)
@@ -229,17 +228,25 @@ impl Doubts<'_> {
         self.outline.drafts.iter().map(|it| it.task.text.len()).sum()
     }
 
-    /// What is called background is expected to be long, and does not count.
-    fn mostly_prose(&self) -> Option<Doubt> {
+    /// How much text of this role is in no task.
+    fn bytes_outside(&self, role: Role) -> usize {
         let Finder { doc, roles, .. } = *self.finder;
-        let is_unexplained = |&it: &usize| {
+        let is_outside = |&it: &usize| {
             !self.claimed[it]
                 && matches!(doc.kinds[it], Kind::Prose | Kind::Code)
-                && roles.at(it) == Role::Plain
+                && roles.at(it) == role
         };
-        let lines = (0..doc.kinds.len()).filter(is_unexplained);
-        let outside: usize = lines.map(|it| doc.lines.get(it).len()).sum();
-        let is_mostly = outside > MUCH_TEXT.max(self.task_bytes()) && !self.are_called_work();
+        (0..doc.kinds.len()).filter(is_outside).map(|it| doc.lines.get(it).len()).sum()
+    }
+
+    fn mostly_prose(&self) -> Option<Doubt> {
+        let least = MUCH_TEXT.max(self.task_bytes());
+        // Boxes under "Tasks" are the work whatever is said around them, and bullets may be detail.
+        let is_mostly = match (self.are_called_work(), self.outline.plan.format) {
+            (false, _) => self.bytes_outside(Role::Plain) > least,
+            (true, Format::Steps) => self.bytes_outside(Role::Work) > 2 * least,
+            (true, _) => false,
+        };
         Doubt::new("most of the text lies outside them", Some(AS_TICKET)).filter(|_| is_mostly)
     }
 

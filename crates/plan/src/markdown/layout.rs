@@ -22,7 +22,7 @@ pub(super) struct Layout {
     pub has_task_headings: bool,
     /// The boxes that only repeat a heading, by index, each with that heading.
     pub index: Vec<(usize, usize)>,
-    /// The numbered headings that most look like the work, whether or not they were taken.
+    /// The headings that most look like the work, whether or not they were taken.
     pub series: Series,
 }
 
@@ -103,6 +103,8 @@ impl<'a> Evidence<'a> {
             Format::Sections
         } else if !self.work_boxes.is_empty() && !self.boxes_are_aside() {
             Format::Checklist
+        } else if self.is_titled_as_task() && has_role(Role::Criteria) {
+            Format::Ticket
         } else if self.has_steps() {
             Format::Steps
         } else if has_role(Role::Criteria) && self.has_description() {
@@ -119,22 +121,27 @@ impl<'a> Evidence<'a> {
         headings.any(|it| it.number.as_ref().is_some_and(|it| it.counts == counts))
     }
 
-    /// The work is in boxes elsewhere, and the numbered headings only explain it.
-    fn is_commentary(&self) -> bool {
-        let is_listed = |&&line: &&usize| self.roles.at(line) == Role::Work;
-        self.work_boxes.iter().filter(is_listed).any(|&line| !self.is_in_series(line))
+    fn is_titled_as_task(&self) -> bool {
+        let number = self.doc.title().and_then(|it| it.number.as_ref());
+        number.is_some_and(|it| it.counts == Counts::Tasks)
     }
 
-    fn is_in_series(&self, line: usize) -> bool {
-        let sections = &self.layout.sections;
-        let next = sections.partition_point(|it| it.lines.end <= line);
-        sections.get(next).is_some_and(|it| it.lines.contains(&line))
+    /// The work is in boxes elsewhere, and the numbered headings only explain it.
+    fn is_commentary(&self) -> bool {
+        sections::are_commentary(self.doc, self.finder.boxes, &self.layout.sections)
+            || self
+                .work_boxes
+                .iter()
+                .any(|&line| self.finder.is_listed_apart(line, &self.layout.series))
     }
 
     fn sections_are_tasks(&self) -> bool {
-        let Series { headings, is_work } = &self.layout.series;
+        let Series { headings, is_work, is_numbered } = &self.layout.series;
         if headings.is_empty() || self.is_commentary() {
             return false;
+        }
+        if !is_numbered {
+            return self.work_boxes.is_empty() && self.sections_are_prose();
         }
         if !self.work_boxes.is_empty() {
             let boxed = headings.iter().filter(|&&it| self.finder.has_work_box(it)).count();
@@ -147,6 +154,20 @@ impl<'a> Evidence<'a> {
         !self.finder.boxes.is_empty() || !self.has_plain_lists()
     }
 
+    /// Whether the work is said in prose or code under the headings, and listed nowhere else.
+    fn sections_are_prose(&self) -> bool {
+        let (doc, series) = (self.doc, &self.layout.series);
+        let is_prose = |&&heading: &&usize| {
+            let section = doc.section(heading);
+            let listed: usize =
+                doc.items_in(&section).iter().map(|it| doc.size(it.lines.clone())).sum();
+            3 * listed < doc.size(section)
+        };
+        let is_apart = |it: &&Item| self.finder.is_listed_apart(it.lines.start, series);
+        2 * series.headings.iter().filter(is_prose).count() >= series.headings.len()
+            && !self.work_items.iter().any(is_apart)
+    }
+
     /// Whether the numbered headings are only the groups of Ralph's own format.
     fn has_plain_lists(&self) -> bool {
         let doc = self.doc;
@@ -156,9 +177,12 @@ impl<'a> Evidence<'a> {
             let section = doc.section(heading);
             let items = doc.items_in(&section);
             let has_role = |it: usize| self.roles.at(it) != self.roles.at(section.start);
-            let has_parts =
-                section.clone().filter(|&it| doc.kinds[it] == Kind::Heading).any(has_role);
-            if has_parts || items.is_empty() && self.finder.has_text(heading) {
+            let is_part = |it: usize| {
+                let is_prose =
+                    doc.items_in(&doc.section(it)).is_empty() && self.finder.has_text(it);
+                is_prose || has_role(doc.headings[it].lines.start)
+            };
+            if is_part(heading) || doc.children(heading).any(is_part) {
                 return false;
             }
             let is_field = |it: &&Item| {

@@ -13,7 +13,7 @@ pub(super) fn describe(finder: &Finder<'_>, layout: &Layout, claimed: &[bool]) -
     let Finder { doc, roles, .. } = *finder;
     let mut phrases = Vec::new();
     let kinds: [(&[Role], _); 3] = [
-        (&[Role::Excluded], "out of scope"),
+        (&[Role::Excluded], "excluded"),
         (&[Role::Background], "background"),
         (&[Role::Criteria, Role::Verification], "checks of the whole"),
     ];
@@ -34,7 +34,7 @@ pub(super) fn describe(finder: &Finder<'_>, layout: &Layout, claimed: &[bool]) -
             places.push(format!("{more} more"));
         }
         if !places.is_empty() {
-            phrases.push(format!("{}, as {why}", text::list(places)));
+            phrases.push(format!("{} ({why})", text::list(places)));
         }
     }
     if layout.format == Format::Checklist && !layout.index.is_empty() {

@@ -11,6 +11,7 @@ mod context;
 mod criteria;
 mod document;
 mod doubts;
+mod finished;
 mod front_matter;
 mod headings;
 mod layout;
@@ -82,6 +83,9 @@ pub(crate) fn read(
 
     let Reader { mut outline, claimed, .. } = reader;
     if options.format.is_none() {
+        if reading != Reading::Literal {
+            finished::heed(&finder, &front, &mut outline, diagnostics);
+        }
         let doubts =
             Doubts { finder: &finder, front: &front, outline: &outline, claimed: &claimed };
         doubts.warn(reading, &layout, diagnostics);
@@ -96,8 +100,8 @@ pub(crate) fn read(
 /// Someone who writes Ralph's markers, or asks for its list formats, means each item.
 fn reading(doc: &Document<'_>, options: &ReadOptions) -> Reading {
     match (options.reading, options.format) {
-        (_, Some(Format::Steps | Format::Checklist)) => Reading::Literal,
         (Some(reading), _) => reading,
+        (None, Some(Format::Steps | Format::Checklist)) => Reading::Literal,
         (None, None) if doc.has_markers() => Reading::Literal,
         (None, _) => Reading::Inferred,
     }

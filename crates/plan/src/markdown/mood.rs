@@ -36,7 +36,7 @@ impl Mood {
         let line = pattern!(r"^(?:\[.?\]|[^\p{L}`])+").replace(&line, "");
         let states = pattern!(
             r"(?x) ^(?:an?|the|all|each|every|no|we|it|there|users?|some|this|only)\s
-            | ^(?:\S+\s+){1,3} (?:is|are|was|has|have|must|should|shall|can|cannot|will|may|does)\s"
+            | ^[a-z]{2,}[a-df-z]ed\s | ^(?:\S+\s+){1,3} (?:is|are|was|has|have|must|should|shall|can|cannot|will|may|does)\s"
         );
         let opens_with_verb = |text: &str| {
             let word = pattern!(r"^[\s*]*(?:re-)?([a-z]+)(?:[\s,/]|$)").captures(text);

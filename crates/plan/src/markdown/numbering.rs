@@ -19,7 +19,7 @@ impl Number {
             r"(?x) ^[^\p{L}\d`]*
             (?: (?<word> (?i:user\ story|work\ item|test\ case|use\ case|anti-pattern) | \p{L}{1,12} )
                 (?<gap> [\ -]?\#? ) )?
-            (?<id> [0-9]{1,4} (?:\.[0-9]{1,4})* [a-z]? | \b[A-Z] | \b[IVX]{2,4} | [一二三四五六七八九十]{1,2} )
+            (?<id> [0-9]{1,4} (?:\.[0-9]{1,4})* [a-zA-Z]? | \b[A-Z] | \b[IVX]{2,4} | [一二三四五六七八九十]{1,2} )
             (?: \s* (?<stop> [:：)、–—] | [.-](?:\s|$) ) | \s | $ )"
         );
         let ordinal = pattern!(

@@ -9,7 +9,7 @@ use super::boxes::{Checkbox, boxes_in};
 use super::document::{Document, Item, Kind, bullet, indent};
 use super::headings::Heading;
 use super::mood::Mood;
-use super::vocabulary::{self, Role, phrases, standing};
+use super::vocabulary::{self, Counts, Role, phrases, standing};
 use crate::outline::Draft;
 
 pub(super) struct Roles {
@@ -29,27 +29,26 @@ impl Roles {
     pub fn infer(doc: &Document<'_>, boxes: &[Checkbox]) -> Self {
         let mut roles = Self::none(doc);
         let own: Vec<Role> = (0..doc.headings.len()).map(|it| of_heading(doc, boxes, it)).collect();
-        let has_work = own.contains(&Role::Work);
+        let labels = labels(doc, boxes);
+        let has_work =
+            own.iter().chain(labels.iter().map(|(role, _)| role)).any(|it| *it == Role::Work);
         let settle = |role| match role {
             Role::Goals if has_work => Role::Background,
             Role::Goals => Role::Plain,
             role => role,
         };
-        for (heading, own) in doc.headings.iter().zip(own) {
-            let parent = heading.parent.map(|it| roles.of(&doc.headings[it]));
-            let lines = heading.lines.start..doc.next_heading(heading.lines.start);
-            roles.lines[lines].fill(within(parent.unwrap_or(Role::Plain), settle(own)));
+        let own: Vec<Role> = own.into_iter().map(settle).collect();
+        // The steps under "Rollback" are no tasks, but a file may nest all its own under "Overview".
+        for least in [Counts::Tasks, Counts::Phases] {
+            roles.fill_sections(doc, &own, least);
+            if doc.headings.iter().any(|it| roles.of(it) == Role::Work) {
+                break;
+            }
         }
-        let mut line = 0;
-        while line < doc.kinds.len() {
-            let Some((own, end)) = label(doc, line) else {
-                line += 1;
-                continue;
-            };
-            let role = within(roles.lines[line], settle(own));
-            roles.lines[line..end].fill(role);
-            roles.labels.push(line);
-            line = end;
+        for (own, lines) in labels {
+            let role = within(roles.at(lines.start), settle(own));
+            roles.labels.push(lines.start);
+            roles.lines[lines].fill(role);
         }
         for item in &doc.items {
             let role = within(roles.at(item.lines.start), of_item(doc, boxes, item));
@@ -62,10 +61,20 @@ impl Roles {
         roles
     }
 
+    /// A numbered heading is work even under background, if it counts as `least` or more.
+    fn fill_sections(&mut self, doc: &Document<'_>, own: &[Role], least: Counts) {
+        for (heading, &own) in doc.headings.iter().zip(own) {
+            let outer = heading.parent.map_or(Role::Plain, |it| self.of(&doc.headings[it]));
+            let is_minor = heading.number.as_ref().is_some_and(|it| it.counts < least);
+            let role = if is_minor && !outer.holds_tasks() { outer } else { within(outer, own) };
+            self.lines[heading.lines.start..doc.next_heading(heading.lines.start)].fill(role);
+        }
+    }
+
     /// In a document that has background and lists its work, a list under any other heading is
     /// background too, unless it gives orders.
     fn demote_asides(&mut self, doc: &Document<'_>, boxes: &[Checkbox]) {
-        let has_background = doc.headings.iter().any(|it| self.of(it) == Role::Background);
+        let has_background = self.lines.contains(&Role::Background);
         if !has_background || !doc.items.iter().any(|it| self.at(it.lines.start) == Role::Work) {
             return;
         }
@@ -150,8 +159,7 @@ fn of_heading(doc: &Document<'_>, boxes: &[Checkbox], index: usize) -> Role {
     let mut phrases = phrases(number.map_or(&heading.title, |it| &it.rest));
     let is_part = number.is_some_and(|it| it.is_work());
     // A plan may well be titled "Context" or "Optional features".
-    let is_only_top = || doc.headings[1..].iter().all(|it| it.level > 1);
-    if index == 0 && heading.level == 1 && !is_part && is_only_top() {
+    if index == 0 && doc.title().is_some() {
         return Role::Plain;
     }
     let source = &doc.lines.text[heading.at.clone()];
@@ -203,25 +211,38 @@ pub(super) fn status(doc: &Document<'_>, heading: usize) -> Option<Role> {
     standing(phrases(value).first().filter(|_| !value.contains('|'))?)
 }
 
-/// The role that a line such as `**Out of scope:**` gives the list below it, and that list's end.
-fn label(doc: &Document<'_>, line: usize) -> Option<(Role, usize)> {
-    let text = doc.lines.get(line);
-    let is_text = |line| doc.kinds[line] == Kind::Prose && !doc.is_blank(line);
-    if text.len() > 80 || !is_text(line) || bullet(text) > 0 || indent(text) > 0 {
-        return None;
-    }
-    let role = vocabulary::role(&phrases(text));
-    let is_label = pattern!(r"(?:[:：][*_]*|\*\*|__|^[^.:]*)\s*$").is_match(text);
-    if role == Role::Plain || !is_label {
-        return None;
-    }
-    let is_listed = |&it: &usize| {
-        let text = doc.lines.get(it);
-        doc.kinds[it] != Kind::Heading
-            && (!is_text(it) || bullet(text) > 0 || indent(text) > 0 || text.starts_with("<!--"))
+/// Each line such as `**Out of scope:**`, with the role that it gives the list below it.
+fn labels(doc: &Document<'_>, boxes: &[Checkbox]) -> Vec<(Role, Range<usize>)> {
+    let label = |line: usize| {
+        let text = doc.lines.get(line);
+        let is_apart = doc.kinds[line] == Kind::Prose && bullet(text) == 0 && indent(text) == 0;
+        let is_label = is_apart
+            && (1..=80).contains(&text.len())
+            && pattern!(r"(?:[:：][*_]*|\*\*|__|^[^.:]*)\s*$").is_match(text);
+        let end = if is_label { end_of_list(doc, boxes, line + 1)? } else { return None };
+        let role = vocabulary::role(&phrases(text));
+        (role != Role::Plain).then_some((role, line..end))
     };
-    let last = (line + 1..doc.kinds.len()).take_while(is_listed).last()?;
-    Some((role, last + 1))
+    (0..doc.kinds.len()).filter_map(label).collect()
+}
+
+/// The end of the list that starts at `from`, or after blank lines there.
+fn end_of_list(doc: &Document<'_>, boxes: &[Checkbox], from: usize) -> Option<usize> {
+    let is_gap = |lines: Range<usize>| {
+        lines.into_iter().all(|it| doc.is_blank(it) || doc.lines.get(it).starts_with("<!--"))
+    };
+    let items = doc.items_in(&(from..doc.next_heading(from - 1).max(from)));
+    let first = items.first().filter(|it| is_gap(from..it.lines.start))?;
+    let has_box = |it: &Item| !boxes_in(boxes, &(it.lines.start..it.lines.start + 1)).is_empty();
+    let is_spaced = |it: &Item| doc.is_blank(it.lines.start - 1);
+    let is_loose = items.get(1).is_some_and(is_spaced);
+    // The next task's box may follow, and markdown would take it for more of the same list.
+    let goes_on = |pair: &&[Item]| {
+        is_gap(pair[0].lines.end..pair[1].lines.start)
+            && (!is_spaced(&pair[1]) || is_loose && has_box(&pair[1]) == has_box(first))
+    };
+    let last = items.windows(2).take_while(goes_on).last().map_or(first, |pair| &pair[1]);
+    Some(last.lines.end)
 }
 
 /// What an item says of itself, as in "Optional: …", "Acceptance: …" or by being struck out.

@@ -22,7 +22,7 @@ const NOT_TASKS: &[&str] = &[
 
 pub(super) struct Section {
     pub heading: usize,
-    pub id: String,
+    pub id: Option<String>,
     pub lines: Range<usize>,
 }
 
@@ -86,17 +86,20 @@ pub(super) fn find(doc: &Document<'_>, boxes: &[Checkbox], forced: bool) -> Vec<
         // One that only introduces its subtasks is their group.
         let has_subtasks = end.is_some_and(|end| doc.headings[end].level > heading.level);
         if !has_subtasks || has_box(boxes, &lines) {
-            sections.push(Section { heading: *index, id: label.id.to_owned(), lines });
+            sections.push(Section { heading: *index, id: Some(label.id.to_owned()), lines });
         }
     }
-    // spec-kit has "User Story 1" headings that are only commentary, separate from its boxes.
-    let has_task_id =
-        |it: &Checkbox| pattern!(r"^T[0-9]{3}\b").is_match(&doc.lines.text[it.words..]);
-    let is_commentary = !sections.iter().any(|it| has_box(boxes, &it.lines));
-    if !forced && is_commentary && boxes.iter().any(has_task_id) {
+    if !forced && are_commentary(doc, boxes, &sections) {
         sections.clear();
     }
     sections
+}
+
+/// spec-kit has "User Story 1" headings that are only commentary, separate from its boxes.
+pub(super) fn are_commentary(doc: &Document<'_>, boxes: &[Checkbox], sections: &[Section]) -> bool {
+    let has_task_id =
+        |it: &Checkbox| pattern!(r"^T[0-9]{3}\b").is_match(&doc.lines.text[it.words..]);
+    !sections.iter().any(|it| has_box(boxes, &it.lines)) && boxes.iter().any(has_task_id)
 }
 
 fn has_box(boxes: &[Checkbox], lines: &Range<usize>) -> bool {
@@ -144,8 +147,10 @@ impl Reader<'_, '_> {
         if draft.task.criteria.is_empty() {
             draft.task.criteria = criteria::by_role(doc, self.roles, self.boxes, &section.lines);
         }
-        draft.foreign_id = Some(Name::new(&section.id, &heading.at));
-        draft.aliases = vec![format!("task {}", section.id), format!("task-{}", section.id)];
+        if let Some(id) = &section.id {
+            draft.foreign_id = Some(Name::new(id, &heading.at));
+            draft.aliases = vec![format!("task {id}"), format!("task-{id}")];
+        }
         draft
     }
 
@@ -164,7 +169,8 @@ impl Reader<'_, '_> {
     /// A fence inside a fence of the same length closes it early, which can hide later tasks.
     fn warn_of_hidden_tasks(&mut self, sections: &[Section]) {
         let doc = self.doc;
-        let ids: HashSet<&str> = sections.iter().map(|section| section.id.as_str()).collect();
+        let ids: HashSet<&str> =
+            sections.iter().filter_map(|section| section.id.as_deref()).collect();
         for line in
             (0..doc.kinds.len()).filter(|&line| matches!(doc.kinds[line], Kind::Code | Kind::Prose))
         {

@@ -1,6 +1,6 @@
-//! Finds the numbered headings that are a document's tasks, whatever word or language numbers them.
+//! Finds the headings that are a document's tasks, whatever word or language numbers them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::boxes::{Checkbox, boxes_in};
 use super::document::{Document, Kind};
@@ -10,14 +10,16 @@ use super::roles::Roles;
 use super::sections::Section;
 use super::vocabulary::{Counts, Role};
 
-/// Headings that are numbered alike, by index, in order.
+/// Headings of one kind, by index, in order.
 #[derive(Clone, Default)]
 pub(super) struct Series {
     pub headings: Vec<usize>,
     /// Their word, their place or their titles show that they are work, and no mere outline.
     pub is_work: bool,
+    pub is_numbered: bool,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Finder<'a> {
     pub doc: &'a Document<'a>,
     pub boxes: &'a [Checkbox],
@@ -27,13 +29,15 @@ pub(super) struct Finder<'a> {
 impl Finder<'_> {
     /// The series that most plainly is the work, with each member replaced by its numbered parts.
     pub fn best(&self) -> Option<Series> {
-        let ranked = self.all().into_iter().filter(|it| it.len() >= 2).map(|headings| {
+        let all = self.numbered().into_iter().chain(self.unnumbered());
+        let ranked = all.filter(|it| it.len() >= 2).map(|headings| {
             let size: usize = headings.iter().map(|&it| self.doc.size(self.doc.section(it))).sum();
             ((self.rank(&headings), size), headings)
         });
         let ((rank, _), headings) = ranked.max_by_key(|(order, _)| *order)?;
+        let is_numbered = self.number(headings[0]).is_some();
         let headings = self.with_phases(self.parts_of(headings));
-        Some(Series { headings, is_work: rank > 0 })
+        Some(Series { headings, is_work: rank > 0, is_numbered })
     }
 
     fn number(&self, heading: usize) -> Option<&Number> {
@@ -41,14 +45,15 @@ impl Finder<'_> {
     }
 
     /// A series goes on across parents, until a number comes a second time.
-    fn all(&self) -> Vec<Vec<usize>> {
+    fn numbered(&self) -> Vec<Vec<usize>> {
         let mut all: Vec<Vec<usize>> = Vec::new();
         let mut open: HashMap<_, (usize, HashSet<&str>)> = HashMap::new();
         for (index, heading) in self.doc.headings.iter().enumerate() {
             let Some(number) = self.number(index).filter(|_| self.may_be_task(index)) else {
                 continue;
             };
-            let key = (&number.word, heading.level);
+            let key =
+                (&number.word, heading.level, number.word.is_empty() && number.id.contains('.'));
             if open.get(&key).is_none_or(|(_, ids)| ids.contains(&*number.id)) {
                 open.insert(key, (all.len(), HashSet::new()));
                 all.push(Vec::new());
@@ -61,6 +66,32 @@ impl Finder<'_> {
         all
     }
 
+    /// The subheadings of each heading such as "Changes", and siblings whose titles are orders.
+    fn unnumbered(&self) -> Vec<Vec<usize>> {
+        let headings = &self.doc.headings;
+        let mut siblings: BTreeMap<Option<usize>, Vec<usize>> = BTreeMap::new();
+        for index in
+            (0..headings.len()).filter(|&it| headings[it].number.is_none() && self.may_be_task(it))
+        {
+            siblings.entry(headings[index].parent).or_default().push(index);
+        }
+        let is_work = |it: &usize| self.roles.of(&headings[*it]) == Role::Work;
+        let is_order = |it: &usize| Mood::of(&headings[*it].title) == Mood::Order;
+        let series = |(parent, all): (Option<usize>, Vec<usize>)| match parent.filter(is_work) {
+            Some(parent) => {
+                let parent = &headings[parent];
+                let is_outermost = !parent.parent.is_some_and(|it| is_work(&it));
+                (is_outermost && !parent.number.as_ref().is_some_and(Number::is_work))
+                    .then_some(all)
+            }
+            None => {
+                let orders: Vec<usize> = all.iter().copied().filter(is_order).collect();
+                (2 * orders.len() >= all.len()).then_some(orders)
+            }
+        };
+        siblings.into_iter().filter_map(series).collect()
+    }
+
     fn may_be_task(&self, heading: usize) -> bool {
         self.roles.of(&self.doc.headings[heading]).holds_tasks()
     }
@@ -71,16 +102,18 @@ impl Finder<'_> {
         let most = |holds: &dyn Fn(usize) -> bool| {
             2 * headings.iter().filter(|&&it| holds(it)).count() > headings.len()
         };
-        let is_under_work = |it: usize| {
-            let parent = doc.headings[it].parent.map(|it| &doc.headings[it]);
-            parent.is_some_and(|it| self.roles.of(it) == Role::Work)
+        let outer = |it: usize| {
+            let parent = doc.headings[it].parent;
+            parent.map_or(Role::Plain, |it| self.roles.of(&doc.headings[it]))
         };
         let has_criteria = |it| doc.section(it).any(|line| self.roles.at(line) == Role::Criteria);
         let titles = headings.iter().filter_map(|&it| Some(&*self.number(it)?.rest));
         match self.number(headings[0]).map(|it| it.counts) {
             Some(Counts::Tasks) => 3,
+            None => (outer(headings[0]) == Role::Work).into(),
+            _ if !most(&|it| outer(it).holds_tasks()) => 0,
             Some(Counts::Phases | Counts::Steps) => 2,
-            _ if most(&is_under_work) || most(&has_criteria) => 2,
+            _ if most(&|it| outer(it) == Role::Work) || most(&has_criteria) => 2,
             _ => Mood::Order.prevails(titles).into(),
         }
     }
@@ -152,7 +185,7 @@ impl Finder<'_> {
             Counts::Phases if is_among_others => format!("{}-{}", it.word, it.id),
             _ => it.id.clone(),
         });
-        Section { heading, id: id.unwrap_or_default(), lines: self.doc.section(heading) }
+        Section { heading, id, lines: self.doc.section(heading) }
     }
 
     pub fn has_text(&self, heading: usize) -> bool {
@@ -164,6 +197,20 @@ impl Finder<'_> {
     pub fn has_work_box(&self, heading: usize) -> bool {
         let boxes = boxes_in(self.boxes, &self.doc.section(heading));
         boxes.iter().any(|it| self.roles.at(it.line).holds_tasks())
+    }
+
+    /// Whether `line` is in a list of the work that is kept apart from `series`, as "Progress" is.
+    pub fn is_listed_apart(&self, line: usize, series: &Series) -> bool {
+        let doc = self.doc;
+        let is_work = |it: &usize| self.roles.of(&doc.headings[*it]) == Role::Work;
+        let Some(top) = doc.ancestors(line).take_while(is_work).last() else {
+            return self.roles.at(line) == Role::Work;
+        };
+        let next = series.headings.get(series.headings.partition_point(|&it| it < top));
+        let next = next.map(|&it| doc.headings[it].lines.start);
+        let is_above =
+            series.headings.binary_search(&top).is_err() && doc.own_lines(top).contains(&line);
+        is_above || next.is_none_or(|it| !doc.section(top).contains(&it))
     }
 
     /// The boxes outside `series` that only repeat one of its headings, each with that heading.

@@ -80,7 +80,7 @@ impl Reader<'_, '_> {
         last.stage = stage;
         for item in items {
             self.claimed[item.lines.clone()].fill(true);
-            for criterion in criteria::of_item(self.doc, self.roles, item) {
+            for criterion in criteria::of_item(self.doc, self.roles, self.boxes, item) {
                 last.task.text.push_str(&format!("\n\nAcceptance: {criterion}"));
                 last.task.criteria.push(criterion);
             }

@@ -4,6 +4,7 @@ use ralph_model::Mark;
 
 use super::body::title;
 use super::front_matter::FrontMatter;
+use super::numbering::Number;
 use super::{Reader, criteria};
 use crate::outline::Name;
 
@@ -25,7 +26,9 @@ pub(super) fn read(reader: &mut Reader<'_, '_>, front: &FrontMatter) {
             let mut prose = draft.task.text.lines().filter(|it| !it.starts_with(['#', '<']));
             title(prose.find(|it| !it.trim().is_empty()).unwrap_or("Task"))
         }
-        given => given.to_owned(),
+        given => Number::of(given)
+            .filter(|it| it.is_work() && !it.rest.is_empty())
+            .map_or(given.to_owned(), |it| it.rest),
     };
     draft.task.group = None;
     draft.task.criteria = criteria::by_role(doc, reader.roles, reader.boxes, &lines);

@@ -47,15 +47,13 @@ pub(super) fn phrases(title: &str) -> Vec<String> {
 pub(super) fn role(phrases: &[String]) -> Role {
     let Some(first) = phrases.first() else { return Role::Plain };
     // "Risks and assumptions" is background, and "Context and reducers" is not.
-    let all_are = |is: &dyn Fn(&str) -> bool| {
-        is(first) || pattern!(r"\s*(?:[,&/+]|\band\b)+\s*").split(first).all(is)
-    };
+    let all_are = |is: &dyn Fn(&str) -> bool| is(first) || parts(first).all(is);
     let is_aside = |it: &str| is_background(it) || is_goals(it) || is_companion(it);
     if is_criteria(first) {
         Role::Criteria
     } else if is_verification(first) {
         Role::Verification
-    } else if let Some(standing) = phrases.iter().find_map(|it| standing(it)) {
+    } else if let Some(standing) = phrases.iter().find_map(|it| standing_of_all(it)) {
         standing
     } else if all_are(&is_goals) {
         Role::Goals
@@ -66,6 +64,15 @@ pub(super) fn role(phrases: &[String]) -> Role {
     } else {
         Role::Plain
     }
+}
+
+/// As [`standing`], and also for "Deferred / future work".
+fn standing_of_all(phrase: &str) -> Option<Role> {
+    standing(phrase).or_else(|| parts(phrase).map(standing).collect::<Option<Vec<_>>>()?.pop())
+}
+
+fn parts(phrase: &str) -> impl Iterator<Item = &str> {
+    pattern!(r"\s*(?:[,&/+]|\band\b)+\s*").split(phrase)
 }
 
 /// Whether a phrase says that work is excluded, optional or done.
@@ -160,7 +167,7 @@ fn is_background(phrase: &str) -> bool {
           | purpose | rationale | problem(?:\ (?:statement|summary|frame))? | root\ causes?(?:\ analysis)?
           | (?:current|existing)\ (?:state|status|situation|behaviou?r|architecture|implementation|code)
               (?:\ (?:analysis|summary))?
-          | desired\ end\ state | notes? | assumptions | constraints | principles | conventions
+          | desired\ end\ state | notes? | (?:phase|session|general|other|misc|completion)\ notes | assumptions | constraints | principles | conventions
           | decisions(?:\ made)? | decision\ log | discoveries | findings | learnings | lessons\ learned
           | risks? (?:\ (?:assessment|analysis|mitigation|register))? | trade-?offs | caveats | gotchas
           | limitations | considerations | questions | alternatives(?:\ considered)?
@@ -219,12 +226,12 @@ pub(super) fn counts(word: &str) -> Counts {
         | taak | zadanie | задача | история | завдання | 任务 | 任務 | 用户故事 | タスク | 작업 | 태스크 )$"
     );
     let steps = pattern!(
-        r"(?x) ^(?: step | change | fix | unit | ticket | pr | commit
+        r"(?x) ^(?: step | change | fix | unit | wp | ticket | pr | commit
         | pass?o | étape | schritt | stap | krok | шаг | 步骤? | 步驟 | ステップ | 手順 | 단계 )$"
     );
     let phases = pattern!(
         r"(?x) ^(?: phase | stage | milestone | m | sprint | part | wave | chunk | slice | iteration
-        | epic | workstream | session | fase | etapa | этап | фаза | 阶段 | 階段 | フェーズ )$"
+        | epic | track | workstream | session | fase | etapa | этап | фаза | 阶段 | 階段 | フェーズ )$"
     );
     let other = pattern!(
         r"(?x) ^(?: option | alternative | approach | problem | risk | r | test(?:\ case)? | tc | scenario

@@ -111,7 +111,7 @@ fn a_prd_names_its_branch_and_suggests_its_gates() {
     let parsed =
         read(r#"{"branchName": "ralph/x", "qualityGates": {"lint": "make lint"}, "tasks": ["a"]}"#);
     assert_eq!(parsed.plan.branch.as_deref(), Some("ralph/x"));
-    assert_eq!(parsed.suggested_checks, ["make lint"]);
+    assert_eq!(parsed.plan.suggested, ["make lint"]);
     assert_eq!(read(r#"{"branchName": "main", "tasks": ["a"]}"#).plan.branch, None);
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use ralph_model::ReadOptions;
 
 use super::{assert_refused, attempt, first, read};
-use crate::{MAX_BYTES, MAX_NESTING, MAX_TASKS};
+use crate::{MAX_BLOCKS, MAX_BYTES, MAX_NESTING, MAX_TASKS, MAX_VALUES};
 
 #[test]
 fn what_is_no_plan_is_refused_with_help() {
@@ -52,6 +52,22 @@ fn many_tasks_take_as_many_edges() {
     assert_eq!((plan.tasks.len(), lists.map(Vec::len).sum::<usize>()), (10_000, 12_500));
     assert_eq!(crate::waves(&plan).last(), Some(&2502));
     assert_refused(&format!("[{}]", "\"a\",".repeat(MAX_TASKS + 1)), "limit of 20000 tasks");
+}
+
+#[test]
+fn a_flood_of_short_entries_is_refused_before_it_is_parsed() {
+    for line in ["- a\n", "## Task 1: a\n", "a\n\n"] {
+        assert_refused(&line.repeat(MAX_BLOCKS + 1), "limit of 150000 lines and items");
+    }
+    assert_refused(&"- - - a\n".repeat(MAX_BLOCKS / 2), "limit of 150000 lines and items");
+    let entries = MAX_VALUES / 3 + 1;
+    for text in [
+        format!("[{}]", r#"{"title":"a"},"#.repeat(entries)),
+        "{\"title\":\"a\"}\n".repeat(entries),
+        format!("tasks:\n{}", "- title: a\n".repeat(entries)),
+    ] {
+        assert_refused(&text, "limit of 600000 keys and values");
+    }
 }
 
 #[test]

@@ -1,16 +1,21 @@
 //! Tests of the whole crate, through its public functions.
 
 mod checklist;
+mod commands;
+mod doubts;
 mod entries;
 mod files;
+mod headings;
 mod markers;
 mod properties;
+mod roles;
 mod samples;
 mod sections;
 mod steps;
+mod trackers;
 mod writing;
 
-use ralph_model::{ReadOptions, Task, TaskId};
+use ralph_model::{Mark, ReadOptions, Task, TaskId};
 
 use crate::{ParsedPlan, PlanError};
 
@@ -53,6 +58,24 @@ fn assert_shape(text: &str, expected: &str) {
     assert_eq!(shape(&read(text)), expected, "{text}");
 }
 
+/// Each task's title, with its mark unless it is open.
+fn tasks(parsed: &ParsedPlan) -> String {
+    let described = parsed.plan.tasks.iter().map(|task| match task.mark {
+        Mark::Open => task.title.clone(),
+        mark => format!("{} ({mark})", task.title),
+    });
+    described.collect::<Vec<_>>().join("; ")
+}
+
+/// `text` has these [`tasks`], and no doubt about them.
+#[track_caller]
+fn assert_tasks(text: &str, expected: &str) {
+    let parsed = read(text);
+    assert_eq!(tasks(&parsed), expected, "{text}");
+    let doubt = parsed.warnings.iter().find(|it| it.help.contains("plan new"));
+    assert_eq!(doubt, None, "{text}");
+}
+
 #[track_caller]
 fn assert_refused(text: &str, words: &str) {
     let Err(error) = attempt(text) else { panic!("this was read:\n{text}") };
@@ -72,7 +95,7 @@ fn marked(text: &str, id: &str, done: bool) -> Option<String> {
     bytes.map(|bytes| String::from_utf8(bytes).unwrap())
 }
 
-/// One row of `samples/EXPECTED.tsv`, whose readings are model-labelled.
+/// One row of an `EXPECTED.tsv` in `samples`, whose readings are model-labelled.
 struct Sample {
     row: Vec<&'static str>,
     text: String,
@@ -84,5 +107,9 @@ fn samples() -> Vec<Sample> {
         let path = format!("{}/samples/{}", env!("CARGO_MANIFEST_DIR"), row[0]);
         Sample { row, text: std::fs::read_to_string(path).unwrap() }
     };
-    include_str!("../../samples/EXPECTED.tsv").lines().skip(1).map(sample).collect()
+    let tables = [
+        include_str!("../../samples/EXPECTED.tsv"),
+        include_str!("../../samples/others/EXPECTED.tsv"),
+    ];
+    tables.iter().flat_map(|it| it.lines().skip(1)).map(sample).collect()
 }

@@ -64,6 +64,19 @@ const PIECES: &[&str] = &[
     "\"id\": 1,",
     "completed:",
     "Acceptance criteria:",
+    "## Phase 1: ",
+    "### 1.1 ",
+    "## Out of scope\n",
+    "**Optional:**\n",
+    " ✅",
+    "Status: done\n",
+    "Run: ",
+    "Expected: FAIL\n",
+    "<task>",
+    "</task>",
+    "<verify>",
+    "<automated>",
+    "todos:\n",
 ];
 
 fn mutate(bytes: &mut Vec<u8>, rng: &mut Rng) {
@@ -95,6 +108,7 @@ fn inputs(seed: u64, count: usize) -> impl Iterator<Item = (Vec<u8>, ReadOptions
         let options = options(|it| {
             it.format = Format::ALL.get(rng.usize(..40)).copied();
             it.unit = if rng.u8(..5) == 0 { Unit::Section } else { Unit::Task };
+            it.trust_commands = rng.u8(..4) == 0;
         });
         (bytes, options)
     })
@@ -124,6 +138,7 @@ fn any_bytes_give_a_sound_plan_or_a_printable_error() {
 fn without_marks(bytes: &[u8]) -> String {
     let mark = pattern!(
         r#"(?ix) \[ \s? [-x~/!?>]? \s? \]
+        | (?:\r\n|[\r\n])\ * status:\ [a-z][^\r\n\#]*
         | (?: ,\s* | (?:\r\n|[\r\n])\ * )? "? (?:passes|completed|status) "? \s* : \s*
           (?: "[^"]*" | [^\s,}]* (?:\ +[^\s,}\#]+)* )"#
     );
@@ -133,7 +148,9 @@ fn without_marks(bytes: &[u8]) -> String {
 #[test]
 fn marking_changes_one_tasks_mark_and_no_other_byte() {
     let (mut rng, mut written) = (Rng::with_seed(2), 0);
-    for (bytes, options) in inputs(3, 2000) {
+    for (bytes, mut options) in inputs(3, 3000) {
+        // Where the whole plan's commands go depends on what is done.
+        options.trust_commands = false;
         let Ok(before) = crate::read("plan", &bytes, &options) else { continue };
         let text = String::from_utf8_lossy(&bytes);
         let mut tasks = before.plan.tasks;

@@ -3,11 +3,12 @@
 use ralph_model::{Format, Mark, ReadOptions};
 
 use super::{read, samples};
+use crate::ParsedPlan;
 
 #[test]
 fn every_sample_reads_as_expected() {
     let samples = samples();
-    assert_eq!(samples.len(), 11);
+    assert_eq!(samples.len(), 28);
     assert!(samples.iter().any(|sample| sample.text.contains("\r\n")));
     for sample in samples {
         let plan = read(&sample.text).plan;
@@ -19,11 +20,35 @@ fn every_sample_reads_as_expected() {
             done.to_string(),
             waves.join(" "),
         ];
-        assert_eq!(found, sample.row[1..], "{}", sample.row[0]);
+        assert_eq!(found, sample.row[1..5], "{}", sample.row[0]);
         assert_eq!(
             (plan.keeps_progress, plan.final_review),
             (found[0] == "prd", found[0] == "prd")
         );
+    }
+}
+
+#[test]
+fn the_other_tools_samples_have_their_criteria_commands_and_warnings() {
+    let samples: Vec<_> = samples().into_iter().filter(|it| it.row.len() > 5).collect();
+    assert_eq!(samples.len(), 17);
+    for sample in samples {
+        let ParsedPlan { plan, warnings, .. } = read(&sample.text);
+        let skipped = plan.tasks.iter().filter(|task| task.mark == Mark::Skipped).count();
+        let criteria: Vec<_> = plan.tasks.iter().map(|it| it.criteria.len().to_string()).collect();
+        // Those of each task, and last those of the plan.
+        let commands = plan.tasks.iter().map(|it| &it.suggested).chain([&plan.suggested]);
+        let commands = commands.map(|it| if it.is_empty() { "-".into() } else { it.join(", ") });
+        let found =
+            [skipped.to_string(), criteria.join(" "), commands.collect::<Vec<_>>().join("; ")];
+        assert_eq!(found, sample.row[5..8], "{}", sample.row[0]);
+        match &warnings[..] {
+            [] => assert_eq!(sample.row[8], "-"),
+            [only] => {
+                assert!(only.message.contains(sample.row[8]) && sample.row[8] != "-", "{only}")
+            }
+            more => panic!("{more:?}"),
+        }
     }
 }
 
@@ -60,7 +85,7 @@ fn examples(page: &str) -> Vec<String> {
         let language = opening.trim_start_matches('`');
         let closing = &opening[..opening.len() - language.len()];
         let body = lines.by_ref().take_while(|line| *line != closing).collect::<Vec<_>>();
-        if ["markdown", "json", "yaml"].contains(&language) {
+        if ["markdown", "json", "jsonl", "yaml"].contains(&language) {
             examples.push(body.join("\n"));
         }
     }

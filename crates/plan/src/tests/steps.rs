@@ -44,7 +44,7 @@ fn a_list_above_subheadings_is_context() {
     assert!(read(text).plan.context.contains("- note"));
     assert_warns(text, "its heading has subheadings");
     assert_warns(text, "this marker belongs to no task");
-    assert_refused("# T\n- a\n## Notes\nProse.\n", "its heading has subheadings");
+    assert_refused("# T\n- a\n## Build\nProse.\n", "its heading has subheadings");
     assert_warns("# T\n\n    - indented\n\n- a\n", "no list item here");
     assert_warns("- a\n\n```\n- b\n", "never closed");
     assert_warns("- a\n\n<!--\n- b\n", "never closed");
