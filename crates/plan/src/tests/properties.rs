@@ -148,7 +148,7 @@ fn without_marks(bytes: &[u8]) -> String {
 #[test]
 fn marking_changes_one_tasks_mark_and_no_other_byte() {
     let (mut rng, mut written) = (Rng::with_seed(2), 0);
-    for (bytes, mut options) in inputs(3, 3000) {
+    for (bytes, mut options) in inputs(13, 3000) {
         // Where the whole plan's commands go depends on what is done.
         options.trust_commands = false;
         let Ok(before) = crate::read("plan", &bytes, &options) else { continue };
