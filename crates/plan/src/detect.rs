@@ -1,6 +1,6 @@
 //! Detects JSON, YAML or markdown by content, and calls its reader.
 
-use ralph_model::{Format, ReadOptions, Unit};
+use ralph_model::{Format, ReadOptions, Reading, Unit};
 
 use crate::data::{self, Node, SyntaxError};
 use crate::diagnostic::Diagnostics;
@@ -15,22 +15,21 @@ pub(crate) fn read(
     diagnostics: &mut Diagnostics<'_>,
 ) -> Option<Outline> {
     let text = lines.text;
-    let is_beads = options.format.map_or_else(|| is_json_lines(lines), |it| it == Format::Beads);
     let data = match options.format {
-        _ if is_beads => Some(data::json_lines(lines)),
+        None | Some(Format::Beads) if is_json_lines(lines) => Some(data::json_lines(lines)),
         None if is_json(text) => Some(data::json(text, 0..text.len())),
         None => as_yaml(text),
-        Some(Format::Prd | Format::Taskmaster) => Some(data::json(text, 0..text.len())),
+        Some(Format::Prd | Format::Taskmaster | Format::Beads) => {
+            Some(data::json(text, 0..text.len()))
+        }
         Some(Format::Yaml) => Some(data::yaml(text, 0..text.len())),
         Some(_) => None,
     };
-    let outline = match data {
-        Some(root) if is_beads => {
-            let root = root.map_err(|error| error.report(diagnostics)).ok()?;
+    let outline = match data.transpose().map_err(|error| error.report(diagnostics)).ok()? {
+        Some(root) if is_beads(&root, lines, options) => {
             entries::read_beads(text, &root, diagnostics)
         }
         Some(root) => {
-            let root = root.map_err(|error| error.report(diagnostics)).ok()?;
             let format = options.format.or_else(|| (!is_json(text)).then_some(Format::Yaml));
             entries::read(text, &root, format, options.tag.as_deref(), diagnostics)?
         }
@@ -57,18 +56,20 @@ fn is_json(text: &str) -> bool {
     .is_match(text)
 }
 
-/// Whether the first line is a whole object, and either is an issue or has another below it.
+/// Whether the first line is a whole object, with another below it.
 fn is_json_lines(lines: &Lines<'_>) -> bool {
     let mut filled = (0..lines.count()).filter(|&it| !lines.get(it).trim().is_empty());
-    let opens = |line: &usize| lines.get(*line).trim_start().starts_with('{');
-    let Some(first) = filled.next().filter(opens) else { return false };
-    let is_object = |check: fn(&Node) -> bool| {
-        data::json(lines.text, lines.span(first)).is_ok_and(|it| check(&it))
-    };
-    match filled.next() {
-        Some(second) => opens(&second) && is_object(Node::is_map),
-        None => lines.get(first).contains("issue_type") && is_object(entries::is_issue),
-    }
+    let mut object = || filled.next().filter(|&it| lines.get(it).trim_start().starts_with('{'));
+    object()
+        .zip(object())
+        .is_some_and(|(first, _)| data::json(lines.text, lines.span(first)).is_ok())
+}
+
+/// The tracker also prints its issues as one array, which a literal reading takes for a PRD.
+fn is_beads(root: &Node, lines: &Lines<'_>, options: &ReadOptions) -> bool {
+    let has_issues = options.reading != Some(Reading::Literal)
+        && root.one_or_many().first().is_some_and(entries::is_issue);
+    options.format.map_or_else(|| has_issues || is_json_lines(lines), |it| it == Format::Beads)
 }
 
 /// `None` for markdown, which can also be valid YAML, as "Tasks:" above some bullets is.

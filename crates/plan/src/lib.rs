@@ -138,7 +138,7 @@ fn parse(
         }
     }
     let mut options = options.clone();
-    options.reading = outline.reading;
+    options.reading = outline.reading.or(options.reading);
     options.tag = outline.tag;
     let parsed = ParsedPlan {
         name: name.to_owned(),

@@ -24,9 +24,8 @@ const KEPT: &[&str] = &[
     "verificationcommand",
 ];
 
-/// Whether `line`, the only one of its file, is an issue and not a whole plan.
-pub(crate) fn is_issue(line: &Node) -> bool {
-    line.get(&["issuetype"]).is_some() && line.get(&["title"]).is_some()
+pub(crate) fn is_issue(node: &Node) -> bool {
+    node.fields().iter().any(|it| it.key == "issue_type") && node.get(&["title"]).is_some()
 }
 
 struct Issue<'a> {
@@ -68,7 +67,8 @@ pub(super) fn entries(lines: &Node, left_out: &mut Vec<String>) -> Node {
             && !it.says("type", &["memory"])
             && !it.says("issuetype", &["message", "molecule", "gate", "agent", "role"])
     };
-    let issues: Vec<Issue<'_>> = lines.items().iter().map(Issue::new).filter(is_work).collect();
+    let issues: Vec<Issue<'_>> =
+        lines.one_or_many().iter().map(Issue::new).filter(is_work).collect();
     let family = Family::of(&issues);
     let (epics, tasks): (Vec<_>, Vec<_>) = issues.iter().partition(|it| family.is_epic(it));
     if !epics.is_empty() {

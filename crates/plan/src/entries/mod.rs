@@ -58,7 +58,7 @@ pub(crate) fn read(
     Some(outline)
 }
 
-/// `lines` has an item for each line of the file.
+/// `lines` is one issue, or a list of them.
 pub(crate) fn read_beads(text: &str, lines: &Node, diagnostics: &mut Diagnostics<'_>) -> Outline {
     let mut outline = Outline { soft_stages: true, ..Outline::default() };
     outline.plan.format = Format::Beads;

@@ -97,7 +97,7 @@ impl<'a> Evidence<'a> {
         let has_role = |role| (0..self.doc.kinds.len()).any(|it| self.roles.at(it) == role);
         if self.is_numbered_as(Counts::Tasks) && !self.is_commentary() {
             Format::Sections
-        } else if is_ticket && self.work_boxes.is_empty() {
+        } else if is_ticket && self.work_boxes.iter().all(|&it| self.roles.at(it) != Role::Work) {
             Format::Ticket
         } else if self.sections_are_tasks() {
             Format::Sections

@@ -19,6 +19,7 @@ fn a_ticket_is_one_task_that_its_boxes_mark() {
     let bare = "# Refuse it\nThe basket takes minus three.\n## Acceptance criteria\n- [ ] One\n";
     assert_tasks(bare, "Refuse it");
     assert_tasks("# Task 2.1: Refuse it\n## Steps\n1. Add a\n## Done when\n- One\n", "Refuse it");
+    assert_tasks(&format!("{TICKET}## Before merging\n- [ ] It builds\n"), "Refuse it");
     assert_tasks(&format!("{TICKET}## Subtasks\n- [ ] Add c\n"), "Add c");
 }
 
@@ -74,6 +75,7 @@ fn only_a_blocking_link_orders_issues() {
     assert_tasks(&text, "a; b; c (done); d (skipped); e (skipped)");
     assert_shape(&text, "a@1 b@0 c@0 d@0 e@0");
     assert_eq!(marked(&text, "a", true), None);
+    assert_shape(&format!("[\n{}]", text.replace('\n', ",\n")), "a@1 b@0 c@0 d@0 e@0");
 }
 
 #[test]
