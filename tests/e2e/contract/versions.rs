@@ -143,3 +143,15 @@ pub fn keeps_the_users_own_plugins(cli: Cli) {
 
     assert!(world.signalled("stored") && world.signalled("inline"));
 }
+
+/// Each starts a server of its own, and those race to make the one database.
+#[test]
+#[ignore = "needs the real agents: cargo xtask contract"]
+fn opencodes_first_workers_lose_no_attempt_to_each_other() {
+    let world = World::new();
+    world.plan("- A\n- B\n- C\n- D\n- E").set("max_parallel", 5).set("max_attempts", 1);
+    let done = Cli::Opencode.answer(json!({ "status": "done", "summary": "It was so already." }));
+    let model = Cli::Opencode.install(&world, [done]);
+    world.ralph("run plan.md --set proof=off").success();
+    assert_eq!(model.requests().len(), 5);
+}

@@ -83,6 +83,7 @@ const EXPECTED: &[(&str, Exit, Option<Category>)] = &[
     ("opencode2-max-tokens", Code(1), Some(AgentError)),
     ("opencode2-no-key", Code(1), Some(Auth)),
     ("opencode2-retry-recovered", Code(1), None),
+    ("opencode2-server-died", Code(1), Some(Unavailable)),
     ("opencode2-sigint", Code(130), Some(AgentError)),
     ("opencode2-subagent", Code(0), None),
     ("opencode2-success", Code(0), None),

@@ -162,6 +162,8 @@ fn fault(error: &Value) -> Fault {
         "auth" | "quota" => Some(Category::Auth),
         kind if kind.ends_with("-limit") => Some(Category::RateLimited),
         "transport" | "internal" | "timeout" | "invalid-output" => Some(Category::Unavailable),
+        // Of several that make or migrate its database at once, some die.
+        "unknown" if message.starts_with("Standalone server exited") => Some(Category::Unavailable),
         _ => None,
     };
     let wait = error["retryAfterMs"].as_u64().and_then(|it| it.div_ceil(1000).try_into().ok());
