@@ -174,8 +174,8 @@ fn agents_that_are_not_driven_are_named_and_never_run() {
     let found = doctor(&world);
     found.has("agent", "problem", "none of claude, codex, opencode, pi is on PATH");
     found.has("claude", "note", "npm install -g @anthropic-ai/claude-code");
-    found.has("gemini", "note", "deprecated");
-    found.has("cursor-agent", "note", "cloud");
+    found.has("gemini", "note", "config set bindings.gemini");
+    found.has("cursor", "note", "config set bindings.cursor");
 
     world.set("bindings.mine.type", "plain-stdout").set("bindings.mine.binary", "mine");
     doctor(&world).has("agent", "problem", "config set provider mine");

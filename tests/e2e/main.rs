@@ -1,5 +1,6 @@
 //! End-to-end tests of the real executable, one file per topic. `support` shows how to write one.
 
+mod acp;
 mod client;
 mod contract;
 mod conventions;

@@ -159,6 +159,6 @@ fn a_plan_cannot_turn_the_sandbox_off() {
 fn every_shipped_agent_is_a_binding_type() {
     let world = World::new();
     let agents: Vec<_> = ralph_provider::shipped().collect();
-    let types = format!("last-message-file, {}", agents.join(", "));
+    let types = format!("last-message-file, acp, {}", agents.join(", "));
     world.ralph("config set bindings.mine.type gemini").code(2).says(&types);
 }

@@ -8,6 +8,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
+use crate::acp_agents;
 use crate::workspace::{command, root, stdout};
 
 const PINS: &str = "tests/agents";
@@ -48,6 +49,7 @@ pub(crate) fn run(releases: Releases, prefix: &str) -> Result<()> {
             install_newest(&root().join("target/agents-newest"))?
         }
     };
+    tests.env("RALPH_CONTRACT_ACP", acp_agents::install(releases)?);
     tests.env("RALPH_CONTRACT_DSH", crate::dsh::install(&dsh)?);
     tests.env("RALPH_CONTRACT_NODE", crate::dsh::node(&dsh));
     let mut tests = tests.env("RALPH_CONTRACT_BIN", bin).stdout(Stdio::piped()).spawn()?;

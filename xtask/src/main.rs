@@ -1,5 +1,6 @@
 //! The project's chores, one file each. Run them as `cargo xtask TASK`.
 
+mod acp_agents;
 mod bench;
 mod chaos;
 mod contract;

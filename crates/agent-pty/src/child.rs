@@ -4,11 +4,13 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, Sleep};
 
+use crate::input::Input;
 use crate::keeper::{Exit, Keeper, KeeperCommand};
 use crate::next::{Ending, Next, Stream};
 use crate::os;
@@ -19,6 +21,9 @@ use crate::watchdog::{Expiry, Sample, Watchdog};
 /// After reading this much output, yield to other tasks.
 const BYTES_PER_YIELD: usize = 32 * 1024;
 
+/// How long a child has to stop by itself after [`Next::Stopping`].
+const STOPPING_GRACE: Duration = Duration::from_secs(2);
+
 /// Children that yield queue here and not in the runtime, where a hundred busy children would delay
 /// every other task each time it is woken.
 static YIELD_QUEUE: Semaphore = Semaphore::const_new(1);
@@ -26,6 +31,7 @@ static YIELD_QUEUE: Semaphore = Semaphore::const_new(1);
 /// A running child. Dropping it kills its whole process tree at once.
 pub struct Child {
     keeper: Keeper,
+    input: Input,
     output: Output,
     output_is_progress: bool,
     bytes_since_yield: usize,
@@ -36,12 +42,27 @@ pub struct Child {
     sampling: Option<JoinHandle<Sample>>,
     /// Set when we decide to end the child or when it exits, whichever comes first.
     ending: Option<Ending>,
+    stopping: Option<Stopping>,
     has_exited: bool,
+}
+
+/// The time between the decision to end a child that listens to us, and its signal.
+enum Stopping {
+    Unannounced,
+    Until(Pin<Box<Sleep>>),
+}
+
+/// A [`Next`] without the bytes.
+enum Polled {
+    Output(Stream),
+    Stopping,
+    Ended(Ending),
 }
 
 impl Child {
     pub(crate) fn new(
         keeper: Keeper,
+        input: Input,
         output: Output,
         terminals: Arc<[Terminal]>,
         watchdog: Watchdog,
@@ -49,6 +70,7 @@ impl Child {
     ) -> Self {
         Self {
             keeper,
+            input,
             output,
             output_is_progress,
             bytes_since_yield: 0,
@@ -58,6 +80,7 @@ impl Child {
             watchdog,
             sampling: None,
             ending: None,
+            stopping: None,
             has_exited: false,
         }
     }
@@ -70,15 +93,26 @@ impl Child {
             tokio::task::yield_now().await;
         }
         match poll_fn(|context| self.poll_next(context)).await {
-            Ok(stream) => {
+            Polled::Output(stream) => {
                 self.bytes_since_yield += self.output.chunk().len();
                 if self.output_is_progress {
                     self.watchdog.record_activity();
                 }
                 Next::Output(stream, self.output.chunk())
             }
-            Err(ending) => Next::Ended(ending),
+            Polled::Stopping => Next::Stopping,
+            Polled::Ended(ending) => Next::Ended(ending),
         }
+    }
+
+    /// Queues `bytes` for its stdin, if that is an open pipe. [`next`](Self::next) writes them.
+    pub fn send(&mut self, bytes: &[u8]) {
+        self.input.push(bytes);
+    }
+
+    /// Closes its stdin after what has been sent.
+    pub fn close_stdin(&mut self) {
+        self.input.close();
     }
 
     /// Records activity, and undoes [`finished`](Self::finished).
@@ -103,8 +137,7 @@ impl Child {
         self.end(Ending::Stopped, KeeperCommand::Interrupt);
     }
 
-    /// The stream that a chunk was read from, or else the ending.
-    fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Stream, Ending>> {
+    fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Polled> {
         // Poll output last, so that a flood of it cannot starve the exit and timeout checks.
         if !self.has_exited
             && let Poll::Ready(exit) = self.keeper.poll_exit(context)
@@ -117,7 +150,8 @@ impl Child {
         }
         match &self.ending {
             Some(ending) if self.has_exited => {
-                return Poll::Ready(self.output.drain().ok_or_else(|| ending.clone()));
+                let ended = || Polled::Ended(ending.clone());
+                return Poll::Ready(self.output.drain().map_or_else(ended, Polled::Output));
             }
             Some(_) => {}
             None => {
@@ -126,7 +160,18 @@ impl Child {
                 }
             }
         }
-        self.output.poll_read(context).map(Ok)
+        self.input.poll_write(context);
+        if let Some(Stopping::Unannounced) = self.stopping {
+            self.stopping = Some(Stopping::Until(Box::pin(tokio::time::sleep(STOPPING_GRACE))));
+            return Poll::Ready(Polled::Stopping);
+        }
+        if let Some(Stopping::Until(deadline)) = &mut self.stopping
+            && (!self.input.is_open() || deadline.as_mut().poll(context).is_ready())
+        {
+            (self.stopping, self.input) = (None, Input::default());
+            self.keeper.send(KeeperCommand::Interrupt);
+        }
+        self.output.poll_read(context).map(Polled::Output)
     }
 
     fn watch(&mut self, context: &mut Context<'_>) -> Option<Expiry> {
@@ -169,7 +214,11 @@ impl Child {
     fn end(&mut self, ending: Ending, command: KeeperCommand) {
         if self.ending.is_none() {
             self.ending = Some(ending);
-            self.keeper.send(command);
+            if command == KeeperCommand::Interrupt && self.input.is_open() {
+                self.stopping = Some(Stopping::Unannounced);
+            } else {
+                self.keeper.send(command);
+            }
         }
     }
 }

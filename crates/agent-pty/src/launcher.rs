@@ -11,13 +11,14 @@ use pty_process::Command;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 
+use crate::input::Input;
 use crate::keeper::{Image, Keeper};
 use crate::os::Sandbox;
 use crate::output::{Output, Reader};
 use crate::program::find_program;
 use crate::terminal::{self, Terminal};
 use crate::watchdog::Watchdog;
-use crate::{Child, Spawn, SpawnError, Stdout};
+use crate::{Child, Spawn, SpawnError, Stdin, Stdout};
 
 /// Starts children, each under a keeper.
 #[derive(Clone, Debug)]
@@ -52,7 +53,7 @@ impl Launcher {
         let cannot_start = |error| SpawnError::Start { program: program.clone(), error };
         let image = Image::new(&spawn, &program, &cwd).map_err(cannot_start)?;
 
-        let stdin = open_stdin(spawn.stdin.as_deref())?;
+        let (input, stdin) = open_stdin(&spawn.stdin)?;
         let mut command = Command::new(&program).current_dir(&cwd).stdin(stdin);
         let (pty, pts, terminal) = Terminal::open().map_err(SpawnError::Terminal)?;
         let mut terminals = vec![terminal];
@@ -69,6 +70,7 @@ impl Launcher {
             .map_err(cannot_start)?;
         Ok(Child::new(
             keeper,
+            input,
             Output::new(Box::new(pty), stdout),
             terminals.into(),
             Watchdog::new(spawn.timeout, spawn.stall_timeout),
@@ -90,8 +92,19 @@ fn lock(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-fn open_stdin(path: Option<&Path>) -> Result<Stdio, SpawnError> {
-    let Some(path) = path else { return Ok(Stdio::null()) };
+/// Our end and the child's end of its stdin.
+fn open_stdin(stdin: &Stdin) -> Result<(Input, Stdio), SpawnError> {
+    match stdin {
+        Stdin::Null => Ok((Input::default(), Stdio::null())),
+        Stdin::File(path) => Ok((Input::default(), open_file(path)?)),
+        Stdin::Pipe => {
+            let (ours, theirs) = Input::open().map_err(SpawnError::Terminal)?;
+            Ok((ours, theirs.into()))
+        }
+    }
+}
+
+fn open_file(path: &Path) -> Result<Stdio, SpawnError> {
     // Opening a fifo would block us, and the child would wait for EOF.
     let file = path.metadata().and_then(|metadata| match metadata.is_file() {
         true => File::open(path),

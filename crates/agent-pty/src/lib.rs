@@ -20,6 +20,8 @@ mod awake;
 #[cfg(unix)]
 mod child;
 #[cfg(unix)]
+mod input;
+#[cfg(unix)]
 mod keeper;
 #[cfg(unix)]
 mod launcher;
@@ -47,7 +49,7 @@ mod tests;
 pub use never_ask::never_ask;
 pub use next::{Ending, Next, Stream};
 pub use secrets::{Redactor, Secrets};
-pub use spawn::{Spawn, SpawnError, Stdout, StopSignal};
+pub use spawn::{Spawn, SpawnError, Stdin, Stdout, StopSignal};
 #[cfg(windows)]
 pub use windows::{AwakeGuard, Child, Launcher, containment, is_root, usual_writable};
 #[cfg(unix)]

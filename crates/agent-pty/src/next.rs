@@ -5,6 +5,9 @@
 pub enum Next<'a> {
     /// Some of what the tree printed; never empty.
     Output(Stream, &'a [u8]),
+    /// It is to end, and its stdin is an open pipe, by which it can be told so. It gets its signal
+    /// once that is closed, or after two seconds.
+    Stopping,
     /// All output has been given and the whole tree has gone. Further calls repeat this.
     Ended(Ending),
 }

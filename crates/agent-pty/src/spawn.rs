@@ -18,8 +18,8 @@ pub struct Spawn {
     pub cwd: PathBuf,
     /// Its whole environment; nothing is inherited.
     pub env: Environment,
-    /// A complete regular file to read from; without one, `/dev/null`.
-    pub stdin: Option<PathBuf>,
+    /// What it reads.
+    pub stdin: Stdin,
     /// Where its stdout goes.
     pub stdout: Stdout,
     /// If given, it may write only under those of these paths that exist, and to the usual
@@ -42,6 +42,17 @@ pub enum StopSignal {
     Interrupt,
     /// SIGTERM.
     Terminate,
+}
+
+/// What a child reads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stdin {
+    /// `/dev/null`.
+    Null,
+    /// A complete regular file.
+    File(PathBuf),
+    /// A pipe, with what is given to [`Child::send`](crate::Child::send).
+    Pipe,
 }
 
 /// Where a child's stdout goes.

@@ -35,6 +35,14 @@ impl Child {
         match self.0 {}
     }
 
+    pub fn send(&mut self, _bytes: &[u8]) {
+        match self.0 {}
+    }
+
+    pub fn close_stdin(&mut self) {
+        match self.0 {}
+    }
+
     pub fn progress(&mut self) {
         match self.0 {}
     }

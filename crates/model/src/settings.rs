@@ -279,8 +279,8 @@ pub struct NotifySettings {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Binding {
-    /// `plain-stdout`, `stream-json`, `last-message-file` or a shipped agent's name. It may be
-    /// left out where the binding has a shipped agent's name.
+    /// `plain-stdout`, `stream-json`, `last-message-file`, `acp` or a shipped agent's name. It
+    /// may be left out where the binding has a shipped agent's name.
     #[serde(rename = "type")]
     pub kind: Option<String>,
     /// The program, as a path or a name on `PATH`.

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use ralph_agent_pty::{Ending, Launcher, Next, Secrets, Spawn, Stdout, StopSignal, never_ask};
+use ralph_agent_pty::{
+    Ending, Launcher, Next, Secrets, Spawn, Stdin, Stdout, StopSignal, never_ask,
+};
 use ralph_model::text::one_line;
 use ralph_model::{Environment, Settings, TimeLimit};
 use ralph_provider::{Billing, Login, Probe, Provider, Version};
@@ -103,7 +105,7 @@ impl ProbeRunner {
             args: args.iter().map(Into::into).collect(),
             cwd: dir.to_owned(),
             env,
-            stdin: None,
+            stdin: Stdin::Null,
             // Some lose the end of what they write to a pipe, and some colour a terminal.
             stdout: Stdout::OwnPty,
             writable,
@@ -117,7 +119,7 @@ impl ProbeRunner {
         let ending = loop {
             match child.next().await {
                 Next::Output(_, bytes) if printed.len() < MAX_OUTPUT_BYTES => printed.extend(bytes),
-                Next::Output(..) => {}
+                Next::Output(..) | Next::Stopping => {}
                 Next::Ended(ending) => break ending,
             }
         };

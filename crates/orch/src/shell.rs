@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use ralph_agent_pty::{Ending, Launcher, Secrets, Spawn, Stdout, StopSignal};
+use ralph_agent_pty::{Ending, Launcher, Secrets, Spawn, Stdin, Stdout, StopSignal};
 use ralph_model::text::{one_line, tail};
 use ralph_model::{Category, Environment, Failure, Settings, TimeLimit};
 
@@ -62,7 +62,7 @@ impl Shell<'_> {
             args,
             cwd: self.dir.clone(),
             env: self.env.clone(),
-            stdin: None,
+            stdin: Stdin::Null,
             stdout: Stdout::Pipe,
             writable: self.writable.clone(),
             timeout: timeout.of(self.settings).1.get(),
@@ -105,6 +105,7 @@ impl Shell<'_> {
                 ChildEvent::Output(stream, bytes) => {
                     (lines[stream_index(stream)].push(&bytes), None)
                 }
+                ChildEvent::Stopping => continue,
                 ChildEvent::Ended(ending) => {
                     (lines.iter_mut().map(Lines::finish).collect(), Some(ending))
                 }

@@ -10,6 +10,7 @@ use crate::shell::Shell;
 
 pub(crate) enum ChildEvent {
     Output(Stream, Vec<u8>),
+    Stopping,
     Ended(Ending),
 }
 
@@ -53,6 +54,7 @@ impl<'a> Tee<'a> {
                     self.redactors[stream_index(stream)].push(bytes, &mut clean);
                     self.pass_on(stream, clean);
                 }
+                Some(Next::Stopping) => return ChildEvent::Stopping,
                 Some(Next::Ended(ending)) => {
                     for stream in [Stream::Stdout, Stream::Terminal] {
                         let mut clean = Vec::new();

@@ -38,6 +38,12 @@ pub enum AgentEvent {
     Notice(String),
     /// One of its MCP servers did not start, so it works without those tools.
     ServerFailed(String),
+    /// Something about how it is set up, which the user should hear without reading the log.
+    Remark(String),
+    /// A line to write to its standard input.
+    Send(String),
+    /// Nothing more will be sent.
+    CloseInput,
     /// [`Decoder::usage`](crate::Decoder::usage) changed.
     Usage,
     /// Its result arrived. It should exit now, unless progress follows.

@@ -3,7 +3,9 @@
 //! Nothing here does I/O, beyond detection. [`Provider`] makes an [`Invocation`] for
 //! the engine to start, and a [`Decoder`] for the engine to feed.
 
+mod acp;
 mod agents;
+mod configuration;
 mod decode;
 mod detect;
 mod event;
@@ -17,11 +19,13 @@ mod tests;
 mod tokens;
 mod version;
 
-pub use agents::{configuration_names, first_installed, shipped};
+pub use acp::{AcpAgent, unbound_acp_agents};
+pub use agents::{first_installed, shipped};
+pub use configuration::configuration_names;
 pub use decode::Decoder;
 pub use detect::on_path;
 pub use event::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 pub use invocation::{Invocation, Stdout, StopSignal, TurnRequest};
-pub use probe::{Login, Probe, UNSUPPORTED_AGENTS};
+pub use probe::{Login, Probe};
 pub use provider::{Billing, Provider};
 pub use version::Version;

@@ -7,10 +7,6 @@ use ralph_model::Environment;
 use crate::agents::Agent;
 use crate::{Billing, Version};
 
-/// Agents that Ralph recognizes but does not support, each with the reason.
-pub const UNSUPPORTED_AGENTS: [(&str, &str); 2] =
-    [("gemini", "its CLI is deprecated"), ("cursor-agent", "it hands the session to a cloud")];
-
 /// Whether an agent has a credential. Only a turn shows whether that is valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Login {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ralph_model::{Binding, Capability, Environment, Failure, Refusal, Settings, text};
 
+use crate::acp::{self, AcpAgent};
 use crate::agents::{self, AGENTS, Agent};
 use crate::invocation::cannot_start;
 use crate::tokens::{Template, Token};
@@ -28,14 +29,17 @@ enum Kind {
     PlainStdout,
     StreamJson,
     LastMessageFile,
+    /// It speaks the Agent Client Protocol, and may be a well-known one.
+    Acp(Option<&'static AcpAgent>),
     /// A Rust value in the embedding program, which has no command and prints nothing.
     Embedded,
 }
 
-const CUSTOM_KINDS: [(&str, Kind); 3] = [
+const CUSTOM_KINDS: [(&str, Kind); 4] = [
     ("plain-stdout", Kind::PlainStdout),
     ("stream-json", Kind::StreamJson),
     ("last-message-file", Kind::LastMessageFile),
+    ("acp", Kind::Acp(None)),
 ];
 
 /// An agent that can be given turns.
@@ -64,7 +68,7 @@ impl Provider {
             (None, Some(agent)) => (agent.name, Binding::default()),
             (None, None) => return Err(unknown_provider(name, settings)),
         };
-        let kind = kind_of(name, &binding)?;
+        let mut kind = kind_of(name, &binding)?;
         let args = Template::parse(&binding.args).map_err(|arg| {
             Refusal::invalid(format!("`bindings.{name}.args` has the unknown token `{arg}`"))
                 .hint(format!("use one of {}", text::list(Token::spellings())))
@@ -75,6 +79,10 @@ impl Provider {
             return Err(Refusal::invalid(problem).hint("add `{result_file}` to its `args`"));
         }
         let program = program_of(name, kind, &binding, &with_binding(env, &binding), root)?;
+        if let Kind::Acp(known) = &mut kind {
+            *known = AcpAgent::of(name, &program, &binding.args);
+            known.map_or(Ok(()), |agent| agent.check_args(name, &program, &binding.args))?;
+        }
         Ok(Self { name: name.to_owned(), kind, program, args, binding, version: None })
     }
 
@@ -133,6 +141,12 @@ impl Provider {
         matches!(self.kind, Kind::Shipped(_))
     }
 
+    /// Whether it speaks the Agent Client Protocol. Its standard input must then be a pipe, for
+    /// what its [`Decoder`] has to send.
+    pub fn speaks_acp(&self) -> bool {
+        matches!(self.kind, Kind::Acp(_))
+    }
+
     /// Its name, as the settings or the table of shipped agents spell it.
     pub fn name(&self) -> &str {
         &self.name
@@ -159,6 +173,9 @@ impl Provider {
     pub fn reports_cost(&self) -> bool {
         match self.kind {
             Kind::Shipped(agent) => agent.reports_cost || self.binding.price.is_some(),
+            Kind::Acp(known) => {
+                known.is_some_and(|agent| agent.reports_cost) || self.binding.price.is_some()
+            }
             Kind::StreamJson | Kind::Embedded => true,
             Kind::PlainStdout | Kind::LastMessageFile => false,
         }
@@ -178,8 +195,8 @@ impl Provider {
 
     /// What to do when it is not logged in.
     pub fn login_hint(&self) -> String {
-        match self.agent() {
-            Some(agent) => agent.login.to_owned(),
+        match self.agent().map(|it| it.login).or(self.acp_agent().map(|it| it.login)) {
+            Some(login) => login.to_owned(),
             None if self.is_embedded() => {
                 format!("check the login and the credit of {}", self.name)
             }
@@ -191,7 +208,8 @@ impl Provider {
     pub fn state_paths(&self, env: &Environment) -> Vec<PathBuf> {
         let env = with_binding(env, &self.binding);
         let dirs = self.agent().into_iter().flat_map(|agent| agent.state);
-        dirs.filter_map(|dir| dir.locate(&env)).collect()
+        let over_acp = self.acp_agent().into_iter().flat_map(|agent| agent.state_paths(&env));
+        dirs.filter_map(|dir| dir.locate(&env)).chain(over_acp).collect()
     }
 
     /// The command for a turn.
@@ -209,7 +227,7 @@ impl Provider {
             prompt_on_stdin: !self.args.has(Token::Prompt) && !self.args.has(Token::PromptFile),
             stdout: match self.kind {
                 Kind::Shipped(agent) => agent.stdout,
-                Kind::StreamJson | Kind::Embedded => Stdout::Pipe,
+                Kind::StreamJson | Kind::Acp(_) | Kind::Embedded => Stdout::Pipe,
                 // Most programs buffer their output when it goes to a pipe.
                 Kind::PlainStdout | Kind::LastMessageFile => Stdout::Pty,
             },
@@ -223,13 +241,17 @@ impl Provider {
             command.prompt_on_stdin = true;
             (agent.command)(request, &mut command)?;
         }
+        if let Kind::Acp(known) = self.kind {
+            command.prompt_on_stdin = false;
+            known.inspect(|agent| (agent.prepare)(request, &mut command));
+        }
         command.args.extend(self.args.fill(request));
         command.check_arguments(&self.name)?;
         Ok(command)
     }
 
     /// A decoder for the output of one turn.
-    pub fn decoder(&self) -> Decoder {
+    pub fn decoder(&self, request: &TurnRequest<'_>) -> Decoder {
         let (name, price) = (self.name.clone(), self.binding.price);
         match self.kind {
             Kind::Shipped(agent) => Decoder::structured(name, (agent.protocol)(), price)
@@ -237,7 +259,18 @@ impl Provider {
             Kind::StreamJson => {
                 Decoder::structured(name, (agents::claude::AGENT.protocol)(), price)
             }
+            Kind::Acp(_) => {
+                let client = acp::Client::new(&name, request, &self.args);
+                Decoder::conversation(name, client, price)
+            }
             Kind::PlainStdout | Kind::LastMessageFile | Kind::Embedded => Decoder::plain(name),
+        }
+    }
+
+    fn acp_agent(&self) -> Option<&'static AcpAgent> {
+        match self.kind {
+            Kind::Acp(known) => known,
+            _ => None,
         }
     }
 
@@ -275,7 +308,11 @@ fn refuse_flag(what: &str, value: Option<&str>) -> Result<(), Failure> {
 fn unknown_provider(name: &str, settings: &Settings) -> Refusal {
     let own = settings.bindings.keys().map(String::as_str);
     let known = own.filter(|it| agents::named(it).is_none()).chain(AGENTS.map(|it| it.name));
-    Refusal::invalid(format!("there is no provider called `{name}`")).hint(format!(
+    let refusal = Refusal::invalid(format!("there is no provider called `{name}`"));
+    if let Some(agent) = AcpAgent::named(name) {
+        return refusal.hint(format!("bind it with `{}`", agent.bind_command_as(name)));
+    }
+    refusal.hint(format!(
         "choose one of {}, or describe it under `[bindings.{name}]` in your settings",
         text::list(known)
     ))

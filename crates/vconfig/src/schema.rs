@@ -96,8 +96,16 @@ const BINDING: Kind = Kind::Table(&[
     ),
 ]);
 
-const BINDING_TYPES: &[&str] =
-    &["plain-stdout", "stream-json", "last-message-file", "claude", "codex", "opencode", "pi"];
+const BINDING_TYPES: &[&str] = &[
+    "plain-stdout",
+    "stream-json",
+    "last-message-file",
+    "acp",
+    "claude",
+    "codex",
+    "opencode",
+    "pi",
+];
 
 /// What a plan may set for itself. A plan can come from anyone, so this is only how its work is
 /// checked and prepared.

@@ -3,6 +3,7 @@
 //! `cargo xtask contract` installs the agents and runs these. `cargo xtask contract pi::` runs
 //! those of one agent.
 
+mod acp;
 mod cli;
 mod doctor;
 mod failures;

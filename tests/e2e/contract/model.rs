@@ -8,6 +8,7 @@ use std::thread;
 
 use serde_json::Value;
 
+use super::acp::gemini_wire;
 use super::wire::{self, Reply};
 
 /// Gives its replies in order, and then the last one again for ever.
@@ -62,6 +63,7 @@ impl Shared {
         let respond = match path.split('?').next() {
             Some("/v1/messages") => wire::messages,
             Some("/v1/responses") => wire::responses,
+            Some(path) if path.ends_with(":streamGenerateContent") => gemini_wire::respond,
             _ => return stream.write_all(b"HTTP/1.1 404 Not Found\r\nconnection: close\r\n\r\n"),
         };
         let request: Value = serde_json::from_str(&body)?;

@@ -138,11 +138,11 @@ fn events(events: &[Value]) -> String {
     response(200, "content-type: text/event-stream\r\n", &body)
 }
 
-fn error(status: u16, headers: &str, body: &Value) -> String {
+pub fn error(status: u16, headers: &str, body: &Value) -> String {
     response(status, &format!("content-type: application/json\r\n{headers}"), &body.to_string())
 }
 
-fn response(status: u16, headers: &str, body: &str) -> String {
+pub fn response(status: u16, headers: &str, body: &str) -> String {
     let length = body.len();
     format!(
         "HTTP/1.1 {status} \r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n{body}"

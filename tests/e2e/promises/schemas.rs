@@ -41,7 +41,7 @@ fn real_outputs_and_reports_fit_their_schemas() {
 /// The names and types in a schema, and nothing else of it.
 fn fields(schema: &Value) -> Value {
     let properties = schema["properties"].as_object().into_iter().flatten();
-    let properties: Vec<_> = properties.map(|(name, it)| json!([name, fields(it)])).collect();
+    let properties: Value = properties.map(|(name, it)| (name, fields(it))).collect();
     json!([schema["type"], properties, schema.get("items").map(fields)])
 }
 

@@ -1,6 +1,7 @@
 //! Tests with real processes, and what they share.
 
 mod environment;
+mod input;
 #[cfg(target_os = "linux")]
 mod linux;
 mod running;
@@ -62,7 +63,7 @@ fn sh(cwd: PathBuf, script: &str) -> Spawn {
         args: vec!["-c".into(), script.into()],
         cwd,
         env: [("PATH", std::env::var("PATH").unwrap())].into_iter().collect(),
-        stdin: None,
+        stdin: crate::Stdin::Null,
         stdout: Stdout::Pipe,
         writable: None,
         timeout: NEVER,
@@ -88,6 +89,7 @@ impl Run {
         match self.child.next().await {
             Next::Output(Stream::Stdout, bytes) => self.stdout.extend(bytes),
             Next::Output(Stream::Terminal, bytes) => self.terminal.extend(bytes),
+            Next::Stopping => {}
             Next::Ended(ending) => return Some(ending),
         }
         None

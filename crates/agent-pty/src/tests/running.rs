@@ -46,7 +46,8 @@ async fn every_byte_of_a_large_file_comes_back() {
     let bytes: Vec<u8> = (0..1_000_000).map(|_| random.u8(..)).collect();
     fs::write(fixture.path("input"), &bytes).unwrap();
     for stdout in [Stdout::Pipe, Stdout::OwnPty] {
-        let spawn = Spawn { stdin: Some(fixture.path("input")), stdout, ..fixture.sh("cat") };
+        let spawn =
+            Spawn { stdin: crate::Stdin::File(fixture.path("input")), stdout, ..fixture.sh("cat") };
         assert!(fixture.run(spawn).await.1.stdout == bytes, "{stdout:?}");
     }
 }
@@ -120,7 +121,7 @@ async fn what_cannot_start_says_why() {
     let nowhere = Spawn { cwd: fixture.path("gone"), ..fixture.sh("") };
     assert!(matches!(error(nowhere), SpawnError::NoDirectory(_)));
     for stdin in [fixture.path("gone"), gate.0] {
-        let spawn = Spawn { stdin: Some(stdin), ..fixture.sh("") };
+        let spawn = Spawn { stdin: crate::Stdin::File(stdin), ..fixture.sh("") };
         assert!(matches!(error(spawn), SpawnError::Stdin { .. }));
     }
 }
@@ -145,7 +146,7 @@ async fn endless_output_hides_neither_the_other_stream_nor_a_stop() {
         match child.next().await {
             Next::Output(Stream::Stdout, bytes) => flooded += bytes.len(),
             Next::Output(Stream::Terminal, _) => seen = true,
-            Next::Ended(ending) => panic!("{ending:?}"),
+            other => panic!("{other:?}"),
         }
     }
     child.stop();

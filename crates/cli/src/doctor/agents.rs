@@ -10,7 +10,7 @@ use ralph_model::text::list;
 use ralph_model::{Environment, ProviderRecord, ProviderState, Refusal, Settings};
 use ralph_observe::figures;
 use ralph_orch::host::ProbeRunner;
-use ralph_provider::{Billing, Login, Provider, UNSUPPORTED_AGENTS};
+use ralph_provider::{Billing, Login, Provider};
 
 use super::Location;
 use super::finding::{Finding, Level};
@@ -86,8 +86,8 @@ pub(super) async fn check(
     let in_use =
         records.iter().filter(|it| pool.contains(&it.name) || reviewers.contains(&&it.name));
     findings.extend(in_use.filter_map(last_turn_problem));
-    findings.extend(unsupported(session, settings));
-    findings.push(choice(&pool, settings));
+    findings.extend(unbound(session, settings));
+    findings.push(choice(&pool, session, settings));
     findings
 }
 
@@ -100,14 +100,19 @@ fn pool(session: &Session, settings: &Settings) -> Vec<String> {
     }
 }
 
-fn choice(pool: &[String], settings: &Settings) -> Finding {
+fn choice(pool: &[String], session: &Session, settings: &Settings) -> Finding {
     if !pool.is_empty() {
         return Finding::note(AGENT, format!("a run would use {}", pool.join(", then ")));
     }
     let message = format!("none of {} is on PATH", list(ralph_provider::shipped()));
-    let hint = match settings.bindings.keys().next() {
-        Some(own) => format!("choose your own: `radioactive_ralph config set provider {own}`"),
-        None => "install one of them, or bind another as docs/agents.md shows".into(),
+    let seen = ralph_provider::unbound_acp_agents(settings, &session.env);
+    let hint = match (settings.bindings.keys().next(), seen.first()) {
+        (Some(own), _) => format!("choose your own: `radioactive_ralph config set provider {own}`"),
+        (None, Some((agent, _))) => format!(
+            "bind {0} as above, and choose it: `radioactive_ralph config set provider {0}`",
+            agent.name()
+        ),
+        (None, None) => "install one of them, or bind another as docs/agents.md shows".into(),
     };
     Finding::problem(AGENT, message, hint)
 }
@@ -199,15 +204,10 @@ fn last_turn_problem(record: &ProviderRecord) -> Option<Finding> {
     Some(Finding::warning(AGENT, format!("{state}: {}", record.message), hint).named(&record.name))
 }
 
-fn unsupported(session: &Session, settings: &Settings) -> impl Iterator<Item = Finding> {
-    let is_bound =
-        |name| settings.bindings.values().any(|binding| binding.binary.as_deref() == Some(name));
-    UNSUPPORTED_AGENTS.into_iter().filter(move |(name, _)| !is_bound(*name)).filter_map(
-        |(name, reason)| {
-            let path = ralph_provider::on_path(name, &session.env)?;
-            let message =
-                format!("not driven, as {reason}; docs/agents.md shows how to bind any agent");
-            Some(Finding::note(AGENT, message).named(name).at(&path))
-        },
-    )
+/// The agents on `PATH` that one command would make usable.
+fn unbound(session: &Session, settings: &Settings) -> impl Iterator<Item = Finding> {
+    ralph_provider::unbound_acp_agents(settings, &session.env).into_iter().map(|(agent, path)| {
+        let message = format!("not bound yet; to use it, run `{}`", agent.bind_command());
+        Finding::note(AGENT, message).named(agent.name()).at(&path)
+    })
 }

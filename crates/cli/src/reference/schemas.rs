@@ -28,6 +28,8 @@ pub fn all() -> Vec<(&'static str, Value)> {
     let finish = |(name, mut schema): (&'static str, Value)| {
         schema["title"] = format!("radioactive-ralph {name}").into();
         reword(&mut schema);
+        // So that moving a field does not change the file.
+        schema.sort_all_objects();
         (name, schema)
     };
     all.map(finish).into()

@@ -24,7 +24,7 @@ impl ProjectHandle {
         let mut settings = request.settings.clone();
         let services = self.engine.0.services.clone();
         let (providers, _) = pool(&settings, &self.caller, &services.embedded)?;
-        let provider = providers.first().ok_or_else(|| no_agent(&settings))?;
+        let provider = providers.first().ok_or_else(|| no_agent(&settings, &self.caller))?;
         let mut agent = AgentChoice::new(provider.name(), None, &Routing::default(), &settings);
         agent.budget_usd = settings.budget_usd;
         let head = match &self.caller.repo {

@@ -66,11 +66,17 @@ pub(crate) fn pool(
     resolve(&names, settings, caller, embedded)
 }
 
-pub(crate) fn no_agent(settings: &Settings) -> Refusal {
+pub(crate) fn no_agent(settings: &Settings, caller: &Caller) -> Refusal {
     let refusal = Refusal::invalid(format!(
         "no agent was found on PATH; Ralph looked for {}",
         list(ralph_provider::shipped())
     ));
+    let seen = ralph_provider::unbound_acp_agents(settings, &caller.env);
+    if let (Some((agent, _)), true) = (seen.first(), settings.bindings.is_empty()) {
+        let (name, bind) = (agent.name(), agent.bind_command());
+        return refusal
+            .hint(format!("{name} is there; to use it, run `{bind}`, and give --provider {name}"));
+    }
     match settings.bindings.keys().next() {
         Some(name) => refusal.hint(format!("install one of them, or choose a binding of your own, as with --provider {name}")),
         None => refusal.hint("install one of them, or bind your own under [bindings.NAME] in the settings and give --provider NAME"),
@@ -106,7 +112,7 @@ pub(super) async fn resolve_setup(
         let own = resolve(&task.routing.providers, settings, caller, embedded).map_err(of_task)?.0;
         let named = if own.is_empty() { &pool } else { &own };
         if named.is_empty() && needs_agent(task) {
-            return Err(no_agent(settings));
+            return Err(no_agent(settings, caller));
         }
         let able: Vec<_> = named
             .iter()

@@ -115,8 +115,11 @@ pub(crate) async fn checkout_for_review(
 }
 
 fn configures_agents(path: &Path) -> bool {
-    path.iter().any(|part| {
-        ralph_provider::configuration_names().iter().any(|name| part.eq_ignore_ascii_case(name))
+    let parts: Vec<_> = path.iter().collect();
+    ralph_provider::configuration_names().iter().any(|name| {
+        let name: Vec<_> = name.split('/').collect();
+        let mut runs = parts.windows(name.len());
+        runs.any(|run| run.iter().zip(&name).all(|(part, name)| part.eq_ignore_ascii_case(name)))
     })
 }
 

@@ -1,6 +1,7 @@
 //! Decoding an agent's output into events and an outcome, in bounded memory and for any chunking.
 
 mod complaint;
+mod conversation;
 mod fields;
 mod json_lines;
 mod plain;
@@ -11,15 +12,17 @@ mod turn;
 use ralph_model::{Price, Usage, encoding, text};
 use serde_json::Value;
 
+use self::conversation::Conversation;
 pub(crate) use self::fields::{Fields, text_of};
 use self::plain::Plain;
 pub(crate) use self::structured::Protocol;
 use self::structured::{Origin, Structured};
 pub(crate) use self::turn::Turn;
+use crate::acp::Client;
 use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 
 /// The longest message that is kept whole.
-const MAX_MESSAGE: usize = 128 * 1024;
+pub(crate) const MAX_MESSAGE: usize = 128 * 1024;
 
 /// How much of an agent's output goes with its failure.
 const MAX_FAILURE_OUTPUT: usize = 4 * 1024;
@@ -36,6 +39,7 @@ pub struct Decoder {
 enum Format {
     Plain(Plain),
     Structured(Box<Structured>),
+    Conversation(Box<Conversation>),
 }
 
 impl Decoder {
@@ -51,6 +55,10 @@ impl Decoder {
         Self { provider, format: Format::Structured(Box::new(Structured::new(protocol, price))) }
     }
 
+    pub(crate) fn conversation(provider: String, client: Client, price: Option<Price>) -> Self {
+        Self { provider, format: Format::Conversation(Box::new(Conversation::new(client, price))) }
+    }
+
     /// Marks the agent as one whose flags are Ralph's, and that prints as soon as its model answers.
     pub(crate) fn shipped(mut self, is_known_version: bool) -> Self {
         if let Format::Structured(structured) = &mut self.format {
@@ -59,11 +67,26 @@ impl Decoder {
         self
     }
 
+    /// Appends what is to be sent to an agent that has just started.
+    pub fn begin(&mut self, events: &mut Vec<AgentEvent>) {
+        if let Format::Conversation(conversation) = &mut self.format {
+            conversation.begin(events);
+        }
+    }
+
+    /// Appends what tells the agent that its turn is cancelled.
+    pub fn cancel(&mut self, events: &mut Vec<AgentEvent>) {
+        if let Format::Conversation(conversation) = &mut self.format {
+            conversation.cancel(events);
+        }
+    }
+
     /// Takes the next bytes of `stream`, and appends what they complete to `events`.
     pub fn feed(&mut self, stream: Stream, bytes: &[u8], events: &mut Vec<AgentEvent>) {
         match &mut self.format {
             Format::Plain(plain) => plain.feed(bytes, events),
             Format::Structured(structured) => structured.feed(stream, bytes, events),
+            Format::Conversation(conversation) => conversation.feed(stream, bytes, events),
         }
     }
 
@@ -72,12 +95,17 @@ impl Decoder {
         match &self.format {
             Format::Plain(_) => Usage::default(),
             Format::Structured(structured) => structured.usage(),
+            Format::Conversation(conversation) => conversation.usage(),
         }
     }
 
     /// Whether the agent is waiting for a tool.
     pub fn tool_is_open(&self) -> bool {
-        matches!(&self.format, Format::Structured(structured) if structured.tool_is_open())
+        match &self.format {
+            Format::Plain(_) => false,
+            Format::Structured(structured) => structured.tool_is_open(),
+            Format::Conversation(conversation) => conversation.tool_is_open(),
+        }
     }
 
     /// The bytes in its buffers.
@@ -86,6 +114,7 @@ impl Decoder {
         match &self.format {
             Format::Plain(plain) => plain.buffered_bytes(),
             Format::Structured(structured) => structured.buffered_bytes(),
+            Format::Conversation(conversation) => conversation.buffered_bytes(),
         }
     }
 
@@ -94,6 +123,7 @@ impl Decoder {
         let mut outcome = match self.format {
             Format::Plain(plain) => plain.finish(&self.provider, &end, events),
             Format::Structured(structured) => structured.finish(&self.provider, &end, events),
+            Format::Conversation(conversation) => conversation.finish(&self.provider, &end, events),
         };
         if let Some(written) = end.result_file.map(str::trim).filter(|it| !it.is_empty()) {
             outcome.last_message = text::tail(encoding::strip_bom(written), MAX_MESSAGE);

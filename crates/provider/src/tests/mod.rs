@@ -1,5 +1,6 @@
 //! Tests of the crate through its public interface, and what they share.
 
+mod acp;
 mod bindings;
 mod bounds;
 mod captures;
@@ -115,7 +116,7 @@ struct Decoded {
 
 impl TestDecoder {
     fn new(provider: &Provider) -> Self {
-        Self { decoder: provider.decoder(), events: Vec::new() }
+        Self { decoder: provider.decoder(&request(&Environment::default())), events: Vec::new() }
     }
 
     fn of(kind: &str) -> Self {

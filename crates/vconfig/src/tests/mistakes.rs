@@ -71,8 +71,8 @@ fn wrong_values_are_all_reported() {
     ~/c.toml:15: `notify.webhook`: must be a URL that starts with https:// or http://
     ~/c.toml:16: `workspace.copy`: `a/../../b` leaves the project; write it from the project's root, with no `..`
     ~/c.toml:17: `env.remove`: a variable's name holds no `=`, comma or space
-    ~/c.toml:18: `check_retries`: is set twice, in two spellings; keep one
-    ~/c.toml:21: `bindings.a.type`: `gemini` is not one of: plain-stdout, stream-json, last-message-file, claude, codex, opencode, pi
+    ~/c.toml:19: `Check_Retries`: is set twice, in two spellings; keep one
+    ~/c.toml:21: `bindings.a.type`: `gemini` is not one of: plain-stdout, stream-json, last-message-file, acp, claude, codex, opencode, pi
     ~/c.toml:22: `bindings.a.daily_budget_usd`: must be US dollars above zero, such as 2.50, or "none", not -1
     "#);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ralph_agent_pty::{Ending, Stream};
+use ralph_agent_pty::{Child, Ending, Stream};
 use ralph_model::text::{head, one_line, tail};
 use ralph_model::{Category, Failure, Usage};
 use ralph_observe::Activity;
@@ -39,6 +39,9 @@ impl<'a> Listener<'a> {
 
     pub(super) async fn follow(&mut self, mut tee: Tee<'_>, decoder: &mut Decoder) -> Ending {
         let (mut has_news, mut next_report) = (false, Instant::now());
+        let mut first = Vec::new();
+        decoder.begin(&mut first);
+        self.pass_on(&first, &mut tee.child);
         loop {
             let next = tokio::select! {
                 biased;
@@ -54,6 +57,7 @@ impl<'a> Listener<'a> {
             let mut events = Vec::new();
             match next {
                 ChildEvent::Ended(ending) => return ending,
+                ChildEvent::Stopping => decoder.cancel(&mut events),
                 ChildEvent::Output(Stream::Stdout, bytes) => {
                     decoder.feed(ralph_provider::Stream::Stdout, &bytes, &mut events)
                 }
@@ -61,21 +65,27 @@ impl<'a> Listener<'a> {
                     decoder.feed(ralph_provider::Stream::Terminal, &bytes, &mut events)
                 }
             }
-            for event in &events {
-                match event {
-                    AgentEvent::Notice(_) | AgentEvent::Usage => {}
-                    AgentEvent::ServerFailed(name) => self.report_server(name),
-                    AgentEvent::Finished => tee.child.finished(),
-                    AgentEvent::Hopeless => {
-                        self.hopeless = true;
-                        tee.child.stop();
-                    }
-                    _ => tee.child.progress(),
-                }
-                has_news |= !matches!(event, AgentEvent::Progress);
-            }
+            self.pass_on(&events, &mut tee.child);
+            has_news |= events.iter().any(|event| !matches!(event, AgentEvent::Progress));
             tee.child.set_tool_open(decoder.tool_is_open());
             self.transcribe(events).await;
+        }
+    }
+
+    fn pass_on(&mut self, events: &[AgentEvent], child: &mut Child) {
+        for event in events {
+            match event {
+                AgentEvent::Notice(_) | AgentEvent::Remark(_) | AgentEvent::Usage => {}
+                AgentEvent::ServerFailed(name) => self.report_server(name),
+                AgentEvent::Send(line) => child.send(line.as_bytes()),
+                AgentEvent::CloseInput => child.close_stdin(),
+                AgentEvent::Finished => child.finished(),
+                AgentEvent::Hopeless => {
+                    self.hopeless = true;
+                    child.stop();
+                }
+                _ => child.progress(),
+            }
         }
     }
 
@@ -105,6 +115,13 @@ impl<'a> Listener<'a> {
                         .collect()
                 }
                 AgentEvent::Notice(notice) => format!("! {}\n", notice.trim_end()),
+                // An agent that the user stops has had no time to do anything wrong.
+                AgentEvent::Remark(remark) if !self.job.control.cancel.is_cancelled() => {
+                    let remark = secrets.redact(remark);
+                    transcript.push_str(&format!("! {remark}\n"));
+                    self.job.control.report(Progress::Remark(remark));
+                    continue;
+                }
                 _ => continue,
             };
             let text = secrets.redact(&text);

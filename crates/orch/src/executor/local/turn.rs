@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::ZonedDateTime;
-use ralph_agent_pty::{Ending, Spawn, Stdout, StopSignal};
+use ralph_agent_pty::{Ending, Spawn, Stdin, Stdout, StopSignal};
 use ralph_git::Repo;
 use ralph_model::text::{one_line, tail};
 use ralph_model::{Category, Usage};
-use ralph_provider::{Exit, Provider, TurnRequest};
+use ralph_provider::{Decoder, Exit, Provider, TurnRequest};
 use serde_json::Value;
 
 use super::embedded_turn;
@@ -104,7 +104,7 @@ async fn run_child(
     let (job, name) = (&workspace.job, &agent.provider);
     let shell = workspace.shell(question.kind);
     let result_file = workspace.outbox().join("result");
-    let spawn =
+    let (spawn, mut decoder) =
         match prepare_spawn(workspace, &shell, provider, agent, question, &result_file).await {
             Err(StepError::Failed(failure)) => {
                 return Ok(TurnResult {
@@ -120,7 +120,6 @@ async fn run_child(
         child.map_err(|source| StepError::AgentCannotStart { name: name.clone(), source })?;
 
     let mut listener = Listener::new(job, format!("{name} is starting"), spent);
-    let mut decoder = provider.decoder();
     let ending = listener.follow(Tee::new(child, &shell), &mut decoder).await;
 
     let result = blocking(move || Ok(read_plain(&result_file, report::MAX_BYTES))).await?;
@@ -163,7 +162,7 @@ async fn run_child(
     Ok(turn)
 }
 
-/// Writes the turn's files, and describes the child that takes it.
+/// Writes the turn's files, and describes the child that takes it and how to read it.
 async fn prepare_spawn(
     workspace: &LocalWorkspace,
     shell: &Shell<'_>,
@@ -171,7 +170,7 @@ async fn prepare_spawn(
     agent: &AgentChoice,
     question: Question,
     result_file: &Path,
-) -> Result<Spawn> {
+) -> Result<(Spawn, Decoder)> {
     let cx = workspace.cx();
     let [prompt_file, schema_file] =
         ["prompt.md", "schema.json"].map(|it| workspace.private().join(it));
@@ -188,7 +187,8 @@ async fn prepare_spawn(
         writable.take_if(|paths| is_exposed(paths) && provider.sandboxes_read_only_turns());
     }
     let repo = cx.repo.as_ref().filter(|_| workspace.files == Files::Worktree);
-    let invocation = provider.invocation(&TurnRequest {
+    let sandbox = workspace.writable();
+    let request = TurnRequest {
         kind: question.kind,
         prompt: &question.prompt,
         prompt_file: &prompt_file,
@@ -202,16 +202,21 @@ async fn prepare_spawn(
         budget_usd: agent.budget_usd,
         read_only,
         contained: writable.is_some(),
-        sandbox: workspace.writable().as_deref(),
+        sandbox: sandbox.as_deref(),
         is_root: ralph_agent_pty::is_root(),
         env: &shell.env,
-    })?;
+    };
+    let (invocation, decoder) = (provider.invocation(&request)?, provider.decoder(&request));
 
     let mut spawn = shell.spawn(invocation.program, invocation.args, Timeout::Turn);
     let own_state = provider.state_paths(&invocation.env);
     spawn.writable = writable.map(|paths| [paths, own_state.clone()].concat());
     spawn.env = invocation.env;
-    spawn.stdin = invocation.prompt_on_stdin.then(|| prompt_file.clone());
+    if provider.speaks_acp() {
+        spawn.stdin = Stdin::Pipe;
+    } else if invocation.prompt_on_stdin {
+        spawn.stdin = Stdin::File(prompt_file.clone());
+    }
     spawn.output_is_progress = false;
     spawn.stdout = match invocation.stdout {
         ralph_provider::Stdout::Pipe => Stdout::Pipe,
@@ -236,5 +241,5 @@ async fn prepare_spawn(
         fs::write(&prompt_file, question.prompt).map_err(at(&prompt_file))
     })
     .await?;
-    Ok(spawn)
+    Ok((spawn, decoder))
 }

@@ -1,0 +1,129 @@
+//! An agent that is spoken to as well as read, over the Agent Client Protocol.
+
+use ralph_model::{Price, Usage, text};
+
+use super::ending;
+use super::json_lines::{self, JsonLines};
+use super::plain::{last_notice, unexplained};
+use super::printed::{self, Lines};
+use super::turn::{Ending, Turn};
+use crate::acp::Client;
+use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
+
+const MAX_REMARK: usize = 1000;
+
+pub(super) struct Conversation {
+    client: Client,
+    price: Option<Price>,
+    stdout: JsonLines,
+    terminal: Lines,
+    turn: Turn,
+}
+
+impl Conversation {
+    pub(super) fn new(client: Client, price: Option<Price>) -> Self {
+        let (stdout, terminal, turn) = Default::default();
+        Self { client, price, stdout, terminal, turn }
+    }
+
+    pub(super) fn begin(&mut self, events: &mut Vec<AgentEvent>) {
+        self.client.begin(&mut self.turn);
+        events.append(&mut self.turn.events);
+    }
+
+    pub(super) fn cancel(&mut self, events: &mut Vec<AgentEvent>) {
+        self.client.cancel(&mut self.turn);
+        events.append(&mut self.turn.events);
+    }
+
+    pub(super) fn feed(&mut self, stream: Stream, bytes: &[u8], events: &mut Vec<AgentEvent>) {
+        let Self { client, turn, .. } = self;
+        let mut text = String::new();
+        match stream {
+            Stream::Stdout => self.stdout.feed(bytes, |line| {
+                let line = without_noise(line);
+                if let Some(message) = json_lines::parse(line) {
+                    client.message(&message, turn);
+                } else if line.starts_with(b"{") {
+                    turn.notice("a message could not be read");
+                    client.broken_message(line, turn);
+                } else {
+                    text.clear();
+                    printed::push_line(line, &mut text);
+                    client.other_line(text.trim_end(), turn);
+                }
+            }),
+            Stream::Terminal => {
+                self.terminal.feed(bytes, &mut text);
+                text.lines().for_each(|line| client.other_line(line, turn));
+            }
+        }
+        events.append(&mut turn.events);
+    }
+
+    pub(super) fn usage(&self) -> Usage {
+        self.price.map_or(self.turn.usage, |price| self.turn.usage.priced(&price))
+    }
+
+    pub(super) fn tool_is_open(&self) -> bool {
+        self.turn.tool_is_open()
+    }
+
+    #[cfg(test)]
+    pub(super) fn buffered_bytes(&self) -> usize {
+        self.stdout.buffered_bytes() + self.terminal.buffered_bytes() + self.turn.buffered_bytes()
+    }
+
+    pub(super) fn finish(
+        mut self,
+        provider: &str,
+        end: &TurnEnd<'_>,
+        events: &mut Vec<AgentEvent>,
+    ) -> TurnOutcome {
+        self.feed(Stream::Stdout, b"\n", events);
+        self.feed(Stream::Terminal, b"\n", events);
+        self.client.end(&mut self.turn);
+        events.append(&mut self.turn.events);
+        let (usage, turn) = (self.usage(), self.turn);
+        let printed = turn.other_output.into_text();
+        let finished = matches!(turn.ending, Some(Ending::Complete | Ending::Failed(_)));
+        let mut outcome = TurnOutcome { usage, finished, ..turn.outcome };
+
+        let fault = match (turn.ending, turn.last_error) {
+            (Some(Ending::Complete), _) => return outcome,
+            (Some(Ending::Failed(fault) | Ending::Hopeless(fault)), _) => Some(fault),
+            (None, Some(fault)) if fault.has_cause() => Some(fault),
+            (None, _) if end.exit == Exit::EndedByRalph => return outcome,
+            (None, fault) => fault.or_else(|| last_notice(&printed)),
+        };
+        outcome.retry_at = fault.as_ref().and_then(|fault| fault.retry_at(&end.now));
+        let failure = match fault {
+            Some(fault) => fault.into_failure(provider),
+            None => {
+                unexplained(&format!("{provider} {} before its result", ending(end.exit)), &printed)
+            }
+        };
+        outcome.failure = Some(failure.with_output(printed));
+        outcome
+    }
+}
+
+/// A wrapper or a plugin may print something with no end of line, just before a message.
+fn without_noise(line: &[u8]) -> &[u8] {
+    let start = || memchr::memmem::find(line, br#"{"jsonrpc""#);
+    if line.starts_with(b"{") { line } else { &line[start().unwrap_or(0)..] }
+}
+
+impl Turn {
+    pub(crate) fn send(&mut self, line: String) {
+        self.events.push(AgentEvent::Send(line));
+    }
+
+    pub(crate) fn close_input(&mut self) {
+        self.events.push(AgentEvent::CloseInput);
+    }
+
+    pub(crate) fn remark(&mut self, message: &str) {
+        self.events.push(AgentEvent::Remark(text::one_line(message, MAX_REMARK)));
+    }
+}
