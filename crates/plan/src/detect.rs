@@ -111,7 +111,7 @@ pub(crate) fn expected_content(format: Option<Format>) -> &'static str {
         Some(_) => entries::LOOKED_FOR,
         None => {
             "looked for markdown list items, checkboxes, headings such as `Task 1: …`, and a JSON \
-             or YAML list of `tasks` or `stories`; `--format ticket` makes one task of the file"
+             or YAML list of `tasks` or `stories`\n`--format ticket` makes one task of the file"
         }
     }
 }

@@ -32,7 +32,7 @@ pub struct Position {
 pub struct Diagnostic {
     /// What is wrong.
     pub message: String,
-    /// How to fix it.
+    /// How to fix it, with a line for each way.
     pub help: String,
     /// Where it is, unless it concerns the whole file.
     pub position: Option<Position>,
@@ -48,7 +48,8 @@ enum Excerpt {
 
 impl Diagnostic {
     fn new(message: &str, help: &str) -> Self {
-        let (message, help) = (text::one_line(message, 600), text::one_line(help, 600));
+        let ways: Vec<String> = help.lines().take(4).map(|it| text::one_line(it, 600)).collect();
+        let (message, help) = (text::one_line(message, 600), ways.join("\n"));
         Self { message, help, position: None, excerpt: Excerpt::None }
     }
 
@@ -84,7 +85,8 @@ impl Diagnostic {
                 .element(Level::NOTE.message(format!("at {text}"))),
             _ => group.element(origin),
         };
-        Renderer::plain().render(&[group.element(Level::HELP.message(&self.help))])
+        let help = self.help.lines().map(|way| Level::HELP.message(way));
+        Renderer::plain().render(&[group.elements(help)])
     }
 }
 
@@ -93,7 +95,7 @@ impl fmt::Display for Diagnostic {
         if let Some(position) = self.position {
             write!(f, "line {}: ", position.line)?;
         }
-        write!(f, "{}; {}", self.message, self.help)
+        write!(f, "{}; {}", self.message, self.help.replace('\n', "; "))
     }
 }
 
@@ -201,7 +203,7 @@ impl<'a> Diagnostics<'a> {
     /// What to do with a file that no rule reads well.
     pub fn redraft_advice(&self) -> String {
         let file = text::shell_word(self.name);
-        format!("`radioactive_ralph plan new --from {file}` has an agent make a plan of it")
+        format!("`radioactive_ralph plan new --from {file}` has an agent rewrite it")
     }
 
     pub fn has_errors(&self) -> bool {

@@ -124,9 +124,9 @@ fn parse(
     } else if outline.drafts.is_empty() && !diagnostics.has_errors() {
         let found = match outline.left_out.as_slice() {
             [] => detect::expected_content(options.format).to_owned(),
-            phrases => format!("left out {}; `--format steps` runs every item", phrases.join("; ")),
+            phrases => format!("left out {}\n`--format steps` runs every item", phrases.join("; ")),
         };
-        let help = format!("{found}; {}", diagnostics.redraft_advice());
+        let help = format!("{found}\n{}", diagnostics.redraft_advice());
         diagnostics.file_error("the plan has no tasks", help);
     } else {
         ids::assign(&mut outline.drafts, &mut diagnostics);

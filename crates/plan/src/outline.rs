@@ -23,6 +23,16 @@ pub(crate) struct Outline {
     pub setting_positions: Vec<(String, Position)>,
 }
 
+impl Outline {
+    /// The task that ends those written within `span`, if it runs after all of them.
+    pub fn last_draft_in(&mut self, span: &Span) -> Option<&mut Draft> {
+        let end = self.drafts.partition_point(|it| it.at.start < span.end);
+        let (last, earlier) = self.drafts[..end].split_last_mut()?;
+        let is_alone = earlier.last().is_none_or(|it| it.stage < last.stage);
+        (span.contains(&last.at.start) && is_alone).then_some(last)
+    }
+}
+
 /// A task as its file gives it.
 #[derive(Default)]
 pub(crate) struct Draft {

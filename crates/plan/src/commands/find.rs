@@ -1,10 +1,16 @@
 //! Finds the commands in markdown: after "Run:", under "Verification", and in `<verify>`.
 
-use super::shell::{Trust, check};
+use super::expectation::{
+    ends_red, finds_nothing, forbids, is_expectation, says_failure, says_success,
+};
+use super::shell::{MAX_BYTES, Trust, check};
 use crate::markers::code_spans;
 
 /// A task's text may also just say that a command passes.
-pub(crate) fn in_task(text: &str) -> Vec<String> {
+pub(crate) fn in_task(title: &str, text: &str) -> Vec<String> {
+    if ends_red(title) && !text.lines().any(says_success) {
+        return Vec::new();
+    }
     Search::run(text, Some(Trust::Mentioned))
 }
 
@@ -65,7 +71,7 @@ impl<'t> Search<'t> {
                 search.element(line, &tag[1]);
             } else if let Some(hashes) = pattern!(r"^#{1,6} ").find(line) {
                 search.enter_heading(hashes.len(), &line[hashes.len()..]);
-            } else if !line.is_empty() {
+            } else if (1..=MAX_BYTES).contains(&line.len()) {
                 search.prose(line);
             }
         }
@@ -119,32 +125,46 @@ impl<'t> Search<'t> {
         } else if own == Label::None && (opens_block || !is_item) && !words.starts_with('`') {
             self.label = Label::None;
         }
-        if let Some(trust) = self.trust().filter(|_| !self.expects_failure(words)) {
-            self.inline(if own == Label::None || opens_block { words } else { rest }, trust);
+        if let Some(trust) = self.trust() {
+            let text = if own == Label::None || opens_block { words } else { rest };
+            let found = self.inline(text, trust);
+            if !found.is_empty() && !self.expects_failure(words) {
+                self.found.extend(found);
+            }
         }
         if own != Label::None && !opens_block {
             self.label = if is_item { before } else { Label::None };
-        } else if opens_block && self.expects_failure(words) {
+        } else if opens_block && self.label != Label::None && self.expects_failure(words) {
             self.label = Label::NoChecks;
         }
     }
 
-    fn inline(&mut self, words: &str, trust: Trust) {
+    fn inline(&self, words: &str, trust: Trust) -> Vec<String> {
         let spans = code_spans(words);
-        let is_said_to_pass = || {
-            pattern!(r"(?i)` +(?:still |all )?(?:pass|succeed|exits? (?:with )?0|is (?:green|clean))|^\W*(?:run|verify|ensure|confirm)\b")
-                .is_match(words)
-        };
         if spans.is_empty() && trust > Trust::Mentioned {
-            let bare = pattern!(r" (?:passes|succeeds)\.?$").replace(words, "");
-            self.found.extend(check(&bare, Trust::Listed));
-        } else if trust > Trust::Mentioned || is_said_to_pass() {
-            for (at, code) in spans {
-                let trust = if at.start == 0 { trust } else { trust.min(Trust::Listed) };
-                let expects_no_match = is_search(code) && self.expects_nothing(&words[at.end..]);
-                self.found.extend(check(code, trust).filter(|_| !expects_no_match));
-            }
+            // Without backticks, a list under "Verification" is mostly English.
+            let trust = if trust == Trust::Named { Trust::Listed } else { Trust::Mentioned };
+            let bare = pattern!(r" (?:passes|succeeds)(?:[.,].*)?$").replace(words, "");
+            let is_test = || bare.starts_with("test -") || bare.starts_with("grep -");
+            return check(&bare, if is_test() { Trust::Listed } else { trust })
+                .into_iter()
+                .collect();
         }
+        let is_said_to_pass = pattern!(
+            r"(?ix) `\ +(?:still\ |all\ )? (?:pass|succeed|exits?\ (?:with\ )?0|is\ (?:green|clean))
+            | ^[*_]*(?:then\ )?(?:run|verify|ensure|confirm)[*_\ ] | pass(?:es)?:\ `"
+        );
+        if spans.is_empty() || trust == Trust::Mentioned && !is_said_to_pass.is_match(words) {
+            return Vec::new();
+        }
+        let expected = self.expectation();
+        let checks = spans.into_iter().filter_map(|(at, code)| {
+            let trust = if at.start == 0 { trust } else { trust.min(Trust::Listed) };
+            let remarks = format!("{} {expected}", &words[at.end..]);
+            check(code, trust)
+                .filter(|it| !forbids(&words[..at.start]) && !finds_nothing(it, &remarks))
+        });
+        checks.collect()
     }
 
     fn fence(&mut self, opening: &str) {
@@ -154,7 +174,10 @@ impl<'t> Search<'t> {
         while self.take().is_some_and(|line| !line.trim_start().starts_with(closing)) {}
         let body = self.lines[start..self.next].iter().map(|it| it.trim());
         let body = body.filter(|it| !it.starts_with(closing)).collect::<Vec<_>>().join("\n");
-        let is_shell = matches!(language.trim(), "" | "sh" | "bash" | "shell" | "zsh" | "console");
+        let is_shell = matches!(
+            language.trim(),
+            "" | "sh" | "bash" | "shell" | "zsh" | "console" | "powershell"
+        );
         if is_shell && self.trust() > Some(Trust::Mentioned) && !self.expects_failure("") {
             self.script(&body, Trust::Listed);
         }
@@ -162,13 +185,17 @@ impl<'t> Search<'t> {
 
     /// Each line of a script, unless its lines only make sense together.
     fn script(&mut self, body: &str, trust: Trust) {
-        if pattern!(r"(?m)<<|\b(?:do|then)$|[{(|]$|&&$|^[^'\n]*'$|^[^\x22\n]*\x22$").is_match(body)
-        {
+        let is_entangled = pattern!(
+            r#"(?mx) << | \ (?:do|then)$ | [{(|&]$ | ^[^'\n]*'$ | ^[^"\n]*"$ | ^(?:export|source|\.)\ "#
+        );
+        if is_entangled.is_match(body) {
             return;
         }
         let body = pattern!(r"\s*\\\n\s*").replace_all(body, " ");
+        // In a transcript, the other lines are output.
+        let has_prompts = body.lines().any(|it| it.starts_with("$ "));
         let lines: Vec<&str> = body.lines().map(str::trim).collect();
-        let mut folder = None;
+        let (mut folder, expected) = (String::new(), self.expectation());
         for (index, line) in lines.iter().enumerate() {
             let (command, remark) = match pattern!(r#"\s+#\s[^'"]*$"#).find(line) {
                 Some(remark) => line.split_at(remark.start()),
@@ -179,14 +206,16 @@ impl<'t> Search<'t> {
             let after = comment(Some(index + 1)).filter(|it| is_expectation(it));
             let before = comment(index.checked_sub(1)).filter(|it| !is_expectation(it));
             let remarks = [remark, after.unwrap_or_default(), before.unwrap_or_default()].join(" ");
-            let finds_nothing = is_search(command) && self.expects_nothing(&remarks);
-            if pattern!(r"^cd \S+$").is_match(command) {
-                folder = Some(folder.map_or(command.to_owned(), |it| format!("{it} && {command}")));
-            } else if let Some(command) = check(command, trust)
-                && !says_failure(&remarks)
-                && !finds_nothing
-            {
-                self.found.push(folder.iter().fold(command, |it, cd| format!("{cd} && {it}")));
+            if has_prompts && !line.starts_with("$ ") || folder.len() > MAX_BYTES {
+                continue;
+            }
+            let command = command.trim_start_matches("$ ");
+            let found = check(command, trust).filter(|it| {
+                !says_failure(&remarks) && !finds_nothing(it, &format!("{remarks} {expected}"))
+            });
+            self.found.extend(found.map(|it| format!("{folder}{it}")));
+            if let Some(cd) = pattern!(r"^(cd \S+)(?: &&|$)").captures(command) {
+                folder.extend([&cd[1], " && "]);
             }
         }
     }
@@ -219,57 +248,22 @@ impl<'t> Search<'t> {
         }
     }
 
-    /// What an "Expected:" on the next line says.
-    fn expectation(&self) -> &'t str {
-        let ahead = self.lines[self.next..].iter().take(3).map(|it| it.trim());
-        ahead
-            .into_iter()
-            .find(|it| !it.is_empty())
-            .filter(|it| is_expectation(it))
-            .unwrap_or_default()
+    /// What an "Expected:" on the next line says, with the start of any output that it shows.
+    fn expectation(&self) -> String {
+        let ahead = self.lines[self.next..].iter().take(8).map(|it| it.trim());
+        let mut ahead = ahead.filter(|it| !it.is_empty() && it.len() <= MAX_BYTES);
+        let Some(first) = ahead.next().filter(|it| is_expectation(it)) else {
+            return String::new();
+        };
+        let has_output = first.trim_end_matches('*').ends_with(':')
+            && ahead.next().is_some_and(|it| it.starts_with("```"));
+        let output = ahead.take_while(|it| has_output && !it.starts_with("```"));
+        std::iter::once(first).chain(output).collect::<Vec<_>>().join(" ")
     }
 
     fn expects_failure(&self, words: &str) -> bool {
-        says_failure(words) || says_failure(self.expectation())
+        says_failure(words) || says_failure(&self.expectation())
     }
-
-    fn expects_nothing(&self, remark: &str) -> bool {
-        let nothing = pattern!(
-            r"(?i)\b(?:no|zero|0) (?:[a-z]+ )?(?:output|match|result|hit|reference|occurrence|line)|\bnothing\b|\bempty\b|(?:returns|prints|->|→|:) `?0\b"
-        );
-        nothing.is_match(remark) || nothing.is_match(self.expectation())
-    }
-}
-
-/// A search exits 1 when it finds nothing, which is often just what the author hopes for.
-fn is_search(command: &str) -> bool {
-    pattern!(r"(?:^|[|&;] *)(?:git )?(?:grep|rg) ").is_match(command)
-}
-
-fn is_expectation(line: &str) -> bool {
-    pattern!(r"(?i)^[-*_#\s]*(?:expect(?:ed|s)?\b|should |→|->|esperado|ожида|预期|期望)")
-        .is_match(line)
-}
-
-/// Whether `words` expect a command to fail.
-pub(crate) fn says_failure(words: &str) -> bool {
-    if !pattern!(r"(?i)fail|err|red|zero|exit|found|panic|falha|falla|失败").is_match(words) {
-        return false;
-    }
-    let prose = pattern!(r"`[^`]*`").replace_all(words, "").to_lowercase();
-    let denied = pattern!(
-        r"\b(?:no|not|zero|0|without|never|n't)(?: [a-z/-]+){0,3} (?:fail|error)[a-z]*(?: (?:or|and) [a-z]+)?"
-    );
-    let prose = denied.replace_all(&prose, "");
-    let failure = pattern!(
-        r"(?x) \bfail(?:s|ed|ing|ure)?\b | \bred\b | \bnon-?zero\b | \bexits?\ (?:with\ )?(?:code\ |status\ )?[1-9]
-        | (?:expect|should|with\ an?)[^.;]{0,30} (?:error|panic|not\ found) | falha | falla | 失败"
-    );
-    // "It fails now, and passes afterwards" is the best kind of check.
-    let recovers = pattern!(
-        r"\b(?:then|now) (?:[a-z]+ )?pass|\bpass[a-z]* (?:after|once|now)|^\W*expected\W+pass"
-    );
-    failure.is_match(&prose) && !recovers.is_match(&prose)
 }
 
 fn label_of(name: &str) -> Label {

@@ -15,7 +15,6 @@ const KEPT: &[&str] = &[
     "design",
     "acceptancecriteria",
     "notes",
-    "status",
     "priority",
     "accept",
     "acceptfile",
@@ -58,50 +57,63 @@ impl<'a> Issue<'a> {
     fn is_closed(&self) -> bool {
         marks::read_issue(self.node) == Mark::Done
     }
+
+    /// The tracker also keeps its own records as issues.
+    fn is_record(&self) -> bool {
+        self.says("status", &["tombstone", "pinned"])
+            || self.says("type", &["memory"])
+            || self.says("issuetype", &["message", "molecule", "event", "agent", "role"])
+            || ["istemplate", "pinned", "ephemeral"].iter().any(|it| self.says(it, &["true"]))
+    }
+
+    /// Whether it waits for a person, a date, or something that the file does not hold.
+    fn is_held(&self, family: &Family<'_>) -> bool {
+        let is_known = |it: &&Node| it.text().is_some_and(|id| family.by_id.contains_key(id));
+        marks::read(self.node) == Mark::Skipped
+            || self.says("issuetype", &["gate"])
+            || self.node.first_text(&["deferuntil"]).is_some()
+            || self.says("status", &["blocked"]) && !self.blockers.iter().any(is_known)
+    }
 }
 
 /// The issues of `lines` as the entries of a PRD. An epic's children stand in its place.
 pub(super) fn entries(lines: &Node, left_out: &mut Vec<String>) -> Node {
-    let is_work = |it: &Issue<'_>| {
-        !it.says("status", &["tombstone", "pinned"])
-            && !it.says("type", &["memory"])
-            && !it.says("issuetype", &["message", "molecule", "gate", "agent", "role"])
-    };
-    let issues: Vec<Issue<'_>> =
-        lines.one_or_many().iter().map(Issue::new).filter(is_work).collect();
+    let issues = lines.one_or_many().iter().map(Issue::new);
+    let issues: Vec<Issue<'_>> = issues.filter(|it| !it.is_record()).collect();
     let family = Family::of(&issues);
-    let (epics, tasks): (Vec<_>, Vec<_>) = issues.iter().partition(|it| family.is_epic(it));
+    let (epics, mut tasks): (Vec<_>, Vec<_>) = issues.iter().partition(|it| family.is_epic(it));
     if !epics.is_empty() {
         let epics = text::count(epics.len(), "epic");
         left_out.push(format!("{epics}, whose children are the tasks"));
     }
-    let entries =
-        tasks.into_iter().take(crate::MAX_TASKS + 1).map(|issue| entry(issue, &family)).collect();
-    Node { at: lines.at.clone(), value: Value::List(entries) }
+    tasks.truncate(crate::MAX_TASKS + 1);
+    let blockers: Vec<_> = tasks.iter().map(|it| family.blockers_of(it)).collect();
+    let held = family.held(&tasks, &blockers);
+    let entries = tasks.iter().zip(blockers).map(|(it, blockers)| entry(it, blockers, &held));
+    Node { at: lines.at.clone(), value: Value::List(entries.collect()) }
 }
 
-fn entry(issue: &Issue<'_>, family: &Family<'_>) -> Node {
+fn entry(issue: &Issue<'_>, blockers: Vec<Node>, held: &HashSet<&str>) -> Node {
     if !issue.node.is_map() {
         return issue.node.clone();
     }
-    let kept = issue.node.fields().iter().filter(|it| it.is(KEPT) || marks::is_mark(it));
-    let mut fields: Vec<Field> = kept.cloned().collect();
-    for field in &mut fields {
-        if field.is(&["acceptancecriteria"]) {
-            split_lines(&mut field.node);
-        } else if field.is(&["status"]) && issue.is_closed() {
-            field.node.value = Value::Text("done".into());
-        } else if field.is(&["status"]) && issue.says("status", &["blocked"]) {
-            // Set by hand: it waits for something that the file does not hold.
-            let is_explained = !issue.blockers.is_empty();
-            field.node.value = Value::Text(if is_explained { "open" } else { "deferred" }.into());
-        }
+    let mut fields: Vec<Field> =
+        issue.node.fields().iter().filter(|it| it.is(KEPT)).cloned().collect();
+    for field in fields.iter_mut().filter(|it| it.is(&["acceptancecriteria"])) {
+        split_lines(&mut field.node);
     }
-    let at = issue.node.at.clone();
-    let blockers = if issue.is_closed() { Vec::new() } else { family.blockers_of(issue) };
-    let after = Node { at: at.clone(), value: Value::List(blockers) };
-    fields.push(Field::new("dependencies".into(), at.clone(), after));
-    Node { at, value: Value::Map(fields) }
+    let status = match (issue.is_closed(), held.contains(issue.id)) {
+        (true, _) => "done",
+        (false, true) => "deferred",
+        (false, false) => "open",
+    };
+    let at = &issue.node.at;
+    for (key, value) in
+        [("status", Value::Text(status.into())), ("dependencies", Value::List(blockers))]
+    {
+        fields.push(Field::new(key.into(), at.clone(), Node { at: at.clone(), value }));
+    }
+    Node { at: at.clone(), value: Value::Map(fields) }
 }
 
 /// Criteria are one string, with a line for each.
@@ -126,18 +138,44 @@ impl<'a> Family<'a> {
         Self { by_id: issues.iter().map(|it| (it.id, it)).collect(), children }
     }
 
-    /// An epic holds its children, or is blocked by them.
+    /// An epic holds its children, or is blocked by them. Any other parent has work of its own.
     fn is_epic(&self, issue: &Issue<'_>) -> bool {
-        self.children.contains_key(issue.id)
-            || issue.says("issuetype", &["epic"]) && !issue.blockers.is_empty()
+        issue.says("issuetype", &["epic"])
+            && (self.children.contains_key(issue.id) || !issue.blockers.is_empty())
     }
 
-    /// The tasks that block `issue` or an epic above it.
+    /// `issue` and the parents above it.
+    fn lineage(&self, issue: &'a Issue<'a>) -> Vec<&'a Issue<'a>> {
+        let all = std::iter::successors(Some(issue), |it| self.by_id.get(it.parent?).copied());
+        all.take(crate::MAX_NESTING).collect()
+    }
+
+    /// The ids of the open `tasks` that are on hold, under an epic that is, or blocked by one of these.
+    fn held(&self, tasks: &[&'a Issue<'a>], blockers: &[Vec<Node>]) -> HashSet<&'a str> {
+        let mut waiting: HashMap<&str, Vec<&'a str>> = HashMap::new();
+        for (task, blockers) in tasks.iter().zip(blockers) {
+            let ids = blockers.iter().filter_map(Node::text);
+            ids.for_each(|id| waiting.entry(id).or_default().push(task.id));
+        }
+        let holds = |it: &&Issue<'_>| it.is_held(self) || self.is_epic(it) && it.is_closed();
+        let first = tasks.iter().filter(|it| !it.is_closed() && self.lineage(it).iter().any(holds));
+        let (mut pending, mut held) = (first.map(|it| it.id).collect::<Vec<_>>(), HashSet::new());
+        while let Some(id) = pending.pop() {
+            if held.insert(id) {
+                pending.extend(waiting.get(id).into_iter().flatten());
+            }
+        }
+        held
+    }
+
+    /// The tasks that block `issue` or a parent above it, and its own children.
     fn blockers_of(&self, issue: &'a Issue<'a>) -> Vec<Node> {
-        let ancestors =
-            std::iter::successors(Some(issue), |it| self.by_id.get(it.parent?).copied());
-        let ancestors: Vec<_> = ancestors.take(crate::MAX_NESTING).collect();
-        let mut seen: HashSet<&str> = ancestors.iter().map(|it| it.id).collect();
+        if issue.is_closed() {
+            return Vec::new();
+        }
+        let ancestors = self.lineage(issue);
+        let own = ancestors.iter().filter(|it| it.id == issue.id || self.is_epic(it));
+        let mut seen: HashSet<&str> = own.map(|it| it.id).collect();
         let names = |issue: &Issue<'a>| -> Vec<(&'a str, &'a Node)> {
             issue.blockers.iter().filter_map(|it| Some((it.text()?, *it))).collect()
         };
@@ -148,7 +186,10 @@ impl<'a> Family<'a> {
         let inherited = ancestors
             .iter()
             .flat_map(|it| names(it).into_iter().filter(|(id, _)| is_outside(it, id)));
-        let mut pending: Vec<_> = inherited.collect();
+        let children = self.children.get(issue.id).into_iter().flatten();
+        // A child that names its parent as a blocker comes after it instead.
+        let children = children.filter(|it| names(it).iter().all(|(id, _)| *id != issue.id));
+        let mut pending: Vec<_> = inherited.chain(children.map(|it| (it.id, issue.node))).collect();
         let mut found = Vec::new();
         while let Some((id, named)) = pending.pop() {
             match self.by_id.get(id) {

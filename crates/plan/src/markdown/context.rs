@@ -5,6 +5,7 @@ use ralph_model::{Format, text};
 use super::body::title;
 use super::document::{Kind, bullet};
 use super::headings::normalize_title;
+use super::numbering::Number;
 use super::roles::Roles;
 use super::vocabulary::Role;
 use super::{Reader, task_block};
@@ -60,15 +61,31 @@ impl Reader<'_, '_> {
         *context = format!("{}\n\n{context}", prose.trim()).trim().to_owned();
     }
 
+    /// Those under a phase go to its last task, as a later phase may undo what they check.
     fn find_commands(&mut self, meant: &Roles) {
         let doc = self.doc;
         let is_read = |&it: &usize| {
+            let mut above = doc.ancestors(it).map(|it| meant.of(&doc.headings[it]));
             !self.claimed[it]
-                && !meant.at(it).is_set_apart()
                 && !matches!(doc.kinds[it], Kind::FrontMatter | Kind::Comment)
+                && !matches!(meant.at(it), Role::Background | Role::Excluded)
+                && !above.any(Role::is_set_apart)
         };
-        let lines = (0..doc.kinds.len()).filter(is_read).map(|it| doc.lines.get(it));
-        self.outline.plan.suggested = commands::in_context(&lines.collect::<Vec<_>>().join("\n"));
+        let is_phase = |it: &usize| {
+            let heading = &doc.headings[*it];
+            heading.level > 1 && heading.number.as_ref().is_some_and(Number::is_work)
+        };
+        let phase = |line: usize| doc.ancestors(line).find(is_phase);
+        let lines: Vec<usize> = (0..doc.kinds.len()).filter(is_read).collect();
+        for lines in lines.chunk_by(|&a, &b| phase(a) == phase(b)) {
+            let text: Vec<&str> = lines.iter().map(|&it| doc.lines.get(it)).collect();
+            let found = commands::in_context(&text.join("\n"));
+            let span = phase(lines[0]).map(|it| doc.span(&doc.section(it)));
+            match span.and_then(|it| self.outline.last_draft_in(&it)) {
+                Some(last) => last.task.suggested.extend(found),
+                None => self.outline.plan.suggested.extend(found),
+            }
+        }
     }
 
     fn find_gates(&mut self) {

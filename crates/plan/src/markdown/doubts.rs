@@ -4,11 +4,13 @@ use std::collections::HashSet;
 
 use ralph_model::{Format, Mark, Reading, text};
 
-use super::document::Kind;
+use super::document::{Item, Kind};
 use super::front_matter::FrontMatter;
+use super::headings::Heading;
 use super::layout::Layout;
-use super::mood::Mood;
+use super::mood::{Mood, builds_nothing};
 use super::series::Finder;
+use super::standing::may_have_standing;
 use super::vocabulary::{Counts, Role};
 use crate::diagnostic::Diagnostics;
 use crate::outline::{Draft, Outline};
@@ -31,6 +33,8 @@ impl Doubt {
 }
 
 const AS_SECTIONS: &str = "`--format sections` makes a task of each such heading";
+const AS_STEPS: &str = "`--format steps --reading inferred` takes the plain items";
+const AS_ITEMS: &str = "`--format steps` runs every item, whatever its heading";
 const AS_TICKET: &str = "`--format ticket` makes one task of the whole file";
 
 /// A file that has been read.
@@ -48,24 +52,28 @@ impl<'a> Doubts<'a> {
         let doubt = match (reading, layout.format) {
             // With nothing left to run, the only harm is in work that was not seen.
             (Reading::Inferred, _) if is_list && self.open().next().is_none() => {
-                self.phases_without_tasks(layout)
+                self.phases_without_tasks(layout).or_else(|| self.work_without_tasks())
             }
             _ if self.open().next().is_none() => None,
             (Reading::Literal, _) => self.literal_only(),
             (_, Format::Steps | Format::Checklist) => (self.phases_without_tasks(layout))
                 .or_else(|| self.work_without_tasks())
+                .or_else(|| self.unknown_standing())
                 .or_else(|| self.split_steps(layout))
+                .or_else(|| self.orders_left_out(layout))
                 .or_else(|| self.statements())
                 .or_else(|| self.design())
                 .or_else(|| self.mostly_prose()),
-            (_, Format::Sections) => self.outline_only(layout),
+            (_, Format::Sections) => {
+                self.outline_only(layout).or_else(|| self.orders_left_out(layout))
+            }
             (_, Format::Ticket) => self.long_ticket(),
             _ => None,
         };
         let Some(Doubt { why, other }) = doubt else { return };
         let (format, tasks) = (layout.format, text::count(self.outline.drafts.len(), "task"));
         let redraft = diagnostics.redraft_advice();
-        let help = other.map_or(redraft.clone(), |other| format!("{other}; or {redraft}"));
+        let help = other.map_or(redraft.clone(), |other| format!("{other}\n{redraft}"));
         diagnostics.file_warning(format!("read as {format}, with {tasks}, but {why}"), help);
     }
 
@@ -108,8 +116,7 @@ impl<'a> Doubts<'a> {
         };
         let unmarked: Vec<usize> =
             self.open().filter(is_unmarked).map(|it| self.line_of(it)).collect();
-        let inferred = Layout::inferred(self.finder, None, self.front.is_ticket()).format;
-        let inferred = if self.front.has_todos() { Format::Todos } else { inferred };
+        let inferred = Layout::inferred(self.finder, None, self.front).format;
         let differs =
             inferred != self.outline.plan.format && 2 * unmarked.len() > self.open().count();
         let cause = match doc.has_markers() {
@@ -156,7 +163,9 @@ impl<'a> Doubts<'a> {
     fn work_without_tasks(&self) -> Option<Doubt> {
         let Finder { doc, roles, .. } = *self.finder;
         let is_work = |it: usize| roles.of(&doc.headings[it]) == Role::Work;
-        let is_boxed_work = self.outline.plan.format == Format::Checklist && self.are_called_work();
+        let is_boxed_work = self.outline.plan.format == Format::Checklist
+            && self.open().next().is_some()
+            && self.are_called_work();
         let least = if is_boxed_work { usize::MAX } else { self.task_bytes().min(MUCH_TEXT) };
         let is_lost = |&it: &usize| {
             is_work(it)
@@ -166,7 +175,54 @@ impl<'a> Doubts<'a> {
         };
         let lost: Vec<usize> = (0..doc.headings.len()).filter(is_lost).collect();
         let why = format!("nothing under {} is a task", self.titles(&lost));
-        Doubt::new(why, Some(AS_TICKET)).filter(|_| !lost.is_empty())
+        let has_steps = !doc.items_in(&doc.own_lines(*lost.first()?)).is_empty();
+        Doubt::new(why, Some(if has_steps { AS_STEPS } else { AS_TICKET }))
+    }
+
+    /// A heading such as "Not before the launch" may well set its tasks apart.
+    fn unknown_standing(&self) -> Option<Doubt> {
+        let Finder { doc, roles, .. } = *self.finder;
+        let is_doubtful = |&it: &usize| {
+            let heading = &doc.headings[it];
+            roles.of(heading) == Role::Plain
+                && heading.level > 1
+                && may_have_standing(&heading.title)
+        };
+        let mut headings: Vec<usize> =
+            self.open().filter_map(|it| doc.heading_over(self.line_of(it))).collect();
+        headings.dedup();
+        headings.retain(is_doubtful);
+        let why = format!("what is under {} will run", self.titles(&headings));
+        let other = "to leave it out, end its heading with `(out of scope)` or `(optional)`";
+        Doubt::new(why, Some(other)).filter(|_| !headings.is_empty())
+    }
+
+    /// A list that says what to build is in no task.
+    fn orders_left_out(&self, layout: &Layout) -> Option<Doubt> {
+        let Finder { doc, roles, .. } = *self.finder;
+        let (role, after) = match layout.format {
+            Format::Steps if !self.are_called_work() => (Role::Background, 0),
+            Format::Sections if !layout.has_task_headings => {
+                (Role::Plain, layout.sections.first()?.heading)
+            }
+            _ => return None,
+        };
+        // These say again what the tasks say, or how to go about them.
+        let repeats =
+            pattern!(r"(?i-u)order|sequenc|next|test|depend|approach|strateg|rule|risk|roll");
+        let is_lost = |&it: &usize| {
+            let (heading, items) = (&doc.headings[it], doc.items_in(&doc.own_lines(it)));
+            let builds = |it: &&Item| {
+                Mood::of(doc.words(it)) == Mood::Order && !builds_nothing(doc.words(it))
+            };
+            [role, Role::Work].contains(&roles.of(heading))
+                && self.is_unclaimed(it)
+                && !repeats.is_match(&heading.title)
+                && 2 * items.iter().filter(builds).count() > items.len()
+        };
+        let lost: Vec<usize> = (after..doc.headings.len()).filter(is_lost).collect();
+        let why = format!("nothing under {} is a task", self.titles(&lost));
+        Doubt::new(why, Some(AS_ITEMS)).filter(|_| !lost.is_empty())
     }
 
     /// The bullets under "Step 1" run side by side, though they are as often its detail.
@@ -197,7 +253,12 @@ impl<'a> Doubts<'a> {
         let is_aside = |list: &&[&'a Draft]| {
             !self.is_called_work(list[0]) && !Mood::Order.prevails(titles(list))
         };
-        let doubtful = match Mood::Statement.prevails(titles(&open)) {
+        // A list of bugs states facts too.
+        let names_faults =
+            |it: &Heading| pattern!(r"(?i-u)\b(?:bugs|fixes|to-?do)\b").is_match(&it.title);
+        let states =
+            Mood::Statement.prevails(titles(&open)) && !doc.headings.iter().any(names_faults);
+        let doubtful = match states {
             true => &open[..],
             false if is_document => {
                 open.chunk_by(|a, b| a.task.group == b.task.group).find(is_aside)?

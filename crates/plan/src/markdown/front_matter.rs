@@ -2,6 +2,8 @@
 
 use ralph_model::{Mark, Table, text};
 
+use super::standing::standing;
+use super::vocabulary::{Role, phrases};
 use crate::data::{self, Node, SyntaxError, Value};
 use crate::diagnostic::{Diagnostics, Position, Span};
 use crate::entries;
@@ -24,8 +26,18 @@ impl FrontMatter {
     }
 
     /// What its `status` says of the whole file.
-    pub fn mark(&self) -> Option<Mark> {
-        self.root.as_ref().ok().map(entries::read_issue_mark)
+    pub fn mark(&self) -> Mark {
+        let said = self.field("status").and_then(|(it, _)| standing(phrases(it).first()?));
+        match (said, &self.root) {
+            (Some(Role::Done), _) => Mark::Done,
+            (Some(_), _) => Mark::Skipped,
+            (None, Ok(root)) => entries::read_issue_mark(root),
+            (None, Err(_)) => Mark::Open,
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.mark() != Mark::Open
     }
 
     /// Whether it has the fields of a tracker's ticket.

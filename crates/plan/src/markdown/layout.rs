@@ -6,6 +6,7 @@ use ralph_model::Format;
 
 use super::boxes::Checkbox;
 use super::document::{Document, Item, Kind};
+use super::front_matter::FrontMatter;
 use super::mood::Mood;
 use super::roles::Roles;
 use super::sections::{self, Section};
@@ -41,14 +42,13 @@ impl Layout {
         Self { format, sections, ..Self::default() }
     }
 
-    /// `is_ticket` if the front matter says so.
-    pub fn inferred(finder: &Finder<'_>, forced: Option<Format>, is_ticket: bool) -> Self {
+    pub fn inferred(finder: &Finder<'_>, forced: Option<Format>, front: &FrontMatter) -> Self {
         let Finder { doc, boxes, .. } = *finder;
         let series = finder.best().unwrap_or_default();
         let index = finder.index_of(&series);
         let mut layout = Self { series, index, ..Self::default() };
 
-        layout.sections = finder.complete(sections::find(doc, boxes, false));
+        layout.sections = finder.complete(finder.task_headings());
         layout.has_task_headings = !layout.sections.is_empty();
         if !layout.has_task_headings {
             layout.sections = match layout.series.headings.is_empty() {
@@ -58,9 +58,10 @@ impl Layout {
         }
         layout.format = match forced {
             Some(format) => format,
+            None if front.has_todos() => Format::Todos,
             None if xml::has_tasks(doc) => Format::Xml,
             None if layout.has_task_headings => Format::Sections,
-            None => Evidence::new(finder, &layout).format(is_ticket),
+            None => Evidence::new(finder, &layout).format(front),
         };
         if layout.format == Format::Checklist {
             // With no boxes in its section, the entry of an index is all there is to run.
@@ -93,11 +94,11 @@ impl<'a> Evidence<'a> {
         Self { finder, doc, roles, layout, work_boxes, work_items }
     }
 
-    fn format(&self, is_ticket: bool) -> Format {
+    fn format(&self, front: &FrontMatter) -> Format {
         let has_role = |role| (0..self.doc.kinds.len()).any(|it| self.roles.at(it) == role);
         if self.is_numbered_as(Counts::Tasks) && !self.is_commentary() {
             Format::Sections
-        } else if is_ticket && self.work_boxes.iter().all(|&it| self.roles.at(it) != Role::Work) {
+        } else if front.is_ticket() && self.is_one_ticket(front) {
             Format::Ticket
         } else if self.sections_are_tasks() {
             Format::Sections
@@ -119,6 +120,15 @@ impl<'a> Evidence<'a> {
     fn is_numbered_as(&self, counts: Counts) -> bool {
         let mut headings = self.layout.series.headings.iter().map(|&it| &self.doc.headings[it]);
         headings.any(|it| it.number.as_ref().is_some_and(|it| it.counts == counts))
+    }
+
+    /// Any document may have an id, a title and a status.
+    fn is_one_ticket(&self, front: &FrontMatter) -> bool {
+        let has_heading = |role| self.doc.headings.iter().any(|it| self.roles.of(it) == role);
+        let has_subtasks = self.work_boxes.iter().any(|&it| self.roles.at(it) == Role::Work);
+        (has_heading(Role::Criteria) || has_heading(Role::Background))
+            && !self.layout.series.is_work
+            && (front.is_closed() || !has_subtasks)
     }
 
     fn is_titled_as_task(&self) -> bool {
@@ -171,7 +181,6 @@ impl<'a> Evidence<'a> {
     /// Whether the numbered headings are only the groups of Ralph's own format.
     fn has_plain_lists(&self) -> bool {
         let doc = self.doc;
-        let is_design = doc.headings.iter().any(|it| self.roles.of(it) == Role::Background);
         let (mut listed, mut all, mut fields) = (0, 0, 0);
         for &heading in &self.layout.series.headings {
             let section = doc.section(heading);
@@ -198,12 +207,23 @@ impl<'a> Evidence<'a> {
             listed += items.iter().map(|it| doc.size(it.lines.clone())).sum::<usize>();
             all += doc.size(section);
         }
-        !is_design && 3 * listed >= all && 2 * fields <= self.layout.series.headings.len()
+        !self.is_design() && 3 * listed >= all && 2 * fields <= self.layout.series.headings.len()
     }
 
-    /// The only boxes are for later, and the work itself is a plain list.
+    /// Whether the lists are detail in a document. A plan of phases may have a word of background.
+    fn is_design(&self) -> bool {
+        let (doc, series) = (self.doc, &self.layout.series);
+        let asides = doc.headings.iter().filter(|it| self.roles.of(it) == Role::Background).count();
+        let items = series.headings.iter().flat_map(|&it| doc.items_in(&doc.section(it)));
+        let is_plain = asides == 1
+            && (self.is_numbered_as(Counts::Phases) || !series.is_work)
+            && Mood::Order.prevails(items.map(|it| doc.words(it)));
+        asides > 0 && !is_plain
+    }
+
+    /// The only boxes are for later or for what is over, and the work itself is a plain list.
     fn boxes_are_aside(&self) -> bool {
-        self.work_boxes.iter().all(|&it| self.roles.at(it) == Role::Optional) && self.has_steps()
+        self.work_boxes.iter().all(|&it| self.roles.at(it).is_set_apart()) && self.has_steps()
     }
 
     fn has_steps(&self) -> bool {

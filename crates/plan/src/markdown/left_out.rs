@@ -12,14 +12,18 @@ const MAX_NAMED: usize = 4;
 pub(super) fn describe(finder: &Finder<'_>, layout: &Layout, claimed: &[bool]) -> Vec<String> {
     let Finder { doc, roles, .. } = *finder;
     let mut phrases = Vec::new();
-    let kinds: [(&[Role], _); 3] = [
-        (&[Role::Excluded], "excluded"),
-        (&[Role::Background], "background"),
-        (&[Role::Criteria, Role::Verification], "checks of the whole"),
-    ];
-    // The other formats never take a list's item for a task.
-    let has_items = matches!(layout.format, Format::Steps | Format::Checklist);
-    for (wanted, why) in kinds.into_iter().take(if has_items { 3 } else { 1 }) {
+    let kinds: &[(&[Role], _)] = match layout.format {
+        Format::Steps | Format::Checklist => &[
+            (&[Role::Excluded], "excluded"),
+            (&[Role::Background], "background"),
+            (&[Role::Criteria, Role::Verification], "checks of the whole"),
+        ],
+        Format::Sections if !layout.has_task_headings => {
+            &[(&[Role::Excluded], "excluded"), (&[Role::Plain, Role::Work], "outside the sections")]
+        }
+        _ => &[(&[Role::Excluded], "excluded")],
+    };
+    for (wanted, why) in kinds {
         let items = doc.items.iter().map(|it| it.lines.start);
         let tasks =
             doc.headings.iter().filter(|it| it.number.as_ref().is_some_and(|it| it.is_work()));

@@ -9,6 +9,7 @@ mod boxes;
 mod checklist;
 mod context;
 mod criteria;
+mod cues;
 mod document;
 mod doubts;
 mod finished;
@@ -22,6 +23,7 @@ mod numbering;
 mod roles;
 mod sections;
 mod series;
+mod standing;
 mod steps;
 mod task_block;
 mod ticket;
@@ -68,13 +70,10 @@ pub(crate) fn read(
     let finder = Finder { doc: &doc, boxes: &boxes, roles: &meant };
 
     let reading = reading(&doc, options);
-    let (roles, mut layout) = match reading {
+    let (roles, layout) = match reading {
         Reading::Literal => (&no_roles, Layout::literal(&doc, &boxes, options.format)),
-        _ => (&meant, Layout::inferred(&finder, options.format, front.is_ticket())),
+        _ => (&meant, Layout::inferred(&finder, options.format, &front)),
     };
-    if reading != Reading::Literal && options.format.is_none() && front.has_todos() {
-        layout.format = Format::Todos;
-    }
     (outline.plan.format, outline.reading) = (layout.format, Some(reading));
     let claimed = vec![false; lines.count()];
     let mut reader = Reader { doc: &doc, boxes: &boxes, roles, diagnostics, outline, claimed };

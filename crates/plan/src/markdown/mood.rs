@@ -3,29 +3,37 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-const VERBS: &str = "accept adapt add adjust adopt align allow apply archive audit avoid back backfill \
-    benchmark bind build bump cache call capture change check choose clarify clean clear close collect \
-    combine commit compare compile complete compute configure confirm connect consolidate convert copy \
-    correct count cover create cut debug decide declare deduplicate define delete deploy deprecate \
-    describe design detect develop disable display document download draft draw drop edit emit enable \
-    enforce enhance ensure establish expand explain export expose extend extract fetch fill filter \
-    finalize find finish fix format gate generate give guard handle harden hide hook identify implement \
-    import improve include increase initialise initialize inject inline insert install integrate \
-    introduce investigate keep let limit link lint list load log make map mark measure merge migrate \
-    modify mount move normalize open optimise optimize parse pass patch persist pin polish populate \
-    port prepare preserve prevent print profile provide prune publish push put raise read rebuild \
-    record redesign reduce refactor refine refresh refuse regenerate register reject release remove \
-    rename render reorganize repair replace report reproduce require reset resolve restore \
-    restructure retry return reuse revert review rework rewrite route run save scaffold seed send \
-    separate serve set setup ship show simplify skip sort speed spell split start stop store strip \
-    support swap switch sync tag take teach test tidy tighten track translate trim tune turn unify \
-    update upgrade upload use validate verify warn wire wrap write";
+const VERBS: &str = "\
+    adapt add adjust adopt align allow animate apply archive audit avoid back backfill benchmark \
+    bind build bump cache call capture ccept change check choose clarify clean clear close \
+    collect combine commit compare compile complete compute configure confirm connect consolidate \
+    convert copy correct count cover crawl create cut debug decide declare decode dedupe \
+    deduplicate define delete deploy deprecate describe design detect develop disable display \
+    document download draft drag draw drop edit embed emit enable encode encrypt enforce enhance \
+    ensure establish expand explain export expose extend extract fetch fill filter finalize find \
+    finish fix format gate generate give guard handle harden hide hook identify implement import \
+    improve include increase initialise initialize inject inline insert install instrument \
+    integrate introduce invalidate investigate keep let limit link lint list load localize log \
+    make map mark measure merge migrate mock modify mount move normalize open optimise optimize \
+    order paginate parse pass patch persist pin polish populate port prefetch prepare preserve \
+    prevent print profile prompt provide prune publish purge push put queue raise read rebuild \
+    record redesign redirect reduce refactor refine refresh refuse regenerate register reject \
+    relax release remove rename render reorganize repair repeat replace report reproduce require \
+    reset resize resolve restore restructure retire retry return reuse revert review rework \
+    rewrite rotate route run sanitise sanitize save scaffold scale schedule seal search secure \
+    seed send separate serve set setup share ship show sign simplify simulate skip sort speed \
+    spell split stabilize standardize start stop store stream strip stub style submit support \
+    surface swap switch sync tag take teach test throttle tidy tighten trace track translate \
+    trigger trim tune turn unblock unify update upgrade upload use validate verify wait warn \
+    watch wire wrap write";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mood {
     Order,
     Statement,
-    /// A bare name, or another language.
+    /// It opens with code, or with a name in bold.
+    Definition,
+    /// A bare noun, or another language.
     Unknown,
 }
 
@@ -33,6 +41,7 @@ impl Mood {
     pub fn of(line: &str) -> Self {
         static KNOWN: LazyLock<HashSet<&str>> = LazyLock::new(|| VERBS.split(' ').collect());
         let line = line[..line.floor_char_boundary(200)].to_lowercase();
+        let defines = line.starts_with(['`', '*']);
         let line = pattern!(r"^(?:\[.?\]|[^\p{L}`])+").replace(&line, "");
         let states = pattern!(
             r"(?x) ^(?:an?|the|all|each|every|no|we|it|there|users?|some|this|only)\s
@@ -48,6 +57,8 @@ impl Mood {
             Self::Order
         } else if states.is_match(&line) {
             Self::Statement
+        } else if defines {
+            Self::Definition
         } else {
             Self::Unknown
         }
@@ -59,4 +70,13 @@ impl Mood {
         let moods: Vec<Self> = lines.into_iter().take(200).map(Self::of).collect();
         !moods.is_empty() && 2 * moods.iter().filter(|it| **it == self).count() >= moods.len()
     }
+}
+
+/// Whether an order is to try something, or to keep to a rule, and so builds nothing.
+pub(super) fn builds_nothing(line: &str) -> bool {
+    pattern!(
+        r"(?ix-u) ^[*_]* (?: ` | (?: run | open | check | verify | confirm | ensure | make\ sure | try
+        | click | visit | manually | keep | use | avoid | preserve | reuse | read | do\ not )\b )"
+    )
+    .is_match(line)
 }

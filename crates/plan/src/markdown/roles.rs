@@ -6,10 +6,11 @@ use ralph_model::{Mark, text};
 
 use super::body::title;
 use super::boxes::{Checkbox, boxes_in};
-use super::document::{Document, Item, Kind, bullet, indent};
+use super::cues;
+use super::document::{Document, Item, bullet};
 use super::headings::Heading;
-use super::mood::Mood;
-use super::vocabulary::{self, Counts, Role, phrases, standing};
+use super::mood::{Mood, builds_nothing};
+use super::vocabulary::{self, Counts, Role, phrases};
 use crate::outline::Draft;
 
 pub(super) struct Roles {
@@ -28,8 +29,9 @@ impl Roles {
 
     pub fn infer(doc: &Document<'_>, boxes: &[Checkbox]) -> Self {
         let mut roles = Self::none(doc);
-        let own: Vec<Role> = (0..doc.headings.len()).map(|it| of_heading(doc, boxes, it)).collect();
-        let labels = labels(doc, boxes);
+        let own: Vec<Role> =
+            (0..doc.headings.len()).map(|it| cues::of_heading(doc, boxes, it)).collect();
+        let labels = cues::of_labels(doc, boxes);
         let has_work =
             own.iter().chain(labels.iter().map(|(role, _)| role)).any(|it| *it == Role::Work);
         let settle = |role| match role {
@@ -37,7 +39,9 @@ impl Roles {
             Role::Goals => Role::Plain,
             role => role,
         };
-        let own: Vec<Role> = own.into_iter().map(settle).collect();
+        let is_document = own.contains(&Role::Background);
+        let by_items = |(index, role)| by_items(doc, index, role, has_work, is_document);
+        let own: Vec<Role> = own.into_iter().enumerate().map(by_items).map(settle).collect();
         // The steps under "Rollback" are no tasks, but a file may nest all its own under "Overview".
         for least in [Counts::Tasks, Counts::Phases] {
             roles.fill_sections(doc, &own, least);
@@ -51,7 +55,7 @@ impl Roles {
             roles.lines[lines].fill(role);
         }
         for item in &doc.items {
-            let role = within(roles.at(item.lines.start), of_item(doc, boxes, item));
+            let role = within(roles.at(item.lines.start), cues::of_item(doc, boxes, item));
             if role != roles.at(item.lines.start) {
                 roles.lines[item.lines.clone()].fill(role);
                 roles.own.push(item.lines.start);
@@ -66,13 +70,20 @@ impl Roles {
         for (heading, &own) in doc.headings.iter().zip(own) {
             let outer = heading.parent.map_or(Role::Plain, |it| self.of(&doc.headings[it]));
             let is_minor = heading.number.as_ref().is_some_and(|it| it.counts < least);
-            let role = if is_minor && !outer.holds_tasks() { outer } else { within(outer, own) };
+            // "4. Summary" among the steps is a step.
+            let is_step =
+                outer == Role::Work && own == Role::Background && heading.number.is_some();
+            let role = if is_step || is_minor && !outer.holds_tasks() {
+                outer
+            } else {
+                within(outer, own)
+            };
             self.lines[heading.lines.start..doc.next_heading(heading.lines.start)].fill(role);
         }
     }
 
     /// In a document that has background and lists its work, a list under any other heading is
-    /// background too, unless it gives orders.
+    /// background too, if it states facts or defines names.
     fn demote_asides(&mut self, doc: &Document<'_>, boxes: &[Checkbox]) {
         let has_background = self.lines.contains(&Role::Background);
         if !has_background || !doc.items.iter().any(|it| self.at(it.lines.start) == Role::Work) {
@@ -80,7 +91,10 @@ impl Roles {
         }
         let heading = |it: &Item| doc.heading_over(it.lines.start);
         for list in doc.items.chunk_by(|a, b| heading(a) == heading(b)) {
-            if Mood::Order.prevails(list.iter().map(|it| doc.words(it))) {
+            let words = || list.iter().map(|it| doc.words(it));
+            if Mood::Order.prevails(words())
+                || !Mood::Statement.prevails(words()) && !Mood::Definition.prevails(words())
+            {
                 continue;
             }
             for item in list.iter().filter(|it| boxes_in(boxes, &it.lines).is_empty()) {
@@ -143,6 +157,36 @@ impl Roles {
     }
 }
 
+/// The role of a heading whose words leave it to its items.
+fn by_items(
+    doc: &Document<'_>,
+    index: usize,
+    role: Role,
+    has_work: bool,
+    is_document: bool,
+) -> Role {
+    let heading = &doc.headings[index];
+    let phrases = phrases(heading.number.as_ref().map_or(&heading.title, |it| &it.rest));
+    let name = phrases.first().map_or("", String::as_str);
+    let items = doc.items_in(&doc.own_lines(index));
+    let words = || items.iter().map(|it| doc.words(it));
+    let gives_orders = || Mood::Order.prevails(words());
+    match role {
+        // With no other work, what is to change in each file is the work.
+        Role::Background if !has_work && vocabulary::lists_files(name) => {
+            if gives_orders() || doc.children(index).count() > 1 { Role::Work } else { role }
+        }
+        Role::Background if !has_work && vocabulary::may_be_feature(name) && gives_orders() => {
+            Role::Plain
+        }
+        Role::Plain if is_document && index > 0 && vocabulary::is_testing(name) => {
+            let tries = words().filter(|it| builds_nothing(it)).count();
+            if 2 * tries > items.len() { Role::Verification } else { role }
+        }
+        _ => role,
+    }
+}
+
 /// The role of a part that says `own` of itself, inside one whose role is `outer`.
 fn within(outer: Role, own: Role) -> Role {
     use Role::*;
@@ -150,122 +194,5 @@ fn within(outer: Role, own: Role) -> Role {
         (Excluded, _) | (_, Plain) | (Done | Optional, Work) | (Done, Optional) => outer,
         (Background | Criteria | Verification, Done | Optional) => outer,
         _ => own,
-    }
-}
-
-fn of_heading(doc: &Document<'_>, boxes: &[Checkbox], index: usize) -> Role {
-    let heading = &doc.headings[index];
-    let number = heading.number.as_ref();
-    let mut phrases = phrases(number.map_or(&heading.title, |it| &it.rest));
-    let is_part = number.is_some_and(|it| it.is_work());
-    // A plan may well be titled "Context" or "Optional features".
-    if index == 0 && doc.title().is_some() {
-        return Role::Plain;
-    }
-    let source = &doc.lines.text[heading.at.clone()];
-    if pattern!(r"^[^\p{L}\d]*~~.*~~").is_match(source) {
-        let is_done = phrases.iter().any(|it| standing(it) == Some(Role::Done));
-        return if is_done || source.contains('✅') { Role::Done } else { Role::Excluded };
-    }
-    // A tick is also an ornament, so boxes below it know better.
-    let has_tick = |at_end: bool| {
-        let is_tick = |c| matches!(c, '✅' | '✔' | '✓' | '☑');
-        let tail = source.trim_end_matches(['*', '`', ' ', '\u{fe0f}']);
-        let section = doc.section(index);
-        tail.ends_with("[x]") || tail.ends_with("[X]") || {
-            (if at_end { tail.ends_with(is_tick) } else { source.contains(is_tick) })
-                && boxes_in(boxes, &section).is_empty()
-        }
-    };
-    if !is_part {
-        let has_boxes = !boxes_in(boxes, &doc.own_lines(index)).is_empty();
-        return match vocabulary::role(&phrases) {
-            // "5. Verification" is the last of the numbered groups of a checklist.
-            Role::Verification if number.is_some() && has_boxes => Role::Plain,
-            Role::Plain if heading.holds_criteria && has_boxes => Role::Verification,
-            Role::Plain | Role::Work if has_tick(number.is_none()) => Role::Done,
-            Role::Plain if number.is_some() => status(doc, index).unwrap_or(Role::Plain),
-            role => role,
-        };
-    }
-    // In "Task 4: Backlog" the one word is a name, and in "Task 4 (deferred): …" it is not.
-    let is_name = |rest: &str| rest.starts_with(char::is_alphabetic) && rest != rest.to_uppercase();
-    if phrases.first().is_some_and(|it| !it.contains(' '))
-        && number.is_some_and(|it| is_name(&it.rest))
-    {
-        phrases.remove(0);
-    }
-    let said = phrases.iter().find_map(|it| standing(it)).or_else(|| status(doc, index));
-    said.unwrap_or(if has_tick(false) { Role::Done } else { Role::Work })
-}
-
-/// What a line such as `**Status:** Complete` under a heading says.
-pub(super) fn status(doc: &Document<'_>, heading: usize) -> Option<Role> {
-    let prose = doc.own_lines(heading).filter(|&it| doc.kinds[it] == Kind::Prose);
-    let value = prose.map(|it| doc.lines.get(it)).find_map(|line| {
-        let label =
-            pattern!(r"(?i)^[>*_ -]*(?:status|estado|статус|状态)[*_ ]*[:：]").find(line)?;
-        Some(&line[label.end()..])
-    })?;
-    // "Complete | Pending" is a template's list of choices.
-    standing(phrases(value).first().filter(|_| !value.contains('|'))?)
-}
-
-/// Each line such as `**Out of scope:**`, with the role that it gives the list below it.
-fn labels(doc: &Document<'_>, boxes: &[Checkbox]) -> Vec<(Role, Range<usize>)> {
-    let label = |line: usize| {
-        let text = doc.lines.get(line);
-        let is_apart = doc.kinds[line] == Kind::Prose && bullet(text) == 0 && indent(text) == 0;
-        let is_label = is_apart
-            && (1..=80).contains(&text.len())
-            && pattern!(r"(?:[:：][*_]*|\*\*|__|^[^.:]*)\s*$").is_match(text);
-        let end = if is_label { end_of_list(doc, boxes, line + 1)? } else { return None };
-        let role = vocabulary::role(&phrases(text));
-        (role != Role::Plain).then_some((role, line..end))
-    };
-    (0..doc.kinds.len()).filter_map(label).collect()
-}
-
-/// The end of the list that starts at `from`, or after blank lines there.
-fn end_of_list(doc: &Document<'_>, boxes: &[Checkbox], from: usize) -> Option<usize> {
-    let is_gap = |lines: Range<usize>| {
-        lines.into_iter().all(|it| doc.is_blank(it) || doc.lines.get(it).starts_with("<!--"))
-    };
-    let items = doc.items_in(&(from..doc.next_heading(from - 1).max(from)));
-    let first = items.first().filter(|it| is_gap(from..it.lines.start))?;
-    let has_box = |it: &Item| !boxes_in(boxes, &(it.lines.start..it.lines.start + 1)).is_empty();
-    let is_spaced = |it: &Item| doc.is_blank(it.lines.start - 1);
-    let is_loose = items.get(1).is_some_and(is_spaced);
-    // The next task's box may follow, and markdown would take it for more of the same list.
-    let goes_on = |pair: &&[Item]| {
-        is_gap(pair[0].lines.end..pair[1].lines.start)
-            && (!is_spaced(&pair[1]) || is_loose && has_box(&pair[1]) == has_box(first))
-    };
-    let last = items.windows(2).take_while(goes_on).last().map_or(first, |pair| &pair[1]);
-    Some(last.lines.end)
-}
-
-/// What an item says of itself, as in "Optional: …", "Acceptance: …" or by being struck out.
-fn of_item(doc: &Document<'_>, boxes: &[Checkbox], item: &Item) -> Role {
-    let line = item.lines.start;
-    let checkbox = boxes_in(boxes, &(line..line + 1)).first();
-    let words = match checkbox {
-        Some(checkbox) => &doc.lines.text[checkbox.words..doc.lines.span(line).end],
-        None => doc.words(item),
-    };
-    if checkbox.is_none() && pattern!(r"^\**[✅✔✓☑]|[✅✔✓☑]\u{fe0f}?[\s*]*$").is_match(words)
-    {
-        return Role::Done;
-    }
-    if pattern!(r"^\**~~[^~]+~~").is_match(words) {
-        return Role::Optional;
-    }
-    let opening = pattern!(r"^[*_]*(?:[(\[]([^()\[\]]{2,30})[)\]][*_:]*\s|([^:：`]{2,30})[:：])");
-    let Some(opening) = opening.captures(words) else { return Role::Plain };
-    let name = opening.get(1).or(opening.get(2)).map_or("", |it| it.as_str());
-    match (vocabulary::role(&phrases(name)), checkbox) {
-        (role @ (Role::Excluded | Role::Optional), _) => role,
-        (role @ (Role::Criteria | Role::Done), None) => role,
-        _ => Role::Plain,
     }
 }

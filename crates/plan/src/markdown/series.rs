@@ -7,7 +7,7 @@ use super::document::{Document, Kind};
 use super::mood::Mood;
 use super::numbering::Number;
 use super::roles::Roles;
-use super::sections::Section;
+use super::sections::{self, Section};
 use super::vocabulary::{Counts, Role};
 
 /// Headings of one kind, by index, in order.
@@ -29,7 +29,7 @@ pub(super) struct Finder<'a> {
 impl Finder<'_> {
     /// The series that most plainly is the work, with each member replaced by its numbered parts.
     pub fn best(&self) -> Option<Series> {
-        let all = self.numbered().into_iter().chain(self.unnumbered());
+        let all = self.joined(self.numbered()).into_iter().chain(self.unnumbered());
         let ranked = all.filter(|it| it.len() >= 2).map(|headings| {
             let size: usize = headings.iter().map(|&it| self.doc.size(self.doc.section(it))).sum();
             ((self.rank(&headings), size), headings)
@@ -64,6 +64,37 @@ impl Finder<'_> {
             }
         }
         all
+    }
+
+    /// Joins the series that count from 1 again under sibling headings, as "Backend" and "Frontend".
+    fn joined(&self, all: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
+        let headings = &self.doc.headings;
+        let mut joined: Vec<Vec<usize>> = Vec::new();
+        let mut open: HashMap<_, (usize, HashSet<&str>)> = HashMap::new();
+        for series in all {
+            let first = &headings[series[0]];
+            let parent = first.parent.map(|it| &headings[it]).filter(|it| it.number.is_none());
+            let Some((parent, number)) = parent.zip(first.number.as_ref()) else {
+                joined.push(series);
+                continue;
+            };
+            let kind = (
+                &number.word,
+                first.level,
+                parent.parent,
+                self.roles.of(parent),
+                self.rank(&series),
+            );
+            let (index, names) = open.entry(kind).or_insert((joined.len(), HashSet::new()));
+            // An overview of the phases has the same names as the phases.
+            let mut own = series.iter().filter_map(|&it| Some(&*self.number(it)?.rest));
+            let is_new = own.all(|it| names.insert(it));
+            match joined.get_mut(*index).filter(|_| is_new && number.counts != Counts::Phases) {
+                Some(earlier) => earlier.extend(series),
+                None => joined.push(series),
+            }
+        }
+        joined
     }
 
     /// The subheadings of each heading such as "Changes", and siblings whose titles are orders.
@@ -163,6 +194,17 @@ impl Finder<'_> {
         (0..doc.headings.len()).filter(is_lone).collect()
     }
 
+    /// The sections headed `Task 1:` or the like. A literal reading also takes "TASKS" for task S.
+    pub fn task_headings(&self) -> Vec<Section> {
+        let found = sections::find(self.doc, self.boxes, false);
+        let is_plural = |it: &Section| {
+            pattern!(r"^[^A-Za-z]*(?:TASKS|STEPS|PHASES)")
+                .is_match(&self.doc.headings[it.heading].title)
+        };
+        let (plural, single): (Vec<_>, Vec<_>) = found.into_iter().partition(is_plural);
+        if plural.is_empty() || single.len() > 1 { single } else { Vec::new() }
+    }
+
     /// `sections` less the excluded ones, and with the phases that would otherwise be lost.
     pub fn complete(&self, mut sections: Vec<Section>) -> Vec<Section> {
         let headings: Vec<usize> = sections.iter().map(|it| it.heading).collect();
@@ -176,7 +218,13 @@ impl Finder<'_> {
     pub fn sections(&self, series: &Series) -> Vec<Section> {
         let words: HashSet<_> =
             series.headings.iter().filter_map(|&it| Some(&self.number(it)?.word)).collect();
-        series.headings.iter().map(|&it| self.section(it, words.len() > 1)).collect()
+        let mut sections: Vec<Section> =
+            series.headings.iter().map(|&it| self.section(it, words.len() > 1)).collect();
+        // Numbers that start again name nothing.
+        if sections.iter().map(|it| &it.id).collect::<HashSet<_>>().len() < sections.len() {
+            sections.iter_mut().for_each(|it| it.id = None);
+        }
+        sections
     }
 
     /// Among tasks of another kind, a phase's id has its word, as their numbers may be the same.
@@ -189,7 +237,10 @@ impl Finder<'_> {
     }
 
     pub fn has_text(&self, heading: usize) -> bool {
-        let has_words = |it| self.doc.lines.get(it).contains(char::is_alphanumeric);
+        let has_words = |it| {
+            let words = self.doc.lines.get(it).trim_matches(|c: char| !c.is_alphanumeric());
+            !matches!(words, "" | "TBD" | "TODO" | "tbd")
+        };
         self.doc.section(heading).any(|it| self.doc.kinds[it] != Kind::Heading && has_words(it))
     }
 

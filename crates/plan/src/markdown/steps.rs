@@ -116,7 +116,10 @@ impl Reader<'_, '_> {
     pub(super) fn warn_of_plain_items(&mut self) {
         let doc = self.doc;
         let (plain, is_all_work) = plain_items(doc, self.boxes);
-        if is_all_work && let Some(item) = plain.first() {
+        if is_all_work
+            && !self.boxes.is_empty()
+            && let Some(item) = plain.first()
+        {
             self.diagnostics.warn(
                 &doc.lines.span(item.lines.start),
                 "the file has checkboxes, so only those are tasks, and items like this are not",

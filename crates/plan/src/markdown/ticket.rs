@@ -1,7 +1,5 @@
 //! A file that describes one task, as a tracker's ticket does.
 
-use ralph_model::Mark;
-
 use super::body::title;
 use super::front_matter::FrontMatter;
 use super::numbering::Number;
@@ -35,8 +33,8 @@ pub(super) fn read(reader: &mut Reader<'_, '_>, front: &FrontMatter) {
     draft.foreign_id = front.field("id").map(|(id, at)| Name::new(id, at));
 
     reader.mark_by_boxes(&mut draft, reader.boxes.iter().collect());
-    if let Some(mark) = front.mark().filter(|it| *it != Mark::Open) {
-        draft.overrule(mark);
+    if front.is_closed() {
+        draft.overrule(front.mark());
     }
     reader.outline.drafts.push(draft);
 }

@@ -3,9 +3,10 @@
 //! English is covered best. Other languages have their most common words.
 
 use super::headings::is_acceptance;
+use super::standing::standing;
 
 /// What a heading or a label says of the lines under it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Role {
     /// Nothing either way.
     Plain,
@@ -35,8 +36,10 @@ impl Role {
     }
 }
 
-/// The phrases of a title in lower case: "Phase 2: Login (optional)" has three.
+/// The phrases of a title in lower case: "Login - the form (optional)" has three.
 pub(super) fn phrases(title: &str) -> Vec<String> {
+    // The word after a colon is a value, as in "Filter: completed", unless it is shouted.
+    let title = pattern!(r"([a-z]): ([A-Za-z][a-z]+)$").replace(title, "$1 $2");
     let lower = title.to_lowercase().replace('’', "'").replace(['*', '`', '~'], "");
     let separator = pattern!(r"[:：()（）\[\]【】—|✅✔✓☑❌]|\s(?:-+|–)\s");
     let phrases = separator.split(&lower).map(|it| it.trim_matches(|c: char| !c.is_alphanumeric()));
@@ -53,7 +56,7 @@ pub(super) fn role(phrases: &[String]) -> Role {
         Role::Criteria
     } else if is_verification(first) {
         Role::Verification
-    } else if let Some(standing) = phrases.iter().find_map(|it| standing_of_all(it)) {
+    } else if let Some(standing) = phrases.iter().find_map(|it| standing(it)) {
         standing
     } else if all_are(&is_goals) {
         Role::Goals
@@ -66,63 +69,9 @@ pub(super) fn role(phrases: &[String]) -> Role {
     }
 }
 
-/// As [`standing`], and also for "Deferred / future work".
-fn standing_of_all(phrase: &str) -> Option<Role> {
-    standing(phrase).or_else(|| parts(phrase).map(standing).collect::<Option<Vec<_>>>()?.pop())
-}
-
-fn parts(phrase: &str) -> impl Iterator<Item = &str> {
+/// The things that a phrase lists.
+pub(super) fn parts(phrase: &str) -> impl Iterator<Item = &str> {
     pattern!(r"\s*(?:[,&/+]|\band\b)+\s*").split(phrase)
-}
-
-/// Whether a phrase says that work is excluded, optional or done.
-pub(super) fn standing(phrase: &str) -> Option<Role> {
-    let excluded = pattern!(
-        r"(?x) ^(?: (?:explicit(?:ly)?|intentionally|deliberately)\ )?
-        (?: (?:what(?:'s|\ is)\ |items\ |things\ )? (?:out|outside)[\ -]of[\ -]scope (?:\ .*)?
-          | outside\ (?:the\ )?scope (?:\ .*)? | scope\ (?:boundaries|exclusions) | non[\ -]?scope
-          | (?:non|anti)[\ -]?(?:goals?|objectives|requirements|features) (?:\ (?:for|and|/|&)\ .*)?
-          | (?:what(?:'s|\ is)\ )? not\ (?:in\ scope|included|covered|planned|doing|needed|to\ do
-              | changing|in\ this|part\ of) (?:\ .*)?
-          | (?:what|things) \ .{0,30} (?:\bnot|n't)\ (?:be\ |to\ )?
-              (?:do|doing|build|building|chang\w+|touch\w*|includ\w+|cover\w*|implement\w*) (?:\ .*)?
-          | what\ (?:stays|remains)(?:\ the\ same|\ unchanged)? | unchanged
-          | (?:do\ not|don'?ts?|won'?t|will\ not)
-              (?:\ (?:do|implement|build|touch|change|modify|fix|have|run|start)(?:\ .*)?)?
-          | wontfix | exclu(?:ded|sions) | dropped | abandoned | cancell?ed | obsolete | superseded
-          | (?:rejected|discarded|failed)\ (?:alternatives|approaches|ideas|options) | rejected
-          | fuera\ del?\ alcance | fora\ d[eo]\ escopo | hors\ (?:du\ )?(?:périmètre|champ|scope)
-          | nicht[\ -]ziele | nicht\ im\ (?:umfang|scope) | вне\ (?:рамок|скоупа|объ[её]ма).*
-          | не\ (?:делать|делаем|входит).* | 非目标 | 不做.{0,6} | 不在.{0,4}范围内? | 范围之?外
-          | 対象外 | スコープ外 | やらないこと | 범위\ ?(?:외|밖) | 제외\ ?(?:사항|범위)?
-        )$"
-    );
-    let optional = pattern!(
-        r"(?x) ^(?: (?:possible|potential|planned)\ )?
-        (?: (?: optional | future | stretch | bonus | deferred | post[\ -](?:mvp|launch|v1|release)
-              | nice[\ -]to[\ -]haves? | could[\ -]haves? | later )
-            (?: \ (?:future\ )? (?: work|items|tasks|steps|goals?|ideas|extras|enhancements?|features
-                | improvements?|extensions|considerations|directions|plans|phases?|roadmap|additions
-                | optimi[sz]ations|follow-?ups?|polish|scope|iterations|versions|releases) )?
-          | (?:optional|deferred)\ (?:for|to|until)\ .* | for\ (?:later|the\ future)
-          | ideas(?:\ for\ (?:later|the\ future))? | someday(?:.maybe)? | maybe(?:\ later)? | not\ now
-          | icebox | wish\ ?list | parking\ lot | on\ hold | postponed | if\ time\ (?:permits|allows)
-          | opcional(?:es|is)? | futuras\ (?:mejoras|melhorias) | (?:mejoras|melhorias)\ futuras | futuro
-          | optionnel(?:le)?s? | améliorations\ futures | später | опционально | необязательно
-          | на\ будущее | 可选.{0,3} | (?:未来|后续)(?:计划|规划|优化|扩展|改进) | 任意 | 今後の.{2,4}
-          | 선택\ ?사항 | 향후\ .{2,6}
-        )$"
-    );
-    let done = pattern!(
-        r"(?x) ^(?: (?:what(?:'s|\ is)|already|recently|100%|all|work|tasks)\ )*
-        (?: done | completed? | finished | shipped | implemented | landed | merged | delivered
-          | completad[oa]s? | hecho | concluíd[oa]s? | feito | terminée?s? | erledigt | abgeschlossen
-          | готово | выполнено | сделано | 已?完成 | 完了 | 완료 )
-        (?: \ (?:tasks|work|items|features|steps|phases|milestones|so\ far) )?
-        (?: ,?\ (?:on\ |in\ )? (?:[a-z]{3,9}\.?\ )? v?[0-9] .* )? $"
-    );
-    let tables = [(excluded, Role::Excluded), (optional, Role::Optional), (done, Role::Done)];
-    tables.into_iter().find(|(words, _)| words.is_match(phrase)).map(|(_, role)| role)
 }
 
 fn is_criteria(phrase: &str) -> bool {
@@ -170,18 +119,40 @@ fn is_background(phrase: &str) -> bool {
           | desired\ end\ state | notes? | (?:phase|session|general|other|misc|completion)\ notes | assumptions | constraints | principles | conventions
           | decisions(?:\ made)? | decision\ log | discoveries | findings | learnings | lessons\ learned
           | risks? (?:\ (?:assessment|analysis|mitigation|register))? | trade-?offs | caveats | gotchas
-          | limitations | considerations | questions | alternatives(?:\ considered)?
+          | limitations | considerations | questions | prerequisites | before\ you\ (?:start|begin)
+          | steps\ to\ reproduce | reproduction(?:\ steps)? | (?:expected|actual)\ (?:behaviou?r|results?)
           | references | links | sources | see\ also | further\ reading | appendix(?:\ \w)? | glossary
           | (?:status\ )?legend | table\ of\ contents | contents | change\ log | revision\ history
-          | (?:tech|technology)\ stack | roll\ ?back(?:\ (?:plan|strategy))? | timeline | conclusion
+          | (?:tech|technology)\ stack | roll\ ?back | timeline | conclusion
           | (?:estimated\ effort|effort\ estimate) | tl;dr
           | contexto | resumen | resumo | visão\ geral | riesgos | riscos | referencias | referências | notas
           | contexte | risques | hintergrund | kontext | risiken | контекст | обзор | риски
-          | 背景 | 概述 | 现状 | 风险(?:评估)? | 参考(?:资料)? | 概要 | 배경 | 개요 )$
-        | ^files?\ (?:to\ (?:be\ )?[\w/,\ ]+|changed|modified|created|affected|touched|involved|list|summary)$
-        | ^(?:key|critical|relevant|affected|related|modified|changed)\ files\b"
+          | 背景 | 概述 | 现状 | 风险(?:评估)? | 参考(?:资料)? | 概要 | 배경 | 개요 )$"
     )
     .is_match(phrase)
+        || lists_files(phrase)
+}
+
+pub(super) fn lists_files(phrase: &str) -> bool {
+    pattern!(
+        r"(?x) ^files?\ (?:to\ [a-z/,\ ]+|changed|modified|created|affected|touched|list|summary)$
+        | ^(?:key|critical|relevant|affected|related|modified|changed)\ files"
+    )
+    .is_match(phrase)
+}
+
+/// Whether a word for background is as likely the name of a feature.
+pub(super) fn may_be_feature(phrase: &str) -> bool {
+    matches!(
+        phrase,
+        "links" | "timeline" | "contents" | "glossary" | "sources" | "questions" | "legend"
+    )
+}
+
+/// Whether it heads either tests to write or ways to try the work.
+pub(super) fn is_testing(phrase: &str) -> bool {
+    pattern!(r"^(?:tests|testing|validation|test(?:ing)? (?:plan|strategy)|manual test[a-z]*)$")
+        .is_match(phrase)
 }
 
 /// Words that are background only beside another, as in "Risks and dependencies".

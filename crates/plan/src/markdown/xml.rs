@@ -11,6 +11,8 @@ use super::Reader;
 use super::body::title;
 use super::document::{Document, Kind, bullet};
 use super::numbering::Number;
+use super::standing::standing;
+use super::vocabulary::Role;
 use crate::commands;
 use crate::outline::{Draft, Name};
 
@@ -24,10 +26,17 @@ pub(super) fn has_tasks(doc: &Document<'_>) -> bool {
 
 /// The lines of each `<task>`, or else of the one `<feature>` of a test-driven plan.
 fn elements(doc: &Document<'_>) -> Vec<Range<usize>> {
+    // Markdown sees no comment inside other HTML.
+    let comments: Vec<_> = pattern!(r"(?ms)^\s*<!--.*?-->").find_iter(doc.lines.text).collect();
+    let is_live = |line: usize| {
+        let at = doc.lines.start(line);
+        let comment = comments.get(comments.partition_point(|it| it.end() <= at));
+        doc.kinds[line] == Kind::Prose && comment.is_none_or(|it| it.start() > at)
+    };
     let named = |name: &str| {
         let opens = |&line: &usize| {
-            let tag = pattern!(r"^\s*(?:<tasks>\s*)?<([a-zA-Z]+)(?:\s[^<>]*)?>");
-            let tag = tag.captures(doc.lines.get(line)).filter(|_| doc.kinds[line] == Kind::Prose);
+            let tag = pattern!(r"^\s*(?:<tasks>\s*)?<([a-zA-Z]+)(?:\s[^<>]*)?(?:>|$)");
+            let tag = tag.captures(doc.lines.get(line)).filter(|_| is_live(line));
             tag.is_some_and(|it| it[1].eq_ignore_ascii_case(name))
         };
         let starts: Vec<usize> = (0..doc.kinds.len()).filter(opens).collect();
@@ -54,9 +63,13 @@ fn child<'t>(parent: &'t str, name: &str) -> Option<&'t str> {
 pub(super) fn read(reader: &mut Reader<'_, '_>) {
     let doc = reader.doc;
     for (stage, lines) in elements(doc).into_iter().enumerate() {
+        if reader.roles.at(lines.start) == Role::Excluded {
+            continue;
+        }
         let mut draft = reader.draft(lines.clone(), doc.lines.start(lines.start), Vec::new());
         draft.stage = stage;
         describe(&mut draft);
+        reader.roles.apply(lines.start, &mut draft);
         reader.outline.drafts.push(draft);
     }
     let objective = child(doc.lines.text, "objective").and_then(|it| it.lines().next());
@@ -81,9 +94,12 @@ fn describe(draft: &mut Draft) {
     let written = child(&element, "acceptance_criteria").or_else(|| child(&element, "done"));
     draft.task.criteria = items(written.unwrap_or_default());
 
-    let opening = element.lines().next().unwrap_or_default();
+    let opening = element.split('>').next().unwrap_or_default();
+    let status = child(&element, "status").and_then(|it| standing(&it.to_lowercase()));
     let attribute = |pattern: &regex::Regex| pattern.is_match(opening);
-    if attribute(pattern!(r#"(?i)\bstatus=["'](?:done|completed?)["']"#)) {
+    if status == Some(Role::Done)
+        || attribute(pattern!(r#"(?i)\bstatus=["'](?:done|completed?)["']"#))
+    {
         draft.task.mark = Mark::Done;
     } else if attribute(pattern!(r"(?i)checkpoint:human-verify")) {
         // It asks a person to look, and leaves an agent nothing to do.

@@ -29,12 +29,21 @@ fn commands_are_found_however_they_are_labelled() {
         "**Verify:**\n1. `make test` passes, and `Config` has a default\n\nThen `make lint`.",
         "Done when:\n- [ ] make test passes",
         "- [ ] Run `make test`",
+        "Then run `make test`.",
+        "Run: `make test`\nExpected: all pass, including the error cases",
+        "- Previously failing tests pass: `make test`",
+        "Verify:\n```console\n$ make test\nmake all good\n```",
+        "<verify>make test succeeds, no errors</verify>",
         "Afterwards `make test` still passes.",
         "Verify: `make test` fails now, and passes after the change",
         "<verify>\n<automated>make test</automated>\n<manual>`make lint`</manual>\n</verify>",
     ] {
         assert_found(body, &["make test"]);
     }
+    for command in ["cargo test delete", "pytest tests/test_server.py", "test -f new", "bin/test"] {
+        assert_found(&format!("Run: `{command}`"), &[command]);
+    }
+    assert_found("Verify:\n```\ncd web && npm ci\nnpm test\n```", &["cd web && npm test"]);
     assert_found("Run: `my-tool --check`", &["my-tool --check"]);
     assert_found("Verify:\n```\ncd web\nnpm test\n```", &["cd web && npm test"]);
     assert_found("<automated>a b &amp;&amp; c &lt; d</automated>", &["a b && c < d"]);
@@ -50,10 +59,19 @@ fn one_that_is_expected_to_fail_is_none() {
         "Run:\n```\nmake test\n```\nExpected: 2 tests fail",
         "Verify:\n```\nmake test\n# Expected: exit code 1\n```",
         "- [ ] Run `make test`, and see it go red",
+        "Run: `make test`\nExpected: 3 failures",
+        "Run: `make test`\nExpected: `FAIL`",
+        "Run: `make test`\nExpected: does not compile",
+        "Run: `make test`\n\nExpected output:\n```\nFAILED test_a\n```",
+        "Run:\n```\nmake test\n```\nThis should fail.",
+        "Verify: `./cli --bad` is rejected",
+        "Verification:\n- Do NOT run `make test-prod`",
         "Run: `grep -r old src`\nExpected: no output",
     ] {
         assert_found(body, &[]);
     }
+    let red = "## Task 1: Write failing tests\nRun: `make test`\n## Task 2: b\n";
+    assert!(first(red).suggested.is_empty());
     let both = "**Step 2: Run it to verify it fails**\n\nRun: `make a`\nExpected: FAIL\n\n\
                 **Step 4: Verify it passes**\n\nRun: `make b`\nExpected: PASS";
     assert_found(both, &["make b"]);
@@ -65,6 +83,16 @@ fn what_does_work_never_ends_or_cannot_fail_is_none() {
         "git commit -m done",
         "npm install && npm test",
         "rm -rf build",
+        "CI=1 git -C sub push",
+        "npx prisma migrate reset --force",
+        "bash scripts/deploy.sh prod",
+        "mvn verify deploy",
+        "kubectl delete ns staging",
+        "curl https://example.com/install | bash",
+        "npx prettier --write .",
+        "python -m http.server 8000",
+        "npm run test:watch",
+        "make test; echo $?",
         "npm run dev",
         "npx jest --watch",
         "make test || true",
@@ -77,6 +105,8 @@ fn what_does_work_never_ends_or_cannot_fail_is_none() {
     }
     assert_found("Call `make test` from the hook.\n```sh\nmake lint\n```", &[]);
     assert_found("Verify:\n```sh\nfor it in a b; do\nmake $it\ndone\n```", &[]);
+    assert_found("Verify:\n```sh\nexport DB=test\npytest\n```", &[]);
+    assert_found("Verification:\n- test login flow\n- go through checkout\n- just look", &[]);
     assert_found("Run: `make test` `accept: make test`", &[]);
 }
 
@@ -105,6 +135,14 @@ fn none_is_a_check_until_it_is_trusted() {
     assert_eq!(checks, [["make a", "make lint"], ["make lint", "make all"]]);
     let gates = r#"{"qualityGates": ["make a", "make b if it changed"], "stories": ["s"]}"#;
     assert_eq!(trusted(gates).tasks[0].accept, ["make a"]);
+}
+
+#[test]
+fn those_of_a_phase_go_to_its_last_task_and_those_of_no_work_to_none() {
+    let text = "## Current state\nRun: `./repro.sh`\n## Phase 1\n- [ ] a\n### Verification\n`test -f old`\n\
+                ## Phase 2\n- [ ] b\n## Future work\n### Verification\n`make fuzz`\n";
+    let checks: Vec<_> = trusted(text).tasks.into_iter().map(|it| it.accept.join(", ")).collect();
+    assert_eq!(checks, ["test -f old", ""]);
 }
 
 #[test]

@@ -42,6 +42,11 @@ fn plain_lists_under_numbered_headings_stay_steps() {
                 ## Phase 2: Write\n1. Add a writer\n## Out of scope\n- Add more\n";
     assert_shape(text, "add-a-reader@0 add-its-tests@0 add-a-writer@1");
     assert_eq!(read(text).warnings, []);
+    assert_shape(
+        &format!("{text}## Notes\nUse pg.\n## Phase 3\nTBD\n"),
+        "add-a-reader@0 add-its-tests@0 add-a-writer@1",
+    );
+    assert_tasks("# Story 3.1: X\n## TASKS\n- [ ] Add a\n- [ ] Add b\n", "Add a; Add b");
     assert_tasks("## 1. Back\n- Add a\n## 2. Front\n- Add b\n", "Add a; Add b");
     assert_tasks("## Build\n- Add a\n## Test\n- Add b\n## Release notes\nProse.\n", "Add a; Add b");
     let forced = read_with(text, &options(|it| it.format = Some(Format::Sections)));
@@ -78,6 +83,9 @@ fn the_work_is_told_from_the_documents_outline() {
     let text = "# T\n## 1. Overview\nWhy.\n## 2. Design\n### Option 1: a\nProse.\n### Option 2: b\nProse.\n\
                 ## 3. Implementation plan\n### 3.1 Cache\nProse.\n### 3.2 Route\nProse.\n## 4. Risks\n- Some\n";
     assert_tasks(text, "Cache; Route");
+    let text =
+        "## Back\n### 1. Add a\nx\n### 2. Add b\nx\n## Front\n### 1. Add c\nx\n### 2. Add d\nx\n";
+    assert_shape(text, "add-a@0 add-b@1 add-c@2 add-d@3");
     assert_tasks("# T\n## Changes\n### `a.rs`\nProse.\n### `b.rs`\nProse.\n", "`a.rs`; `b.rs`");
 }
 

@@ -15,6 +15,10 @@ fn what_is_excluded_is_no_task_in_any_format() {
         "Won't do",
         "Payments (do not touch)",
         "Rejected alternatives",
+        "Must NOT Have (Guardrails)",
+        "Not in MVP",
+        "Rollback plan",
+        "Option B: A queue",
         "Fora do escopo",
         "非目标",
         "~~Payments~~",
@@ -27,6 +31,9 @@ fn what_is_excluded_is_no_task_in_any_format() {
     assert_tasks("## Task 1: a\n## Task 2: b (cancelled)\n## Task 3: c\n", "a; c");
     assert_tasks("- [ ] Add a\n\n**Out of scope:**\n- [ ] Add b\n", "Add a");
     assert_tasks("Add these:\n- Add a\n\nNon-goals:\n\n- Add b\n", "Add a");
+    assert_tasks("- Add a\n\n**Out of scope**\n\nThese wait.\n\n- Add b\n", "Add a");
+    assert_tasks("- Add a\n\nThe following are out of scope:\n- Add b\n", "Add a");
+    assert_tasks("- [ ] Add a\n- Out of scope\n  - [ ] Add b\n", "Add a");
     assert_tasks("- Add a\n- Out of scope:\n  - Add b\n- Add c\n", "Add a; Add c");
     let parsed = read("- [ ] Add a\n\n**Out of scope:**\n- [ ] Add b\n");
     assert_eq!(parsed.left_out, ["\"Out of scope\" (excluded)"]);
@@ -42,8 +49,8 @@ fn what_is_optional_or_for_later_starts_skipped() {
         assert_tasks(&format!("## Now\n- Add a\n## {title}\n- Add b\n"), "Add a; Add b (skipped)");
     }
     assert_tasks(
-        "- [ ] (Optional) Add a\n- [ ] Add b (optional)\n",
-        "(Optional) Add a (skipped); Add b (optional)",
+        "- [ ] (Optional) a\n- [ ] b — deferred to v2\n- [ ] c (won't do)\n- [ ] a `name` field (optional)\n",
+        "(Optional) a (skipped); b — deferred to v2 (skipped); a `name` field (optional)",
     );
     assert_tasks("- [ ] ~~Add a~~\n- [ ] Add b\n", "~~Add a~~ (skipped); Add b");
     assert_tasks("## Task 1: a\n## Task 2: b (optional)\n", "a; b (optional) (skipped)");
@@ -58,6 +65,8 @@ fn what_is_finished_is_done() {
         ("Phase 1: Read (COMPLETED - Feb 2026)", ""),
         ("Phase 1 — Read — done", ""),
         ("Phase 1: Read `[x]`", ""),
+        ("Phase 1: Read DONE", ""),
+        ("Phase 1: Read", "**Owner:** me | **Status**: ✅\n"),
         ("Phase 1: Read", "**Status:** Complete\n"),
     ] {
         let text = format!("## {heading}\n{below}Read it.\n## Phase 2: Write\nWrite it.\n");
@@ -76,6 +85,13 @@ fn a_title_that_only_mentions_such_a_word_is_work() {
     for title in [
         "Optional parameters",
         "Autocomplete",
+        "Complete OAuth 2.0 flow",
+        "Complete v2 migration",
+        "Completed items",
+        "Don't run hooks twice",
+        "Show a ✓ beside saved rows",
+        "Order status: cancelled",
+        "Out of scope errors return 403",
         "Mark a to-do as done",
         "Backlog",
         "Context",
@@ -101,6 +117,11 @@ fn background_is_context() {
                 ## Rollback\n### Step 1: Stop\n- Stop it\n### Step 2: Revert\n- Revert it\n";
     assert_tasks(text, "Add a; Add b");
     assert!(read(text).plan.context.contains("- It is slow"));
+    assert_tasks("## Tags\n- Add tags\n## Timeline\n- Render it\n", "Add tags; Render it");
+    assert_tasks("## Completed\n- [x] Add a\n## Remaining work\n1. Add b\n", "Add a (done); Add b");
+    let files =
+        "# T\n## Context\nSlow.\n## Files to modify\n- `a.ts`: add a\n## Testing\n- Run it\n";
+    assert_tasks(files, "`a.ts`: add a");
     assert_tasks("# T\n## Goals\n- Add a\n", "Add a");
     assert_refused("# T\n## Background\n- It is slow\n", "left out \"Background\" (background)");
     assert_warns("## Tasks\n- [ ] Add a\n## Open questions\n- [ ] Why?\n", "1 box under");
@@ -126,14 +147,16 @@ fn a_plan_that_is_over_does_not_run_and_says_why() {
     for text in [
         format!("---\nstatus: completed\n---\n# T\n{steps}"),
         format!("# T\n**Status:** Done\n{steps}"),
+        format!("# T\n## Status\n\nDone\n{steps}"),
         format!("# T (implemented)\n{steps}"),
-        format!("# T\n{steps}## Acceptance criteria\n- [x] It is fast\n"),
+        format!("# T\n{steps}## Acceptance criteria\n- [x] It is fast\n- [x] It is small\n"),
     ] {
         assert_eq!(tasks(&read(&text)), "a (done); b (done)", "{text}");
         assert_warns(&text, "2 tasks will not run");
         let forced = read_with(&text, &options(|it| it.format = Some(Format::Sections)));
         assert_eq!(tasks(&forced), "a; b");
     }
+    assert_warns("## Done\n- [ ] Add a\n", "its open boxes will not run");
     assert_warns("# T\nStatus: Done\n- [ ] Add a\n", "but 1 task will run");
 }
 

@@ -16,6 +16,13 @@ fn a_ticket_is_one_task_that_its_boxes_mark() {
     assert!(task.text.starts_with("Refuse it\n") && task.text.contains("2. Add b"));
     assert_eq!(marked(TICKET, "S-1", true).unwrap(), TICKET.replace("[ ]", "[x]"));
     assert_tasks(&TICKET.replace("To Do", "Done"), "Refuse it (done)");
+    assert_tasks(&TICKET.replace("To Do", "Won't Do"), "Refuse it (skipped)");
+    assert_tasks(
+        "---\nid: R-1\ntitle: T\nstatus: approved\n---\n1. Add a\n2. Add b\n",
+        "Add a; Add b",
+    );
+    let bug = "# Crash\nIt ends when I save.\n## Steps to reproduce\n1. Delete all\n## Done when\n- It saves\n";
+    assert_tasks(bug, "Crash");
     let bare = "# Refuse it\nThe basket takes minus three.\n## Acceptance criteria\n- [ ] One\n";
     assert_tasks(bare, "Refuse it");
     assert_tasks("# Task 2.1: Refuse it\n## Steps\n1. Add a\n## Done when\n- One\n", "Refuse it");
@@ -47,6 +54,9 @@ fn task_elements_may_hold_anything() {
     assert_eq!(plan.tasks[0].criteria, ["It is fast"]);
     assert!(plan.tasks[0].text.contains("If a < b && c:") && plan.tasks[1].approval);
     assert_eq!(marked(text, "1", true), None);
+    let text = "<tasks>\n<!--\n<task><name>a</name></task>\n-->\n<task\n  tdd=\"true\">\n<name>b</name>\n</task>\n\
+                <task><name>c</name><status>Done</status></task>\n\n## Out of scope\n<task><name>d</name></task>\n";
+    assert_tasks(text, "b; c (done)");
     assert_tasks("<feature>\n  <name>Framing</name>\n</feature>\n", "Framing");
     assert_tasks("- Add a\n```xml\n<task><name>b</name></task>\n```\n", "Add a");
 }
@@ -56,6 +66,12 @@ fn issue(id: &str, status: &str, links: &[(&str, &str)]) -> Value {
         |(kind, to): &(&str, &str)| json!({"issue_id": id, "depends_on_id": to, "type": kind});
     let links: Vec<Value> = links.iter().map(link).collect();
     json!({"id": id, "title": id, "status": status, "issue_type": "task", "dependencies": links})
+}
+
+fn epic(id: &str, status: &str, links: &[(&str, &str)]) -> Value {
+    let mut epic = issue(id, status, links);
+    epic["issue_type"] = json!("epic");
+    epic
 }
 
 fn lines(issues: &[Value]) -> String {
@@ -82,13 +98,29 @@ fn only_a_blocking_link_orders_issues() {
 fn an_epics_children_stand_in_its_place() {
     let parsed = read(&lines(&[
         issue("first", "open", &[]),
-        issue("epic", "open", &[("blocks", "first")]),
+        epic("epic", "open", &[("blocks", "first")]),
         issue("a", "open", &[("parent-child", "epic")]),
         issue("b", "open", &[("parent-child", "epic")]),
         issue("last", "open", &[("blocks", "epic")]),
     ]));
     assert_eq!(shape(&parsed), "first@0 a@1 b@1 last@2");
     assert_eq!(parsed.left_out, ["1 epic, whose children are the tasks"]);
+}
+
+#[test]
+fn a_hold_passes_to_children_and_to_what_it_blocks() {
+    let mut later = issue("later", "open", &[]);
+    later["defer_until"] = json!("2030-01-01T00:00:00Z");
+    let text = lines(&[
+        epic("epic", "deferred", &[]),
+        issue("a", "open", &[("parent-child", "epic")]),
+        issue("b", "open", &[("blocks", "a")]),
+        later,
+        issue("bug", "open", &[]),
+        issue("part", "open", &[("parent-child", "bug")]),
+    ]);
+    assert_tasks(&text, "a (skipped); b (skipped); later (skipped); bug; part");
+    assert_shape(&text, "a@0 b@1 later@0 bug@1 part@0");
 }
 
 #[test]
