@@ -1,4 +1,5 @@
-//! `cargo xtask integrations`: lints and type-checks the JavaScript in `integrations/`.
+//! `cargo xtask integrations`: lints and type-checks the JavaScript in `integrations/`, and the
+//! plugin that `provider` gives opencode.
 
 use std::fs;
 

@@ -110,7 +110,7 @@ impl PlanContext {
             capabilities: Capability::ALL.iter().copied().filter(|it| provider.can(*it)).collect(),
             login_hint: provider.login_hint(),
             // What speaks that protocol is no script, and can review.
-            is_shipped: provider.is_shipped() || provider.speaks_acp(),
+            can_review: provider.is_shipped() || provider.speaks_acp(),
         };
         let agents = self.providers.iter().map(|(name, provider)| {
             (name.clone(), provider.as_ref().map(info).map_err(Refusal::to_string))

@@ -9,8 +9,8 @@ use crate::{acp, agents};
 pub fn configuration_names() -> &'static [&'static str] {
     static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
         let over_acp = acp::KNOWN.iter().flat_map(|agent| agent.configuration);
-        let mut names: Vec<_> =
-            agents::configuration_names().iter().chain(over_acp).copied().collect();
+        let shipped = agents::AGENTS.iter().flat_map(|agent| agent.configuration);
+        let mut names: Vec<_> = shipped.chain(over_acp).copied().collect();
         names.sort_unstable();
         names.dedup();
         names

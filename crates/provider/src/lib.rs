@@ -14,6 +14,7 @@ mod invocation;
 mod probe;
 mod provider;
 mod reset;
+mod state_dir;
 #[cfg(test)]
 mod tests;
 mod tokens;

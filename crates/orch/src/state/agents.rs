@@ -96,7 +96,7 @@ pub(super) fn expected(plan: &PlanData) -> Vec<String> {
 /// Whether `name` is the user's own binding or an embedded agent, which may be unable to review.
 pub(super) fn is_custom(plan: &PlanData, name: &str) -> bool {
     let agent = plan.connection.as_ref().and_then(|it| it.agents.get(name)?.as_ref().ok());
-    agent.is_some_and(|agent| !agent.is_shipped)
+    agent.is_some_and(|agent| !agent.can_review)
 }
 
 /// Whether an agent or a command can do the task's work.

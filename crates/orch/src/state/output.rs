@@ -104,8 +104,8 @@ pub(crate) struct AgentInfo {
     pub(crate) capabilities: Vec<Capability>,
     /// How to log in to it.
     pub(crate) login_hint: String,
-    /// Whether it is one of the agents that Ralph ships with, all of which can review.
-    pub(crate) is_shipped: bool,
+    /// Whether it is known to: the shipped agents can, and those that speak ACP.
+    pub(crate) can_review: bool,
 }
 
 #[derive(Debug)]

@@ -123,7 +123,8 @@ fn does_work(program: &str) -> bool {
           | git\ (?:-C\ \S+\ )? (?: [^dgl\ ]\S* ) ) (?:\ |$)
         | ^(?:ba|z)?sh$ | ^npm\ (?:ci|i|version)(?:\ |$) | ^(?:npx\ )?vite$ | ^go\ get\ | ^tail\ -f
         | ^curl\ .*(?:\ -[XdFT]|--data|localhost|127\.0\.0\.1)
-        | [\ :] -{0,2} (?: watch(?:All)? | write | fix | ui | headed ) (?:\ |$) | \ -(?:delete|exec)"
+        | (?: \ -- | : | ^cargo\ ) (?: watch(?:All)? | write | fix | ui | headed ) (?:\ |$)
+        | \ -(?:delete|exec)"
     );
     let verbs = pattern!(
         r"(?x) (?: ^ | [\ :/._-] )
@@ -132,9 +133,11 @@ fn does_work(program: &str) -> bool {
           | dev | start | serve | (?:run)?server | preview | storybook | up | down ) (?: [\ :/._-] | $ )"
     );
     let is_git_query = pattern!(r"^git (?:status|show|rev-parse|check-ignore)").is_match(program);
-    // The name of a test may hold any verb.
-    always.is_match(program) && !is_git_query
-        || verbs.is_match(program) && !only_reads(program) && !runs_checks(program)
-        || pattern!(r" (?:deploy|publish|(?:un)?install)(?: |$)").is_match(program)
-            && !only_reads(program)
+    let installs = pattern!(r" (?:deploy|publish|(?:un)?install)(?: |$)").is_match(program);
+    // The name of a test or a folder may hold any verb.
+    let has_verb = || {
+        let words = pattern!(r"^cd .*|\S*/").replace_all(program, "");
+        installs || verbs.is_match(&words) && !runs_checks(program)
+    };
+    always.is_match(program) && !is_git_query || !only_reads(program) && has_verb()
 }

@@ -177,6 +177,7 @@ impl<'a> Doubts<'a> {
         let why = format!("nothing under {} is a task", self.titles(&lost));
         let has_steps = !doc.items_in(&doc.own_lines(*lost.first()?)).is_empty();
         Doubt::new(why, Some(if has_steps { AS_STEPS } else { AS_TICKET }))
+            .filter(|_| has_steps || self.open().next().is_some())
     }
 
     /// A heading such as "Not before the launch" may well set its tasks apart.
@@ -200,16 +201,21 @@ impl<'a> Doubts<'a> {
     /// A list that says what to build is in no task.
     fn orders_left_out(&self, layout: &Layout) -> Option<Doubt> {
         let Finder { doc, roles, .. } = *self.finder;
-        let (role, after) = match layout.format {
-            Format::Steps if !self.are_called_work() => (Role::Background, 0),
-            Format::Sections if !layout.has_task_headings => {
-                (Role::Plain, layout.sections.first()?.heading)
+        let (role, headings): (_, Vec<usize>) = match layout.format {
+            Format::Steps if !self.are_called_work() => {
+                (Role::Background, (0..doc.headings.len()).collect())
             }
+            // Further on, a design has lists of every kind.
+            Format::Sections if !layout.has_task_headings => (
+                Role::Plain,
+                layout.sections.iter().filter_map(|it| doc.headings[it.heading].next).collect(),
+            ),
             _ => return None,
         };
         // These say again what the tasks say, or how to go about them.
-        let repeats =
-            pattern!(r"(?i-u)order|sequenc|next|test|depend|approach|strateg|rule|risk|roll");
+        let repeats = pattern!(
+            r"(?i-u)order|sequenc|next|test|depend|approach|strateg|rule|risk|roll|summary|impact"
+        );
         let is_lost = |&it: &usize| {
             let (heading, items) = (&doc.headings[it], doc.items_in(&doc.own_lines(it)));
             let builds = |it: &&Item| {
@@ -220,7 +226,7 @@ impl<'a> Doubts<'a> {
                 && !repeats.is_match(&heading.title)
                 && 2 * items.iter().filter(builds).count() > items.len()
         };
-        let lost: Vec<usize> = (after..doc.headings.len()).filter(is_lost).collect();
+        let lost: Vec<usize> = headings.into_iter().filter(is_lost).collect();
         let why = format!("nothing under {} is a task", self.titles(&lost));
         Doubt::new(why, Some(AS_ITEMS)).filter(|_| !lost.is_empty())
     }

@@ -113,7 +113,11 @@ impl Roles {
     /// The words that gave `line` its role, in quotes.
     pub fn place(&self, doc: &Document<'_>, line: usize) -> String {
         let own = self.own.binary_search(&line).ok().map(|_| line);
-        let words = match (own.or(self.label_over(doc, line)), doc.heading_over(line)) {
+        let gave_role = |it: &usize| {
+            self.of(&doc.headings[*it]) == self.at(line) && self.at(line).is_set_apart()
+        };
+        let heading = doc.ancestors(line).take_while(gave_role).last().or(doc.heading_over(line));
+        let words = match (own.or(self.label_over(doc, line)), heading) {
             (None, Some(heading)) => doc.headings[heading].title.clone(),
             (label, _) => {
                 let text = doc.lines.get(label.unwrap_or(line));

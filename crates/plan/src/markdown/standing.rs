@@ -5,10 +5,10 @@ use super::vocabulary::{Role, parts};
 /// What a phrase in lower case says of the work that it describes, as a whole or in each of its
 /// parts: "Deferred / future work".
 pub(super) fn standing(phrase: &str) -> Option<Role> {
-    let of_part = |phrase: &str| {
-        let tables: [(fn(&str) -> bool, _); 3] =
-            [(is_excluded, Role::Excluded), (is_optional, Role::Optional), (is_done, Role::Done)];
-        tables.into_iter().find(|(matches, _)| matches(phrase)).map(|(_, role)| role)
+    let of_part = |phrase: &str| match phrase {
+        _ if is_excluded(phrase) => Some(Role::Excluded),
+        _ if is_optional(phrase) => Some(Role::Optional),
+        _ => is_done(phrase).then_some(Role::Done),
     };
     of_part(phrase).or_else(|| parts(phrase).map(of_part).collect::<Option<Vec<_>>>()?.pop())
 }

@@ -40,7 +40,13 @@ fn commands_are_found_however_they_are_labelled() {
     ] {
         assert_found(body, &["make test"]);
     }
-    for command in ["cargo test delete", "pytest tests/test_server.py", "test -f new", "bin/test"] {
+    for command in [
+        "cargo test delete",
+        "pytest tests/test_server.py",
+        "test -f new",
+        "bin/test",
+        "cd ui && node -c dev/a.js",
+    ] {
         assert_found(&format!("Run: `{command}`"), &[command]);
     }
     assert_found("Verify:\n```\ncd web && npm ci\nnpm test\n```", &["cd web && npm test"]);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use ralph_model::{Environment, Refusal, Settings};
 use serde_json::{Value, json};
 
+use crate::state_dir::StateDir;
 use crate::{Invocation, TurnRequest, detect};
 
 /// A well-known agent that a binding of the type `acp` can drive.
@@ -20,9 +21,8 @@ pub struct AcpAgent {
     /// How to log in.
     pub(crate) login: &'static str,
     pub(crate) reports_cost: bool,
-    /// Where it writes, beside its workspace and the temporary directory. Each is a directory
-    /// `${variable:-$HOME/default}/child`.
-    state: &'static [(&'static str, &'static str, &'static str)],
+    /// Where it writes, beside its workspace and the temporary directory.
+    state: &'static [StateDir],
     /// The files and directories by which a repository configures it.
     pub(crate) configuration: &'static [&'static str],
     /// Sets its variables for a turn. A release that does not know one ignores it, unlike a flag.
@@ -37,7 +37,10 @@ pub(crate) static KNOWN: [AcpAgent; 7] = [
         packages: &["@github/copilot"],
         login: "log in with `copilot login`, or set COPILOT_GITHUB_TOKEN",
         reports_cost: false,
-        state: &[("COPILOT_HOME", ".copilot", ""), ("XDG_CACHE_HOME", ".cache", "copilot")],
+        state: &[
+            StateDir::new("COPILOT_HOME", ".copilot", ""),
+            StateDir::new("XDG_CACHE_HOME", ".cache", "copilot"),
+        ],
         configuration: &[
             "AGENTS.md",
             "CLAUDE.md",
@@ -69,7 +72,7 @@ pub(crate) static KNOWN: [AcpAgent; 7] = [
         packages: &["@google/gemini-cli"],
         login: "run `gemini` once to log in, or set GEMINI_API_KEY",
         reports_cost: false,
-        state: &[("GEMINI_CLI_HOME", "", ".gemini")],
+        state: &[StateDir::new("GEMINI_CLI_HOME", "", ".gemini")],
         configuration: &["GEMINI.md", ".gemini", ".geminiignore", ".agents"],
         // It has never seen a workspace, and reads no GEMINI.md in a folder that it does not trust.
         prepare: |request, command| match request.is_worker() {
@@ -84,7 +87,10 @@ pub(crate) static KNOWN: [AcpAgent; 7] = [
         packages: &["@qwen-code/qwen-code"],
         login: "run `qwen` once to log in, or set the API key of your model's vendor",
         reports_cost: false,
-        state: &[("QWEN_HOME", ".qwen", ""), ("QWEN_RUNTIME_DIR", ".qwen", "")],
+        state: &[
+            StateDir::new("QWEN_HOME", ".qwen", ""),
+            StateDir::new("QWEN_RUNTIME_DIR", ".qwen", ""),
+        ],
         configuration: &["QWEN.md", "AGENTS.md", ".qwen", ".qwenignore", ".agents", ".mcp.json"],
         prepare: |request, command| {
             if !request.is_worker() {
@@ -100,9 +106,9 @@ pub(crate) static KNOWN: [AcpAgent; 7] = [
         login: "choose a provider with `goose configure`",
         reports_cost: false,
         state: &[
-            ("XDG_CONFIG_HOME", ".config", "goose"),
-            ("XDG_DATA_HOME", ".local/share", "goose"),
-            ("XDG_STATE_HOME", ".local/state", "goose"),
+            StateDir::new("XDG_CONFIG_HOME", ".config", "goose"),
+            StateDir::new("XDG_DATA_HOME", ".local/share", "goose"),
+            StateDir::new("XDG_STATE_HOME", ".local/state", "goose"),
         ],
         configuration: &["AGENTS.md", ".goosehints", ".gooseignore", ".goose", ".agents"],
         // By default it asks for nothing.
@@ -119,7 +125,10 @@ pub(crate) static KNOWN: [AcpAgent; 7] = [
         packages: &[],
         login: "log in with `kiro-cli login`",
         reports_cost: false,
-        state: &[("KIRO_HOME", ".kiro", ""), ("XDG_DATA_HOME", ".local/share", "kiro-cli")],
+        state: &[
+            StateDir::new("KIRO_HOME", ".kiro", ""),
+            StateDir::new("XDG_DATA_HOME", ".local/share", "kiro-cli"),
+        ],
         // Not all of `.kiro`: its specs are plans, and the work that a reviewer must see.
         configuration: &[
             "AGENTS.md",
@@ -138,7 +147,10 @@ pub(crate) static KNOWN: [AcpAgent; 7] = [
         packages: &[],
         login: "log in with `cursor-agent login`, or set CURSOR_API_KEY",
         reports_cost: false,
-        state: &[("CURSOR_CONFIG_DIR", ".cursor", ""), ("XDG_CONFIG_HOME", ".config", "cursor")],
+        state: &[
+            StateDir::new("CURSOR_CONFIG_DIR", ".cursor", ""),
+            StateDir::new("XDG_CONFIG_HOME", ".config", "cursor"),
+        ],
         configuration: &["AGENTS.md", "CLAUDE.md", ".cursor", ".cursorrules", ".cursorignore"],
         prepare: |_, _| {},
     },
@@ -150,10 +162,10 @@ pub(crate) static KNOWN: [AcpAgent; 7] = [
         login: "log in with `opencode auth login`, or set the API key of your model's vendor",
         reports_cost: true,
         state: &[
-            ("XDG_DATA_HOME", ".local/share", "opencode"),
-            ("XDG_STATE_HOME", ".local/state", "opencode"),
-            ("XDG_CACHE_HOME", ".cache", "opencode"),
-            ("XDG_CONFIG_HOME", ".config", "opencode"),
+            StateDir::new("XDG_DATA_HOME", ".local/share", "opencode"),
+            StateDir::new("XDG_STATE_HOME", ".local/state", "opencode"),
+            StateDir::new("XDG_CACHE_HOME", ".cache", "opencode"),
+            StateDir::new("XDG_CONFIG_HOME", ".config", "opencode"),
         ],
         // Its own driver names them.
         configuration: &[],
@@ -198,16 +210,7 @@ impl AcpAgent {
     }
 
     pub(crate) fn state_paths(&self, env: &Environment) -> Vec<PathBuf> {
-        let at_home = |path: &str| Some(Path::new(env.get("HOME")?).join(path));
-        let locate = |&(variable, default, child): &(&str, &str, &str)| {
-            let base = match env.get(variable) {
-                Some(moved) => moved.strip_prefix("~/").map_or(Some(moved.into()), at_home)?,
-                None => at_home(default)?,
-            };
-            Some(base.join(child))
-        };
-        // A relative one lies in the workspace, which is writable anyway.
-        self.state.iter().filter_map(locate).filter(|dir| dir.is_absolute()).collect()
+        self.state.iter().filter_map(|dir| dir.locate(env)).collect()
     }
 
     /// Without its flag it would take our first message for a prompt, and pay a model to read it.

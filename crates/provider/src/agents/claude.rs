@@ -34,7 +34,7 @@ pub(crate) static AGENT: Agent = Agent {
     sandboxes_read_only_turns: false,
     stdout: Stdout::Pipe,
     stop_signal: StopSignal::Interrupt,
-    state: &[StateDir { variable: "CLAUDE_CONFIG_DIR", default: ".claude", child: None }],
+    state: &[StateDir::new("CLAUDE_CONFIG_DIR", ".claude", "")],
     configuration: &["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude", ".mcp.json"],
     session_variables: &[
         "CLAUDECODE",

@@ -29,7 +29,7 @@ pub(super) static AGENT: Agent = Agent {
     sandboxes_read_only_turns: true,
     stdout: Stdout::Pipe,
     stop_signal: StopSignal::Interrupt,
-    state: &[StateDir { variable: "CODEX_HOME", default: ".codex", child: None }],
+    state: &[StateDir::new("CODEX_HOME", ".codex", "")],
     configuration: &["AGENTS.md", "AGENTS.override.md", ".codex", ".agents"],
     session_variables: &["CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"],
     // It ignores OPENAI_API_KEY, and its stored login may be a key or a subscription.

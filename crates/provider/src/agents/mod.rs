@@ -6,13 +6,11 @@ mod codex;
 mod opencode;
 mod pi;
 
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
-
 use ralph_model::{Capability, Environment, Failure};
 
 use crate::decode::Protocol;
 use crate::probe::LoginCheck;
+use crate::state_dir::StateDir;
 use crate::{Billing, Invocation, Stdout, StopSignal, TurnRequest, detect};
 
 /// In order of preference.
@@ -54,27 +52,6 @@ pub(crate) struct Agent {
     pub protocol: fn() -> Box<dyn Protocol>,
 }
 
-/// A directory `${variable:-$HOME/default}/child`.
-#[derive(Debug)]
-pub(crate) struct StateDir {
-    variable: &'static str,
-    default: &'static str,
-    child: Option<&'static str>,
-}
-
-impl StateDir {
-    pub(crate) fn locate(&self, env: &Environment) -> Option<PathBuf> {
-        let at_home = |path: &str| Some(Path::new(env.get("HOME")?).join(path));
-        let mut dir = match env.get(self.variable) {
-            Some(moved) => moved.strip_prefix("~/").map_or(Some(moved.into()), at_home)?,
-            None => at_home(self.default)?,
-        };
-        dir.extend(self.child);
-        // A relative one lies in the workspace, which is writable anyway.
-        dir.is_absolute().then_some(dir)
-    }
-}
-
 /// The names of the shipped agents, in order of preference.
 pub fn shipped() -> impl Iterator<Item = &'static str> {
     AGENTS.iter().map(|agent| agent.name)
@@ -83,17 +60,6 @@ pub fn shipped() -> impl Iterator<Item = &'static str> {
 /// The first shipped agent on `env`'s `PATH`.
 pub fn first_installed(env: &Environment) -> Option<&'static str> {
     shipped().find(|name| detect::on_path(name, env).is_some())
-}
-
-/// The names of the files and directories by which a repository configures any agent.
-pub fn configuration_names() -> &'static [&'static str] {
-    static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        let mut names: Vec<_> = AGENTS.iter().flat_map(|it| it.configuration).copied().collect();
-        names.sort_unstable();
-        names.dedup();
-        names
-    });
-    &NAMES
 }
 
 pub(crate) fn named(name: &str) -> Option<&'static Agent> {

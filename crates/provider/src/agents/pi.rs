@@ -30,7 +30,7 @@ const WITHOUT_TRUST: Agent = Agent {
     stdout: Stdout::Pipe,
     // On SIGINT it dies at once, and neither its tools nor its extensions hear of it.
     stop_signal: StopSignal::Terminate,
-    state: &[StateDir { variable: "PI_CODING_AGENT_DIR", default: ".pi/agent", child: None }],
+    state: &[StateDir::new("PI_CODING_AGENT_DIR", ".pi/agent", "")],
     configuration: &["AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".pi", ".agents"],
     session_variables: &[
         "PI_CODING_AGENT",

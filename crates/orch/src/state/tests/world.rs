@@ -92,7 +92,7 @@ impl World {
                 let info = |name| AgentInfo {
                     capabilities: Vec::new(),
                     login_hint: "log in".into(),
-                    is_shipped: name == AGENTS[0],
+                    can_review: name == AGENTS[0],
                 };
                 let agents = AGENTS.map(|name| (name.to_owned(), Ok(info(name)))).into();
                 Output::Connected(Connection { agents, in_git: true })

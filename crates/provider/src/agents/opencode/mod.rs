@@ -40,10 +40,10 @@ const V1: Agent = Agent {
     stdout: Stdout::OwnPty,
     stop_signal: StopSignal::Interrupt,
     state: &[
-        StateDir { variable: "XDG_DATA_HOME", default: ".local/share", child: Some("opencode") },
-        StateDir { variable: "XDG_STATE_HOME", default: ".local/state", child: Some("opencode") },
-        StateDir { variable: "XDG_CACHE_HOME", default: ".cache", child: Some("opencode") },
-        StateDir { variable: "XDG_CONFIG_HOME", default: ".config", child: Some("opencode") },
+        StateDir::new("XDG_DATA_HOME", ".local/share", "opencode"),
+        StateDir::new("XDG_STATE_HOME", ".local/state", "opencode"),
+        StateDir::new("XDG_CACHE_HOME", ".cache", "opencode"),
+        StateDir::new("XDG_CONFIG_HOME", ".config", "opencode"),
     ],
     configuration: &[
         "AGENTS.md",
