@@ -44,7 +44,7 @@ pub(crate) enum StepError {
     /// An agent or a verifier that the plan names is not there.
     #[error(transparent)]
     Missing(Refusal),
-    /// An agent has turned its command line down, as it would for every turn.
+    /// An agent has turned its command line or its session down, as it would for every turn.
     #[error(transparent)]
     FlagsRefused(Refusal),
     #[error("HEAD has no commit")]

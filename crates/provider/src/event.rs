@@ -79,7 +79,8 @@ pub struct TurnEnd<'a> {
 pub struct TurnOutcome {
     /// Why it failed. A turn that Ralph ended has a failure only if its output shows a cause.
     pub failure: Option<Failure>,
-    /// What a shipped agent said as it turned its command line down, before it did anything.
+    /// Why every turn would fail so: what an agent said as it turned its command line down, or
+    /// what keeps one that speaks ACP from starting.
     pub complaint: Option<String>,
     /// Whether the agent printed its own result.
     pub finished: bool,

@@ -116,9 +116,17 @@ impl Provider {
     /// The error for a turn with a [`complaint`](crate::TurnOutcome::complaint), and its fix.
     pub fn turned_down(&self, complaint: &str) -> Refusal {
         let name = &self.name;
+        if self.speaks_acp() {
+            return Refusal::failed(format!("{name} cannot take a turn: {complaint}")).hint(format!(
+                "check `bindings.{name}`, and that `sandbox.write` names where it keeps its state"
+            ));
+        }
         let version = self.version.as_ref().map_or("(version unknown)".into(), Version::to_string);
         let mut hint = self.version_hint();
-        if !self.binding.args.is_empty() {
+        if ["effort", "--model", "--thinking", "--variant"].iter().any(|it| complaint.contains(it))
+        {
+            hint = format!("correct `model` or `effort`, or else {hint}");
+        } else if !self.binding.args.is_empty() {
             hint = format!("correct `bindings.{name}.args`, or else {hint}");
         }
         Refusal::failed(format!("{name} {version} turned down its flags: \"{complaint}\""))
@@ -126,9 +134,15 @@ impl Provider {
     }
 
     fn version_hint(&self) -> String {
-        let tested = self.agent().map(|agent| format!("{}@{}", agent.packages[0], agent.tested));
-        let tested = tested.unwrap_or_default();
-        format!("upgrade Ralph, or install the tested release with `npm install -g {tested}`")
+        let Some(agent) = self.agent() else { return String::new() };
+        let tested = format!("{}@{}", agent.packages[0], agent.tested);
+        let install = format!("install the tested release with `npm install -g {tested}`");
+        let is_old = |it: &Version| agent.majors.iter().all(|known| it.is_before((*known, 0)));
+        if self.version.as_ref().is_some_and(is_old) {
+            install
+        } else {
+            format!("upgrade Ralph, or {install}")
+        }
     }
 
     /// Whether it is called in the engine's own process.

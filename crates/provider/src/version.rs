@@ -18,12 +18,13 @@ pub struct Version {
 }
 
 impl Version {
-    /// The version in an answer to `--version`. A line that holds little else is preferred, since
+    /// The version in an answer to `--version`. A line that opens with one, or holds little else, is preferred, since
     /// a wrapper or a runtime may print a warning with its own.
     pub fn find(printed: &str) -> Option<Self> {
         let words = |line| str::split_whitespace(line);
         let mut lines: Vec<_> = printed.lines().collect();
-        lines.sort_by_key(|line| words(line).count() > 3);
+        let opens = |line| words(line).next().and_then(Self::parse).is_some();
+        lines.sort_by_key(|line| (words(line).count() > 3, !opens(line)));
         lines.into_iter().flat_map(words).find_map(Self::parse)
     }
 

@@ -24,13 +24,34 @@ fn a_provider_that_cannot_serve_spends_no_attempt() {
 }
 
 #[test]
+fn one_that_no_turn_could_start_pauses_the_plan_at_once() {
+    for (script, words) in [
+        ("echo 'Unknown flag' >&2; exit 2", "Unknown flag"),
+        ("echo 'EACCES: mkdir .it' >&2; exit 1", "sandbox.write"),
+        ("request; answer '{\"protocolVersion\":9}'; hang", "version 9"),
+    ] {
+        let world = greeting(script);
+        world.ralph("run plan.md").code(1).says(words);
+        assert_eq!(world.plan_status()["reason"], "environment");
+        assert_ne!(world.task("greet")["state"], "failed");
+    }
+}
+
+#[test]
+fn the_model_of_a_pools_first_agent_is_not_asked_of_the_next() {
+    let world = greeting("begin; fail -32603 'You have hit your usage limit'");
+    super::bind(&world, "next", "begin; touch hello; say Done; stop end_turn");
+    let run = world.ralph("run plan.md --provider it,next --model large").success();
+    run.says("it offers no choice of model").never_says("next offers no choice");
+}
+
+#[test]
 fn other_failures_have_their_category() {
     for (script, category, words) in [
         ("begin; fail -32603 'prompt is too long'", "context_overflow", "too long"),
         ("begin; touch hello; say No; stop refusal", "agent_error", "refused"),
         ("begin; touch hello; say Half", "agent_error", "exited with code 0 before its result"),
-        ("echo 'Unknown flag' >&2; exit 2", "agent_error", "Unknown flag"),
-        ("request; answer '{\"protocolVersion\":9}'; hang", "setup_failed", "version 9"),
+        ("echo 'Segfault' >&2; exit 2", "agent_error", "Segfault"),
         ("begin; printf 'Proceed? ' >&2; read word </dev/tty", "prompted", "Proceed?"),
     ] {
         let failure = failure(&greeting(script));

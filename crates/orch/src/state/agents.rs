@@ -35,13 +35,16 @@ impl AgentChoice {
         routing: &Routing,
         settings: &Settings,
     ) -> Self {
-        let shipped_kind = |name: &str| {
-            let kind =
-                settings.bindings.get(name).and_then(|it| it.kind.as_deref()).unwrap_or(name);
-            ralph_provider::shipped().find(|shipped| *shipped == kind)
-        };
+        // Each agent over ACP is taken for a vendor of its own.
+        let vendor =
+            |name: &str| match settings.bindings.get(name).and_then(|it| it.kind.as_deref()) {
+                Some("acp") => Some(name.to_owned()),
+                kind => ralph_provider::shipped()
+                    .find(|it| *it == kind.unwrap_or(name))
+                    .map(str::to_owned),
+            };
         // The `model` setting names one vendor's model, which another vendor's agent would refuse.
-        let kinds = shipped_kind(provider).zip(first.and_then(|name| shipped_kind(name)));
+        let kinds = vendor(provider).zip(first.and_then(|name| vendor(name)));
         let is_same_vendor = kinds.is_none_or(|(own, first)| own == first);
         let general = if is_same_vendor { settings.model.as_ref() } else { None };
         let binding = settings.bindings.get(provider);

@@ -19,6 +19,7 @@ use super::tools::Tools;
 use super::usage::Tokens;
 use super::{errors, permission};
 use crate::TurnRequest;
+use crate::decode::last_words::is_test_output;
 use crate::decode::{Fields, Turn};
 use crate::fault::Fault;
 use crate::tokens::{Template, Token};
@@ -37,6 +38,8 @@ enum Stage {
     /// The agent says that the turn came to its end. That is judged once it has exited, since its
     /// last words may come after its answer.
     Answered,
+    /// It answered the prompt with an error that names no cause. Its last words may.
+    Unexplained,
     /// The turn has failed or been cancelled.
     Over,
 }
@@ -60,7 +63,7 @@ pub(crate) struct Client {
     /// A permission was refused, and the model has said nothing since.
     was_refused: bool,
     prompts_after_refusal: u32,
-    /// The last line outside the protocol that named a cause, which may explain an empty turn.
+    /// The last line outside the protocol that named a cause, unless the model has spoken since.
     printed_cause: Option<Fault>,
 }
 
@@ -141,10 +144,20 @@ impl Client {
     /// A line outside the protocol, which is most often from standard error.
     pub(crate) fn other_line(&mut self, line: &str, turn: &mut Turn) {
         turn.record_other_output(line);
-        if matches!(self.stage, Stage::Prompting | Stage::Answered) && !self.has_worked() {
-            let cause = Some(errors::classify(line, None)).filter(Fault::has_cause);
-            self.printed_cause = cause.or(self.printed_cause.take());
+        let is_in_turn =
+            matches!(self.stage, Stage::Prompting | Stage::Answered | Stage::Unexplained);
+        let cause = is_in_turn.then(|| errors::classify(line, None)).filter(Fault::has_cause);
+        // Once it works, its tools and its telemetry fail in every other way, with no harm done.
+        let counts = |it: &Fault| !self.has_worked() || it.category == Category::RateLimited;
+        let Some(cause) = cause.filter(|it| counts(it) && !is_test_output(line)) else { return };
+        if cause.category == Category::RateLimited {
+            turn.suspect(cause.clone());
         }
+        self.printed_cause = Some(cause);
+    }
+
+    pub(crate) fn never_answered(&self) -> bool {
+        matches!(self.stage, Stage::Initializing)
     }
 
     /// Ralph is about to end the agent.
@@ -161,6 +174,13 @@ impl Client {
     /// The agent has exited, and all of its output has been read.
     pub(crate) fn end(&mut self, turn: &mut Turn) {
         let error = self.speech.finish(turn);
+        let has_worked = self.has_worked();
+        let said = errors::of_message(turn.last_message(), self.tools.any_was_called());
+        let printed = self
+            .printed_cause
+            .take()
+            .filter(|it| !has_worked || it.category == Category::RateLimited);
+        let cause = || error.or(printed).or(said);
         let fault = match self.stage {
             Stage::Initializing => {
                 return turn.remark(&format!(
@@ -169,9 +189,9 @@ impl Client {
                     self.name
                 ));
             }
-            Stage::Answered if error.is_some() || self.has_worked() => error,
-            Stage::Answered => (self.printed_cause.take())
-                .or_else(|| Some(errors::of_empty_turn(self.tokens.output()))),
+            Stage::Unexplained => cause(),
+            Stage::Answered => cause()
+                .or_else(|| (!has_worked).then(|| errors::of_empty_turn(self.tokens.output()))),
             _ => None,
         };
         fault.into_iter().for_each(|fault| turn.fail(fault));
@@ -189,6 +209,10 @@ impl Client {
         turn.close_input();
     }
 
+    fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Answered | Stage::Unexplained | Stage::Over)
+    }
+
     fn has_worked(&self) -> bool {
         self.speech.has_spoken() || self.tools.any_was_called()
     }
@@ -199,7 +223,7 @@ impl Client {
             self.tokens.count_session(&answer["usage"], turn);
         }
         match (std::mem::replace(&mut self.stage, Stage::Over), answer) {
-            (stage @ (Stage::Answered | Stage::Over), _) => self.stage = stage,
+            (stage @ (Stage::Answered | Stage::Unexplained | Stage::Over), _) => self.stage = stage,
             // Whatever it says now, its work was cut short. Not every agent admits that.
             _ if self.is_cancelled => turn.close_input(),
             (Stage::Initializing, Ok(answer)) => self.open_session(answer, turn),
@@ -219,7 +243,13 @@ impl Client {
                 self.on_refused_choice(setting, &value, errors::of_response(error), turn);
             }
             (Stage::Prompting, Ok(answer)) => self.on_stop(&answer["stopReason"], turn),
-            (_, Err(error)) => self.fail(errors::of_response(error), turn),
+            (stage, Err(error)) => {
+                let fault = errors::of_response(error);
+                if matches!(stage, Stage::Prompting) && !fault.has_cause() {
+                    self.stage = Stage::Unexplained;
+                }
+                self.fail(fault, turn);
+            }
         }
     }
 
@@ -320,7 +350,7 @@ impl Client {
 
     /// The answer to a request for permission. It is given at once, so none is open at a cancel.
     fn decide(&mut self, params: &Value, turn: &mut Turn) -> RequestPermissionOutcome {
-        if self.is_cancelled || matches!(self.stage, Stage::Answered | Stage::Over) {
+        if self.is_cancelled || self.is_over() {
             return RequestPermissionOutcome::Cancelled;
         }
         let options = params.list("options");
@@ -347,7 +377,7 @@ impl Client {
     fn on_update(&mut self, params: &Value, turn: &mut Turn) {
         // After its answer nothing is progress, or an agent that chatters would never be ended.
         let is_working = matches!(self.stage, Stage::Prompting);
-        if !is_working && !matches!(self.stage, Stage::Answered | Stage::Over) {
+        if !is_working && !self.is_over() {
             return;
         }
         let update = &params["update"];
@@ -385,6 +415,7 @@ impl Client {
                 }
                 let has_words = self.speech.say(chunk, turn);
                 self.was_refused &= !has_words;
+                self.printed_cause.take_if(|_| has_words);
                 return has_words;
             }
             SessionUpdate::AgentThoughtChunk(chunk) => return self.speech.think(&chunk, turn),

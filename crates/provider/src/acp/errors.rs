@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::rpc;
 use crate::decode::Fields;
+use crate::decode::last_words::{is_about_the_model, is_test_output};
 use crate::fault::{Fault, pattern};
 
 /// The agent cannot take this turn as it is bound, and another attempt would change nothing.
@@ -22,7 +23,8 @@ pub(super) fn of_response(error: &Value) -> Fault {
     let data = &error["data"];
     let summary = error.as_str().unwrap_or(error.text("message"));
     let summary = summary.strip_prefix("Internal error: ").unwrap_or(summary);
-    let details = [data, &data["details"], &data["message"], &data["error"]];
+    let details =
+        [data, &data["details"], &data["message"], &data["error"], &data["error"]["message"]];
     let message = match details.into_iter().find_map(Value::as_str) {
         Some(details) if matches!(summary, "" | "Internal error") => details.to_owned(),
         Some(details) if !summary.contains(details) => format!("{summary}: {details}"),
@@ -35,7 +37,9 @@ pub(super) fn of_response(error: &Value) -> Fault {
         _ => None,
     };
     // Gemini gives the HTTP status as the code.
-    classify(&message, error["code"].as_u64().filter(|code| (400..600).contains(code))).or(class)
+    let codes = [&error["code"], &data["status"], &data["statusCode"], &data["error"]["status"]];
+    let status = codes.into_iter().filter_map(Value::as_u64).find(|it| (400..600).contains(it));
+    classify(&message, status).or(class)
 }
 
 /// The error of a failed request to the model, which may quote the body of the vendor's reply.
@@ -49,6 +53,21 @@ pub(super) fn classify(message: &str, status: Option<u64>) -> Fault {
         _ => None,
     };
     Fault::classify(message, status.or_else(quoted)).or(class)
+}
+
+/// The vendor's error, if that is all that a last message holds. Some agents pass one on as if the
+/// model had said it.
+pub(super) fn of_message(message: &str, has_called_tools: bool) -> Option<Fault> {
+    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(?:(?:api |ran into this )?error|you(?:'ve| have) (?:hit|reached|exceeded)|invalid api key|[45]\d\d )",
+        )
+    });
+    let is_notice = message.len() < 500 && !message.contains("```") && OPENING.is_match(message);
+    let fault = is_notice.then(|| classify(message, None)).filter(|_| !is_test_output(message))?;
+    // After some work, the model may well be quoting what a tool printed.
+    let is_own = if has_called_tools { fault.is_spent_quota() } else { is_about_the_model(&fault) };
+    (fault.has_cause() && is_own).then_some(fault)
 }
 
 /// What went wrong, unless the answer to a prompt says that the turn came to its end.

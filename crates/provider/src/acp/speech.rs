@@ -116,8 +116,14 @@ impl Speech {
             turn.notice(words);
             return true;
         }
+        // The model's own chunks are a few words each, and this one is a whole error.
+        let interrupts =
+            |error| !self.message.ends_with(' ') && errors::classify(error, None).has_cause();
         match words.strip_prefix("Error: ") {
-            Some(error) if is_between_messages && !error.contains("```") => {
+            Some(error) if (is_between_messages || interrupts(error)) && !error.contains("```") => {
+                if !self.message_is_error {
+                    self.flush(turn);
+                }
                 // Should more follow, it was the start of a message after all.
                 (self.message, self.message_is_error) = (words.to_owned(), true);
                 self.error = Some(errors::classify(error, None));

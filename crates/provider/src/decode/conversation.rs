@@ -1,12 +1,12 @@
 //! An agent that is spoken to as well as read, over the Agent Client Protocol.
 
-use ralph_model::{Price, Usage, text};
+use ralph_model::{Category, Price, Usage, text};
 
-use super::ending;
 use super::json_lines::{self, JsonLines};
-use super::plain::{last_notice, unexplained};
+use super::last_words::{last_notice, unexplained};
 use super::printed::{self, Lines};
 use super::turn::{Ending, Turn};
+use super::{complaint, ending};
 use crate::acp::Client;
 use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 
@@ -95,6 +95,11 @@ impl Conversation {
             (None, Some(fault)) if fault.has_cause() => Some(fault),
             (None, _) if end.exit == Exit::EndedByRalph => return outcome,
             (None, fault) => fault.or_else(|| last_notice(&printed)),
+        };
+        outcome.complaint = match &fault {
+            Some(fault) if fault.category == Category::SetupFailed => Some(fault.message.clone()),
+            None if self.client.never_answered() => complaint::of_start(&printed),
+            _ => None,
         };
         outcome.retry_at = fault.as_ref().and_then(|fault| fault.retry_at(&end.now));
         let failure = match fault {

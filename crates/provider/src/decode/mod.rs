@@ -4,6 +4,7 @@ mod complaint;
 mod conversation;
 mod fields;
 mod json_lines;
+pub(crate) mod last_words;
 mod plain;
 mod printed;
 mod structured;

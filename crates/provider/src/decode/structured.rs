@@ -4,7 +4,7 @@ use ralph_model::{Category, Price, Usage};
 use serde_json::Value;
 
 use super::json_lines::{self, JsonLines};
-use super::plain::{last_notice, unexplained};
+use super::last_words::{last_notice, unexplained};
 use super::printed::{self, Lines};
 use super::turn::{Ending, Turn};
 use super::{complaint, ending};
@@ -106,6 +106,7 @@ impl Structured {
         let mut outcome = TurnOutcome { usage, ..turn.outcome };
         outcome.finished = matches!(turn.ending, Some(Ending::Complete | Ending::Failed(_)));
 
+        let did_work = turn.model_answered;
         let by_ralph = end.exit == Exit::EndedByRalph;
         let fault = match (turn.ending, turn.last_error) {
             (Some(Ending::Complete), _) => return outcome,
@@ -118,13 +119,20 @@ impl Structured {
                 .or_else(|| Some(Fault::new(Category::Unavailable, "no answer came"))),
         };
         outcome.retry_at = fault.as_ref().and_then(|fault| fault.retry_at(&end.now));
-        if let Origin::Shipped { is_known_version } = self.origin
-            && matches!(end.exit, Exit::Code(1..))
-            && !self.saw_event
-        {
-            // Nobody knows in which words a new major version complains.
-            let is_suspect = !is_known_version && fault.is_none();
-            outcome.complaint = complaint::find(&other_output, is_suspect);
+        if let Origin::Shipped { is_known_version } = self.origin {
+            let has_failed = matches!(end.exit, Exit::Code(1..));
+            outcome.complaint = match (self.saw_event, is_known_version) {
+                (false, true) if has_failed => complaint::find(&other_output, false),
+                // Nobody knows in which words, or where, a new major version complains.
+                (false, false) if !by_ralph => {
+                    complaint::find(&other_output, has_failed && fault.is_none())
+                }
+                (true, false) => fault
+                    .as_ref()
+                    .map(|it| it.message.clone())
+                    .filter(|it| !did_work && complaint::is_complaint(it)),
+                _ => None,
+            };
         }
         let failure = match fault {
             Some(fault) => fault.into_failure(provider),

@@ -77,6 +77,10 @@ impl Turn {
         }
     }
 
+    pub(crate) fn last_message(&self) -> &str {
+        &self.outcome.last_message
+    }
+
     /// The result's own copy of the last message, and its structured output.
     pub(crate) fn answer(&mut self, message: &str, structured: &Value) {
         if structured.is_object() {
@@ -184,6 +188,11 @@ impl Turn {
         {
             self.give_up(fault.clone());
         }
+        self.last_error = Some(fault);
+    }
+
+    /// An error that was only printed. It explains the turn if nothing happens after it.
+    pub(crate) fn suspect(&mut self, fault: Fault) {
         self.last_error = Some(fault);
     }
 

@@ -202,6 +202,11 @@ fn what_a_plain_agents_tests_print_is_not_its_own_error() {
         "Error: connect ECONNREFUSED 127.0.0.1:5432\nTests: 1 failed, 4 passed",
         "AssertionError: expected 'usage limit reached' to equal 'ok'",
         "not ok 3 - Internal Server Error",
+        "GET /oauth/token returned 401 Unauthorized; I could not fix the test.",
+        "POST /login -> 401 Unauthorized",
+        "HTTP 401 Unauthorized: {\"detail\":\"Invalid credentials\"}",
+        "✗ rejects a bad API key (401 Unauthorized)",
+        "GET /health -> 500 Internal Server Error",
     ] {
         assert_eq!(category(printed), Some(AgentError), "{printed}");
     }
@@ -210,6 +215,8 @@ fn what_a_plain_agents_tests_print_is_not_its_own_error() {
         ("API Error: 401 Unauthorized", Auth),
         ("litellm.AuthenticationError: Error code: 401", Auth),
         ("FAILED: Invalid API key", Auth),
+        ("12 passed\nError: Invalid API key. Please run /login", Auth),
+        ("12 passed\nlitellm.RateLimitError: rate_limit_error", RateLimited),
         ("3 passed\nYou've hit your usage limit", RateLimited),
     ] {
         assert_eq!(category(printed), Some(expected), "{printed}");

@@ -123,6 +123,11 @@ fn a_complaint_is_about_the_command_line_and_comes_before_any_event() {
     assert_eq!(complaint(TestDecoder::of("pi"), "Segfault", 1), None);
     assert_eq!(complaint(future(), "What?", 1).as_deref(), Some("What?"));
     assert_eq!(complaint(future(), "No API key found", 1), None);
+    assert_eq!(complaint(future(), "Unknown flag: -p", 0).as_deref(), Some("Unknown flag: -p"));
+    assert_eq!(complaint(TestDecoder::of("pi"), "EINVAL: invalid argument, mkdir", 1), None);
+    let error = json!({ "type": "error", "error": { "message": "Unrecognized flag: --auto" } });
+    let as_event = TestDecoder::new(&release("opencode", "3.0.0")).event(error);
+    assert_eq!(complaint(as_event, "", 1).as_deref(), Some("Unrecognized flag: --auto"));
 }
 
 #[test]

@@ -91,25 +91,61 @@ fn words_after_the_answer_count_but_do_not_keep_it_alive() {
 }
 
 #[test]
-fn a_limit_is_read_from_an_error_and_never_from_prose() {
+fn a_limit_is_read_from_an_error_and_not_from_words_about_one() {
     let limit = "You've hit your usage limit. Try again in 2 hours.";
     for error in [
         json!({ "code": -32603, "message": limit }),
         json!({ "code": -32000, "message": "Failed", "data": limit }),
         json!({ "code": -32603, "message": "Internal error", "data": { "message": limit } }),
+        json!({ "code": -32603, "message": "No", "data": { "error": { "message": limit } } }),
     ] {
         let decoded = prompted().reply("error", error).exit();
         assert_eq!(decoded.category(), Some(RateLimited));
         assert_eq!(decoded.outcome.retry_at, Some(utc("2026-12-25T12:00:00Z").timestamp()));
     }
     let prose = format!("Error: {limit}");
-    assert_eq!(prompted().say(&prose).stop("end_turn").exit().category(), None);
-    for chunks in [["It printed ", &prose], [&prose, " That is the text to match."]] {
+    let quoting = format!("The page now says: {limit}");
+    assert_eq!(prompted().say(&quoting).stop("end_turn").exit().category(), None);
+    for chunks in [["It printed ", &prose], ["Error: ", "is the text to match."]] {
         let decoded = as_copilot().say(chunks[0]).say(chunks[1]).stop("end_turn").exit();
         assert_eq!((decoded.category(), decoded.outcome.last_message), (None, chunks.concat()));
     }
     let after_work = as_copilot().say("First").update(tool("tool_call", "completed")).say(&prose);
     assert_eq!(after_work.stop("end_turn").exit().category(), Some(RateLimited));
+}
+
+#[test]
+fn a_limit_is_seen_wherever_an_agent_tells_of_it() {
+    let limit = "You've hit your usage limit. Try again in 2 hours.";
+    let working = || prompted().say("First").update(tool("tool_call", "completed"));
+    let (printed, bare) =
+        (format!("{limit}\n"), json!({ "code": -32603, "message": "Internal error" }));
+    for decoded in [
+        working().terminal(&printed).stop("end_turn").exit(),
+        working().say(limit).stop("end_turn").exit(),
+        working().say(limit).reply("error", bare.clone()).exit(),
+        working().reply("error", bare).terminal(&printed).exit(),
+        working().terminal(&printed).cancel().end(Exit::EndedByRalph),
+        as_copilot()
+            .say("I begin with this:")
+            .say("Error: 429 Too Many Requests")
+            .stop("end_turn")
+            .exit(),
+    ] {
+        assert_eq!(decoded.category(), Some(RateLimited), "{:?}", decoded.events);
+    }
+    let refused = prompted().say("API Error: 401 invalid x-api-key").stop("end_turn").exit();
+    assert_eq!(refused.category(), Some(Auth));
+    for run in [
+        working().terminal(&printed).say("Done"),
+        working().say("Done").terminal("telemetry: fetch failed\n"),
+        working().terminal("FAILED tests/test_api.py::test_me - 429 Too Many Requests\n"),
+        working().say("Error: 401 Unauthorized is now shown to guests."),
+    ] {
+        assert_eq!(run.stop("end_turn").exit().category(), None);
+    }
+    let crashed = working().terminal("FAILED tests/test_api.py::test_me - 401 Unauthorized\n");
+    assert_eq!(crashed.end(Exit::Code(1)).category(), Some(AgentError));
 }
 
 #[test]
