@@ -53,8 +53,9 @@ impl ProjectHandle {
             .into_iter()
             .find(|it| key.is_some() && (it.file == key || it.file.as_deref() == plan_file))
         {
-            let (PlanRecord { setup, .. }, tasks) = self.records(&plan.id, TaskFilter::All).await?;
-            let in_file = tasks.iter().filter(|it| it.progress.in_file).take(MAX_TITLES);
+            let (PlanRecord { setup, .. }, tasks) =
+                self.records(&plan.id, TaskFilter::First(MAX_TITLES)).await?;
+            let in_file = tasks.iter().filter(|it| it.progress.in_file);
             stored.titles = in_file.map(|it| it.spec.title.clone()).collect();
             stored.flags = setup.flags.clone();
             stored.reading = setup.source.as_ref().map(|it| it.options.clone()).unwrap_or_default();

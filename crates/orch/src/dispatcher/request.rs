@@ -53,6 +53,7 @@ impl Request {
 pub(crate) enum TaskFilter {
     None,
     One(TaskKey),
+    First(usize),
     All,
 }
 
@@ -61,6 +62,7 @@ impl TaskFilter {
         match self {
             Self::None => Vec::new(),
             Self::One(key) => tasks.iter().filter(|task| task.key == key.0).cloned().collect(),
+            Self::First(count) => tasks.iter().take(count).cloned().collect(),
             Self::All => tasks.to_vec(),
         }
     }
