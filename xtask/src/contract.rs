@@ -9,10 +9,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
 use crate::acp_agents;
+use crate::pins::{NPM_FILES, Pins};
 use crate::workspace::{command, root, stdout};
 
 const PINS: &str = "tests/agents";
-const PIN_FILES: [&str; 2] = ["package.json", "package-lock.json"];
 const AGENTS: [&str; 6] = [
     "@anthropic-ai/claude-code",
     "@openai/codex",
@@ -69,13 +69,11 @@ pub(crate) fn run(releases: Releases, prefix: &str) -> Result<()> {
 
 /// Makes `dir` hold the pinned agents, and returns the directory of their programs.
 fn install_pinned(dir: &Path) -> Result<PathBuf> {
-    let read = |name| fs::read(root().join(PINS).join(name)).context(name);
-    let pins = PIN_FILES.into_iter().map(read).collect::<Result<Vec<_>>>()?;
-    let stamp = dir.join("installed");
+    let pins = Pins::read(PINS, &NPM_FILES)?;
     let is_whole = AGENTS.iter().all(|package| version(dir, package).is_ok());
-    if fs::read(&stamp).ok() != Some(pins.concat()) || !is_whole {
-        install(dir, PIN_FILES.into_iter().zip(&pins))?;
-        fs::write(&stamp, pins.concat())?;
+    if !pins.are_installed(dir) || !is_whole {
+        install(dir, &pins)?;
+        pins.mark_installed(dir)?;
     }
     Ok(dir.join("node_modules/.bin"))
 }
@@ -84,23 +82,17 @@ fn install_pinned(dir: &Path) -> Result<PathBuf> {
 fn install_newest(dir: &Path) -> Result<PathBuf> {
     let latest: Map<_, _> = AGENTS.iter().map(|it| (it.to_string(), "latest".into())).collect();
     let manifest = json!({ "private": true, "dependencies": latest }).to_string().into_bytes();
-    install(dir, [("package.json", &manifest)])?;
+    install(dir, &Pins::new(vec![("package.json", manifest)]))?;
     for package in AGENTS {
         println!("contract: {package} {}", version(dir, package)?);
     }
     Ok(dir.join("node_modules/.bin"))
 }
 
-/// Empties `dir`, and installs there what `files` ask of npm.
-fn install<'a>(dir: &Path, files: impl IntoIterator<Item = (&'a str, &'a Vec<u8>)>) -> Result<()> {
+/// Empties `dir`, and installs there what `pins` ask of npm.
+fn install(dir: &Path, pins: &Pins) -> Result<()> {
     println!("contract: installing the agents into {}", dir.display());
-    if dir.exists() {
-        fs::remove_dir_all(dir)?;
-    }
-    fs::create_dir_all(dir)?;
-    for (name, bytes) in files {
-        fs::write(dir.join(name), bytes)?;
-    }
+    pins.reset(dir)?;
     // opencode's script runs opencode, which would otherwise write to the user's home.
     let npm = || {
         let mut npm = command("npm");

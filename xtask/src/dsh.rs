@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::workspace::{command, root, stdout};
+use crate::pins::Pins;
+use crate::workspace::{command, stdout};
 
 const PINS: &str = "tests/dsh";
 const PIN_FILES: [&str; 3] = ["package.json", "package-lock.json", ".npmrc"];
@@ -15,24 +16,17 @@ const PROGRAMS: [&str; 3] = ["node/bin/node", "node_modules/.bin/dsh", "node_mod
 
 /// Makes `dir` hold the pinned programs, and returns their paths as one variable's value.
 pub(crate) fn install(dir: &Path) -> Result<OsString> {
-    let read = |name| fs::read(root().join(PINS).join(name)).context(name);
-    let pins = PIN_FILES.into_iter().map(read).collect::<Result<Vec<_>>>()?;
-    let (stamp, wanted) = (dir.join("installed"), [&pins.concat(), NODE.as_bytes()].concat());
+    let pins = Pins::read(PINS, &PIN_FILES)?.with(NODE);
     let missing = || PROGRAMS.into_iter().find(|path| !dir.join(path).is_file());
 
-    if fs::read(&stamp).ok().as_ref() != Some(&wanted) || missing().is_some() {
+    if !pins.are_installed(dir) || missing().is_some() {
         println!("contract: installing DeepSeek's harness into {}", dir.display());
-        if dir.exists() {
-            fs::remove_dir_all(dir)?;
-        }
+        pins.reset(dir)?;
         install_node(dir)?;
-        for (name, bytes) in PIN_FILES.iter().zip(&pins) {
-            fs::write(dir.join(name), bytes)?;
-        }
         // It would warn that the Node.js which runs npm is too old for these packages.
         let install = ["install", "--no-audit", "--no-fund", "--loglevel=error"];
         stdout(command("npm").current_dir(dir).args(install))?;
-        fs::write(&stamp, wanted)?;
+        pins.mark_installed(dir)?;
     }
     ensure!(missing().is_none(), "`{}` was not installed", missing().unwrap_or_default());
     Ok(env::join_paths(PROGRAMS.map(|path| dir.join(path)))?)

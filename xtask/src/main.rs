@@ -10,6 +10,7 @@ mod dsh;
 mod install_test;
 mod integrations;
 mod picture;
+mod pins;
 mod self_test;
 mod tidy;
 mod tools;

@@ -222,8 +222,8 @@ impl Provider {
     pub fn state_paths(&self, env: &Environment) -> Vec<PathBuf> {
         let env = with_binding(env, &self.binding);
         let dirs = self.agent().into_iter().flat_map(|agent| agent.state);
-        let over_acp = self.acp_agent().into_iter().flat_map(|agent| agent.state_paths(&env));
-        dirs.filter_map(|dir| dir.locate(&env)).chain(over_acp).collect()
+        let over_acp = self.acp_agent().into_iter().flat_map(|agent| agent.state);
+        dirs.chain(over_acp).filter_map(|dir| dir.locate(&env)).collect()
     }
 
     /// The command for a turn.

@@ -29,6 +29,11 @@ impl Checkbox {
         }
     }
 
+    /// What follows it on its line.
+    pub fn text<'t>(&self, doc: &Document<'t>) -> &'t str {
+        &doc.lines.text[self.words..doc.lines.span(self.line).end]
+    }
+
     /// The edit that ticks or unticks it, if it is not so already.
     pub fn set(&self, ticked: bool) -> Option<Edit> {
         let symbol = if ticked { "x" } else { " " };
@@ -45,6 +50,10 @@ pub(super) fn find(doc: &Document<'_>) -> Vec<Checkbox> {
 pub(super) fn boxes_in<'b>(boxes: &'b [Checkbox], lines: &Range<usize>) -> &'b [Checkbox] {
     let before = |line| boxes.partition_point(|it| it.line < line);
     &boxes[before(lines.start)..before(lines.end)]
+}
+
+pub(super) fn box_on(boxes: &[Checkbox], line: usize) -> Option<&Checkbox> {
+    boxes_in(boxes, &(line..line + 1)).first()
 }
 
 fn on_line(doc: &Document<'_>, line: usize) -> Option<Checkbox> {

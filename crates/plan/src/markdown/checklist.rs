@@ -132,7 +132,7 @@ impl<'a> Reader<'a, '_> {
 
     /// `2.1`, `T001` or `US-003:`, but not the first word of "3 retries" or "S3 upload".
     fn id_of(&self, checkbox: &Checkbox) -> Option<Name> {
-        let words = &self.doc.lines.text[checkbox.words..self.doc.lines.span(checkbox.line).end];
+        let words = checkbox.text(self.doc);
         let parts = id_pattern().captures(words)?;
         let id = parts.iter().skip(1).flatten().next()?;
         Some(Name::new(id.as_str(), &(checkbox.words + id.start()..checkbox.words + id.end())))

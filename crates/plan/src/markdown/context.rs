@@ -5,7 +5,6 @@ use ralph_model::{Format, text};
 use super::body::title;
 use super::document::{Kind, bullet};
 use super::headings::normalize_title;
-use super::numbering::Number;
 use super::roles::Roles;
 use super::vocabulary::Role;
 use super::{Reader, task_block};
@@ -73,7 +72,7 @@ impl Reader<'_, '_> {
         };
         let is_phase = |it: &usize| {
             let heading = &doc.headings[*it];
-            heading.level > 1 && heading.number.as_ref().is_some_and(Number::is_work)
+            heading.level > 1 && heading.is_numbered_work()
         };
         let phase = |line: usize| doc.ancestors(line).find(is_phase);
         let lines: Vec<usize> = (0..doc.kinds.len()).filter(is_read).collect();

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ralph_model::text;
 
-use super::boxes::{Checkbox, boxes_in};
+use super::boxes::{Checkbox, box_on};
 use super::document::{Document, Item, Kind, bullet, indent};
 use super::headings::{is_acceptance, normalize_title};
 use super::roles::Roles;
@@ -61,9 +61,7 @@ pub(super) fn by_role(
 ) -> Vec<String> {
     let is_criterion = |item: &&Item| match roles.at(item.lines.start) {
         Role::Criteria => !roles.is_own(item),
-        Role::Verification => {
-            !boxes_in(boxes, &(item.lines.start..item.lines.start + 1)).is_empty()
-        }
+        Role::Verification => box_on(boxes, item.lines.start).is_some(),
         _ => false,
     };
     let items = doc.items_in(lines).iter().filter(is_criterion);
@@ -72,8 +70,8 @@ pub(super) fn by_role(
 
 /// An item as one line, less its box and the `#1` that some trackers count with.
 fn words_of(doc: &Document<'_>, boxes: &[Checkbox], item: &Item) -> String {
-    let line = |line: usize| match boxes_in(boxes, &(line..line + 1)) {
-        [checkbox] => &doc.lines.text[checkbox.words..doc.lines.span(line).end],
+    let line = |line: usize| match box_on(boxes, line) {
+        Some(checkbox) => checkbox.text(doc),
         _ if line == item.lines.start => doc.words(item),
         _ => doc.lines.get(line),
     };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::boxes::{Checkbox, boxes_in};
+use super::boxes::{Checkbox, box_on, boxes_in};
 use super::document::{Document, Item, Kind, bullet, indent};
 use super::numbering::Number;
 use super::standing::standing;
@@ -124,7 +124,7 @@ fn end_of_list(doc: &Document<'_>, boxes: &[Checkbox], from: usize) -> Option<us
     };
     let items = doc.items_in(&(from..doc.next_heading(from - 1).max(from)));
     let first = items.first().filter(|it| is_gap(from..it.lines.start))?;
-    let has_box = |it: &Item| !boxes_in(boxes, &(it.lines.start..it.lines.start + 1)).is_empty();
+    let has_box = |it: &Item| box_on(boxes, it.lines.start).is_some();
     let is_spaced = |it: &Item| doc.is_blank(it.lines.start - 1);
     let is_loose = items.get(1).is_some_and(is_spaced);
     // The next task's box may follow, and markdown would take it for more of the same list.
@@ -139,9 +139,9 @@ fn end_of_list(doc: &Document<'_>, boxes: &[Checkbox], from: usize) -> Option<us
 /// What an item says of itself, as in "Optional: …", "… (done)" or by being struck out.
 pub(super) fn of_item(doc: &Document<'_>, boxes: &[Checkbox], item: &Item) -> Role {
     let line = item.lines.start;
-    let checkbox = boxes_in(boxes, &(line..line + 1)).first();
+    let checkbox = box_on(boxes, line);
     let words = match checkbox {
-        Some(checkbox) => &doc.lines.text[checkbox.words..doc.lines.span(line).end],
+        Some(checkbox) => checkbox.text(doc),
         None => doc.words(item),
     };
     let has_details = item.lines.clone().skip(1).any(|it| bullet(doc.lines.get(it)) > 0);

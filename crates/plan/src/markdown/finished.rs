@@ -62,10 +62,7 @@ fn evidence(finder: &Finder<'_>, front: &FrontMatter) -> Option<&'static str> {
     let is_closed = front.is_closed()
         || doc.title().is_some_and(is_over)
         || doc.headings.iter().enumerate().any(says_over);
-    let is_part = |it: usize| {
-        doc.headings[it].level > 1
-            && doc.headings[it].number.as_ref().is_some_and(|it| it.is_work())
-    };
+    let is_part = |it: usize| doc.headings[it].level > 1 && doc.headings[it].is_numbered_work();
     let is_of_whole = |line| roles.at(line) == Role::Criteria && !doc.ancestors(line).any(is_part);
     if is_closed {
         Some("the plan's status says that it is over")

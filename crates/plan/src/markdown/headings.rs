@@ -37,6 +37,11 @@ impl Heading {
         Self { lines, level, at, title, number, parent: None, next: None, holds_criteria: false }
     }
 
+    /// Whether it is numbered as a part of the work, such as "Phase 2" or "Task 3".
+    pub fn is_numbered_work(&self) -> bool {
+        self.number.as_ref().is_some_and(Number::is_work)
+    }
+
     /// Fills in what depends on the headings around each.
     pub fn arrange(headings: &mut [Self]) {
         let mut ancestors: Vec<usize> = Vec::new();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ralph_model::Format;
 
-use super::boxes::Checkbox;
+use super::boxes::{Checkbox, box_on};
 use super::document::{Document, Item, Kind};
 use super::front_matter::FrontMatter;
 use super::mood::Mood;
@@ -231,7 +231,7 @@ impl<'a> Evidence<'a> {
         let is_step = |it: &&&Item| {
             let line = it.lines.start;
             matches!(self.roles.at(line), Role::Work | Role::Plain)
-                && self.finder.boxes.binary_search_by_key(&line, |it| it.line).is_err()
+                && box_on(self.finder.boxes, line).is_none()
         };
         let steps = || self.work_items.iter().filter(is_step);
         steps().any(|it| self.roles.at(it.lines.start) == Role::Work)

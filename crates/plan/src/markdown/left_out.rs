@@ -25,8 +25,7 @@ pub(super) fn describe(finder: &Finder<'_>, layout: &Layout, claimed: &[bool]) -
     };
     for (wanted, why) in kinds {
         let items = doc.items.iter().map(|it| it.lines.start);
-        let tasks =
-            doc.headings.iter().filter(|it| it.number.as_ref().is_some_and(|it| it.is_work()));
+        let tasks = doc.headings.iter().filter(|it| it.is_numbered_work());
         let mut lines: Vec<usize> = items.collect();
         lines.extend(tasks.map(|it| it.lines.start).filter(|&it| roles.at(it) == Role::Excluded));
         lines.retain(|&it| !claimed[it] && wanted.contains(&roles.at(it)));

@@ -3,6 +3,7 @@
 use ralph_model::{Mark, text};
 
 use super::Reader;
+use super::boxes::box_on;
 use crate::outline::Draft;
 
 impl Reader<'_, '_> {
@@ -21,7 +22,7 @@ impl Reader<'_, '_> {
         // Optional boxes stay out, ticked or not, unless there are no others.
         let is_optional = |draft: &Draft| {
             let line = self.doc.lines.index_of(draft.at.start);
-            self.boxes_in(&(line..line + 1)).iter().any(|it| it.optional)
+            box_on(self.boxes, line).is_some_and(|it| it.optional)
                 || draft.task.mark == Mark::Skipped
         };
         let (optional, required): (Vec<_>, Vec<_>) =

@@ -42,7 +42,7 @@ impl Roles {
         let is_document = own.contains(&Role::Background);
         let by_items = |(index, role)| by_items(doc, index, role, has_work, is_document);
         let own: Vec<Role> = own.into_iter().enumerate().map(by_items).map(settle).collect();
-        // The steps under "Rollback" are no tasks, but a file may nest all its own under "Overview".
+        // Steps under background are no tasks, but a file may nest all its own under "Overview".
         for least in [Counts::Tasks, Counts::Phases] {
             roles.fill_sections(doc, &own, least);
             if doc.headings.iter().any(|it| roles.of(it) == Role::Work) {

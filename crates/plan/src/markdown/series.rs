@@ -112,8 +112,7 @@ impl Finder<'_> {
             Some(parent) => {
                 let parent = &headings[parent];
                 let is_outermost = !parent.parent.is_some_and(|it| is_work(&it));
-                (is_outermost && !parent.number.as_ref().is_some_and(Number::is_work))
-                    .then_some(all)
+                (is_outermost && !parent.is_numbered_work()).then_some(all)
             }
             None => {
                 let orders: Vec<usize> = all.iter().copied().filter(is_order).collect();
@@ -273,7 +272,7 @@ impl Finder<'_> {
             .filter_map(|it| Some((name(self.number(it).filter(|it| it.is_work())?), it)))
             .collect();
         let entry = |(index, checkbox): (usize, &Checkbox)| {
-            let words = &doc.lines.text[checkbox.words..doc.lines.span(checkbox.line).end];
+            let words = checkbox.text(doc);
             let heading = *named.get(&name(&Number::of(words)?))?;
             (!doc.section(heading).contains(&checkbox.line)).then_some((index, heading))
         };

@@ -1,6 +1,6 @@
 //! Ralph's own format: headings are groups, bullets run together, numbered items in turn.
 
-use super::boxes::Checkbox;
+use super::boxes::{Checkbox, box_on};
 use super::document::{Document, Item, Kind, bullet};
 use super::vocabulary::Role;
 use super::{Reader, criteria};
@@ -15,7 +15,7 @@ pub(super) fn has_only_incidental_boxes(doc: &Document<'_>, boxes: &[Checkbox]) 
 
 /// The top-level items with no box, and whether all the others are criteria.
 fn plain_items<'d>(doc: &'d Document<'_>, boxes: &[Checkbox]) -> (Vec<&'d Item>, bool) {
-    let has_box = |item: &Item| boxes.binary_search_by_key(&item.lines.start, |it| it.line).is_ok();
+    let has_box = |item: &Item| box_on(boxes, item.lines.start).is_some();
     let (boxed, plain): (Vec<&Item>, Vec<&Item>) = doc.items.iter().partition(|it| has_box(it));
     (plain, boxed.iter().all(|item| doc.is_under_criteria(item.lines.start)))
 }
@@ -89,7 +89,7 @@ impl Reader<'_, '_> {
 
     fn read_step(&mut self, item: &Item, stage: usize) {
         let (doc, line) = (self.doc, item.lines.start);
-        let checkbox = self.boxes_in(&(line..line + 1)).first();
+        let checkbox = box_on(self.boxes, line);
         if checkbox.is_some() && doc.is_under_criteria(line)
             || self.outline.drafts.len() > MAX_TASKS
         {

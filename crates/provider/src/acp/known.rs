@@ -22,7 +22,7 @@ pub struct AcpAgent {
     pub(crate) login: &'static str,
     pub(crate) reports_cost: bool,
     /// Where it writes, beside its workspace and the temporary directory.
-    state: &'static [StateDir],
+    pub(crate) state: &'static [StateDir],
     /// The files and directories by which a repository configures it.
     pub(crate) configuration: &'static [&'static str],
     /// Sets its variables for a turn. A release that does not know one ignores it, unlike a flag.
@@ -207,10 +207,6 @@ impl AcpAgent {
     pub(crate) fn named(name: &str) -> Option<&'static Self> {
         let is = |known: &str| known.eq_ignore_ascii_case(name);
         KNOWN.iter().find(|it| is(it.name) || is(it.binary))
-    }
-
-    pub(crate) fn state_paths(&self, env: &Environment) -> Vec<PathBuf> {
-        self.state.iter().filter_map(|dir| dir.locate(env)).collect()
     }
 
     /// Without its flag it would take our first message for a prompt, and pay a model to read it.

@@ -1,16 +1,14 @@
 //! An agent that is spoken to as well as read, over the Agent Client Protocol.
 
-use ralph_model::{Category, Price, Usage, text};
+use ralph_model::{Category, Price, Usage};
 
+use super::complaint;
 use super::json_lines::{self, JsonLines};
-use super::last_words::{last_notice, unexplained};
+use super::last_words::{failed, last_notice};
 use super::printed::{self, Lines};
 use super::turn::{Ending, Turn};
-use super::{complaint, ending};
 use crate::acp::Client;
 use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
-
-const MAX_REMARK: usize = 1000;
 
 pub(super) struct Conversation {
     client: Client,
@@ -62,7 +60,7 @@ impl Conversation {
     }
 
     pub(super) fn usage(&self) -> Usage {
-        self.price.map_or(self.turn.usage, |price| self.turn.usage.priced(&price))
+        self.turn.priced_usage(self.price)
     }
 
     pub(super) fn tool_is_open(&self) -> bool {
@@ -101,15 +99,7 @@ impl Conversation {
             None if self.client.never_answered() => complaint::of_start(&printed),
             _ => None,
         };
-        outcome.retry_at = fault.as_ref().and_then(|fault| fault.retry_at(&end.now));
-        let failure = match fault {
-            Some(fault) => fault.into_failure(provider),
-            None => {
-                unexplained(&format!("{provider} {} before its result", ending(end.exit)), &printed)
-            }
-        };
-        outcome.failure = Some(failure.with_output(printed));
-        outcome
+        failed(outcome, fault, printed, provider, end)
     }
 }
 
@@ -117,18 +107,4 @@ impl Conversation {
 fn without_noise(line: &[u8]) -> &[u8] {
     let start = || memchr::memmem::find(line, br#"{"jsonrpc""#);
     if line.starts_with(b"{") { line } else { &line[start().unwrap_or(0)..] }
-}
-
-impl Turn {
-    pub(crate) fn send(&mut self, line: String) {
-        self.events.push(AgentEvent::Send(line));
-    }
-
-    pub(crate) fn close_input(&mut self) {
-        self.events.push(AgentEvent::CloseInput);
-    }
-
-    pub(crate) fn remark(&mut self, message: &str) {
-        self.events.push(AgentEvent::Remark(text::one_line(message, MAX_REMARK)));
-    }
 }

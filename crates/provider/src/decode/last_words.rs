@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use ralph_model::{Category, Failure, text};
 use regex::Regex;
 
+use super::ending;
 use crate::fault::{Fault, any_of};
+use crate::{TurnEnd, TurnOutcome};
 
 /// How many lines a program's last error may take. What comes before them is prose.
 const NOTICE_LINES: usize = 3;
@@ -57,6 +59,25 @@ pub(crate) fn is_about_the_model(fault: &Fault) -> bool {
         || MODEL_WORDS.is_match(&fault.message)
         // A program's own last words, which name no other request.
         || fault.message.eq_ignore_ascii_case("error: 401 unauthorized")
+}
+
+/// `outcome` as the failure of a turn that should have ended with a result.
+pub(super) fn failed(
+    mut outcome: TurnOutcome,
+    fault: Option<Fault>,
+    printed: String,
+    provider: &str,
+    end: &TurnEnd<'_>,
+) -> TurnOutcome {
+    outcome.retry_at = fault.as_ref().and_then(|fault| fault.retry_at(&end.now));
+    let failure = match fault {
+        Some(fault) => fault.into_failure(provider),
+        None => {
+            unexplained(&format!("{provider} {} before its result", ending(end.exit)), &printed)
+        }
+    };
+    outcome.failure = Some(failure.with_output(printed));
+    outcome
 }
 
 /// The failure of a program that named no cause, with the last thing that it printed.

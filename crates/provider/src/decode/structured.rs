@@ -3,11 +3,11 @@
 use ralph_model::{Category, Price, Usage};
 use serde_json::Value;
 
+use super::complaint;
 use super::json_lines::{self, JsonLines};
-use super::last_words::{last_notice, unexplained};
+use super::last_words::{failed, last_notice};
 use super::printed::{self, Lines};
 use super::turn::{Ending, Turn};
-use super::{complaint, ending};
 use crate::fault::Fault;
 use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 
@@ -80,7 +80,7 @@ impl Structured {
     }
 
     pub(super) fn usage(&self) -> Usage {
-        self.price.map_or(self.turn.usage, |price| self.turn.usage.priced(&price))
+        self.turn.priced_usage(self.price)
     }
 
     pub(super) fn tool_is_open(&self) -> bool {
@@ -118,7 +118,6 @@ impl Structured {
             (None, _) => last_notice(&other_output)
                 .or_else(|| Some(Fault::new(Category::Unavailable, "no answer came"))),
         };
-        outcome.retry_at = fault.as_ref().and_then(|fault| fault.retry_at(&end.now));
         if let Origin::Shipped { is_known_version } = self.origin {
             let has_failed = matches!(end.exit, Exit::Code(1..));
             outcome.complaint = match (self.saw_event, is_known_version) {
@@ -134,14 +133,6 @@ impl Structured {
                 _ => None,
             };
         }
-        let failure = match fault {
-            Some(fault) => fault.into_failure(provider),
-            None => unexplained(
-                &format!("{provider} {} before its result", ending(end.exit)),
-                &other_output,
-            ),
-        };
-        outcome.failure = Some(failure.with_output(other_output));
-        outcome
+        failed(outcome, fault, other_output, provider, end)
     }
 }

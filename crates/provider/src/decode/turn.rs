@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use ralph_model::{Category, Usage, text};
+use ralph_model::{Category, Price, Usage, text};
 use serde_json::Value;
 
 use super::MAX_FAILURE_OUTPUT;
@@ -21,6 +21,7 @@ const MAX_OPEN_TOOLS: usize = 64;
 const MAX_DENIALS: usize = 20;
 const MAX_NAME: usize = 100;
 const MAX_NOTICE: usize = 500;
+const MAX_REMARK: usize = 1000;
 const MAX_TOOL_OUTPUT: usize = 2000;
 
 pub(super) enum Ending {
@@ -149,6 +150,18 @@ impl Turn {
         }
     }
 
+    pub(crate) fn send(&mut self, line: String) {
+        self.events.push(AgentEvent::Send(line));
+    }
+
+    pub(crate) fn close_input(&mut self) {
+        self.events.push(AgentEvent::CloseInput);
+    }
+
+    pub(crate) fn remark(&mut self, message: &str) {
+        self.events.push(AgentEvent::Remark(text::one_line(message, MAX_REMARK)));
+    }
+
     /// Records a line that is not an event. The last few explain an exit without a result.
     pub(crate) fn record_other_output(&mut self, line: &str) {
         if !line.trim().is_empty() {
@@ -156,6 +169,10 @@ impl Turn {
             self.other_output.push(b"\n");
             self.notice(line);
         }
+    }
+
+    pub(super) fn priced_usage(&self, price: Option<Price>) -> Usage {
+        price.map_or(self.usage, |price| self.usage.priced(&price))
     }
 
     pub(crate) fn add_usage(&mut self, more: Usage) {
