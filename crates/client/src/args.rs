@@ -144,6 +144,9 @@ pub struct SettingsArgs {
     /// Have another agent write a failing test before each task that has none
     #[arg(long)]
     test_first: bool,
+    /// Let an agent stop and ask you a question, while the other tasks go on
+    #[arg(long)]
+    ask: bool,
 }
 
 impl SettingsArgs {
@@ -155,6 +158,7 @@ impl SettingsArgs {
         set(&mut flags, "deliver", self.deliver.map(Deliver::as_str))?;
         set(&mut flags, "review", self.review.map(ReviewMode::as_str))?;
         set(&mut flags, "test_first", self.test_first.then_some("true"))?;
+        set(&mut flags, "questions", self.ask.then_some("true"))?;
         for (key, items) in [("workspace.setup", &self.setup), ("workspace.copy", &self.copy)] {
             if !items.is_empty() {
                 ralph_vconfig::set_list(&mut flags, key, items)?;

@@ -45,7 +45,7 @@ pub enum Action {
     Note(Option<String>, String),
     /// Give every failed task of a plan new attempts.
     RetryFailed(Option<String>, Retry),
-    /// Let a gated task start.
+    /// Let a gated task start, or let work that waits for sign-off land.
     Approve(TaskRef),
     /// Leave a task out, and free its dependents.
     Skip(TaskRef),
@@ -57,6 +57,11 @@ pub enum Action {
     Take(TaskRef),
     /// Clear an alert.
     ClearAlert(u64),
+    /// Take a waiting or landed task's work out, and hold the open tasks after it. The answer comes
+    /// once the work is off the plan's branch, and before a revert is delivered.
+    Reject(TaskRef),
+    /// Answer a task's question, or one that failed as `needs_human`: the task, and the text.
+    Answer(TaskRef, String),
 }
 
 /// How a task is tried again.

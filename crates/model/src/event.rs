@@ -16,8 +16,8 @@ pub struct Event {
     #[cfg_attr(feature = "schema", schemars(with = "String", extend("format" = "date-time")))]
     pub time: Timestamp,
     /// `plan.<state>`, `task.<state>`, `provider.<state>`, `plan.notice`, `plan.note`,
-    /// `plan.removed`, `task.approved`, `task.discovered`, `attempt.failed`, `loop.round`,
-    /// `loop.audit`, `alert.raised` or `alert.cleared`.
+    /// `plan.removed`, `task.approved`, `task.answered`, `task.rejected`, `task.discovered`,
+    /// `attempt.failed`, `loop.round`, `loop.audit`, `alert.raised` or `alert.cleared`.
     pub kind: String,
     /// The slug of the plan that it concerns.
     pub plan: Option<String>,

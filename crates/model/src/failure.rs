@@ -43,7 +43,7 @@ named_enum! {
         SetupFailed = "setup_failed",
         /// The user ended it.
         Killed = "killed",
-        /// A task before it failed.
+        /// A task before it failed, or was rejected.
         Dependency = "dependency",
         /// The agent reported that it could not do the task.
         GaveUp = "gave_up",

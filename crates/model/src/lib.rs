@@ -12,7 +12,9 @@ mod plan;
 pub mod platform;
 mod proof;
 mod proof_record;
+mod question;
 mod record;
+mod rejection;
 mod report;
 mod resume;
 pub mod search_path;
@@ -37,10 +39,12 @@ pub use proof::{Doubt, Evidence, Signal};
 pub use proof_record::{
     EarlierRun, FirstTest, Proof, SuiteProgress, SuiteSetup, SuiteUse, TestStage,
 };
+pub use question::{AgentSession, Question};
 pub use record::{
     Attempt, Candidate, CheckRun, LandedResult, Origin, PendingRebase, PlanProgress, PlanRecord,
     PlanSetup, Project, ProviderRecord, Stage, TaskProgress, TaskRecord, TurnBaseline, TurnSummary,
 };
+pub use rejection::{Landing, Rejection, Removal};
 pub use report::{
     CriterionAnswer, NewTask, ReportStatus, TestReport, TurnKind, Verdict, WorkReport,
 };
@@ -48,8 +52,8 @@ pub use report::{
 pub use resume::{CallLayers, PlanSettings, Resumed, SettingsChange};
 pub use settings::{
     Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ProofMode, ReviewKind,
-    ReviewMode, SandboxSettings, Settings, StoredSettings, TEAM_FILE, Table, WorkspaceMode,
-    WorkspaceSettings,
+    ReviewMode, SandboxSettings, Settings, SignoffMode, StoredSettings, TEAM_FILE, Table,
+    WorkspaceMode, WorkspaceSettings,
 };
 pub use state::{Grade, PauseReason, PlanState, ProviderState, TaskState};
 pub use submission::{Draft, PlanSource, Preview, Receipt, Submission};

@@ -230,6 +230,9 @@ pub struct Task {
     pub check_first: bool,
     /// Hold the task until it is approved.
     pub approval: bool,
+    /// Hold its checked work until it is approved.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub signoff: bool,
     /// Leave its checks out of the final recheck.
     pub skip_recheck: bool,
     /// An agent proposed it, so its checks prove nothing.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Candidate, Doubt};
+use crate::{Candidate, Doubt, Oid};
 
 /// What is known of a task's present files. New files start again with none of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,9 @@ pub struct Proof {
     pub broke: BTreeSet<String>,
     /// All that the plan has broken once it lands; `None` if the suite has not run.
     pub suite_red: Option<BTreeSet<String>>,
+    /// The saved work that the user has read and approved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signed_off: Option<Oid>,
 }
 
 impl Proof {

@@ -11,10 +11,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Alert, Deliver, Doubt, EarlierRun, Evidence, Failure, FirstTest, Grade, LoopCall, LoopState,
-    Mark, Oid, PauseReason, Plan, PlanId, PlanSource, PlanState, ProjectId, Proof, ProviderState,
-    ReviewKind, Settings, SuiteProgress, SuiteSetup, Table, Task, TaskId, TaskState, Usage,
-    Verdict, WorkReport,
+    AgentSession, Alert, Deliver, Doubt, EarlierRun, Evidence, Failure, FirstTest, Grade, Landing,
+    LoopCall, LoopState, Mark, Oid, PauseReason, Plan, PlanId, PlanSource, PlanState, ProjectId,
+    Proof, ProviderState, Question, Rejection, ReviewKind, Settings, SuiteProgress, SuiteSetup,
+    Table, Task, TaskId, TaskState, Usage, Verdict, WorkReport,
 };
 
 /// A directory in which plans run.
@@ -277,6 +277,17 @@ pub struct TaskProgress {
     pub failure: Option<Failure>,
     /// The user's guidance for this task.
     pub note: Option<String>,
+    /// What its agents have asked, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
+    /// The session that ended on the last of those, until a turn has had the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<Box<AgentSession>>,
+    /// Its commits that have not been taken out, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub landings: Vec<Landing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Box<Rejection>>,
     /// The last worker's report.
     pub report: WorkReport,
     pub grade: Option<Grade>,

@@ -40,6 +40,8 @@ named_enum! {
         Critical = "critical",
         /// It could not do the task honestly.
         Failed = "failed",
+        /// It asks the user what its `summary` says. Where it may not, this reads as `blocked`.
+        Question = "question",
     }
 }
 
@@ -52,6 +54,9 @@ pub struct WorkReport {
     pub status: Option<ReportStatus>,
     /// What it did, or what it needs.
     pub summary: String,
+    /// The answers that it suggests to its question.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
     /// The subject that it proposes for its commit.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub subject: String,

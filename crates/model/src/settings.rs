@@ -91,6 +91,10 @@ pub struct Settings {
     pub reviewer: Option<String>,
     /// The binding that reviews a large or delicate change as a whole.
     pub reasoning_reviewer: Option<String>,
+    /// Which checked work waits for approval before it lands, beside that of `[signoff]` tasks.
+    pub signoff: SignoffMode,
+    /// Whether an agent may end its turn on a question, and wait for the answer.
+    pub questions: bool,
     /// What a plan may cost, in US dollars.
     pub budget_usd: Option<f64>,
     /// What becomes of a finished plan; `merge` if unset, unless the plan names its branch.
@@ -137,6 +141,8 @@ impl Default for Settings {
             review_for: vec![ReviewKind::Requirements],
             reviewer: None,
             reasoning_reviewer: None,
+            signoff: SignoffMode::Off,
+            questions: false,
             budget_usd: None,
             deliver: None,
             commit: CommitSettings { template: "{title}".into() },
@@ -169,6 +175,18 @@ named_enum! {
         /// Every task that is not proven.
         Unproven = "unproven",
         /// Every task.
+        All = "all",
+    }
+}
+
+named_enum! {
+    /// Which work the user reads before it lands.
+    SignoffMode {
+        /// Only that of tasks marked `[signoff]`.
+        Off = "off",
+        /// That of every task that is not proven.
+        Unproven = "unproven",
+        /// That of every task.
         All = "all",
     }
 }

@@ -36,7 +36,8 @@ named_enum! {
     PauseReason {
         /// The user asked, or the part that they asked for is done.
         User = "user",
-        /// Only tasks that wait for approval remain.
+        /// Only tasks that wait for the user remain: for approval, an answer or sign-off, or behind a
+        /// rejected task.
         Approval = "approval",
         /// Every provider is waiting out a usage limit.
         RateLimited = "rate_limited",
@@ -78,10 +79,14 @@ named_enum! {
         Done = "done",
         /// It failed for good.
         Failed = "failed",
-        /// A task before it failed.
+        /// A task before it failed, or was rejected.
         Blocked = "blocked",
-        /// Left out; its dependents go on.
+        /// Left out. Its dependents go on, unless it was rejected.
         Skipped = "skipped",
+        /// Its agent has asked a question.
+        AwaitingAnswer = "awaiting_answer",
+        /// Its work has passed its checks, and waits to be read.
+        AwaitingSignoff = "awaiting_signoff",
     }
 }
 
@@ -89,6 +94,11 @@ impl TaskState {
     /// Whether the task frees its dependents.
     pub fn is_cleared(self) -> bool {
         matches!(self, Self::Done | Self::Skipped)
+    }
+
+    /// Whether the task goes on only once the user has approved, answered or signed off.
+    pub fn awaits_user(self) -> bool {
+        matches!(self, Self::ReadyPendingApproval | Self::AwaitingAnswer | Self::AwaitingSignoff)
     }
 
     /// Whether an attempt is under way.

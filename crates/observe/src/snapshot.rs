@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use ralph_model::{
     Alert, Attempt, Audit, Deliver, Doubt, Duty, Edge, Evidence, Failure, Format, GoalKind, Grade,
     Join, Oid, Origin, PauseReason, PlanRecord, PlanState, Project, ProviderRecord, ProviderState,
-    SuiteUse, TaskId, TaskRecord, TaskState, Usage, Verdict,
+    Question, SuiteUse, TaskId, TaskRecord, TaskState, Usage, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -173,7 +173,8 @@ pub struct TaskView {
     pub title: String,
     /// Where it stands.
     pub state: TaskState,
-    /// How well it is known to be done; `None` until it is, or if the file had it marked done.
+    /// How well it is known to be done; `None` until it is, or if the file had it marked done. While
+    /// it is `awaiting_signoff`, the grade that it would land with.
     pub grade: Option<Grade>,
     /// Why it has that grade.
     #[serde(default)]
@@ -209,6 +210,19 @@ pub struct TaskView {
     pub unchanged: bool,
     /// What its agent says that it did.
     pub summary: String,
+    /// What its agents have asked, oldest first. While it is `awaiting_answer`, the last is open.
+    #[serde(default)]
+    pub questions: Vec<Question>,
+    /// Whether the user has read its work, and approved it.
+    #[serde(default)]
+    pub signed_off: bool,
+    /// Whether the user has rejected its work. It is then `skipped`, and its remarks say whether
+    /// any of that work is still on a branch.
+    #[serde(default)]
+    pub rejected: bool,
+    /// The rejected task that keeps it from starting. It is then `blocked`.
+    #[serde(default)]
+    pub held_by: Option<TaskId>,
     /// What the user should look at.
     pub remarks: Vec<String>,
     /// What it is doing now.
@@ -234,7 +248,9 @@ impl TaskView {
             grade: progress.grade,
             evidence: progress.evidence.as_deref().cloned(),
             doubts: match (progress.state, progress.attempts.last()) {
-                (TaskState::Done | TaskState::Verifying, _) => progress.proof.doubts.clone(),
+                (TaskState::Done | TaskState::Verifying | TaskState::AwaitingSignoff, _) => {
+                    progress.proof.doubts.clone()
+                }
                 (TaskState::Failed, Some(attempt)) => attempt.doubts.clone(),
                 _ => Vec::new(),
             },
@@ -252,6 +268,10 @@ impl TaskView {
             accept_files: spec.accept_files.clone(),
             unchanged: progress.unchanged,
             summary: progress.report.summary.clone(),
+            questions: progress.questions.clone(),
+            signed_off: progress.proof.signed_off.is_some(),
+            rejected: progress.rejection.is_some(),
+            held_by: None,
             remarks: if is_audit { Vec::new() } else { progress.remarks.clone() },
             activity: None,
             history: progress.attempts.clone(),

@@ -95,7 +95,7 @@ pub mod plan {
 pub mod settings {
     pub use ralph_model::{
         Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ProofMode,
-        ReviewKind, ReviewMode, SandboxSettings, Table, TimeLimit, WorkspaceMode,
+        ReviewKind, ReviewMode, SandboxSettings, SignoffMode, Table, TimeLimit, WorkspaceMode,
         WorkspaceSettings,
     };
 }
@@ -105,7 +105,7 @@ pub mod view {
     pub use jiff::Timestamp;
     pub use ralph_model::{
         Alert, Attempt, Audit, CheckRun, CriterionAnswer, Doubt, Evidence, Oid, Origin, ProjectId,
-        ProviderState, Severity, Signal, Verdict,
+        ProviderState, Question, Severity, Signal, Verdict,
     };
     pub use ralph_observe::{Activity, LoopView, ProviderView};
 }

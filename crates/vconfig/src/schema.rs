@@ -1,6 +1,6 @@
 //! Every key, and the kind of value that it takes.
 
-use ralph_model::{Deliver, ProofMode, ReviewKind, ReviewMode, WorkspaceMode};
+use ralph_model::{Deliver, ProofMode, ReviewKind, ReviewMode, SignoffMode, WorkspaceMode};
 
 use crate::text::Text;
 
@@ -56,6 +56,8 @@ pub(crate) const ROOT: Kind = Kind::Table(&[
     ("review_for", Kind::List(Text::Choice(|| names(ReviewKind::ALL, ReviewKind::as_str)))),
     ("reviewer", Kind::Optional(Text::Binding)),
     ("reasoning_reviewer", Kind::Optional(Text::Binding)),
+    ("signoff", Kind::Text(Text::Choice(|| names(SignoffMode::ALL, SignoffMode::as_str)))),
+    ("questions", Kind::Switch),
     ("budget_usd", Kind::Budget),
     ("deliver", Kind::Text(Text::Choice(|| names(Deliver::ALL, Deliver::as_str)))),
     ("commit", Kind::Table(&[("template", Kind::Text(Text::Template))])),

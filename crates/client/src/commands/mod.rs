@@ -1,6 +1,7 @@
 //! The commands, one to a file.
 
 mod alerts;
+mod answer;
 mod config;
 mod diff;
 mod events;
@@ -37,8 +38,14 @@ pub enum Command {
     Events(events::Events),
     Logs(logs::Logs),
     Diff(diff::Diff),
-    /// Let a task that waits for approval start
+    /// Let a task that waits for approval start, or work that waits for sign-off land
     Approve(TaskArg),
+    Answer(answer::Answer),
+    /// Take a task's work out again, whether it waits for you, has landed or is delivered
+    ///
+    /// Delivered work is taken out by a revert commit, which is delivered as usual. The open tasks
+    /// after it wait until you retry or skip them. `retry TASK` undoes the rejection.
+    Reject(TaskArg),
     /// Leave a task out, and let the tasks after it go on
     Skip(TaskArg),
     /// Stop a task and fail it, with no retry
@@ -69,6 +76,8 @@ impl Command {
             Self::Logs(command) => interruptible(command.run(session)).await,
             Self::Diff(command) => command.run(session).await,
             Self::Approve(task) => act(session, Action::Approve(task.name(session))).await,
+            Self::Answer(command) => command.run(session).await,
+            Self::Reject(task) => act(session, Action::Reject(task.name(session))).await,
             Self::Skip(task) => act(session, Action::Skip(task.name(session))).await,
             Self::Kill(task) => act(session, Action::Kill(task.name(session))).await,
             Self::Retry(command) => command.run(session).await,

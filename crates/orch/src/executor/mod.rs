@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use ralph_git::{IsWanted, OwnChange, Snapshot};
-use ralph_model::{Oid, ProjectId, TurnKind};
+use ralph_model::{AgentSession, Oid, ProjectId, TurnKind};
 use serde_json::Value;
 
 use crate::context::JobContext;
@@ -58,11 +58,28 @@ pub(crate) enum Files {
 
 /// What an agent is asked.
 #[derive(Clone)]
-pub(crate) struct Question {
+pub(crate) struct TurnSpec {
     pub(crate) kind: TurnKind,
     pub(crate) prompt: String,
     /// The JSON Schema that its answer must meet.
     pub(crate) schema: Option<Value>,
+    /// Whether the turn may end on a question, so that its session is worth saving.
+    pub(crate) keeps_session: bool,
+    pub(crate) resume: Option<Resume>,
+}
+
+impl TurnSpec {
+    pub(crate) fn new(kind: TurnKind, prompt: String, schema: Option<Value>) -> Self {
+        Self { kind, prompt, schema, keeps_session: false, resume: None }
+    }
+}
+
+/// A session to continue. If the agent cannot, it gets the turn's own prompt in a new one.
+#[derive(Clone)]
+pub(crate) struct Resume {
+    pub(crate) session: AgentSession,
+    /// What that session has not heard yet.
+    pub(crate) prompt: String,
 }
 
 /// Checks to run in order, up to the first that fails.
@@ -143,7 +160,7 @@ pub(crate) trait Workspace: Send + Sync {
     /// Changes the attempt number that later children are told, from the job's own.
     fn set_attempt(&mut self, number: usize);
 
-    async fn run_turn(&mut self, agent: &AgentChoice, question: Question) -> Result<TurnResult>;
+    async fn run_turn(&mut self, agent: &AgentChoice, spec: TurnSpec) -> Result<TurnResult>;
 
     /// Runs a task's own command, in place of an agent's turn.
     async fn run_command(&mut self, command: &str) -> Result<TurnResult>;

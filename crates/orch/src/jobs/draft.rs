@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
-use crate::executor::{Question, Workspace};
+use crate::executor::{TurnSpec, Workspace};
 use crate::prompt::{Sections, bullets, fenced, fill};
 use crate::report;
 use crate::state::{AgentChoice, TurnEnd};
@@ -44,7 +44,7 @@ async fn write(job: &JobContext, workspace: &mut dyn Workspace, spec: DraftSpec)
         let prompt = prompt(&request, &text, &faults, &workspace.report_path());
         let schema = Some(report::draft_schema());
         let turn =
-            workspace.run_turn(&agent, Question { kind: TurnKind::Draft, prompt, schema }).await?;
+            workspace.run_turn(&agent, TurnSpec::new(TurnKind::Draft, prompt, schema)).await?;
         job.control.check_cancelled()?;
         let is_over_budget = match turn.end {
             TurnEnd::Failed(failure) | TurnEnd::ProviderUnavailable { failure, .. } => {

@@ -12,7 +12,7 @@ use super::work::MAX_CONTEXT_BYTES;
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
 use crate::executor::environment::within;
-use crate::executor::{Question, Workspace};
+use crate::executor::{TurnSpec, Workspace};
 use crate::prompt::{Sections, bullets, fenced, fill};
 use crate::report;
 use crate::source::{self, plan_file};
@@ -50,7 +50,7 @@ async fn run_turn(
     }
     let prompt = prompt(cx, spec, &String::from_utf8_lossy(&diff), &workspace.report_path());
     let schema = Some(report::verdict_schema());
-    workspace.run_turn(&spec.agent, Question { kind: TurnKind::Review, prompt, schema }).await
+    workspace.run_turn(&spec.agent, TurnSpec::new(TurnKind::Review, prompt, schema)).await
 }
 
 /// The verdict that `read` finds in a turn's answer. It also goes to the log.

@@ -7,7 +7,7 @@ use ralph_model::{Category, TaskProgress, TaskRecord, TurnKind};
 
 use crate::context::{JobContext, PlanContext};
 use crate::error::Result;
-use crate::executor::{Question, Workspace};
+use crate::executor::{TurnSpec, Workspace};
 use crate::files::{blocking, read_plain};
 use crate::prompt::{Sections, bullets, fenced, fill};
 use crate::source::{self, plan_file};
@@ -25,8 +25,8 @@ pub(super) async fn run(job: &JobContext, spec: WorkSpec) -> Result<TurnResult> 
         return workspace.run_command(task.run.as_deref().unwrap_or_default()).await;
     };
     let sections = sections(cx, &spec, &lessons(cx, &*workspace).await?);
-    let question = source::of_task(task).question(cx, &spec, &sections, &workspace.report_path());
-    workspace.run_turn(agent, question).await
+    let turn = source::of_task(task).turn_spec(cx, &spec, &sections, &workspace.report_path());
+    workspace.run_turn(agent, turn).await
 }
 
 /// The end of `progress.txt`, from wherever the plan keeps that up to date.
@@ -129,12 +129,12 @@ fn test(progress: &TaskProgress) -> String {
 }
 
 /// What the worker of a plan's own task is asked, or the author of its test.
-pub(crate) fn task_question(
+pub(crate) fn task_turn(
     cx: &PlanContext,
     record: &TaskRecord,
     sections: &Sections,
     report: &str,
-) -> Question {
+) -> TurnSpec {
     let task = &record.spec;
     let values = [
         ("plan", cx.title()),
@@ -149,7 +149,7 @@ pub(crate) fn task_question(
     } else {
         (TurnKind::Work, include_str!("../../prompts/work.md"))
     };
-    Question { kind, prompt: fill(template, &values), schema: None }
+    TurnSpec::new(kind, fill(template, &values), None)
 }
 
 /// What earlier turns at this task left, and why that was not enough.

@@ -9,7 +9,7 @@ use super::FileSource;
 use super::record::{self, ARCHITECTURE, CONTRACT, statement};
 use crate::context::JobContext;
 use crate::error::Result;
-use crate::executor::{Question, Workspace};
+use crate::executor::{TurnSpec, Workspace};
 use crate::jobs::review::{MAX_CHECK_OUTPUT_BYTES, checkout_for_review, read_verdict};
 use crate::prompt::{Sections, fenced, fill};
 use crate::report;
@@ -28,7 +28,7 @@ pub(crate) async fn audit(job: &JobContext, spec: AuditSpec) -> Result<Reviewed>
         }
         let prompt = audit_prompt(job, &spec, is_design, &workspace.report_path());
         let schema = Some(report::audit_schema(is_design));
-        workspace.run_turn(&spec.agent, Question { kind: TurnKind::Audit, prompt, schema }).await
+        workspace.run_turn(&spec.agent, TurnSpec::new(TurnKind::Audit, prompt, schema)).await
     };
     let turn = turn.await;
     workspace.discard().await?;
@@ -87,8 +87,8 @@ async fn design(
     // An agent may write its design at the top, but a file that was there before is not its design.
     let at_top = Path::new(ARCHITECTURE);
     let was_given = workspace.read_file(at_top, 0).await?.is_some();
-    let question = Question { kind: TurnKind::Round, prompt, schema: None };
-    let turn = workspace.run_turn(&spec.agent, question).await?;
+    let turn =
+        workspace.run_turn(&spec.agent, TurnSpec::new(TurnKind::Round, prompt, None)).await?;
 
     let mut written = workspace.read_file(&dir.join(ARCHITECTURE), MAX_DESIGN_BYTES).await?;
     if written.is_none() && !was_given {

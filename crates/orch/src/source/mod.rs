@@ -16,7 +16,7 @@ use ralph_model::{LoopState, Oid, PlanRecord, Task, WorkReport};
 
 use crate::context::PlanContext;
 use crate::error::Result;
-use crate::executor::{Question, Workspace};
+use crate::executor::{TurnSpec, Workspace};
 use crate::files::{FileEdit, blocking};
 use crate::prompt::Sections;
 use crate::state::{LoopEntry, WorkSpec};
@@ -55,14 +55,14 @@ pub(crate) trait Source: Sync {
     }
 
     /// What the worker is asked, around the `sections` that every worker gets.
-    fn question(
+    fn turn_spec(
         &self,
         cx: &PlanContext,
         spec: &WorkSpec,
         sections: &Sections,
         report: &str,
-    ) -> Question {
-        crate::jobs::work::task_question(cx, &spec.task, sections, report)
+    ) -> TurnSpec {
+        crate::jobs::work::task_turn(cx, &spec.task, sections, report)
     }
 
     /// Whether the worker is given the plan's context, which a loop's own prompt has already.

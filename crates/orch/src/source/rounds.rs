@@ -9,7 +9,7 @@ use super::record::{self, STATE, VERSION, rederived_file, statement};
 use super::{FileSource, Source};
 use crate::context::PlanContext;
 use crate::error::Result;
-use crate::executor::{Question, Workspace};
+use crate::executor::{TurnSpec, Workspace};
 use crate::files::{FileEdit, blocking, copy_into, write_files};
 use crate::prompt::{Sections, fill};
 use crate::report;
@@ -53,16 +53,16 @@ impl Source for Loop {
         Ok(is_any)
     }
 
-    fn question(
+    fn turn_spec(
         &self,
         cx: &PlanContext,
         spec: &WorkSpec,
         sections: &Sections,
         report: &str,
-    ) -> Question {
+    ) -> TurnSpec {
         let (state, place) = (spec.round.clone().unwrap_or_default(), cx.target.instructions());
         let prompt = round_prompt(cx, &state, sections, place, report);
-        Question { kind: TurnKind::Round, prompt, schema: None }
+        TurnSpec::new(TurnKind::Round, prompt, None)
     }
 
     fn shows_context(&self) -> bool {

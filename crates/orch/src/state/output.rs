@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use ralph_git::LogEntry;
 use ralph_model::{
-    Candidate, Capability, Category, CheckRun, Doubt, EarlierRun, Failure, LoopState, Mark, Oid,
-    PauseReason, TaskId, TurnBaseline, Usage, Verdict, WorkReport,
+    AgentSession, Candidate, Capability, Category, CheckRun, Doubt, EarlierRun, Failure, LoopState,
+    Mark, Oid, PauseReason, TaskId, TurnBaseline, Usage, Verdict, WorkReport,
 };
 use ralph_observe::Activity;
 use serde_json::Value;
@@ -172,6 +172,8 @@ pub(crate) struct TurnResult {
     pub(crate) last_message: String,
     /// What the agent was not allowed to do.
     pub(crate) denied: Vec<String>,
+    /// The session that the agent has saved, if it was to keep one.
+    pub(crate) session: Option<AgentSession>,
 }
 
 /// How a turn ended.

@@ -10,14 +10,14 @@ use super::workspace::LocalWorkspace;
 use crate::context::JobContext;
 use crate::embedded::{BoxError, Call, Outcome, Turn};
 use crate::error::{Result, StepError};
-use crate::executor::Question;
+use crate::executor::TurnSpec;
 use crate::shell::Timeout;
 use crate::state::{AgentChoice, TurnEnd, TurnResult};
 
 pub(super) async fn run(
     workspace: &LocalWorkspace,
     agent: &AgentChoice,
-    question: Question,
+    spec: TurnSpec,
 ) -> Result<TurnResult> {
     let (job, cx, name) = (&workspace.job, workspace.cx(), &agent.provider);
     let unknown = || Refusal::invalid(format!("this engine has no agent called `{name}`"));
@@ -25,15 +25,15 @@ pub(super) async fn run(
     job.control.check_cancelled()?;
     job.control.doing(format!("{name} is starting"));
 
-    let shell = workspace.shell(question.kind);
+    let shell = workspace.shell(spec.kind);
     let (transcript, mut said) = mpsc::channel(64);
     let call = Call::start(function(Turn {
-        kind: question.kind,
+        kind: spec.kind,
         plan: cx.plan.slug.clone(),
         task: job.subject.name().into(),
         attempt: job.attempt,
-        prompt: question.prompt,
-        schema: question.schema,
+        prompt: spec.prompt,
+        schema: spec.schema,
         dir: shell.dir.clone(),
         env: shell.env.clone(),
         model: agent.model.clone(),

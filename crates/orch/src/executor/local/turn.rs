@@ -16,7 +16,7 @@ use super::embedded_turn;
 use super::listener::Listener;
 use super::workspace::LocalWorkspace;
 use crate::error::{Result, StepError};
-use crate::executor::{Files, Question, Workspace};
+use crate::executor::{Files, TurnSpec, Workspace};
 use crate::files::{at, blocking, read_plain};
 use crate::shell::{SANDBOX_HINT, Shell, Timeout};
 use crate::state::{AgentChoice, TurnEnd, TurnResult};
@@ -29,16 +29,16 @@ const LOGIN_WAIT: Duration = Duration::from_secs(2);
 pub(super) async fn run(
     workspace: &LocalWorkspace,
     agent: &AgentChoice,
-    question: Question,
+    spec: TurnSpec,
 ) -> Result<TurnResult> {
     let (log, name) = (&workspace.job.control.log, &agent.provider);
     let provider = versions::provider(&workspace.job, name).await?;
-    log.heading(format!("{} by {name}", question.kind)).await;
+    log.heading(format!("{} by {name}", spec.kind)).await;
     workspace.clear_report().await?;
     let mut turn = if provider.is_embedded() {
-        embedded_turn::run(workspace, agent, question).await?
+        embedded_turn::run(workspace, agent, spec).await?
     } else {
-        run_with_login(workspace, provider, agent, question).await?
+        run_with_login(workspace, provider, agent, spec).await?
     };
     turn.provider = Some(name.clone());
     if let Some(failure) = turn.end.failure() {
@@ -72,10 +72,10 @@ async fn run_with_login(
     workspace: &LocalWorkspace,
     provider: &Provider,
     agent: &AgentChoice,
-    question: Question,
+    spec: TurnSpec,
 ) -> Result<TurnResult> {
     let control = &workspace.job.control;
-    let first = run_child(workspace, provider, agent, question.clone(), Usage::default()).await?;
+    let first = run_child(workspace, provider, agent, spec.clone(), Usage::default()).await?;
     let cost = first.usage.cost_usd.unwrap_or_default();
     let budget_usd = agent.budget_usd.map(|left| left - cost);
     let refusal = first.end.failure().filter(|failure| failure.category == Category::Auth);
@@ -88,7 +88,7 @@ async fn run_with_login(
     }
     workspace.clear_report().await?;
     let agent = AgentChoice { budget_usd, ..agent.clone() };
-    let mut second = run_child(workspace, provider, &agent, question, first.usage).await?;
+    let mut second = run_child(workspace, provider, &agent, spec, first.usage).await?;
     second.usage += first.usage;
     Ok(second)
 }
@@ -98,14 +98,14 @@ async fn run_child(
     workspace: &LocalWorkspace,
     provider: &Provider,
     agent: &AgentChoice,
-    question: Question,
+    spec: TurnSpec,
     spent: Usage,
 ) -> Result<TurnResult> {
     let (job, name) = (&workspace.job, &agent.provider);
-    let shell = workspace.shell(question.kind);
+    let shell = workspace.shell(spec.kind);
     let result_file = workspace.outbox().join("result");
     let (spawn, mut decoder) =
-        match prepare_spawn(workspace, &shell, provider, agent, question, &result_file).await {
+        match prepare_spawn(workspace, &shell, provider, agent, spec, &result_file).await {
             Err(StepError::Failed(failure)) => {
                 return Ok(TurnResult {
                     end: TurnEnd::of(Some(failure), None),
@@ -168,14 +168,14 @@ async fn prepare_spawn(
     shell: &Shell<'_>,
     provider: &Provider,
     agent: &AgentChoice,
-    question: Question,
+    spec: TurnSpec,
     result_file: &Path,
 ) -> Result<(Spawn, Decoder)> {
     let cx = workspace.cx();
     let [prompt_file, schema_file] =
         ["prompt.md", "schema.json"].map(|it| workspace.private().join(it));
-    let schema = question.schema.map(|schema| schema.to_string());
-    let read_only = workspace.files == Files::Checkout && !question.kind.writes();
+    let schema = spec.schema.map(|schema| schema.to_string());
+    let read_only = workspace.files == Files::Checkout && !spec.kind.writes();
     let mut writable = shell.writable.clone();
     if read_only {
         if let Some(paths) = &mut writable {
@@ -189,8 +189,8 @@ async fn prepare_spawn(
     let repo = cx.repo.as_ref().filter(|_| workspace.files == Files::Worktree);
     let sandbox = workspace.writable();
     let request = TurnRequest {
-        kind: question.kind,
-        prompt: &question.prompt,
+        kind: spec.kind,
+        prompt: &spec.prompt,
         prompt_file: &prompt_file,
         working_dir: &shell.dir,
         copy_of: repo.map(Repo::main_root),
@@ -238,7 +238,7 @@ async fn prepare_spawn(
             file.parent().map_or(Ok(()), fs::create_dir_all).map_err(at(file))?;
             fs::write(file, text).map_err(at(file))?;
         }
-        fs::write(&prompt_file, question.prompt).map_err(at(&prompt_file))
+        fs::write(&prompt_file, spec.prompt).map_err(at(&prompt_file))
     })
     .await?;
     Ok((spawn, decoder))

@@ -20,7 +20,7 @@ use crate::advice::PREPARE_LABEL;
 use crate::checks::Checker;
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
-use crate::executor::{CheckRequest, Files, Question, Workspace, WorkspaceId, environment};
+use crate::executor::{CheckRequest, Files, TurnSpec, Workspace, WorkspaceId, environment};
 use crate::files::{self, FileEdit, at, blocking, copy_into, read_plain, remove};
 use crate::report;
 use crate::shell::{Shell, Timeout};
@@ -384,10 +384,10 @@ impl Workspace for LocalWorkspace {
         self.job.attempt = number;
     }
 
-    async fn run_turn(&mut self, agent: &AgentChoice, question: Question) -> Result<TurnResult> {
+    async fn run_turn(&mut self, agent: &AgentChoice, spec: TurnSpec) -> Result<TurnResult> {
         let _shield = self.job.control.shield();
         self.before_turn().await?;
-        turn::run(self, agent, question).await
+        turn::run(self, agent, spec).await
     }
 
     async fn run_command(&mut self, command: &str) -> Result<TurnResult> {
