@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use ralph_git::GitError;
 use ralph_model::text::{count, list, one_line, shell_word};
-use ralph_model::{Alert, Deliver, PauseReason, PlanRecord, PlanSetup, Refusal, TaskId, TaskState};
+use ralph_model::{
+    Alert, Deliver, Grade, PauseReason, PlanRecord, PlanSetup, Question, Refusal, TaskId, TaskState,
+};
 
 use crate::error::{DeliveryError, StepError};
 use crate::state::source::{delivers_on_stop, is_run_from_file};
@@ -45,10 +47,7 @@ pub(crate) fn stop_message(cause: &StopCause, plan: &PlanRecord) -> String {
         StopCause::Paused(Pause { cause, .. }) => {
             format!("{cause}; once that is dealt with, `{rerun}` goes on")
         }
-        StopCause::AwaitsApproval(tasks) => {
-            let first = tasks.first().map_or("TASK", TaskId::as_str);
-            format!("it waits for approval of {}: `radioactive_ralph approve {first}`", list(tasks))
-        }
+        StopCause::AwaitsUser(tasks) => awaits_user(tasks),
         StopCause::BudgetSpent { cost } => {
             let budget = plan.setup.settings.budget_usd.unwrap_or_default();
             let again = if is_run_from_file(plan) {
@@ -168,6 +167,10 @@ pub(crate) fn goes_on_with_rerun(plan: &PlanRecord) -> String {
     format!("; `{}` goes on", rerun(plan))
 }
 
+pub(crate) fn is_paused(plan: &PlanRecord) -> String {
+    format!("; {} is paused, and `{}` goes on", plan.slug, rerun(plan))
+}
+
 fn halted(Alert { task, message, id, .. }: &Alert) -> String {
     let task = task.as_deref().unwrap_or_default();
     format!(
@@ -177,6 +180,39 @@ fn halted(Alert { task, message, id, .. }: &Alert) -> String {
 
 pub(crate) fn awaits_approval(task: &TaskId) -> String {
     format!("waits for `radioactive_ralph approve {task}`")
+}
+
+pub(crate) fn awaits_answer(task: &TaskId, question: &Question) -> String {
+    let options =
+        question.options.iter().zip(1..).map(|(it, n)| format!(" ({n}) {}", one_line(it, 80)));
+    let (text, options) = (one_line(&question.text, 800), options.collect::<String>());
+    format!("asks: {text}{options}; {}", answer_command(task))
+}
+
+fn answer_command(task: &str) -> String {
+    format!("`radioactive_ralph answer {task} TEXT`")
+}
+
+pub(crate) fn awaits_signoff(task: &TaskId, grade: Grade) -> String {
+    format!("is {grade}, and waits for sign-off: {}", signoff_commands(task))
+}
+
+fn signoff_commands(task: &str) -> String {
+    format!("`radioactive_ralph diff {task}`, then `approve`, `reject` or `retry --note`")
+}
+
+fn awaits_user(tasks: &[(TaskId, TaskState)]) -> String {
+    let clause = |state, what: &str, commands: fn(&str) -> String| {
+        let ids: Vec<&TaskId> = tasks.iter().filter(|it| it.1 == state).map(|it| &it.0).collect();
+        Some(format!("{what} {}: {}", list(&ids), commands(ids.first()?)))
+    };
+    let approve = |task: &str| format!("`radioactive_ralph approve {task}`");
+    let clauses = [
+        clause(TaskState::AwaitingAnswer, "an answer to", answer_command),
+        clause(TaskState::AwaitingSignoff, "sign-off of", signoff_commands),
+        clause(TaskState::ReadyPendingApproval, "approval of", approve),
+    ];
+    format!("it waits for {}", clauses.into_iter().flatten().collect::<Vec<_>>().join("; and for "))
 }
 
 pub(crate) fn killed(task: &TaskId) -> String {
@@ -213,7 +249,14 @@ impl From<CommandError> for Refusal {
                 Self::invalid(format!("{id} still waits for the tasks before it"))
             }
             WrongTaskState(id, state) => Self::invalid(format!("{id} is {state} already")),
-            NeedsNoApproval(id) => Self::invalid(format!("{id} needs no approval")),
+            NeedsNoApproval(id, TaskState::AwaitingAnswer) => {
+                Self::invalid(format!("{id} waits for an answer, and not for approval")).hint(answer_command(&id))
+            }
+            NeedsNoApproval(id, _) => Self::invalid(format!("{id} needs no approval")),
+            NothingToSignOff(id) => Self::invalid(format!("{id} has no work that waits for sign-off"))
+                .hint("work waits for it once its checks have passed"),
+            NoQuestion(id) => Self::invalid(format!("{id} has asked nothing that is still open"))
+                .hint(format!("to give it guidance, use `radioactive_ralph retry {id} --note TEXT`")),
             UnsavedFiles { plan, task } => {
                 Self::failed(format!("the files of {task}'s last turn are not saved yet")).hint(format!(
                     "they are saved while {plan} is active; `radioactive_ralph retry {task} --clean` drops them"

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 pub(crate) const MAX_BYTES: u64 = 1 << 20;
 const MAX_FIELD_BYTES: usize = 4000;
 const MAX_LIST_ITEMS: usize = 50;
+const MAX_OPTIONS: usize = 10;
 
 /// The JSON object that is all of `text`.
 pub(crate) fn object(text: &str) -> Option<Value> {
@@ -29,6 +30,7 @@ pub(crate) fn work(report: &Value) -> WorkReport {
     WorkReport {
         status: report["status"].as_str().and_then(status),
         summary: text(&report["summary"]),
+        options: options(report),
         subject: subject(report),
         evidence: text(&report["evidence"]),
         handover: text(&report["handover"]),
@@ -39,6 +41,10 @@ pub(crate) fn work(report: &Value) -> WorkReport {
         test: test(report),
         ..WorkReport::default()
     }
+}
+
+fn options(report: &Value) -> Vec<String> {
+    texts(&report["options"]).iter().take(MAX_OPTIONS).map(|it| one_line(it, 300)).collect()
 }
 
 fn subject(report: &Value) -> String {
@@ -76,6 +82,11 @@ pub(crate) fn round(report: &Value) -> WorkReport {
     };
     let summary = Some(text(&report["summary"])).filter(|it| !it.is_empty());
     WorkReport {
+        status: report["status"]
+            .as_str()
+            .and_then(status)
+            .filter(|it| *it == ReportStatus::Question),
+        options: options(report),
         summary: summary.unwrap_or_else(|| text(&report["decision"])),
         subject: subject(report),
         round: names.into_iter().filter_map(field).collect(),

@@ -11,7 +11,7 @@ use super::resume::RESUMABLE;
 use crate::error::StepError;
 use crate::intake::branch::free_name;
 use crate::layout::branch_ref;
-use crate::state::{PlanCommand, Reply, TaskCommand, TaskKey};
+use crate::state::{MAX_NOTE_BYTES, PlanCommand, Reply, TaskCommand, TaskKey};
 use crate::target::branch::by_hand::candidate;
 
 const MAX_DIFF_BYTES: usize = 32 << 20;
@@ -50,6 +50,9 @@ impl ProjectHandle {
                 (Some(self.plan_with_alert(id).await?), &[], PlanCommand::ClearAlert(id))
             }
             Action::Approve(task) => return self.act_on(&task, TaskCommand::Approve).await,
+            Action::Answer(task, text) => {
+                return self.act_on(&task, TaskCommand::Answer(usable_answer(&text)?)).await;
+            }
             Action::Skip(task) => return self.act_on(&task, TaskCommand::Skip).await,
             Action::Kill(task) => return self.act_on(&task, TaskCommand::Kill).await,
             Action::Retry(task, Retry { from: Some(revision), .. }) => {
@@ -153,5 +156,17 @@ impl ProjectHandle {
             PlanCommand::Task(TaskKey(task.key), TaskCommand::LandByHand { work, files }),
         )
         .await
+    }
+}
+
+/// A note may lose its end, but half an answer could say the opposite of the whole.
+fn usable_answer(text: &str) -> Result<String, Refusal> {
+    match text.trim() {
+        "" => Err(Refusal::invalid("the answer is empty")),
+        text if text.len() > MAX_NOTE_BYTES => {
+            Err(Refusal::invalid(format!("the answer is over {MAX_NOTE_BYTES} bytes"))
+                .hint("put it in a file, and give that file's full path as the answer"))
+        }
+        text => Ok(text.into()),
     }
 }

@@ -153,6 +153,7 @@ pub(crate) async fn examine(
 
     let earlier = earlier.map(|it| &it.0);
     target::resolve_setup(&mut findings, &slug, history, earlier).await?;
+    target::refuse_signoff_in_place(&findings)?;
     team::inspect(&mut findings).await?;
     checks::say_where(&mut findings);
     let mut progress = source::resume(&mut findings, earlier).await?;

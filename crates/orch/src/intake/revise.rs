@@ -43,6 +43,7 @@ pub(crate) async fn revise(
     };
 
     target::revise_setup(&mut findings, old).await?;
+    target::refuse_signoff_in_place(&findings)?;
     agents::resolve_setup(&mut findings, &services.embedded).await?;
     containment::inspect(&mut findings, Some(services.layout.root()));
     let (new, mut likely) = (&findings.setup.settings, None);

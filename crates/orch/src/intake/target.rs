@@ -1,6 +1,6 @@
 //! Choosing between a branch and work in place.
 
-use ralph_model::{PlanRecord, PlanSetup, Refusal, WorkspaceMode};
+use ralph_model::{PlanRecord, PlanSetup, Refusal, SignoffMode, WorkspaceMode};
 
 use super::branch::{self, refuse};
 use super::{Findings, History, checkout};
@@ -37,4 +37,18 @@ pub(super) async fn revise_setup(
         checkout::inspect_workspace(findings, repo, &head, &status).await?;
     }
     Ok(())
+}
+
+/// In place, work would be in the user's files before they had read it.
+pub(super) fn refuse_signoff_in_place(findings: &Findings<'_>) -> Result<(), Refusal> {
+    let hint = match findings.due().find(|task| task.spec.signoff) {
+        _ if findings.setup.branch.is_some() => return Ok(()),
+        Some(task) => format!("take `[signoff]` off {}", task.spec.id),
+        None if findings.setup.settings.signoff != SignoffMode::Off => {
+            "use --set signoff=off".into()
+        }
+        None => return Ok(()),
+    };
+    Err(Refusal::invalid("sign-off needs a branch to keep work on, and in place there is none")
+        .hint(format!("run in a git repository without --in-place, or {hint}")))
 }

@@ -1,6 +1,7 @@
 //! The code of each job that the state can ask for. A job runs once, reports once, and never
 //! touches the state.
 
+pub(crate) mod asking;
 mod checks;
 pub(crate) mod draft;
 mod fix;

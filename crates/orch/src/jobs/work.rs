@@ -5,13 +5,14 @@ use std::path::Path;
 use ralph_model::text::{head, tail};
 use ralph_model::{Category, TaskProgress, TaskRecord, TurnKind};
 
+use super::asking;
 use crate::context::{JobContext, PlanContext};
 use crate::error::Result;
 use crate::executor::{TurnSpec, Workspace};
 use crate::files::{blocking, read_plain};
 use crate::prompt::{Sections, bullets, fenced, fill};
 use crate::source::{self, plan_file};
-use crate::state::{Check, TurnResult, WorkSpec, describe_red, first_test};
+use crate::state::{Check, TurnResult, WorkSpec, describe_red, first_test, question};
 
 pub(super) const MAX_CONTEXT_BYTES: usize = 64 << 10;
 /// How much of `progress.txt` is read, and how much of its end a worker is shown.
@@ -25,7 +26,10 @@ pub(super) async fn run(job: &JobContext, spec: WorkSpec) -> Result<TurnResult> 
         return workspace.run_command(task.run.as_deref().unwrap_or_default()).await;
     };
     let sections = sections(cx, &spec, &lessons(cx, &*workspace).await?);
-    let turn = source::of_task(task).turn_spec(cx, &spec, &sections, &workspace.report_path());
+    let report = workspace.report_path();
+    let mut turn = source::of_task(task).turn_spec(cx, &spec, &sections, &report);
+    turn.keeps_session = spec.questions_left > 0;
+    turn.resume = asking::resume(&spec, &agent.provider, &report);
     workspace.run_turn(agent, turn).await
 }
 
@@ -63,10 +67,12 @@ fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
     sections.add_list("Protected: do not change, delete or rename these", &work.protect);
     sections.add_list("Its inputs", spec.inputs.iter().map(|input| &input.path));
     sections.add_list("Its outputs", &spec.outputs);
-    sections.add_list("Guidance from the user", work.notes.iter().chain(&progress.note));
+    add_guidance(&mut sections, work);
     if cx.settings().commit.template.contains("{subject}") && !first_test::is_writing(progress) {
         sections.add("Its commit", include_str!("../../prompts/ask-subject.md"));
     }
+    sections.add_list("What the user has answered", question::answers(progress));
+    sections.add("Asking the user", &asking::offer(work));
     sections.add("So far", &history(progress));
     if !work.baseline.conflicted.is_empty() {
         let how = "This work conflicts with what has landed since it began, in the files below. Resolve \
@@ -97,6 +103,11 @@ fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
     sections.add_list("Handed over by the tasks before this one", handovers);
     sections.add("Lessons so far, from progress.txt", &fenced(lessons));
     sections
+}
+
+/// What the user has said, which may be newer than a session that goes on.
+pub(super) fn add_guidance(sections: &mut Sections, work: &WorkSpec) {
+    sections.add_list("Guidance from the user", work.notes.iter().chain(&work.task.progress.note));
 }
 
 fn checks(cx: &PlanContext, work: &WorkSpec) -> impl Iterator<Item = String> {
@@ -131,12 +142,13 @@ fn test(progress: &TaskProgress) -> String {
 /// What the worker of a plan's own task is asked, or the author of its test.
 pub(crate) fn task_turn(
     cx: &PlanContext,
-    record: &TaskRecord,
+    work: &WorkSpec,
     sections: &Sections,
     report: &str,
 ) -> TurnSpec {
-    let task = &record.spec;
+    let (record, task) = (&work.task, &work.task.spec);
     let values = [
+        ("asking", asking::rule(work)),
         ("plan", cx.title()),
         ("id", &task.id),
         ("task", &task.text),

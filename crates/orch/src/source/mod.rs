@@ -62,7 +62,7 @@ pub(crate) trait Source: Sync {
         sections: &Sections,
         report: &str,
     ) -> TurnSpec {
-        crate::jobs::work::task_turn(cx, &spec.task, sections, report)
+        crate::jobs::work::task_turn(cx, spec, sections, report)
     }
 
     /// Whether the worker is given the plan's context, which a loop's own prompt has already.

@@ -11,6 +11,7 @@ use crate::context::PlanContext;
 use crate::error::Result;
 use crate::executor::{TurnSpec, Workspace};
 use crate::files::{FileEdit, blocking, copy_into, write_files};
+use crate::jobs::asking;
 use crate::prompt::{Sections, fill};
 use crate::report;
 use crate::state::WorkSpec;
@@ -61,7 +62,7 @@ impl Source for Loop {
         report: &str,
     ) -> TurnSpec {
         let (state, place) = (spec.round.clone().unwrap_or_default(), cx.target.instructions());
-        let prompt = round_prompt(cx, &state, sections, place, report);
+        let prompt = round_prompt(cx, &state, sections, place, asking::rule(spec), report);
         TurnSpec::new(TurnKind::Round, prompt, None)
     }
 
@@ -122,6 +123,7 @@ fn round_prompt(
     state: &LoopState,
     sections: &Sections,
     place: &str,
+    asking: &str,
     report: &str,
 ) -> String {
     let record = record::dir(&cx.plan).to_string_lossy();
@@ -154,6 +156,7 @@ fn round_prompt(
             ("record", &record),
             ("sections", &sections),
             ("rules", &rules),
+            ("asking", asking),
         ],
     )
 }

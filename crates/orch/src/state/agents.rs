@@ -11,8 +11,8 @@ use super::event::EventKind;
 use super::job_table::JobKind;
 use super::output::{TurnEnd, TurnResult};
 use super::plan_data::PlanData;
-use super::providers;
 use super::shared::Shared;
+use super::{providers, question};
 
 /// Less than this of a budget, in US dollars, counts as none.
 const MIN_BUDGET: f64 = 1e-9;
@@ -140,6 +140,9 @@ pub(super) fn select_worker(
             names.sort_by_key(|name| name == author);
         }
         _ => {}
+    }
+    if let Some((session, _)) = question::to_resume(&plan.tasks[key].progress) {
+        names.sort_by_key(|name| *name != session.provider);
     }
     select(plan, names, &spec.routing, shared)
 }

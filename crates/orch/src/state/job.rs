@@ -150,6 +150,8 @@ pub(crate) struct WorkSpec {
     pub(crate) suite_red: BTreeSet<String>,
     /// How far the loop has come, if the task is a round.
     pub(crate) round: Option<LoopState>,
+    /// How often its agent may still stop to ask the user.
+    pub(crate) questions_left: usize,
 }
 
 #[derive(Debug)]

@@ -73,7 +73,7 @@ pub(crate) struct Changed {
 }
 
 /// News that a person should get even if they are not watching: a plan has ended, halted or
-/// paused, or an approval or an alert waits.
+/// paused, or a task or an alert waits for them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Notice {
@@ -132,6 +132,7 @@ pub(crate) enum PlanCommand {
 #[derive(Debug)]
 pub(crate) enum TaskCommand {
     Approve,
+    Answer(String),
     Skip,
     Kill,
     Retry(Retry),
@@ -196,7 +197,10 @@ pub(crate) enum CommandError {
     NotDelivered(String),
     /// The command makes no sense for a task in this state.
     WrongTaskState(TaskId, TaskState),
-    NeedsNoApproval(TaskId),
+    NeedsNoApproval(TaskId, TaskState),
+    /// Sign-off is for work that has been read, so it cannot be given ahead.
+    NothingToSignOff(TaskId),
+    NoQuestion(TaskId),
     /// The command promises to keep the task's files, which are still only in its workspace.
     UnsavedFiles {
         plan: String,

@@ -19,7 +19,7 @@ use super::output::{Conflict, JobError, MergeResult, Output, Pause, Progress};
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::Shared;
-use super::{TaskKey, agents, proof, source, suite, task_state};
+use super::{TaskKey, agents, proof, question, signoff, source, suite, task_state};
 
 #[derive(Default)]
 pub(super) struct Pipeline {
@@ -103,6 +103,8 @@ impl Pipeline {
             Outcome::Blameless(failure) => task_state::try_again(plan, key, failure, shared),
             Outcome::Failed(failure) => task_state::fail_attempt(plan, key, failure, shared),
             Outcome::Fatal(failure) => task_state::fail(plan, key, failure, shared),
+            Outcome::Asked => question::ask(plan, key, shared),
+            Outcome::AwaitsSignoff => signoff::ask(plan, key, shared),
             Outcome::Interrupted => task_state::update_readiness(plan, key, shared),
         }
     }
@@ -368,7 +370,13 @@ impl Pipeline {
         let paths = &plan.tasks[key].progress.locked_paths;
         let mut queued = self.queue.tasks().filter_map(|key| self.attempts.get(&key));
         paths.is_empty()
-            || !self.is_locked(paths, plan) && queued.all(|it| it.changed().is_disjoint(paths))
+            || !self.is_locked(paths, plan)
+                && queued.all(|it| it.changed().is_disjoint(paths))
+                && !self
+                    .contention
+                    .resolvers()
+                    .iter()
+                    .any(|it| signoff::should_follow(plan, key, *it))
     }
 
     /// A task that waits for a repair holds no locks, or the repair could wait for it in turn.

@@ -45,6 +45,7 @@ pub(super) fn reset_attempts(progress: &mut TaskProgress, spec: &Task) {
     progress.stage = None;
     progress.failure = None;
     progress.by_hand = false;
+    progress.session = None;
     progress.failed_attempts = 0;
     progress.failed_resolutions = 0;
     progress.check_first = spec.check_first;

@@ -45,8 +45,9 @@ fn is_stale(plan: &PlanData) -> bool {
     plan.progress().suite.is_stale && matches!(suite(plan), Some((_, Some(SuiteUse::EachLanding))))
 }
 
-/// A task has failed for good. In place, what it broke must not be blamed on the next one.
-pub(super) fn on_task_failed(plan: &mut PlanData) {
+/// A task has failed for good, or waits for an answer. In place, what it broke must not be blamed on
+/// the next one.
+pub(super) fn on_files_left(plan: &mut PlanData) {
     if suite(plan).is_some() && !target::of(plan.record()).can_undo_work() {
         plan.progress_mut().suite.is_stale = true;
     }

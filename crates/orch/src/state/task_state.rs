@@ -1,7 +1,7 @@
 //! A task's changes of state, and what each means for the tasks after it.
 
 use ralph_model::{
-    Attempt, Category, Failure, LandedResult, Oid, Origin, Severity, Task, TaskState,
+    Attempt, Category, Failure, LandedResult, Oid, Origin, Severity, Task, TaskProgress, TaskState,
 };
 
 use super::event::EventKind;
@@ -35,7 +35,7 @@ pub(super) fn set(
     }
     let id = plan.tasks[key].spec.id.clone();
     let event = plan.announce(EventKind::Task(state), Some(id), message, shared);
-    if state == TaskState::ReadyPendingApproval && plan.tasks.is_selected(key) {
+    if state.awaits_user() && plan.tasks.is_selected(key) {
         plan.notify(event, shared);
     }
 }
@@ -70,9 +70,11 @@ pub(super) fn update_all_readiness(plan: &mut PlanData, shared: &mut Shared) {
 }
 
 fn update_readiness_if_waiting(plan: &mut PlanData, keys: Vec<TaskKey>, shared: &mut Shared) {
+    use TaskState::{Blocked, Pending, Ready, ReadyPendingApproval};
+
     for key in keys {
         let state = plan.tasks[key].progress.state;
-        if !state.is_in_flight() && !state.is_cleared() && state != TaskState::Failed {
+        if matches!(state, Pending | ReadyPendingApproval | Ready | Blocked) {
             update_readiness(plan, key, shared);
         }
     }
@@ -98,7 +100,11 @@ pub(super) fn close_attempt(
     shared: &mut Shared,
 ) {
     if plan.tasks[key].progress.attempts.last().is_some_and(|attempt| attempt.ended.is_none()) {
-        let proof = &mut plan.tasks.progress_mut(key).proof;
+        let TaskProgress { proof, session, .. } = plan.tasks.progress_mut(key);
+        // Only an answer continues a session, and a task that needs a person can get one.
+        if failure.as_ref().is_none_or(|it| it.category != Category::NeedsHuman) {
+            *session = None;
+        }
         // The next attempt's work is judged afresh.
         let doubts = if failure.is_some() {
             std::mem::take(&mut proof.doubts)
@@ -166,7 +172,7 @@ pub(super) fn fail(plan: &mut PlanData, key: TaskKey, failure: Failure, shared: 
     let severity = if is_critical { Severity::Critical } else { Severity::Blocker };
     plan.raise_alert(severity, Some(plan.tasks[key].spec.id.clone()), &failure.message, shared);
     plan.tasks.progress_mut(key).failure = Some(failure);
-    suite::on_task_failed(plan);
+    suite::on_files_left(plan);
     let affected = plan.tasks.finish(key, false);
     update_readiness_if_waiting(plan, affected, shared);
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use ralph_model::{PlanId, PlanRecord, Project, TaskRecord, TaskState};
 use ralph_observe::{PlanView, ProviderView, Snapshot, TaskView, Update};
 
+use super::grade::grade;
 use super::plan::PlanMachine;
 use super::plan_data::PlanData;
-use super::{Changed, State, TaskKey, agents};
+use super::{Changed, State, TaskKey, agents, evidence};
 
 fn find<'a>(state: &'a State, plan: &PlanId) -> Option<&'a PlanMachine> {
     state.plans.get(plan).filter(|plan| !plan.data.is_removed())
@@ -115,6 +116,9 @@ fn live_task(plan: &PlanMachine, task: &TaskRecord) -> TaskView {
 
 fn stored_task(task: &TaskRecord) -> TaskView {
     let mut view = TaskView::of(task);
+    if view.state == TaskState::AwaitingSignoff {
+        (view.grade, view.evidence) = (Some(grade(task)), Some(evidence::of(task)));
+    }
     // A task that ran again may end as not done, while its first commit is delivered all the same.
     let has_ended =
         matches!(view.state, TaskState::Skipped | TaskState::Failed | TaskState::Blocked);

@@ -47,6 +47,10 @@ pub(in crate::state) enum Outcome {
     Failed(Failure),
     /// The task fails whatever attempts it has left.
     Fatal(Failure),
+    /// It continues under the same attempt number once the user has answered its agent.
+    Asked,
+    /// Likewise, once the user has approved its work.
+    AwaitsSignoff,
     /// The task goes back to ready, and later continues under the same attempt number.
     Interrupted,
 }

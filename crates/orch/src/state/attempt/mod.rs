@@ -23,7 +23,7 @@ use super::job::{JobId, JobSpec};
 use super::output::{JobError, Output, Prepared, Refused};
 use super::plan_data::PlanData;
 use super::shared::Shared;
-use super::{TaskKey, first_test, grade, proof, source, task_state};
+use super::{TaskKey, first_test, grade, proof, signoff, source, task_state};
 use crate::advice;
 
 /// Names an attempt within its plan, and its log and its ref.
@@ -247,6 +247,7 @@ impl Attempt {
             (Queued { checks_passed, .. }, Event::Enqueued(discoveries)) => {
                 match grade::refusal(&plan.tasks[key], plan.settings()) {
                     Some(failure) => End(Outcome::Fatal(failure)),
+                    None if signoff::is_due(plan, key) => End(Outcome::AwaitsSignoff),
                     None => Enter(Queued { checks_passed, discoveries }),
                 }
             }

@@ -5,7 +5,7 @@ use ralph_model::{Stage, Task, TurnBaseline, TurnSummary};
 use super::review::PendingReviews;
 use super::specs;
 use crate::state::plan_data::PlanData;
-use crate::state::{TaskKey, first_test, proof};
+use crate::state::{TaskKey, first_test, proof, signoff};
 
 #[derive(Default)]
 pub(super) enum Phase {
@@ -26,8 +26,8 @@ pub(super) enum Phase {
     TryingTest,
     Fixing,
     Inspecting,
-    /// Only work that needs one of the next two phases is checked before the queue, so that
-    /// neither is wasted.
+    /// Only work that needs one of the next two phases, or sign-off, is checked before the queue,
+    /// so that none of those is wasted.
     Checking,
     /// Runs the checks with the test files as they were, for work that has changed some.
     TryingOriginals {
@@ -85,6 +85,7 @@ pub(super) fn verification(plan: &PlanData, key: TaskKey, checks_passed: bool) -
         Phase::Inspecting
     } else if proof::needs_originals(plan, key)
         || PendingReviews::of(plan, key, String::new()).is_some()
+        || signoff::is_due(plan, key)
     {
         Phase::Checking
     } else {

@@ -14,7 +14,7 @@ use crate::state::output::{Answer, Reviewed, TurnEnd};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::source::{self, ExtraTurn};
-use crate::state::{TaskKey, proof};
+use crate::state::{TaskKey, proof, question};
 
 /// The turns that some work has still to go through. There is at least one.
 pub(super) struct PendingReviews {
@@ -95,6 +95,7 @@ impl PendingReviews {
         }
         let work = task.progress.work.as_ref();
         let has_criteria = kind == ReviewKind::Requirements;
+        let notes = plan.progress().notes.iter().chain(&task.progress.note).cloned();
         Some(JobSpec::Review(ReviewSpec {
             slot,
             agent,
@@ -106,7 +107,7 @@ impl PendingReviews {
             commit: work.map(|work| work.commit.clone()),
             trusted: plan.progress().base.clone(),
             check_output,
-            notes: plan.progress().notes.iter().chain(&task.progress.note).cloned().collect(),
+            notes: notes.chain(question::answers(&task.progress)).collect(),
             last_error,
         }))
     }

@@ -14,7 +14,7 @@ use crate::state::job::{JobSpec, WorkSpec};
 use crate::state::output::{LEFT_OUT, SavedWork, Tampering, TurnEnd, TurnResult};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, agents, first_test, programs, proof, source, suite, target};
+use crate::state::{TaskKey, agents, first_test, programs, proof, question, source, suite, target};
 
 const MAX_HANDOVERS: usize = 12;
 /// How many tasks before this one are searched for handovers.
@@ -96,6 +96,7 @@ pub(super) fn begin(
         suite: suite::command(plan),
         suite_red: plan.progress().suite.red.clone(),
         round: source::of_task(&plan.tasks[key].spec).loop_state(plan),
+        questions_left: question::left(plan, key),
     }))
 }
 
@@ -147,6 +148,7 @@ pub(super) fn record_end(
     };
     let report = turn.report.as_ref().map(|report| source.read_report(report));
     plan.tasks.progress_mut(key).report = report.unwrap_or_default();
+    question::on_turn_end(plan, key, &turn);
     TurnSummary { interrupted, failure, last_message: turn.last_message, denied: turn.denied }
 }
 
@@ -189,7 +191,12 @@ pub(super) fn judge(
         }
         (_, Some(failure)) if failure.category != Category::Conflict => failure,
         _ if summary.interrupted => return Err(Outcome::Interrupted),
-        (Some(ReportStatus::Blocked), _) => Failure::new(Category::NeedsHuman, said),
+        (Some(ReportStatus::Question), _) if question::left(plan, key) > 0 => {
+            return Err(Outcome::Asked);
+        }
+        (Some(ReportStatus::Blocked | ReportStatus::Question), _) => {
+            Failure::new(Category::NeedsHuman, said)
+        }
         (Some(ReportStatus::Failed), _) if first_test::send_back(plan, key, &said) => {
             let message = format!("its test goes back to its author: {said}");
             return Err(Outcome::Blameless(Failure::new(Category::GaveUp, message)));

@@ -15,7 +15,7 @@ use crate::state::plan::PlanMachine;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
 use crate::state::target::TargetKind;
-use crate::state::{agents, source, suite, task_state};
+use crate::state::{agents, signoff, source, suite, task_state};
 
 /// Refuses what keeps the plan from running with `setup`.
 pub(super) fn check(
@@ -62,6 +62,7 @@ pub(super) fn activate(plan: &mut PlanMachine, env: Environment, shared: &mut Sh
         start_run(data, shared);
     }
     task_state::update_all_readiness(data, shared);
+    signoff::drop_needless(&mut plan.pipeline, data, shared);
     plan.run(env, shared);
 }
 

@@ -47,7 +47,9 @@ pub(super) fn import(
     let selection = selection.map_err(CommandError::Selection)?;
     let changes = Edits {
         invalidated: result.invalidated.iter().copied().map(TaskKey).collect(),
-        rules: changes_rules(plan, setup) || protected(&result.tasks) != protected(old),
+        rules: changes_rules(plan, setup)
+            || protected(&result.tasks) != protected(old)
+            || to_sign_off(&result.tasks) != to_sign_off(old),
         tasks: result.tasks.iter().map(|it| &it.spec).ne(old.iter().map(|it| &it.spec)),
     };
     if let Some(wait) = changes.stop_affected_jobs(plan, shared) {
@@ -154,7 +156,7 @@ pub(super) fn change_settings(
 struct Edits {
     /// The tasks whose attempt in progress was made for other words or checks.
     invalidated: Vec<TaskKey>,
-    /// The settings, the branch or a protected glob, and so what any work must pass.
+    /// The settings, the branch, a protected glob or a `[signoff]`, and so what any work must pass.
     rules: bool,
     /// Any task, and so what a delivery must recheck.
     tasks: bool,
@@ -193,6 +195,10 @@ fn changes_rules(plan: &PlanMachine, setup: &PlanSetup) -> bool {
 
 fn protected(tasks: &[TaskRecord]) -> BTreeSet<&String> {
     tasks.iter().flat_map(|task| &task.spec.protect).collect()
+}
+
+fn to_sign_off(tasks: &[TaskRecord]) -> BTreeSet<u32> {
+    tasks.iter().filter(|task| task.spec.signoff).map(|task| task.key).collect()
 }
 
 fn replace_setup(plan: &mut PlanMachine, setup: Arc<PlanSetup>) {

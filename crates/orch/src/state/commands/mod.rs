@@ -10,6 +10,7 @@ mod task;
 
 use ralph_model::{PauseReason, PlanId, PlanProgress, PlanRecord};
 
+pub(crate) use self::plan::MAX_NOTE_BYTES;
 use super::message::{Command, CommandError, Effect, PlanCommand, Reply, RequestId};
 use super::plan::PlanMachine;
 use super::scheduler::Held;

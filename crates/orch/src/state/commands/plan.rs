@@ -12,7 +12,7 @@ use crate::state::plan::PlanMachine;
 use crate::state::shared::Shared;
 use crate::state::{StopCause, agents};
 
-pub(super) const MAX_NOTE_BYTES: usize = 8 << 10;
+pub(crate) const MAX_NOTE_BYTES: usize = 8 << 10;
 const MAX_NOTES: usize = 20;
 
 pub(super) fn run(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ralph_model::text::{count, head};
+use ralph_model::text::{count, head, one_line};
 use ralph_model::{
     Candidate, Category, Environment, Failure, LandedResult, PauseReason, PlanState, Retry, Stage,
     TaskState, WorkReport,
@@ -16,7 +16,7 @@ use crate::state::event::EventKind;
 use crate::state::message::{CommandError, TaskCommand};
 use crate::state::plan::PlanMachine;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, retry, source, task_state};
+use crate::state::{TaskKey, question, retry, signoff, source, task_state};
 
 pub(super) fn run(
     plan: &mut PlanMachine,
@@ -26,7 +26,7 @@ pub(super) fn run(
     shared: &mut Shared,
 ) -> StepResult {
     validate(plan, key, command, shared)?;
-    if !matches!(command, TaskCommand::Approve) {
+    if !matches!(command, TaskCommand::Approve | TaskCommand::Answer(_)) {
         // Its snapshot too, which may hang. One that is given up starts again.
         shared.cancel_jobs(plan.data.id(), |job| job.task == Some(key));
         if !plan.pipeline.interrupt(key, &plan.data, shared) {
@@ -52,17 +52,32 @@ pub(super) fn run(
     let has_failed = progress.state == PlanState::Failed;
     let (mut message, restarts) = match command {
         TaskCommand::Approve => {
-            plan.data.tasks.progress_mut(key).approved = true;
-            plan.data.announce(
-                EventKind::TaskApproved,
-                Some(id.clone()),
-                "you approved it",
-                shared,
-            );
-            if plan.data.tasks[key].progress.state == TaskState::ReadyPendingApproval {
-                task_state::update_readiness(&mut plan.data, key, shared);
+            let data = &mut plan.data;
+            data.tasks.progress_mut(key).approved = true;
+            data.announce(EventKind::TaskApproved, Some(id.clone()), "you approved it", shared);
+            match data.tasks[key].progress.state {
+                TaskState::ReadyPendingApproval => task_state::update_readiness(data, key, shared),
+                TaskState::AwaitingSignoff => {
+                    signoff::approve(&mut plan.pipeline, key, data, shared)
+                }
+                _ => {}
             }
             (format!("{id} is approved"), awaits_approval)
+        }
+        TaskCommand::Answer(text) => {
+            let answer = question::answer(&mut plan.data, key, text, shared);
+            let has_task_failed = plan.data.tasks[key].progress.state == TaskState::Failed;
+            if has_task_failed {
+                let session = plan.data.tasks.progress_mut(key).session.take();
+                give_new_attempts(plan, key, &Retry::default(), shared);
+                let progress = plan.data.tasks.progress_mut(key);
+                (progress.session, progress.check_first) = (session, false);
+                reopen_plan(plan, env, shared);
+            } else {
+                task_state::update_readiness(&mut plan.data, key, shared);
+            }
+            let message = format!("{id} gets the answer \"{}\"", one_line(&answer, 60));
+            (message, awaits_approval && !has_task_failed)
         }
         TaskCommand::Skip => {
             let was_rebase_repair = plan.data.is_rebase_repair(key);
@@ -97,6 +112,10 @@ pub(super) fn run(
     };
     if restarts {
         message += &activation::restart_if_possible(plan, env, shared);
+    } else if matches!(command, TaskCommand::Approve | TaskCommand::Answer(_))
+        && plan.data.progress().state == PlanState::Paused
+    {
+        message += &advice::is_paused(plan.data.record());
     }
     Ok(Step::say(message))
 }
@@ -111,8 +130,8 @@ fn validate(
     command: &TaskCommand,
     shared: &Shared,
 ) -> Result<(), CommandError> {
-    use TaskCommand::{Approve, Kill, LandByHand, Retry, Skip};
-    use TaskState::{Blocked, Done, Failed, Pending, Skipped};
+    use TaskCommand::{Answer, Approve, Kill, LandByHand, Retry, Skip};
+    use TaskState::{AwaitingSignoff, Blocked, Done, Failed, Pending, Skipped};
 
     if !plan.data.tasks.contains(key) {
         return Err(CommandError::TaskRemoved);
@@ -121,7 +140,12 @@ fn validate(
     let (id, state) = (task.spec.id.clone(), task.progress.state);
     let source = source::of_task(&task.spec);
     match (command, state) {
-        (Approve, _) if !task.spec.approval => Err(CommandError::NeedsNoApproval(id)),
+        (Approve, AwaitingSignoff) => Ok(()),
+        (Approve, _) if task.spec.signoff && (task.progress.approved || !task.spec.approval) => {
+            Err(CommandError::NothingToSignOff(id))
+        }
+        (Approve, _) if !task.spec.approval => Err(CommandError::NeedsNoApproval(id, state)),
+        (Answer(_), _) if !question::is_open(&task.progress) => Err(CommandError::NoQuestion(id)),
         (Retry(_) | LandByHand { .. }, Done | Skipped) if !source.can_repeat_tasks() => {
             Err(CommandError::NotRepeatable(id))
         }
@@ -132,8 +156,10 @@ fn validate(
         | (Kill, Failed | Skipped)
         | (Retry(_) | LandByHand { .. }, Blocked)
         | (LandByHand { .. }, Pending) => Err(CommandError::WrongTaskState(id, state)),
-        (Retry(_) | LandByHand { .. }, _) => activation::check_own(&plan.data, shared),
-        (Approve | Skip | Kill, _) => Ok(()),
+        (Retry(_) | LandByHand { .. }, _) | (Answer(_), Failed) => {
+            activation::check_own(&plan.data, shared)
+        }
+        (Approve | Answer(_) | Skip | Kill, _) => Ok(()),
     }
 }
 

@@ -14,7 +14,7 @@ use crate::state::shared::Shared;
 use crate::state::source::{self, WhenEmpty};
 
 pub(super) enum WhenIdle {
-    /// For a permit, a parked provider or an approval.
+    /// For a permit, a parked provider or the user.
     Wait,
     Deliver,
     Stop(StopCause),
@@ -33,17 +33,16 @@ pub(super) fn decide(
         }
         Idle::NoWork => {}
     }
-    let with_state = |state| -> Vec<TaskId> {
-        let tasks = plan.tasks.selected().filter(|task| task.progress.state == state);
-        tasks.map(|task| task.spec.id.clone()).collect()
-    };
-    let gated = with_state(TaskState::ReadyPendingApproval);
-    let failed = with_state(TaskState::Failed);
+    let states = || plan.tasks.selected().map(|task| (&task.spec.id, task.progress.state));
+    let gated = states().filter(|(_, state)| state.awaits_user());
+    let gated: Vec<_> = gated.map(|(id, state)| (id.clone(), state)).collect();
+    let failed = states().filter(|(_, state)| *state == TaskState::Failed);
+    let failed: Vec<TaskId> = failed.map(|(id, _)| id.clone()).collect();
     if plan.progress().draining {
         let cause = "it was drained".into();
         WhenIdle::Stop(StopCause::Paused(Pause { reason: PauseReason::User, cause }))
     } else if !gated.is_empty() && plan.progress().no_wait {
-        WhenIdle::Stop(StopCause::AwaitsApproval(gated))
+        WhenIdle::Stop(StopCause::AwaitsUser(gated))
     } else if !gated.is_empty() {
         WhenIdle::Wait
     } else if !failed.is_empty() {

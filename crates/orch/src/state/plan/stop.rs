@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use ralph_model::text::list;
-use ralph_model::{Alert, Deliver, PauseReason, PlanState, TaskId};
+use ralph_model::{Alert, Deliver, PauseReason, PlanState, TaskId, TaskState};
 use ralph_observe::report::pull_request;
 
 use super::connect_spec;
@@ -60,7 +60,7 @@ pub(crate) enum StopCause {
         gap: Option<String>,
     },
     Paused(Pause),
-    AwaitsApproval(Vec<TaskId>),
+    AwaitsUser(Vec<(TaskId, TaskState)>),
     BudgetSpent {
         cost: f64,
     },
@@ -86,7 +86,7 @@ impl StopCause {
             Self::SelectionDone { .. } => paused(PauseReason::User),
             Self::AuditUnsatisfied { .. } => paused(PauseReason::Audit),
             Self::Paused(pause) => paused(pause.reason),
-            Self::AwaitsApproval(_) => paused(PauseReason::Approval),
+            Self::AwaitsUser(_) => paused(PauseReason::Approval),
             Self::BudgetSpent { .. } => paused(PauseReason::Budget),
             Self::TurnLimit(_) | Self::Critical(_) => (PlanState::Halted, None),
             Self::TasksFailed(_) | Self::Undeliverable(_) => (PlanState::Failed, None),

@@ -142,7 +142,8 @@ fn drop_damaged_work(
     retry::drop_work(progress);
     progress.by_hand = false;
     // A turn under way has the files in its workspace.
-    if progress.state.is_in_flight() && !pipeline.has_unsaved_files(key) {
+    let needs_files = progress.state.is_in_flight() || progress.state == TaskState::AwaitingSignoff;
+    if needs_files && !pipeline.has_unsaved_files(key) {
         pipeline.remove(key, plan, shared);
         task_state::update_readiness(plan, key, shared);
     }

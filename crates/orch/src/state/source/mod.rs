@@ -6,7 +6,7 @@ pub(crate) mod course;
 mod rounds;
 
 use jiff::Timestamp;
-use ralph_model::{LoopState, PlanProgress, PlanRecord, Task, WorkReport};
+use ralph_model::{LoopState, PlanProgress, PlanRecord, ReportStatus, Task, WorkReport};
 use serde_json::Value;
 
 use super::agents::{AgentChoice, StartBlocker};
@@ -98,6 +98,11 @@ pub(super) trait Source {
 
     fn read_report(&self, report: &Value) -> WorkReport {
         report::work(report)
+    }
+
+    /// Makes a question that its agent may not ask read as a report that it is blocked.
+    fn read_as_blocked(&self, report: &mut WorkReport) {
+        report.status = Some(ReportStatus::Blocked);
     }
 
     /// Whether a turn that has written its report is complete, however it then ends.

@@ -124,6 +124,11 @@ impl Source for Loop {
         report::round(report)
     }
 
+    fn read_as_blocked(&self, report: &mut WorkReport) {
+        report.status = None;
+        report.round.insert("blocked".into(), report.summary.clone().into());
+    }
+
     /// A round is told to write its report last.
     fn report_ends_turn(&self) -> bool {
         true
