@@ -4,6 +4,7 @@ mod acp;
 mod client;
 mod contract;
 mod conventions;
+mod decisions;
 mod delivery;
 mod demo;
 mod doctor;

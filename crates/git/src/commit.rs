@@ -109,17 +109,22 @@ impl Repo {
         let filter = ["--fixed-strings", "--grep=Ralph-Attempt:"];
         let mut entries = Vec::new();
         for oid in self.commits_between(after.as_slice(), to, &filter).await? {
-            let commit = self.read_commit(&oid).await?;
-            let trailer = |key| commit.trailer(key);
-            entries.extend(commit.attempt().map(|attempt| LogEntry {
-                commit: oid,
-                plan: trailer("Ralph-Plan").unwrap_or_default(),
-                task: trailer("Ralph-Task").unwrap_or_default(),
-                grade: trailer("Ralph-Grade").unwrap_or_default(),
-                attempt,
-            }));
+            entries.extend(self.log_entry(&oid).await?);
         }
         Ok(entries)
+    }
+
+    /// `None` unless the commit has a `Ralph-Attempt` trailer.
+    pub async fn log_entry(&self, oid: &Oid) -> Result<Option<LogEntry>> {
+        let commit = self.read_commit(oid).await?;
+        let trailer = |key| commit.trailer(key).unwrap_or_default();
+        Ok(commit.attempt().map(|attempt| LogEntry {
+            commit: oid.clone(),
+            plan: trailer("Ralph-Plan"),
+            task: trailer("Ralph-Task"),
+            grade: trailer("Ralph-Grade"),
+            attempt,
+        }))
     }
 
     /// The commits without a parent in HEAD's history, sorted; none before the first commit.
@@ -228,9 +233,14 @@ impl Commit {
         self.trailer("Ralph-Attempt")
     }
 
+    /// Its message.
+    pub fn text(&self) -> String {
+        self.text_encoding().decode_without_bom_handling(&self.message).0.into_owned()
+    }
+
     /// Only the last paragraph counts, so a task's own text cannot pose as a trailer.
     fn trailer(&self, key: &str) -> Option<String> {
-        let (message, _) = self.text_encoding().decode_without_bom_handling(&self.message);
+        let message = self.text();
         let (_, trailers) = message.trim_end().rsplit_once("\n\n")?;
         let value = trailers.lines().rev().find_map(|it| it.strip_prefix(key)?.strip_prefix(':'));
         value.map(|value| value.trim().to_owned())

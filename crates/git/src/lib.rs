@@ -32,6 +32,7 @@ mod refs;
 mod remains;
 mod remote;
 mod repo;
+mod revert;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -46,6 +47,7 @@ pub use forward::{FastForward, wait_for_fast_forward};
 pub use merge::{Merged, Replayed};
 pub use refs::branch_ref;
 pub use repo::Repo;
+pub use revert::Revert;
 pub use status::Status;
 pub use tree::Edit;
 pub use version::find_git;

@@ -70,12 +70,22 @@ impl Repo {
     /// authors. One whose `Ralph-Attempt` is already in `base..onto` is left out. From its first
     /// conflict on, a path stays as it was on the new line.
     pub async fn replay(&self, base: &Oid, tip: &Oid, onto: &Oid) -> Result<Replayed> {
-        let landed: HashSet<String> =
-            self.log(Some(base), onto).await?.into_iter().map(|entry| entry.attempt).collect();
+        let landed = self.log(Some(base), onto).await?.into_iter().map(|entry| entry.attempt);
+        self.replay_without(base, tip, onto, &landed.collect()).await
+    }
+
+    /// As [`replay`](Self::replay), leaving out the commits of `attempts`.
+    pub async fn replay_without(
+        &self,
+        base: &Oid,
+        tip: &Oid,
+        onto: &Oid,
+        attempts: &HashSet<String>,
+    ) -> Result<Replayed> {
         let (mut head, mut conflicts) = (onto.clone(), BTreeSet::new());
         for oid in self.commits_between(&[base, onto], tip, &["--first-parent"]).await? {
             let commit = self.read_commit(&oid).await?;
-            if commit.attempt().is_some_and(|attempt| landed.contains(&attempt)) {
+            if commit.attempt().is_some_and(|attempt| attempts.contains(&attempt)) {
                 continue;
             }
             let parent = match &commit.parent {

@@ -157,9 +157,12 @@ pub struct PlanProgress {
     pub last_landed: Option<TaskId>,
     /// The key that the next new task gets.
     pub next_key: u32,
-    /// The attempts of done tasks that were removed from the plan. Their commits must not be
-    /// credited to a new task that reuses the id.
+    /// The attempts of done tasks that were removed from the plan, and those whose work was taken
+    /// out. Their commits must not be credited to any task.
     pub retired: BTreeSet<String>,
+    /// The tasks of other plans whose work was reverted under this plan's undelivered commits.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub reverted_elsewhere: BTreeSet<String>,
     /// Whether it is paused only because a restart lost its variables.
     pub awaits_environment: bool,
     /// The tasks that `--only` or `--limit` restricts this run to.
@@ -288,6 +291,9 @@ pub struct TaskProgress {
     pub landings: Vec<Landing>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rejection: Option<Box<Rejection>>,
+    /// Its present attempts follow a rejection.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_rejected: bool,
     /// The last worker's report.
     pub report: WorkReport,
     pub grade: Option<Grade>,

@@ -53,6 +53,7 @@ impl ProjectHandle {
             Action::Answer(task, text) => {
                 return self.act_on(&task, TaskCommand::Answer(usable_answer(&text)?)).await;
             }
+            Action::Reject(task) => return self.act_on(&task, TaskCommand::Reject).await,
             Action::Skip(task) => return self.act_on(&task, TaskCommand::Skip).await,
             Action::Kill(task) => return self.act_on(&task, TaskCommand::Kill).await,
             Action::Retry(task, Retry { from: Some(revision), .. }) => {

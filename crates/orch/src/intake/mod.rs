@@ -11,6 +11,7 @@ mod goal;
 mod hooks;
 mod python;
 pub(crate) mod reading;
+mod reverts;
 pub(crate) mod revise;
 mod source;
 mod suite;
@@ -125,6 +126,7 @@ pub(crate) async fn examine(
 
     let earlier = if submission.fresh { None } else { history.earlier.as_ref() };
     let mut result = reimport(earlier.map_or(&[], |it| &it.1), &specs, 0);
+    let reverted = reverts::set_aside(caller, earlier, &mut result).await?;
     result.tasks = source::tasks_to_examine(&outline, result.tasks);
     let selection = select(&result.tasks, &outline.joins, &submission.only, submission.limit)?;
     let due = due_indices(&result.tasks, selection.as_ref());
@@ -160,6 +162,9 @@ pub(crate) async fn examine(
     progress.base = findings.adopted.take();
     agents::resolve_setup(&mut findings, embedded).await?;
     containment::inspect(&mut findings, services.map(|services| services.layout.root()));
+    if !reverted.is_empty() {
+        findings.notice(format!("reverted by hand, and so not run: {}", list(reverted)));
+    }
     if !result.redone.is_empty() {
         let redone = list(result.redone.iter().map(|(task, why)| format!("{task} ({why})")));
         findings.notice(format!("done before, and to be done again: {redone}"));

@@ -108,6 +108,9 @@ fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
 /// What the user has said, which may be newer than a session that goes on.
 pub(super) fn add_guidance(sections: &mut Sections, work: &WorkSpec) {
     sections.add_list("Guidance from the user", work.notes.iter().chain(&work.task.progress.note));
+    let rejected = work.rejected.iter().map(|(id, title)| format!("{id}: {title}"));
+    sections
+        .add_list("The user has rejected the work of these tasks: do not bring it back", rejected);
 }
 
 fn checks(cx: &PlanContext, work: &WorkSpec) -> impl Iterator<Item = String> {
@@ -170,6 +173,10 @@ fn history(progress: &TaskProgress) -> String {
     if progress.commit.is_some() || progress.before_retry.is_some() {
         text += "This task has been done once, and that work has landed: it is in your workspace \
                  already. Do not do it again. Change only what is now asked for or still missing.\n\n";
+    }
+    if progress.was_rejected {
+        text += "The user rejected this task's earlier work, and has since asked for another attempt. \
+                 Read that work critically before you keep any of it.\n\n";
     }
     let test = first_test::frozen(progress).map(|(files, _)| files);
     if progress.work.is_some() && progress.work.as_ref() != test {

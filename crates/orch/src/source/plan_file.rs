@@ -86,7 +86,8 @@ pub(crate) async fn edit_checkout(
             .done
             .iter()
             .map(|task| &task.spec.id)
-            .chain(changes.discoveries.iter().map(|task| &task.id));
+            .chain(changes.discoveries.iter().map(|task| &task.id))
+            .chain(&changes.rejected);
         Ok(ids.filter_map(|id| Some((id.clone(), tasks.get(id)?.mark))).collect())
     };
     Ok(blocking(write).await?)
@@ -104,8 +105,8 @@ fn with_marks(changes: &PlanFileEdits, old: &[u8], options: &ReadOptions) -> Opt
     };
     let ticks = changes.done.iter().filter(is_same).map(|task| (task.spec.id.clone(), true));
     let is_ticked = |id: &&TaskId| tasks.get(*id).is_some_and(|now| now.mark == Mark::Done);
-    let marks: Vec<_> =
-        ticks.chain(changes.open.iter().filter(is_ticked).map(|id| (id.clone(), false))).collect();
+    let unticks = changes.open.iter().chain(&changes.rejected).filter(is_ticked);
+    let marks: Vec<_> = ticks.chain(unticks.map(|id| (id.clone(), false))).collect();
     ralph_plan::mark(grown.as_deref().unwrap_or(old), options, &marks).ok().flatten().or(grown)
 }
 

@@ -14,7 +14,7 @@ pub(super) enum Change {
 #[derive(Clone, Copy, Debug)]
 enum Outcome {
     Cleared,
-    /// This task failed, whether it is the node itself or one before it.
+    /// This task failed or was rejected, whether it is the node itself or one before it.
     Failed(usize),
 }
 
@@ -74,9 +74,14 @@ impl Graph {
 
         let mut graph = Self { tasks: tasks.len(), vertices };
         let (mut changes, mut decided) = (Vec::new(), Vec::new());
+        let held = graph.held(tasks);
         for node in 0..graph.vertices.len() {
             if tasks.get(node).is_some_and(|it| it.progress.state == TaskState::Failed) {
                 graph.vertices[node].outcome = Some(Outcome::Failed(node));
+                decided.push(node);
+            } else if let Some(&by) = held.get(&node) {
+                graph.vertices[node].outcome = Some(Outcome::Failed(by));
+                changes.push(Change::Blocked { task: node, by });
                 decided.push(node);
             } else if graph.vertices[node].waiting == 0 {
                 graph.open(node, &mut changes, &mut decided);
@@ -84,6 +89,47 @@ impl Graph {
         }
         graph.propagate(decided, &mut changes);
         (graph, changes)
+    }
+
+    /// The first open task on each way from a rejected one, with that one. It blocks the rest of the
+    /// way as a failed task would. No way leads through a task that the user has released.
+    fn held(&self, tasks: &[TaskRecord]) -> HashMap<usize, usize> {
+        let mut held = HashMap::new();
+        for (rejected, task) in tasks.iter().enumerate() {
+            let Some(rejection) = task.progress.rejection.as_ref().filter(|it| !it.releases_all)
+            else {
+                continue;
+            };
+            let is_released = |node| {
+                tasks.get(node).is_some_and(|it: &TaskRecord| rejection.released.contains(&it.key))
+            };
+            let reached = self.walk_dependents(rejected, |node| {
+                self.vertices[node].cleared && !is_released(node)
+            });
+            let open = reached
+                .into_iter()
+                .filter(|node| !self.vertices[*node].cleared && !is_released(*node));
+            held.extend(open.map(|node| (node, rejected)));
+        }
+        held
+    }
+
+    /// The tasks that cannot run without `task`, in file order.
+    pub(super) fn dependents(&self, task: usize) -> Vec<usize> {
+        let reached = self.walk_dependents(task, |_| true);
+        (0..self.tasks).filter(|task| reached.contains(task)).collect()
+    }
+
+    /// The nodes that hard edges lead to from `start`, by way of those that `passes` accepts.
+    fn walk_dependents(&self, start: usize, passes: impl Fn(usize) -> bool) -> HashSet<usize> {
+        let (mut seen, mut next) = (HashSet::new(), vec![start]);
+        while let Some(node) = next.pop() {
+            let hard = self.vertices[node].dependents.iter().filter(|link| !link.soft);
+            next.extend(
+                hard.map(|link| link.node).filter(|node| seen.insert(*node) && passes(*node)),
+            );
+        }
+        seen
     }
 
     /// Records that `task` is done or skipped, or else that it failed.
@@ -166,7 +212,8 @@ impl Graph {
     fn propagate(&mut self, mut decided: Vec<usize>, changes: &mut Vec<Change>) {
         while let Some(node) = decided.pop() {
             let outcome = self.vertices[node].outcome;
-            for Link { node: next, soft } in std::mem::take(&mut self.vertices[node].dependents) {
+            for at in 0..self.vertices[node].dependents.len() {
+                let Link { node: next, soft } = self.vertices[node].dependents[at];
                 let vertex = &mut self.vertices[next];
                 match outcome {
                     _ if vertex.outcome.is_some() => {}

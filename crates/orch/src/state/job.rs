@@ -12,6 +12,7 @@ use ralph_model::{
 use super::agents::AgentChoice;
 use super::check::Check;
 use super::merge_queue::Ticket;
+use super::removal::{LandedWork, RejectedWork};
 use super::task_checks::{SuiteSpec, TaskChecks};
 use super::{AttemptId, TaskKey};
 
@@ -45,7 +46,8 @@ pub(crate) struct JobTask {
 pub(crate) enum JobSpec {
     /// Open the repository and find the agents. A plan's other jobs need that done.
     Connect(ConnectSpec),
-    /// Read where the plan's branch is, and replay it if its target has moved.
+    /// Read where the plan's branch is, take rejected work out, and replay it if its target has
+    /// moved.
     Sync(SyncSpec),
     /// Run the suite on the base, to see what is red already and how long it takes.
     Baseline(BaselineSpec),
@@ -109,6 +111,12 @@ pub(crate) struct SyncSpec {
     pub(crate) saved: Vec<(TaskKey, Oid)>,
     /// Every done mark, in case a replay loses some.
     pub(crate) marks: PlanFileEdits,
+    /// In the order that it landed.
+    pub(crate) work: Vec<LandedWork>,
+    pub(crate) rejected: Vec<RejectedWork>,
+    /// Whether work is taken out by a revert even if it is not delivered, since others have seen
+    /// its commit, or a loop's record counts it.
+    pub(crate) keeps_history: bool,
 }
 
 #[derive(Debug)]
@@ -152,6 +160,8 @@ pub(crate) struct WorkSpec {
     pub(crate) round: Option<LoopState>,
     /// How often its agent may still stop to ask the user.
     pub(crate) questions_left: usize,
+    /// The tasks whose work the user does not want, with their titles.
+    pub(crate) rejected: Vec<(TaskId, String)>,
 }
 
 #[derive(Debug)]
@@ -234,6 +244,8 @@ pub(crate) struct TryMergeSpec {
     pub(crate) checks: TaskChecks,
     /// The checks have passed on the work alone, so an identical tree need not run them again.
     pub(crate) checks_passed: bool,
+    /// What it must not bring back.
+    pub(crate) rejected: Vec<RejectedWork>,
     pub(crate) discoveries: Vec<Task>,
     pub(crate) entry: Option<LoopEntry>,
 }
@@ -254,6 +266,8 @@ pub(crate) struct PlanFileEdits {
     pub(crate) discoveries: Vec<Task>,
     /// Tasks to untick, in case an agent has ticked them.
     pub(crate) open: Vec<TaskId>,
+    /// Tasks to untick, as their work is out.
+    pub(crate) rejected: Vec<TaskId>,
 }
 
 /// A round or an audit, with the loop's state once it has landed.

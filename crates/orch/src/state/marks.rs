@@ -1,6 +1,6 @@
 //! Keeping the done marks in the plan's file in step with its tasks.
 
-use ralph_model::{Mark, Origin, TaskId, TaskRecord, TaskState};
+use ralph_model::{Mark, Origin, Removal, TaskId, TaskRecord, TaskState};
 
 use super::job::{JobSpec, PlanFileEdits};
 use super::plan_data::PlanData;
@@ -61,11 +61,21 @@ fn edits(plan: &PlanData, filter: impl Fn(&TaskRecord) -> bool) -> PlanFileEdits
     let tasks = || plan.tasks.all().iter();
     let is_done =
         |task: &TaskRecord| task.progress.state == TaskState::Done && task.progress.grade.is_some();
+    let may_be_ticked = |task: &&TaskRecord| {
+        let is_out = task.progress.rejection.as_ref().is_some_and(|it| it.removal == Removal::Done);
+        task.progress.mark == Mark::Done || !is_out
+    };
     let discovered = tasks().filter(|task| task.progress.origin == Origin::Discovered);
     PlanFileEdits {
         done: tasks().filter(|task| is_done(task) && filter(task)).cloned().collect(),
         discoveries: discovered.map(|task| (*task.spec).clone()).collect(),
         open: Vec::new(),
+        rejected: plan
+            .tasks
+            .rejected()
+            .filter(may_be_ticked)
+            .map(|it| it.spec.id.clone())
+            .collect(),
     }
 }
 
@@ -80,7 +90,8 @@ pub(super) fn record(plan: &mut PlanData, marks: Vec<(TaskId, Mark)>) {
             let progress = plan.tasks.progress_mut(key);
             progress.in_file = true;
             // Any other mark is the user's edit, which the next import must see as a change.
-            if mark == Mark::Done && progress.state == TaskState::Done {
+            let is_unticked = mark == Mark::Open && progress.rejection.is_some();
+            if is_unticked || mark == Mark::Done && progress.state == TaskState::Done {
                 progress.mark = mark;
             }
         }

@@ -127,12 +127,15 @@ pub(crate) enum PlanCommand {
     RetryFailed(Retry),
     ClearAlert(u64),
     Task(TaskKey, TaskCommand),
+    /// The second half of a `reject`: reply once its sync is over.
+    ReportRejection(TaskKey),
 }
 
 #[derive(Debug)]
 pub(crate) enum TaskCommand {
     Approve,
     Answer(String),
+    Reject,
     Skip,
     Kill,
     Retry(Retry),
@@ -201,6 +204,13 @@ pub(crate) enum CommandError {
     /// Sign-off is for work that has been read, so it cannot be given ahead.
     NothingToSignOff(TaskId),
     NoQuestion(TaskId),
+    NothingToReject(TaskId, TaskState),
+    CannotUndoInPlace(TaskId),
+    /// The task is rejected, but its work is still on a branch.
+    NotTakenOut {
+        task: TaskId,
+        cause: String,
+    },
     /// The command promises to keep the task's files, which are still only in its workspace.
     UnsavedFiles {
         plan: String,

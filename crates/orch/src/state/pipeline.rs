@@ -219,6 +219,7 @@ impl Pipeline {
         plan: &mut PlanData,
         shared: &mut Shared,
     ) -> Result<(), Pause> {
+        self.stop_held(plan, shared);
         for key in self.queue.tasks().filter(|key| !grant.may_move(*key, plan)).collect::<Vec<_>>()
         {
             self.withdraw(key, plan, shared);
@@ -259,7 +260,9 @@ impl Pipeline {
     /// The tasks whose attempts need that, and may move.
     pub(super) fn needing(&self, need: Need, grant: &Grant<'_>, plan: &PlanData) -> Vec<TaskKey> {
         let attempts = self.attempts.iter().filter(|(_, attempt)| attempt.need() == Some(need));
-        attempts.map(|(key, _)| *key).filter(|key| grant.may_move(*key, plan)).collect()
+        let may_move =
+            |key: &TaskKey| grant.may_move(*key, plan) && plan.tasks.held_by(*key).is_none();
+        attempts.map(|(key, _)| *key).filter(may_move).collect()
     }
 
     fn enqueue(&mut self, key: TaskKey, plan: &mut PlanData, shared: &mut Shared) {
@@ -398,6 +401,17 @@ impl Pipeline {
         let awaits_snapshot =
             plan.env.is_some() && plan.connection.is_none() && self.has_unsaved_files(key);
         is_out && !awaits_snapshot && shared.jobs.of(plan.id()).all(|job| job.task != Some(key))
+    }
+
+    /// Stops the attempts that a rejection holds. Each leaves once its files are saved.
+    pub(super) fn stop_held(&mut self, plan: &mut PlanData, shared: &mut Shared) {
+        let held = self.attempts.keys().copied().filter(|key| plan.tasks.held_by(*key).is_some());
+        for key in held.collect::<Vec<_>>() {
+            if self.interrupt(key, plan, shared) && !self.has_unsaved_files(key) {
+                self.remove(key, plan, shared);
+                task_state::update_readiness(plan, key, shared);
+            }
+        }
     }
 
     /// Stops all but the turns, and the saving of their files. Returns whether all has stopped.

@@ -128,7 +128,9 @@ impl PlanData {
 
     /// Whether a plan that stops short is to be shown as a draft pull request.
     pub(super) fn has_draft_to_publish(&self) -> bool {
-        self.record.setup.deliver == Deliver::Pr && self.has_undelivered_commits()
+        self.record.setup.deliver == Deliver::Pr
+            && self.has_undelivered_commits()
+            && !super::rejection::is_any_pending(self)
     }
 
     pub(super) fn has_pending_final_review(&self) -> bool {

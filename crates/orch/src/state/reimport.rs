@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use ralph_model::{Mark, Origin, Task, TaskId, TaskProgress, TaskRecord, TaskState};
+use ralph_model::{Mark, Origin, Removal, Task, TaskId, TaskProgress, TaskRecord, TaskState};
 
 use super::retry::{reopen, reset_attempts};
 
@@ -84,7 +84,14 @@ impl Reimport {
             (&before.accept, &before.accept_files) != (&spec.accept, &spec.accept_files);
 
         progress.approved &= !reworded;
-        if marked_by_hand && !(done && spec.mark == Mark::Done) {
+        // An untick may be the revert's own doing. A tick says that the user has done the task.
+        let is_ticked = marked_by_hand && spec.mark == Mark::Done;
+        progress.rejection.take_if(|rejection| is_ticked && rejection.removal == Removal::Done);
+        if progress.rejection.is_some() {
+            if reworded || rechecked {
+                (progress.failed_before, progress.before_retry) = (None, None);
+            }
+        } else if marked_by_hand && !(done && spec.mark == Mark::Done) {
             if done && spec.mark == Mark::Open {
                 self.redone.push((spec.id.clone(), "it was unticked"));
             }

@@ -1,6 +1,6 @@
 //! Whether a task is tried again after a failure.
 
-use ralph_model::{Category, Proof, Task, TaskProgress, TaskState};
+use ralph_model::{Category, LandedResult, Proof, Task, TaskProgress, TaskState};
 
 /// How many resolutions of a conflict may leave its markers before the task fails.
 const MAX_FAILED_RESOLUTIONS: u32 = 3;
@@ -49,6 +49,19 @@ pub(super) fn reset_attempts(progress: &mut TaskProgress, spec: &Task) {
     progress.failed_attempts = 0;
     progress.failed_resolutions = 0;
     progress.check_first = spec.check_first;
+}
+
+/// What a done task shows; `None` if it is not done, or was only ticked.
+pub(super) fn landed_result(progress: &TaskProgress) -> Option<Box<LandedResult>> {
+    Some(Box::new(LandedResult {
+        grade: Some(progress.grade?),
+        unchanged: progress.unchanged,
+        report: progress.report.clone(),
+        files: progress.files.clone(),
+        remarks: progress.remarks.clone(),
+        evidence: progress.evidence.clone(),
+        doubts: progress.proof.doubts.clone(),
+    }))
 }
 
 /// Makes a task run again from what has landed. Its earlier commit stays on the branch.

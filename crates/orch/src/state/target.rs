@@ -4,8 +4,8 @@
 
 use std::path::PathBuf;
 
-use ralph_model::text::count;
-use ralph_model::{Deliver, Oid, PlanProgress, PlanRecord, PlanSetup};
+use ralph_model::text::{count, list};
+use ralph_model::{Deliver, Oid, PlanProgress, PlanRecord, PlanSetup, Removal, TaskRecord};
 
 use super::TaskKey;
 use super::job::TamperedFiles;
@@ -120,8 +120,19 @@ impl TargetKind {
         let setup = &plan.record().setup;
         let branch = setup.branch.as_deref().unwrap_or_default();
         let url = delivered.pull_request.as_ref().or(plan.progress().pull_request.as_ref());
+        let is_reverted = |task: &&TaskRecord| {
+            task.progress.rejection.as_ref().is_some_and(|it| it.removal == Removal::Undelivered)
+        };
+        let reverted = list(plan.tasks.rejected().filter(is_reverted).map(|task| &task.spec.id));
         match (&delivered.merged, &setup.target, url) {
             _ if !plan.has_undelivered_commits() => "there was nothing to deliver".into(),
+            (Some(_), Some(target), _) if !reverted.is_empty() => {
+                let others = match delivered.commits {
+                    0 => String::new(),
+                    commits => format!("{} and ", count(commits, "commit")),
+                };
+                format!("{others}the revert of {reverted} merged into {target}")
+            }
             (Some(_), Some(target), _) if delivered.commits == 0 => {
                 format!("the work is merged into {target}")
             }

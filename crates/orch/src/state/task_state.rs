@@ -1,7 +1,8 @@
 //! A task's changes of state, and what each means for the tasks after it.
 
 use ralph_model::{
-    Attempt, Category, Failure, LandedResult, Oid, Origin, Severity, Task, TaskProgress, TaskState,
+    Attempt, Category, Failure, LandedResult, Landing, Oid, Origin, Severity, Task, TaskProgress,
+    TaskState,
 };
 
 use super::event::EventKind;
@@ -12,7 +13,9 @@ use super::reimport::new_task;
 use super::retry::{self, Retry};
 use super::shared::Shared;
 use super::tasks::Readiness;
-use super::{AttemptId, TaskKey, agents, describe_red, evidence, programs, source, suite, target};
+use super::{
+    AttemptId, TaskKey, agents, describe_red, evidence, programs, removal, source, suite, target,
+};
 use crate::advice;
 
 pub(super) fn set(
@@ -55,7 +58,10 @@ pub(super) fn update_readiness(plan: &mut PlanData, key: TaskKey, shared: &mut S
         }
         Readiness::Ready => set(plan, key, TaskState::Ready, &spec.title, shared),
         Readiness::Blocked { by } => {
-            let message = format!("cannot run: {} failed", plan.tasks[by].spec.id);
+            let message = match &plan.tasks[by] {
+                by if by.progress.rejection.is_some() => advice::held(&spec.id, &by.spec.id),
+                by => format!("cannot run: {} failed", by.spec.id),
+            };
             set(plan, key, TaskState::Blocked, &message, shared);
             plan.tasks.progress_mut(key).failure =
                 Some(Failure::new(Category::Dependency, message));
@@ -74,7 +80,8 @@ fn update_readiness_if_waiting(plan: &mut PlanData, keys: Vec<TaskKey>, shared: 
 
     for key in keys {
         let state = plan.tasks[key].progress.state;
-        if matches!(state, Pending | ReadyPendingApproval | Ready | Blocked) {
+        let is_held = state.awaits_user() && plan.tasks.held_by(key).is_some();
+        if is_held || matches!(state, Pending | ReadyPendingApproval | Ready | Blocked) {
             update_readiness(plan, key, shared);
         }
     }
@@ -233,15 +240,15 @@ pub(super) fn complete(
         || task.progress.commit.is_some()
         || source.always_changes_files()
         || target.has_uncommitted_changes(plan, key);
-
+    if let (Some(commit), Some(attempt)) = (commit, task.progress.attempts.last()) {
+        let landing = Landing { attempt: attempt.id.clone(), commit };
+        record_landing(plan, key, landing);
+    }
     close_attempt(plan, key, None, shared);
     let progress = plan.tasks.progress_mut(key);
     progress.remarks.extend(remarks);
     progress.unchanged = !changed;
-    if commit.is_some() {
-        progress.commit = commit;
-        progress.merged = false;
-    }
+    progress.was_rejected = false;
     progress.grade = Some(grade);
     progress.evidence = Some(evidence.into());
     let suite_red = progress.proof.suite_red.take();
@@ -268,6 +275,13 @@ pub(super) fn complete(
         plan.announce(EventKind::TaskDiscovered, Some(task.id.clone()), &task.title, shared);
         add(plan, task, Origin::Discovered, shared);
     }
+}
+
+pub(super) fn record_landing(plan: &mut PlanData, key: TaskKey, landing: Landing) {
+    let progress = plan.tasks.progress_mut(key);
+    progress.landings = removal::landings(progress);
+    (progress.commit, progress.merged) = (Some(landing.commit.clone()), false);
+    progress.landings.push(landing);
 }
 
 /// Adds a task to the end of the plan.

@@ -34,6 +34,8 @@ pub(super) struct Tasks {
     different_from: HashMap<TaskKey, Vec<TaskKey>>,
     /// Every glob that any task protects.
     protected: Vec<String>,
+    /// The positions of the rejected tasks.
+    rejected: Vec<usize>,
     /// The positions of the tasks that have changed since the last write.
     changed: BTreeSet<usize>,
 }
@@ -68,6 +70,9 @@ impl Tasks {
             (0..list.len()).filter(is_ready).map(|at| (list[at].spec.priority, at)).collect();
         let globs: BTreeSet<&String> = list.iter().flat_map(|task| &task.spec.protect).collect();
         self.protected = globs.into_iter().cloned().collect();
+        self.rejected =
+            (0..list.len()).filter(|at| list[*at].progress.rejection.is_some()).collect();
+
         self.different_from.clear();
         for task in list {
             for other in task.spec.routing.different_from.iter().filter_map(|id| self.by_id.get(id))
@@ -162,6 +167,25 @@ impl Tasks {
             Some(Change::Ready(_)) => Readiness::Ready,
             Some(Change::Blocked { by, .. }) => Readiness::Blocked { by: self.key_at(by) },
         }
+    }
+
+    pub(super) fn rejected(&self) -> impl Iterator<Item = &TaskRecord> {
+        self.rejected.iter().map(|at| &self.list[*at]).filter(|it| it.progress.rejection.is_some())
+    }
+
+    /// The rejected task that keeps an open one from going on.
+    pub(super) fn held_by(&self, key: TaskKey) -> Option<&TaskRecord> {
+        match self.readiness(key) {
+            Readiness::Blocked { by } if !self[key].progress.state.is_cleared() => {
+                Some(&self[by]).filter(|task| task.progress.rejection.is_some())
+            }
+            _ => None,
+        }
+    }
+
+    /// The tasks that cannot run without `key`.
+    pub(super) fn dependents(&self, key: TaskKey) -> impl Iterator<Item = &TaskRecord> {
+        self.graph.dependents(self.position(key)).into_iter().map(|at| &self.list[at])
     }
 
     /// Tells the graph that a task is done, or else has failed. Returns the tasks that this affects.

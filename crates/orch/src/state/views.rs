@@ -9,6 +9,7 @@ use super::grade::grade;
 use super::plan::PlanMachine;
 use super::plan_data::PlanData;
 use super::{Changed, State, TaskKey, agents, evidence};
+use crate::advice;
 
 fn find<'a>(state: &'a State, plan: &PlanId) -> Option<&'a PlanMachine> {
     state.plans.get(plan).filter(|plan| !plan.data.is_removed())
@@ -90,7 +91,7 @@ pub(crate) fn activity(state: &State, plan: &PlanId, key: TaskKey) -> Option<Upd
 pub(super) fn stored_plan(plan: &PlanData) -> PlanView {
     let mut view = PlanView::heading(plan.record());
     view.joins.clone_from(&plan.record().setup.outline.joins);
-    view.tasks = plan.tasks.all().iter().map(stored_task).collect();
+    view.tasks = plan.tasks.all().iter().map(|task| stored_task(plan, task)).collect();
     view
 }
 
@@ -108,14 +109,22 @@ fn whole_plan(plan: &PlanMachine) -> PlanView {
 }
 
 fn live_task(plan: &PlanMachine, task: &TaskRecord) -> TaskView {
-    let mut view = stored_task(task);
+    let mut view = stored_task(&plan.data, task);
     let attempt = plan.pipeline.attempts().get(&TaskKey(task.key));
     view.activity = attempt.and_then(|attempt| attempt.activity().cloned());
     view
 }
 
-fn stored_task(task: &TaskRecord) -> TaskView {
+fn stored_task(plan: &PlanData, task: &TaskRecord) -> TaskView {
     let mut view = TaskView::of(task);
+    if view.state == TaskState::Blocked {
+        view.held_by = plan.tasks.held_by(TaskKey(task.key)).map(|by| by.spec.id.clone());
+    }
+    let removal = task.progress.rejection.as_ref().map(|rejection| &rejection.removal);
+    if let Some(remark) = removal.and_then(advice::removal) {
+        view.remarks.push(remark);
+        return view;
+    }
     if view.state == TaskState::AwaitingSignoff {
         (view.grade, view.evidence) = (Some(grade(task)), Some(evidence::of(task)));
     }

@@ -11,7 +11,7 @@ use crate::state::job::{
 use crate::state::merge_queue::Ticket;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, check, proof, source, target};
+use crate::state::{TaskKey, check, proof, removal, source, target};
 
 pub(super) fn job_task(task: &TaskRecord) -> JobTask {
     let round = source::of_task(&task.spec).round_number(&task.spec);
@@ -116,6 +116,11 @@ pub(super) fn try_merge(
         protect: if task.progress.by_hand { Vec::new() } else { plan.protect(key) },
         checks: proof::checks(plan, key),
         checks_passed: merge.checks_passed,
+        rejected: if task.progress.by_hand {
+            Vec::new()
+        } else {
+            removal::rejected_work(&plan.tasks)
+        },
         discoveries: merge.discoveries.to_vec(),
         entry: source.entry(plan, key),
         task,

@@ -97,6 +97,11 @@ pub(super) fn begin(
         suite_red: plan.progress().suite.red.clone(),
         round: source::of_task(&plan.tasks[key].spec).loop_state(plan),
         questions_left: question::left(plan, key),
+        rejected: plan
+            .tasks
+            .rejected()
+            .map(|it| (it.spec.id.clone(), it.spec.title.clone()))
+            .collect(),
     }))
 }
 

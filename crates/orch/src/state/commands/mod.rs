@@ -6,6 +6,7 @@
 mod activation;
 mod import;
 mod plan;
+mod reject;
 mod task;
 
 use ralph_model::{PauseReason, PlanId, PlanProgress, PlanRecord};
@@ -37,6 +38,8 @@ enum Step {
     Reply(Reply),
     /// It waits for jobs to end. These tasks must not start another meanwhile.
     Wait(Vec<TaskKey>),
+    /// It has done its part, and this command gives the reply.
+    Then(PlanCommand),
 }
 
 impl Step {
@@ -63,6 +66,13 @@ pub(super) fn run_pending(
                     held.entry(plan.clone()).or_default().extend(tasks);
                 }
                 next += 1;
+                continue;
+            }
+            Ok(Step::Then(rest)) => {
+                if let Command::Plan { command, .. } = &mut pending[next].command {
+                    *command = rest;
+                }
+                (held, next) = (Held::new(), 0);
                 continue;
             }
             Ok(Step::Reply(reply)) => Ok(reply),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ralph_model::text::head;
 use ralph_model::{Environment, PauseReason, PlanSetup, PlanState, Retry, Severity};
 
-use super::{Step, StepResult, activation, import, task};
+use super::{Step, StepResult, activation, import, reject, task};
 use crate::state::event::EventKind;
 use crate::state::message::{CommandError, PlanCommand, RequestId, TaskCommand};
 use crate::state::plan::PlanMachine;
@@ -41,6 +41,7 @@ pub(super) fn run(
         Resume(setup) => return resume(plan, setup.as_ref(), env, shared),
         RetryFailed(retry) => return task::retry_failed(plan, retry, env, shared),
         Task(key, command) => return task::run(plan, *key, command, env, shared),
+        ReportRejection(key) => return reject::report(plan, *key),
         Deliver => return deliver(plan, request, env, shared),
 
         Pause if state == PlanState::Active || !plan.is_stopped() => {

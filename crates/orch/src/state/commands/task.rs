@@ -4,19 +4,21 @@ use std::collections::BTreeSet;
 
 use ralph_model::text::{count, head, one_line};
 use ralph_model::{
-    Candidate, Category, Environment, Failure, LandedResult, PauseReason, PlanState, Retry, Stage,
-    TaskState, WorkReport,
+    Candidate, Category, Environment, Failure, PauseReason, PlanState, Retry, Stage, TaskState,
+    WorkReport,
 };
 
 use super::plan::MAX_NOTE_BYTES;
-use super::{Step, StepResult, activation};
+use super::{Step, StepResult, activation, reject};
 use crate::advice;
 use crate::state::attempt::Event;
 use crate::state::event::EventKind;
 use crate::state::message::{CommandError, TaskCommand};
 use crate::state::plan::PlanMachine;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, question, retry, signoff, source, task_state};
+use crate::state::{
+    Standing, TaskKey, question, rejection, removal, retry, signoff, source, task_state,
+};
 
 pub(super) fn run(
     plan: &mut PlanMachine,
@@ -26,6 +28,15 @@ pub(super) fn run(
     shared: &mut Shared,
 ) -> StepResult {
     validate(plan, key, command, shared)?;
+    let progress = &plan.data.tasks[key].progress;
+    if matches!(command, TaskCommand::Reject) {
+        return reject::run(plan, key, env, shared);
+    }
+    // A sync may be taking its work out at this moment.
+    if removal::standing(progress) == Standing::Rejected && shared.jobs.has_plan_job(plan.data.id())
+    {
+        return Ok(Step::WAIT);
+    }
     if !matches!(command, TaskCommand::Approve | TaskCommand::Answer(_)) {
         // Its snapshot too, which may hang. One that is given up starts again.
         shared.cancel_jobs(plan.data.id(), |job| job.task == Some(key));
@@ -79,8 +90,17 @@ pub(super) fn run(
             let message = format!("{id} gets the answer \"{}\"", one_line(&answer, 60));
             (message, awaits_approval && !has_task_failed)
         }
+        TaskCommand::Reject => return reject::run(plan, key, env, shared),
+        TaskCommand::Skip if plan.data.tasks[key].progress.rejection.is_some() => {
+            rejection::release_all(&mut plan.data, key, shared);
+            (
+                format!("{id} stays rejected, and the tasks after it go on without it"),
+                awaits_approval,
+            )
+        }
         TaskCommand::Skip => {
             let was_rebase_repair = plan.data.is_rebase_repair(key);
+            rejection::release(&mut plan.data, key);
             task_state::skip(&mut plan.data, key, "you skipped it", shared);
             // The sync finds the conflict again, if it is still there.
             if was_rebase_repair && let Some(own) = plan.data.env.clone() {
@@ -130,7 +150,7 @@ fn validate(
     command: &TaskCommand,
     shared: &Shared,
 ) -> Result<(), CommandError> {
-    use TaskCommand::{Answer, Approve, Kill, LandByHand, Retry, Skip};
+    use TaskCommand::{Answer, Approve, Kill, LandByHand, Reject, Retry, Skip};
     use TaskState::{AwaitingSignoff, Blocked, Done, Failed, Pending, Skipped};
 
     if !plan.data.tasks.contains(key) {
@@ -139,6 +159,13 @@ fn validate(
     let task = &plan.data.tasks[key];
     let (id, state) = (task.spec.id.clone(), task.progress.state);
     let source = source::of_task(&task.spec);
+    let is_held = plan.data.tasks.held_by(key).is_some();
+    let is_next = || {
+        plan.data
+            .tasks
+            .with_prerequisites(key)
+            .all(|it| it.key == key.0 || it.progress.state.is_cleared())
+    };
     match (command, state) {
         (Approve, AwaitingSignoff) => Ok(()),
         (Approve, _) if task.spec.signoff && (task.progress.approved || !task.spec.approval) => {
@@ -152,6 +179,10 @@ fn validate(
         (LandByHand { .. }, _) if !source.has_worker_turn(&task.spec) => {
             Err(CommandError::TakesNoWork(id))
         }
+        (Retry(_), Blocked) if is_held => activation::check_own(&plan.data, shared),
+        (LandByHand { .. }, Blocked) if is_held && is_next() => {
+            activation::check_own(&plan.data, shared)
+        }
         (Skip | Kill, Done)
         | (Kill, Failed | Skipped)
         | (Retry(_) | LandByHand { .. }, Blocked)
@@ -159,7 +190,7 @@ fn validate(
         (Retry(_) | LandByHand { .. }, _) | (Answer(_), Failed) => {
             activation::check_own(&plan.data, shared)
         }
-        (Approve | Answer(_) | Skip | Kill, _) => Ok(()),
+        (Approve | Answer(_) | Reject | Skip | Kill, _) => Ok(()),
     }
 }
 
@@ -188,6 +219,7 @@ fn give_new_attempts(plan: &mut PlanMachine, key: TaskKey, options: &Retry, shar
     let spec = data.tasks[key].spec.clone();
     task_state::close_attempt(data, key, None, shared);
     data.clear_alerts(|alert| alert.task.as_ref() == Some(&spec.id), shared);
+    rejection::on_retry(data, key);
 
     // After `--only` or `--limit`, a retry must not start the tasks that those left out.
     let needed: Vec<_> = data.tasks.with_prerequisites(key).map(|it| it.spec.id.clone()).collect();
@@ -203,17 +235,9 @@ fn give_new_attempts(plan: &mut PlanMachine, key: TaskKey, options: &Retry, shar
     let drops_work = options.clean && !data.is_rebase_repair(key);
     let progress = data.tasks.progress_mut(key);
     if progress.state == TaskState::Done {
-        let result = progress.grade.map(|grade| LandedResult {
-            grade: Some(grade),
-            unchanged: progress.unchanged,
-            report: progress.report.clone(),
-            files: progress.files.clone(),
-            remarks: progress.remarks.clone(),
-            evidence: progress.evidence.clone(),
-            doubts: progress.proof.doubts.clone(),
-        });
+        let result = retry::landed_result(progress);
         retry::reopen(progress, &spec);
-        progress.before_retry = result.map(Box::new);
+        progress.before_retry = result;
     } else {
         retry::reset_attempts(progress, &spec);
     }

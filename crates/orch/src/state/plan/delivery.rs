@@ -16,7 +16,7 @@ use crate::state::output::{Delivered, Pause, ReviewScope, Reviewed};
 use crate::state::plan_data::PlanData;
 use crate::state::scheduler::Grant;
 use crate::state::shared::Shared;
-use crate::state::{describe_red, marks, source, suite, target, views};
+use crate::state::{TaskKey, describe_red, marks, rejection, source, suite, target, views};
 
 /// How often in a row the target may move under a delivery.
 const MAX_TARGET_MOVES: u32 = 3;
@@ -153,9 +153,13 @@ impl Delivery {
         }
     }
 
-    pub(super) fn on_synced(&self, repair: Option<Repair>, plan: &PlanData) -> Option<DeliveryEnd> {
-        if let Some(repair) = repair {
-            Some(DeliveryEnd::NeedsRepair(repair.into()))
+    pub(super) fn on_synced(
+        &self,
+        found: Option<DeliveryEnd>,
+        plan: &PlanData,
+    ) -> Option<DeliveryEnd> {
+        if found.is_some() {
+            found
         } else if let Some(rebase) = &plan.progress().rebase {
             let task = &rebase.task;
             Some(DeliveryEnd::Failed(format!(
@@ -254,7 +258,7 @@ fn needs_recheck(plan: &PlanData) -> bool {
 fn recheck_lists(plan: &PlanData) -> Vec<Vec<Check>> {
     let is_due = |task: &&TaskRecord| {
         let has_landed = task.progress.grade.is_some() || task.progress.before_retry.is_some();
-        has_landed && !task.spec.skip_recheck
+        has_landed && !task.spec.skip_recheck && task.progress.rejection.is_none()
     };
     let own = plan.tasks.all().iter().filter(is_due).map(Check::with_test);
     let lists = [Check::commands(&plan.settings().checks)].into_iter().chain(own);
@@ -280,6 +284,7 @@ fn deliver_spec(plan: &PlanData) -> JobSpec {
 pub(super) fn record(delivered: Delivered, plan: &mut PlanData) -> String {
     let summary = target::of(plan.record()).describe_delivery(plan, &delivered);
     marks::record(plan, delivered.marks);
+    rejection::on_delivered(plan);
     let progress = plan.progress_mut();
     progress.needs_recheck = false;
     progress.pull_request = delivered.pull_request.or(progress.pull_request.take());
@@ -298,6 +303,7 @@ pub(super) fn record(delivered: Delivered, plan: &mut PlanData) -> String {
 /// `Done`, if a delivery that was not the final one has left nothing to do.
 pub(super) fn completes_plan(summary: String, plan: &PlanData) -> Option<StopCause> {
     let is_complete = plan.tasks.all().iter().all(|task| task.progress.state.is_cleared())
+        && !rejection::is_any_pending(plan)
         && !source::of_plan(plan.record()).delivers_on_stop();
     is_complete.then_some(StopCause::Done(summary))
 }
@@ -306,8 +312,14 @@ pub(super) fn completes_plan(summary: String, plan: &PlanData) -> Option<StopCau
 pub(super) fn final_cause(summary: String, plan: &mut PlanData) -> StopCause {
     plan.progress_mut().selection = None;
     plan.reindex();
-    match plan.tasks.all().iter().filter(|task| !task.progress.state.is_cleared()).count() {
+    let open = || plan.tasks.all().iter().filter(|task| !task.progress.state.is_cleared());
+    let holder = |task: &TaskRecord| {
+        Some((task.spec.id.clone(), plan.tasks.held_by(TaskKey(task.key))?.spec.id.clone()))
+    };
+    let held: Vec<_> = open().filter_map(holder).collect();
+    match open().count() {
         0 => StopCause::Done(summary),
+        left if left == held.len() => StopCause::Held { summary, tasks: held },
         left => StopCause::SelectionDone { summary, left },
     }
 }

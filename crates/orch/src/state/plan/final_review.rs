@@ -56,7 +56,13 @@ impl FinalReview {
             commit: plan.progress().tip.clone(),
             trusted: plan.progress().base.clone(),
             check_output: check_output.to_owned(),
-            notes: plan.progress().notes.clone(),
+            notes: plan
+                .progress()
+                .notes
+                .iter()
+                .cloned()
+                .chain(plan.tasks.rejected().map(left_out))
+                .collect(),
             last_error: self.retry.last_error(),
         }))
     }
@@ -97,6 +103,10 @@ pub(super) fn scope_spec(plan: &PlanData, shared: &mut Shared) -> JobSpec {
         span: plan.span(),
         delivered: merged.filter_map(|task| task.progress.commit.clone()).collect(),
     })
+}
+
+fn left_out(task: &TaskRecord) -> String {
+    format!("The user has rejected \"{}\", so its absence is no fault.", task.spec.title)
 }
 
 fn describe_done_tasks(plan: &PlanData) -> String {

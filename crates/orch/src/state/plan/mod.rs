@@ -28,7 +28,7 @@ use super::pipeline::{AfterLanding, Pipeline};
 use super::plan_data::PlanData;
 use super::scheduler::Grant;
 use super::shared::{LivePlan, Shared};
-use super::{admission, agents, suite, target};
+use super::{admission, agents, rejection, suite, target};
 
 /// How often one run goes on by itself after it has met missing objects.
 const MAX_RECOVERIES: u32 = 5;
@@ -213,14 +213,22 @@ impl PlanMachine {
                 None
             }
             (Output::Synced(synced), delivery) => {
-                let repair =
+                let found =
                     synced.and_then(|it| sync::record(*it, &mut self.pipeline, data, shared));
+                if let Some(DeliveryEnd::Blocked(pause)) = &found {
+                    rejection::on_blocked(data, &pause.cause);
+                }
                 match delivery {
-                    Some(delivery) => delivery.on_synced(repair, data),
+                    Some(delivery) => delivery.on_synced(found, data),
+                    // A stopped plan syncs only to take rejected work out.
+                    None if is_current && data.progress().state != PlanState::Active => {
+                        let sweep = data.progress().state.is_finished();
+                        return self.stop(StopCause::Detach { sweep }, shared);
+                    }
                     // A conflict that the first sync finds is repaired as a delivery's would be.
                     None if is_current => {
                         self.enter(Phase::Running, shared);
-                        repair.map(|repair| DeliveryEnd::NeedsRepair(repair.into()))
+                        found
                     }
                     None => None,
                 }
@@ -316,7 +324,7 @@ impl PlanMachine {
             (None, DeliveryEnd::TasksReopened) => self.enter(Phase::Connecting, shared),
             (None, DeliveryEnd::NeedsRepair(repair)) => match repair.add(&mut self.data, shared) {
                 Ok(()) => self.enter(Phase::Connecting, shared),
-                Err(cause) => self.end_delivery(DeliveryEnd::Failed(cause), shared),
+                Err(end) => self.end_delivery(end, shared),
             },
             (None, DeliveryEnd::Failed(cause)) => {
                 self.data.raise_alert(Severity::Blocker, None, &cause, shared);
@@ -407,6 +415,7 @@ impl PlanMachine {
     }
 
     fn pause_on_error(&mut self, pause: Pause, shared: &mut Shared) {
+        rejection::on_blocked(&mut self.data, &pause.cause);
         if pause.reason == PauseReason::Disk {
             self.data.raise_alert(Severity::Blocker, None, &pause.cause, shared);
         }
@@ -513,6 +522,14 @@ impl PlanMachine {
 
     pub(super) fn is_running(&self) -> bool {
         matches!(self.phase, Phase::Running)
+    }
+
+    /// Whether a sync is under way, or is the next thing that it does.
+    pub(super) fn is_about_to_sync(&self) -> bool {
+        matches!(
+            self.phase,
+            Phase::Recovering | Phase::Connecting | Phase::Syncing | Phase::Delivering(_)
+        )
     }
 
     pub(super) fn is_stopping(&self) -> bool {

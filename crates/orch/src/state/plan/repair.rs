@@ -4,9 +4,12 @@ use std::path::PathBuf;
 
 use ralph_model::text::{list, one_line};
 use ralph_model::{
-    Candidate, EarlierRun, Failure, Oid, Origin, PauseReason, PendingRebase, Task, TaskRecord,
+    Candidate, EarlierRun, Failure, Oid, Origin, PauseReason, PendingRebase, Task, TaskId,
+    TaskRecord,
 };
 
+use super::delivery::DeliveryEnd;
+use crate::advice;
 use crate::prompt::fenced;
 use crate::state::check::Check;
 use crate::state::checked::{Checked, Rechecked};
@@ -14,7 +17,7 @@ use crate::state::event::EventKind;
 use crate::state::output::{Pause, with_last_lines};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::task_state;
+use crate::state::{rejection, task_state};
 
 /// How many repairs one run may add for the final review, and how many for all other causes.
 const MAX_REPAIRS: u32 = 3;
@@ -33,6 +36,8 @@ enum RepairKind {
     Recheck {
         /// How the suite failed, if it did.
         suite: Option<EarlierRun>,
+        /// The tasks whose checks failed.
+        owners: Vec<TaskId>,
     },
     Review,
     /// `work` is the plan's whole change, which the repair's agent gets with its conflict markers.
@@ -43,11 +48,19 @@ enum RepairKind {
 }
 
 impl Repair {
-    /// Adds the task to the plan. Fails with why the plan must be given up instead.
-    pub(super) fn add(self, plan: &mut PlanData, shared: &mut Shared) -> Result<(), String> {
+    /// Adds the task to the plan. Fails with how the delivery ends instead.
+    pub(super) fn add(self, plan: &mut PlanData, shared: &mut Shared) -> Result<(), DeliveryEnd> {
         let Self { task, cause, kind } = self;
+        let rejected = rejection::names(plan);
+        // A sync knows whether a conflict touches rejected work, and reports that itself.
+        if !rejected.is_empty() && !matches!(kind, RepairKind::Conflict { .. }) {
+            let owners =
+                if let RepairKind::Recheck { owners, .. } = &kind { &owners[..] } else { &[] };
+            let cause = advice::no_repair(&cause, &rejected, owners);
+            return Err(DeliveryEnd::Blocked(Pause { reason: PauseReason::Delivery, cause }));
+        }
         if plan.record().setup.pool.is_empty() {
-            return Err(cause);
+            return Err(DeliveryEnd::Failed(cause));
         }
         let progress = plan.progress_mut();
         let added = match kind {
@@ -55,14 +68,14 @@ impl Repair {
             RepairKind::Recheck { .. } | RepairKind::Conflict { .. } => &mut progress.repairs,
         };
         if *added >= MAX_REPAIRS {
-            return Err(format!("{cause}, even after {MAX_REPAIRS} repairs"));
+            return Err(DeliveryEnd::Failed(format!("{cause}, even after {MAX_REPAIRS} repairs")));
         }
         *added += 1;
         let message = format!("{cause}; added the task {}", task.id);
         plan.announce(EventKind::PlanNotice, Some(task.id.clone()), &message, shared);
         let key = task_state::add(plan, task, Origin::Repair, shared);
         match kind {
-            RepairKind::Recheck { suite } => {
+            RepairKind::Recheck { suite, .. } => {
                 let progress = plan.tasks.progress_mut(key);
                 progress.failed_before = Some(true);
                 progress.mends_suite = suite.is_some();
@@ -151,8 +164,11 @@ pub(super) fn for_recheck(
                     final tree, in a fresh checkout. A later task may have undone an earlier one. \
                     Fix the cause, and keep what the other tasks did.\n"
             .to_owned();
+    let mut owners = Vec::new();
     for failed in failures.iter().take(MAX_SHOWN_FAILURES) {
-        let owner = plan.tasks.all().iter().find(|it| Check::with_test(it).contains(&failed.check));
+        let mut kept = plan.tasks.all().iter().filter(|it| it.progress.rejection.is_none());
+        let owner = kept.find(|it| Check::with_test(it).contains(&failed.check));
+        owners.extend(owner.map(|task| task.spec.id.clone()));
         let whose = owner.map(|task| format!(" It belongs to the task \"{}\".", task.spec.title));
         let (message, output) = (&failed.failure.message, fenced(&failed.failure.output));
         text += &format!("\nThere, {message}.{}\n{output}", whose.unwrap_or_default());
@@ -177,7 +193,7 @@ pub(super) fn for_recheck(
     // These are the other tasks' checks, and are rechecked as theirs.
     task.skip_recheck = true;
     let cause = format!("the final recheck failed on {names}");
-    Ok(Repair { task, cause, kind: RepairKind::Recheck { suite: suite_run } })
+    Ok(Repair { task, cause, kind: RepairKind::Recheck { suite: suite_run, owners } })
 }
 
 pub(super) fn for_review(rejection: &Failure, plan: &PlanData) -> Repair {

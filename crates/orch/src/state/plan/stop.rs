@@ -61,6 +61,11 @@ pub(crate) enum StopCause {
     },
     Paused(Pause),
     AwaitsUser(Vec<(TaskId, TaskState)>),
+    /// The rest is delivered. Each of these tasks waits behind the rejected one beside it.
+    Held {
+        summary: String,
+        tasks: Vec<(TaskId, TaskId)>,
+    },
     BudgetSpent {
         cost: f64,
     },
@@ -86,7 +91,7 @@ impl StopCause {
             Self::SelectionDone { .. } => paused(PauseReason::User),
             Self::AuditUnsatisfied { .. } => paused(PauseReason::Audit),
             Self::Paused(pause) => paused(pause.reason),
-            Self::AwaitsUser(_) => paused(PauseReason::Approval),
+            Self::AwaitsUser(_) | Self::Held { .. } => paused(PauseReason::Approval),
             Self::BudgetSpent { .. } => paused(PauseReason::Budget),
             Self::TurnLimit(_) | Self::Critical(_) => (PlanState::Halted, None),
             Self::TasksFailed(_) | Self::Undeliverable(_) => (PlanState::Failed, None),
@@ -139,14 +144,15 @@ impl Stop {
             && !was_delivering;
         let mut cleanup = VecDeque::from([Cleanup::Connect]);
         let delivers = source::of_plan(plan.record()).delivers_on_stop() && plan.span().is_some();
-        let is_cut_short = !delivered && !matches!(reason, Some(User | PauseReason::Delivery));
+        let has_delivered = delivered || matches!(cause, StopCause::Held { .. });
+        let is_cut_short = !has_delivered && !matches!(reason, Some(User | PauseReason::Delivery));
         if may_deliver && delivers {
             cleanup.push_back(Cleanup::Deliver(Delivery::new(Purpose::OnStop)));
         } else if may_deliver && is_cut_short {
             cleanup.push_back(Cleanup::Publish);
         }
         if may_deliver && delivers
-            || delivered
+            || has_delivered
             || state.is_some_and(PlanState::is_finished)
             || matches!(cause, Removed | Detach { sweep: true })
         {

@@ -3,16 +3,18 @@
 use std::collections::HashSet;
 
 use ralph_git::LogEntry;
-use ralph_model::{Oid, TaskRecord, TaskState};
+use ralph_model::{Landing, Oid, PauseReason, TaskRecord, TaskState};
 
-use super::repair::{self, Repair};
+use super::delivery::DeliveryEnd;
+use super::repair;
+use crate::advice;
 use crate::state::event::EventKind;
 use crate::state::job::{JobSpec, SyncSpec};
-use crate::state::output::{Replay, Synced};
+use crate::state::output::{Pause, Replay, Synced};
 use crate::state::pipeline::Pipeline;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, first_test, marks, retry, source, task_state};
+use crate::state::{TaskKey, first_test, marks, rejection, removal, retry, source, task_state};
 
 /// With `list_commits`, the tasks' commits are read again even if the branch has not moved.
 pub(super) fn spec(plan: &PlanData, list_commits: bool) -> JobSpec {
@@ -25,22 +27,41 @@ pub(super) fn spec(plan: &PlanData, list_commits: bool) -> JobSpec {
         saved.extend(work.map(|work| (TaskKey(*key), work.commit.clone())));
     }
     let (span, marks) = (plan.span(), marks::all(plan));
-    JobSpec::Sync(SyncSpec { span, rebase, list_commits, landed, saved, marks })
+    JobSpec::Sync(SyncSpec {
+        span,
+        rebase,
+        list_commits,
+        landed,
+        saved,
+        marks,
+        work: removal::landed_work(plan.tasks.all(), |id| plan.progress().retired.contains(id)),
+        rejected: removal::rejected_work(&plan.tasks),
+        keeps_history: plan.progress().pull_request.is_some()
+            || source::delivers_on_stop(plan.record()),
+    })
 }
 
-/// Returns the repair that a new conflict with the target needs.
+/// Returns what stands between the plan and its target: a new conflict, or rejected work.
 pub(super) fn record(
     synced: Synced,
     pipeline: &mut Pipeline,
     plan: &mut PlanData,
     shared: &mut Shared,
-) -> Option<Repair> {
-    let Synced { base, tip, commits, merged, replay, was_moved, damaged, loop_state } = synced;
+) -> Option<DeliveryEnd> {
+    let Synced { base, tip, commits, merged, replay, was_moved, damaged, removals, loop_state } =
+        synced;
     let progress = plan.progress_mut();
+    progress.reverted_elsewhere.extend(removals.elsewhere);
     progress.base = Some(base);
     progress.needs_recheck |= was_moved;
     if progress.tip.replace(tip.clone()) != Some(tip) {
         progress.last_landed = None;
+    }
+    for removed in removals.removed {
+        rejection::record(removed, pipeline, plan, shared);
+    }
+    if !plan.has_undelivered_commits() {
+        rejection::on_delivered(plan);
     }
     for entry in &commits {
         record_commit(entry, pipeline, plan, shared);
@@ -60,7 +81,7 @@ pub(super) fn record(
     if !matches!(replay, Replay::RepairPending) {
         drop_pending_rebase(pipeline, plan, shared);
     }
-    match replay {
+    let repair = match replay {
         Replay::NotNeeded | Replay::RepairPending | Replay::AlreadyOnTarget => None,
         Replay::Done => {
             plan.progress_mut().needs_recheck = true;
@@ -72,6 +93,13 @@ pub(super) fn record(
         Replay::Conflicts { onto, head, paths } => {
             Some(repair::for_conflict(onto, head, &paths, plan))
         }
+    };
+    match removals.obstacle {
+        Some(obstacle) => {
+            let cause = advice::obstacle(&obstacle, plan.record());
+            Some(DeliveryEnd::Blocked(Pause { reason: PauseReason::Delivery, cause }))
+        }
+        None => repair.map(|repair| DeliveryEnd::NeedsRepair(repair.into())),
     }
 }
 
@@ -99,17 +127,24 @@ fn record_commit(
         // A replay gives a commit a new hash.
         if progress.commit.as_ref() != Some(&entry.commit) {
             let progress = plan.tasks.progress_mut(key);
+            progress.landings = removal::landings(progress);
+            if progress.landings.iter().all(|landing| landing.attempt != entry.attempt) {
+                let (attempt, commit) = (entry.attempt.clone(), entry.commit.clone());
+                progress.landings.push(Landing { attempt, commit });
+            }
             progress.commit = Some(entry.commit.clone());
             progress.merged = false;
         }
     } else if has_ended {
         // It landed as a pause or a crash hid the result, and the user then skipped, killed or
         // retried the task. The commit will be delivered, so the task shows it.
-        plan.tasks.progress_mut(key).commit = Some(entry.commit.clone());
+        let landing = Landing { attempt: entry.attempt.clone(), commit: entry.commit.clone() };
+        task_state::record_landing(plan, key, landing);
         let progress = plan.progress_mut();
         progress.needs_recheck = true;
         progress.needs_review = true;
     } else if progress.state != TaskState::Done
+        && progress.rejection.is_none()
         && (attempt.is_some() || entry.plan == plan.record().slug)
     {
         pipeline.remove(key, plan, shared);
@@ -175,10 +210,12 @@ fn forget_lost_commits(
             continue;
         }
         let (spec, progress) = (spec.clone(), plan.tasks.progress_mut(key));
+        progress.landings = removal::landings(progress);
         progress.commit = None;
         if !is_lost {
             continue;
         }
+        progress.landings.pop();
         progress.before_retry = None;
         if progress.state == TaskState::Done && source::of_task(&spec).can_repeat_tasks() {
             retry::reopen(progress, &spec);

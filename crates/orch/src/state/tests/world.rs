@@ -234,7 +234,17 @@ impl World {
         let merged = if is_listed { self.repo.log(&known_base, &base) } else { Vec::new() };
         let damaged =
             spec.saved.iter().map(|it| it.0).filter(|_| self.chance(self.odds.damaged)).collect();
-        Synced { base, tip, commits, merged, replay, was_moved, damaged, loop_state }
+        Synced {
+            base,
+            tip,
+            commits,
+            merged,
+            replay,
+            was_moved,
+            damaged,
+            removals: Default::default(),
+            loop_state,
+        }
     }
 
     fn prepare(&mut self, spec: &PrepareSpec) -> Prepared {

@@ -1,9 +1,10 @@
 //! Making the commit that lands a task.
 
 use ralph_git::Authored;
-use ralph_model::TaskRecord;
 use ralph_model::text::{list, one_line};
+use ralph_model::{Category, Failure, TaskRecord};
 
+use super::reverts::History;
 use super::{by_hand, signed_commit, violations};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
@@ -36,8 +37,18 @@ pub(super) async fn build(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge
         }
     }
 
+    if let Some(task) =
+        History::new(repo, &cx.plan).brought_back(&spec.rejected, onto, &merged.tree).await?
+    {
+        let message = format!("it brings back the rejected work of {task}");
+        return Ok(Merge::Refused(MergeResult::Failed(
+            Vec::new(),
+            Failure::new(Category::Tampered, message),
+        )));
+    }
+
     let (done, discoveries) = (vec![task.clone()], spec.discoveries.clone());
-    let marks = PlanFileEdits { done, discoveries, open: Vec::new() };
+    let marks = PlanFileEdits { done, discoveries, ..PlanFileEdits::default() };
     let tree = plan_file::edit_tree(cx, &marks, merged.tree).await?;
     let edits = source::landing_edits(cx, spec.entry.as_ref(), FileSource::Tree(&tree)).await?;
     let tree = source::edit_tree(cx, tree, edits).await?;

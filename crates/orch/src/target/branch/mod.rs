@@ -7,9 +7,11 @@ mod deliver;
 mod left_out;
 mod own_change;
 pub(crate) mod pull_request;
+pub(crate) mod reverts;
 mod snapshot;
 mod start;
 mod sync;
+mod take_out;
 
 use async_trait::async_trait;
 use ralph_git::{Authored, CommitPurpose, Repo};

@@ -1,9 +1,11 @@
 //! Reading from git where a plan's branch stands, and replaying it onto a target that has moved.
+//! Rejected work comes out on the way, and the branch moves once for all of it.
 
 use ralph_git::Repo;
 use ralph_model::Oid;
 
 use super::damage::{self, Sound};
+use super::take_out::{Heads, TakeOut};
 use super::{move_branch, name, signed_commit};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{DeliveryError, Result, StepError};
@@ -20,6 +22,7 @@ fn synced(base: Oid, tip: Oid, was_moved: bool) -> Synced {
         replay: Replay::NotNeeded,
         was_moved,
         damaged: Vec::new(),
+        removals: Default::default(),
         loop_state: None,
     }
 }
@@ -32,7 +35,7 @@ pub(super) async fn follow_target(job: &JobContext, mut spec: SyncSpec) -> Resul
         Some(target) => repo.resolve(&branch_ref(target)).await?,
         None => None,
     };
-    let Some((known_base, known_tip)) = spec.span else {
+    let Some((known_base, known_tip)) = spec.span.clone() else {
         return start(cx, found, target).await;
     };
     let Some(tip) = sound_tip else {
@@ -42,9 +45,22 @@ pub(super) async fn follow_target(job: &JobContext, mut spec: SyncSpec) -> Resul
     let mut synced =
         Synced { damaged, ..synced(known_base.clone(), tip.clone(), tip != known_tip) };
 
-    if let Some(target) = target.filter(|target| *target != known_base) {
-        synced.base = fork_point(repo, &known_base, &synced.tip, &target).await?;
-        if spec.rebase.is_some_and(|rebase| rebase.onto == target) && synced.tip == known_tip {
+    let moved_target = target.clone().filter(|target| *target != known_base);
+    if let Some(target) = &moved_target {
+        synced.base = fork_point(repo, &known_base, &tip, target).await?;
+    }
+    let mut take_out = TakeOut::new(job, &spec)?;
+    let heads = Heads {
+        known: (&known_base, &known_tip),
+        base: &synced.base,
+        tip: &tip,
+        target: target.as_ref(),
+    };
+    synced.tip = take_out.before_replay(heads).await?;
+    if let Some(target) = moved_target {
+        if spec.rebase.as_ref().is_some_and(|rebase| rebase.onto == target)
+            && synced.tip == known_tip
+        {
             synced.replay = Replay::RepairPending;
         } else if synced.base == synced.tip {
             synced.base = target.clone();
@@ -54,6 +70,12 @@ pub(super) async fn follow_target(job: &JobContext, mut spec: SyncSpec) -> Resul
             replay(job, &mut synced, target, &spec.marks).await?;
         }
     }
+    match &synced.replay {
+        Replay::Conflicts { paths, .. } => take_out.on_conflict(paths, &synced.base).await?,
+        Replay::RepairPending => {}
+        _ => take_out.after_replay(&mut synced.tip).await?,
+    }
+    synced.removals = take_out.finish();
     if !move_branch(cx, found.as_ref(), &synced.tip).await? {
         return Err(DeliveryError::BranchKeepsMoving(name(cx).into()).into());
     }

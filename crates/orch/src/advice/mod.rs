@@ -2,14 +2,17 @@
 //!
 //! The state keeps causes as types. Only this module and the API know the command line's names.
 
+mod rejection;
+mod waiting;
+
 use std::path::{Path, PathBuf};
 
 use ralph_git::GitError;
 use ralph_model::text::{count, list, one_line, shell_word};
-use ralph_model::{
-    Alert, Deliver, Grade, PauseReason, PlanRecord, PlanSetup, Question, Refusal, TaskId, TaskState,
-};
+use ralph_model::{Alert, Deliver, PauseReason, PlanRecord, PlanSetup, Refusal, TaskId, TaskState};
 
+pub(crate) use self::rejection::*;
+pub(crate) use self::waiting::*;
 use crate::error::{DeliveryError, StepError};
 use crate::state::source::{delivers_on_stop, is_run_from_file};
 use crate::state::{CommandError, Pause, StopCause};
@@ -48,6 +51,7 @@ pub(crate) fn stop_message(cause: &StopCause, plan: &PlanRecord) -> String {
             format!("{cause}; once that is dealt with, `{rerun}` goes on")
         }
         StopCause::AwaitsUser(tasks) => awaits_user(tasks),
+        StopCause::Held { summary, tasks } => format!("{summary}; {}", only_held(tasks)),
         StopCause::BudgetSpent { cost } => {
             let budget = plan.setup.settings.budget_usd.unwrap_or_default();
             let again = if is_run_from_file(plan) {
@@ -178,43 +182,6 @@ fn halted(Alert { task, message, id, .. }: &Alert) -> String {
     )
 }
 
-pub(crate) fn awaits_approval(task: &TaskId) -> String {
-    format!("waits for `radioactive_ralph approve {task}`")
-}
-
-pub(crate) fn awaits_answer(task: &TaskId, question: &Question) -> String {
-    let options =
-        question.options.iter().zip(1..).map(|(it, n)| format!(" ({n}) {}", one_line(it, 80)));
-    let (text, options) = (one_line(&question.text, 800), options.collect::<String>());
-    format!("asks: {text}{options}; {}", answer_command(task))
-}
-
-fn answer_command(task: &str) -> String {
-    format!("`radioactive_ralph answer {task} TEXT`")
-}
-
-pub(crate) fn awaits_signoff(task: &TaskId, grade: Grade) -> String {
-    format!("is {grade}, and waits for sign-off: {}", signoff_commands(task))
-}
-
-fn signoff_commands(task: &str) -> String {
-    format!("`radioactive_ralph diff {task}`, then `approve`, `reject` or `retry --note`")
-}
-
-fn awaits_user(tasks: &[(TaskId, TaskState)]) -> String {
-    let clause = |state, what: &str, commands: fn(&str) -> String| {
-        let ids: Vec<&TaskId> = tasks.iter().filter(|it| it.1 == state).map(|it| &it.0).collect();
-        Some(format!("{what} {}: {}", list(&ids), commands(ids.first()?)))
-    };
-    let approve = |task: &str| format!("`radioactive_ralph approve {task}`");
-    let clauses = [
-        clause(TaskState::AwaitingAnswer, "an answer to", answer_command),
-        clause(TaskState::AwaitingSignoff, "sign-off of", signoff_commands),
-        clause(TaskState::ReadyPendingApproval, "approval of", approve),
-    ];
-    format!("it waits for {}", clauses.into_iter().flatten().collect::<Vec<_>>().join("; and for "))
-}
-
 pub(crate) fn killed(task: &TaskId) -> String {
     format!("{task} is killed; `radioactive_ralph retry {task}` goes on from its files")
 }
@@ -257,6 +224,21 @@ impl From<CommandError> for Refusal {
                 .hint("work waits for it once its checks have passed"),
             NoQuestion(id) => Self::invalid(format!("{id} has asked nothing that is still open"))
                 .hint(format!("to give it guidance, use `radioactive_ralph retry {id} --note TEXT`")),
+            NothingToReject(id, state) => {
+                let refusal = Self::invalid(format!("{id} has no work that has landed or waits for you"));
+                match state {
+                    TaskState::Done => refusal.hint("the plan's file has it as done, and Ralph did not do it"),
+                    TaskState::Skipped => refusal,
+                    _ => refusal.hint(format!("`radioactive_ralph skip {id}` leaves it out")),
+                }
+            }
+            CannotUndoInPlace(id) => {
+                Self::invalid(format!("{id} works in place, so Ralph has no commit to take out"))
+                    .hint(format!("`radioactive_ralph diff {id}` shows what to undo"))
+            }
+            NotTakenOut { task, cause } => {
+                Self::failed(format!("{task} is rejected, but its work is not out yet: {cause}"))
+            }
             UnsavedFiles { plan, task } => {
                 Self::failed(format!("the files of {task}'s last turn are not saved yet")).hint(format!(
                     "they are saved while {plan} is active; `radioactive_ralph retry {task} --clean` drops them"

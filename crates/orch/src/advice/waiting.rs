@@ -1,0 +1,41 @@
+//! The words for tasks that wait for the user.
+
+use ralph_model::text::{list, one_line};
+use ralph_model::{Grade, Question, TaskId, TaskState};
+
+pub(crate) fn awaits_approval(task: &TaskId) -> String {
+    format!("waits for `radioactive_ralph approve {task}`")
+}
+
+pub(crate) fn awaits_answer(task: &TaskId, question: &Question) -> String {
+    let options =
+        question.options.iter().zip(1..).map(|(it, n)| format!(" ({n}) {}", one_line(it, 80)));
+    let (text, options) = (one_line(&question.text, 800), options.collect::<String>());
+    format!("asks: {text}{options}; {}", answer_command(task))
+}
+
+pub(super) fn answer_command(task: &str) -> String {
+    format!("`radioactive_ralph answer {task} TEXT`")
+}
+
+pub(crate) fn awaits_signoff(task: &TaskId, grade: Grade) -> String {
+    format!("is {grade}, and waits for sign-off: {}", signoff_commands(task))
+}
+
+fn signoff_commands(task: &str) -> String {
+    format!("`radioactive_ralph diff {task}`, then `approve`, `reject` or `retry --note`")
+}
+
+pub(super) fn awaits_user(tasks: &[(TaskId, TaskState)]) -> String {
+    let clause = |state, what: &str, commands: fn(&str) -> String| {
+        let ids: Vec<&TaskId> = tasks.iter().filter(|it| it.1 == state).map(|it| &it.0).collect();
+        Some(format!("{what} {}: {}", list(&ids), commands(ids.first()?)))
+    };
+    let approve = |task: &str| format!("`radioactive_ralph approve {task}`");
+    let clauses = [
+        clause(TaskState::AwaitingAnswer, "an answer to", answer_command),
+        clause(TaskState::AwaitingSignoff, "sign-off of", signoff_commands),
+        clause(TaskState::ReadyPendingApproval, "approval of", approve),
+    ];
+    format!("it waits for {}", clauses.into_iter().flatten().collect::<Vec<_>>().join("; and for "))
+}

@@ -1,0 +1,149 @@
+//! What a sync is told about landed work, so that it can take rejected work out and find what the
+//! user has reverted; and what it reports back.
+
+use std::path::PathBuf;
+
+use ralph_model::{Candidate, Landing, Oid, Removal, TaskId, TaskProgress, TaskRecord, TaskState};
+
+use super::tasks::{TaskKey, Tasks};
+
+/// A task that has landed work, or may have in a landing that a crash hid.
+#[derive(Debug)]
+pub(crate) struct LandedWork {
+    pub(crate) key: TaskKey,
+    pub(crate) id: TaskId,
+    /// The ids of its attempts, less those whose work has been taken out.
+    pub(crate) attempts: Vec<String>,
+    pub(crate) landings: Vec<Landing>,
+    /// The hash that the last of those has now, and whether the target is known to have it.
+    pub(crate) commit: Option<Oid>,
+    pub(crate) is_merged: bool,
+    pub(crate) standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Standing {
+    Kept,
+    /// The user has asked for it to be done again, so a revert of its earlier work rejects nothing.
+    Retried,
+    /// Its work is to be taken out.
+    Rejected,
+}
+
+/// Work that has been taken out, and must stay out.
+#[derive(Clone, Debug)]
+pub(crate) struct RejectedWork {
+    pub(crate) id: TaskId,
+    pub(crate) commit: Oid,
+    /// Whether the commit that reverts it has still to be delivered.
+    pub(crate) is_revert_undelivered: bool,
+}
+
+/// What a sync has taken out of one task's work, or found that the user has.
+#[derive(Debug)]
+pub(crate) struct Removed {
+    pub(crate) task: TaskKey,
+    pub(crate) landings: Vec<Landing>,
+    pub(crate) by_hand: bool,
+    /// Whether that took a revert which the plan's branch has and its target lacks.
+    pub(crate) is_revert_undelivered: bool,
+    /// Whether a revert on the target has changed the plan's file, and so unticked the task.
+    pub(crate) is_unticked: bool,
+    /// Whether the sync has left none of the task's work for a later one to take out.
+    pub(crate) is_complete: bool,
+    /// That work, for a retry to start from.
+    pub(crate) work: Option<Candidate>,
+}
+
+/// Why rejected work cannot be taken out, or kept out, without a person.
+#[derive(Debug)]
+pub(crate) enum Obstacle {
+    /// Its revert conflicts. The tasks in `later` have changed those paths since.
+    Conflict { task: TaskId, paths: Vec<PathBuf>, later: Vec<TaskId> },
+    /// The plan conflicts with its target in paths from which one of the two has removed that work.
+    TargetConflict { task: TaskId, paths: Vec<PathBuf> },
+    /// Git no longer has its commit.
+    Lost(TaskId),
+}
+
+/// All that a sync has to say about rejected work.
+#[derive(Debug, Default)]
+pub(crate) struct Removals {
+    pub(crate) removed: Vec<Removed>,
+    /// The tasks of other plans that the target has reverted, each with its plan's name.
+    pub(crate) elsewhere: Vec<String>,
+    pub(crate) obstacle: Option<Obstacle>,
+}
+
+/// The task's commits that have not been taken out. Release 0.1.0 stored only the last.
+pub(super) fn landings(progress: &TaskProgress) -> Vec<Landing> {
+    let mut attempts = progress.attempts.iter();
+    let landed = attempts.rfind(|attempt| attempt.ended.is_some() && attempt.failure.is_none());
+    match progress.commit.clone().zip(landed) {
+        Some((commit, attempt)) if progress.landings.is_empty() => {
+            vec![Landing { attempt: attempt.id.clone(), commit }]
+        }
+        _ => progress.landings.clone(),
+    }
+}
+
+pub(super) fn standing(progress: &TaskProgress) -> Standing {
+    let last = progress.attempts.last().map(|attempt| &attempt.id);
+    let has_newer_attempt =
+        || landings(progress).last().is_some_and(|it| Some(&it.attempt) != last);
+    match &progress.rejection {
+        Some(it) if matches!(it.removal, Removal::Pending | Removal::Blocked(_)) => {
+            Standing::Rejected
+        }
+        _ if progress.state.is_cleared() => Standing::Kept,
+        _ if progress.before_retry.is_some() || progress.was_rejected || has_newer_attempt() => {
+            Standing::Retried
+        }
+        _ => Standing::Kept,
+    }
+}
+
+/// The landed work of `tasks`, in the order that it landed.
+pub(crate) fn landed_work(
+    tasks: &[TaskRecord],
+    is_retired: impl Fn(&str) -> bool,
+) -> Vec<LandedWork> {
+    let of = |TaskRecord { key, spec, progress }: &TaskRecord| {
+        let (landings, standing) = (landings(progress), standing(progress));
+        let may_have_landed =
+            standing == Standing::Rejected || progress.state == TaskState::Verifying;
+        if landings.is_empty() && !may_have_landed {
+            return None;
+        }
+        let is_last = |id: &String| landings.last().is_none_or(|it| it.attempt == *id);
+        let time = progress.attempts.iter().rfind(|it| is_last(&it.id)).and_then(|it| it.ended);
+        let attempts = progress.attempts.iter().filter(|attempt| !is_retired(&attempt.id));
+        let work = LandedWork {
+            key: TaskKey(*key),
+            id: spec.id.clone(),
+            attempts: attempts.map(|attempt| attempt.id.clone()).collect(),
+            landings,
+            commit: progress.commit.clone(),
+            is_merged: progress.merged,
+            standing,
+        };
+        Some(((time.is_none(), time), work))
+    };
+    let mut all: Vec<_> = tasks.iter().filter_map(of).collect();
+    all.sort_by_key(|(time, _)| *time);
+    all.into_iter().map(|(_, work)| work).collect()
+}
+
+pub(super) fn rejected_work(tasks: &Tasks) -> Vec<RejectedWork> {
+    let rejected =
+        tasks.rejected().filter_map(|it| Some((&it.spec.id, it.progress.rejection.as_ref()?)));
+    let mut all = Vec::new();
+    for (id, rejection) in rejected {
+        all.extend(rejection.commits.iter().map(|commit| RejectedWork {
+            id: id.clone(),
+            commit: commit.clone(),
+            is_revert_undelivered: rejection.removal == Removal::Undelivered,
+        }));
+    }
+    all
+}
