@@ -121,6 +121,11 @@ fn checking_and_a_dry_run_start_nothing() {
     let dry = world.ralph("run plan.md --dry-run --check true --setup make").success();
     dry.says("project checks `true`").says("set-up `make`").says("target branch main");
 
+    assert_eq!(plan["tasks"][0]["signoff"], false);
+    world.write("read.md", "- Greet [signoff]");
+    assert_eq!(world.ralph("plan check read.md --json").json()["tasks"][0]["signoff"], true);
+    world.ralph("plan check read.md").success().says("its work waits for sign-off");
+
     world.write("wrong.md", "- Greet `acept: true`");
     world.ralph("run wrong.md").code(2).says("wrong.md:1:").says("accept");
     world.ralph("run plan.md --max-parallel 0").code(2).says("max_parallel");

@@ -120,6 +120,9 @@ fn terms(task: &Task) -> Vec<Line> {
     if task.approval {
         lines.push(Line::of(Tone::Warn, "waits for approval"));
     }
+    if task.signoff {
+        lines.push(Line::of(Tone::Warn, "its work waits for sign-off"));
+    }
     lines
 }
 

@@ -171,7 +171,7 @@ fn stack<'a>(
     for key in ADDED.into_iter().filter(|key| plan.iter().any(|it| it.table.contains_key(*key))) {
         stack.replaced.extend(stack.get(key).cloned().map(|old| (key, old)));
     }
-    stack.push_call("front matter", plan);
+    stack.push_plan(plan);
     stack.push_call("variables", Layer::variables(&sources.env)?);
     Ok(stack)
 }

@@ -1,10 +1,17 @@
 //! Collecting layers, and recording those that a later call may lack.
 
-use ralph_model::{CallLayers, Table};
+use ralph_model::{CallLayers, SignoffMode, Table};
 use serde_json::Value;
 
 use crate::edit::overlay;
 use crate::layer::Layer;
+
+/// The key that a plan or a repository may tighten, and never loosen.
+pub(crate) const SIGNOFF: &str = "signoff";
+
+pub(crate) fn signoff(value: Option<&Value>) -> Option<SignoffMode> {
+    value?.as_str()?.parse().ok()
+}
 
 /// Layers from the weakest to the strongest.
 pub(crate) struct Stack<'a> {
@@ -46,6 +53,19 @@ impl<'a> Stack<'a> {
             overlay(tables.entry(name.to_owned()).or_default(), layer.table.clone());
             overlay(overrides, layer.table.clone());
             self.layers.push(layer);
+        }
+    }
+
+    /// Adds a plan's front matter. Its `signoff` is only the least that is asked, in this call and
+    /// in later ones, since a plan may come from anyone.
+    pub(crate) fn push_plan(&mut self, layer: Option<Layer>) {
+        let (first, least) = (self.layers.len(), signoff(self.get(SIGNOFF)));
+        let users_own = self.call_layers.overrides.remove_entry(SIGNOFF);
+        self.push_call("front matter", layer);
+        self.call_layers.overrides.remove(SIGNOFF);
+        self.call_layers.overrides.extend(users_own);
+        for layer in &mut self.layers[first..] {
+            layer.table.retain(|key, value| key != SIGNOFF || signoff(Some(value)) >= least);
         }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::error::ConfigError;
 use crate::file::{self, Owner};
 use crate::layer::Layer;
-use crate::stack::Stack;
+use crate::stack::{SIGNOFF, Stack, signoff};
 
 /// The lists to which it adds, whatever the other layers have.
 pub(crate) const ADDED: [&str; 2] = ["checks", "protect"];
@@ -30,6 +30,7 @@ impl Team {
         let mut table = self.0.clone();
         table.retain(|key, value| match key.as_str() {
             "review" => review(Some(value)) >= review(weaker.get(key)),
+            SIGNOFF => signoff(Some(value)) >= signoff(weaker.get(key)),
             "precheck" => *value == true,
             key => !ADDED.contains(&key),
         });

@@ -217,7 +217,7 @@ fn extract_checks(
         let cut = std::mem::replace(&mut found.at, at.clone());
         match &mut found.kind {
             FoundKind::Marker(key, _) if !key.is_check() => continue,
-            FoundKind::CheckFirst | FoundKind::Approval if !strict => continue,
+            FoundKind::CheckFirst | FoundKind::Approval | FoundKind::Signoff if !strict => continue,
             FoundKind::NearMiss(miss) => miss.fatal &= strict,
             _ => {}
         }

@@ -67,6 +67,7 @@ impl Reader<'_, '_> {
         task.inputs.extend(part.inputs);
         task.outputs.extend(part.outputs);
         task.approval |= part.approval;
+        task.signoff |= part.signoff;
         section.tick.extend(member.tick);
         section.untick.extend(member.untick);
     }

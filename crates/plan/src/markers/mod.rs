@@ -72,6 +72,7 @@ pub(crate) enum FoundKind {
     Marker(Key, String),
     CheckFirst,
     Approval,
+    Signoff,
     /// Probably meant as a marker, but not a valid one.
     NearMiss(NearMiss),
 }
@@ -104,6 +105,7 @@ impl Found {
             FoundKind::Marker(key, value) => set(draft, *key, value, &self.at, diagnostics),
             FoundKind::CheckFirst => draft.task.check_first = true,
             FoundKind::Approval => draft.task.approval = true,
+            FoundKind::Signoff => draft.task.signoff = true,
             FoundKind::NearMiss(miss) if miss.fatal => {
                 diagnostics.error(&self.at, &miss.message, &miss.help)
             }

@@ -36,6 +36,10 @@ pub(super) fn flag(written: &str) -> Option<&'static str> {
     if osa_distance(&word, "check") <= 1 {
         return Some("check");
     }
+    // Two letters away are "sign on" and "sign out".
+    if osa_distance(&word, "signoff") <= 1 || pattern!(r"\bsign[ -]?off\b").is_match(&word) {
+        return Some("signoff");
+    }
     let is_near = osa_distance(&word, "approval") <= 2 && word != "approved";
     (is_near || word.split([' ', '-']).any(|part| part == "approval")).then_some("approval")
 }

@@ -76,7 +76,7 @@ pub(crate) fn scan(text: &str, context: ScanContext) -> Vec<Found> {
 
 /// A bracketed word, and a second one that touches it: `[check][approval]`.
 fn with_adjoining(prose: &str, at: Span) -> impl Iterator<Item = Span> {
-    let second = pattern!(r"^\[[A-Za-z]{4,20}\]").find(&prose[at.end..]);
+    let second = pattern!(r"^\[[A-Za-z -]{4,20}\]").find(&prose[at.end..]);
     let second = second.map(|it| at.end..at.end + it.end());
     std::iter::once(at).chain(second)
 }
@@ -234,6 +234,7 @@ fn classify_flag(written: &str, placement: Placement, context: ScanContext) -> O
     let exact = written.trim_matches(['[', ']', ' ']).eq_ignore_ascii_case(flag);
     let miss = match (exact, placement.trailing) {
         (true, true) if flag == "check" => return Some(FoundKind::CheckFirst),
+        (true, true) if flag == "signoff" => return Some(FoundKind::Signoff),
         (true, true) => return Some(FoundKind::Approval),
         (true, false) => NearMiss {
             message: format!("{written} has no effect here"),

@@ -1,6 +1,8 @@
 //! Markers, the near misses that are refused, and the look-alikes that stay prose.
 
-use super::{assert_refused, assert_warns, first, read};
+use ralph_model::Unit;
+
+use super::{assert_refused, assert_warns, first, options, read, read_with};
 
 #[test]
 fn every_marker_takes_effect_and_leaves_the_text() {
@@ -34,6 +36,28 @@ fn markers_work_in_every_markdown_format() {
 }
 
 #[test]
+fn signoff_works_wherever_approval_does() {
+    for text in [
+        "- a [signoff]\n",
+        "- a `accept: true` [check][approval][SignOff]\n",
+        "- a [signoff] `accept: true`.\n",
+        "- [ ] a [signoff]\n",
+        "## Task 1: a [signoff]\n\n- [ ] b\n## Task 2: c\n",
+        r#"{"userStories": [{"id": "a", "title": "a [signoff]", "passes": false}]}"#,
+    ] {
+        let task = first(text);
+        assert!(task.signoff && !task.text.contains("ff]"), "{text}");
+        assert_eq!(task.approval, text.contains("approval"), "{text}");
+    }
+    let story =
+        r#"{"userStories": [{"title": "a", "description": "b [signoff]", "passes": false}]}"#;
+    assert!(!first(story).signoff);
+    let sections = options(|it| it.unit = Unit::Section);
+    assert!(read_with("## A\n- [ ] a\n- [ ] b [signoff]\n", &sections).plan.tasks[0].signoff);
+    assert_warns("- Ask for [signoff] first\n", "has no effect here");
+}
+
+#[test]
 fn a_near_miss_is_refused_with_help() {
     for (miss, help) in [
         ("`acept: make`", "`accept: CMD`"),
@@ -57,6 +81,11 @@ fn a_near_miss_is_refused_with_help() {
         ("protect: tests/**", "`protect: GLOB`"),
         ("`accept: test `pwd` = /`", "double the outer backticks"),
         ("[aproval]", "[approval]"),
+        ("[sign-off]", "[signoff]"),
+        ("[sign off]", "[signoff]"),
+        ("[signof]", "[signoff]"),
+        ("[needs sign-off]", "[signoff]"),
+        ("[approval][sign-off]", "[signoff]"),
         ("[chek]", "[check]"),
         ("`accept-file: ../a`", "leaves the project"),
         ("`accept-file: /etc/passwd`", "leaves the project"),
@@ -85,6 +114,10 @@ fn prose_stays_prose() {
         "Call `accept()` and `Protect::new`",
         "Set `project: x`, `accent: red` and `except: pass`",
         "Index rows[check]",
+        "Add a button [sign out]",
+        "Add a button [sign on]",
+        "Mark it [signed off]",
+        "Record it [design office]",
         "Add the `id: u64` field",
         "See [check](docs/check.md)",
         "Quote ``a `accept: b` c``",

@@ -176,7 +176,7 @@ fn a_literal_reading_takes_every_item() {
 
 #[test]
 fn a_marker_asks_for_the_literal_reading_and_is_warned_of_what_then_runs() {
-    for marker in ["`accept: true`", "`id: first`", "[approval]", "`protect: a`"] {
+    for marker in ["`accept: true`", "`id: first`", "[approval]", "[signoff]", "`protect: a`"] {
         let text = SHOP.replace("Add a", &format!("Add a {marker}"));
         assert_eq!(tasks(&read(&text)), "Add a; Add b; Add c", "{marker}");
         assert_warns(&text, "\"Optional\" runs too");

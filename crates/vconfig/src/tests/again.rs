@@ -1,5 +1,6 @@
 //! Resolving a plan's settings again, in a call that lacks some of the first one's sources.
 
+use ralph_model::SignoffMode;
 use serde_json::json;
 
 use super::{Fixture, table};
@@ -47,4 +48,17 @@ fn a_file_that_only_the_later_call_names_drops_nothing_and_stays() {
 
     fixture.sources.config_file = None;
     assert_eq!(again(&fixture, &second).settings, second.settings);
+}
+
+#[test]
+fn a_plans_signoff_stays_only_as_the_least_that_is_asked() {
+    let mut fixture = Fixture::new();
+    fixture.front_matter = Some(("plan.md".into(), table(json!({"signoff": "unproven"}))));
+    let first = fixture.resolve();
+    fixture.stored.user = table(json!({"signoff": "all"}));
+    let second = again(&fixture, &first);
+    assert_eq!(second.settings.signoff, SignoffMode::All);
+
+    fixture.stored.user.clear();
+    assert_eq!(again(&fixture, &second).settings.signoff, SignoffMode::Unproven);
 }

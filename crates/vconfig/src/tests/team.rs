@@ -32,6 +32,29 @@ fn it_only_tightens_review_and_precheck() {
 }
 
 #[test]
+fn neither_it_nor_a_plan_loosens_signoff() {
+    let plan = |mode: &str| Some(("plan.md".into(), table(json!({"signoff": mode}))));
+    let mut fixture = with_team("signoff = 'unproven'");
+    fixture.front_matter = plan("off");
+    assert_eq!(fixture.show("signoff"), "\"unproven\" (radioactive-ralph.toml)");
+    fixture.front_matter = plan("all");
+    assert_eq!(fixture.show("signoff"), "\"all\" (front matter of plan.md)");
+    fixture.front_matter = plan("unproven");
+    fixture.stored.user = table(json!({"signoff": "all"}));
+    assert_eq!(fixture.show("signoff"), "\"all\" (user database)");
+    fixture.flag("signoff", "off");
+    assert_eq!(fixture.show("signoff"), "\"off\" (flag)");
+}
+
+#[test]
+fn only_the_user_lets_agents_ask() {
+    assert!(with_team("questions = true").error().contains("may not set this"));
+    let mut fixture = Fixture::new();
+    fixture.front_matter = Some(("plan.md".into(), table(json!({"questions": true}))));
+    assert!(fixture.error().contains("may not set this"));
+}
+
+#[test]
 fn its_protect_adds_to_every_layer_but_a_flag() {
     let mut fixture = with_team("protect = ['team', 'both']");
     fixture.front_matter = Some(("plan.md".into(), table(json!({"protect": ["both", "plan"]}))));

@@ -51,6 +51,7 @@ struct CheckedTask<'a> {
     protect: &'a [String],
     run: Option<&'a str>,
     check_first: bool,
+    signoff: bool,
 }
 
 impl<'a> CheckedTask<'a> {
@@ -70,6 +71,7 @@ impl<'a> CheckedTask<'a> {
             protect: &task.protect,
             run: task.run.as_deref(),
             check_first: task.check_first,
+            signoff: task.signoff,
         }
     }
 }
