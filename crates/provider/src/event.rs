@@ -1,6 +1,6 @@
 //! Agent-neutral events, and the outcome of a turn.
 
-use ralph_model::{Failure, Usage};
+use ralph_model::{AgentSession, Failure, Usage};
 
 /// Where some bytes came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,8 +88,12 @@ pub struct TurnOutcome {
     pub retry_at: Option<jiff::Timestamp>,
     /// Whether it stopped at the budget that it was given.
     pub over_budget: bool,
-    /// The usage that it reported.
+    /// The usage that it reported, less that of a session's earlier turns.
     pub usage: Usage,
+    /// The session that it has saved, with all the usage that it has reported there.
+    pub session: Option<AgentSession>,
+    /// Whether it failed to take up the session that it was given, where a new one may work.
+    pub lost_session: bool,
     /// The last thing that it said.
     pub last_message: String,
     /// Its structured output, or else its last message if that is one JSON object.

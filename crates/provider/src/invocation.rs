@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use ralph_model::{Category, Environment, Failure, TurnKind, text};
+use ralph_model::{AgentSession, Category, Environment, Failure, TurnKind, text};
 
 /// Linux refuses a longer argument.
 const MAX_ARGUMENT: usize = 128 * 1024 - 1;
@@ -41,6 +41,10 @@ pub struct TurnRequest<'a> {
     pub sandbox: Option<&'a [PathBuf]>,
     /// Whether it will run as root.
     pub is_root: bool,
+    /// Where it may save its session, if it [needs a place](crate::Provider::needs_session_dir).
+    pub session_dir: Option<&'a Path>,
+    /// The session to continue, if it [can be](crate::Provider::check_resume).
+    pub resume: Option<&'a AgentSession>,
     /// The variables that it inherits.
     pub env: &'a Environment,
 }

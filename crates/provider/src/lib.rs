@@ -14,6 +14,7 @@ mod invocation;
 mod probe;
 mod provider;
 mod reset;
+mod session;
 mod state_dir;
 #[cfg(test)]
 mod tests;

@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use ralph_model::{Binding, Capability, Environment, Failure, Refusal, Settings, text};
+use ralph_model::{
+    AgentSession, Binding, Capability, Environment, Failure, Refusal, Settings, text,
+};
 
 use crate::acp::{self, AcpAgent};
 use crate::agents::{self, AGENTS, Agent};
+use crate::decode::Session;
 use crate::invocation::cannot_start;
 use crate::tokens::{Template, Token};
 use crate::{Decoder, Invocation, Probe, Stdout, StopSignal, TurnRequest, Version, detect};
@@ -226,6 +229,22 @@ impl Provider {
         dirs.chain(over_acp).filter_map(|dir| dir.locate(&env)).collect()
     }
 
+    /// Whether it saves a session only in a [`TurnRequest::session_dir`], which it must be able to
+    /// write.
+    pub fn needs_session_dir(&self) -> bool {
+        self.agent().is_some_and(|agent| agent.sessions.needs_dir)
+    }
+
+    /// Says why it cannot continue `session` in `working_dir`, as far as that is known beforehand.
+    pub fn check_resume(
+        &self,
+        session: &AgentSession,
+        working_dir: &Path,
+    ) -> Result<(), &'static str> {
+        let agent = self.agent().ok_or("Ralph continues only the sessions of shipped agents")?;
+        agent.sessions.id_of(session, working_dir).map(drop)
+    }
+
     /// The command for a turn.
     pub fn invocation(&self, request: &TurnRequest<'_>) -> Result<Invocation, Failure> {
         let mut env = request.env.clone();
@@ -260,6 +279,12 @@ impl Provider {
             known.inspect(|agent| (agent.prepare)(request, &mut command));
         }
         command.args.extend(self.args.fill(request));
+        if let Some((agent, session)) = self.agent().zip(request.resume) {
+            let id = agent.sessions.id_of(session, request.working_dir).map_err(|why| {
+                cannot_start(format!("{} cannot continue its session: {why}", self.name))
+            })?;
+            (agent.sessions.resume)(id, request, &mut command);
+        }
         command.check_arguments(&self.name)?;
         Ok(command)
     }
@@ -269,7 +294,7 @@ impl Provider {
         let (name, price) = (self.name.clone(), self.binding.price);
         match self.kind {
             Kind::Shipped(agent) => Decoder::structured(name, (agent.protocol)(), price)
-                .shipped(self.unknown_version().is_none()),
+                .shipped(self.unknown_version().is_none(), session_of(agent, request)),
             Kind::StreamJson => {
                 Decoder::structured(name, (agents::claude::AGENT.protocol)(), price)
             }
@@ -301,6 +326,13 @@ impl std::fmt::Debug for Provider {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Provider({}, {})", self.name, self.program.display())
     }
+}
+
+fn session_of(agent: &Agent, request: &TurnRequest<'_>) -> Session {
+    let (sessions, dir) = (&agent.sessions, request.working_dir);
+    let is_saved = !sessions.needs_dir || request.session_dir.is_some();
+    let resumed = request.resume.and_then(|it| Some((sessions.id_of(it, dir).ok()?, it.usage)));
+    Session::new(is_saved.then(|| sessions.suffix(dir)), resumed)
 }
 
 fn with_binding(env: &Environment, binding: &Binding) -> Environment {

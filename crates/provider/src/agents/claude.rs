@@ -11,6 +11,7 @@ use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
 use crate::probe::{Login, LoginCheck, LoginOutput};
+use crate::session::Sessions;
 use crate::{Billing, Invocation, Stdout, StopSignal, TurnRequest};
 
 /// How many of its MCP servers are looked at.
@@ -54,6 +55,11 @@ pub(crate) static AGENT: Agent = Agent {
     ],
     billing,
     command,
+    sessions: Sessions {
+        resume: |id, _, command| command.push(["--resume", id]),
+        needs_dir: false,
+        stays_in_place: false,
+    },
     protocol: || Box::<Events>::default(),
 };
 
@@ -137,7 +143,7 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     command.option("--model", request.model);
     command.option("--effort", request.effort);
     command.option("--json-schema", request.schema);
-    // It refuses a budget of zero.
+    // It refuses a budget of zero. It leaves a session's earlier turns out of one.
     let budget = request.budget_usd.map(|left| format!("{:.4}", left.max(0.0001)));
     command.option("--max-budget-usd", budget);
     // Last, because a list flag would swallow the binding's arguments. Without partial messages
@@ -279,6 +285,7 @@ impl Events {
                 ));
             }
             "init" => {
+                turn.name_session(event.text("session_id"));
                 let servers = event.list("mcp_servers").iter().take(MAX_SERVERS);
                 let failed = servers.filter(|server| server.text("status") == "failed");
                 failed.for_each(|server| turn.server_failed(server.text("name")));

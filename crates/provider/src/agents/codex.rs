@@ -10,6 +10,7 @@ use super::{Agent, StateDir, api_key};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
 use crate::probe::{Login, LoginCheck, LoginOutput};
+use crate::session::Sessions;
 use crate::{Billing, Invocation, Stdout, StopSignal, TurnRequest};
 
 pub(super) static AGENT: Agent = Agent {
@@ -35,6 +36,7 @@ pub(super) static AGENT: Agent = Agent {
     // It ignores OPENAI_API_KEY, and its stored login may be a key or a subscription.
     billing: |env| api_key(env, &["CODEX_API_KEY"]).unwrap_or(Billing::Unknown),
     command,
+    sessions: Sessions { resume, needs_dir: false, stays_in_place: false },
     protocol: || Box::<Events>::default(),
 };
 
@@ -115,6 +117,12 @@ fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Fa
     Ok(())
 }
 
+/// Most flags must come before the subcommand. Without `-C` it works where the session began.
+fn resume(id: &str, request: &TurnRequest<'_>, command: &mut Invocation) {
+    command.option("-C", Some(request.working_dir));
+    command.push(["resume", id, "-"]);
+}
+
 /// A JSON string is a TOML string too.
 fn toml_string(text: &str) -> String {
     Value::from(text).to_string()
@@ -131,6 +139,10 @@ struct Events {
 impl Protocol for Events {
     fn event(&mut self, event: &Value, turn: &mut Turn) {
         match event.text("type") {
+            "thread.started" => {
+                turn.name_session(event.text("thread_id"));
+                turn.require_same_session(event.text("thread_id"));
+            }
             "item.started" => start_tool(&event["item"], turn),
             "item.updated" => turn.progress(),
             "item.completed" => self.completed(&event["item"], turn),

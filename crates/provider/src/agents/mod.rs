@@ -10,6 +10,7 @@ use ralph_model::{Capability, Environment, Failure};
 
 use crate::decode::Protocol;
 use crate::probe::LoginCheck;
+use crate::session::Sessions;
 use crate::state_dir::StateDir;
 use crate::{Billing, Invocation, Stdout, StopSignal, TurnRequest, detect};
 
@@ -49,6 +50,7 @@ pub(crate) struct Agent {
     pub billing: fn(&Environment) -> Billing,
     /// Adds its arguments and variables. The prompt is on standard input.
     pub command: fn(&TurnRequest<'_>, &mut Invocation) -> Result<(), Failure>,
+    pub sessions: Sessions,
     pub protocol: fn() -> Box<dyn Protocol>,
 }
 

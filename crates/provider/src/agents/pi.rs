@@ -10,6 +10,7 @@ use super::{Agent, StateDir, any_vendor};
 use crate::decode::{Fields, Protocol, Turn, text_of};
 use crate::fault::Fault;
 use crate::probe::{Login, LoginCheck, LoginOutput};
+use crate::session::Sessions;
 use crate::{Invocation, Stdout, StopSignal, TurnRequest};
 
 pub(super) static AGENT: Agent =
@@ -42,6 +43,12 @@ const WITHOUT_TRUST: Agent = Agent {
     ],
     billing: any_vendor,
     command,
+    sessions: Sessions {
+        // With `--session` it would work where the session began.
+        resume: |id, _, command| command.push(["--fork", id]),
+        needs_dir: true,
+        stays_in_place: false,
+    },
     protocol: || Box::new(Events),
 };
 
@@ -58,8 +65,12 @@ fn login(answer: &LoginOutput<'_>) -> Login {
 }
 
 fn command(request: &TurnRequest<'_>, command: &mut Invocation) -> Result<(), Failure> {
-    // A saved session would be the one that the user's next `pi --continue` takes up.
-    command.push(["-p", "--mode", "json", "--no-session"]);
+    command.push(["-p", "--mode", "json"]);
+    // A session in its usual place would be the one that the user's next `pi --continue` takes up.
+    match request.session_dir {
+        Some(dir) => command.option("--session-dir", Some(dir)),
+        None => command.push(["--no-session"]),
+    }
     if !request.is_worker() {
         command.push(["--no-extensions", "--no-skills", "--no-prompt-templates"]);
         // Empty prompts keep its own, and stop it from looking for the repository's.
@@ -114,6 +125,7 @@ impl Protocol for Events {
     fn event(&mut self, event: &Value, turn: &mut Turn) {
         let id = event.text("toolCallId");
         match event.text("type") {
+            "session" => turn.name_session(event.text("id")),
             "turn_start" => {
                 turn.close_tools();
                 turn.clear_result();

@@ -7,6 +7,7 @@ mod json_lines;
 pub(crate) mod last_words;
 mod plain;
 mod printed;
+mod session;
 mod structured;
 mod turn;
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 use self::conversation::Conversation;
 pub(crate) use self::fields::{Fields, text_of};
 use self::plain::Plain;
+pub(crate) use self::session::Session;
 pub(crate) use self::structured::Protocol;
 use self::structured::{Origin, Structured};
 pub(crate) use self::turn::Turn;
@@ -61,9 +63,10 @@ impl Decoder {
     }
 
     /// Marks the agent as one whose flags are Ralph's, and that prints as soon as its model answers.
-    pub(crate) fn shipped(mut self, is_known_version: bool) -> Self {
+    pub(crate) fn shipped(mut self, is_known_version: bool, session: Session) -> Self {
         if let Format::Structured(structured) = &mut self.format {
             structured.origin = Origin::Shipped { is_known_version };
+            structured.turn.session = session;
         }
         self
     }

@@ -7,6 +7,7 @@ use super::complaint;
 use super::json_lines::{self, JsonLines};
 use super::last_words::{failed, last_notice};
 use super::printed::{self, Lines};
+use super::session::Session;
 use super::turn::{Ending, Turn};
 use crate::fault::Fault;
 use crate::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
@@ -43,7 +44,7 @@ pub(super) struct Structured {
     price: Option<Price>,
     stdout: JsonLines,
     terminal: Lines,
-    turn: Turn,
+    pub turn: Turn,
 }
 
 impl Structured {
@@ -100,6 +101,29 @@ impl Structured {
     ) -> TurnOutcome {
         self.feed(Stream::Stdout, b"\n", events);
         self.feed(Stream::Terminal, b"\n", events);
+        let session = std::mem::take(&mut self.turn.session);
+        if session.is_replaced {
+            self.turn.ending = Some(Ending::Hopeless(Session::replaced()));
+        }
+        let (usage, did_work) = (self.turn.usage, self.turn.model_answered);
+        let mut outcome = self.judge(provider, end);
+
+        // Each agent has its own words for a lost session. A limit, an outage or a refused login
+        // would meet a new one too.
+        let failed_at_once = outcome.failure.as_ref().is_some_and(|failure| {
+            matches!(failure.category, Category::AgentError | Category::ContextOverflow)
+                && !did_work
+                && !outcome.over_budget
+        });
+        if session.is_replaced || session.resumed.is_some() && failed_at_once {
+            (outcome.lost_session, outcome.complaint) = (true, None);
+        } else {
+            outcome.session = session.saved(provider, usage);
+        }
+        outcome
+    }
+
+    fn judge(self, provider: &str, end: &TurnEnd<'_>) -> TurnOutcome {
         let usage = self.usage();
         let turn = self.turn;
         let other_output = turn.other_output.into_text();

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::MAX_FAILURE_OUTPUT;
 use super::fields::summary;
 use super::printed::Tail;
+use super::session::Session;
 use crate::fault::Fault;
 use crate::{AgentEvent, TurnOutcome};
 
@@ -43,6 +44,7 @@ pub(crate) struct Turn {
     pub(super) events: Vec<AgentEvent>,
     pub(super) outcome: TurnOutcome,
     pub(super) usage: Usage,
+    pub(super) session: Session,
     pub(super) ending: Option<Ending>,
     /// The last failed request, if nothing has succeeded since.
     pub(super) last_error: Option<Fault>,
@@ -184,10 +186,23 @@ impl Turn {
 
     /// Replaces the running count with the agent's own total, for the parts that it reports.
     pub(crate) fn set_total_usage(&mut self, total: Usage) {
+        let total = self.session.share(total, self.usage);
         let mut settled = if total.tokens() == 0 { self.usage } else { total };
         settled.cost_usd = total.cost_usd.or(self.usage.cost_usd);
         if std::mem::replace(&mut self.usage, settled) != settled {
             self.events.push(AgentEvent::Usage);
+        }
+    }
+
+    pub(crate) fn name_session(&mut self, id: &str) {
+        self.session.name(id);
+    }
+
+    /// Ends an agent that was to continue a session, and works in another, which lacks the task.
+    pub(crate) fn require_same_session(&mut self, id: &str) {
+        if self.session.resumed.as_ref().is_some_and(|resumed| resumed != id) {
+            self.session.is_replaced = true;
+            self.give_up(Session::replaced());
         }
     }
 

@@ -7,6 +7,7 @@ mod captures;
 mod commands;
 mod notices;
 mod properties;
+mod sessions;
 mod streams;
 mod versions;
 
@@ -74,6 +75,8 @@ fn request(env: &Environment) -> TurnRequest<'_> {
         contained: true,
         sandbox: Some(&[]),
         is_root: false,
+        session_dir: None,
+        resume: None,
         env,
     }
 }

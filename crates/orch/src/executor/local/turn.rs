@@ -38,7 +38,7 @@ pub(super) async fn run(
     let mut turn = if provider.is_embedded() {
         embedded_turn::run(workspace, agent, spec).await?
     } else {
-        run_with_login(workspace, provider, agent, spec).await?
+        run_in_session(workspace, provider, agent, spec).await?
     };
     turn.provider = Some(name.clone());
     if let Some(failure) = turn.end.failure() {
@@ -66,51 +66,111 @@ pub(super) async fn read_answer(
     })
 }
 
+/// One run of an agent's program.
+struct Run {
+    turn: TurnResult,
+    /// It could not take up the session that it was given.
+    lost_session: bool,
+}
+
+/// Continues the turn's session if the agent can, and otherwise gives it the turn's own prompt.
+async fn run_in_session(
+    workspace: &LocalWorkspace,
+    provider: &Provider,
+    agent: &AgentChoice,
+    mut spec: TurnSpec,
+) -> Result<TurnResult> {
+    let (log, dir) = (&workspace.job.control.log, workspace.dir());
+    let mut spent = Usage::default();
+    if let Some(mut resume) = spec.resume.take() {
+        let why = match provider.check_resume(&resume.session, &dir) {
+            Err(why) => why.to_owned(),
+            Ok(()) => {
+                log.heading("continuing its session").await;
+                resume.prompt = in_directory(&resume.prompt, &dir);
+                let spec = TurnSpec { resume: Some(resume), ..spec.clone() };
+                let run = run_with_login(workspace, provider, agent, spec, spent).await?;
+                let (Some(failure), true) = (run.turn.end.failure(), run.lost_session) else {
+                    return Ok(run.turn);
+                };
+                workspace.clear_report().await?;
+                spent = run.turn.usage;
+                failure.message.clone()
+            }
+        };
+        log.heading(format!("starting a new session, as the last cannot go on: {why}")).await;
+    }
+    let mut turn =
+        run_with_login(workspace, provider, &after(agent, spent), spec, spent).await?.turn;
+    turn.usage += spent;
+    Ok(turn)
+}
+
+/// A session remembers the paths of the workspace that it began in.
+fn in_directory(prompt: &str, dir: &Path) -> String {
+    format!(
+        "{}\n\nYour files are now in `{}`. Work only there. If you were in another directory \
+         before, leave that one alone: another task may be using it.\n",
+        prompt.trim_end(),
+        dir.display()
+    )
+}
+
+/// The same agent, with what `spent` leaves of its budget.
+fn after(agent: &AgentChoice, spent: Usage) -> AgentChoice {
+    let budget_usd = agent.budget_usd.map(|left| left - spent.cost_usd.unwrap_or_default());
+    AgentChoice { budget_usd, ..agent.clone() }
+}
+
 /// Runs the agent, and once more if its login is refused. Of several workers that renew a token at
 /// once, all but one are refused, though the login is good.
 async fn run_with_login(
     workspace: &LocalWorkspace,
     provider: &Provider,
     agent: &AgentChoice,
-    spec: TurnSpec,
-) -> Result<TurnResult> {
+    mut spec: TurnSpec,
+    spent: Usage,
+) -> Result<Run> {
     let control = &workspace.job.control;
-    let first = run_child(workspace, provider, agent, spec.clone(), Usage::default()).await?;
-    let cost = first.usage.cost_usd.unwrap_or_default();
-    let budget_usd = agent.budget_usd.map(|left| left - cost);
-    let refusal = first.end.failure().filter(|failure| failure.category == Category::Auth);
-    let (Some(refusal), None | Some(f64::MIN_POSITIVE..)) = (refusal, budget_usd) else {
+    let mut first = run_child(workspace, provider, agent, spec.clone(), spent).await?;
+    let (agent, used) = (after(agent, first.turn.usage), first.turn.usage);
+    let refusal = first.turn.end.failure().filter(|failure| failure.category == Category::Auth);
+    let (Some(refusal), None | Some(f64::MIN_POSITIVE..)) = (refusal, agent.budget_usd) else {
         return Ok(first);
     };
     control.log.heading(format!("{}; trying once more", refusal.message)).await;
     if control.cancel.run_until_cancelled(tokio::time::sleep(LOGIN_WAIT)).await.is_none() {
-        return Ok(TurnResult { end: TurnEnd::Interrupted, ..first });
+        first.turn.end = TurnEnd::Interrupted;
+        return Ok(first);
     }
     workspace.clear_report().await?;
-    let agent = AgentChoice { budget_usd, ..agent.clone() };
-    let mut second = run_child(workspace, provider, &agent, spec, first.usage).await?;
-    second.usage += first.usage;
+    // The session's total now holds the first run too.
+    if let Some((resume, session)) = spec.resume.as_mut().zip(first.turn.session) {
+        resume.session = session;
+    }
+    let mut second =
+        run_child(workspace, provider, &agent, spec, [spent, used].into_iter().sum()).await?;
+    second.turn.usage += used;
     Ok(second)
 }
 
-/// `spent` is what an earlier try of the same turn has used. The result does not include it.
+/// `spent` is what earlier runs of the same turn have used. The result does not include it.
 async fn run_child(
     workspace: &LocalWorkspace,
     provider: &Provider,
     agent: &AgentChoice,
     spec: TurnSpec,
     spent: Usage,
-) -> Result<TurnResult> {
+) -> Result<Run> {
     let (job, name) = (&workspace.job, &agent.provider);
     let shell = workspace.shell(spec.kind);
     let result_file = workspace.outbox().join("result");
     let (spawn, mut decoder) =
         match prepare_spawn(workspace, &shell, provider, agent, spec, &result_file).await {
             Err(StepError::Failed(failure)) => {
-                return Ok(TurnResult {
-                    end: TurnEnd::of(Some(failure), None),
-                    ..TurnResult::default()
-                });
+                let turn =
+                    TurnResult { end: TurnEnd::of(Some(failure), None), ..TurnResult::default() };
+                return Ok(Run { turn, lost_session: false });
             }
             other => other?,
         };
@@ -145,7 +205,8 @@ async fn run_child(
     if let (Some(line), Some(_)) = (listener.denial.take(), &shell.writable) {
         turn.denied.push(format!("{line} ({SANDBOX_HINT})"));
     }
-    turn.usage = outcome.usage;
+    (turn.usage, turn.session) = (outcome.usage, outcome.session.take());
+    let lost_session = outcome.lost_session;
     let has_spent_its_share =
         agent.budget_usd.zip(turn.usage.cost_usd).is_some_and(|(share, cost)| cost >= share);
     turn.end = if outcome.over_budget && has_spent_its_share {
@@ -159,7 +220,7 @@ async fn run_child(
         let retry_at = outcome.retry_at;
         TurnEnd::of(listener.failure(&shell, name, &ending, outcome), retry_at)
     };
-    Ok(turn)
+    Ok(Run { turn, lost_session })
 }
 
 /// Writes the turn's files, and describes the child that takes it and how to read it.
@@ -188,9 +249,17 @@ async fn prepare_spawn(
     }
     let repo = cx.repo.as_ref().filter(|_| workspace.files == Files::Worktree);
     let sandbox = workspace.writable();
+    // Among the plan's logs it outlasts the workspace, and goes when they do.
+    let session_dir = (provider.needs_session_dir()
+        && (spec.keeps_session || spec.resume.is_some()))
+    .then(|| cx.services.layout.plan_logs(&cx.plan.id).join("sessions"));
+    let (prompt, resume) = match spec.resume {
+        Some(resume) => (resume.prompt, Some(resume.session)),
+        None => (spec.prompt, None),
+    };
     let request = TurnRequest {
         kind: spec.kind,
-        prompt: &spec.prompt,
+        prompt: &prompt,
         prompt_file: &prompt_file,
         working_dir: &shell.dir,
         copy_of: repo.map(Repo::main_root),
@@ -204,12 +273,15 @@ async fn prepare_spawn(
         contained: writable.is_some(),
         sandbox: sandbox.as_deref(),
         is_root: ralph_agent_pty::is_root(),
+        session_dir: session_dir.as_deref(),
+        resume: resume.as_ref(),
         env: &shell.env,
     };
     let (invocation, decoder) = (provider.invocation(&request)?, provider.decoder(&request));
 
     let mut spawn = shell.spawn(invocation.program, invocation.args, Timeout::Turn);
-    let own_state = provider.state_paths(&invocation.env);
+    let mut own_state = provider.state_paths(&invocation.env);
+    own_state.extend(session_dir);
     spawn.writable = writable.map(|paths| [paths, own_state.clone()].concat());
     spawn.env = invocation.env;
     if provider.speaks_acp() {
@@ -238,7 +310,7 @@ async fn prepare_spawn(
             file.parent().map_or(Ok(()), fs::create_dir_all).map_err(at(file))?;
             fs::write(file, text).map_err(at(file))?;
         }
-        fs::write(&prompt_file, spec.prompt).map_err(at(&prompt_file))
+        fs::write(&prompt_file, prompt).map_err(at(&prompt_file))
     })
     .await?;
     Ok((spawn, decoder))

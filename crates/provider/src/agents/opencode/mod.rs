@@ -11,6 +11,7 @@ use super::{Agent, StateDir, any_vendor};
 use crate::decode::Fields;
 use crate::invocation::cannot_start;
 use crate::probe::{Login, LoginCheck, LoginOutput};
+use crate::session::Sessions;
 use crate::{Invocation, Stdout, StopSignal, TurnRequest};
 
 pub(super) static AGENT: Agent = Agent {
@@ -21,6 +22,11 @@ pub(super) static AGENT: Agent = Agent {
     // Without the flag it would start its background service, and leave it running.
     login_check: LoginCheck { args: &["models", "--standalone"], ..V1.login_check },
     command: v2::command,
+    sessions: Sessions {
+        // Unless it is to fork one, it silently begins an empty session under an unknown id.
+        resume: |id, _, command| command.push(["--session", id, "--fork"]),
+        ..V1.sessions
+    },
     protocol: || Box::<v2::Events>::default(),
     ..V1
 };
@@ -58,6 +64,11 @@ const V1: Agent = Agent {
     session_variables: &["OPENCODE", "OPENCODE_PID", "OPENCODE_SESSION_ID", "OPENCODE_TERMINAL"],
     billing: any_vendor,
     command: v1::command,
+    sessions: Sessions {
+        resume: |id, _, command| command.push(["--session", id]),
+        needs_dir: false,
+        stays_in_place: true,
+    },
     protocol: || Box::<v1::Events>::default(),
 };
 

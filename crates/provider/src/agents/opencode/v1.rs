@@ -37,6 +37,7 @@ pub(super) struct Events {
 
 impl Protocol for Events {
     fn event(&mut self, event: &Value, turn: &mut Turn) {
+        turn.name_session(event.text("sessionID"));
         let part = &event["part"];
         match event.text("type") {
             "step_start" => {

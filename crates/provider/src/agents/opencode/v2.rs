@@ -47,6 +47,7 @@ pub(super) struct Events {
 
 impl Protocol for Events {
     fn event(&mut self, event: &Value, turn: &mut Turn) {
+        turn.name_session(event.text("sessionID"));
         let part = &event["part"];
         match event.text("type") {
             // It is no progress, as a request that fails has one too.
