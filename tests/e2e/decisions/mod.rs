@@ -13,7 +13,7 @@ fn step(bullet: &str, id: &str) -> String {
     format!("{bullet} Make {id} `id: {id}` `accept: test -f {id}`\n")
 }
 
-/// Boxes, whose tasks land in this order and do not depend on each other.
+/// Boxes, each of which depends on the one before, and gets a done mark.
 fn boxes(ids: &[&str]) -> String {
     ids.iter().map(|id| step("- [ ]", id)).collect()
 }

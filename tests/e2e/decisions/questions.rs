@@ -113,7 +113,7 @@ fn a_round_of_a_loop_may_ask() {
         else {ASK}; fi
         "#
     ));
-    let run = world.spawn(["loop", "Paint the shed", "--ask"]);
+    let run = world.spawn(["loop", "--goal", "Paint the shed", "--ask"]);
     world.await_event("task.awaiting_answer r001");
     world.ralph("answer r001 turquoise").success();
     run.finish().success();

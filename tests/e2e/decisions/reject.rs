@@ -43,10 +43,11 @@ fn delivered_work_is_reverted_and_stays_out_until_it_is_retried() {
 
 #[test]
 fn undelivered_work_leaves_no_commit_while_the_other_tasks_go_on() {
-    let world = planned(&boxes(&["a", "b", "c"]));
+    let world = planned(&["a", "b", "c"].map(|id| step("-", id)).concat());
+    world.ralph("run plan.md --only a --only b --deliver branch").success();
     script(&world, "c", "test -f a && signal at-work; await go");
-    let run = world.spawn("run plan.md");
-    world.await_signal("at-work").await_event("task.done b");
+    let run = world.spawn("run plan.md --deliver merge");
+    world.await_signal("at-work");
     world.ralph("reject a").success();
     assert_eq!(files(&world, "ralph/plan"), "b");
     world.signal("go");
@@ -54,7 +55,6 @@ fn undelivered_work_leaves_no_commit_while_the_other_tasks_go_on() {
     assert_eq!(world.landed(), ["b", "c"]);
     assert_eq!(world.git("log --format=%h -- a"), "");
     assert_eq!(world.worked(), ["a", "b", "c"]);
-    assert_eq!(world.read("plan.md").matches("[x]").count(), 2);
     assert_eq!(world.task("b")["commit"].as_str().map(|it| files(&world, it)).unwrap(), "b");
 }
 
@@ -73,7 +73,7 @@ fn a_paused_plan_stays_paused() {
 
 #[test]
 fn it_names_what_was_built_on_it_and_holds_what_is_open() {
-    let world = planned(&chain(&["a", "b", "c", "d"]));
+    let world = planned(&boxes(&["a", "b", "c", "d"]));
     script(&world, "c", "[ -e half ] || { touch half; signal at-work; hang; }");
     let run = world.spawn("run plan.md");
     world.await_signal("at-work");
@@ -83,6 +83,8 @@ fn it_names_what_was_built_on_it_and_holds_what_is_open() {
     assert_eq!(world.task("d")["held_by"], "a");
     assert_paused(&world, "approval", "retry c");
     assert_eq!(files(&world, "main"), "b");
+    assert_eq!(world.landed(), ["b"]);
+    assert!(world.read("plan.md").starts_with(&(step("- [ ]", "a") + &step("- [x]", "b"))));
 
     world.kill_supervisor().ralph("run plan.md").says("retry c");
     assert_eq!(world.worked(), ["a", "b", "c"]);
@@ -152,7 +154,7 @@ fn a_rejected_round_is_reverted_and_the_loop_takes_no_other() {
         else touch paint; report '{"summary": "Painted", "done": true}'; fi
         "#,
     );
-    world.ralph(["loop", "Paint the shed"]).success();
+    world.ralph(["loop", "--goal", "Paint the shed"]).success();
     world.ralph("reject r001").success();
     world.ralph("plan wait");
     assert!(!world.exists("paint"));

@@ -27,6 +27,48 @@ fn a_revert_that_conflicts_pauses_until_the_other_task_is_rejected_too() {
 }
 
 #[test]
+fn a_retry_keeps_work_that_could_not_be_taken_out() {
+    let world = entangled();
+    world.ralph("reject a").code(1);
+    world.ralph("retry a").success().says("its work stays");
+    world.ralph("plan wait").success();
+    assert_eq!((world.states(), world.worked().len()), ("a=done b=done".into(), 2));
+    assert_eq!(world.task("a")["grade"], "proven");
+}
+
+#[test]
+fn a_commit_that_git_has_lost_is_left_to_the_user() {
+    let world = planned(&boxes(&["a"]));
+    world.ralph("run plan.md --deliver branch").success();
+    world.sh("git merge -q --squash ralph/plan && git commit -qm Squashed");
+    world.ralph("run plan.md --deliver merge").success();
+    world.ralph("service stop").success();
+    world.sh("git reflog expire --expire=now --all && git gc -q --prune=now");
+    world.ralph("reject a").code(1).says("take its work out by hand");
+    world.sh("git rm -q a && git commit -qm Gone");
+    world.ralph("run plan.md").success();
+    assert_eq!((world.states(), files(&world, "main")), ("a=skipped".into(), "".into()));
+}
+
+#[test]
+fn a_conflict_between_a_revert_and_the_plan_is_left_to_the_user() {
+    let world = planned(&(step("-", "a") + &step("-", "b")));
+    world.ralph("run plan.md --only a");
+    script(&world, "b", "echo better >a; signal at-work; await go");
+    let run = world.spawn("run plan.md");
+    world.await_signal("at-work").git("revert --no-edit HEAD");
+    world.signal("go");
+    run.finish().code(1);
+    assert_paused(&world, "delivery", "could bring back the rejected work of a");
+    world.ralph("run plan.md").code(1);
+    assert_eq!(world.states(), "a=skipped b=done");
+
+    world.ralph("reject b").success();
+    world.ralph("plan wait").success();
+    assert_eq!((files(&world, "main"), world.worked().len()), ("".into(), 2));
+}
+
+#[test]
 fn the_user_may_resolve_that_conflict_by_hand() {
     let world = entangled();
     world.ralph("reject a").code(1);

@@ -105,10 +105,9 @@ pub(crate) fn obstacle(obstacle: &Obstacle, plan: &PlanRecord) -> String {
              conflicts",
             names(paths)
         ),
-        Obstacle::Lost(task) => format!(
-            "git no longer has the commit of {task}; take its work out by hand, then \
-             `radioactive_ralph retry {task}` and `skip {task}`"
-        ),
+        Obstacle::Lost(task) => {
+            format!("git no longer has the commit of {task}, so take its work out by hand")
+        }
     }
 }
 

@@ -175,6 +175,12 @@ pub(super) fn release_all(plan: &mut PlanData, key: TaskKey, shared: &mut Shared
     task_state::update_all_readiness(plan, shared);
 }
 
+/// Ends a rejection whose work is still there, so that the task is done as before.
+pub(super) fn withdraw(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) {
+    plan.tasks.progress_mut(key).rejection = None;
+    task_state::skip(plan, key, "you kept it", shared);
+}
+
 /// The user retries the task, which undoes its own rejection, and frees it from any before it.
 pub(super) fn on_retry(plan: &mut PlanData, key: TaskKey) {
     let progress = plan.tasks.progress_mut(key);

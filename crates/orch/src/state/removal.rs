@@ -3,11 +3,11 @@
 
 use std::path::PathBuf;
 
-use ralph_model::{Candidate, Landing, Oid, Removal, TaskId, TaskProgress, TaskRecord, TaskState};
+use ralph_model::{Candidate, Landing, Oid, Removal, TaskId, TaskProgress, TaskRecord};
 
 use super::tasks::{TaskKey, Tasks};
 
-/// A task that has landed work, or may have in a landing that a crash hid.
+/// A task that has had an attempt. Even with no landing it may have landed, unheard in a crash.
 #[derive(Debug)]
 pub(crate) struct LandedWork {
     pub(crate) key: TaskKey,
@@ -40,7 +40,7 @@ pub(crate) struct RejectedWork {
 }
 
 /// What a sync has taken out of one task's work, or found that the user has.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Removed {
     pub(crate) task: TaskKey,
     pub(crate) landings: Vec<Landing>,
@@ -110,9 +110,7 @@ pub(crate) fn landed_work(
 ) -> Vec<LandedWork> {
     let of = |TaskRecord { key, spec, progress }: &TaskRecord| {
         let (landings, standing) = (landings(progress), standing(progress));
-        let may_have_landed =
-            standing == Standing::Rejected || progress.state == TaskState::Verifying;
-        if landings.is_empty() && !may_have_landed {
+        if progress.attempts.is_empty() && standing != Standing::Rejected {
             return None;
         }
         let is_last = |id: &String| landings.last().is_none_or(|it| it.attempt == *id);

@@ -202,7 +202,7 @@ pub(super) fn skip(plan: &mut PlanData, key: TaskKey, why: &str, shared: &mut Sh
             progress.report = report;
             progress.files = files;
             progress.remarks = remarks;
-            set(plan, key, TaskState::Done, "its retry was skipped", shared);
+            set(plan, key, TaskState::Done, "its earlier work stays", shared);
         }
         None => set(plan, key, TaskState::Skipped, why, shared),
     }

@@ -68,7 +68,7 @@ fn validate(plan: &PlanData, key: TaskKey, shared: &Shared) -> Result<(), Comman
 
 /// A plan that had stopped only for want of work or of the user goes on, and so delivers. Any other
 /// only syncs, since a rejection must not start the tasks that the user has paused.
-fn sync(plan: &mut PlanMachine, env: &Environment, shared: &mut Shared) {
+pub(super) fn sync(plan: &mut PlanMachine, env: &Environment, shared: &mut Shared) {
     let data = &mut plan.data;
     let (state, reason) = (data.progress().state, data.progress().reason);
     let has_delivered = data.progress().delivered || reason == Some(PauseReason::Audit);

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use ralph_model::text::{count, head, one_line};
 use ralph_model::{
-    Candidate, Category, Environment, Failure, PauseReason, PlanState, Retry, Stage, TaskState,
-    WorkReport,
+    Candidate, Category, Environment, Failure, PauseReason, PlanState, Retry, Stage, TaskProgress,
+    TaskState, WorkReport,
 };
 
 use super::plan::MAX_NOTE_BYTES;
@@ -118,6 +118,13 @@ pub(super) fn run(
             task_state::fail(&mut plan.data, key, killed(), shared);
             (advice::killed(&id), false)
         }
+        TaskCommand::Retry(options)
+            if keeps_landed_work(&plan.data.tasks[key].progress, options) =>
+        {
+            rejection::withdraw(&mut plan.data, key, shared);
+            reject::sync(plan, env, shared);
+            (format!("{id} is no longer rejected, and its work stays"), false)
+        }
         TaskCommand::Retry(options) => {
             give_new_attempts(plan, key, options, shared);
             reopen_plan(plan, env, shared);
@@ -138,6 +145,13 @@ pub(super) fn run(
         message += &advice::is_paused(plan.data.record());
     }
     Ok(Step::say(message))
+}
+
+/// Whether a retry only withdraws a rejection, since the work has not been taken out yet.
+fn keeps_landed_work(progress: &TaskProgress, options: &Retry) -> bool {
+    removal::standing(progress) == Standing::Rejected
+        && progress.before_retry.is_some()
+        && *options == Retry::default()
 }
 
 fn killed() -> Failure {
@@ -173,6 +187,7 @@ fn validate(
         }
         (Approve, _) if !task.spec.approval => Err(CommandError::NeedsNoApproval(id, state)),
         (Answer(_), _) if !question::is_open(&task.progress) => Err(CommandError::NoQuestion(id)),
+        (Retry(options), _) if keeps_landed_work(&task.progress, options) => Ok(()),
         (Retry(_) | LandByHand { .. }, Done | Skipped) if !source.can_repeat_tasks() => {
             Err(CommandError::NotRepeatable(id))
         }

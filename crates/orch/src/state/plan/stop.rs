@@ -267,7 +267,10 @@ impl Stop {
         self.started = false;
         let Ending::Show { state, reason, message, delivered } = &mut self.ending else { return };
         let (Ok(said) | Err(said)) = &result;
-        *message = format!("{said}; {message}");
+        // What stopped the plan may stop this delivery too.
+        if !message.contains(said) {
+            *message = format!("{said}; {message}");
+        }
         if result.is_err() && (*state == PlanState::Done || *reason == Some(PauseReason::Audit)) {
             *state = PlanState::Paused;
             *reason = Some(PauseReason::Delivery);

@@ -164,6 +164,7 @@ impl Engine {
                     }
                     Effect::Reply(request, reply) => {
                         assert!(self.unanswered.remove(&request), "one reply for each command");
+                        self.history.decisions.on_reply(request, is_saved);
                         self.last_reply = Some(reply);
                     }
                     Effect::Show(plan, changed) => {
@@ -198,6 +199,7 @@ impl Engine {
                     stored.progress = task.progress.clone();
                     self.history.on_saved(&record.id, task);
                 }
+                self.history.decisions.on_saved(&record.id, tasks);
             }
             database
                 .providers
@@ -205,6 +207,7 @@ impl Engine {
             database.counters.event += changes.events.len() as u64;
             database.counters.alert = changes.last_alert.unwrap_or(database.counters.alert);
         }
+        self.history.decisions.on_all_saved();
         true
     }
 
@@ -317,6 +320,7 @@ impl Engine {
         }
         self.unsaved.clear();
         self.unanswered.clear();
+        self.history.decisions.on_crash();
         self.uptime = Duration::ZERO;
         for (record, tasks) in self.database.plans.values_mut() {
             record.progress = through_json(&record.progress);

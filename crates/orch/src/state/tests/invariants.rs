@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ralph_model::{
-    Grade, Node, PlanId, PlanRecord, PlanState, ProofMode, ReviewMode, Settings, Signal, Stage,
-    SuiteUse, TaskId, TaskRecord, TaskState,
+    Grade, Node, Oid, PlanId, PlanRecord, PlanState, ProofMode, ReviewMode, Settings, Signal,
+    Stage, SuiteUse, TaskId, TaskRecord, TaskState,
 };
 
+use super::decisions::{self, Decisions};
 use super::engine::Engine;
 use super::repo::Work;
 use crate::state::*;
@@ -31,10 +32,12 @@ pub(super) struct History {
     forgotten: BTreeMap<PlanId, BTreeSet<String>>,
     /// Commands and crashes, each of which may cost the turns in flight.
     pub(super) disturbances: usize,
+    pub(super) decisions: Decisions,
 }
 
 impl History {
     pub(super) fn on_command(&mut self, request: RequestId, command: &Command) {
+        self.decisions.on_command(request, command);
         let Command::Plan { plan, command, .. } = command else { return };
         if matches!(command, PlanCommand::Remove) {
             self.removals.insert(request, plan.clone());
@@ -56,6 +59,7 @@ impl History {
         assert!(was_asked, "a plan starts over only if the user asks");
         self.forgotten.insert(plan.clone(), self.landed_attempts.clone());
         self.landings.retain(|(of, _), _| of != plan);
+        self.decisions.on_forgotten(plan);
     }
 
     pub(super) fn landings(&self) -> usize {
@@ -80,6 +84,7 @@ fn runs_checks(spec: &JobSpec) -> bool {
 
 /// A job starts, after the write that came with it.
 pub(super) fn on_start(engine: &mut Engine, job: &Job) {
+    decisions::on_start(engine, job);
     let (record, tasks) = &engine.database.plans[&job.plan];
     let settings = &record.setup.settings;
     let task = job.task.as_ref().map(|it| tasks.iter().find(|task| task.spec.id == it.id).unwrap());
@@ -278,9 +283,8 @@ pub(super) fn on_quiet(engine: &mut Engine) {
     }
     for plan in engine.database.plans.keys().cloned().collect::<Vec<_>>() {
         let view = engine.view(&plan);
-        let awaits_approval =
-            view.tasks.iter().any(|it| it.state == TaskState::ReadyPendingApproval);
-        assert!(view.state != PlanState::Active || awaits_approval, "{plan} is stuck: {view:#?}");
+        let awaits_user = view.tasks.iter().any(|it| it.state.awaits_user());
+        assert!(view.state != PlanState::Active || awaits_user, "{plan} is stuck: {view:#?}");
         if view.state == PlanState::Done && view.branch.is_some() {
             assert_shown_is_delivered(engine, &plan, &view);
         }
@@ -289,13 +293,29 @@ pub(super) fn on_quiet(engine: &mut Engine) {
 
 fn assert_shown_is_delivered(engine: &Engine, plan: &PlanId, view: &ralph_observe::PlanView) {
     let repo = &engine.world.repo;
-    let mut delivered = repo.log(&"root".into(), &repo.main);
+    // The user may have reverted something since, which only the next sync will find.
+    let mut delivered = repo.live(engine.database.plans[plan].0.progress.tip.as_ref().unwrap());
+    let on_main = repo.log(&"root".into(), &repo.main);
+    assert!(delivered.iter().all(|entry| on_main.contains(entry)));
     let forgotten = engine.history.forgotten.get(plan).cloned().unwrap_or_default();
     delivered.retain(|entry| entry.plan == plan.as_str() && !forgotten.contains(&entry.attempt));
     for task in &view.tasks {
         let mut own = delivered.iter().filter(|entry| entry.task == task.id.as_str());
         let last = own.next_back().map(|entry| &entry.commit);
-        assert_eq!(task.commit.as_ref(), last, "{} shows the commit that was delivered", task.id);
+        // Where a revert leaves an earlier commit, that is known only by the hash that it landed with.
+        let reverted = on_main
+            .iter()
+            .filter(|entry| entry.task == task.id.as_str())
+            .any(|it| !delivered.contains(it));
+        let attempt =
+            |commit: &Oid| repo.commits[commit].trailers.as_ref().map(|it| it.attempt.clone());
+        assert!(
+            task.commit.as_ref() == last
+                || reverted && task.commit.as_ref().map(attempt) == last.map(attempt),
+            "{} shows {:?}, and {last:?} was delivered",
+            task.id,
+            task.commit
+        );
         let says_so = task.remarks.iter().any(|remark| remark.contains("earlier commit"));
         assert!(last.is_none() || task.state == TaskState::Done || says_so, "{task:#?}");
     }

@@ -36,6 +36,8 @@ pub(super) struct Commit {
     pub(super) paths: BTreeSet<String>,
     /// `None` for the user's own.
     pub(super) trailers: Option<Trailers>,
+    /// The attempts whose work it takes out.
+    pub(super) reverts: Vec<String>,
     /// The checks that have passed on exactly this commit.
     pub(super) passed: BTreeSet<String>,
     pub(super) loop_states: BTreeMap<PlanId, LoopState>,
@@ -104,6 +106,27 @@ impl Repo {
         self.between(base, tip).iter().fold(onto.clone(), |parent, id| {
             self.commit(&parent, Commit { passed: BTreeSet::new(), ..self.commits[id].clone() })
         })
+    }
+
+    /// The tasks' commits whose work `tip` has, oldest first.
+    pub(super) fn live(&self, tip: &Oid) -> Vec<LogEntry> {
+        let reverted: Vec<&String> =
+            self.history(tip).flat_map(|id| &self.commits[id].reverts).collect();
+        let mut log = self.log(&"root".into(), tip);
+        log.retain(|entry| !reverted.contains(&&entry.attempt));
+        log
+    }
+
+    pub(super) fn revert(&mut self, entry: &LogEntry, onto: &Oid) -> Oid {
+        let (paths, reverts) =
+            (self.commits[&entry.commit].paths.clone(), vec![entry.attempt.clone()]);
+        self.commit(onto, Commit { paths, reverts, ..Commit::default() })
+    }
+
+    /// `tip`, with the commits after `commit` made again on its parent.
+    pub(super) fn drop_commit(&mut self, commit: &Oid, tip: &Oid) -> Oid {
+        let parent = self.commits[commit].parent.clone().unwrap();
+        self.replay(commit, tip, &parent)
     }
 
     pub(super) fn log(&self, base: &Oid, tip: &Oid) -> Vec<LogEntry> {

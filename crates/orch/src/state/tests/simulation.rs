@@ -4,13 +4,14 @@
 //! A failure names its seed. `RALPH_SIMULATION_SEEDS=7..8` runs that one again with a trace, and a
 //! wide range searches further than CI does.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use ralph_model::{
     Candidate, Edge, Goal, Node, Plan, PlanSetup, PlanState, ProofMode, Retry, ReviewMode,
-    Settings, Submission, Task, TaskState, WorkspaceMode,
+    Settings, SignoffMode, Submission, Task, TaskState, WorkspaceMode,
 };
 
 use super::engine::Engine;
@@ -29,17 +30,36 @@ fn only_checked_work_lands_and_every_run_ends() {
     let seeds: Range<u64> = seeds.unwrap_or(0..RUNS);
     let trace = seeds.end - seeds.start == 1;
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let landings: usize = std::thread::scope(|scope| {
+    let runs: Vec<Counts> = std::thread::scope(|scope| {
         let share = |first| {
             let seeds = seeds.clone().skip(first).step_by(threads);
-            scope.spawn(move || seeds.map(|seed| run_or_name_seed(seed, trace)).sum::<usize>())
+            scope.spawn(move || seeds.map(|seed| run_or_name_seed(seed, trace)).collect::<Vec<_>>())
         };
-        (0..threads).map(share).collect::<Vec<_>>().into_iter().map(|it| it.join().unwrap()).sum()
+        (0..threads)
+            .map(share)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .flat_map(|it| it.join().unwrap())
+            .collect()
     });
-    assert!(landings >= seeds.count(), "only {landings} tasks landed, so little was tested");
+    let least = [
+        ("landings", 1),
+        ("questions", 20),
+        ("sign-offs", 20),
+        ("rejections", 20),
+        ("reverts by hand", 50),
+        ("rejections undone", 50),
+    ];
+    for (what, one_in) in least.into_iter().filter(|_| !trace) {
+        let count: usize = runs.iter().filter_map(|counts| counts.get(what)).sum();
+        assert!(count >= runs.len() / one_in, "only {count} {what}, so little was tested");
+    }
 }
 
-fn run_or_name_seed(seed: u64, trace: bool) -> usize {
+/// How often each thing came about in a run.
+type Counts = BTreeMap<&'static str, usize>;
+
+fn run_or_name_seed(seed: u64, trace: bool) -> Counts {
     let mut simulation = Simulation::new(seed);
     simulation.engine.trace = trace;
     let run = AssertUnwindSafe(|| simulation.run());
@@ -76,19 +96,22 @@ impl Simulation {
             blocked: odds(1),
             lacks_program: odds(20),
             damaged: odds(2),
+            asks: odds(15),
         };
         let names = if rng.u8(..4) == 0 { &["p", "q"][..] } else { &["p"] };
         let plans = names.iter().map(|name| (*name, random_submission(&mut rng))).collect();
         Self { engine: Engine::new(seed, odds), rng, plans }
     }
 
-    /// Returns how many tasks landed.
-    fn run(mut self) -> usize {
+    fn run(mut self) -> Counts {
         for (name, submission) in &self.plans {
             self.engine.submit(name, submission.clone());
         }
         let disturbance = self.rng.choice([0, 4, 10, 25]).unwrap();
-        for _ in 0..self.rng.usize(20..100) {
+        for _ in 0..self.rng.usize(20..150) {
+            if self.rng.u8(..8) == 0 {
+                self.attend();
+            }
             if self.rng.u8(..100) < disturbance || !self.engine.step_any() && disturbance > 0 {
                 self.disturb();
             }
@@ -97,7 +120,9 @@ impl Simulation {
         self.engine.tick();
         self.engine.run();
         self.finish_plans();
-        self.engine.history.landings()
+        let mut counts = std::mem::take(&mut self.engine.history.decisions.counts);
+        counts.insert("landings", self.engine.history.landings());
+        counts
     }
 
     /// Once nothing goes wrong any more, `run` must finish every plan from wherever it is.
@@ -114,8 +139,8 @@ impl Simulation {
             submission.settings.max_turns = None;
             submission.settings.proof = ProofMode::On;
             self.engine.history.disturbances += 1;
-            // A second run, in case the first had spent its repairs or its turns.
-            for _ in 0..2 {
+            // More runs, in case the first had spent its repairs or its turns, or met a rejection.
+            for _ in 0..3 {
                 if self
                     .engine
                     .database
@@ -130,6 +155,9 @@ impl Simulation {
                     self.engine.task_command(name, &task.id, TaskCommand::Approve);
                 }
                 self.engine.run();
+                while self.decide_all(name) {
+                    self.engine.run();
+                }
             }
             assert_eq!(
                 self.engine.state_of(name),
@@ -140,11 +168,78 @@ impl Simulation {
         }
     }
 
+    /// Gives every task what it waits for, and keeps the work that cannot be taken out. Returns
+    /// whether there was any.
+    fn decide_all(&mut self, plan: &'static str) -> bool {
+        let mut commands = Vec::new();
+        for task in self.engine.view(plan).tasks {
+            let is_stuck = task.remarks.iter().any(|remark| remark.contains("not out yet"));
+            let command = match task.state {
+                TaskState::AwaitingAnswer => TaskCommand::Answer("That one".into()),
+                TaskState::AwaitingSignoff => TaskCommand::Approve,
+                _ if task.held_by.is_some() && self.rng.bool() => TaskCommand::Skip,
+                _ if task.held_by.is_some() || is_stuck => TaskCommand::Retry(Retry::default()),
+                _ => continue,
+            };
+            commands.push((task.id, command));
+        }
+        let mut has_decided = false;
+        for (task, command) in commands {
+            self.engine.history.disturbances += 1;
+            if matches!(command, TaskCommand::Retry(_)) {
+                self.allow_redo(plan, &task);
+            }
+            self.engine.last_reply = None;
+            self.engine.task_command(plan, &task, command);
+            has_decided |= !matches!(self.engine.last_reply, Some(Err(_)));
+        }
+        has_decided
+    }
+
+    /// The user looks at one task that waits for them, or that they have rejected.
+    fn attend(&mut self) {
+        let plan = self.plans[self.rng.usize(..self.plans.len())].0;
+        let Some((_, tasks)) = self.engine.database.plans.get(plan) else { return };
+        let waiting = tasks
+            .iter()
+            .filter(|it| it.progress.state.awaits_user() || it.progress.rejection.is_some());
+        let Some(task) = self.rng.choice(waiting.collect::<Vec<_>>()).cloned() else { return };
+        let command = match (self.rng.u8(..8), task.progress.state) {
+            (0, _) => TaskCommand::Reject,
+            (1, _) => TaskCommand::Retry(Retry::default()),
+            (_, TaskState::AwaitingAnswer) => TaskCommand::Answer("This one".into()),
+            _ => TaskCommand::Approve,
+        };
+        self.engine.history.disturbances += 1;
+        if matches!(command, TaskCommand::Retry(_)) {
+            self.allow_redo(plan, &task.spec.id);
+        }
+        self.engine.task_command(plan, &task.spec.id, command);
+    }
+
+    /// Reverts a task's commit on the user's branch, or one on the plan's.
+    fn revert_by_hand(&mut self, plan: &'static str) {
+        let repo = &mut self.engine.world.repo;
+        let branch = repo.branches.get(plan).filter(|_| self.rng.bool()).cloned();
+        let head = branch.clone().unwrap_or(repo.main.clone());
+        // The model's loops keep their state in every commit, so a revert would not take that back.
+        let mut own = repo.live(&head);
+        own.retain(|entry| {
+            entry.plan == plan && !repo.commits[&entry.commit].loop_states.contains_key(plan)
+        });
+        let Some(entry) = self.rng.choice(own) else { return };
+        let revert = repo.revert(&entry, &head);
+        match branch {
+            Some(_) => drop(repo.branches.insert(plan.into(), revert)),
+            None => repo.main = revert,
+        }
+    }
+
     fn disturb(&mut self) {
         self.engine.history.disturbances += 1;
         let plan = self.rng.usize(..self.plans.len());
         let name = self.plans[plan].0;
-        match self.rng.u8(..20) {
+        match self.rng.u8(..26) {
             0..4 => self.engine.crash(),
             4 => self.engine.failing_writes = self.rng.usize(1..6),
             5 => {
@@ -161,6 +256,7 @@ impl Simulation {
             }
             7..11 => self.edit_and_submit(plan),
             _ if !self.engine.database.plans.contains_key(name) => {}
+            20 | 21 => self.revert_by_hand(name),
             11..15 => {
                 let command = match self.rng.u8(..9) {
                     0 | 1 => PlanCommand::Pause,
@@ -181,10 +277,12 @@ impl Simulation {
     fn command_a_task(&mut self, plan: &'static str) {
         let (record, tasks) = &self.engine.database.plans[plan];
         let Some(task) = self.rng.choice(tasks).cloned() else { return };
-        let command = match (self.rng.u8(..7), record.progress.tip.clone()) {
+        let command = match (self.rng.u8(..13), record.progress.tip.clone()) {
             (0, _) => TaskCommand::Approve,
             (1 | 2, _) => TaskCommand::Skip,
             (3, _) => TaskCommand::Kill,
+            (7..12, _) => TaskCommand::Reject,
+            (12, _) => TaskCommand::Answer("Yes".into()),
             (4, Some(base)) if task.progress.state != TaskState::ReadyPendingApproval => {
                 let commit = self.engine.world.repo.add_work([SECRET.to_owned()].into());
                 let work = Candidate { base, commit, conflicted: Vec::new() };
@@ -193,7 +291,7 @@ impl Simulation {
             _ => TaskCommand::Retry(Retry::default()),
         };
         // The next `run` retries a killed task, also if a crash hid that it had just landed.
-        if !matches!(command, TaskCommand::Approve | TaskCommand::Skip) {
+        if !matches!(command, TaskCommand::Approve | TaskCommand::Skip | TaskCommand::Reject) {
             self.allow_redo(plan, &task.spec.id);
         }
         self.engine.task_command(plan, &task.spec.id, command);
@@ -273,6 +371,7 @@ fn random_task(number: usize, rng: &mut fastrand::Rng) -> Task {
         3 => task.criteria.push("it works".into()),
         4 => task.protect.push(SECRET.into()),
         5 | 6 => task.outputs.push("shared".into()),
+        7 | 8 => task.signoff = true,
         _ => {}
     }
     task
@@ -298,6 +397,11 @@ fn random_settings(rng: &mut fastrand::Rng) -> Settings {
         rng.choice([ProofMode::On, ProofMode::On, ProofMode::Strict, ProofMode::Off]).unwrap();
     settings.suite = rng.bool().then(|| "suite".into());
     settings.test_first = rng.u8(..3) == 0;
+    settings.questions = rng.bool();
+    settings.signoff = [SignoffMode::Unproven, SignoffMode::All]
+        .get(rng.usize(..8))
+        .copied()
+        .unwrap_or(SignoffMode::Off);
     settings.fix.extend((rng.u8(..4) == 0).then(|| "format".into()));
     settings
 }

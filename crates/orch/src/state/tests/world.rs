@@ -9,6 +9,7 @@ use ralph_model::{
 use serde_json::json;
 
 use super::repo::{CHANGELOG, Commit, Repo, Trailers, Work};
+use super::take_out::{find_reverts, take_out};
 use crate::state::*;
 
 /// The path that `protect` may name.
@@ -32,6 +33,7 @@ pub(super) struct Odds {
     pub(super) doubts: u8,
     pub(super) reviewer_is_mute: u8,
     pub(super) gives_up: u8,
+    pub(super) asks: u8,
     pub(super) suite_is_unusable: u8,
     pub(super) lacks_program: u8,
     /// That any job meets missing objects, and that saved work has lost some.
@@ -183,7 +185,7 @@ impl World {
             JobSpec::ReviewScope(spec) => {
                 Output::ReviewScope(ReviewScope { base: spec.origin.clone(), changed: Vec::new() })
             }
-            JobSpec::Deliver(spec) => Output::Delivered(self.deliver(spec)),
+            JobSpec::Deliver(spec) => Output::Delivered(self.deliver(&job.plan, spec)),
             JobSpec::Publish(_) => Output::Published(None),
             JobSpec::Sweep(spec) => {
                 if self.repo.branches.get(&job.plan) == spec.branch.as_ref() {
@@ -209,10 +211,14 @@ impl World {
         let found = spec.span.as_ref().and(self.repo.branches.get(plan));
         let mut tip = found.unwrap_or(&known_tip).clone();
         let was_moved = tip != known_tip;
+        let mut removals = Removals::default();
+        find_reverts(&self.repo, spec, &known_base, &main, &mut removals);
+        find_reverts(&self.repo, spec, &known_tip, &tip, &mut removals);
+        take_out(&mut self.repo, spec, &mut tip, false, &mut removals);
         let own = self.repo.between(&main, &tip);
         let mut base =
             own.first().map_or(&tip, |it| self.repo.commits[it].parent.as_ref().unwrap()).clone();
-        let replay = if spec.rebase.as_ref().is_some_and(|it| it.onto == main) && !was_moved {
+        let replay = if spec.rebase.as_ref().is_some_and(|it| it.onto == main) && tip == known_tip {
             Replay::RepairPending
         } else if own.is_empty() || base == main {
             (base, tip) = (main.clone(), if own.is_empty() { main } else { tip });
@@ -226,6 +232,9 @@ impl World {
             base = main;
             Replay::Done
         };
+        if !matches!(replay, Replay::Conflicts { .. } | Replay::RepairPending) {
+            take_out(&mut self.repo, spec, &mut tip, true, &mut removals);
+        }
         self.repo.branches.insert(plan.clone(), tip.clone());
         let is_listed = tip != known_tip || spec.list_commits;
         let commits = if is_listed { self.repo.log(&known_base, &tip) } else { Vec::new() };
@@ -234,17 +243,7 @@ impl World {
         let merged = if is_listed { self.repo.log(&known_base, &base) } else { Vec::new() };
         let damaged =
             spec.saved.iter().map(|it| it.0).filter(|_| self.chance(self.odds.damaged)).collect();
-        Synced {
-            base,
-            tip,
-            commits,
-            merged,
-            replay,
-            was_moved,
-            damaged,
-            removals: Default::default(),
-            loop_state,
-        }
+        Synced { base, tip, commits, merged, replay, was_moved, damaged, removals, loop_state }
     }
 
     fn prepare(&mut self, spec: &PrepareSpec) -> Prepared {
@@ -268,7 +267,9 @@ impl World {
     fn work(&mut self, spec: &WorkSpec) -> TurnResult {
         let Some(agent) = &spec.agent else { return TurnResult::default() };
         let mut turn = self.turn(agent);
-        if spec.round.is_some() && matches!(turn.end, TurnEnd::Finished) {
+        if self.chance(self.odds.asks) {
+            turn.report = Some(json!({"status": "question", "summary": "Which?"}));
+        } else if spec.round.is_some() && matches!(turn.end, TurnEnd::Finished) {
             turn.report = Some(json!({"summary": "a step", "done": self.rng.bool()}));
         } else if self.chance(self.odds.gives_up) {
             turn.report = Some(json!({"status": "failed"}));
@@ -423,8 +424,11 @@ impl World {
         rechecked
     }
 
-    fn deliver(&mut self, spec: &DeliverSpec) -> Option<Delivered> {
+    fn deliver(&mut self, plan: &PlanId, spec: &DeliverSpec) -> Option<Delivered> {
         let Some((base, tip)) = &spec.span else { return Some(Delivered::default()) };
+        if self.repo.branches.get(plan).is_some_and(|found| found != tip) {
+            return None;
+        }
         if base != tip {
             if self.repo.main != *base && self.repo.main != *tip {
                 return None;

@@ -16,13 +16,17 @@ use crate::state::{DeliverSpec, Delivered};
 /// With this much free space, the size of a delivery is not worth working out.
 const PLENTY_OF_BYTES: u64 = 1 << 30;
 
-/// `None` if the target has moved.
+/// `None` if the target has moved, or the plan's branch.
 pub(super) async fn deliver(job: &JobContext, spec: DeliverSpec) -> Result<Option<Delivered>> {
     let (cx, setup) = (&*job.cx, &job.cx.plan.setup);
     let (base, tip) = spec.span.ok_or(StepError::NoCommit)?;
     job.control.doing("delivering");
     if !cx.repo()?.is_whole(&[&tip], &base).await? {
         return Err(StepError::BranchDamaged(name(cx).into()));
+    }
+    // The user may have reverted something there since the sync.
+    if cx.repo()?.resolve(&branch_ref(name(cx))).await?.is_some_and(|found| found != tip) {
+        return Ok(None);
     }
     let (mut delivered, mut checkout_has_work) = (Delivered::default(), false);
     // Once the user's branch has moved, the job must get to report it.

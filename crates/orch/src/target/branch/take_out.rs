@@ -67,7 +67,13 @@ impl<'a> TakeOut<'a> {
             let own = self.repo.log(Some(heads.base), &tip).await?;
             let Some((undelivered, mut delivered)) = self.commits_of(work, &own, &heads).await?
             else {
+                // It is said once. No later sync could do better, so the plan may then go on.
                 self.found.obstacle.get_or_insert(Obstacle::Lost(work.id.clone()));
+                self.found.removed.push(Removed {
+                    task: work.key,
+                    landings: work.landings.clone(),
+                    ..Removed::default()
+                });
                 continue;
             };
             // What else of the task's is on their branch, the user has chosen to leave there.
