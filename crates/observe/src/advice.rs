@@ -38,33 +38,71 @@ pub(crate) fn for_task(
     plan: &PlanView,
     task: &TaskView,
 ) -> String {
+    with_arguments((verb, "", ""), snapshot, plan, task)
+}
+
+/// The same with `flags`, and an `operand` after the id. Each is empty or begins with a space.
+fn with_arguments(
+    (verb, flags, operand): (&str, &str, &str),
+    snapshot: &Snapshot,
+    plan: &PlanView,
+    task: &TaskView,
+) -> String {
     let mut others = snapshot.plans.iter().filter(|other| other.slug != plan.slug);
     let shared = others.any(|other| other.tasks.iter().any(|it| it.id == task.id));
     let plan = if shared { format!(" --plan {}", quoted(&plan.slug)) } else { String::new() };
     match quoted(&task.id) {
-        id if task.id.starts_with('-') => format!("`radioactive_ralph {verb}{plan} -- {id}`"),
-        id => format!("`radioactive_ralph {verb} {id}{plan}`"),
+        id if task.id.starts_with('-') => {
+            format!("`radioactive_ralph {verb}{flags}{plan} -- {id}{operand}`")
+        }
+        id => format!("`radioactive_ralph {verb} {id}{operand}{flags}{plan}`"),
     }
 }
 
-/// What the user can do about a task that waits for them.
+/// What the user can do about a task that waits for them, or that they have rejected.
 pub fn next_step(snapshot: &Snapshot, plan: &PlanView, task: &TaskView) -> Option<String> {
     let command = |verb| for_task(verb, snapshot, plan, task);
-    match (task.state, task.failure.as_ref().map(|failure| failure.category)) {
-        _ if plan.state == PlanState::Abandoned => None,
+    let answer = || with_arguments(("answer", "", " \"TEXT\""), snapshot, plan, task);
+    Some(match (task.state, task.failure.as_ref().map(|failure| failure.category)) {
+        _ if plan.state == PlanState::Abandoned => return None,
         (TaskState::ReadyPendingApproval, _) => {
-            Some(format!("Let it start with {}.", command("approve")))
+            format!("Let it start with {}.", command("approve"))
+        }
+        (TaskState::AwaitingAnswer, _) => {
+            let has_options = task.questions.last().is_some_and(|it| !it.options.is_empty());
+            let how = if has_options { "in words or by number " } else { "" };
+            format!("Answer {how}with {}.", answer())
+        }
+        (TaskState::AwaitingSignoff, _) => format!(
+            "Read it with {}, then {}, {} or {}.",
+            command("diff"),
+            command("approve"),
+            command("reject"),
+            with_arguments(("retry", " --note \"TEXT\"", ""), snapshot, plan, task)
+        ),
+        (TaskState::Blocked, _) if task.held_by.is_some() => format!(
+            "Run it all the same with {}, or leave it out with {}.",
+            command("retry"),
+            command("skip")
+        ),
+        (TaskState::Skipped, _) if task.rejected => {
+            format!("{} undoes the rejection.", command("retry"))
         }
         // The plan's own message says how to clear the alert, which comes first.
-        (TaskState::Failed, Some(Category::Critical)) if plan.state == PlanState::Halted => None,
-        (TaskState::Failed, Some(Category::NeedsHuman | Category::Critical)) => {
-            Some(format!("Once that is settled, go on with {}.", command("retry")))
+        (TaskState::Failed, Some(Category::Critical)) if plan.state == PlanState::Halted => {
+            return None;
         }
-        (TaskState::Failed, _) => {
-            Some(format!("See {}, then {}.", command("logs"), command("retry")))
+        (TaskState::Failed, Some(Category::NeedsHuman)) => format!(
+            "Once that is settled, go on with {}, or reply with {}.",
+            command("retry"),
+            answer()
+        ),
+        (TaskState::Failed, Some(Category::Critical)) => {
+            format!("Once that is settled, go on with {}.", command("retry"))
         }
-        _ => None,
-    }
+        (TaskState::Failed, _) => format!("See {}, then {}.", command("logs"), command("retry")),
+        _ => return None,
+    })
 }
 
 /// A provider that cannot be given work: why, and until when.

@@ -90,10 +90,20 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
     ]);
 
     let mut facts = Facts::default();
-    facts.add("state", [figures::dotted([Some(task.state.to_string()), waits.reason(task)])]);
+    let state = if task.rejected { "rejected" } else { task.state.as_str() };
+    facts.add("state", [figures::dotted([Some(state.into()), waits.reason(task)])]);
+    facts.add("held by", task.held_by.as_ref().map(|id| id.to_string()));
+    // The open question is the last, and the one to be read first.
+    for question in task.questions.iter().rev() {
+        facts.add("question", [question.text.clone()]);
+        let options = question.options.iter().zip(1..);
+        facts.add("option", options.map(|(option, number)| format!("{number}. {option}")));
+        facts.add("answer", question.answer.clone());
+    }
     facts.add("doing", task.activity.as_ref().map(|activity| activity.doing.clone()));
     facts.add("grade", marked.then(|| "none: the file had it marked done".into()));
     evidence::facts(task, &mut facts);
+    facts.add("sign-off", task.signed_off.then(|| "you have approved its work".into()));
     facts.add("work", [work]);
     facts.add("commit", task.commit.as_ref().map(|commit| figures::commit(commit).to_owned()));
     facts.add("commit", task.unchanged.then(|| "changed nothing".into()));
@@ -109,13 +119,14 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
     facts
 }
 
-/// A task's one-line status: what it is doing, why it waits or failed, or its agent's summary.
+/// A task's one-line status: what it is doing, what it asks, why it waits or failed, or its agent's summary.
 pub fn status_line(task: &TaskView, waits: &Waits<'_>) -> Option<Line> {
     match task.state {
         TaskState::Failed => task.failure.as_ref().map(cause),
         TaskState::Running | TaskState::Verifying => {
             task.activity.as_ref().map(|activity| Line::of(Tone::Busy, &activity.doing))
         }
+        TaskState::AwaitingAnswer => task.questions.last().map(|it| Line::plain(&it.text)),
         TaskState::Done => Some(Line::of(Tone::Faint, &task.summary)).filter(|it| !it.is_empty()),
         _ => waits.reason(task).map(|reason| Line::of(Tone::Faint, reason)),
     }

@@ -7,7 +7,8 @@ use crate::{Line, PlanView, TaskView, Tone, marks};
 
 /// A task's grade, with what speaks for it and against it.
 pub(crate) fn facts(task: &TaskView, facts: &mut Facts) {
-    facts.add("grade", task.grade.map(|grade| format!("{grade}: {}", reason(task, grade))));
+    let yet = if task.state == TaskState::AwaitingSignoff { ", once it lands" } else { "" };
+    facts.add("grade", task.grade.map(|grade| format!("{grade}{yet}: {}", reason(task, grade))));
     if let Some(evidence) = &task.evidence {
         facts.add("was failing", [text::list(evidence.fixed.iter().map(|it| code(it)))]);
         facts.add("tests by", evidence.written_by.clone());
@@ -16,7 +17,7 @@ pub(crate) fn facts(task: &TaskView, facts: &mut Facts) {
 }
 
 /// Work that landed before evidence was kept has only its grade's meaning.
-fn reason(task: &TaskView, grade: Grade) -> &str {
+pub(crate) fn reason(task: &TaskView, grade: Grade) -> &str {
     task.evidence.as_ref().map_or(marks::meaning(grade), |evidence| &evidence.reason)
 }
 
@@ -44,14 +45,18 @@ pub(crate) fn in_brief(task: &TaskView) -> Vec<Line> {
         words = if grade == Grade::Proven { shown } else { format!("{words}; {shown}") };
         words.extend(evidence.written_by.iter().map(|author| format!("; tests by {author}")));
     }
+    if task.signed_off {
+        words += "; you signed it off";
+    }
     let head = Line::of(Tone::Faint, "· ").hanging().with(Tone::Strong, format!("{}: ", task.id));
     let cleared = task.doubts.iter().filter(|it| it.cleared).map(|it| doubt(it).indented(2));
     [head.with(Tone::Faint, words)].into_iter().chain(cleared).collect()
 }
 
 /// Done work that nothing vouches for: each doubt that stands, and then the other `claimed` tasks.
+/// The user has already looked at what they signed off.
 pub fn unproven(plan: &PlanView) -> Vec<Line> {
-    let done = || plan.tasks.iter().filter(|task| task.state == TaskState::Done);
+    let done = || plan.tasks.iter().filter(|it| it.state == TaskState::Done && !it.signed_off);
     let bullet = || Line::of(Tone::Warn, "! ").hanging();
     let mut lines = Vec::new();
     for task in done() {

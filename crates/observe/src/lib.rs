@@ -4,6 +4,7 @@
 //! that is already worded, laid out and safe for a terminal. The view only picks the colours.
 
 pub mod advice;
+pub mod attention;
 pub mod detail;
 pub mod evidence;
 pub mod figures;
@@ -11,11 +12,13 @@ pub mod graph;
 mod line;
 pub mod marks;
 pub mod outline;
+pub mod overview;
 pub mod pages;
 mod progress;
 pub mod report;
 pub mod rounds;
 pub mod safe;
+mod slots;
 mod snapshot;
 mod table;
 mod tally;
@@ -25,7 +28,9 @@ mod update;
 mod waits;
 
 pub use line::{Line, Span, Tone, Viewport, columns};
+pub use overview::Overview;
 pub use progress::ProgressReporter;
+pub use slots::SlotHolder;
 pub use snapshot::{Activity, LoopView, PlanView, ProviderView, Snapshot, TaskView};
 pub use table::TaskTable;
 pub use tally::Tally;

@@ -45,6 +45,12 @@ pub fn of_task(task: &TaskView) -> StateMark {
             StateMark::new("✓", grade.map_or(word, Grade::as_str), Tone::Good)
         }
         (TaskState::ReadyPendingApproval, _) => StateMark::new("?", "approval", Tone::Warn),
+        (TaskState::AwaitingAnswer, _) => StateMark::new("?", "question", Tone::Warn),
+        (TaskState::AwaitingSignoff, _) => StateMark::new("?", "sign-off", Tone::Warn),
+        (TaskState::Blocked, _) if task.held_by.is_some() => {
+            StateMark::new("⊘", "held", Tone::Warn)
+        }
+        (TaskState::Skipped, _) if task.rejected => StateMark::new("-", "rejected", Tone::Warn),
         (TaskState::Ready, _) => StateMark::new("○", word, Tone::Plain),
         (TaskState::Running | TaskState::Verifying, _) => StateMark::new("●", word, Tone::Busy),
         (TaskState::Failed, _) => StateMark::new("✗", word, Tone::Bad),
@@ -87,6 +93,7 @@ pub(crate) fn event_tone(kind: &str) -> Tone {
         "done" | "available" | "cleared" => Tone::Good,
         "failed" | "halted" | "disabled" | "raised" => Tone::Bad,
         "paused" | "parked" | "blocked" | "ready_pending_approval" | "notice" => Tone::Warn,
+        "awaiting_answer" | "awaiting_signoff" | "rejected" => Tone::Warn,
         "active" | "running" | "verifying" => Tone::Busy,
         _ => Tone::Plain,
     }

@@ -1,17 +1,17 @@
 //! Whole pages of text: `status`, a run's summary, and the lists of plans, alerts and events.
 
 use jiff::ZonedDateTime;
-use ralph_model::{Event, PlanState, TaskState, text};
+use ralph_model::{Event, PlanState, TaskState};
 
 use crate::{
-    Line, PlanView, Snapshot, Tally, TaskTable, TaskView, Tone, Viewport, Waits, advice, columns,
-    detail, evidence, figures, marks, rounds,
+    Line, PlanView, Snapshot, Tally, TaskTable, TaskView, Tone, Viewport, Waits, advice, attention,
+    columns, detail, evidence, figures, marks, rounds, slots,
 };
 
 /// A brief page shows at most this many tasks, and as many remarks.
 const MAX_BRIEF_ROWS: usize = 40;
-/// A brief page shows this many failures and approvals in full.
-const MAX_ATTENTION_BLOCKS: usize = 10;
+/// A brief page shows this many of the tasks that need the user in full.
+pub(crate) const MAX_ATTENTION_BLOCKS: usize = 10;
 /// The lines of a failure's output that a summary shows.
 const OUTPUT_TAIL_LINES: usize = 12;
 
@@ -42,7 +42,7 @@ pub fn status(snapshot: &Snapshot, depth: Depth, view: &Viewport) -> Vec<Line> {
             head.extend(facts(plan, &view.now).into_iter().map(|line| line.indented(2)));
         }
         blocks.extend([head, tasks(snapshot, plan, depth, view), grades(plan, depth, |_| true)]);
-        blocks.extend(attention_blocks(snapshot, plan, 0));
+        blocks.extend(attention_blocks(snapshot, plan, depth, 0));
         blocks.extend([remarks(plan, depth), rounds::summary(plan), state_message(plan)]);
     }
     blocks.push(providers(snapshot, &view.now));
@@ -53,7 +53,7 @@ pub fn status(snapshot: &Snapshot, depth: Depth, view: &Viewport) -> Vec<Line> {
 pub fn summary(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Line> {
     let doubted = grades(plan, Depth::Brief, |task| task.doubts.iter().any(|doubt| doubt.cleared));
     let mut blocks = vec![tasks(snapshot, plan, Depth::Brief, view), doubted];
-    blocks.extend(attention_blocks(snapshot, plan, OUTPUT_TAIL_LINES));
+    blocks.extend(attention_blocks(snapshot, plan, Depth::Brief, OUTPUT_TAIL_LINES));
     let rejection = plan.review.iter().filter(|review| !review.pass);
     blocks.push(rejection.flat_map(|review| detail::verdict("final review", review)).collect());
     blocks.extend([remarks(plan, Depth::Brief), rounds::summary(plan)]);
@@ -66,18 +66,22 @@ pub fn summary(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Lin
     spaced(blocks)
 }
 
-/// A plan's overview, shown beside a list of plans: its state, its workers, and what needs the
-/// user.
-pub fn overview(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> Vec<Line> {
+/// What is shown of a plan beside a list of plans, but for its tasks that need the user: the lines
+/// that go before those, and the lines that go after.
+pub fn overview(snapshot: &Snapshot, plan: &PlanView, view: &Viewport) -> [Vec<Line>; 2] {
     let working = || plan.tasks.iter().filter(|task| task.state.is_in_flight());
     let table = TaskTable::new(snapshot, plan, working(), view);
-    let mut blocks =
-        vec![[totals(plan, &view.now)].into_iter().chain(state_message(plan)).collect()];
-    blocks.push(providers(snapshot, &view.now));
-    blocks.push(working().map(|task| table.row(task)).collect());
-    blocks.extend(attention_blocks(snapshot, plan, 0));
-    blocks.extend([remarks(plan, Depth::Brief), rounds::summary(plan), facts(plan, &view.now)]);
-    spaced(blocks)
+    let mut before = vec![totals(plan, &view.now)];
+    before.extend(state_message(plan).into_iter().chain(providers(snapshot, &view.now)));
+    let after = vec![
+        advice::alerts_beyond_failures(snapshot, plan).map(advice::alert).collect(),
+        working().map(|task| table.row(task)).collect(),
+        cut(evidence::unproven(plan).into_iter(), plan, MAX_BRIEF_ROWS),
+        remarks(plan, Depth::Brief),
+        rounds::summary(plan),
+        facts(plan, &view.now),
+    ];
+    [before, spaced(after)]
 }
 
 fn facts(plan: &PlanView, now: &ZonedDateTime) -> Vec<Line> {
@@ -113,6 +117,7 @@ pub fn state_message(plan: &PlanView) -> Vec<Line> {
         lines.push(Line::plain(format!("Pull request: {url}")));
     }
     lines.extend(plan.activity.as_ref().map(|doing| Line::of(Tone::Busy, doing)));
+    lines.extend(slots::line(plan));
     lines.extend(plan.unchecked.as_ref().map(|sentence| Line::of(Tone::Warn, sentence)));
     lines
 }
@@ -128,7 +133,7 @@ fn tasks(snapshot: &Snapshot, plan: &PlanView, depth: Depth, view: &Viewport) ->
     if depth == Depth::Brief && order.len() > MAX_BRIEF_ROWS && plan.goal.is_some() {
         hidden = order.drain(..order.len() - MAX_BRIEF_ROWS).collect();
     } else if depth == Depth::Brief && order.len() > MAX_BRIEF_ROWS {
-        let mut seen = [0; 7];
+        let mut seen = [0; 8];
         (order, hidden) = order.into_iter().partition(|&index| {
             let (kind, max) = kind(&plan.tasks[index]);
             seen[kind] += 1;
@@ -174,7 +179,8 @@ fn grades(plan: &PlanView, depth: Depth, wanted: impl Fn(&&TaskView) -> bool) ->
         Depth::Rows => usize::MAX,
         Depth::Full => return Vec::new(),
     };
-    let all = plan.tasks.iter().filter(wanted).map(evidence::in_brief);
+    let landed = plan.tasks.iter().filter(|task| task.state != TaskState::AwaitingSignoff);
+    let all = landed.filter(wanted).map(evidence::in_brief);
     let mut all = all.filter(|lines| !lines.is_empty());
     let mut lines: Vec<Line> = all.by_ref().take(max).flatten().collect();
     if let more @ 1.. = all.count() {
@@ -187,7 +193,7 @@ fn grades(plan: &PlanView, depth: Depth, wanted: impl Fn(&&TaskView) -> bool) ->
 /// The kind of a task's row, and how many of that kind a brief page shows.
 fn kind(task: &TaskView) -> (usize, usize) {
     match task.state {
-        TaskState::Running | TaskState::Verifying | TaskState::ReadyPendingApproval => (0, 16),
+        state if state.is_in_flight() || state.awaits_user() => (0, 16),
         TaskState::Failed => (1, MAX_ATTENTION_BLOCKS),
         TaskState::Done
             if task.unchanged || !task.remarks.is_empty() || !task.doubts.is_empty() =>
@@ -197,48 +203,27 @@ fn kind(task: &TaskView) -> (usize, usize) {
         TaskState::Blocked => (3, 3),
         TaskState::Ready => (4, 3),
         TaskState::Pending => (5, 3),
-        _ => (6, 3),
+        _ if task.rejected => (6, 5),
+        _ => (7, 3),
     }
 }
 
 /// One block for each thing that waits for the user, with `tail` lines of a failure's output.
-fn attention_blocks(snapshot: &Snapshot, plan: &PlanView, tail: usize) -> Vec<Vec<Line>> {
-    let states = [TaskState::Failed, TaskState::ReadyPendingApproval];
-    let mut waiting = plan.tasks.iter().filter(|task| states.contains(&task.state));
-    let block = |task| attention_block(snapshot, plan, task, tail);
+fn attention_blocks(
+    snapshot: &Snapshot,
+    plan: &PlanView,
+    depth: Depth,
+    tail: usize,
+) -> Vec<Vec<Line>> {
+    let max = if depth == Depth::Brief { MAX_ATTENTION_BLOCKS } else { usize::MAX };
+    let waiting = attention::tasks(plan);
     let mut blocks = vec![cut(evidence::unproven(plan).into_iter(), plan, MAX_BRIEF_ROWS)];
-    blocks.extend(waiting.by_ref().take(MAX_ATTENTION_BLOCKS).map(block));
-    if let more @ 1.. = waiting.count() {
-        let all = advice::for_plan("report", &plan.slug);
-        let more = text::count(more, "more task");
-        blocks.push(vec![Line::plain(format!("For {more} like these, see {all}."))]);
+    blocks.extend(waiting.iter().take(max).map(|it| attention::block(snapshot, plan, it, tail)));
+    if let more @ 1.. = waiting.len().saturating_sub(max) {
+        blocks.push(vec![attention::more(more, plan)]);
     }
     blocks.push(advice::alerts_beyond_failures(snapshot, plan).map(advice::alert).collect());
     blocks
-}
-
-/// Why `task` waits for the user, and the command to run next.
-pub fn attention_block(
-    snapshot: &Snapshot,
-    plan: &PlanView,
-    task: &TaskView,
-    tail: usize,
-) -> Vec<Line> {
-    let name = marks::of_task(task).on(&task.id);
-    let (head, mut body) = match &task.failure {
-        Some(failure) if task.state == TaskState::Failed => {
-            let mut body = Line::each(Tone::Plain, &failure.message);
-            body.extend(if tail > 0 { detail::output(failure, tail) } else { Vec::new() });
-            let attempts = text::count(task.attempts, "attempt");
-            let attempts = (task.attempts > 1).then(|| format!(" after {attempts}"));
-            let head = name.with(Tone::Bad, format!(" failed ({})", failure.category));
-            (head.with(Tone::Plain, attempts.unwrap_or_default()), body)
-        }
-        _ if task.state == TaskState::Failed => (name.with(Tone::Bad, " failed"), Vec::new()),
-        _ => (name.with(Tone::Warn, " waits for your approval"), Vec::new()),
-    };
-    body.extend(advice::next_step(snapshot, plan, task).map(Line::plain));
-    [head].into_iter().chain(body.into_iter().map(|line| line.indented(2))).collect()
 }
 
 fn remarks(plan: &PlanView, depth: Depth) -> Vec<Line> {

@@ -11,6 +11,7 @@ use ralph_model::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::SlotHolder;
 use crate::rounds::headline;
 
 /// A project's plans, providers and alerts at one moment.
@@ -85,6 +86,9 @@ pub struct PlanView {
     pub earlier_millis: u64,
     /// What it is doing apart from its tasks, such as the final recheck.
     pub activity: Option<String>,
+    /// Who holds the slots, while a ready task of it waits for one.
+    #[serde(default)]
+    pub slot_holders: Vec<SlotHolder>,
     /// A sentence that says so, where nothing checks its work.
     pub unchecked: Option<String>,
     /// The test command, none of whose tests a task may break.
@@ -133,6 +137,7 @@ impl PlanView {
             stopped: progress.stopped,
             earlier_millis: progress.earlier_millis,
             activity: None,
+            slot_holders: Vec::new(),
             unchecked: setup.unchecked.clone().filter(|_| suite.is_none()),
             suite,
             notes: progress.notes.clone(),

@@ -128,7 +128,10 @@ impl<'a> TaskTable<'a> {
             }),
             figures::task_time(task, self.plan, &self.view.now),
             figures::task_cost(task),
-            task.commit.as_ref().map(|commit| figures::commit(commit).to_owned()),
+            task.commit
+                .as_ref()
+                .filter(|_| !task.rejected)
+                .map(|commit| figures::commit(commit).to_owned()),
         ]
         .map(Option::unwrap_or_default)
     }
@@ -156,7 +159,9 @@ impl<'a> TaskTable<'a> {
             TaskState::Running | TaskState::Verifying => {
                 (Tone::Busy, task.activity.as_ref()?.doing.clone())
             }
-            _ => (Tone::Faint, self.waits.reason(task)?),
+            // The row's word says it, and these rows have figures that leave little room.
+            TaskState::AwaitingAnswer | TaskState::AwaitingSignoff => return None,
+            _ => (Tone::Faint, self.waits.short_reason(task)?),
         };
         Some(Line::of(tone, words))
     }

@@ -12,6 +12,10 @@ pub struct Tally {
     total: usize,
     states: BTreeMap<TaskState, usize>,
     grades: BTreeMap<Grade, usize>,
+    /// Of the skipped ones.
+    rejected: usize,
+    /// Of the blocked ones.
+    held: usize,
 }
 
 impl Tally {
@@ -21,6 +25,8 @@ impl Tally {
         for task in tasks {
             tally.total += 1;
             *tally.states.entry(task.state).or_default() += 1;
+            tally.rejected += usize::from(task.state == TaskState::Skipped && task.rejected);
+            tally.held += usize::from(task.state == TaskState::Blocked && task.held_by.is_some());
             if let (TaskState::Done, Some(grade)) = (task.state, task.grade) {
                 *tally.grades.entry(grade).or_default() += 1;
             }
@@ -45,24 +51,36 @@ impl Tally {
             let grades = self.grades.iter().map(|(grade, count)| format!("{count} {grade}"));
             words += &format!(" ({})", grades.collect::<Vec<_>>().join(", "));
         }
-        let named = [TaskState::Failed, TaskState::Blocked, TaskState::Skipped];
-        for (state, count) in self.states.iter().filter(|(state, _)| named.contains(state)) {
-            words += &format!(", {count} {state}");
+        use TaskState::{AwaitingAnswer, AwaitingSignoff, Blocked, Failed, Skipped};
+        for state in [AwaitingAnswer, AwaitingSignoff, Failed, Blocked, Skipped] {
+            words.extend(self.parts(state).map(|part| format!(", {part}")));
         }
         words
     }
 
     /// `40 done, 2 pending`.
     pub(crate) fn by_state(&self) -> String {
-        let states = self.states.iter().map(|(state, count)| format!("{count} {state}"));
-        states.collect::<Vec<_>>().join(", ")
+        self.states.keys().flat_map(|&state| self.parts(state)).collect::<Vec<_>>().join(", ")
     }
 
-    /// A bar of `width` columns: what is cleared, what failed, and what is left.
+    /// The tasks in `state`, as `1 skipped` and `2 rejected`.
+    fn parts(&self, state: TaskState) -> impl Iterator<Item = String> {
+        let (apart, word) = match state {
+            TaskState::AwaitingAnswer => (self.count(state), "to answer"),
+            TaskState::AwaitingSignoff => (self.count(state), "to sign off"),
+            TaskState::Blocked => (self.held, "held"),
+            TaskState::Skipped => (self.rejected, "rejected"),
+            _ => (0, ""),
+        };
+        let parts = [(self.count(state) - apart, state.as_str()), (apart, word)].into_iter();
+        parts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"))
+    }
+
+    /// A bar of `width` columns: what is cleared, what failed or was rejected, and what is left.
     pub fn bar(&self, width: usize) -> Line {
         let share = |count: usize| count * width / self.total.max(1);
-        let cleared = self.count(TaskState::Done) + self.count(TaskState::Skipped);
-        let lost = self.count(TaskState::Failed) + self.count(TaskState::Blocked);
+        let cleared = self.count(TaskState::Done) + self.count(TaskState::Skipped) - self.rejected;
+        let lost = self.count(TaskState::Failed) + self.count(TaskState::Blocked) + self.rejected;
         let bad = if lost == 0 { 0 } else { (share(cleared + lost) - share(cleared)).max(1) };
         let good = share(cleared).min(width.saturating_sub(bad));
         Line::of(Tone::Good, "━".repeat(good))

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::ZonedDateTime;
 use ralph_model::{Category, Edge, Node, PlanState, ProviderState, TaskState};
 
-use crate::{PlanView, ProviderView, Snapshot, TaskView, figures};
+use crate::{PlanView, ProviderView, Snapshot, TaskView, figures, slots};
 
 /// How many of the tasks that one waits for are named.
 const MAX_NAMED: usize = 2;
@@ -19,13 +19,16 @@ pub struct Waits<'a> {
     joins: Vec<Vec<&'a str>>,
     /// Why no provider can take work, if none can.
     outage: Option<String>,
+    /// Who holds the slots, if all are taken.
+    slots: Option<String>,
 }
 
 impl<'a> Waits<'a> {
     /// Indexes `plan`.
     pub fn of(snapshot: &Snapshot, plan: &'a PlanView, now: &ZonedDateTime) -> Self {
         let states = plan.tasks.iter().map(|task| (task.id.as_str(), task.state)).collect();
-        let mut waits = Self { plan, states, joins: Vec::new(), outage: outage(snapshot, now) };
+        let (outage, slots) = (outage(snapshot, now), slots::held(plan));
+        let mut waits = Self { plan, states, joins: Vec::new(), outage, slots };
         for join in &plan.joins {
             waits.joins.push(waits.blockers(&join.after));
         }
@@ -34,17 +37,30 @@ impl<'a> Waits<'a> {
 
     /// Why `task` does not run, if it is still to.
     pub fn reason(&self, task: &TaskView) -> Option<String> {
+        self.explain(task, self.slots.as_deref())
+    }
+
+    /// The same for a row, where the names of the slots' holders would push the title out.
+    pub(crate) fn short_reason(&self, task: &TaskView) -> Option<String> {
+        self.explain(task, self.slots.as_ref().map(|_| "a slot"))
+    }
+
+    fn explain(&self, task: &TaskView, slot: Option<&str>) -> Option<String> {
         match task.state {
             TaskState::Blocked => Some(blocked_message(task)),
             TaskState::ReadyPendingApproval => Some("waits for your approval".into()),
+            TaskState::AwaitingAnswer => Some("waits for your answer".into()),
+            TaskState::AwaitingSignoff => Some("waits for your sign-off".into()),
             TaskState::Ready if self.plan.state != PlanState::Active => None,
             TaskState::Ready => Some(match (&task.activity, &self.outage) {
                 (Some(activity), _) => activity.doing.clone(),
                 (None, Some(outage)) => outage.clone(),
                 (None, None) if has_conflict(task) => "waits to resolve its conflict".into(),
                 // The plan's own line says why.
-                (None, None) if self.plan.activity.is_some() => "waits to start".into(),
-                (None, None) => "waits for a free worker".into(),
+                (None, None) if self.plan.activity.is_some() && slot.is_none() => {
+                    "waits to start".into()
+                }
+                (None, None) => format!("waits for {}", slot.unwrap_or("a free worker")),
             }),
             TaskState::Pending => match self.blockers(&task.after).as_slice() {
                 [] => None,
@@ -85,9 +101,10 @@ fn has_conflict(task: &TaskView) -> bool {
 
 /// The message of a blocked task. The engine names the task that failed.
 pub(crate) fn blocked_message(task: &TaskView) -> String {
-    match &task.failure {
-        Some(failure) => failure.message.clone(),
-        None => "cannot run: a task before it failed".into(),
+    match (&task.held_by, &task.failure) {
+        (Some(rejected), _) => format!("{rejected} was rejected"),
+        (None, Some(failure)) => failure.message.clone(),
+        (None, None) => "cannot run: a task before it failed".into(),
     }
 }
 

@@ -18,6 +18,7 @@ body { max-width: 64rem; margin: 2.5rem auto; padding: 0 1.25rem; color: var(--i
   background: var(--paper); font: 15px/1.55 system-ui, sans-serif; overflow-wrap: anywhere }
 h1 { margin: 0; font-size: 1.7rem; line-height: 1.25 }
 h2 { margin: 2.2rem 0 .8rem; font-size: 1.15rem }
+h3 { margin: 1.4rem 0 .6rem; font-size: 1rem }
 p, ul, dl, pre { margin: .6rem 0 }
 ul { padding: 0; list-style: none }
 code, pre { font: .86em/1.5 ui-monospace, monospace; background: var(--well); border-radius: 5px }
@@ -43,7 +44,7 @@ details { border-top: 1px solid var(--rule) } details > div { padding: .3rem .5r
 "#;
 
 pub(super) fn render(report: &Report) -> String {
-    let writer = Writer { name: &report.name };
+    let writer = Writer { name: &report.name, part: None };
     let (title, heading) = (escaped(&report.title.to_string()), writer.line(&report.title));
     format!(
         "{HEAD}<title>{title}</title>\n<h1>{heading}</h1>\n{}</html>\n",
@@ -53,15 +54,26 @@ pub(super) fn render(report: &Report) -> String {
 
 struct Writer<'a> {
     name: &'a str,
+    /// The number of the part that it writes, which keeps that part's anchors apart.
+    part: Option<usize>,
 }
 
 impl Writer<'_> {
     fn blocks(&self, blocks: &[Block]) -> String {
-        each(blocks, |block| self.block(block) + "\n")
+        each(blocks.iter().enumerate(), |(number, block)| self.block(number, block) + "\n")
     }
 
-    fn block(&self, block: &Block) -> String {
+    fn anchor(&self, task: usize) -> String {
+        format!("task-{}{task}", self.part.map(|part| format!("{part}-")).unwrap_or_default())
+    }
+
+    fn block(&self, number: usize, block: &Block) -> String {
         match block {
+            Block::Part(Report { title, blocks, name }) => {
+                let inner = Writer { name, part: Some(number) };
+                format!("<h2>{}</h2>\n{}", inner.line(title), inner.blocks(blocks))
+            }
+            Block::Heading(heading) if self.part.is_some() => format!("<h3>{heading}</h3>"),
             Block::Heading(heading) => format!("<h2>{heading}</h2>"),
             Block::Paragraph(line) => format!("<p>{}</p>", self.line(line)),
             Block::List(items) => {
@@ -85,6 +97,7 @@ impl Writer<'_> {
                 format!("<pre>{}</pre>", each(marks::diff(patch), line))
             }
             Block::Timeline(Timeline { caption, lanes }) => {
+                let bar = |it: &Bar| bar(it, &self.anchor(it.task));
                 let lanes =
                     each(lanes, |bars| format!("<div class=\"lane\">{}</div>", each(bars, bar)));
                 format!("{lanes}<p>{}</p>", self.line(caption))
@@ -94,9 +107,10 @@ impl Writer<'_> {
                 let tasks = each(tasks.iter().enumerate(), |(index, (cells, blocks))| {
                     let has_failed = cells[1].spans().iter().any(|span| span.tone == Tone::Bad);
                     format!(
-                        "\n<details{}><summary class=\"row\">{}</summary><div id=\"task-{index}\">{}</div></details>",
+                        "\n<details{}><summary class=\"row\">{}</summary><div id=\"{}\">{}</div></details>",
                         if has_failed { " open" } else { "" },
                         each(cells, |cell| format!("<span>{}</span>", self.line(cell))),
+                        self.anchor(index),
                         self.blocks(blocks),
                     )
                 });
@@ -121,11 +135,11 @@ fn each<T>(items: impl IntoIterator<Item = T>, markup: impl FnMut(T) -> String) 
     items.into_iter().map(markup).collect()
 }
 
-fn bar(Bar { task, label, tone, from, to }: &Bar) -> String {
+fn bar(Bar { label, tone, from, to, .. }: &Bar, anchor: &str) -> String {
     let (class, label) = (class(*tone), escaped(&label.to_string()));
     let place = format!("left:{:.2}%;width:{:.2}%", from * 100.0, (to - from) * 100.0);
     format!(
-        "<a href=\"#task-{task}\" class=\"{class}\" style=\"{place}\" title=\"{label}\">{label}</a>"
+        "<a href=\"#{anchor}\" class=\"{class}\" style=\"{place}\" title=\"{label}\">{label}</a>"
     )
 }
 

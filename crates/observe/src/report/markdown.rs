@@ -8,12 +8,14 @@ use crate::{Line, Tone, advice, safe};
 const WIDTH: usize = 72;
 
 pub(super) fn render(report: &Report) -> String {
-    let writer = Writer { name: &report.name };
+    let writer = Writer { name: &report.name, outer: "" };
     format!("# {}\n\n{}\n", writer.line(&report.title), writer.blocks(&report.blocks))
 }
 
 struct Writer<'a> {
     name: &'a str,
+    /// What moves a part's headings down a level.
+    outer: &'a str,
 }
 
 impl Writer<'_> {
@@ -23,7 +25,11 @@ impl Writer<'_> {
 
     fn block(&self, block: &Block) -> String {
         match block {
-            Block::Heading(heading) => format!("## {heading}"),
+            Block::Heading(heading) => format!("{}## {heading}", self.outer),
+            Block::Part(Report { title, blocks, name }) => {
+                let inner = Writer { name, outer: "#" };
+                format!("## {}\n\n{}", inner.line(title), inner.blocks(blocks))
+            }
             Block::Paragraph(line) => self.line(line),
             Block::List(items) => {
                 let item = |item| format!("{}- {}", "  ".repeat(depth(item)), self.line(item));
@@ -46,7 +52,11 @@ impl Writer<'_> {
                 let mut text = lines(head.into_iter().chain(body).map(row));
                 for ([name, _, title, ..], blocks) in tasks {
                     let (name, title) = (self.line(name), self.line(title));
-                    text += &format!("\n\n### {name}: {title}\n\n{}", self.blocks(blocks));
+                    text += &format!(
+                        "\n\n{}### {name}: {title}\n\n{}",
+                        self.outer,
+                        self.blocks(blocks)
+                    );
                 }
                 text
             }

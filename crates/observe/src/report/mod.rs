@@ -4,25 +4,28 @@
 
 mod html;
 mod markdown;
+mod night;
 mod pull_request;
 mod timeline;
 
 use std::collections::HashMap;
 
 use jiff::ZonedDateTime;
-use ralph_model::{Failure, PlanState, TaskId, TaskState};
+use ralph_model::{Failure, PlanState, TaskId};
 
+pub use self::night::Diffs;
 pub use self::pull_request::pull_request;
 use self::timeline::Timeline;
 use crate::detail::{self, Facts};
 use crate::{
-    Line, PlanView, Snapshot, TaskView, Tone, Waits, advice, evidence, figures, marks, pages, safe,
+    Line, PlanView, Snapshot, TaskView, Tone, Waits, advice, attention, evidence, figures, marks,
+    pages, safe,
 };
 
 /// The bytes of one task's diff that a report holds.
 pub const DIFF_LIMIT: usize = 48 << 10;
 
-/// One plan's report.
+/// The report on one plan, or on several.
 #[derive(Debug)]
 pub struct Report {
     title: Line,
@@ -43,6 +46,8 @@ enum Block {
     Timeline(Timeline),
     /// Each task's row of [`COLUMNS`], and its own blocks.
     Tasks(Vec<([Line; COLUMNS.len()], Vec<Block>)>),
+    /// One plan's report, within that of several.
+    Part(Report),
 }
 
 const COLUMNS: [&str; 6] = ["Task", "Result", "Title", "Attempts", "Time", "Cost"];
@@ -56,30 +61,9 @@ impl Report {
         name: &str,
         now: &ZonedDateTime,
     ) -> Self {
-        let mark = marks::of_plan(plan);
-        let outcome = mark.on(&plan.slug).with(Tone::Plain, " ").then(mark.label());
-        let outcome = outcome.with(Tone::Plain, " · ").then(pages::totals(plan, now));
-        let mut blocks = vec![Block::Paragraph(outcome), Block::Heading("What needs you")];
-        blocks.extend(attention_section(snapshot, plan, now));
-        if plan.goal.is_some() {
-            blocks.extend([Block::Heading("The audit"), Block::List(crate::rounds::summary(plan))]);
-        }
-        if let Some(timeline) = Timeline::of(plan, now) {
-            blocks.extend([Block::Heading("Timeline"), Block::Timeline(timeline)]);
-        }
-        let waits = Waits::of(snapshot, plan, now);
-        let entry = |task: &TaskView| {
-            let mut blocks = task_blocks(task, plan, &waits, now);
-            blocks.extend(diff(snapshot, plan, task, diffs.get(&task.id)));
-            (row(task, plan, now), blocks)
-        };
-        blocks.extend([
-            Block::Heading("Tasks"),
-            Block::Tasks(plan.tasks.iter().map(entry).collect()),
-        ]);
-        blocks.extend([Block::Heading("The plan"), Block::Facts(detail::of_plan(plan, now))]);
-        blocks
-            .extend(plan.review.iter().map(|it| Block::List(detail::verdict("final review", it))));
+        let mut lead = vec![Block::Heading("What needs you")];
+        lead.extend(attention_section(snapshot, plan, now));
+        let blocks = plan_blocks(snapshot, plan, lead, diffs, now);
         Self { title: Line::plain(&plan.title), blocks, name: name.to_owned() }
     }
 
@@ -94,13 +78,45 @@ impl Report {
     }
 }
 
+/// A plan's outcome, then `lead`, then all that is known of it.
+fn plan_blocks(
+    snapshot: &Snapshot,
+    plan: &PlanView,
+    lead: Vec<Block>,
+    diffs: &HashMap<TaskId, String>,
+    now: &ZonedDateTime,
+) -> Vec<Block> {
+    let mark = marks::of_plan(plan);
+    let outcome = mark.on(&plan.slug).with(Tone::Plain, " ").then(mark.label());
+    let outcome = outcome.with(Tone::Plain, " · ").then(pages::totals(plan, now));
+    let mut blocks = vec![Block::Paragraph(outcome)];
+    blocks.extend(lead);
+    if plan.goal.is_some() {
+        blocks.extend([Block::Heading("The audit"), Block::List(crate::rounds::summary(plan))]);
+    }
+    if let Some(timeline) = Timeline::of(plan, now) {
+        blocks.extend([Block::Heading("Timeline"), Block::Timeline(timeline)]);
+    }
+    let waits = Waits::of(snapshot, plan, now);
+    let entry = |task: &TaskView| {
+        let mut blocks = task_blocks(task, plan, &waits, now);
+        blocks.extend(diff(snapshot, plan, task, diffs.get(&task.id)));
+        (row(task, plan, now), blocks)
+    };
+    blocks.extend([Block::Heading("Tasks"), Block::Tasks(plan.tasks.iter().map(entry).collect())]);
+    blocks.extend([Block::Heading("The plan"), Block::Facts(detail::of_plan(plan, now))]);
+    blocks.extend(plan.review.iter().map(|it| Block::List(detail::verdict("final review", it))));
+    blocks
+}
+
 fn attention_section(snapshot: &Snapshot, plan: &PlanView, now: &ZonedDateTime) -> Vec<Block> {
+    let block = |task| Block::List(attention::block(snapshot, plan, task, 0));
+    let mut blocks: Vec<_> = attention::tasks(plan).into_iter().map(block).collect();
     let unproven = evidence::unproven(plan);
-    let mut blocks = Vec::from_iter((!unproven.is_empty()).then_some(Block::List(unproven)));
-    for task in &plan.tasks {
-        if matches!(task.state, TaskState::Failed | TaskState::ReadyPendingApproval) {
-            blocks.push(Block::List(pages::attention_block(snapshot, plan, task, 0)));
-        }
+    // What has stopped for the user comes before what has landed.
+    let waiting = plan.tasks.iter().filter(|task| task.state.awaits_user()).count();
+    if !unproven.is_empty() {
+        blocks.insert(waiting, Block::List(unproven));
     }
     let mut others: Vec<_> =
         advice::alerts_beyond_failures(snapshot, plan).map(advice::alert).collect();
@@ -167,6 +183,10 @@ fn diff(
         Block::Paragraph(Line::of(Tone::Faint, format!("{command} shows {what}.")))
     };
     match patch {
+        _ if task.rejected => {
+            let next_step = advice::next_step(snapshot, plan, task);
+            next_step.map(|it| Block::Paragraph(Line::of(Tone::Faint, it))).into_iter().collect()
+        }
         None if task.commit.is_some() => vec![pointer("its changes")],
         None => Vec::new(),
         Some(patch) if patch.is_empty() => Vec::new(),

@@ -1,5 +1,7 @@
 //! Tests of the display policy, on one project in the middle of a run.
 
+mod decisions;
+mod overview;
 mod pages;
 mod progress;
 mod report;
@@ -13,6 +15,20 @@ use crate::{Line, Snapshot, TaskView, Viewport};
 
 fn project() -> Snapshot {
     serde_json::from_str(include_str!("project.json")).unwrap()
+}
+
+/// The same project, with a rejected task, a question, a sign-off and a held task.
+fn deciding() -> Snapshot {
+    let mut snapshot = project();
+    snapshot.providers.remove(0);
+    let [bucket, _, config, lint, _, docs, _] = &mut snapshot.plans[0].tasks[..] else { panic!() };
+    (bucket.state, bucket.rejected, bucket.grade) = (TaskState::Skipped, true, None);
+    (config.state, config.activity) = (TaskState::AwaitingAnswer, None);
+    config.questions = vec![serde_json::from_str(include_str!("question.json")).unwrap()];
+    (lint.state, lint.unchanged) = (TaskState::AwaitingSignoff, false);
+    (lint.summary, lint.remarks) = ("Removed two unused imports.".into(), Vec::new());
+    (docs.held_by, docs.failure) = (Some("bucket".into()), None);
+    snapshot
 }
 
 /// The same project, with `count` tasks of which the last failed.

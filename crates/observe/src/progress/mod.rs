@@ -1,16 +1,20 @@
 //! The progress output of a run: permanent lines, and the live ones beneath them.
 
+mod live;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 use jiff::Timestamp;
-use ralph_model::{Attempt, ProviderState, TaskState, text};
+use ralph_model::{Attempt, ProviderState, TaskState};
 
 use crate::marks::{self, StateMark};
 use crate::table::id_width;
 use crate::{
-    Line, PlanView, ProviderView, Snapshot, Tally, TaskView, Tone, Update, Viewport, advice,
-    figures, rounds, waits,
+    Line, PlanView, ProviderView, Snapshot, TaskView, Tone, Update, Viewport, advice, attention,
+    figures, rounds, slots, waits,
 };
 
-const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// The width of the word between a task's id and its text.
 const STATE_WIDTH: usize = 10;
 /// In a longer plan blocked tasks are not listed, as they could scroll the failure away.
@@ -29,6 +33,8 @@ pub struct ProgressReporter {
     /// Whether it reports only what the plan waits for.
     only_waits: bool,
     id_width: usize,
+    /// The other plans that have been named as holding slots.
+    named_holders: HashSet<(Option<PathBuf>, String)>,
 }
 
 impl ProgressReporter {
@@ -41,10 +47,11 @@ impl ProgressReporter {
             from_start,
             only_waits: false,
             id_width: 0,
+            named_holders: HashSet::new(),
         }
     }
 
-    /// Follows the plan `slug`, and reports only approvals, provider changes and notices.
+    /// Follows the plan `slug`, and reports only waits, provider changes and notices.
     pub fn waits_only(slug: impl Into<String>) -> Self {
         Self { only_waits: true, ..Self::new(slug, false) }
     }
@@ -61,7 +68,7 @@ impl ProgressReporter {
 
     /// Applies `update`, and returns the permanent lines that it adds.
     pub fn apply(&mut self, update: Update, view: &Viewport) -> Vec<Line> {
-        let lines = match &update {
+        let mut lines = match &update {
             Update::Snapshot(snapshot) => {
                 let providers = snapshot.providers.iter();
                 let mut lines: Vec<_> =
@@ -98,7 +105,20 @@ impl ProgressReporter {
             _ => Vec::new(),
         };
         self.snapshot.apply(update);
+        // On a terminal the live lines show them.
+        if view.width.is_none() || self.only_waits {
+            lines.extend(self.new_slot_holders());
+        }
         lines
+    }
+
+    /// Each other plan is named once, since slots change hands with every task.
+    fn new_slot_holders(&mut self) -> Option<Line> {
+        let plan = self.snapshot.plan(&self.slug)?;
+        let known = self.named_holders.len();
+        let others = plan.slot_holders.iter().filter(|holder| !holder.is(plan));
+        self.named_holders.extend(others.map(|it| (it.project.clone(), it.plan.clone())));
+        if self.named_holders.len() > known { slots::line(plan) } else { None }
     }
 
     fn provider(&self, new: &ProviderView, view: &Viewport) -> Option<Line> {
@@ -141,10 +161,10 @@ impl ProgressReporter {
         view: &Viewport,
     ) -> Vec<Line> {
         let start = |mark: &StateMark| self.start(mark.on(&new.id), mark.label());
+        let is_same = old.is_some_and(|old| is_same_state(old, new));
         if self.only_waits {
-            let is_gated = |task: &TaskView| task.state == TaskState::ReadyPendingApproval;
-            let is_new = is_gated(new) && !old.is_some_and(is_gated);
-            return is_new.then(|| self.gate(plan, new)).into_iter().collect();
+            let is_new = new.state.awaits_user() && !is_same;
+            return if is_new { self.wait(plan, new) } else { Vec::new() };
         }
         let mut lines = Vec::new();
         if old.is_none() && new.duty.is_none() {
@@ -173,8 +193,19 @@ impl ProgressReporter {
                 lines.push(line.with(Tone::Plain, words));
             }
         }
-        if old.is_some_and(|old| old.state == new.state) {
+        if is_same {
             return lines;
+        }
+        if let Some(old) = old.filter(|old| old.state == TaskState::AwaitingAnswer)
+            && let Some(asked) = new.questions.get(old.questions.len().saturating_sub(1))
+            && let Some(answer) = &asked.answer
+        {
+            let line = start(&StateMark::new("○", "answered", Tone::Busy));
+            lines.push(line.with(Tone::Plain, answer).row());
+        }
+        // What the live lines cannot hold goes above them, where the terminal can scroll to it.
+        if new.state.awaits_user() && (view.width.is_none() || !self.fits_live(plan, new, view)) {
+            lines.extend(self.wait(plan, new));
         }
         let line = start(&marks::of_task(new)).hanging();
         lines.push(match (new.state, &new.failure) {
@@ -194,76 +225,27 @@ impl ProgressReporter {
             }
             (TaskState::Failed, Some(failure)) => line.then(crate::detail::cause(failure)),
             (TaskState::Blocked, _) if plan.tasks.len() <= LONG_PLAN => {
-                line.with(Tone::Plain, waits::blocked_message(new))
+                let next_step = advice::next_step(&self.snapshot, plan, new);
+                line.with(
+                    Tone::Plain,
+                    figures::dotted([Some(waits::blocked_message(new)), next_step]),
+                )
             }
             (TaskState::Failed | TaskState::Skipped, _) => line.with(Tone::Plain, &new.title),
-            (TaskState::ReadyPendingApproval, _) if view.width.is_none() => self.gate(plan, new),
             _ => return lines,
         });
         lines.extend(rounds::gaps(new));
         lines
     }
 
-    fn gate(&self, plan: &PlanView, task: &TaskView) -> Line {
+    fn wait(&self, plan: &PlanView, task: &TaskView) -> Vec<Line> {
+        if task.state != TaskState::ReadyPendingApproval {
+            return attention::block(&self.snapshot, plan, task, 0);
+        }
         let (mark, approve) =
             (marks::of_task(task), advice::for_task("approve", &self.snapshot, plan, task));
         let line = self.start(mark.on(&task.id), mark.label()).hanging();
-        line.with(Tone::Plain, format!("{} · waits for {approve}", task.title))
-    }
-
-    /// At most `height` lines that show this moment: each worker, each wait, and the totals.
-    pub fn live(&self, view: &Viewport, height: usize) -> Vec<Line> {
-        let Some(plan) = self.plan() else { return Vec::new() };
-        let frame = view.now.timestamp().as_millisecond().unsigned_abs() / 100;
-        let spinner = SPINNER[frame as usize % SPINNER.len()];
-
-        let providers = self.snapshot.providers.iter();
-        let mut waits: Vec<Line> =
-            (providers.filter_map(|it| advice::provider(it, &view.now))).map(Line::row).collect();
-        let gated = plan.tasks.iter().filter(|it| it.state == TaskState::ReadyPendingApproval);
-        for task in gated.take(3) {
-            let mark = marks::of_task(task);
-            let line = self.start(self.brief_name(&mark, task, view), mark.label());
-            waits.push(line.with(Tone::Plain, &task.title).row());
-            let next_step = advice::next_step(&self.snapshot, plan, task).unwrap_or_default();
-            waits.push(Line::plain(next_step).indented(2));
-        }
-        let doing = plan.activity.iter();
-        waits.extend(doing.map(|it| Line::of(Tone::Busy, format!("{spinner} {it}")).row()));
-
-        let working: Vec<_> = plan.tasks.iter().filter(|it| it.state.is_in_flight()).collect();
-        let room = height.saturating_sub(waits.len() + 1);
-        let shown = if working.len() > room { room.saturating_sub(1) } else { room };
-        let worker = |task: &&TaskView| self.worker(spinner, plan, task, view);
-        let mut lines: Vec<Line> = working.iter().take(shown).map(worker).collect();
-        if let more @ 1.. = working.len() - lines.len() {
-            lines.push(Line::of(Tone::Faint, format!("  and {more} more at work")));
-        }
-        lines.extend(waits);
-        lines.truncate(height.saturating_sub(1));
-        lines.push(footer(plan, view));
-        lines
-    }
-
-    fn worker(
-        &self,
-        spinner: &'static str,
-        plan: &PlanView,
-        task: &TaskView,
-        view: &Viewport,
-    ) -> Line {
-        let mark = StateMark { symbol: spinner, ..marks::of_task(task) };
-
-        let by = if task.state == TaskState::Running { task.provider.as_ref() } else { None };
-        let word = Line::of(mark.tone, by.unwrap_or(&mark.word)).cut(STATE_WIDTH - 1);
-        let figures = figures::dotted([
-            (task.attempts > 1).then(|| format!("attempt {}", task.attempts)),
-            figures::task_time(task, plan, &view.now),
-            figures::task_cost(task),
-        ]);
-        let doing = task.activity.as_ref().map(|it| &it.doing).filter(|it| !it.is_empty());
-        let start = self.start(self.brief_name(&mark, task, view), word);
-        titled(start, doing.unwrap_or(&task.title), &figures, view)
+        vec![line.with(Tone::Plain, format!("{} · waits for {approve}", task.title))]
     }
 
     /// The two columns that begin a task's line.
@@ -277,14 +259,20 @@ impl ProgressReporter {
     }
 }
 
+/// A second question, a rejection and a hold are news even where the state's name stays.
+fn is_same_state(old: &TaskView, new: &TaskView) -> bool {
+    (old.state, old.rejected, &old.held_by) == (new.state, new.rejected, &new.held_by)
+        && (new.state != TaskState::AwaitingAnswer || old.questions.len() == new.questions.len())
+}
+
 /// The state and history of `task` before the run that began at `since`, to compare against.
 fn before_run(task: &TaskView, since: Timestamp) -> TaskView {
     let is_old = |it: &&Attempt| it.started < since && it.ended.is_none_or(|end| end < since);
     let history: Vec<_> = task.history.iter().take_while(is_old).cloned().collect();
-    let is_new =
-        history.len() < task.history.len() || task.state == TaskState::ReadyPendingApproval;
+    let is_new = history.len() < task.history.len() || task.state.awaits_user();
     let state = if is_new { TaskState::Pending } else { task.state };
-    TaskView { state, history, ..TaskView::default() }
+    let (rejected, held_by) = (task.rejected, task.held_by.clone());
+    TaskView { state, history, rejected, held_by, ..TaskView::default() }
 }
 
 /// `start`, `title` and `figures`. On a terminal the figures are right-aligned, and the title is
@@ -303,26 +291,4 @@ fn titled(start: Line, title: &str, figures: &str, view: &Viewport) -> Line {
             line.cut(room).padded(room).then(figures).row()
         }
     }
-}
-
-fn footer(plan: &PlanView, view: &Viewport) -> Line {
-    let tally = Tally::of(&plan.tasks);
-    let some = |state, word: &str| match tally.count(state) {
-        0 => None,
-        count => Some(format!("{count} {word}")),
-    };
-    let gates = tally.count(TaskState::ReadyPendingApproval);
-    let figures = figures::dotted([
-        Some(rounds::progress(plan, Tally::fraction)),
-        some(TaskState::Failed, "failed"),
-        (gates > 3).then(|| text::count(gates, "gate")),
-        figures::plan_time(plan, &view.now),
-        figures::plan_cost(plan),
-    ]);
-    // A loop has no known total, so it has no progress bar.
-    if plan.goal.is_some() {
-        return Line::plain(figures).row();
-    }
-    let room = view.width.unwrap_or(80).saturating_sub(Line::plain(&figures).width() + 1);
-    tally.bar(room.clamp(1, 20)).with(Tone::Plain, format!(" {figures}")).row()
 }
