@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use ralph_model::{
-    Action, Answer, Draft, Environment, Event, LogQuery, PlanSettings, Preview, Project, Receipt,
-    Refusal, Resumed, Scope, SettingsChange, StoredSettings, Submission, Table, TaskRef,
+    Action, Answer, Draft, Environment, Event, LogQuery, PlanSettings, Preview, Project, ProjectId,
+    Receipt, Refusal, Resumed, Scope, SettingsChange, StoredSettings, Submission, Table, TaskRef,
 };
-use ralph_observe::{Snapshot, Update};
+use ralph_observe::{Overview, Snapshot, Update};
 use serde::{Deserialize, Serialize};
 
 /// How a supervisor's refusal of a request that it does not know ends, in every version.
@@ -18,6 +18,9 @@ pub const UNKNOWN_REQUEST: &str = "does not understand this request";
 pub enum Request {
     /// Answered by [`Response::Projects`].
     Projects,
+    /// Answered by [`Response::Overview`]. With `follow`, an endless stream of
+    /// [`Response::ProjectUpdate`]s and new overviews comes after it.
+    Overview { follow: bool },
     /// Ends the supervisor, and pauses the active plans if `pause`. Answered by [`Response::End`]
     /// or [`Response::Refused`]. All three are spelled alike in every version of the protocol.
     Shutdown { pause: bool },
@@ -57,6 +60,8 @@ pub enum ProjectRequest {
     Logs(LogQuery),
     /// Answered by [`Response::Bytes`] until [`Response::End`].
     Diff(TaskRef),
+    /// The same for a whole plan, chosen as by [`Scope::One`].
+    PlanDiff(Option<String>),
     /// Answered by [`Response::Drafted`]. Hanging up cancels it.
     Draft(Box<Draft>),
 }
@@ -67,6 +72,8 @@ pub enum ProjectRequest {
 pub enum Response {
     Refused(Refusal),
     Projects(Vec<Project>),
+    Overview(Box<Overview>),
+    ProjectUpdate(ProjectId, Update),
     Settings {
         project: Project,
         stored: StoredSettings,

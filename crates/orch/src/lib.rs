@@ -66,7 +66,7 @@ pub use ralph_model::{
     Plan, PlanState, Preview, Project, Receipt, Refusal, RefusalKind, Retry, Scope, Settings,
     Submission, Task, TaskId, TaskRef, TaskState, TurnKind, Usage,
 };
-pub use ralph_observe::{PlanView, Snapshot, TaskView, Update};
+pub use ralph_observe::{Overview, PlanView, Snapshot, TaskView, Update};
 
 pub use self::api::{Builder, Engine, Events, Log, ProjectHandle, Updates, read_plan};
 pub use self::embedded::{Agent, BoxError, Reply, Turn, Verifier, Work};
@@ -76,7 +76,8 @@ pub use self::embedded::{Agent, BoxError, Reply, Turn, Verifier, Work};
 #[doc(hidden)]
 pub mod host {
     pub use crate::api::{
-        Trial, TriedCheck, Verified, preflight, team_file, try_workspace, verify,
+        OverviewUpdate, OverviewUpdates, Trial, TriedCheck, Verified, preflight, team_file,
+        try_workspace, verify,
     };
     pub use crate::layout::{database_path, set_aside_path};
     pub use crate::probe::ProbeRunner;
@@ -107,5 +108,5 @@ pub mod view {
         Alert, Attempt, Audit, CheckRun, CriterionAnswer, Doubt, Evidence, Oid, Origin, ProjectId,
         ProviderState, Question, Severity, Signal, Verdict,
     };
-    pub use ralph_observe::{Activity, LoopView, ProviderView};
+    pub use ralph_observe::{Activity, LoopView, ProviderView, SlotHolder};
 }

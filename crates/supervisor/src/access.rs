@@ -37,7 +37,7 @@ pub(crate) async fn authorize(
 /// the engine runs git with them outside the sandbox.
 fn read_only(request: Request, own: &Environment) -> Option<Request> {
     let (dir, ask) = match request {
-        Request::Projects => return Some(request),
+        Request::Projects | Request::Overview { .. } => return Some(request),
         Request::Shutdown { .. } => return None,
         Request::Project { dir, ask, env: _ } => (dir, ask),
     };
@@ -46,7 +46,8 @@ fn read_only(request: Request, own: &Environment) -> Option<Request> {
         | ProjectRequest::Snapshot(_)
         | ProjectRequest::Events { .. }
         | ProjectRequest::Logs(_)
-        | ProjectRequest::Diff(_) => ask,
+        | ProjectRequest::Diff(_)
+        | ProjectRequest::PlanDiff(_) => ask,
         ProjectRequest::Follow { scope, .. } => {
             ProjectRequest::Follow { scope, lend_environment: false }
         }

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access;
 use crate::ancestry::{self, CallerKind};
-use crate::route::route;
+use crate::route::{overview, route};
 use crate::server::{Context, Stop};
 
 /// How long a caller may take to send its request.
@@ -107,6 +107,7 @@ async fn answer(context: &Context, caller: &mut Caller) -> Result<Option<Stop>, 
         Request::Projects => {
             reply.send(&Response::Projects(context.engine.projects().await?)).await?
         }
+        Request::Overview { follow } => overview(&context.engine, follow, &mut reply).await?,
         Request::Project { dir, env, ask } => {
             route(context.engine.project(dir, env).await?, ask, &mut reply).await?;
         }

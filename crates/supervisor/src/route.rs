@@ -1,7 +1,8 @@
 //! Routing each request to the engine.
 
 use ralph_ipc::{ProjectRequest, Response};
-use ralph_orch::ProjectHandle;
+use ralph_orch::host::OverviewUpdate;
+use ralph_orch::{Engine, ProjectHandle};
 
 use crate::connection::{Abort, Reply};
 
@@ -66,15 +67,41 @@ pub(crate) async fn route(
             }
             Response::End
         }
-        ProjectRequest::Diff(task) => {
-            for chunk in project.diff(task).await?.chunks(CHUNK) {
-                reply.send(&Response::Bytes(chunk.to_vec())).await?;
-            }
-            Response::End
+        ProjectRequest::Diff(task) => send_bytes(project.diff(task).await?, reply).await?,
+        ProjectRequest::PlanDiff(plan) => {
+            send_bytes(project.plan_diff(plan.as_deref()).await?, reply).await?
         }
         ProjectRequest::Draft(draft) => {
             Response::Drafted(reply.unless_closed(project.draft(*draft)).await??)
         }
     };
     reply.send(&last).await
+}
+
+/// Sends `bytes`, and returns the frame that ends them.
+async fn send_bytes(bytes: Vec<u8>, reply: &mut Reply<'_>) -> Result<Response, Abort> {
+    for chunk in bytes.chunks(CHUNK) {
+        reply.send(&Response::Bytes(chunk.to_vec())).await?;
+    }
+    Ok(Response::End)
+}
+
+/// Answers a request for the overview of every project.
+pub(crate) async fn overview(
+    engine: &Engine,
+    follow: bool,
+    reply: &mut Reply<'_>,
+) -> Result<(), Abort> {
+    if !follow {
+        return reply.send(&Response::Overview(engine.overview().await?.into())).await;
+    }
+    let mut updates = engine.follow_overview();
+    while let Some(update) = reply.unless_closed(updates.next()).await? {
+        let response = match update {
+            OverviewUpdate::Whole(overview) => Response::Overview(overview.into()),
+            OverviewUpdate::Change(project, update) => Response::ProjectUpdate(project, update),
+        };
+        reply.send(&response).await?;
+    }
+    Err(Abort::Disconnect)
 }

@@ -117,6 +117,6 @@ impl ProjectHandle {
     }
 }
 
-fn last_finished(plans: &[PlanEntry]) -> Option<&PlanEntry> {
+pub(super) fn last_finished(plans: &[PlanEntry]) -> Option<&PlanEntry> {
     plans.iter().filter(|plan| plan.state.is_finished()).max_by_key(|plan| plan.stopped)
 }

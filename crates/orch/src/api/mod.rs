@@ -3,10 +3,12 @@
 
 mod act;
 mod builder;
+mod diff;
 mod draft;
 mod engine;
 mod find;
 mod logs;
+mod overview;
 mod project;
 mod read;
 mod resume;
@@ -18,6 +20,7 @@ mod verify;
 pub use self::builder::Builder;
 pub use self::engine::Engine;
 pub use self::logs::Log;
+pub use self::overview::{OverviewUpdate, OverviewUpdates};
 pub use self::project::ProjectHandle;
 pub use self::read::read_plan;
 pub use self::streams::{Events, Updates};

@@ -9,7 +9,7 @@ use ralph_store::Store;
 use tokio::sync::broadcast;
 
 use super::Engine;
-use crate::dispatcher::{Request, TaskFilter};
+use crate::dispatcher::{Request, TaskFilter, Wanted};
 use crate::identity::Caller;
 use crate::intake::{file_key, team};
 use crate::state::{Command, PlanCommand, Reply};
@@ -100,8 +100,8 @@ impl ProjectHandle {
             plans.into_iter().filter(|it| it.has_alerts && !matches!(scope, Scope::One(_)));
         let alerting: Vec<PlanId> = alerting.map(|it| it.id).collect();
         let needed = shown.iter().chain(&alerting).map(|id| self.located(id)).collect();
-        let project = self.project.clone();
-        let request = |reply| Request::Snapshot { project, shown, alerting, follow, reply };
+        let wanted = Wanted { project: self.project.clone(), shown, alerting };
+        let request = |reply| Request::Snapshot { wanted, follow, reply };
         self.engine.request(needed, request).await
     }
 

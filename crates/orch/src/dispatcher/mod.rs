@@ -12,12 +12,14 @@ use std::time::Duration;
 
 use jiff::ZonedDateTime;
 use ralph_model::{PauseReason, PlanId, PlanState, Refusal};
+use ralph_observe::Snapshot;
 use ralph_store::{Changes, Store, StoreError};
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
 
 use self::followers::Followers;
-pub(crate) use self::request::{Message, Request, TaskFilter};
+pub(crate) use self::followers::ProjectUpdate;
+pub(crate) use self::request::{Message, Request, TaskFilter, Wanted};
 use self::runner::{JobMessage, Runner};
 use crate::context::Services;
 use crate::error::StepError;
@@ -117,10 +119,14 @@ impl Dispatcher {
         }
         match request {
             Request::Command(command, caller) => self.command(*command, Some(caller)).await,
-            Request::Snapshot { project, shown, alerting, follow, reply } => {
-                let updates = follow.then(|| self.followers.subscribe(&project.id));
-                let snapshot = views::snapshot(&self.state, project, &shown, &alerting);
-                let _ = reply.send(Ok((snapshot, updates)));
+            Request::Snapshot { wanted, follow, reply } => {
+                let updates = follow.then(|| self.followers.subscribe(&wanted.project.id));
+                let _ = reply.send(Ok((self.snapshot(wanted), updates)));
+            }
+            Request::Overview { wanted, follow, reply } => {
+                let updates = follow.then(|| self.followers.subscribe_to_all());
+                let snapshots = wanted.into_iter().map(|it| self.snapshot(it)).collect();
+                let _ = reply.send(Ok((snapshots, updates)));
             }
             Request::Records { plan, tasks: filter, reply } => {
                 let records = views::records(&self.state, &plan).ok_or(CommandError::PlanRemoved);
@@ -129,6 +135,10 @@ impl Dispatcher {
             }
             Request::ActivePlans(reply) => drop(reply.send(Ok(self.state.active_plans()))),
         }
+    }
+
+    fn snapshot(&self, Wanted { project, shown, alerting }: Wanted) -> Snapshot {
+        views::snapshot(&self.state, project, &shown, &alerting)
     }
 
     async fn load(&mut self, plan: PlanId, root: PathBuf) -> Result<(), StoreError> {

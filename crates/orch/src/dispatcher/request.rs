@@ -7,6 +7,7 @@ use ralph_model::{PlanId, PlanRecord, Project, Refusal, TaskRecord};
 use ralph_observe::{Snapshot, Update};
 use tokio::sync::{broadcast, oneshot};
 
+use super::ProjectUpdate;
 use crate::state::{Command, Reply, TaskKey};
 
 pub(crate) struct Message {
@@ -17,17 +18,29 @@ pub(crate) struct Message {
 
 type Responder<T> = oneshot::Sender<Result<T, Refusal>>;
 
+type Feed<T> = Option<broadcast::Receiver<Arc<T>>>;
+
+/// What a snapshot is to hold: the plans `shown`, with the alerts of `alerting` too.
+pub(crate) struct Wanted {
+    pub(crate) project: Project,
+    pub(crate) shown: Vec<PlanId>,
+    pub(crate) alerting: Vec<PlanId>,
+}
+
 /// Only a command changes anything.
 pub(crate) enum Request {
     Command(Box<Command>, Responder<Reply>),
-    /// A snapshot of the plans `shown`, with the alerts of `alerting` too. With `follow`, it comes
-    /// with a feed of every later update.
+    /// With `follow`, it comes with a feed of every later update.
     Snapshot {
-        project: Project,
-        shown: Vec<PlanId>,
-        alerting: Vec<PlanId>,
+        wanted: Wanted,
         follow: bool,
-        reply: Responder<(Snapshot, Option<broadcast::Receiver<Arc<Update>>>)>,
+        reply: Responder<(Snapshot, Feed<Update>)>,
+    },
+    /// The same for several projects. Its feed has the updates of all projects.
+    Overview {
+        wanted: Vec<Wanted>,
+        follow: bool,
+        reply: Responder<(Vec<Snapshot>, Feed<ProjectUpdate>)>,
     },
     Records {
         plan: PlanId,
@@ -42,6 +55,7 @@ impl Request {
         match self {
             Self::Command(_, reply) => drop(reply.send(Err(refusal))),
             Self::Snapshot { reply, .. } => drop(reply.send(Err(refusal))),
+            Self::Overview { reply, .. } => drop(reply.send(Err(refusal))),
             Self::Records { reply, .. } => drop(reply.send(Err(refusal))),
             Self::ActivePlans(reply) => drop(reply.send(Err(refusal))),
         }

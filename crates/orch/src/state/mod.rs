@@ -24,6 +24,7 @@ mod evidence;
 pub(crate) mod first_test;
 mod grade;
 mod graph;
+pub(crate) mod holders;
 mod job;
 mod job_table;
 pub(crate) mod lookup;

@@ -87,18 +87,25 @@ fn grant_deliveries(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) {
 /// Gives a free permit to the plan that has the fewest, and of those to the one that has waited
 /// longest. Returns whether any took it.
 fn grant_agent_permit(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) -> bool {
-    let mut running: Vec<&mut PlanMachine> =
-        plans.values_mut().filter(|it| it.is_running()).collect();
-    let limit = running.iter().map(|plan| plan.data.settings().max_parallel).max().unwrap_or(0);
-    if shared.jobs.all().filter(|job| job.kind.uses_agent_permit()).count() >= limit as usize {
+    if is_at_shared_limit(plans, shared) {
         return false;
     }
-    running.retain(|plan| {
-        let record = plan.data.record();
-        agents_of(plan, shared) < target::of(record).max_agents(&record.setup)
-    });
+    let mut running: Vec<&mut PlanMachine> =
+        plans.values_mut().filter(|it| it.is_running() && !is_at_own_limit(it, shared)).collect();
     running.sort_by_key(|plan| (agents_of(plan, shared), plan.last_start()));
     running.into_iter().any(|plan| plan.start_one(grant, shared))
+}
+
+/// The limit on agents across all plans is the highest that a running one has.
+pub(super) fn is_at_shared_limit(plans: &Plans, shared: &Shared) -> bool {
+    let running = plans.values().filter(|plan| plan.is_running());
+    let limit = running.map(|plan| plan.data.settings().max_parallel).max().unwrap_or(0);
+    shared.jobs.all().filter(|job| job.kind.uses_agent_permit()).count() >= limit as usize
+}
+
+pub(super) fn is_at_own_limit(plan: &PlanMachine, shared: &Shared) -> bool {
+    let record = plan.data.record();
+    agents_of(plan, shared) >= target::of(record).max_agents(&record.setup)
 }
 
 fn agents_of(plan: &PlanMachine, shared: &Shared) -> usize {

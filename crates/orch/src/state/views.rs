@@ -8,7 +8,7 @@ use ralph_observe::{PlanView, ProviderView, Snapshot, TaskView, Update};
 use super::grade::grade;
 use super::plan::PlanMachine;
 use super::plan_data::PlanData;
-use super::{Changed, State, TaskKey, agents, evidence};
+use super::{Changed, State, TaskKey, agents, evidence, holders};
 use crate::advice;
 
 fn find<'a>(state: &'a State, plan: &PlanId) -> Option<&'a PlanMachine> {
@@ -28,6 +28,11 @@ pub(crate) fn project<'a>(state: &'a State, plan: &PlanId) -> Option<&'a ralph_m
     state.plans.get(plan).map(|plan| &plan.data.record().project)
 }
 
+/// The project of each loaded plan.
+pub(crate) fn projects(state: &State) -> impl Iterator<Item = &ralph_model::ProjectId> {
+    state.plans.values().map(|plan| &plan.data.record().project)
+}
+
 /// A snapshot of the plans `shown`, with the alerts of those and of `alerting`.
 pub(crate) fn snapshot(
     state: &State,
@@ -37,7 +42,7 @@ pub(crate) fn snapshot(
 ) -> Snapshot {
     let shown = || shown.iter().filter_map(|id| find(state, id));
     let mut snapshot = Snapshot::new(project);
-    snapshot.plans = shown().map(whole_plan).collect();
+    snapshot.plans = shown().map(|plan| whole_plan(state, plan)).collect();
     let all = shown().chain(alerting.iter().filter_map(|id| find(state, id)));
     snapshot.alerts = all.flat_map(|plan| plan.data.progress().alerts.clone()).collect();
     snapshot.alerts.sort_by_key(|alert| alert.id);
@@ -71,8 +76,8 @@ pub(crate) fn updates(
     }
     let own = match changed {
         _ if plan.data.is_removed() => Some(Update::Removed(slug())),
-        Changed { whole: true, .. } => Some(Update::Plan(Box::new(whole_plan(plan)))),
-        Changed { plan: true, .. } => Some(Update::Heading(Box::new(heading(plan)))),
+        Changed { whole: true, .. } => Some(Update::Plan(Box::new(whole_plan(state, plan)))),
+        Changed { plan: true, .. } => Some(Update::Heading(Box::new(heading(state, plan)))),
         _ => None,
     };
     (parts, own)
@@ -95,14 +100,15 @@ pub(super) fn stored_plan(plan: &PlanData) -> PlanView {
     view
 }
 
-fn heading(plan: &PlanMachine) -> PlanView {
+fn heading(state: &State, plan: &PlanMachine) -> PlanView {
     let mut view = PlanView::heading(plan.data.record());
     view.activity = plan.activity();
+    view.slot_holders = holders::of(state, plan);
     view
 }
 
-fn whole_plan(plan: &PlanMachine) -> PlanView {
-    let mut view = heading(plan);
+fn whole_plan(state: &State, plan: &PlanMachine) -> PlanView {
+    let mut view = heading(state, plan);
     view.joins.clone_from(&plan.data.record().setup.outline.joins);
     view.tasks = plan.data.tasks.all().iter().map(|task| live_task(plan, task)).collect();
     view

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use ralph_model::text::one_line;
 use ralph_model::{Event, Project};
 use ralph_orch::host::Notice;
+use serde_json::json;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::mpsc;
@@ -58,7 +59,9 @@ impl Target {
             Self::Desktop => desktop::delivery(&Message::of(project, event)),
             Self::Webhook(url) => webhook::delivery(url, project, event),
             Self::Command(command) => {
-                Delivery::new("/bin/sh", ["-c", command], format!("{}\n", serde_json::json!(event)))
+                let mut input = json!(event);
+                input["project"] = json!({ "id": project.id, "name": name(project), "root": project.root.to_string_lossy() });
+                Delivery::new("/bin/sh", ["-c", command], format!("{input}\n"))
             }
         }
     }
@@ -72,7 +75,7 @@ struct Message {
 
 impl Message {
     fn of(project: &Project, event: &Event) -> Self {
-        let project = project.root.file_name().unwrap_or_default().to_string_lossy();
+        let project = name(project);
         let plan = event.plan.as_ref().map(|plan| format!(" / {plan}")).unwrap_or_default();
         let task = event.task.as_ref().map(|task| format!(" / {task}")).unwrap_or_default();
         Self {
@@ -80,6 +83,10 @@ impl Message {
             body: one_line(&event.message, 800),
         }
     }
+}
+
+fn name(project: &Project) -> String {
+    project.root.file_name().unwrap_or(project.root.as_os_str()).to_string_lossy().into_owned()
 }
 
 /// Sends `notices` until `closing`, and then flushes the queues.

@@ -35,7 +35,14 @@ fn payload(project: &Project, event: &Event) -> Value {
         "mrkdwn": false,
         "content": text,
         "allowed_mentions": { "parse": [] },
-        "ralph": { "kind": event.kind, "plan": event.plan, "task": event.task, "time": event.time },
+        "ralph": {
+            "kind": event.kind,
+            // Not its path, since this leaves the machine.
+            "project": { "id": project.id, "name": super::name(project) },
+            "plan": event.plan,
+            "task": event.task,
+            "time": event.time,
+        },
     })
 }
 
@@ -66,6 +73,13 @@ mod tests {
         );
         assert!(!payload["content"].as_str().unwrap().contains("@everyone"));
         assert_eq!(payload["allowed_mentions"], json!({ "parse": [] }));
+    }
+
+    #[test]
+    fn a_program_is_told_the_project_but_not_its_path() {
+        let payload = payload(&Project::new("p1".into(), "/src/app".into()), &event("done"));
+        assert_eq!(payload["ralph"]["project"], json!({ "id": "p1", "name": "app" }));
+        assert!(!payload.to_string().contains("/src"));
     }
 
     #[test]
