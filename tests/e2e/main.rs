@@ -14,6 +14,7 @@ mod goal;
 mod identity;
 mod manual;
 mod notify;
+mod overview;
 mod promises;
 mod proof;
 mod reviews;

@@ -47,12 +47,11 @@ impl Link {
     /// Sends `ask` over `connection`.
     pub(crate) async fn request(
         &self,
-        mut connection: Connection,
+        connection: Connection,
         ask: ProjectRequest,
     ) -> Result<Responses, CommandError> {
         let request = Request::Project { dir: self.dir.clone(), env: self.env.clone(), ask };
-        connection.send(&request).await?;
-        Ok(Responses(connection))
+        Responses::to(connection, &request).await
     }
 }
 
@@ -60,6 +59,15 @@ impl Link {
 pub(crate) struct Responses(Connection);
 
 impl Responses {
+    /// Sends `request` over `connection`.
+    pub(crate) async fn to(
+        mut connection: Connection,
+        request: &Request,
+    ) -> Result<Self, CommandError> {
+        connection.send(request).await?;
+        Ok(Self(connection))
+    }
+
     /// The next frame, or `None` if the supervisor has gone. Cancel-safe.
     pub(crate) async fn next(&mut self) -> Result<Option<Response>, CommandError> {
         match self.0.receive().await? {

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 
-use ralph_ipc::{Connection, ProjectRequest, Response, StateDir, start_supervisor};
+use ralph_ipc::{Connection, ProjectRequest, Request, Response, StateDir, start_supervisor};
 use ralph_model::{
     Action, Answer, Environment, Project, ProjectId, Refusal, Scope, StoredSettings, Submission,
     Table,
 };
-use ralph_observe::Snapshot;
+use ralph_observe::{Overview, Snapshot};
 use ralph_vconfig::Sources;
 
 use crate::link::{Link, Responses, unexpected_response};
@@ -104,6 +104,15 @@ impl Session {
         }
     }
 
+    /// Every project. It registers none.
+    pub(crate) async fn overview(&self) -> Result<Overview, CommandError> {
+        let request = Request::Overview { follow: false };
+        match Responses::to(self.supervisor().await?, &request).await?.receive().await? {
+            Response::Overview(overview) => Ok(*overview),
+            _ => Err(unexpected_response()),
+        }
+    }
+
     /// Registers the project, and gives the database's layers for the plan in `plan_file`.
     pub(crate) async fn stored_settings(
         &self,
@@ -133,14 +142,16 @@ impl Session {
 
     /// The top of the git checkout that holds the current directory, or else that directory.
     pub(crate) fn checkout(&self) -> &Path {
+        self.git_checkout().unwrap_or(&self.dir)
+    }
+
+    pub(crate) fn git_checkout(&self) -> Option<&Path> {
         let ceilings = self.env.get("GIT_CEILING_DIRECTORIES").unwrap_or_default();
         let is_ceiling = |dir: &Path| std::env::split_paths(ceilings).any(|it| it == dir);
         let mut searched =
             self.dir.ancestors().take_while(|dir| *dir == self.dir || !is_ceiling(dir));
         // Git ignores a `.git` that is not a repository, such as an empty one.
-        searched
-            .find(|dir| dir.join(".git").is_file() || dir.join(".git/HEAD").exists())
-            .unwrap_or(&self.dir)
+        searched.find(|dir| dir.join(".git").is_file() || dir.join(".git/HEAD").exists())
     }
 
     /// Replaces the project's stored layer, or the user's.

@@ -1,7 +1,7 @@
 //! The JSON Schemas in `docs/schemas`.
 
 use ralph_model::{Event, Settings, WorkReport};
-use ralph_observe::Snapshot;
+use ralph_observe::{Overview, Snapshot};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
@@ -13,6 +13,7 @@ use crate::doctor::Diagnosis;
 pub fn all() -> Vec<(&'static str, Value)> {
     let all = [
         ("status", printed::<Snapshot>()),
+        ("status-all", printed::<Overview>()),
         ("event", printed::<Event>()),
         ("doctor", printed::<Diagnosis>()),
         ("settings", settings()),

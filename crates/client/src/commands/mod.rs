@@ -60,8 +60,8 @@ pub enum Command {
     Config(config::Config),
     /// Watch this project's plans, tasks and transcripts
     ///
-    /// The program does this when it is given no command. It only shows, so closing it changes
-    /// nothing. Where stdout is no terminal it prints `status`.
+    /// The program does this when it is given no command. Outside a project it shows every project.
+    /// It only shows, so closing it changes nothing. Where stdout is no terminal it prints `status`.
     Tui,
 }
 

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use ralph_model::Scope;
+use ralph_observe::overview;
 use ralph_observe::pages::{self, Depth};
 
 use crate::{CommandError, Exit, Session, a2a_tasks};
@@ -11,6 +12,9 @@ use crate::{CommandError, Exit, Session, a2a_tasks};
 pub struct Status {
     /// Only this plan, by its slug or file
     plan: Option<String>,
+    /// Show every project, with what needs you first; it works from any directory
+    #[arg(long, conflicts_with_all = ["plan", "verbose", "a2a"])]
+    all: bool,
     /// Show all that is known of each task: its checks, attempts and reviews
     #[arg(short, long)]
     verbose: bool,
@@ -24,6 +28,15 @@ pub struct Status {
 
 impl Status {
     pub(super) async fn run(self, session: &Session) -> Result<Exit, CommandError> {
+        if self.all {
+            let (ui, all) = (session.ui(), session.overview().await?);
+            if self.json {
+                ui.json(&all)?;
+            } else {
+                ui.show(overview::page(&all, &session.name, &ui.viewport()))?;
+            }
+            return Ok(Exit::Done);
+        }
         let scope = match session.plan_name(self.plan) {
             None => Scope::Current,
             named => Scope::One(named),

@@ -1,13 +1,16 @@
-//! The TUI's state: the project's snapshot, and the stack of open screens.
+//! The TUI's state: a project's snapshot or the overview of all, and the stack of open screens.
+
+use std::path::PathBuf;
 
 use jiff::ZonedDateTime;
 use ralph_model::PlanState;
-use ralph_observe::{Line, Snapshot, Tone, Update};
+use ralph_observe::{Line, Overview, Snapshot, Tone, Update, overview};
 use ratatui::buffer::Buffer;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{Canvas, Move, split_bottom, split_top};
+use super::entries::Entries;
 use super::feeds::{FeedEvent, FeedId, Source};
 use super::help::Help;
 use super::pager::Texts;
@@ -18,6 +21,8 @@ use super::workers::Workers;
 /// What a screen is drawn from.
 pub(super) struct DrawContext<'a> {
     pub(super) snapshot: &'a Snapshot,
+    /// Where every project is shown, `snapshot` is empty.
+    pub(super) overview: Option<&'a Overview>,
     /// What the user searches for on this screen.
     pub(super) query: &'a str,
 }
@@ -42,6 +47,10 @@ pub(super) trait Screen {
     fn keys(&self) -> &'static str;
     /// Acts on `key`, and gives the screen that it opens.
     fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>>;
+    /// The project that opening the selection leads into, from outside.
+    fn destination(&self, _: &DrawContext<'_>) -> Option<Destination> {
+        None
+    }
     /// Draws it and returns the position indicator, or `None` if its plan or task was removed.
     fn draw(
         &mut self,
@@ -63,10 +72,20 @@ impl From<Box<dyn Screen>> for Level {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub(super) enum Flow {
     Stay,
     Quit,
+    Enter(Destination),
+    /// Out of a project that was entered from the overview.
+    Back,
+}
+
+/// A project's directory, and the plan to open there.
+#[derive(Debug, PartialEq)]
+pub(super) struct Destination {
+    pub(super) root: PathBuf,
+    pub(super) plan: Option<Plan>,
 }
 
 pub(super) struct App {
@@ -74,6 +93,10 @@ pub(super) struct App {
     colour: bool,
     /// `None` until the first one has come.
     snapshot: Option<Snapshot>,
+    /// `Some` where every project is shown.
+    overview: Option<Overview>,
+    /// Whether there is an overview to go back to.
+    is_entered: bool,
     is_lost: bool,
     /// The list of plans, and each screen that was opened from the one before.
     levels: Vec<Level>,
@@ -89,16 +112,39 @@ impl App {
         if let Some(slug) = watched {
             screens.extend([Box::new(Plan::new(slug)) as _, Box::new(Workers::new(slug)) as _]);
         }
+        Self::with(name, colour, screens)
+    }
+
+    /// The overview of every project.
+    pub(super) fn of_all(name: &str, colour: bool) -> Self {
+        let screens = vec![Box::new(Entries::default()) as _];
+        Self { overview: Some(Overview::default()), ..Self::with(name, colour, screens) }
+    }
+
+    /// A project that was entered from the overview.
+    pub(super) fn entered(name: &str, colour: bool, plan: Option<Plan>) -> Self {
+        let mut app = Self { is_entered: true, ..Self::new(name, colour, None) };
+        app.levels.extend(plan.map(|plan| Level::from(Box::new(plan) as Box<dyn Screen>)));
+        app
+    }
+
+    fn with(name: &str, colour: bool, screens: Vec<Box<dyn Screen>>) -> Self {
         Self {
             name: name.to_owned(),
             colour,
             snapshot: None,
+            overview: None,
+            is_entered: false,
             is_lost: false,
             levels: screens.into_iter().map(Level::from).collect(),
             is_typing: false,
             texts: Texts::default(),
             page: 1,
         }
+    }
+
+    pub(super) fn shows_all(&self) -> bool {
+        self.overview.is_some()
     }
 
     pub(super) fn handle_feed_event(&mut self, event: FeedEvent) {
@@ -108,6 +154,13 @@ impl App {
                     self.texts.clear();
                 }
                 self.snapshot.get_or_insert_default().apply(update);
+            }
+            FeedEvent::Overview(overview) => {
+                (self.overview, self.is_lost) = (Some(*overview), false);
+                self.snapshot.get_or_insert_default();
+            }
+            FeedEvent::ProjectUpdate(project, update) => {
+                self.overview.get_or_insert_default().apply(&project, update);
             }
             FeedEvent::Lost => self.is_lost = true,
             FeedEvent::Text(id, text) => self.texts.append(id, &text),
@@ -123,7 +176,8 @@ impl App {
 
     /// Whether the screen changes with time alone.
     pub(super) fn has_running_clock(&self) -> bool {
-        self.snapshot.as_ref().is_some_and(|snapshot| {
+        let all = self.overview.iter().flat_map(|overview| &overview.projects);
+        self.snapshot.iter().chain(all).any(|snapshot| {
             snapshot.plans.iter().any(|plan| plan.state == PlanState::Active)
                 || snapshot.providers.iter().any(|provider| provider.until.is_some())
         })
@@ -168,10 +222,16 @@ impl App {
                 self.levels.push(Level::from(Box::new(Help::default()) as Box<dyn Screen>));
                 return Flow::Stay;
             }
+            KeyCode::Char('!') if self.overview.is_none() => {
+                if level.screen.title() != Entries::NEEDS_YOU {
+                    self.levels.push(Level::from(Box::new(Entries::default()) as Box<dyn Screen>));
+                }
+                return Flow::Stay;
+            }
             KeyCode::Esc | KeyCode::Left | KeyCode::Backspace | KeyCode::Char('h' | '?') => {
                 self.levels.truncate((depth - 1).max(1));
                 self.is_typing = false;
-                return Flow::Stay;
+                return if depth == 1 && self.is_entered { Flow::Back } else { Flow::Stay };
             }
             KeyCode::Down | KeyCode::Char('j') => by(1),
             KeyCode::Up | KeyCode::Char('k') => by(-1),
@@ -185,10 +245,16 @@ impl App {
             KeyCode::Char(c) => Key::Other(c),
             _ => return Flow::Stay,
         };
-        if let Some(snapshot) = &self.snapshot
-            && let Some(opened) =
-                level.screen.press(key, &DrawContext { snapshot, query: &level.query })
+        let Some(snapshot) = &self.snapshot else { return Flow::Stay };
+        let context =
+            DrawContext { snapshot, overview: self.overview.as_ref(), query: &level.query };
+        if key == Key::Open
+            && let Some(destination) = level.screen.destination(&context)
         {
+            self.is_typing = false;
+            return Flow::Enter(destination);
+        }
+        if let Some(opened) = level.screen.press(key, &context) {
             self.levels.push(opened.into());
             self.is_typing = false;
         }
@@ -206,18 +272,20 @@ impl App {
         let (level, place) = loop {
             let depth = self.levels.len();
             let Level { screen, query } = &mut self.levels[depth - 1];
-            match screen.draw(&mut canvas, body, &DrawContext { snapshot, query }, &mut self.texts)
-            {
+            let context = DrawContext { snapshot, overview: self.overview.as_ref(), query };
+            match screen.draw(&mut canvas, body, &context, &mut self.texts) {
                 Some(place) => break (&self.levels[depth - 1], place),
                 None => self.levels.truncate(depth - 1),
             }
         };
         self.texts.sweep();
 
-        let root = &snapshot.project.root;
-        let mut breadcrumb =
-            Line::of(Tone::Strong, root.file_name().unwrap_or(root.as_os_str()).to_string_lossy());
-        for level in &self.levels {
+        let mut breadcrumb = match self.overview {
+            Some(_) => Line::of(Tone::Strong, "all projects"),
+            None => Line::of(Tone::Faint, if self.is_entered { "all projects › " } else { "" })
+                .with(Tone::Strong, overview::short_name(&snapshot.project)),
+        };
+        for level in self.levels.iter().skip(usize::from(self.shows_all())) {
             breadcrumb =
                 breadcrumb.with(Tone::Faint, " › ").with(Tone::Plain, level.screen.title());
         }

@@ -3,19 +3,22 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use ralph_ipc::{Connection, ProjectRequest, Response};
-use ralph_model::{LogQuery, Oid, Scope, TaskRef, TaskState};
+use ralph_ipc::{Connection, ProjectRequest, Request, Response};
+use ralph_model::{LogQuery, Oid, ProjectId, Scope, TaskRef, TaskState};
 use ralph_observe::safe::Filter;
-use ralph_observe::{Line, PlanView, TaskView, Tone, Update, marks};
+use ralph_observe::{Line, Overview, PlanView, TaskView, Tone, Update, marks};
 use tokio::sync::mpsc::Sender;
 
 use crate::CommandError;
-use crate::link::{Link, unexpected_response};
+use crate::link::{Link, Responses, unexpected_response};
 
 /// A message from a feed.
 #[derive(Debug)]
 pub(super) enum FeedEvent {
     Update(Update),
+    Overview(Box<Overview>),
+    /// A change to one project of the overview.
+    ProjectUpdate(ProjectId, Update),
     /// The supervisor has gone. A snapshot follows when one is back.
     Lost,
     /// More of the log with this id.
@@ -58,18 +61,28 @@ fn name(plan: &PlanView, task: &TaskView) -> TaskRef {
     TaskRef::new(task.id.as_str(), Some(plan.slug.clone()))
 }
 
-/// Follows the project through any number of supervisors. It never starts one.
-pub(super) async fn project(
+/// Follows the project, or `all` projects, through any number of supervisors. It never starts one.
+pub(super) async fn state(
     link: Link,
+    all: bool,
     events: Sender<FeedEvent>,
 ) -> Result<Infallible, CommandError> {
     let mut connection = Connection::open(&link.state).await?;
     loop {
-        let ask = ProjectRequest::Follow { scope: Scope::All, lend_environment: false };
-        let mut updates = link.request(connection, ask).await?;
+        let mut updates = if all {
+            Responses::to(connection, &Request::Overview { follow: true }).await?
+        } else {
+            let ask = ProjectRequest::Follow { scope: Scope::All, lend_environment: false };
+            link.request(connection, ask).await?
+        };
         while let Some(response) = updates.next().await? {
-            let Response::Update(update) = response else { return Err(unexpected_response()) };
-            send(&events, FeedEvent::Update(update)).await;
+            let event = match response {
+                Response::Update(update) => FeedEvent::Update(update),
+                Response::Overview(overview) => FeedEvent::Overview(overview),
+                Response::ProjectUpdate(project, it) => FeedEvent::ProjectUpdate(project, it),
+                _ => return Err(unexpected_response()),
+            };
+            send(&events, event).await;
         }
         send(&events, FeedEvent::Lost).await;
         connection = loop {

@@ -8,12 +8,13 @@ use super::app::{DrawContext, Key, Screen};
 use super::canvas::Canvas;
 use super::pager::{Pager, Texts};
 
-const KEYS: [(&str, &str); 11] = [
+const KEYS: [(&str, &str); 12] = [
     ("↑ ↓  k j", "move, or scroll"),
     ("pgup pgdn", "by a page; also ctrl-b and ctrl-f, or ctrl-u and ctrl-d by half"),
     ("home end  g G", "to the start, or the end; a transcript's end is followed"),
-    ("enter →  l", "open the plan or the task"),
+    ("enter →  l", "open the project, the plan or the task"),
     ("esc ←  h", "go back"),
+    ("!", "all that needs you in this project, in full"),
     ("w", "a live pane for each worker"),
     ("tab  1 2 3", "a task's details, transcript and diff"),
     ("[ ]", "the transcript of an earlier attempt, or a later one"),

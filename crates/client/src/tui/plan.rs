@@ -1,7 +1,9 @@
 //! The second level: one plan's tasks, in their groups.
 
+use ralph_model::TaskState;
 use ralph_observe::{
-    Line, PlanView, Tally, TaskTable, TaskView, Tone, Waits, advice, detail, marks, pages,
+    Line, PlanView, Tally, TaskTable, TaskView, Tone, Waits, advice, attention, detail, marks,
+    pages,
 };
 use ratatui::layout::{Constraint, Layout, Rect};
 
@@ -15,9 +17,12 @@ use super::workers::Workers;
 const WIDE: u16 = 150;
 /// The rows that say more of the selected task on a narrow screen.
 const FOOTER_ROWS: usize = 5;
+/// The rows that a long question leaves to the list.
+const MIN_LIST_ROWS: usize = 4;
 /// Up to this many tasks share one layout. Beyond it, only those on the screen are measured.
 const MAX_MEASURED_TASKS: usize = 500;
 
+#[derive(Debug, PartialEq)]
 pub(super) struct Plan {
     slug: String,
     /// The task's index in the plan. Until a key moves it, the first unfinished task is selected.
@@ -33,6 +38,12 @@ enum Row<'a> {
 impl Plan {
     pub(super) fn new(slug: &str) -> Self {
         Self { slug: slug.to_owned(), selected: None, top: 0 }
+    }
+
+    /// With `task` selected.
+    pub(super) fn at(plan: &PlanView, task: Option<&TaskView>) -> Self {
+        let selected = task.and_then(|task| plan.tasks.iter().position(|it| it.id == task.id));
+        Self { selected, ..Self::new(&plan.slug) }
     }
 
     /// The indices of the tasks that match the search, and which of them is selected.
@@ -98,7 +109,7 @@ impl Screen for Plan {
     }
 
     fn keys(&self) -> &'static str {
-        "↑↓ move  enter task  w workers  / search  esc back"
+        "↑↓ move  enter task  w workers  ! needs you  esc back"
     }
 
     fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>> {
@@ -146,15 +157,32 @@ impl Screen for Plan {
             let halves = Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).spacing(3);
             halves.areas(area).into()
         } else {
-            // Cut the other lines, so that a long title or message cannot push the next step out.
-            let status = detail::status_line(task, &waits).map(Line::row);
-            lines = lines.into_iter().map(Line::row).chain(status).chain(next_step).collect();
-            split_bottom(area, FOOTER_ROWS)
+            lines = if matches!(task.state, TaskState::AwaitingAnswer | TaskState::AwaitingSignoff)
+            {
+                attention::block(context.snapshot, plan, task, 0).split_off(1)
+            } else {
+                // Cut the other lines, so that a long title or message cannot push the next step out.
+                let status = detail::status_line(task, &waits).map(Line::row);
+                lines.into_iter().map(Line::row).chain(status).chain(next_step).collect()
+            };
+            let rows = canvas.fold(lines.clone(), area.width).len() + 1;
+            let room = usize::from(area.height).saturating_sub(MIN_LIST_ROWS);
+            split_bottom(area, rows.min(room).max(FOOTER_ROWS))
         };
-        let list = canvas.rule(list, Line::default());
+        let needs = match attention::tasks(plan).len() {
+            0 => Line::default(),
+            1 => Line::of(Tone::Warn, "1 task needs you"),
+            count => Line::of(Tone::Warn, format!("{count} tasks need you")),
+        };
+        let list = canvas.rule(list, needs);
         self.draw_list(canvas, list, context, plan);
         let panel = canvas.rule(panel, marks::of_task(task).on(&task.id));
-        canvas.rows(panel, canvas.fold(lines, panel.width));
+        let mut rows = canvas.fold(lines, panel.width);
+        if rows.len() > usize::from(panel.height) {
+            rows.truncate(usize::from(panel.height).saturating_sub(1));
+            rows.push(Line::of(Tone::Warn, "… press enter for the rest"));
+        }
+        canvas.rows(panel, rows);
         Some(format!("{}/{}", selected + 1, listed.len()))
     }
 }

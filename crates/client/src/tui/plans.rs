@@ -7,6 +7,7 @@ use super::app::{DrawContext, Key, Screen};
 use super::canvas::{Canvas, matches, scrolled, split_top};
 use super::pager::Texts;
 use super::plan::Plan;
+use super::waiting;
 use super::workers::Workers;
 
 #[derive(Default)]
@@ -33,7 +34,7 @@ impl Screen for Plans {
     }
 
     fn keys(&self) -> &'static str {
-        "↑↓ move  enter tasks  w workers  / search"
+        "↑↓ move  enter tasks  w workers  ! needs you  / search"
     }
 
     fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>> {
@@ -86,10 +87,19 @@ impl Screen for Plans {
         canvas.highlight(list, selected.saturating_sub(self.top));
 
         let below = canvas.rule(split_top(below, 1).1, Line::of(Tone::Strong, &plan.title));
-        let mut lines = pages::overview(context.snapshot, plan, &canvas.viewport(below.width));
+        let [before, mut lines] =
+            pages::overview(context.snapshot, plan, &canvas.viewport(below.width));
         let alerts = context.snapshot.alerts.iter().filter(|alert| alert.plan != plan.slug);
         lines.extend([Line::default()].into_iter().chain(alerts.map(advice::alert)));
-        canvas.rows(below, canvas.fold(lines, below.width));
+        let mut rows = canvas.fold(before, below.width);
+        rows.push(Line::default());
+        // A long message must leave a row to say that tasks need the user.
+        rows.truncate(usize::from(below.height).saturating_sub(1));
+        let room = usize::from(below.height).saturating_sub(rows.len());
+        let needs = waiting::rows(canvas, (context.snapshot, plan), below.width, room);
+        let gap = (!needs.is_empty()).then(Line::default);
+        rows.extend(needs.into_iter().chain(gap).chain(canvas.fold(lines, below.width)));
+        canvas.rows(below, rows);
         Some(format!("{}/{}", selected + 1, plans.len()))
     }
 }

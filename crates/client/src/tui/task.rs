@@ -114,12 +114,13 @@ impl Screen for Task {
         if self.tab != DETAILS {
             head.extend(detail::status_line(task, &waits).map(Line::row));
         }
-        head.extend(
-            advice::next_step(context.snapshot, plan, task)
-                .map(|next_step| Line::of(Tone::Warn, next_step)),
-        );
-        let head = canvas.fold(head, area.width);
-        let (top, area) = split_top(area, head.len().min(usize::from(area.height / 3)));
+        let next_step = advice::next_step(context.snapshot, plan, task);
+        let next_step = canvas.fold(next_step.map(|it| Line::of(Tone::Warn, it)), area.width);
+        // A long title must not push the next step out.
+        let mut head = canvas.fold(head, area.width);
+        head.truncate(usize::from(area.height / 3).saturating_sub(next_step.len()).max(1));
+        head.extend(next_step);
+        let (top, area) = split_top(area, head.len().min(usize::from(area.height / 2)));
         canvas.rows(top, head);
 
         let log = |raw| Source::log(plan, task, self.attempt, raw);
@@ -132,11 +133,20 @@ impl Screen for Task {
             return Some(self.pagers[TRANSCRIPT].draw(canvas, area, lines, context.query));
         }
         let lines = match self.tab {
-            DETAILS => &detail::in_full(task, plan, &waits, canvas.now),
+            DETAILS => &scrollable(detail::in_full(task, plan, &waits, canvas.now), canvas, area),
             _ if task.attempts == 0 => &[Line::of(Tone::Faint, "It has had no attempt.")][..],
             TRANSCRIPT => texts.of(log(false)),
             _ => texts.of(Source::diff(plan, task)),
         };
         Some(self.pagers[self.tab].draw(canvas, area, lines, context.query))
     }
+}
+
+/// A pager moves by lines, so it could not reach the end of one that is taller than `area`.
+fn scrollable(lines: Vec<Line>, canvas: &Canvas<'_>, area: Rect) -> Vec<Line> {
+    let split = |line: Line| match canvas.fold([line.clone()], area.width) {
+        rows if rows.len() > usize::from(area.height) => rows,
+        _ => vec![line],
+    };
+    lines.into_iter().flat_map(split).collect()
 }

@@ -1,7 +1,7 @@
 //! A grid with a live pane for each of a plan's workers.
 
 use ralph_model::TaskState;
-use ralph_observe::{Line, PlanView, TaskView, Tone, figures, marks, pages};
+use ralph_observe::{Line, PlanView, TaskView, Tone, figures, marks};
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::app::{DrawContext, Key, Screen};
@@ -10,6 +10,7 @@ use super::feeds::Source;
 use super::pager::{Pager, Texts};
 use super::plan::draw_heading;
 use super::task::Task;
+use super::waiting;
 
 /// The minimum size of a pane.
 const PANE_WIDTH: u16 = 38;
@@ -55,7 +56,7 @@ impl Screen for Workers {
     }
 
     fn keys(&self) -> &'static str {
-        "↑↓ move  enter task  / search  esc back"
+        "↑↓ move  enter task  ! needs you  / search  esc back"
     }
 
     fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>> {
@@ -80,16 +81,9 @@ impl Screen for Workers {
     ) -> Option<String> {
         let plan = context.snapshot.plan(&self.slug)?;
         let area = draw_heading(canvas, area, context, plan);
-        let states = [TaskState::ReadyPendingApproval, TaskState::Failed];
-        let waiting = plan.tasks.iter().filter(|task| states.contains(&task.state)).take(2);
-        let blocks = canvas.fold(
-            waiting.flat_map(|it| pages::attention_block(context.snapshot, plan, it, 0)),
-            area.width,
-        );
-        let (area, foot) = split_bottom(
-            area,
-            (blocks.len() + 1).min(usize::from(area.height / 3)) * blocks.len().min(1),
-        );
+        let room = usize::from(area.height / 2).saturating_sub(1);
+        let blocks = waiting::rows(canvas, (context.snapshot, plan), area.width, room);
+        let (area, foot) = split_bottom(area, blocks.len() + blocks.len().min(1));
         let foot = canvas.rule(foot, Line::of(Tone::Warn, "needs you"));
         canvas.rows(foot, blocks);
 

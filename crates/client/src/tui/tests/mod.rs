@@ -1,5 +1,7 @@
 //! The TUI, driven by keys on a screen in memory; and that every view shows every field.
 
+mod waiting;
+
 use std::collections::HashMap;
 
 use insta::assert_snapshot;
@@ -21,7 +23,7 @@ const SMALL: (u16, u16) = (80, 24);
 const LARGE: (u16, u16) = (200, 60);
 
 fn project() -> Snapshot {
-    serde_json::from_str(include_str!("../../../observe/src/tests/project.json")).unwrap()
+    serde_json::from_str(include_str!("../../../../observe/src/tests/project.json")).unwrap()
 }
 
 fn now() -> ZonedDateTime {
@@ -282,6 +284,8 @@ fn every_view_shows_every_field_of_a_task() {
         "no eviction",
         "It feels fast",
         "verdict text",
+        "1. a minute",
+        "until it changes",
     ];
     for (view, text) in &with_all {
         within_fields.iter().for_each(|it| assert!(text.contains(it), "{view} lacks `{it}`"));
