@@ -69,7 +69,7 @@ impl Screen for Entries {
     }
 
     fn keys(&self) -> &'static str {
-        "↑↓ move  enter open  / search  esc back"
+        "↑↓ move  enter open  / search"
     }
 
     fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>> {

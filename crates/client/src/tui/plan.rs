@@ -109,7 +109,7 @@ impl Screen for Plan {
     }
 
     fn keys(&self) -> &'static str {
-        "↑↓ move  enter task  w workers  ! needs you  esc back"
+        "↑↓ move  enter task  w workers  ! needs you  / search  esc back"
     }
 
     fn press(&mut self, key: Key, context: &DrawContext<'_>) -> Option<Box<dyn Screen>> {
@@ -212,8 +212,12 @@ pub(super) fn draw_heading(
             .map(Line::row),
     );
     lines.extend(pages::state_message(plan));
-    let rows = canvas.fold(lines, area.width);
-    let (top, rest) = split_top(area, rows.len().min(usize::from(area.height / 4)));
+    let (mut rows, room) = (canvas.fold(lines, area.width), usize::from(area.height / 3));
+    if rows.len() > room {
+        rows.truncate(room.saturating_sub(1));
+        rows.push(Line::of(Tone::Warn, "… `radioactive_ralph status` shows the rest"));
+    }
+    let (top, rest) = split_top(area, rows.len().min(room));
     canvas.rows(top, rows);
     rest
 }

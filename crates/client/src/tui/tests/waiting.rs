@@ -61,6 +61,16 @@ fn a_question_that_is_taller_than_the_screen_is_pointed_to_and_scrolls() {
 }
 
 #[test]
+fn a_long_message_of_a_paused_plan_is_pointed_to_and_whole_in_the_list() {
+    let mut snapshot = asking(0, 0);
+    snapshot.plans[0].state = ralph_model::PlanState::Paused;
+    snapshot.plans[0].message = "word ".repeat(150) + "so `radioactive_ralph plan resume`";
+    let mut tui = Driver::new(snapshot, SMALL);
+    assert!(tui.press("\n").contains("… `ralph status` shows the rest"));
+    assert!(tui.press("!").contains("`ralph plan resume`"));
+}
+
+#[test]
 fn many_questions_are_counted_and_each_can_be_reached() {
     let mut tui = Driver::new(asking(30, 5), SMALL);
     assert!(tui.press("").contains("27 more tasks need you; press ! to see all"));
@@ -70,7 +80,7 @@ fn many_questions_are_counted_and_each_can_be_reached() {
     for number in 2..=30 {
         assert!(tui.press("j").contains(&format!("`ralph answer q{number} ")));
     }
-    assert!(!tui.press("").contains("↓ 0"));
+    assert!(!tui.press("").contains("more for you"));
     assert!(tui.press("/q17\n\n").contains("needs you › q17"));
 }
 
