@@ -4,7 +4,7 @@ use jiff::ZonedDateTime;
 use ralph_model::text::shell_quoted;
 use ralph_model::{Alert, Category, PlanState, ProviderState, Severity, TaskState};
 
-use crate::{Line, PlanView, ProviderView, Snapshot, TaskView, Tone, figures, safe};
+use crate::{Line, PlanView, ProviderView, Snapshot, TaskView, Tone, attention, figures, safe};
 
 /// Replaces the program's name in the commands of `text` with the `name` that it was called by.
 pub fn with_program_name(text: &str, name: &str) -> String {
@@ -69,8 +69,8 @@ pub fn next_step(snapshot: &Snapshot, plan: &PlanView, task: &TaskView) -> Optio
             format!("Let it start with {}.", command("approve"))
         }
         (TaskState::AwaitingAnswer, _) => {
-            let has_options = task.questions.last().is_some_and(|it| !it.options.is_empty());
-            let how = if has_options { "in words or by number " } else { "" };
+            let takes_numbers = task.questions.last().is_some_and(attention::takes_numbers);
+            let how = if takes_numbers { "in words or by number " } else { "" };
             format!("Answer {how}with {}.", answer())
         }
         (TaskState::AwaitingSignoff, _) => format!(

@@ -5,7 +5,7 @@ use ralph_model::{
     Attempt, CheckRun, Deliver, Duty, Failure, Node, Origin, TaskState, Usage, Verdict, text,
 };
 
-use crate::{Line, PlanView, TaskView, Tone, Waits, columns, evidence, figures, safe};
+use crate::{Line, PlanView, TaskView, Tone, Waits, attention, columns, evidence, figures, safe};
 
 /// Labelled values. A label may appear more than once.
 #[derive(Debug, Default)]
@@ -96,8 +96,7 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
     // The open question is the last, and the one to be read first.
     for question in task.questions.iter().rev() {
         facts.add("question", [question.text.clone()]);
-        let options = question.options.iter().zip(1..);
-        facts.add("option", options.map(|(option, number)| format!("{number}. {option}")));
+        facts.add("option", attention::options(question).map(|(label, option)| label + option));
         facts.add("answer", question.answer.clone());
     }
     facts.add("doing", task.activity.as_ref().map(|activity| activity.doing.clone()));

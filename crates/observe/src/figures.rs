@@ -97,8 +97,12 @@ pub(crate) fn attempt_end(attempt: &Attempt, plan: &PlanView, now: &ZonedDateTim
     attempt.ended.or(stopped).unwrap_or(now.timestamp()).max(attempt.started)
 }
 
-/// How long a task's attempts have taken together.
+/// How long a task's attempts have taken together. One that waits for the user shows no clock, which
+/// would pass for work.
 pub fn task_time(task: &TaskView, plan: &PlanView, now: &ZonedDateTime) -> Option<String> {
+    if task.state.awaits_user() {
+        return None;
+    }
     let length = |it: &Attempt| attempt_end(it, plan, now).duration_since(it.started);
     task.history.iter().map(length).reduce(SignedDuration::saturating_add).map(duration)
 }

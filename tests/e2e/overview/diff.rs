@@ -44,6 +44,26 @@ fn the_users_commits_between_two_deliveries_are_left_out() {
 }
 
 #[test]
+fn rejected_work_is_left_out_until_it_is_done_again_and_a_second_commit_adds_to_the_first() {
+    let world = World::new();
+    world.plan("- A `id: a`\n- B `id: b`\n- C `id: c`").set("max_parallel", 1);
+    world.agent("echo x >$RALPH_TASK_ID").ralph("run plan.md").success();
+    world.ralph("reject b").success();
+    world.ralph("plan wait");
+    assert_eq!(files(&world.ralph("diff").success().stdout), ["a", "c"]);
+
+    world.agent("echo x >$RALPH_TASK_ID-again");
+    for task in ["b", "a"] {
+        world.ralph(["retry", task, "--note", "Again"]).success();
+        world.ralph("plan wait").success();
+    }
+    let patch = world.ralph("diff").success().stdout;
+    let mut files = files(&patch);
+    files.sort();
+    assert_eq!(files, ["a", "a-again", "b-again", "c"]);
+}
+
+#[test]
 fn in_place_it_is_what_the_turns_changed() {
     let world = World::new();
     world.plan("1. A `id: a`\n2. B `id: b`").agent("echo x >$RALPH_TASK_ID");

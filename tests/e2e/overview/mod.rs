@@ -3,6 +3,7 @@
 mod diff;
 mod projects;
 mod slots;
+mod waiting;
 
 use std::path::PathBuf;
 

@@ -62,6 +62,15 @@ fn a_command_keeps_its_operands_apart_from_an_id_that_looks_like_a_flag() {
 }
 
 #[test]
+fn options_that_are_numbers_get_no_numbers_of_their_own() {
+    let mut snapshot = with_questions(1);
+    snapshot.plans[0].tasks[0].questions[0].options = vec!["5 a second".into(), "none".into()];
+    let page = status(&snapshot, Depth::Full);
+    assert_eq!(page.matches("· 5 a second\n").count(), 2, "{page}");
+    assert!(page.contains("Answer with `") && !page.contains("2. none"), "{page}");
+}
+
+#[test]
 fn rejected_work_is_not_counted_as_done_or_cleared() {
     let snapshot = deciding();
     let tally = Tally::of(&snapshot.plans[0].tasks[..1]);

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use futures_util::{StreamExt, TryStreamExt, stream};
 use ralph_git::{GitError, Repo};
 use ralph_model::{Oid, Refusal, TaskProgress, TaskRecord};
 
@@ -10,8 +9,6 @@ use super::ProjectHandle;
 use crate::dispatcher::TaskFilter;
 
 const MAX_BYTES: usize = 32 << 20;
-/// Finding a commit's parent is a run of git.
-const MAX_LOOKUPS: usize = 8;
 
 /// A change: two commits or trees.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,16 +69,11 @@ async fn of_commits(repo: &Repo, tasks: &[TaskRecord]) -> Result<(Vec<Span>, Vec
         commits.extend(commit.clone().map(|commit| (ended(last), commit)));
     }
     commits.sort();
-    let with_parent = |(_, commit): (_, Oid)| async move {
-        repo.resolve(&format!("{commit}^")).await.map(|parent| (parent, commit))
-    };
-    let found: Vec<_> =
-        stream::iter(commits).map(with_parent).buffered(MAX_LOOKUPS).try_collect().await?;
     let (mut spans, mut lost) = (Vec::new(), Vec::new());
-    for (parent, to) in found {
-        match parent {
-            Some(from) => spans.push(Span { from, to }),
-            None => lost.push(to),
+    for (_, commit) in commits {
+        match repo.resolve(&commit).await? {
+            Some(to) => spans.push(Span { from: repo.before(&to).await?, to }),
+            None => lost.push(commit),
         }
     }
     Ok((parents_first(&spans), lost))
