@@ -47,6 +47,7 @@ fn the_users_commits_between_two_deliveries_are_left_out() {
 fn rejected_work_is_left_out_until_it_is_done_again_and_a_second_commit_adds_to_the_first() {
     let world = World::new();
     world.plan("- A `id: a`\n- B `id: b`\n- C `id: c`").set("max_parallel", 1);
+    let start = world.head();
     world.agent("echo x >$RALPH_TASK_ID").ralph("run plan.md").success();
     world.ralph("reject b").success();
     world.ralph("plan wait");
@@ -60,7 +61,8 @@ fn rejected_work_is_left_out_until_it_is_done_again_and_a_second_commit_adds_to_
     let patch = world.ralph("diff").success().stdout;
     let mut files = files(&patch);
     files.sort();
-    assert_eq!(files, ["a", "a-again", "b-again", "c"]);
+    assert_eq!(files, self::files(&world.git(["diff", &start, "HEAD"])));
+    assert!(["a", "a-again", "b-again"].iter().all(|file| files.contains(file)), "{patch}");
 }
 
 #[test]

@@ -81,13 +81,14 @@ impl Screen for Workers {
     ) -> Option<String> {
         let plan = context.snapshot.plan(&self.slug)?;
         let area = draw_heading(canvas, area, context, plan);
-        let room = usize::from(area.height / 2).saturating_sub(1);
+        let tasks = running_tasks(plan, context.query);
+        let panes_need = if tasks.is_empty() { 2 } else { area.height / 2 };
+        let room = usize::from(area.height.saturating_sub(panes_need + 1));
         let blocks = waiting::rows(canvas, (context.snapshot, plan), area.width, room);
         let (area, foot) = split_bottom(area, blocks.len() + blocks.len().min(1));
         let foot = canvas.rule(foot, Line::of(Tone::Warn, "needs you"));
         canvas.rows(foot, blocks);
 
-        let tasks = running_tasks(plan, context.query);
         if tasks.is_empty() {
             let area = canvas.rule(area, Line::default());
             canvas.rows(area, [Line::of(Tone::Faint, "No worker is at work.")]);

@@ -74,7 +74,7 @@ fn a_long_message_of_a_paused_plan_is_pointed_to_and_whole_in_the_list() {
 fn many_questions_are_counted_and_each_can_be_reached() {
     let mut tui = Driver::new(asking(30, 5), SMALL);
     assert!(tui.press("").contains("27 more tasks need you; press ! to see all"));
-    assert!(tui.press("w").contains("29 more tasks need you"));
+    assert!(tui.press("w").contains("27 more tasks need you"));
     assert!(tui.press("<\n").contains("30 tasks need you"));
     assert!(tui.press("!").contains("↓ 27 more for you"));
     for number in 2..=30 {
