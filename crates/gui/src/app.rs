@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use egui::{CentralPanel, Event, Key, Panel, ScrollArea, Ui};
 use jiff::ZonedDateTime;
-use ralph_model::{PlanState, Refusal, TaskState};
+use ralph_model::{PlanState, Refusal};
 use ralph_observe::{Line, PlanView, Snapshot, Tone, Update, marks};
 
 use crate::context::{DrawContext, UiCommand, beside};
@@ -300,10 +300,10 @@ fn name(root: &Path) -> String {
     root.file_name().unwrap_or(root.as_os_str()).to_string_lossy().into_owned()
 }
 
-/// A plan in the sidebar. A pending approval is shown, whichever project is on the screen.
+/// A plan in the sidebar. A task that waits for the user is shown, whichever project is on the screen.
 fn entry(plan: &PlanView) -> Line {
     let mark = marks::of_plan(plan);
-    let gate = plan.tasks.iter().find(|task| task.state == TaskState::ReadyPendingApproval);
+    let gate = plan.tasks.iter().find(|task| task.state.awaits_user());
     let mark =
         if plan.state == PlanState::Active { gate.map_or(mark, marks::of_task) } else { mark };
     Line::of(mark.tone, format!("  {}  ", mark.symbol)).with(Tone::Plain, &plan.slug)

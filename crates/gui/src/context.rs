@@ -2,7 +2,7 @@
 
 use egui::{Align, Layout, Ui};
 use jiff::ZonedDateTime;
-use ralph_model::{Action, PlanState, TaskId, TaskRef, TaskState};
+use ralph_model::{Action, Category, PlanState, TaskId, TaskRef, TaskState};
 use ralph_observe::{Line, PlanView, Snapshot, TaskView, Tone, Waits, advice, detail, marks};
 
 use crate::dialog::Dialog;
@@ -50,7 +50,14 @@ impl DrawContext<'_> {
         }
     }
 
-    pub(crate) fn task_buttons(&mut self, ui: &mut Ui, plan: &PlanView, task: &TaskView) {
+    /// Work is signed off only where its task `is_open`, so that its diff has been on the screen.
+    pub(crate) fn task_buttons(
+        &mut self,
+        ui: &mut Ui,
+        plan: &PlanView,
+        task: &TaskView,
+        is_open: bool,
+    ) {
         if plan.state == PlanState::Abandoned {
             return;
         }
@@ -60,12 +67,31 @@ impl DrawContext<'_> {
         {
             self.commands.push(UiCommand::Act(Action::Approve(name())));
         }
+        if let Some((question, options)) = open_question(task)
+            && ui.add(style::primary(ui, "Answer…")).clicked()
+        {
+            self.commands.push(UiCommand::OpenDialog(Dialog::answer(name(), question, options)));
+        }
+        if task.state == TaskState::AwaitingSignoff
+            && ui.add(style::primary(ui, if is_open { "Sign off" } else { "Sign off…" })).clicked()
+        {
+            self.commands.push(match is_open {
+                true => UiCommand::Act(Action::Approve(name())),
+                false => UiCommand::Open(plan.slug.clone(), Some(task.id.clone())),
+            });
+        }
         if task.state.is_in_flight() && ui.button("Kill…").clicked() {
             self.commands.push(UiCommand::OpenDialog(Dialog::Kill(name())));
         }
-        let has_run = matches!(task.state, TaskState::Failed | TaskState::Done);
-        if (has_run || task.state.is_in_flight()) && ui.button("Retry…").clicked() {
+        if can_retry(task) && ui.button("Retry…").clicked() {
             self.commands.push(UiCommand::OpenDialog(Dialog::retry(name())));
+        }
+        if task.held_by.is_some() && ui.button("Skip").clicked() {
+            self.commands.push(UiCommand::Act(Action::Skip(name())));
+        }
+        if can_reject(plan, task) && ui.button("Reject…").clicked() {
+            let has_landed = task.commit.is_some();
+            self.commands.push(UiCommand::OpenDialog(Dialog::Reject { task: name(), has_landed }));
         }
     }
 
@@ -73,17 +99,19 @@ impl DrawContext<'_> {
     pub(crate) fn attention_rows(&mut self, ui: &mut Ui, plan: &PlanView) {
         let (snapshot, waits) = (self.snapshot, Waits::of(self.snapshot, plan, self.now));
         let needs_user = |task: &&TaskView| {
-            matches!(task.state, TaskState::ReadyPendingApproval | TaskState::Failed)
+            (task.state.awaits_user() || task.state == TaskState::Failed || task.held_by.is_some())
                 && plan.state != PlanState::Abandoned
         };
         let mut unproven = ralph_observe::evidence::unproven(plan).into_iter();
         self.show_lines(ui, unproven.by_ref().take(MAX_ATTENTION_ROWS));
-        let mut tasks = plan.tasks.iter().filter(needs_user);
+        let mut tasks: Vec<_> = plan.tasks.iter().filter(needs_user).collect();
+        tasks.sort_by_key(|task| !task.state.awaits_user());
+        let mut tasks = tasks.into_iter();
         for task in tasks.by_ref().take(MAX_ATTENTION_ROWS) {
             let why =
                 detail::status_line(task, &waits).unwrap_or_default().with_program_name(self.name);
             let line = marks::of_task(task).on(&task.id).with(Tone::Plain, "  ").then(why);
-            let buttons = |ui: &mut Ui| self.task_buttons(ui, plan, task);
+            let buttons = |ui: &mut Ui| self.task_buttons(ui, plan, task, false);
             if beside(ui, buttons, |ui| style::choice(ui, false, &line, BODY)).clicked() {
                 self.commands.push(UiCommand::Open(plan.slug.clone(), Some(task.id.clone())));
             }
@@ -110,6 +138,30 @@ impl DrawContext<'_> {
             self.snapshot.providers.iter().filter_map(|it| advice::provider(it, self.now)),
         );
     }
+}
+
+/// What the task's agent needs to hear from the user, and the answers that it suggests.
+fn open_question(task: &TaskView) -> Option<(&str, &[String])> {
+    match (task.state, &task.failure) {
+        (TaskState::AwaitingAnswer, _) => task.questions.last().map(|it| (&*it.text, &*it.options)),
+        (TaskState::Failed, Some(failure)) if failure.category == Category::NeedsHuman => {
+            Some((&failure.message, &[]))
+        }
+        _ => None,
+    }
+}
+
+fn can_retry(task: &TaskView) -> bool {
+    matches!(task.state, TaskState::Failed | TaskState::Done | TaskState::AwaitingSignoff)
+        || task.state.is_in_flight()
+        || task.rejected
+        || task.held_by.is_some()
+}
+
+/// In place there is no branch to take work out of.
+fn can_reject(plan: &PlanView, task: &TaskView) -> bool {
+    let is_waiting = matches!(task.state, TaskState::AwaitingAnswer | TaskState::AwaitingSignoff);
+    plan.branch.is_some() && !task.rejected && (is_waiting || task.commit.is_some())
 }
 
 /// A row with `buttons` at its right end, the first outermost, and `rest` in the room they leave.

@@ -1,4 +1,4 @@
-//! The dialogs for a retry, a kill and an import.
+//! The dialogs for a retry, a kill, a rejection, an answer and an import.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,16 @@ use crate::style::{self, BODY, CODE, HEADING, Palette};
 pub(crate) enum Dialog {
     Retry { task: TaskRef, note: String, clean: bool },
     Kill(TaskRef),
+    Reject { task: TaskRef, has_landed: bool },
+    Answer(AnswerForm),
     Import(ImportForm),
+}
+
+pub(crate) struct AnswerForm {
+    task: TaskRef,
+    question: Vec<Line>,
+    options: Vec<String>,
+    text: String,
 }
 
 /// It stays open until the import succeeds, so that an error can be read and fixed.
@@ -37,6 +46,11 @@ impl Dialog {
         Self::Retry { task, note: String::new(), clean: false }
     }
 
+    pub(crate) fn answer(task: TaskRef, question: &str, options: &[String]) -> Self {
+        let (question, options) = (Line::each(Tone::Plain, question), options.to_vec());
+        Self::Answer(AnswerForm { task, question, options, text: String::new() })
+    }
+
     pub(crate) fn import(dir: &Path, file: &Path) -> Self {
         let [dir, file] = [dir, file].map(|path| path.display().to_string());
         Self::Import(ImportForm { dir, file, starts: true, is_busy: false, error: Vec::new() })
@@ -49,6 +63,8 @@ impl Dialog {
             match self {
                 Self::Retry { task, note, clean } => retry(ui, task, note, clean),
                 Self::Kill(task) => kill(ui, task),
+                Self::Reject { task, has_landed } => reject(ui, task, *has_landed),
+                Self::Answer(form) => form.show(ui),
                 Self::Import(form) => form.show(ui, launch),
             }
         });
@@ -60,7 +76,7 @@ fn retry(ui: &mut Ui, task: &TaskRef, note: &mut String, clean: &mut bool) -> Op
     style::row(ui, &Line::of(Tone::Strong, format!("Retry {}", task.task)), HEADING);
     field(ui, "A note for the agent", TextEdit::multiline(note), true);
     ui.checkbox(clean, "Start without the last attempt's files");
-    answer(ui, style::primary(ui, "Retry"), true, || {
+    confirm(ui, style::primary(ui, "Retry"), true, || {
         let mut retry = Retry::default();
         retry.note = Some(note.trim().to_owned()).filter(|note| !note.is_empty());
         retry.clean = *clean;
@@ -76,7 +92,41 @@ fn kill(ui: &mut Ui, task: &TaskRef) -> Option<Reply> {
         BODY,
     );
     let button = style::primary(ui, "Kill").fill(Palette::of(ui).tone(Tone::Bad));
-    answer(ui, button, true, || Reply::Act(Action::Kill(task.clone())))
+    confirm(ui, button, true, || Reply::Act(Action::Kill(task.clone())))
+}
+
+fn reject(ui: &mut Ui, task: &TaskRef, has_landed: bool) -> Option<Reply> {
+    style::row(ui, &Line::of(Tone::Strong, format!("Reject {}?", task.task)), HEADING);
+    let effect = match has_landed {
+        true => "Its work is taken out, by a revert commit if it has been delivered.",
+        false => "Its work does not land.",
+    };
+    let rest = "The open tasks after it wait until you retry or skip them. A retry undoes this.";
+    style::label(ui, &Line::plain(format!("{effect} {rest}")), BODY);
+    let button = style::primary(ui, "Reject").fill(Palette::of(ui).tone(Tone::Bad));
+    confirm(ui, button, true, || Reply::Act(Action::Reject(task.clone())))
+}
+
+impl AnswerForm {
+    fn show(&mut self, ui: &mut Ui) -> Option<Reply> {
+        style::row(ui, &Line::of(Tone::Strong, format!("{} asks", self.task.task)), HEADING);
+        let reply = |text: &str| Reply::Act(Action::Answer(self.task.clone(), text.to_owned()));
+        let mut chosen = None;
+        ScrollArea::vertical().max_height(260.0).show(ui, |ui| {
+            for line in &self.question {
+                style::label(ui, line, BODY);
+            }
+            for option in &self.options {
+                let button = Button::new(style::job(ui, &Line::plain(option), BODY)).wrap();
+                if ui.add(button).clicked() {
+                    chosen = Some(reply(option));
+                }
+            }
+        });
+        field(ui, "Your answer", TextEdit::multiline(&mut self.text).desired_rows(3), true);
+        let text = self.text.trim();
+        confirm(ui, style::primary(ui, "Answer"), !text.is_empty(), || reply(text)).or(chosen)
+    }
 }
 
 impl ImportForm {
@@ -96,7 +146,7 @@ impl ImportForm {
         }
         let is_ready = !self.is_busy && !self.dir.trim().is_empty() && !self.file.trim().is_empty();
         let button = style::primary(ui, if self.is_busy { "Importing…" } else { "Import" });
-        answer(ui, button, is_ready, || {
+        confirm(ui, button, is_ready, || {
             self.is_busy = true;
             let (dir, file) = (launch.dir.join(path(&self.dir, launch)), path(&self.file, launch));
             Reply::Import(Import { dir, file, staged: !self.starts })
@@ -123,7 +173,7 @@ fn field(ui: &mut Ui, label: &str, edit: TextEdit<'_>, autofocus: bool) {
     }
 }
 
-fn answer(
+fn confirm(
     ui: &mut Ui,
     yes: Button<'_>,
     is_ready: bool,

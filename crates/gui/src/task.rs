@@ -1,7 +1,7 @@
 //! The third level: one task's details, transcript and diff.
 
 use egui::{Label, ScrollArea, Ui};
-use ralph_model::{LogQuery, TaskId, TaskRef};
+use ralph_model::{LogQuery, TaskId, TaskRef, TaskState};
 use ralph_observe::detail::{self, Facts};
 use ralph_observe::{Line, PlanView, TaskView, Tone, Waits, marks};
 
@@ -50,7 +50,7 @@ impl Task {
             if ui.button("Close").clicked() {
                 context.commands.push(UiCommand::Open(plan.slug.clone(), None));
             }
-            context.task_buttons(ui, plan, task);
+            context.task_buttons(ui, plan, task, true);
         };
         beside(ui, buttons, |ui| style::row(ui, &mark.on(&task.id), HEADING));
         context
@@ -81,9 +81,13 @@ impl Task {
         self.text.get_or_insert_with(|| Text::fetch(link, root, source)).show(ui, context.name);
     }
 
-    /// A task at work opens on its transcript.
+    /// A task at work opens on its transcript, and one that waits for sign-off on its diff.
     fn tabs(&mut self, ui: &mut Ui, task: &TaskView) -> Tab {
-        let first = if task.state.is_in_flight() { Tab::Transcript } else { Tab::Details };
+        let first = match task.state {
+            TaskState::AwaitingSignoff => Tab::Diff,
+            state if state.is_in_flight() => Tab::Transcript,
+            _ => Tab::Details,
+        };
         let tab = self.tab.get_or_insert(first);
         ui.horizontal_wrapped(|ui| {
             ui.selectable_value(tab, Tab::Details, "Details");

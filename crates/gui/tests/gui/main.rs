@@ -3,6 +3,7 @@
 //! The executable must have been built with the feature `gui`; `.ci/run` has the commands.
 
 mod buttons;
+mod decisions;
 mod fixture;
 mod launching;
 mod showing;
