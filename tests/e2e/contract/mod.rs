@@ -11,6 +11,7 @@ mod integrations;
 mod model;
 mod orders;
 mod proof;
+mod questions;
 mod review;
 mod tools;
 mod versions;
@@ -58,6 +59,10 @@ contract! {
         review::rejects_then_passes_and_leaves_no_trace,
         review::cannot_write_in_place,
         proof::writes_a_test_passes_it_and_reviews_a_doubt,
+        questions::goes_on_in_its_session_after_a_crash,
+        questions::goes_on_in_another_workspace,
+        questions::starts_afresh_if_its_session_is_gone,
+        questions::keeps_its_session_at_a_limit,
     ]
     claude = Claude: [
         work::works_for_an_ordinary_user,
@@ -65,6 +70,7 @@ contract! {
         work::keeps_what_the_user_set_for_this_project_only,
         work::reports_an_mcp_server_that_does_not_start,
         work::stops_at_the_budget,
+        questions::is_held_only_to_what_is_left_of_the_budget,
         doctor::tells_a_subscription_from_a_login_that_is_billed,
         failures::a_usage_limit_parks_it_until_the_reset,
         failures::hands_over_to_codex_at_a_limit,
