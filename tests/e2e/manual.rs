@@ -88,6 +88,11 @@ fn the_tutorial_runs() {
         name-*) echo 'echo "Hello, $1"' >greet.sh ;;
         readme-*) echo 'Run `sh greet.sh NAME`.' >README.md ;;
         comment-*) echo '# Greets its argument.' >>greet.sh ;;
+        shout-*) echo 'sh greet.sh "$1" | tr a-z A-Z' >shout.sh ;;
+        banner-*) echo '*** GREETER ***' >banner.txt ;;
+        farewell-*)
+            if grep -q Spanish; then echo 'echo "Adiós, $1"' >farewell.sh
+            else report '{"status": "question", "summary": "In which language?", "options": ["French", "German"]}'; fi ;;
         esac
         "#,
     );
@@ -95,10 +100,22 @@ fn the_tutorial_runs() {
     let commands = blocks.iter().filter(|(language, _)| language == "sh");
     let printed = world.sh(&commands.map(|(_, text)| text.as_str()).collect::<String>());
 
-    for line in ["Make greet.sh greet its argument: proven", "Comment greet.sh: claimed"] {
+    let lines = [
+        "Make greet.sh greet its argument: proven",
+        "Comment greet.sh: claimed",
+        "In which language?",
+        "banner is rejected, and its work is out",
+        "2 commits merged into main",
+    ];
+    for line in lines {
         assert!(printed.contains(line), "{printed}");
         assert!(blocks.iter().any(|(_, text)| text.contains(line)), "the page lacks {line}");
     }
     assert_eq!(world.sh("sh greeter/greet.sh Ada"), "Hello, Ada");
+    assert_eq!(
+        world.sh("cd greeter; sh farewell.sh Ada; sh shout.sh Ada"),
+        "Adiós, Ada\nHELLO, ADA"
+    );
+    assert!(!world.exists("greeter/banner.txt"));
     assert!(world.read("report.html").contains("Greet by name"));
 }

@@ -23,6 +23,15 @@ pub struct Question {
     pub answer: Option<String>,
 }
 
+impl Question {
+    /// Whether an answer that is a number stands for that option, from 1. It does not where an option
+    /// begins with a number itself.
+    pub fn takes_numbers(&self) -> bool {
+        let is_number = |option: &String| option.starts_with(|c: char| c.is_ascii_digit());
+        !self.options.is_empty() && !self.options.iter().any(is_number)
+    }
+}
+
 /// A conversation that an agent has saved, and can continue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -69,7 +69,8 @@ pub fn next_step(snapshot: &Snapshot, plan: &PlanView, task: &TaskView) -> Optio
             format!("Let it start with {}.", command("approve"))
         }
         (TaskState::AwaitingAnswer, _) => {
-            let takes_numbers = task.questions.last().is_some_and(attention::takes_numbers);
+            let takes_numbers =
+                task.questions.last().is_some_and(ralph_model::Question::takes_numbers);
             let how = if takes_numbers { "in words or by number " } else { "" };
             format!("Answer {how}with {}.", answer())
         }

@@ -71,16 +71,9 @@ pub fn block(snapshot: &Snapshot, plan: &PlanView, task: &TaskView, tail: usize)
     [head].into_iter().chain(body.into_iter().map(|line| line.indented(2))).collect()
 }
 
-/// Whether `answer` takes an option's number. Where the options begin with numbers themselves, the
-/// engine takes a number as it stands.
-pub(crate) fn takes_numbers(question: &Question) -> bool {
-    let is_number = |option: &String| option.starts_with(|c: char| c.is_ascii_digit());
-    !question.options.is_empty() && !question.options.iter().any(is_number)
-}
-
 /// Each option, after the number that `answer` takes for it, or else a bullet.
 pub(crate) fn options(question: &Question) -> impl Iterator<Item = (String, &String)> {
-    let is_numbered = takes_numbers(question);
+    let is_numbered = question.takes_numbers();
     let label = move |number| if is_numbered { format!("{number}. ") } else { "· ".into() };
     (1..).map(label).zip(&question.options)
 }

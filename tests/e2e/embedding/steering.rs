@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use futures_util::StreamExt;
-use ralph_orch::{Action, PauseReason, PlanState, Reply, TaskRef, Turn};
+use ralph_orch::{Action, PauseReason, PlanState, Reply, TaskRef, TaskState, Turn};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{block_on, builder, embed, maker, project, submission, task};
@@ -97,4 +97,36 @@ fn followers_end_with_the_engine_and_the_next_one_goes_on() {
         engine.shutdown().await;
     });
     assert_eq!(world.landed(), ["a"]);
+}
+
+#[test]
+fn a_program_answers_signs_off_and_rejects() {
+    let world = World::new();
+    let curious = |turn: Turn| async move {
+        if turn.task.as_str() == "b" && !turn.prompt.contains("turquoise") {
+            return Ok(Reply::new("Which colour should it have?"));
+        }
+        maker(turn).await
+    };
+    embed(&world, builder(&world).agent("curious", curious), async |project| {
+        let mut read_first = task("c");
+        read_first.signoff = true;
+        let mut submission = submission([task("a"), task("b"), read_first]);
+        (submission.settings.questions, submission.no_wait) = (true, true);
+        let plan = project.run(submission).await.unwrap();
+        let states: Vec<_> = plan.tasks.iter().map(|task| task.state).collect();
+        assert_eq!(
+            states,
+            [TaskState::Done, TaskState::AwaitingAnswer, TaskState::AwaitingSignoff]
+        );
+        assert_eq!(plan.tasks[1].questions[0].text, "Which colour should it have?");
+
+        let named = |task| TaskRef::new(task, None);
+        project.act(Action::Reject(named("a"))).await.unwrap();
+        project.act(Action::Answer(named("b"), "turquoise".into())).await.unwrap();
+        project.act(Action::Approve(named("c"))).await.unwrap();
+        let plan = project.wait(&plan.slug).await.unwrap();
+        assert!(plan.delivered && plan.tasks[0].rejected && plan.tasks[2].signed_off, "{plan:#?}");
+    });
+    assert_eq!(["a", "b", "c"].map(|file| world.exists(file)), [false, true, true]);
 }

@@ -8,8 +8,12 @@ pub(crate) fn awaits_approval(task: &TaskId) -> String {
 }
 
 pub(crate) fn awaits_answer(task: &TaskId, question: &Question) -> String {
-    let options =
-        question.options.iter().zip(1..).map(|(it, n)| format!(" ({n}) {}", one_line(it, 80)));
+    let label = |number| if question.takes_numbers() { format!("({number})") } else { "·".into() };
+    let options = question
+        .options
+        .iter()
+        .zip(1..)
+        .map(|(it, n)| format!(" {} {}", label(n), one_line(it, 80)));
     let (text, options) = (one_line(&question.text, 800), options.collect::<String>());
     format!("asks: {text}{options}; {}", answer_command(task))
 }

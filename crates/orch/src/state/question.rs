@@ -91,19 +91,21 @@ pub(super) fn answer(plan: &mut PlanData, key: TaskKey, text: &str, shared: &mut
         progress.questions.drain(..progress.questions.len().saturating_sub(MAX_KEPT));
     }
     let Some(question) = progress.questions.last_mut() else { return text.into() };
-    let answer = chosen(&question.options, text).to_owned();
+    let answer = chosen(question, text).to_owned();
     question.answer = Some(answer.clone());
     let id = plan.tasks[key].spec.id.clone();
     plan.announce(EventKind::TaskAnswered, Some(id), &answer, shared);
     answer
 }
 
-/// A number stands for that option, unless the options are numbers themselves.
-fn chosen<'a>(options: &'a [String], text: &'a str) -> &'a str {
-    let are_numbers = options.iter().any(|it| it.starts_with(|c: char| c.is_ascii_digit()));
-    let numbered =
-        text.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
-    numbered.filter(|_| !are_numbers).map_or(text, String::as_str)
+/// The option that `text` picks by its number, or else `text`.
+fn chosen<'a>(question: &'a Question, text: &'a str) -> &'a str {
+    match text.parse::<usize>() {
+        Ok(number @ 1..) if question.takes_numbers() => {
+            question.options.get(number - 1).map_or(text, String::as_str)
+        }
+        _ => text,
+    }
 }
 
 /// The session that asked, and its question, if that has an answer which it has not had yet.
@@ -118,7 +120,7 @@ pub(crate) fn answers(progress: &TaskProgress) -> impl Iterator<Item = String> {
         let (asked, answer) = (one_line(&question.text, 4000), question.answer.as_ref()?);
         let options = match question.options.join(" | ") {
             options if options.is_empty() => options,
-            options => format!(" (options, from 1: {options})"),
+            options => format!(" (options: {options})"),
         };
         Some(format!("Asked \"{asked}\"{options}, the user answered: {answer}"))
     })
@@ -126,15 +128,17 @@ pub(crate) fn answers(progress: &TaskProgress) -> impl Iterator<Item = String> {
 
 #[cfg(test)]
 mod tests {
-    use super::chosen;
+    use super::*;
 
     #[test]
     fn a_number_picks_an_option_unless_it_could_be_one() {
-        let colours = ["red", "blue"].map(String::from);
+        let mut question = Question::default();
+        question.options = vec!["red".into(), "blue".into()];
         assert_eq!(
-            ["2", "0", "3", "2nd"].map(|it| chosen(&colours, it)),
+            ["2", "0", "3", "2nd"].map(|it| chosen(&question, it)),
             ["blue", "0", "3", "2nd"]
         );
-        assert_eq!(chosen(&["2 retries", "5 retries"].map(String::from), "2"), "2");
+        question.options = vec!["2 retries".into(), "5 retries".into()];
+        assert_eq!(chosen(&question, "2"), "2");
     }
 }
