@@ -3,7 +3,9 @@
 use egui::{Align, Layout, Ui};
 use jiff::ZonedDateTime;
 use ralph_model::{Action, Category, PlanState, TaskId, TaskRef, TaskState};
-use ralph_observe::{Line, PlanView, Snapshot, TaskView, Tone, Waits, advice, detail, marks};
+use ralph_observe::{
+    Line, PlanView, Snapshot, TaskView, Tone, Waits, advice, attention, detail, marks,
+};
 
 use crate::dialog::Dialog;
 use crate::style::{self, BODY};
@@ -98,15 +100,10 @@ impl DrawContext<'_> {
     /// The tasks and alerts of `plan` that wait for the user, each with its button.
     pub(crate) fn attention_rows(&mut self, ui: &mut Ui, plan: &PlanView) {
         let (snapshot, waits) = (self.snapshot, Waits::of(self.snapshot, plan, self.now));
-        let needs_user = |task: &&TaskView| {
-            (task.state.awaits_user() || task.state == TaskState::Failed || task.held_by.is_some())
-                && plan.state != PlanState::Abandoned
-        };
         let mut unproven = ralph_observe::evidence::unproven(plan).into_iter();
         self.show_lines(ui, unproven.by_ref().take(MAX_ATTENTION_ROWS));
-        let mut tasks: Vec<_> = plan.tasks.iter().filter(needs_user).collect();
-        tasks.sort_by_key(|task| !task.state.awaits_user());
-        let mut tasks = tasks.into_iter();
+        let is_abandoned = plan.state == PlanState::Abandoned;
+        let mut tasks = if is_abandoned { Vec::new() } else { attention::tasks(plan) }.into_iter();
         for task in tasks.by_ref().take(MAX_ATTENTION_ROWS) {
             let why =
                 detail::status_line(task, &waits).unwrap_or_default().with_program_name(self.name);

@@ -25,7 +25,7 @@ fn show(window: &mut Window, snapshot: Snapshot) -> &mut Window {
 /// A field that is added to a task fails this test until the fixture and the window have it.
 #[test]
 fn every_field_of_a_task_is_shown() {
-    let full = include_str!("../../../client/src/tui/full_task.json");
+    let full = include_str!("../../../client/src/tui/tests/full_task.json");
     let full = serde_json::to_value(serde_json::from_str::<TaskView>(full).unwrap()).unwrap();
     let fixture = Fixture::new("");
     let shown = |task: &Value| {
