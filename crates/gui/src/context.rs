@@ -52,7 +52,7 @@ impl DrawContext<'_> {
         }
     }
 
-    /// Work is signed off only where its task `is_open`, so that its diff has been on the screen.
+    /// Work is signed off only where its task `is_open`, with its diff at hand.
     pub(crate) fn task_buttons(
         &mut self,
         ui: &mut Ui,

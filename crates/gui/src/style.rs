@@ -167,18 +167,20 @@ pub(crate) fn panel(fill: Color32) -> Frame {
     Frame::new().fill(fill).inner_margin(14)
 }
 
-/// A bar of what is cleared, what failed, what is under way and what is left.
+/// A bar of what is cleared, what failed or was rejected, what is under way and what is left.
 pub(crate) fn progress(ui: &mut Ui, plan: &PlanView) {
     let (whole, _) = ui.allocate_exact_size(vec2(ui.available_width(), 5.0), Sense::hover());
     let (tally, palette) = (Tally::of(&plan.tasks), Palette::of(ui));
     ui.painter().rect_filled(whole, 2, palette.border);
     let mut left = whole.left();
-    for (states, tone) in [
-        ([TaskState::Done, TaskState::Skipped], Tone::Good),
-        ([TaskState::Failed, TaskState::Blocked], Tone::Bad),
-        ([TaskState::Running, TaskState::Verifying], Tone::Busy),
+    let count = |states: [TaskState; 2]| states.map(|it| tally.count(it)).iter().sum::<usize>();
+    let rejected =
+        plan.tasks.iter().filter(|it| it.rejected && it.state == TaskState::Skipped).count();
+    for (count, tone) in [
+        (count([TaskState::Done, TaskState::Skipped]) - rejected, Tone::Good),
+        (count([TaskState::Failed, TaskState::Blocked]) + rejected, Tone::Bad),
+        (count([TaskState::Running, TaskState::Verifying]), Tone::Busy),
     ] {
-        let count: usize = states.into_iter().map(|state| tally.count(state)).sum();
         let right = left + whole.width() * count as f32 / plan.tasks.len().max(1) as f32;
         ui.painter().rect_filled(whole.with_min_x(left).with_max_x(right), 2, palette.tone(tone));
         left = right;
