@@ -286,6 +286,9 @@ pub struct TaskProgress {
     /// The session that ended on the last of those, until a turn has had the answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<Box<AgentSession>>,
+    /// When it began to wait for an answer or for sign-off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_since: Option<Timestamp>,
     /// Its commits that have not been taken out, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub landings: Vec<Landing>,
@@ -349,6 +352,8 @@ pub struct Attempt {
     /// When it ended.
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>", extend("format" = "date-time")))]
     pub ended: Option<Timestamp>,
+    /// How much of that time it waited for an answer or for sign-off, in milliseconds.
+    pub waited_millis: u64,
     /// What its turns consumed, reviews included.
     pub usage: Usage,
     /// Its latest checks.

@@ -41,7 +41,7 @@ pub struct Submission {
     pub only: Vec<String>,
     /// Run at most this many tasks.
     pub limit: Option<usize>,
-    /// Pause once only approvals and parked providers are left to wait for.
+    /// Pause once only the user and parked providers are left to wait for.
     pub no_wait: bool,
     /// Pause after this long.
     pub timeout: Option<TimeLimit>,

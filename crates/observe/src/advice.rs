@@ -4,7 +4,7 @@ use jiff::ZonedDateTime;
 use ralph_model::text::shell_quoted;
 use ralph_model::{Alert, Category, PlanState, ProviderState, Severity, TaskState};
 
-use crate::{Line, PlanView, ProviderView, Snapshot, TaskView, Tone, attention, figures, safe};
+use crate::{Line, PlanView, ProviderView, Snapshot, TaskView, Tone, figures, safe};
 
 /// Replaces the program's name in the commands of `text` with the `name` that it was called by.
 pub fn with_program_name(text: &str, name: &str) -> String {

@@ -1,6 +1,6 @@
 //! What needs the user: in which order, and how each thing is put to them.
 
-use ralph_model::{Alert, PlanState, Question, TaskState, text};
+use ralph_model::{Alert, PauseReason, PlanState, Question, TaskState, text};
 
 use crate::{Line, PlanView, Snapshot, TaskView, Tone, advice, detail, evidence, marks};
 
@@ -130,8 +130,11 @@ impl<'a> Item<'a> {
             }
             items.extend(tasks(plan).into_iter().map(|task| Self::Task(plan, task)));
             let is_stuck = match plan.state {
+                // The task that waits, or that has failed, says it better.
+                PlanState::Paused if plan.reason == Some(PauseReason::Approval) => {
+                    tasks(plan).is_empty()
+                }
                 PlanState::Paused | PlanState::Halted => true,
-                // A failed task says it better.
                 PlanState::Failed => plan.tasks.iter().all(|it| it.state != TaskState::Failed),
                 _ => false,
             };

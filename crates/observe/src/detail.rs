@@ -143,7 +143,7 @@ pub fn attempt_heading(
     plan: &PlanView,
     now: &ZonedDateTime,
 ) -> Line {
-    let length = figures::attempt_end(attempt, plan, now).duration_since(attempt.started);
+    let length = figures::attempt_length(attempt, plan, now);
     let figures = figures::dotted([
         Some(attempt.provider.clone().unwrap_or("no agent".into())),
         Some(figures::clock(attempt.started, now)),

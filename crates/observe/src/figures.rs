@@ -97,13 +97,24 @@ pub(crate) fn attempt_end(attempt: &Attempt, plan: &PlanView, now: &ZonedDateTim
     attempt.ended.or(stopped).unwrap_or(now.timestamp()).max(attempt.started)
 }
 
+/// How long `attempt` has taken, less its waits for the user.
+pub(crate) fn attempt_length(
+    attempt: &Attempt,
+    plan: &PlanView,
+    now: &ZonedDateTime,
+) -> SignedDuration {
+    let waited = SignedDuration::from_millis(attempt.waited_millis.try_into().unwrap_or(i64::MAX));
+    let whole = attempt_end(attempt, plan, now).duration_since(attempt.started);
+    whole.saturating_sub(waited).max(SignedDuration::ZERO)
+}
+
 /// How long a task's attempts have taken together. One that waits for the user shows no clock, which
 /// would pass for work.
 pub fn task_time(task: &TaskView, plan: &PlanView, now: &ZonedDateTime) -> Option<String> {
     if task.state.awaits_user() {
         return None;
     }
-    let length = |it: &Attempt| attempt_end(it, plan, now).duration_since(it.started);
+    let length = |it: &Attempt| attempt_length(it, plan, now);
     task.history.iter().map(length).reduce(SignedDuration::saturating_add).map(duration)
 }
 

@@ -42,7 +42,7 @@ impl ProjectHandle {
     }
 
     /// Waits until the plan `slug` is no longer active, and gives it as it stands then. A plan
-    /// that waits for an approval or for a parked provider is still active.
+    /// that waits for the user or for a parked provider is still active.
     pub async fn wait(&self, slug: &str) -> Result<PlanView, Refusal> {
         let mut updates = self.follow(Scope::One(Some(slug.to_owned()))).await?;
         let mut snapshot = Snapshot::default();

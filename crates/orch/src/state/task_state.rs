@@ -31,6 +31,7 @@ pub(super) fn set(
     if !plan.tasks.set_state(key, state) {
         return;
     }
+    time_wait(plan, key, shared);
     // Remarks describe the work that lands, so they go when the work is set aside.
     let is_set_aside = matches!(state, TaskState::Failed | TaskState::Skipped | TaskState::Ready);
     if is_set_aside && target::of(plan.record()).can_undo_work() {
@@ -40,6 +41,16 @@ pub(super) fn set(
     let event = plan.announce(EventKind::Task(state), Some(id), message, shared);
     if state.awaits_user() && plan.tasks.is_selected(key) {
         plan.notify(event, shared);
+    }
+}
+
+/// A night of waiting for the user must not pass for a night of work.
+fn time_wait(plan: &mut PlanData, key: TaskKey, shared: &Shared) {
+    let (progress, now) = (plan.tasks.progress_mut(key), shared.timestamp());
+    let waits = matches!(progress.state, TaskState::AwaitingAnswer | TaskState::AwaitingSignoff);
+    if let Some(since) = std::mem::replace(&mut progress.waiting_since, waits.then_some(now)) {
+        let millis = u64::try_from(now.duration_since(since).as_millis()).unwrap_or(0);
+        plan.tasks.update_attempt(key, |attempt| attempt.waited_millis += millis);
     }
 }
 

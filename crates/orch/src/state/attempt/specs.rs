@@ -21,7 +21,12 @@ pub(super) fn job_task(task: &TaskRecord) -> JobTask {
 /// The workspace that the task last used has the most of its build in it.
 fn warm_slot(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> u32 {
     let last = plan.tasks[key].progress.attempts.iter().rev().find_map(|attempt| attempt.slot);
-    let slot = shared.slots(&plan.record().project).pick_warm(last);
+    let slots = shared.slots(&plan.record().project);
+    // Some agents continue a session only in the directory where it began, also after a restart.
+    if let (Some(last), Some(_)) = (last, &plan.tasks[key].progress.session) {
+        slots.mark_warm(last);
+    }
+    let slot = slots.pick_warm(last);
     if plan.tasks[key].progress.attempts.last().is_some_and(|it| it.slot != Some(slot)) {
         plan.tasks.update_attempt(key, |attempt| attempt.slot = Some(slot));
     }

@@ -112,7 +112,7 @@ impl Decisions {
             );
             match (progress.state, &progress.work, &progress.proof.signed_off) {
                 (TaskState::AwaitingSignoff, Some(work), _) => {
-                    drop(self.shown.insert(work.commit.clone()))
+                    self.shown.insert(work.commit.clone());
                 }
                 (TaskState::AwaitingAnswer, ..) => {
                     assert!(progress.questions.len() <= 3, "questions are bounded");
