@@ -2,6 +2,7 @@
 
 use ralph_model::Oid;
 
+use crate::commit::LogEntry;
 use crate::error::Result;
 use crate::merge::Merged;
 use crate::repo::Repo;
@@ -68,6 +69,41 @@ impl Repo {
             reverts.push(Revert { commit, reverted });
         }
         Ok(reverts)
+    }
+
+    /// The last `limit` commits in `after..to`, oldest first.
+    pub async fn last_commits(&self, after: &Oid, to: &Oid, limit: usize) -> Result<Vec<Oid>> {
+        self.commits_between(&[after], to, &[&format!("--max-count={limit}")]).await
+    }
+
+    /// The tasks' commits that `commit` is, or that it brought in if it is a merge.
+    pub async fn tasks_in(&self, commit: &Oid) -> Result<Vec<LogEntry>> {
+        match self.resolve(&format!("{commit}^2")).await? {
+            Some(merged) => self.log(Some(&self.before(commit).await?), &merged).await,
+            None => Ok(self.log_entry(commit).await?.into_iter().collect()),
+        }
+    }
+
+    /// The commits of `attempts` in the history of `to`, of those made after `since` in Unix time.
+    pub async fn find_attempts(
+        &self,
+        attempts: &[String],
+        to: &Oid,
+        since: i64,
+    ) -> Result<Vec<LogEntry>> {
+        let since = format!("--max-age={}", since.max(0));
+        let filter = ["--fixed-strings", "--grep=Ralph-Attempt:", &since];
+        let mut found = Vec::new();
+        for commit in self.commits_between(&[], to, &filter).await? {
+            let entry = self.log_entry(&commit).await?.filter(|it| attempts.contains(&it.attempt));
+            // A forge's squash of several tasks ends with the trailers of the last.
+            if entry.is_some()
+                && self.read_commit(&commit).await?.text().matches("Ralph-Attempt:").count() == 1
+            {
+                found.extend(entry);
+            }
+        }
+        Ok(found)
     }
 
     /// The last `limit` commits in `after..to` that are no merges and not Ralph's, oldest first.

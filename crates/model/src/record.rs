@@ -160,9 +160,10 @@ pub struct PlanProgress {
     /// The attempts of done tasks that were removed from the plan, and those whose work was taken
     /// out. Their commits must not be credited to any task.
     pub retired: BTreeSet<String>,
-    /// The tasks of other plans whose work was reverted under this plan's undelivered commits.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub reverted_elsewhere: BTreeSet<String>,
+    /// The tasks of other plans whose work was reverted under this plan's undelivered commits, each
+    /// with its commit.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub reverted_elsewhere: BTreeMap<String, Oid>,
     /// Whether it is paused only because a restart lost its variables.
     pub awaits_environment: bool,
     /// The tasks that `--only` or `--limit` restricts this run to.

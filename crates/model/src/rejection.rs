@@ -23,6 +23,10 @@ pub struct Rejection {
     pub removal: Removal,
     /// The commits that have been taken out, which no other task may bring back.
     pub commits: Vec<Oid>,
+    /// Its work that was rejected before it landed, which no other task may land either.
+    pub unlanded: Option<Oid>,
+    /// What of its work could not be taken out, and is left to the user.
+    pub leftover: Option<String>,
     /// The keys of the tasks after it that the user has let go on without it.
     pub released: BTreeSet<u32>,
     /// Whether the user has let all of them go on.
@@ -42,4 +46,11 @@ pub enum Removal {
     Undelivered,
     /// It is in neither.
     Done,
+}
+
+impl Removal {
+    /// Whether a sync has still to take the work out.
+    pub fn is_pending(&self) -> bool {
+        matches!(self, Self::Pending | Self::Blocked(_))
+    }
 }

@@ -82,3 +82,45 @@ fn a_revert_that_was_itself_reverted_is_none_and_nor_is_an_untick() {
     world.ralph("run plan.md").success().says("it was unticked");
     assert_eq!(files(&world, "main"), "a again");
 }
+
+#[test]
+fn one_commit_may_revert_several_tasks_or_their_merge() {
+    let reverts = [
+        "git merge -q ralph/plan; git revert -n HEAD HEAD~; git commit -qm 'Undo last night'",
+        "git merge -q --no-ff --no-edit ralph/plan; git revert --no-edit -m 1 HEAD",
+        "git merge -q --squash ralph/plan; git commit -qm Both; git revert --no-edit HEAD",
+    ];
+    for revert in reverts {
+        let world = planned(&boxes(&["a", "b"]));
+        script(&world, "b", "echo more >>a");
+        world.ralph("run plan.md --deliver branch").success();
+        world.sh(revert);
+        world.ralph("run plan.md --deliver merge").success();
+        assert_eq!(world.states(), "a=skipped b=skipped", "{revert}");
+        assert_eq!((files(&world, "main"), world.worked().len()), ("".into(), 2), "{revert}");
+    }
+}
+
+#[test]
+fn work_that_the_user_has_moved_into_another_file_is_not_reverted() {
+    for plan in [boxes(&["a"]), chain(&["a"])] {
+        let world = planned(&plan.replace("test -f a", "grep -qx a a README.md"));
+        world.ralph("run plan.md").success();
+        world.sh("cat a >>README.md; git rm -q a; echo >>plan.md; git commit -qam 'Fold it in'");
+        world.ralph("run plan.md").success();
+        assert_eq!(world.states(), "a=done");
+    }
+}
+
+#[test]
+fn a_step_that_is_added_beside_a_revert_is_not_taken_for_reverted() {
+    let world = planned(&boxes(&["a"]));
+    world.ralph("run plan.md").success();
+    world.git("revert --no-edit HEAD");
+    world
+        .plan(&boxes(&["c", "a"]))
+        .ralph("run plan.md --dry-run")
+        .success()
+        .says("not run: a")
+        .says("1 of 2");
+}

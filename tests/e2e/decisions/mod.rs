@@ -1,6 +1,7 @@
 //! The user's last word: rejections, sign-offs and answers.
 
 mod by_hand;
+mod history;
 mod questions;
 mod reject;
 mod signoff;

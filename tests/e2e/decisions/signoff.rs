@@ -132,3 +132,28 @@ fn in_place_there_is_nothing_to_hold_back() {
     world.ralph("run plan.md").code(2).says("sign-off needs");
     assert!(world.worked().is_empty());
 }
+
+#[test]
+fn rejecting_a_second_version_leaves_the_one_that_was_signed_off() {
+    let world = planned(&marked("-", "a"));
+    world.ralph("run plan.md --no-wait");
+    world.ralph("approve a").success();
+    world.ralph("plan wait").success();
+    script(&world, "a", "touch more");
+    world.ralph("retry a --note More").success();
+    world.ralph("plan wait");
+
+    world.ralph("reject a").success().says("its earlier work stays");
+    world.ralph("plan wait").success();
+    assert_eq!((world.states(), files(&world, "main")), ("a=done".into(), "a".into()));
+}
+
+#[test]
+fn no_other_task_can_land_what_was_rejected_unlanded() {
+    let world = planned(&(marked("-", "a") + &step("-", "b")));
+    script(&world, "b", "echo a >a");
+    world.set("max_attempts", 1).ralph("run plan.md --only a --no-wait");
+    world.ralph("reject a").success();
+    world.ralph("plan wait");
+    world.ralph("run plan.md").code(1).says("brings back the rejected work of a");
+}

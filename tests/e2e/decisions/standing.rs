@@ -46,7 +46,7 @@ fn a_commit_that_git_has_lost_is_left_to_the_user() {
     world.sh("git reflog expire --expire=now --all && git gc -q --prune=now");
     world.ralph("reject a").code(1).says("take its work out by hand");
     world.sh("git rm -q a && git commit -qm Gone");
-    world.ralph("run plan.md").success();
+    world.ralph("run plan.md").success().says("no longer has");
     assert_eq!((world.states(), files(&world, "main")), ("a=skipped".into(), "".into()));
 }
 
@@ -120,6 +120,11 @@ fn another_plan_does_not_repair_it_either() {
     world.signal("go");
     run.finish().says("no repair");
     assert_eq!(files(&world, "main"), "other.md");
+
+    world.ralph("retry a").success();
+    world.ralph("plan wait plan").success();
+    world.ralph("run other.md").success();
+    assert_eq!(files(&world, "main"), "a b other.md");
 }
 
 #[test]
@@ -133,4 +138,15 @@ fn a_conflict_with_the_target_goes_with_the_work_that_caused_it() {
     run.finish().success();
     assert_eq!([world.read("a"), world.read("b")], ["Mine\n", "b\n"]);
     assert_eq!(world.states(), "a=skipped b=done repair-1=skipped");
+}
+
+#[test]
+fn deleting_its_step_does_not_end_a_rejection() {
+    let world = planned(&boxes(&["a", "b"]));
+    script(&world, "b", "echo better >a");
+    world.ralph("run plan.md --deliver branch").success();
+    world.ralph("reject a").code(1);
+    world.write("plan.md", boxes(&["b"]));
+    world.ralph("run plan.md --deliver merge").code(1).says("conflicts in a");
+    assert_eq!(files(&world, "main"), "");
 }

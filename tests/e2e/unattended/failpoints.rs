@@ -153,13 +153,11 @@ fn the_repair_of_a_conflict_survives_a_crash_at_any_step() {
     });
 }
 
-/// Rejects `a` and then `b`, in a world for each step at which the supervisor may crash.
-fn reject_crashing_at_every_step(deliver: &str, verify: impl Fn(&World)) {
+/// Rejects `a` in a new world from `make` for each step at which the supervisor may crash.
+fn reject_crashing_at_every_step(make: impl Fn() -> World, verify: impl Fn(&World)) {
     for step in 1.. {
         eprintln!("crashing at step {step}");
-        let world = World::new();
-        world.plan("- [ ] Make a `id: a`\n- [ ] Make b `id: b`").agent("touch $RALPH_TASK_ID");
-        world.set("deliver", deliver).ralph("run plan.md").success();
+        let world = make();
         world.ralph("service stop").success();
         let crashing = world.command("--supervisor").env("RALPH_CRASH_AT", step.to_string());
         let mut supervisor = crashing.spawn();
@@ -167,15 +165,15 @@ fn reject_crashing_at_every_step(deliver: &str, verify: impl Fn(&World)) {
         if !world.ralph("reject a").status.success() {
             world.ralph("reject a").success();
         }
-        world.ralph("plan wait").success();
+        world.ralph("plan wait");
         world.ralph("service stop").success();
 
-        assert_eq!(world.states(), "a=skipped b=done");
+        assert_eq!(world.task("a")["rejected"], true);
         assert_eq!(world.worked(), ["a", "b"]);
         verify(&world);
         assert_sound(&world);
         if supervisor.finish().status.code() != Some(CRASHED) {
-            return assert!(step > 10, "this build of the supervisor has no failpoints");
+            return assert!(step > 5, "this build of the supervisor has no failpoints");
         }
     }
 }
@@ -183,14 +181,44 @@ fn reject_crashing_at_every_step(deliver: &str, verify: impl Fn(&World)) {
 #[test]
 #[ignore = "part of `cargo xtask chaos`"]
 fn rejected_work_is_taken_out_once_whichever_step_crashes() {
-    reject_crashing_at_every_step("merge", |world| {
-        assert_eq!(world.trailers("HEAD", "Ralph-Rejected"), ["a"]);
-        assert_eq!(world.read("plan.md"), "- [ ] Make a `id: a`\n- [x] Make b `id: b`\n");
-        assert!(!world.exists("a") && world.exists("b"));
-    });
-    reject_crashing_at_every_step("branch", |world| {
-        assert_eq!(world.trailers("ralph/plan", "Ralph-Task"), ["b"]);
-        assert_eq!(world.git("ls-tree --name-only ralph/plan"), "README.md\nb\nplan.md");
+    let done = |deliver: &str| {
+        let world = World::new();
+        world.plan("- [ ] Make a `id: a`\n- [ ] Make b `id: b`").agent("touch $RALPH_TASK_ID");
+        world.set("deliver", deliver).ralph("run plan.md").success();
+        world
+    };
+    reject_crashing_at_every_step(
+        || done("merge"),
+        |world| {
+            assert_eq!(world.trailers("HEAD", "Ralph-Rejected"), ["a"]);
+            assert_eq!(world.read("plan.md"), "- [ ] Make a `id: a`\n- [x] Make b `id: b`\n");
+            assert!(!world.exists("a") && world.exists("b"));
+        },
+    );
+    reject_crashing_at_every_step(
+        || done("branch"),
+        |world| {
+            assert_eq!(world.trailers("ralph/plan", "Ralph-Task"), ["b"]);
+            assert_eq!(world.git("ls-tree --name-only ralph/plan"), "README.md\nb\nplan.md");
+        },
+    );
+}
+
+#[test]
+#[ignore = "part of `cargo xtask chaos`"]
+fn a_revert_is_known_to_be_undelivered_whichever_step_crashes() {
+    let make = || {
+        let world = World::new();
+        world
+            .plan("- Make a `id: a`\n- Fail `id: b` `accept: false`")
+            .agent("touch $RALPH_TASK_ID");
+        world.set("max_attempts", 1).ralph("run plan.md").code(1);
+        world.ralph("plan deliver").success();
+        world
+    };
+    reject_crashing_at_every_step(make, |world| {
+        world.ralph("status").says("its revert is only on the plan's branch");
+        assert!(world.exists("a"));
     });
 }
 

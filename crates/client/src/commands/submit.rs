@@ -29,7 +29,7 @@ pub(super) struct SubmitArgs {
     #[arg(long, value_name = "NAME", help_heading = "Settings")]
     branch: Option<String>,
 
-    /// Pause once only approvals and parked providers are left to wait for
+    /// Pause once only you and parked providers are left to wait for
     #[arg(long, help_heading = "When to give up")]
     no_wait: bool,
     /// Pause after this long, such as 90m or 8h

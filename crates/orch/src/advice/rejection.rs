@@ -1,9 +1,10 @@
 //! The words for rejected work: where it is, what it holds up, and the ways on.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use ralph_model::text::list;
-use ralph_model::{Deliver, PlanRecord, PlanState, Removal, TaskId, TaskRecord};
+use ralph_model::{Deliver, PlanRecord, PlanState, Rejection, Removal, TaskId, TaskRecord};
 
 use crate::state::{Dependents, Obstacle};
 
@@ -13,6 +14,11 @@ pub(crate) fn rejected(task: &TaskRecord, dependents: &Dependents, plan: &PlanRe
     let branch = setup.branch.as_deref().unwrap_or_default();
     let target = setup.target.as_deref().filter(|_| setup.deliver == Deliver::Merge);
     let fate = match task.progress.rejection.as_deref().map(|it| (&it.removal, &it.commits[..])) {
+        Some((Removal::Undelivered, _))
+            if setup.deliver != Deliver::Merge && plan.progress.delivered =>
+        {
+            format!(", and reverted on {branch}; merge that")
+        }
         Some((Removal::Undelivered, _)) if plan.progress.state != PlanState::Active => {
             format!(
                 ", and reverted on {branch}; `radioactive_ralph plan deliver {slug}` delivers that"
@@ -27,7 +33,27 @@ pub(crate) fn rejected(task: &TaskRecord, dependents: &Dependents, plan: &PlanRe
         Some((Removal::Done, _)) => ", and its work is out".into(),
         _ => ", and its work comes out once the plan has caught up with its target".into(),
     };
-    format!("{id} is rejected{fate}{}", built_on(dependents))
+    match task.progress.rejection.as_ref().and_then(|rejection| rejection.leftover.as_ref()) {
+        Some(leftover) => format!("{id} is rejected, but {leftover}{}", built_on(dependents)),
+        None => format!("{id} is rejected{fate}{}", built_on(dependents)),
+    }
+}
+
+/// `then` says whether the plan goes on.
+pub(crate) fn rejected_retry(task: &TaskId, then: &str) -> String {
+    format!(
+        "the retry of {task} is rejected{then}; its earlier work stays, unless you run `radioactive_ralph reject {task}` again"
+    )
+}
+
+/// What stays of a task whose commit the user has reverted.
+pub(crate) fn left_in_repair(repair: &TaskId, paths: &BTreeSet<PathBuf>) -> String {
+    let paths = list(paths.iter().map(|path| path.display()));
+    format!("its change to {paths} is in the commit of {repair}, so take that out by hand")
+}
+
+pub(crate) fn lost(task: &TaskId) -> String {
+    format!("git no longer has the commit of {task}, so take its work out by hand")
 }
 
 /// To follow a sentence about a rejected task.
@@ -71,12 +97,12 @@ pub(super) fn only_held(tasks: &[(TaskId, TaskId)]) -> String {
 }
 
 /// What a rejected task's views say while any of its work is on a branch.
-pub(crate) fn removal(removal: &Removal) -> Option<String> {
-    match removal {
+pub(crate) fn removal(rejection: &Rejection) -> Option<String> {
+    match &rejection.removal {
         Removal::Pending => Some("its work comes out when the plan goes on".into()),
         Removal::Blocked(cause) => Some(format!("its work is not out yet: {cause}")),
-        Removal::Undelivered => Some("its revert is not delivered yet".into()),
-        Removal::Done => None,
+        Removal::Undelivered => Some("its revert is only on the plan's branch so far".into()),
+        Removal::Done => rejection.leftover.clone(),
     }
 }
 
@@ -105,9 +131,11 @@ pub(crate) fn obstacle(obstacle: &Obstacle, plan: &PlanRecord) -> String {
              conflicts",
             names(paths)
         ),
-        Obstacle::Lost(task) => {
-            format!("git no longer has the commit of {task}, so take its work out by hand")
-        }
+        Obstacle::HoldsOthers { task, owners } => format!(
+            "{task} holds the work of {} in the files that conflicted; reject that first, or keep it with `radioactive_ralph retry {task}`",
+            list(owners)
+        ),
+        Obstacle::Lost(task) => lost(task),
     }
 }
 

@@ -66,7 +66,9 @@ async fn of_commits(repo: &Repo, tasks: &[TaskRecord]) -> Result<(Vec<Span>, Vec
         let earlier = landings.iter().take(landings.len().saturating_sub(1));
         commits.extend(earlier.map(|it| (ended(Some(&it.attempt)), it.commit.clone())));
         let last = landings.last().map(|it| it.attempt.as_str());
-        commits.extend(commit.clone().map(|commit| (ended(last), commit)));
+        // After a squash no branch has it.
+        let commit = commit.as_ref().or(landings.last().map(|it| &it.commit));
+        commits.extend(commit.map(|commit| (ended(last), commit.clone())));
     }
     commits.sort();
     let (mut spans, mut lost) = (Vec::new(), Vec::new());

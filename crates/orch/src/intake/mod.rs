@@ -125,7 +125,8 @@ pub(crate) async fn examine(
         std::mem::take(&mut outline.tasks).into_iter().map(Arc::new).collect();
 
     let earlier = if submission.fresh { None } else { history.earlier.as_ref() };
-    let mut result = reimport(earlier.map_or(&[], |it| &it.1), &specs, 0);
+    let next_key = earlier.map_or(0, |it| it.0.progress.next_key);
+    let mut result = reimport(earlier.map_or(&[], |it| &it.1), &specs, next_key);
     let reverted = reverts::set_aside(caller, earlier, &mut result).await?;
     result.tasks = source::tasks_to_examine(&outline, result.tasks);
     let selection = select(&result.tasks, &outline.joins, &submission.only, submission.limit)?;

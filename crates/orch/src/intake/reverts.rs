@@ -7,7 +7,8 @@ use super::branch::refuse;
 use crate::identity::Caller;
 use crate::layout::branch_ref;
 use crate::state::{Reimport, landed_work};
-use crate::target::branch::reverts::History;
+use crate::target::branch::reverts;
+use crate::target::branch::task_work::TaskWork;
 
 /// Takes the tasks that the target has reverted out of those to do again, and returns them.
 pub(super) async fn set_aside(
@@ -28,8 +29,9 @@ pub(super) async fn set_aside(
         return Ok(Vec::new());
     };
     let work = landed_work(tasks, |attempt| plan.progress.retired.contains(attempt));
-    let found = History::new(repo, plan).reverted(&work, &base, &head).await?.own;
-    let is_reverted = |task: &&mut TaskRecord| found.iter().any(|it| work[it.0].key.0 == task.key);
+    let found = reverts::find(TaskWork::new(repo, plan), &work, &base, &head).await?.own;
+    let is_reverted =
+        |task: &&mut TaskRecord| found.iter().any(|it| work[it.task].key.0 == task.key);
     let mut reverted = Vec::new();
     for task in result.tasks.iter_mut().filter(is_reverted) {
         (task.progress.state, task.progress.rejection) = (TaskState::Skipped, Some(Box::default()));

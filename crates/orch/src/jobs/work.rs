@@ -110,7 +110,7 @@ pub(super) fn add_guidance(sections: &mut Sections, work: &WorkSpec) {
     sections.add_list("Guidance from the user", work.notes.iter().chain(&work.task.progress.note));
     let rejected = work.rejected.iter().map(|(id, title)| format!("{id}: {title}"));
     sections
-        .add_list("The user has rejected the work of these tasks: do not bring it back", rejected);
+        .add_list("The user has rejected the work of these tasks: bring none of it back unless your task asks for it", rejected);
 }
 
 fn checks(cx: &PlanContext, work: &WorkSpec) -> impl Iterator<Item = String> {

@@ -158,6 +158,22 @@ fn tasks_of(bytes: &[u8], options: &ReadOptions) -> HashMap<TaskId, Task> {
     tasks.unwrap_or_default().into_iter().map(|task| (task.id.clone(), task)).collect()
 }
 
+/// Whether the task's box is ticked in `commit`; `None` if the plan commits no box for it.
+pub(crate) async fn is_ticked(
+    repo: &Repo,
+    plan: &PlanRecord,
+    commit: &Oid,
+    task: &TaskId,
+) -> Result<Option<bool>> {
+    let setup = &plan.setup;
+    let has_marks = setup.commits_marks && ralph_plan::has_marks(setup.outline.format);
+    let (Some(file), Some(source), true) = (&plan.file, &setup.source, has_marks) else {
+        return Ok(None);
+    };
+    let bytes = repo.read(commit, file).await?.unwrap_or_default();
+    Ok(tasks_of(&bytes, &source.options).get(task).map(|task| task.mark == Mark::Done))
+}
+
 /// The tree of `commit`, with the plan's file and `progress.txt` as `base` has them.
 pub(crate) async fn revert(
     repo: &Repo,

@@ -114,6 +114,8 @@ pub(crate) struct SyncSpec {
     /// In the order that it landed.
     pub(crate) work: Vec<LandedWork>,
     pub(crate) rejected: Vec<RejectedWork>,
+    /// The commits of other plans that are known to be reverted, by their task's name.
+    pub(crate) reverted_elsewhere: BTreeMap<String, Oid>,
     /// Whether work is taken out by a revert even if it is not delivered, since others have seen
     /// its commit, or a loop's record counts it.
     pub(crate) keeps_history: bool,

@@ -16,7 +16,7 @@ use super::TaskKey;
 use super::check::Check;
 use super::checked::{Checked, Rechecked};
 use super::job::TamperedFiles;
-use super::removal::Removals;
+use super::removal::RemovalReport;
 
 /// What a job says before it ends.
 #[derive(Debug)]
@@ -122,7 +122,7 @@ pub(crate) struct Synced {
     pub(crate) was_moved: bool,
     /// The tasks whose saved work has lost objects.
     pub(crate) damaged: Vec<TaskKey>,
-    pub(crate) removals: Removals,
+    pub(crate) removals: RemovalReport,
     /// What a loop's record at the tip says.
     pub(crate) loop_state: Option<LoopState>,
 }

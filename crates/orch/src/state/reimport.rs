@@ -43,7 +43,13 @@ pub(crate) fn reimport(earlier: &[TaskRecord], specs: &[Arc<Task>], next_key: u3
     }
     for old in earlier.iter().filter(|old| known.contains_key(&old.spec.id)) {
         // A repair or a discovered task was never in the file, so its absence is no deletion.
-        if old.progress.in_file {
+        if old.progress.rejection.is_some() {
+            // Its work may still be on a branch, and must not come back in another task's.
+            let mut task = old.clone();
+            Arc::make_mut(&mut task.spec).after.clear();
+            task.progress.in_file = false;
+            result.tasks.push(task);
+        } else if old.progress.in_file {
             result.invalidated.push(old.key);
         } else {
             let task = result.carry_over(old, &old.spec);

@@ -6,7 +6,7 @@ use ralph_model::{Mark, Origin, Rejection, Removal, TaskId, TaskRecord, TaskStat
 use super::event::EventKind;
 use super::pipeline::Pipeline;
 use super::plan_data::PlanData;
-use super::removal::{self, Removed, Standing};
+use super::removal::{self, RemovedWork, Standing};
 use super::shared::Shared;
 use super::{TaskKey, retry, task_state};
 use crate::advice;
@@ -31,7 +31,7 @@ pub(super) fn dependents(plan: &PlanData, key: TaskKey) -> Dependents {
 /// The rejected tasks, with those of other plans that this one's work may rest on.
 pub(super) fn names(plan: &PlanData) -> Vec<String> {
     let own = plan.tasks.rejected().map(|task| task.spec.id.to_string());
-    own.chain(plan.progress().reverted_elsewhere.iter().cloned()).collect()
+    own.chain(plan.progress().reverted_elsewhere.keys().cloned()).collect()
 }
 
 /// Whether a sync has still to take some work out.
@@ -65,7 +65,13 @@ pub(super) fn reject(
     if progress.state == TaskState::Done {
         retry::reopen(progress, &spec);
     }
-    progress.rejection = Some(Box::default());
+    // A repair's files may be the whole plan's, which its next repair must be able to land.
+    let work = progress
+        .work
+        .as_ref()
+        .filter(|it| it.commit != it.base && progress.origin != Origin::Repair);
+    let unlanded = work.map(|work| work.commit.clone());
+    progress.rejection = Some(Rejection { unlanded, ..Rejection::default() }.into());
     pipeline.skip(key, why, plan, shared);
     plan.tasks.progress_mut(key).before_retry = landed;
     plan.progress_mut().suite.red.retain(|test| !broke.contains(test));
@@ -78,8 +84,8 @@ pub(super) fn reject(
 }
 
 /// Records work that is out: by the sync's doing, or the user's own revert.
-pub(super) fn record(
-    removed: Removed,
+pub(super) fn on_removed(
+    removed: RemovedWork,
     pipeline: &mut Pipeline,
     plan: &mut PlanData,
     shared: &mut Shared,
@@ -98,8 +104,6 @@ pub(super) fn record(
     {
         reject(pipeline, key, "you reverted it", plan, shared);
         plan.remark(advice::reverted_by_hand(&spec.id, &dependents(plan, key)), shared);
-        // Ralph reverts nothing more on the user's branch than they have.
-        update(plan, key, |rejection| rejection.removal = Removal::Done);
     }
 
     let last = kept.last().cloned();
@@ -110,6 +114,7 @@ pub(super) fn record(
         (progress.merged, progress.before_retry) = (progress.commit.is_some(), None);
     }
     progress.landings = kept;
+    progress.merged |= removed.is_on_target;
     if removed.is_unticked {
         progress.mark = Mark::Open;
     }
@@ -117,9 +122,14 @@ pub(super) fn record(
         retry::reopen(progress, &spec);
         (progress.state, progress.work) = (TaskState::Skipped, Some(work));
     }
-    update(plan, key, |rejection| {
-        rejection.commits.extend(removed.landings.into_iter().map(|landing| landing.commit));
-        let is_pending = matches!(rejection.removal, Removal::Pending | Removal::Blocked(_));
+    edit_rejection(plan, key, |rejection| {
+        for landing in removed.landings {
+            if !rejection.commits.contains(&landing.commit) {
+                rejection.commits.push(landing.commit);
+            }
+        }
+        rejection.leftover = removed.leftover.or(rejection.leftover.take());
+        let is_pending = rejection.removal.is_pending();
         if is_pending && !removed.is_complete {
             rejection.removal = Removal::Pending;
         } else if removed.is_revert_undelivered {
@@ -130,7 +140,7 @@ pub(super) fn record(
     });
 }
 
-fn update(plan: &mut PlanData, key: TaskKey, change: impl FnOnce(&mut Rejection)) {
+fn edit_rejection(plan: &mut PlanData, key: TaskKey, change: impl FnOnce(&mut Rejection)) {
     plan.tasks.progress_mut(key).rejection.as_deref_mut().map(change);
 }
 
@@ -139,14 +149,13 @@ fn advance(plan: &mut PlanData, from: impl Fn(&Removal) -> bool, to: Removal) {
     let is_due =
         |task: &&TaskRecord| task.progress.rejection.as_ref().is_some_and(|it| from(&it.removal));
     for key in plan.tasks.rejected().filter(is_due).map(|it| TaskKey(it.key)).collect::<Vec<_>>() {
-        update(plan, key, |rejection| rejection.removal = to.clone());
+        edit_rejection(plan, key, |rejection| rejection.removal = to.clone());
     }
 }
 
 /// Something keeps the plan from its sync, or the sync from taking work out.
 pub(super) fn on_blocked(plan: &mut PlanData, cause: &str) {
-    let is_pending = |it: &Removal| matches!(it, Removal::Pending | Removal::Blocked(_));
-    advance(plan, is_pending, Removal::Blocked(cause.into()));
+    advance(plan, Removal::is_pending, Removal::Blocked(cause.into()));
 }
 
 /// The next sync tries again.
@@ -154,16 +163,15 @@ pub(super) fn unblock(plan: &mut PlanData) {
     advance(plan, |it| matches!(it, Removal::Blocked(_)), Removal::Pending);
 }
 
-/// The user has all that the plan's branch has.
-pub(super) fn on_delivered(plan: &mut PlanData) {
+/// The target has all that the plan's branch has.
+pub(super) fn on_merged(plan: &mut PlanData) {
     advance(plan, |it| *it == Removal::Undelivered, Removal::Done);
-    plan.progress_mut().reverted_elsewhere.clear();
 }
 
 /// Lets the task go on without the rejected work before it.
 pub(super) fn release(plan: &mut PlanData, key: TaskKey) {
     for rejected in plan.tasks.rejected().map(|task| TaskKey(task.key)).collect::<Vec<_>>() {
-        update(plan, rejected, |rejection| {
+        edit_rejection(plan, rejected, |rejection| {
             rejection.released.insert(key.0);
         });
     }
@@ -171,7 +179,7 @@ pub(super) fn release(plan: &mut PlanData, key: TaskKey) {
 
 /// Lets every task after the rejected one go on without it.
 pub(super) fn release_all(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) {
-    update(plan, key, |rejection| rejection.releases_all = true);
+    edit_rejection(plan, key, |rejection| rejection.releases_all = true);
     task_state::update_all_readiness(plan, shared);
 }
 

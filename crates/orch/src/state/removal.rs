@@ -1,9 +1,10 @@
 //! What a sync is told about landed work, so that it can take rejected work out and find what the
 //! user has reverted; and what it reports back.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ralph_model::{Candidate, Landing, Oid, Removal, TaskId, TaskProgress, TaskRecord};
+use ralph_model::{Candidate, Landing, Oid, Origin, Removal, TaskId, TaskProgress, TaskRecord};
 
 use super::tasks::{TaskKey, Tasks};
 
@@ -18,6 +19,9 @@ pub(crate) struct LandedWork {
     /// The hash that the last of those has now, and whether the target is known to have it.
     pub(crate) commit: Option<Oid>,
     pub(crate) is_merged: bool,
+    pub(crate) is_repair: bool,
+    /// The commits that were taken out before. A merge or a revert may have brought one back.
+    pub(crate) taken_out: Vec<Oid>,
     pub(crate) standing: Standing,
 }
 
@@ -40,8 +44,8 @@ pub(crate) struct RejectedWork {
 }
 
 /// What a sync has taken out of one task's work, or found that the user has.
-#[derive(Debug, Default)]
-pub(crate) struct Removed {
+#[derive(Debug)]
+pub(crate) struct RemovedWork {
     pub(crate) task: TaskKey,
     pub(crate) landings: Vec<Landing>,
     pub(crate) by_hand: bool,
@@ -51,8 +55,29 @@ pub(crate) struct Removed {
     pub(crate) is_unticked: bool,
     /// Whether the sync has left none of the task's work for a later one to take out.
     pub(crate) is_complete: bool,
+    /// Whether the target turned out to have the task's last commit, as after a squash.
+    pub(crate) is_on_target: bool,
     /// That work, for a retry to start from.
     pub(crate) work: Option<Candidate>,
+    /// What of it stays, since Ralph cannot take it out.
+    pub(crate) leftover: Option<String>,
+}
+
+impl RemovedWork {
+    /// None of the task's work, as yet.
+    pub(crate) fn new(task: TaskKey) -> Self {
+        Self {
+            task,
+            landings: Vec::new(),
+            by_hand: false,
+            is_revert_undelivered: false,
+            is_unticked: false,
+            is_complete: false,
+            is_on_target: false,
+            work: None,
+            leftover: None,
+        }
+    }
 }
 
 /// Why rejected work cannot be taken out, or kept out, without a person.
@@ -62,16 +87,18 @@ pub(crate) enum Obstacle {
     Conflict { task: TaskId, paths: Vec<PathBuf>, later: Vec<TaskId> },
     /// The plan conflicts with its target in paths from which one of the two has removed that work.
     TargetConflict { task: TaskId, paths: Vec<PathBuf> },
+    /// It is the repair of a conflict, and holds what these tasks, which are not rejected, did there.
+    HoldsOthers { task: TaskId, owners: Vec<TaskId> },
     /// Git no longer has its commit.
     Lost(TaskId),
 }
 
 /// All that a sync has to say about rejected work.
 #[derive(Debug, Default)]
-pub(crate) struct Removals {
-    pub(crate) removed: Vec<Removed>,
-    /// The tasks of other plans that the target has reverted, each with its plan's name.
-    pub(crate) elsewhere: Vec<String>,
+pub(crate) struct RemovalReport {
+    pub(crate) removed: Vec<RemovedWork>,
+    /// What [`SyncSpec::reverted_elsewhere`](super::SyncSpec) now is.
+    pub(crate) elsewhere: BTreeMap<String, Oid>,
     pub(crate) obstacle: Option<Obstacle>,
 }
 
@@ -92,9 +119,7 @@ pub(super) fn standing(progress: &TaskProgress) -> Standing {
     let has_newer_attempt =
         || landings(progress).last().is_some_and(|it| Some(&it.attempt) != last);
     match &progress.rejection {
-        Some(it) if matches!(it.removal, Removal::Pending | Removal::Blocked(_)) => {
-            Standing::Rejected
-        }
+        Some(it) if it.removal.is_pending() => Standing::Rejected,
         _ if progress.state.is_cleared() => Standing::Kept,
         _ if progress.before_retry.is_some() || progress.was_rejected || has_newer_attempt() => {
             Standing::Retried
@@ -123,6 +148,8 @@ pub(crate) fn landed_work(
             landings,
             commit: progress.commit.clone(),
             is_merged: progress.merged,
+            is_repair: progress.origin == Origin::Repair,
+            taken_out: progress.rejection.iter().flat_map(|it| it.commits.clone()).collect(),
             standing,
         };
         Some(((time.is_none(), time), work))
@@ -137,10 +164,12 @@ pub(super) fn rejected_work(tasks: &Tasks) -> Vec<RejectedWork> {
         tasks.rejected().filter_map(|it| Some((&it.spec.id, it.progress.rejection.as_ref()?)));
     let mut all = Vec::new();
     for (id, rejection) in rejected {
-        all.extend(rejection.commits.iter().map(|commit| RejectedWork {
-            id: id.clone(),
-            commit: commit.clone(),
-            is_revert_undelivered: rejection.removal == Removal::Undelivered,
+        all.extend(rejection.commits.iter().chain(&rejection.unlanded).map(|commit| {
+            RejectedWork {
+                id: id.clone(),
+                commit: commit.clone(),
+                is_revert_undelivered: rejection.removal == Removal::Undelivered,
+            }
         }));
     }
     all

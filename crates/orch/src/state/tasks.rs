@@ -8,7 +8,7 @@ use ralph_model::{Attempt, PlanRecord, TaskProgress, TaskRecord, TaskState};
 use super::graph::{Change, Graph};
 
 /// Names a task within its plan. Unlike its id and its position, it survives edits to the plan.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct TaskKey(pub(crate) u32);
 
 /// Whether the tasks before a task let it run.

@@ -126,8 +126,7 @@ fn stored_task(plan: &PlanData, task: &TaskRecord) -> TaskView {
     if view.state == TaskState::Blocked {
         view.held_by = plan.tasks.held_by(TaskKey(task.key)).map(|by| by.spec.id.clone());
     }
-    let removal = task.progress.rejection.as_ref().map(|rejection| &rejection.removal);
-    if let Some(remark) = removal.and_then(advice::removal) {
+    if let Some(remark) = task.progress.rejection.as_deref().and_then(advice::removal) {
         view.remarks.push(remark);
         return view;
     }

@@ -10,7 +10,7 @@ use crate::state::message::{CommandError, PlanCommand};
 use crate::state::plan::PlanMachine;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, rejection, removal, target};
+use crate::state::{TaskKey, rejection, removal, target, task_state};
 
 pub(super) fn run(
     plan: &mut PlanMachine,
@@ -23,6 +23,18 @@ pub(super) fn run(
         return Ok(Step::WAIT);
     }
     let progress = &plan.data.tasks[key].progress;
+    let has_landed = !removal::landings(progress).is_empty();
+    // The user has been shown only what the retry adds, and so rejects only that.
+    if progress.state == TaskState::AwaitingSignoff && progress.before_retry.is_some() {
+        let awaited_user = plan.data.progress().reason == Some(PauseReason::Approval);
+        task_state::skip(&mut plan.data, key, "you rejected its retry", shared);
+        let then = if awaited_user {
+            activation::restart_if_possible(plan, env, shared)
+        } else {
+            String::new()
+        };
+        return Ok(Step::say(advice::rejected_retry(&plan.data.tasks[key].spec.id, &then)));
+    }
     if progress.rejection.is_none() {
         let ending: Vec<TaskKey> =
             rejection::open_repairs(&plan.data).into_iter().chain([key]).collect();
@@ -34,11 +46,14 @@ pub(super) fn run(
             return Ok(Step::Wait(ending));
         }
         rejection::reject(&mut plan.pipeline, key, "you rejected it", &mut plan.data, shared);
-    } else if removal::landings(progress).is_empty() && !rejection::is_any_pending(&plan.data) {
-        return report(plan, key);
-    } else if let Some(rejection) = &mut plan.data.tasks.progress_mut(key).rejection {
-        // A revert by hand may have left some of its commits.
+    } else if let Some(rejection) = &mut plan.data.tasks.progress_mut(key).rejection
+        && (rejection.removal == Removal::Done || has_landed)
+    {
+        // A revert by hand may have left some of its commits, or the work may have come back.
         rejection.removal = Removal::Pending;
+    }
+    if !rejection::is_any_pending(&plan.data) {
+        return report(plan, key);
     }
     rejection::unblock(&mut plan.data);
     sync(plan, env, shared);

@@ -29,15 +29,12 @@ pub(super) fn run(
 ) -> StepResult {
     validate(plan, key, command, shared)?;
     let progress = &plan.data.tasks[key].progress;
-    if matches!(command, TaskCommand::Reject) {
-        return reject::run(plan, key, env, shared);
-    }
     // A sync may be taking its work out at this moment.
     if removal::standing(progress) == Standing::Rejected && shared.jobs.has_plan_job(plan.data.id())
     {
         return Ok(Step::WAIT);
     }
-    if !matches!(command, TaskCommand::Approve | TaskCommand::Answer(_)) {
+    if !matches!(command, TaskCommand::Approve | TaskCommand::Answer(_) | TaskCommand::Reject) {
         // Its snapshot too, which may hang. One that is given up starts again.
         shared.cancel_jobs(plan.data.id(), |job| job.task == Some(key));
         if !plan.pipeline.interrupt(key, &plan.data, shared) {

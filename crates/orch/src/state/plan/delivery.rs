@@ -284,7 +284,9 @@ fn deliver_spec(plan: &PlanData) -> JobSpec {
 pub(super) fn record(delivered: Delivered, plan: &mut PlanData) -> String {
     let summary = target::of(plan.record()).describe_delivery(plan, &delivered);
     marks::record(plan, delivered.marks);
-    rejection::on_delivered(plan);
+    if delivered.merged.is_some() {
+        rejection::on_merged(plan);
+    }
     let progress = plan.progress_mut();
     progress.needs_recheck = false;
     progress.pull_request = delivered.pull_request.or(progress.pull_request.take());

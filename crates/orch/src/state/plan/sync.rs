@@ -36,6 +36,7 @@ pub(super) fn spec(plan: &PlanData, list_commits: bool) -> JobSpec {
         marks,
         work: removal::landed_work(plan.tasks.all(), |id| plan.progress().retired.contains(id)),
         rejected: removal::rejected_work(&plan.tasks),
+        reverted_elsewhere: plan.progress().reverted_elsewhere.clone(),
         keeps_history: plan.progress().pull_request.is_some()
             || source::delivers_on_stop(plan.record()),
     })
@@ -51,17 +52,17 @@ pub(super) fn record(
     let Synced { base, tip, commits, merged, replay, was_moved, damaged, removals, loop_state } =
         synced;
     let progress = plan.progress_mut();
-    progress.reverted_elsewhere.extend(removals.elsewhere);
+    progress.reverted_elsewhere = removals.elsewhere;
     progress.base = Some(base);
     progress.needs_recheck |= was_moved;
     if progress.tip.replace(tip.clone()) != Some(tip) {
         progress.last_landed = None;
     }
     for removed in removals.removed {
-        rejection::record(removed, pipeline, plan, shared);
+        rejection::on_removed(removed, pipeline, plan, shared);
     }
     if !plan.has_undelivered_commits() {
-        rejection::on_delivered(plan);
+        rejection::on_merged(plan);
     }
     for entry in &commits {
         record_commit(entry, pipeline, plan, shared);

@@ -12,7 +12,7 @@ pub(super) fn find_reverts(
     spec: &SyncSpec,
     after: &Oid,
     head: &Oid,
-    found: &mut Removals,
+    found: &mut RemovalReport,
 ) {
     let attempts =
         repo.between(after, head).into_iter().flat_map(|id| repo.commits[&id].reverts.clone());
@@ -35,7 +35,7 @@ pub(super) fn take_out(
     spec: &SyncSpec,
     tip: &mut Oid,
     is_delivered: bool,
-    found: &mut Removals,
+    found: &mut RemovalReport,
 ) {
     let delivered = repo.live(&repo.main);
     for work in spec.work.iter().rev() {
@@ -94,7 +94,7 @@ fn removed(
     work: &LandedWork,
     entries: &[LogEntry],
     is_revert_undelivered: bool,
-) -> Removed {
+) -> RemovedWork {
     let landing =
         |it: &LogEntry| Landing { attempt: it.attempt.clone(), commit: it.commit.clone() };
     let files = entries.last().and_then(|entry| {
@@ -105,13 +105,11 @@ fn removed(
             conflicted: Vec::new(),
         })
     });
-    Removed {
-        task: work.key,
+    RemovedWork {
         landings: entries.iter().map(landing).collect(),
-        by_hand: false,
         is_revert_undelivered,
-        is_unticked: false,
         is_complete: true,
         work: files,
+        ..RemovedWork::new(work.key)
     }
 }

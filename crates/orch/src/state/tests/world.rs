@@ -211,7 +211,7 @@ impl World {
         let found = spec.span.as_ref().and(self.repo.branches.get(plan));
         let mut tip = found.unwrap_or(&known_tip).clone();
         let was_moved = tip != known_tip;
-        let mut removals = Removals::default();
+        let mut removals = RemovalReport::default();
         find_reverts(&self.repo, spec, &known_base, &main, &mut removals);
         find_reverts(&self.repo, spec, &known_tip, &tip, &mut removals);
         take_out(&mut self.repo, spec, &mut tip, false, &mut removals);

@@ -4,7 +4,7 @@ use ralph_git::Authored;
 use ralph_model::text::{list, one_line};
 use ralph_model::{Category, Failure, TaskRecord};
 
-use super::reverts::History;
+use super::task_work::TaskWork;
 use super::{by_hand, signed_commit, violations};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
@@ -38,7 +38,7 @@ pub(super) async fn build(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge
     }
 
     if let Some(task) =
-        History::new(repo, &cx.plan).brought_back(&spec.rejected, onto, &merged.tree).await?
+        TaskWork::new(repo, &cx.plan).brought_back(&spec.rejected, onto, &merged.tree).await?
     {
         let message = format!("it brings back the rejected work of {task}");
         return Ok(Merge::Refused(MergeResult::Failed(

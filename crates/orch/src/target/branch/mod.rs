@@ -5,6 +5,7 @@ mod commit;
 mod damage;
 mod deliver;
 mod left_out;
+mod locate;
 mod own_change;
 pub(crate) mod pull_request;
 pub(crate) mod reverts;
@@ -12,6 +13,7 @@ mod snapshot;
 mod start;
 mod sync;
 mod take_out;
+pub(crate) mod task_work;
 
 use async_trait::async_trait;
 use ralph_git::{Authored, CommitPurpose, Repo};

@@ -1,196 +1,163 @@
-//! Reading from git whether a task's work is there, and whether the user has reverted it.
+//! Finding the commits by which the user has reverted a task's work.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::PathBuf;
 
-use ralph_git::{Edit, Merged, Repo};
-use ralph_model::{Landing, Oid, PlanRecord, TaskId};
+use ralph_model::{Landing, Oid};
 
+use super::task_work::TaskWork;
 use crate::error::Result;
-use crate::source;
-use crate::state::{LandedWork, RejectedWork};
+use crate::source::plan_file;
+use crate::state::LandedWork;
 
 /// A revert that does not say so is looked for among this many of the user's latest commits, and of
 /// the plan's latest tasks. Each costs a comparison of trees.
-const MAX_USERS_COMMITS: usize = 100;
+pub(super) const MAX_USERS_COMMITS: usize = 100;
 const MAX_TASKS: usize = 500;
-
-/// A plan's repository. Its done marks and a loop's record count as no part of any task's work.
-#[derive(Clone, Copy)]
-pub(crate) struct History<'a> {
-    repo: &'a Repo,
-    plan: &'a PlanRecord,
-}
 
 /// The reverts in some range of commits.
 #[derive(Default)]
-pub(crate) struct Reverted {
-    /// Each with the index of its task, and the commit that reverts it.
-    pub(crate) own: Vec<(usize, Landing, Oid)>,
-    /// The tasks of other plans.
-    pub(super) elsewhere: Vec<String>,
+pub(crate) struct Reverts {
+    pub(crate) own: Vec<Reverted>,
+    /// The commits of other plans, by their task's name.
+    pub(super) elsewhere: BTreeMap<String, Oid>,
 }
 
-impl<'a> History<'a> {
-    pub(crate) fn new(repo: &'a Repo, plan: &'a PlanRecord) -> Self {
-        Self { repo, plan }
-    }
+/// One commit of a task's that the user has reverted.
+pub(crate) struct Reverted {
+    /// The task's index in the landed work.
+    pub(crate) task: usize,
+    pub(super) landing: Landing,
+    /// The commit that reverts it.
+    pub(super) by: Oid,
+}
 
-    pub(super) fn is_work(self, path: &Path) -> bool {
-        let source = source::of_plan(self.plan);
-        !source.owns(self.plan, path) && source.is_progress(self.plan, path)
+/// What the commits in `after..head` revert of `landed`, unless it has been put back since.
+pub(crate) async fn find(
+    work: TaskWork<'_>,
+    landed: &[LandedWork],
+    after: &Oid,
+    head: &Oid,
+) -> Result<Reverts> {
+    if after == head || landed.is_empty() {
+        return Ok(Reverts::default());
     }
-
-    /// The paths of work that differ between two trees.
-    pub(super) async fn differences(self, from: &Oid, to: &Oid) -> Result<BTreeSet<PathBuf>> {
-        let paths = self.repo.changes(from, to).await?.into_iter().map(|change| change.path);
-        Ok(paths.filter(|path| self.is_work(path)).collect())
-    }
-
-    pub(super) async fn work_of(self, commit: &Oid) -> Result<BTreeSet<PathBuf>> {
-        self.differences(&self.repo.before(commit).await?, commit).await
-    }
-
-    /// `tree` without the work of `commit`. A path in conflict stays as it is.
-    pub(super) async fn revert(self, commit: &Oid, tree: &Oid) -> Result<Merged> {
-        self.work_only(self.repo.revert(commit, tree).await?, tree).await
-    }
-
-    /// Likewise, with that work.
-    pub(super) async fn apply(self, commit: &Oid, tree: &Oid) -> Result<Merged> {
-        self.work_only(self.repo.cherry_pick(commit, tree).await?, tree).await
-    }
-
-    async fn work_only(self, mut merged: Merged, before: &Oid) -> Result<Merged> {
-        let changed = self.repo.changes(before, &merged.tree).await?.into_iter().map(|it| it.path);
-        let kept = changed.filter(|path| !self.is_work(path) || merged.conflicts.contains(path));
-        let edits: Vec<Edit> = kept.map(|path| Edit::CopyFrom(path, before.clone())).collect();
-        merged.tree = self.repo.edit_tree(&merged.tree, &edits).await?;
-        merged.conflicts.retain(|path| self.is_work(path));
-        Ok(merged)
-    }
-
-    async fn changes_nothing(self, merged: Merged, tree: &Oid) -> Result<bool> {
-        Ok(merged.conflicts.is_empty() && merged.tree == self.repo.tree_of(tree).await?)
-    }
-
-    /// Whether `commit` did some work, and `tree` has all of it.
-    pub(super) async fn has_work(self, commit: &Oid, tree: &Oid) -> Result<bool> {
-        Ok(self.repo.resolve(commit).await?.is_some()
-            && !self.work_of(commit).await?.is_empty()
-            && self.changes_nothing(self.apply(commit, tree).await?, tree).await?)
-    }
-
-    /// The task whose rejected work `after` has, and `before` lacks.
-    pub(super) async fn brought_back<'r>(
-        self,
-        rejected: &'r [RejectedWork],
-        before: &Oid,
-        after: &Oid,
-    ) -> Result<Option<&'r TaskId>> {
-        for RejectedWork { id, commit, .. } in rejected {
-            if self.repo.resolve(commit).await?.is_some()
-                && !self.work_of(commit).await?.is_disjoint(&self.differences(before, after).await?)
-                && self.has_work(commit, after).await?
-                && !self.has_work(commit, before).await?
-            {
-                return Ok(Some(id));
-            }
+    let mut found = named(work, landed, after, head).await?;
+    for reverted in silent(work, landed, after, head).await? {
+        let is_new = found.own.iter().all(|it| it.landing.attempt != reverted.landing.attempt);
+        if is_new && !work.is_in(&reverted.landing.commit, head).await? {
+            found.own.push(reverted);
         }
-        Ok(None)
     }
+    Ok(found)
+}
 
-    /// What the commits in `after..head` revert of `work`, unless it has been put back since.
-    pub(crate) async fn reverted(
-        self,
-        work: &[LandedWork],
-        after: &Oid,
-        head: &Oid,
-    ) -> Result<Reverted> {
-        if after == head || work.is_empty() {
-            return Ok(Reverted::default());
+/// Those whose message names the commit, or a merge of it, as that of `git revert` does.
+async fn named(
+    work: TaskWork<'_>,
+    landed: &[LandedWork],
+    after: &Oid,
+    head: &Oid,
+) -> Result<Reverts> {
+    let (mut found, mut undone) = (Reverts::default(), HashSet::new());
+    for revert in work.repo.reverts(after, head).await?.into_iter().rev() {
+        if undone.contains(&revert.commit) {
+            continue;
         }
-        let mut found = self.named_reverts(work, after, head).await?;
-        for (task, landing, revert) in self.silent_reverts(work, after, head).await? {
-            let is_new = found.own.iter().all(|(_, it, _)| it.attempt != landing.attempt);
-            if is_new && !self.has_work(&landing.commit, head).await? {
-                found.own.push((task, landing, revert));
-            }
-        }
-        Ok(found)
-    }
-
-    /// Those whose message names the commit, as that of `git revert` does.
-    async fn named_reverts(self, work: &[LandedWork], after: &Oid, head: &Oid) -> Result<Reverted> {
-        let (mut found, mut undone) = (Reverted::default(), HashSet::new());
-        for revert in self.repo.reverts(after, head).await?.into_iter().rev() {
-            if undone.contains(&revert.commit) {
-                continue;
-            }
-            for commit in revert.reverted.into_iter().filter(|it| undone.insert(it.clone())) {
-                let Some(entry) = self.repo.log_entry(&commit).await? else { continue };
-                if self.has_work(&commit, head).await? {
+        for commit in revert.reverted.into_iter().filter(|it| undone.insert(it.clone())) {
+            for entry in work.repo.tasks_in(&commit).await? {
+                if work.is_in(&entry.commit, head).await? {
                     continue;
                 }
-                if let Some(task) = work.iter().position(|it| it.attempts.contains(&entry.attempt))
+                if let Some(task) =
+                    landed.iter().position(|it| it.attempts.contains(&entry.attempt))
                 {
-                    let landing = Landing { attempt: entry.attempt, commit };
-                    found.own.push((task, landing, revert.commit.clone()));
-                } else if entry.plan != self.plan.slug {
-                    found.elsewhere.push(format!("{} of {}", entry.task, entry.plan));
+                    let landing = Landing { attempt: entry.attempt, commit: entry.commit };
+                    found.own.push(Reverted { task, landing, by: revert.commit.clone() });
+                } else if entry.plan != work.plan.slug {
+                    found
+                        .elsewhere
+                        .insert(format!("{} of {}", entry.task, entry.plan), entry.commit);
                 }
             }
         }
-        Ok(found)
     }
+    Ok(found)
+}
 
-    /// Those that undo all of a commit, done mark and all, and add no file that it did not delete.
-    /// One that adds a file may only have moved the work there.
-    async fn silent_reverts(
-        self,
-        work: &[LandedWork],
-        after: &Oid,
-        head: &Oid,
-    ) -> Result<Vec<(usize, Landing, Oid)>> {
-        let (repo, mut found) = (self.repo, Vec::new());
-        let commits = repo.users_commits(after, head, MAX_USERS_COMMITS).await?;
-        if commits.is_empty() {
-            return Ok(found);
-        }
-        let (mut landed, mut of_any) = (Vec::new(), HashSet::new());
-        for (task, work) in work.iter().enumerate().rev().take(MAX_TASKS) {
-            for landing in &work.landings {
-                if repo.resolve(&landing.commit).await?.is_some() {
-                    let paths = self.paths_of(&landing.commit).await?.0;
-                    of_any.extend(paths.iter().cloned());
-                    landed.push((task, landing, paths));
-                }
-            }
-        }
-        for commit in commits {
-            let (changed, added) = self.paths_of(&commit).await?;
-            if !added.iter().all(|path| of_any.contains(path)) {
-                continue;
-            }
-            let before = repo.before(&commit).await?;
-            for (task, landing, _) in landed.iter().filter(|it| it.2.is_subset(&changed)) {
-                if self.has_work(&landing.commit, &before).await?
-                    && self
-                        .changes_nothing(self.revert(&landing.commit, &commit).await?, &commit)
-                        .await?
-                {
-                    found.push((*task, (*landing).clone(), commit.clone()));
-                }
-            }
-        }
-        Ok(found)
-    }
+/// A task's commit, with its task's index and the paths of its work.
+struct Landed<'a> {
+    task: usize,
+    landing: &'a Landing,
+    paths: BTreeSet<PathBuf>,
+}
 
-    /// Every path that `commit` changes, and those of them that it adds.
-    pub(super) async fn paths_of(self, commit: &Oid) -> Result<(HashSet<PathBuf>, Vec<PathBuf>)> {
-        let changes = self.repo.changes(&self.repo.before(commit).await?, commit).await?;
-        let added = changes.iter().filter(|change| change.kind == ralph_git::ChangeKind::Added);
-        let added = added.map(|change| change.path.clone()).collect();
-        Ok((changes.into_iter().map(|change| change.path).collect(), added))
+/// Those that undo all of a commit's work, and either untick its box or, where it has none, do
+/// nothing else. Any other commit may only have moved the work.
+async fn silent(
+    work: TaskWork<'_>,
+    landed: &[LandedWork],
+    after: &Oid,
+    head: &Oid,
+) -> Result<Vec<Reverted>> {
+    let (repo, mut found) = (work.repo, Vec::new());
+    let commits = repo.users_commits(after, head, MAX_USERS_COMMITS).await?;
+    let mut newest_first = Vec::new();
+    let tasks = if commits.is_empty() { 0 } else { MAX_TASKS };
+    for (task, LandedWork { landings, .. }) in landed.iter().enumerate().rev().take(tasks) {
+        for landing in landings.iter().rev() {
+            newest_first.push(Landed { task, landing, paths: work.paths(&landing.commit).await? });
+        }
     }
+    for commit in commits {
+        let (before, changed) = (repo.before(&commit).await?, work.paths(&commit).await?);
+        let within =
+            newest_first.iter().filter(|it| !it.paths.is_empty() && it.paths.is_subset(&changed));
+        let undone = undone_by(work, &commit, within.collect()).await?;
+        let does_nothing_else =
+            changed.iter().all(|path| undone.iter().any(|it| it.paths.contains(path)));
+        for Landed { task, landing, .. } in undone {
+            let is_ticked =
+                |commit| plan_file::is_ticked(repo, work.plan, commit, &landed[*task].id);
+            let is_revert = match is_ticked(&before).await? {
+                Some(true) => is_ticked(&commit).await? == Some(false),
+                Some(false) | None => does_nothing_else,
+            };
+            if is_revert {
+                found.push(Reverted {
+                    task: *task,
+                    landing: (*landing).clone(),
+                    by: commit.clone(),
+                });
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Those of `candidates` whose work was there before `commit`, and is not in it. Several may have
+/// changed the same lines, so they are taken off in turn, newest first, until their files are as
+/// `commit` has them.
+async fn undone_by<'a>(
+    work: TaskWork<'_>,
+    commit: &Oid,
+    candidates: Vec<&'a Landed<'a>>,
+) -> Result<Vec<&'a Landed<'a>>> {
+    let (mut tree, mut open, mut undone) =
+        (work.repo.before(commit).await?, Vec::new(), Vec::new());
+    for landed in candidates {
+        let own = &landed.landing.commit;
+        if !work.is_in(own, &tree).await? {
+            continue;
+        }
+        tree = work.revert(own, &tree).await?.tree;
+        if work.changes_nothing(work.revert(own, commit).await?, commit).await? {
+            undone.push(landed);
+        } else {
+            open.push(landed);
+        }
+        let differences = work.differences(&tree, commit).await?;
+        undone.extend(open.extract_if(.., |it| it.paths.is_disjoint(&differences)));
+    }
+    Ok(undone)
 }

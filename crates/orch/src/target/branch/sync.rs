@@ -5,7 +5,8 @@ use ralph_git::Repo;
 use ralph_model::Oid;
 
 use super::damage::{self, Sound};
-use super::take_out::{Heads, TakeOut};
+use super::locate::Heads;
+use super::take_out::TakeOut;
 use super::{move_branch, name, signed_commit};
 use crate::context::{JobContext, PlanContext};
 use crate::error::{DeliveryError, Result, StepError};
