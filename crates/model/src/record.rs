@@ -295,6 +295,9 @@ pub struct TaskProgress {
     pub landings: Vec<Landing>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rejection: Option<Box<Rejection>>,
+    /// The user has approved some work of its present attempts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_signed_off: bool,
     /// Its present attempts follow a rejection.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub was_rejected: bool,

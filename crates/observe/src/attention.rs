@@ -96,6 +96,7 @@ fn work(task: &TaskView) -> Vec<Line> {
         Line::plain(format!("It would land as {grade}: {}", evidence::reason(task, grade)))
     }));
     lines.extend(task.doubts.iter().map(evidence::doubt));
+    lines.extend(task.remarks.iter().map(|remark| Line::of(Tone::Warn, remark)));
     lines
 }
 

@@ -1,6 +1,6 @@
 //! Reading what agents report. Anything may be in it, so all is optional and all is cut to size.
 
-use ralph_model::text::{head, one_line};
+use ralph_model::text::{head, one_line, tail};
 use ralph_model::{CriterionAnswer, NewTask, ReportStatus, TestReport, Verdict, WorkReport};
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 pub(crate) const MAX_BYTES: u64 = 1 << 20;
 const MAX_FIELD_BYTES: usize = 4000;
 const MAX_LIST_ITEMS: usize = 50;
-const MAX_OPTIONS: usize = 10;
+const MAX_QUESTION_BYTES: usize = 16 << 10;
 
 /// The JSON object that is all of `text`.
 pub(crate) fn object(text: &str) -> Option<Value> {
@@ -27,9 +27,14 @@ pub(crate) fn work(report: &Value) -> WorkReport {
         title: one_line(task["title"].as_str().or(task.as_str()).unwrap_or_default(), 500),
         accept: texts(&task["accept"]),
     };
+    let status = report["status"].as_str().and_then(status);
     WorkReport {
-        status: report["status"].as_str().and_then(status),
-        summary: text(&report["summary"]),
+        status,
+        summary: if status == Some(ReportStatus::Question) {
+            question(report)
+        } else {
+            text(&report["summary"])
+        },
         options: options(report),
         subject: subject(report),
         evidence: text(&report["evidence"]),
@@ -43,8 +48,18 @@ pub(crate) fn work(report: &Value) -> WorkReport {
     }
 }
 
+/// Of a long one the end is kept, where the question itself usually stands.
+fn question(report: &Value) -> String {
+    let parts = ["summary", "question"].into_iter().filter_map(|field| report[field].as_str());
+    let whole = parts.collect::<Vec<_>>().join("\n").replace('\0', "");
+    match whole.trim() {
+        "" => text(&report["summary"]),
+        whole => tail(whole, MAX_QUESTION_BYTES),
+    }
+}
+
 fn options(report: &Value) -> Vec<String> {
-    texts(&report["options"]).iter().take(MAX_OPTIONS).map(|it| one_line(it, 300)).collect()
+    texts(&report["options"]).iter().map(|it| one_line(it, MAX_FIELD_BYTES)).collect()
 }
 
 fn subject(report: &Value) -> String {
@@ -81,11 +96,11 @@ pub(crate) fn round(report: &Value) -> WorkReport {
         other => Some((name.to_owned(), text(other).into())),
     };
     let summary = Some(text(&report["summary"])).filter(|it| !it.is_empty());
+    let status =
+        report["status"].as_str().and_then(status).filter(|it| *it == ReportStatus::Question);
+    let summary = if status.is_some() { Some(question(report)) } else { summary };
     WorkReport {
-        status: report["status"]
-            .as_str()
-            .and_then(status)
-            .filter(|it| *it == ReportStatus::Question),
+        status,
         options: options(report),
         summary: summary.unwrap_or_else(|| text(&report["decision"])),
         subject: subject(report),

@@ -124,3 +124,23 @@ fn a_step_that_is_added_beside_a_revert_is_not_taken_for_reverted() {
         .says("not run: a")
         .says("1 of 2");
 }
+
+#[test]
+fn a_revert_counts_although_its_step_is_reworded_or_its_commit_amended() {
+    let world = planned("- [ ] Add the modul\n");
+    world.set("max_attempts", 1).agent("echo new >module").ralph("run plan.md").success();
+    world.git("revert --no-edit HEAD");
+    world
+        .plan("- [ ] Add the module\n")
+        .ralph("run plan.md")
+        .code(1)
+        .says("brings back the rejected work");
+    assert_eq!(files(&world, "main"), "");
+
+    let world = planned(&boxes(&["a"]));
+    world.ralph("run plan.md").success();
+    world.sh("git commit -q --amend -m 'My words'; git revert --no-edit HEAD");
+    world.ralph("run plan.md").success();
+    assert_eq!((world.states(), files(&world, "main")), ("a=skipped".into(), "".into()));
+    world.ralph("run plan.md --fresh --dry-run").success().says("forgets that you rejected a");
+}

@@ -119,3 +119,16 @@ fn a_round_of_a_loop_may_ask() {
     run.finish().success();
     assert!(world.exists("paint"));
 }
+
+#[test]
+fn all_of_a_question_is_shown_however_it_is_put() {
+    let world = planned(&step("-", "a"));
+    let options: Vec<String> = ('a'..='z').map(|it| format!("plan {it}")).collect();
+    let long = format!("{}So which db?", "Some background. ".repeat(400));
+    let report = json!({"status": "question", "question": long, "options": options});
+    script(&world, "a", &format!("report '{report}'; echo done; exit"));
+    world.ralph("run plan.md --ask --no-wait").says("So which db?").says("26. plan z");
+
+    let world = asking();
+    world.ralph("run plan.md").code(1).says("Which colour? (1) red (2) blue");
+}

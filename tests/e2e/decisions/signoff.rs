@@ -77,6 +77,7 @@ fn a_change_that_a_conflict_alters_is_shown_again() {
     for (task, before) in [("b", "a"), ("c", "a b")] {
         world.await_event(&format!("task.awaiting_signoff {task}"));
         assert_eq!(files(&world, "ralph/plan"), before);
+        world.ralph("status").says("it has changed since you approved it: it conflicts");
         world.ralph(["approve", task]).success();
     }
     run.finish().success();
@@ -156,4 +157,15 @@ fn no_other_task_can_land_what_was_rejected_unlanded() {
     world.ralph("reject a").success();
     world.ralph("plan wait");
     world.ralph("run plan.md").code(1).says("brings back the rejected work of a");
+}
+
+#[test]
+fn a_plan_that_the_user_pauses_while_it_waits_stays_paused() {
+    let world = planned(&marked("-", "a"));
+    world.ralph("run plan.md --no-wait");
+    world.ralph("plan pause").success();
+    world.ralph("approve a").success().says("is paused");
+    assert_paused(&world, "user", "you paused it");
+    world.ralph("run plan.md").success();
+    assert_eq!(world.landed(), ["a"]);
 }

@@ -165,7 +165,9 @@ fn reject_crashing_at_every_step(make: impl Fn() -> World, verify: impl Fn(&Worl
         if !world.ralph("reject a").status.success() {
             world.ralph("reject a").success();
         }
-        world.ralph("plan wait");
+        if world.ralph("plan wait").text().contains("before it had answered") {
+            world.ralph("plan wait");
+        }
         world.ralph("service stop").success();
 
         assert_eq!(world.task("a")["rejected"], true);

@@ -227,7 +227,7 @@ impl From<CommandError> for Refusal {
             NothingToReject(id, state) => {
                 let refusal = Self::invalid(format!("{id} has no work that has landed or waits for you"));
                 match state {
-                    TaskState::Done => refusal.hint("the plan's file has it as done, and Ralph did not do it"),
+                    TaskState::Done => refusal.hint("it is done by its tick in the plan's file; `git revert` takes a commit out"),
                     TaskState::Skipped => refusal,
                     _ => refusal.hint(format!("`radioactive_ralph skip {id}` leaves it out")),
                 }

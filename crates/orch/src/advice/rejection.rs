@@ -127,8 +127,8 @@ pub(crate) fn obstacle(obstacle: &Obstacle, plan: &PlanRecord) -> String {
         }
         Obstacle::TargetConflict { task, paths } => format!(
             "the plan conflicts with {target} in {}, and no repair is made, as it could bring back the \
-             rejected work of {task}; merge {target} into {branch} by hand, or reject the task that \
-             conflicts",
+             rejected work of {task}; merge {target} into {branch} by hand, reject any \
+             other task that changes those files, or `radioactive_ralph retry {task}`",
             names(paths)
         ),
         Obstacle::HoldsOthers { task, owners } => format!(

@@ -7,15 +7,17 @@ pub(crate) fn awaits_approval(task: &TaskId) -> String {
     format!("waits for `radioactive_ralph approve {task}`")
 }
 
+/// It must fit an event with its command, so the views have more of a long question.
 pub(crate) fn awaits_answer(task: &TaskId, question: &Question) -> String {
+    format!("asks: {}; {}", one_line(&with_options(question), 1200), answer_command(task))
+}
+
+/// A question on one line.
+pub(crate) fn with_options(question: &Question) -> String {
     let label = |number| if question.takes_numbers() { format!("({number})") } else { "·".into() };
-    let options = question
-        .options
-        .iter()
-        .zip(1..)
-        .map(|(it, n)| format!(" {} {}", label(n), one_line(it, 80)));
-    let (text, options) = (one_line(&question.text, 800), options.collect::<String>());
-    format!("asks: {text}{options}; {}", answer_command(task))
+    let options =
+        question.options.iter().zip(1..).map(|(it, number)| format!(" {} {it}", label(number)));
+    one_line(&question.text, usize::MAX) + &options.collect::<String>()
 }
 
 pub(super) fn answer_command(task: &str) -> String {

@@ -39,7 +39,8 @@ impl ProjectHandle {
     pub async fn submit(&self, mut submission: Submission) -> Result<Receipt, Refusal> {
         let naming = self.engine.lock_names(&self.project.id).await;
         let history = self.history(&submission).await?;
-        let Examined { mut record, specs, preview } = self.examine(&submission, &history).await?;
+        let Examined { mut record, specs, kept, preview } =
+            self.examine(&submission, &history).await?;
         let mut plans_to_load = Vec::new();
         // A known plan has its name, and may wait for its workers, so it must not hold the lock.
         let _naming = if history.earlier.is_some() {
@@ -57,7 +58,8 @@ impl ProjectHandle {
         submission.plan = Plan::default();
         let (plan, env, root) =
             (record.id.clone(), self.caller.env.clone(), self.project.root.clone());
-        let command = PlanCommand::Import(Box::new(Import { record, root, specs, submission }));
+        let command =
+            PlanCommand::Import(Box::new(Import { record, root, specs, kept, submission }));
         let reply =
             self.engine.command(plans_to_load, Command::Plan { plan, env, command }).await?;
         receipt.attached = reply == Reply::Imported { was_active: true };

@@ -180,6 +180,7 @@ async fn require_merged_work(
             it.progress.merged
                 && it.progress.state == TaskState::Done
                 && unmarked.contains(&it.spec.id)
+                && !findings.reverted.contains(&it.key)
         })
         .collect();
     // Reading a long history is slow, and needless while HEAD still has the last commit.

@@ -35,7 +35,7 @@ use crate::context::Services;
 use crate::embedded::Embedded;
 use crate::identity::Caller;
 use crate::layout::random_id;
-use crate::state::{reimport, select, unique};
+use crate::state::{TaskKey, reimport, select, unique};
 
 /// What the project remembers.
 #[derive(Default)]
@@ -53,6 +53,8 @@ pub(crate) struct Examined {
     /// up began.
     pub(crate) record: PlanRecord,
     pub(crate) specs: Vec<Arc<Task>>,
+    /// See [`Import::kept`](crate::state::Import::kept).
+    pub(crate) kept: Vec<TaskKey>,
     pub(crate) preview: Preview,
 }
 
@@ -68,6 +70,8 @@ struct Findings<'a> {
     setup: PlanSetup,
     /// Where the plan's branch left its target, if the branch has work that no database knows of.
     adopted: Option<Oid>,
+    /// The keys of the done tasks that the target has reverted since the last run.
+    reverted: Vec<u32>,
     preview: Preview,
 }
 
@@ -150,6 +154,7 @@ pub(crate) async fn examine(
         due,
         setup,
         adopted: None,
+        reverted: reverted.iter().map(|task| task.key).collect(),
         preview: Preview::default(),
     };
     findings.preview.notices.clone_from(&submission.notices);
@@ -164,8 +169,10 @@ pub(crate) async fn examine(
     agents::resolve_setup(&mut findings, embedded).await?;
     containment::inspect(&mut findings, services.map(|services| services.layout.root()));
     if !reverted.is_empty() {
-        findings.notice(format!("reverted by hand, and so not run: {}", list(reverted)));
+        let ids = list(reverted.iter().map(|task| &task.spec.id));
+        findings.notice(format!("reverted by hand, and so not run: {ids}"));
     }
+    reverts::warn_if_forgotten(&mut findings, history);
     if !result.redone.is_empty() {
         let redone = list(result.redone.iter().map(|(task, why)| format!("{task} ({why})")));
         findings.notice(format!("done before, and to be done again: {redone}"));
@@ -181,7 +188,9 @@ pub(crate) async fn examine(
     findings.setup.unchecked = checks::unchecked(&submission.plan, &findings, likely);
     findings.preview.least_turns = min_turns(&findings);
 
-    let Findings { file, due, setup, mut preview, .. } = findings;
+    let Findings { file, due, setup, mut preview, tasks, reverted, .. } = findings;
+    let is_gone = |key: &u32| tasks.iter().all(|task| task.key != *key);
+    let kept = reverted.into_iter().filter(is_gone).map(TaskKey).collect();
     preview.tasks = due.len();
     preview.unchecked = setup.unchecked.clone().filter(|_| setup.suite.is_none());
     preview.checks = setup.settings.checks.clone();
@@ -199,6 +208,7 @@ pub(crate) async fn examine(
             ..PlanRecord::default()
         },
         specs,
+        kept,
         preview,
     })
 }

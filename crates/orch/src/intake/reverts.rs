@@ -1,24 +1,25 @@
-//! Telling a box that a revert has unticked from one that the user wants done again. This is only
-//! for the preview: the plan's first sync finds the same reverts, and acts on them.
+//! Telling a box that a revert has unticked from one that the user wants done again. Nothing is
+//! decided here: the plan's first sync finds the same reverts, and acts on them.
 
-use ralph_model::{PlanRecord, Refusal, TaskId, TaskRecord, TaskState};
+use ralph_model::text::list;
+use ralph_model::{PlanRecord, Refusal, TaskRecord, TaskState};
 
 use super::branch::refuse;
+use super::{Findings, History};
 use crate::identity::Caller;
 use crate::layout::branch_ref;
-use crate::state::{Reimport, landed_work};
+use crate::state::{Reimport, Standing, landed_work};
 use crate::target::branch::reverts;
 use crate::target::branch::task_work::TaskWork;
 
 /// Takes the tasks that the target has reverted out of those to do again, and returns them.
-pub(super) async fn set_aside(
+pub(super) async fn set_aside<'a>(
     caller: &Caller,
-    earlier: Option<&(PlanRecord, Vec<TaskRecord>)>,
+    earlier: Option<&'a (PlanRecord, Vec<TaskRecord>)>,
     result: &mut Reimport,
-) -> Result<Vec<TaskId>, Refusal> {
-    let (Some(repo), Some((plan, tasks)), false) =
-        (&caller.repo, earlier, result.redone.is_empty())
-    else {
+) -> Result<Vec<&'a TaskRecord>, Refusal> {
+    let has_edits = !result.redone.is_empty() || !result.invalidated.is_empty();
+    let (Some(repo), Some((plan, tasks)), true) = (&caller.repo, earlier, has_edits) else {
         return Ok(Vec::new());
     };
     let (Some(target), Some(base)) = (&plan.setup.target, &plan.progress.base) else {
@@ -30,13 +31,22 @@ pub(super) async fn set_aside(
     };
     let work = landed_work(tasks, |attempt| plan.progress.retired.contains(attempt));
     let found = reverts::find(TaskWork::new(repo, plan), &work, &base, &head).await?.own;
-    let is_reverted =
-        |task: &&mut TaskRecord| found.iter().any(|it| work[it.task].key.0 == task.key);
-    let mut reverted = Vec::new();
-    for task in result.tasks.iter_mut().filter(is_reverted) {
+    let is_reverted = |key| {
+        found
+            .iter()
+            .any(|it| work[it.task].key.0 == key && work[it.task].standing == Standing::Kept)
+    };
+    for task in result.tasks.iter_mut().filter(|task| is_reverted(task.key)) {
         (task.progress.state, task.progress.rejection) = (TaskState::Skipped, Some(Box::default()));
-        reverted.push(task.spec.id.clone());
+        result.redone.retain(|(id, _)| *id != task.spec.id);
     }
-    result.redone.retain(|(task, _)| !reverted.contains(task));
-    Ok(reverted)
+    Ok(tasks.iter().filter(|task| is_reverted(task.key)).collect())
+}
+
+pub(super) fn warn_if_forgotten(findings: &mut Findings<'_>, history: &History) {
+    let tasks = history.earlier.iter().flat_map(|(_, tasks)| tasks);
+    let rejected = list(tasks.filter(|it| it.progress.rejection.is_some()).map(|it| &it.spec.id));
+    if findings.submission.fresh && !rejected.is_empty() {
+        findings.notice(format!("--fresh forgets that you rejected {rejected}"));
+    }
 }

@@ -39,6 +39,7 @@ pub(crate) async fn revise(
         tasks,
         setup,
         adopted: None,
+        reverted: Vec::new(),
         preview: Preview::default(),
     };
 

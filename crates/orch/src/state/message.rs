@@ -154,6 +154,8 @@ pub(crate) struct Import {
     pub(crate) record: PlanRecord,
     pub(crate) root: PathBuf,
     pub(crate) specs: Vec<Arc<Task>>,
+    /// The tasks that stay although the file has lost them, for a sync to find them reverted.
+    pub(crate) kept: Vec<TaskKey>,
     /// The submission's options. Its plan has moved to `record` and `specs`.
     pub(crate) submission: Submission,
 }

@@ -1,7 +1,7 @@
 //! An agent's question to the user. While it is open the task has no attempt in the pipeline, and
 //! after the answer its attempt goes on, as an interrupted one does.
 
-use ralph_model::text::one_line;
+use jiff::Timestamp;
 use ralph_model::{
     AgentSession, Category, Question, ReportStatus, TaskProgress, TaskState, WorkReport,
 };
@@ -67,18 +67,23 @@ pub(super) fn on_turn_end(plan: &mut PlanData, key: TaskKey, turn: &TurnResult) 
 /// The task's turn has ended on a question, and its files are saved.
 pub(super) fn ask(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) {
     let report = std::mem::take(&mut plan.tasks.progress_mut(key).report);
-    let question = of(report, "It does not say what it wants to know.", shared);
+    let question = of(report, "It does not say what it wants to know.", shared.timestamp());
     let message = advice::awaits_answer(&plan.tasks[key].spec.id, &question);
     plan.tasks.progress_mut(key).questions.push(question);
     suite::on_files_left(plan);
     task_state::set(plan, key, TaskState::AwaitingAnswer, &message, shared);
 }
 
-fn of(report: WorkReport, fallback: &str, shared: &Shared) -> Question {
+/// What an agent needs that may not ask, or `said` if its report does not tell.
+pub(super) fn need(report: &WorkReport, said: &str) -> String {
+    advice::with_options(&of(report.clone(), said, Timestamp::default()))
+}
+
+fn of(report: WorkReport, fallback: &str, time: Timestamp) -> Question {
     let mut question = Question::default();
     question.text = if report.summary.is_empty() { fallback.into() } else { report.summary };
     question.options = report.options;
-    question.time = shared.timestamp();
+    question.time = time;
     question
 }
 
@@ -87,7 +92,7 @@ pub(super) fn answer(plan: &mut PlanData, key: TaskKey, text: &str, shared: &mut
     let progress = plan.tasks.progress_mut(key);
     if progress.state == TaskState::Failed {
         let need = progress.failure.as_ref().map_or("", |failure| &failure.message);
-        progress.questions.push(of(std::mem::take(&mut progress.report), need, shared));
+        progress.questions.push(of(std::mem::take(&mut progress.report), need, shared.timestamp()));
         progress.questions.drain(..progress.questions.len().saturating_sub(MAX_KEPT));
     }
     let Some(question) = progress.questions.last_mut() else { return text.into() };
@@ -117,12 +122,8 @@ pub(crate) fn to_resume(progress: &TaskProgress) -> Option<(&AgentSession, &Ques
 /// What the user has decided about the task, for its later turns and its reviews.
 pub(crate) fn answers(progress: &TaskProgress) -> impl Iterator<Item = String> {
     progress.questions.iter().filter_map(|question| {
-        let (asked, answer) = (one_line(&question.text, 4000), question.answer.as_ref()?);
-        let options = match question.options.join(" | ") {
-            options if options.is_empty() => options,
-            options => format!(" (options: {options})"),
-        };
-        Some(format!("Asked \"{asked}\"{options}, the user answered: {answer}"))
+        let answer = question.answer.as_ref()?;
+        Some(format!("Asked \"{}\", the user answered: {answer}", advice::with_options(question)))
     })
 }
 

@@ -46,6 +46,7 @@ pub(super) fn reset_attempts(progress: &mut TaskProgress, spec: &Task) {
     progress.failure = None;
     progress.by_hand = false;
     progress.session = None;
+    progress.was_signed_off = false;
     progress.failed_attempts = 0;
     progress.failed_resolutions = 0;
     progress.check_first = spec.check_first;

@@ -10,6 +10,8 @@ use super::shared::Shared;
 use super::{TaskKey, proof, source, target, task_state};
 use crate::advice;
 
+const CHANGED: &str = "it has changed since you approved it";
+
 /// Whether the user must read the task's present work before it lands.
 pub(super) fn is_due(plan: &PlanData, key: TaskKey) -> bool {
     let (task, progress) = (&plan.tasks[key], &plan.tasks[key].progress);
@@ -43,7 +45,11 @@ fn is_asked_for(plan: &PlanData, key: TaskKey) -> bool {
 pub(super) fn ask(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) {
     let task = &plan.tasks[key];
     let message = advice::awaits_signoff(&task.spec.id, grade(task));
-    plan.tasks.progress_mut(key).failure = None;
+    let progress = plan.tasks.progress_mut(key);
+    let why = progress.failure.take().map(|failure| format!(": {failure}")).unwrap_or_default();
+    if progress.was_signed_off {
+        progress.remarks.push(format!("{CHANGED}{why}"));
+    }
     task_state::set(plan, key, TaskState::AwaitingSignoff, &message, shared);
 }
 
@@ -55,6 +61,7 @@ pub(super) fn approve(
 ) {
     let progress = plan.tasks.progress_mut(key);
     progress.proof.signed_off = progress.work.as_ref().map(|work| work.commit.clone());
+    progress.was_signed_off = true;
     take_up(pipeline, key, plan, shared);
 }
 
@@ -70,7 +77,9 @@ pub(super) fn drop_needless(pipeline: &mut Pipeline, plan: &mut PlanData, shared
 fn take_up(pipeline: &mut Pipeline, key: TaskKey, plan: &mut PlanData, shared: &mut Shared) {
     let title = plan.tasks[key].spec.title.clone();
     task_state::set(plan, key, TaskState::Verifying, &title, shared);
-    plan.tasks.progress_mut(key).stage = Some(Stage::Landing);
+    let progress = plan.tasks.progress_mut(key);
+    progress.stage = Some(Stage::Landing);
+    progress.remarks.retain(|remark| !remark.starts_with(CHANGED));
     pipeline.adopt(key, plan, shared);
 }
 

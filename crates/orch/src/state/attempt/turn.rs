@@ -200,7 +200,7 @@ pub(super) fn judge(
             return Err(Outcome::Asked);
         }
         (Some(ReportStatus::Blocked | ReportStatus::Question), _) => {
-            Failure::new(Category::NeedsHuman, said)
+            Failure::new(Category::NeedsHuman, question::need(report, &said))
         }
         (Some(ReportStatus::Failed), _) if first_test::send_back(plan, key, &said) => {
             let message = format!("its test goes back to its author: {said}");

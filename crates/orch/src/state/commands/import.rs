@@ -40,6 +40,11 @@ pub(super) fn import(
         }
     }
 
+    for key in &import.kept {
+        if plan.data.tasks.contains(*key) {
+            plan.data.tasks.progress_mut(*key).in_file = false;
+        }
+    }
     let old = plan.data.tasks.all();
     let earlier = if submission.fresh { &[] } else { old };
     let mut result = reimport(earlier, &import.specs, plan.data.progress().next_key);

@@ -6,11 +6,12 @@ use ralph_model::text::head;
 use ralph_model::{Environment, PauseReason, PlanSetup, PlanState, Retry, Severity};
 
 use super::{Step, StepResult, activation, import, reject, task};
+use crate::advice;
 use crate::state::event::EventKind;
 use crate::state::message::{CommandError, PlanCommand, RequestId, TaskCommand};
 use crate::state::plan::PlanMachine;
 use crate::state::shared::Shared;
-use crate::state::{StopCause, agents};
+use crate::state::{StopCause, agents, output};
 
 pub(crate) const MAX_NOTE_BYTES: usize = 8 << 10;
 const MAX_NOTES: usize = 20;
@@ -51,6 +52,18 @@ pub(super) fn run(
         Drain if state == PlanState::Active => {
             plan.data.progress_mut().draining = true;
             format!("{slug} starts nothing more, and pauses once its turns are over")
+        }
+        // Otherwise the next approval or answer would start it again.
+        Pause | Drain if plan.data.progress().reason == Some(PauseReason::Approval) => {
+            let cause = StopCause::Paused(output::Pause {
+                reason: PauseReason::User,
+                cause: "you paused it".into(),
+            });
+            let message = advice::stop_message(&cause, plan.data.record());
+            plan.data.announce(EventKind::Plan(state), None, &message, shared);
+            let progress = plan.data.progress_mut();
+            (progress.reason, progress.message) = (Some(PauseReason::User), message);
+            format!("{slug} is {state}")
         }
         Pause | Drain => format!("{slug} is {state}"),
 

@@ -175,8 +175,10 @@ fn drop_damaged_work(
     let id = plan.tasks[key].spec.id.clone();
     plan.remark(format!("git has lost the saved work of {id}, as after `git gc --prune=now`, so it is done again"), shared);
     let progress = plan.tasks.progress_mut(key);
+    // A turn that is writing the task's test must not then pass for its worker's.
+    let test = if first_test::is_writing(progress) { progress.test.take() } else { None };
     retry::drop_work(progress);
-    progress.by_hand = false;
+    (progress.test, progress.by_hand) = (test, false);
     // A turn under way has the files in its workspace.
     let needs_files = progress.state.is_in_flight() || progress.state == TaskState::AwaitingSignoff;
     if needs_files && !pipeline.has_unsaved_files(key) {

@@ -90,7 +90,8 @@ impl Engine {
             pool: AGENTS.map(String::from).into(),
             ..PlanSetup::default()
         });
-        let import = Import { record, root: "/project".into(), specs, submission };
+        let import =
+            Import { record, root: "/project".into(), specs, kept: Vec::new(), submission };
         self.command(name, PlanCommand::Import(import.into()));
     }
 
