@@ -144,3 +144,15 @@ fn a_revert_counts_although_its_step_is_reworded_or_its_commit_amended() {
     assert_eq!((world.states(), files(&world, "main")), ("a=skipped".into(), "".into()));
     world.ralph("run plan.md --fresh --dry-run").success().says("forgets that you rejected a");
 }
+
+#[test]
+fn a_plan_that_has_waited_for_the_user_looks_for_reverts_before_it_goes_on() {
+    let world = planned("1. Make a `id: a`\n2. Make b `id: b` [approval]\n");
+    let run = world.spawn("run plan.md");
+    world.await_event("task.ready_pending_approval b");
+    world.ralph("plan deliver").success();
+    world.git("revert --no-edit HEAD");
+    world.ralph("approve b").success();
+    run.finish().code(1);
+    assert_eq!((world.states(), world.worked().len()), ("a=skipped b=blocked".into(), 1));
+}

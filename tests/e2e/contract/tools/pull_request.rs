@@ -102,3 +102,15 @@ fn large_files_are_pushed_with_the_branch() {
     world.sh(r#"git clone -q -b ralph/work "file://${PWD%/*}/origin.git" ../clone"#);
     assert_eq!(world.read("../clone/new.bin"), "new data\n");
 }
+
+#[test]
+#[ignore = "needs gh: cargo xtask contract"]
+fn rejected_work_is_reverted_in_the_draft_and_what_was_pushed_stays() {
+    let (world, github) = planned();
+    world.ralph("run plan.md --name work").success();
+    world.ralph("reject b").success();
+    world.ralph("plan wait").success();
+    assert_eq!(pushed(&world), "Make apples\nMake bread\nRevert \"Make bread\"");
+    let [pull] = &github.pulls()[..] else { panic!("{:?}", github.pulls()) };
+    assert!(pull["body"].as_str().unwrap().contains("rejected"), "{pull}");
+}

@@ -136,10 +136,13 @@ pub(super) fn run(
     };
     if restarts {
         message += &activation::restart_if_possible(plan, env, shared);
-    } else if matches!(command, TaskCommand::Approve | TaskCommand::Answer(_))
-        && plan.data.progress().state == PlanState::Paused
-    {
-        message += &advice::is_paused(plan.data.record());
+    } else if matches!(command, TaskCommand::Approve | TaskCommand::Answer(_)) {
+        // The user may have read what was delivered meanwhile, and reverted some of it.
+        if plan.is_running() && plan.data.tasks.all().iter().any(|task| task.progress.merged) {
+            plan.restart(shared);
+        } else if plan.data.progress().state == PlanState::Paused {
+            message += &advice::is_paused(plan.data.record());
+        }
     }
     Ok(Step::say(message))
 }
