@@ -138,10 +138,11 @@ pub(super) fn run(
         message += &activation::restart_if_possible(plan, env, shared);
     } else if matches!(command, TaskCommand::Approve | TaskCommand::Answer(_)) {
         // The user may have read what was delivered meanwhile, and reverted some of it.
-        if plan.is_running() && plan.data.tasks.all().iter().any(|task| task.progress.merged) {
-            plan.restart(shared);
-        } else if plan.data.progress().state == PlanState::Paused {
-            message += &advice::is_paused(plan.data.record());
+        let has_delivered = plan.data.tasks.all().iter().any(|task| task.progress.merged);
+        match (plan.data.progress().state, plan.data.env.clone()) {
+            (PlanState::Active, Some(own)) if has_delivered => plan.run(own, shared),
+            (PlanState::Paused, _) => message += &advice::is_paused(plan.data.record()),
+            _ => {}
         }
     }
     Ok(Step::say(message))
