@@ -45,7 +45,10 @@ pub(super) fn take_out(
             continue;
         }
         let mut own = repo.live(tip);
-        own.retain(|entry| work.attempts.contains(&entry.attempt));
+        let is_out = |attempt: &String| {
+            found.removed.iter().flat_map(|it| &it.landings).any(|it| it.attempt == *attempt)
+        };
+        own.retain(|entry| work.attempts.contains(&entry.attempt) && !is_out(&entry.attempt));
         let (due, rest): (Vec<_>, Vec<_>) = own.into_iter().partition(|entry| {
             delivered.iter().any(|it| it.attempt == entry.attempt) == is_delivered
         });
