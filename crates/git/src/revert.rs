@@ -55,12 +55,13 @@ impl Repo {
         let filter = ["--fixed-strings", &format!("--grep={REVERTS}")];
         let mut reverts = Vec::new();
         for commit in self.commits_between(&[after], to, &filter).await? {
-            let (message, mut reverted) = (self.read_commit(&commit).await?.text(), Vec::new());
+            let read = self.read_commit(&commit).await?;
             // An agent's summary is in its commit's message, and must not pass for a revert.
-            if self.log_entry(&commit).await?.is_some() {
+            if read.attempt().is_some() {
                 continue;
             }
-            for rest in message.split(REVERTS).skip(1) {
+            let mut reverted = Vec::new();
+            for rest in read.text().split(REVERTS).skip(1) {
                 let name = rest.split(|c: char| !c.is_ascii_hexdigit()).next().unwrap_or_default();
                 if name.len() >= 7 {
                     reverted.extend(self.resolve(name).await?);

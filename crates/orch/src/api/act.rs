@@ -14,7 +14,7 @@ use crate::layout::branch_ref;
 use crate::state::{MAX_NOTE_BYTES, PlanCommand, Reply, TaskCommand, TaskKey};
 use crate::target::branch::by_hand::candidate;
 
-const MAX_DIFF_BYTES: usize = 32 << 20;
+pub(super) const MAX_DIFF_BYTES: usize = 32 << 20;
 
 impl ProjectHandle {
     /// Does something to a plan, a task or an alert.
@@ -110,7 +110,7 @@ impl ProjectHandle {
         alert.map(|alert| alert.plan).ok_or_else(unknown)
     }
 
-    fn repo(&self) -> Result<&Repo, Refusal> {
+    pub(super) fn repo(&self) -> Result<&Repo, Refusal> {
         self.caller.repo.as_ref().ok_or_else(|| {
             Refusal::invalid("this is no git repository, so Ralph cannot see what changed")
         })

@@ -6,9 +6,8 @@ use ralph_git::{GitError, Repo};
 use ralph_model::{Oid, Refusal, TaskProgress, TaskRecord};
 
 use super::ProjectHandle;
+use super::act::MAX_DIFF_BYTES;
 use crate::dispatcher::TaskFilter;
-
-const MAX_BYTES: usize = 32 << 20;
 
 /// A change: two commits or trees.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,9 +26,7 @@ impl ProjectHandle {
         let plans = self.plans().await?;
         let plan = self.choose(&plans, plan, |state| !state.is_finished(), true)?;
         let (record, mut tasks) = self.records(&plan.id, TaskFilter::All).await?;
-        let repo = self.caller.repo.as_ref().ok_or_else(|| {
-            Refusal::invalid("this is no git repository, so Ralph cannot see what changed")
-        })?;
+        let repo = self.repo()?;
         tasks.retain(|task| task.progress.rejection.is_none());
         let (spans, lost) = match record.setup.branch {
             Some(_) => of_commits(repo, &tasks).await.map_err(Refusal::failed)?,
@@ -37,7 +34,7 @@ impl ProjectHandle {
         };
         let mut patch = Vec::new();
         for Span { from, to } in combined(repo, joined(spans)).await.map_err(Refusal::failed)? {
-            let Some(room @ 1..) = MAX_BYTES.checked_sub(patch.len()) else { break };
+            let Some(room @ 1..) = MAX_DIFF_BYTES.checked_sub(patch.len()) else { break };
             patch.extend(repo.diff(&from, &to, room).await.map_err(Refusal::failed)?);
         }
         for commit in lost {

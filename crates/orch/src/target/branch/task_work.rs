@@ -77,8 +77,12 @@ impl<'a> TaskWork<'a> {
         before: &Oid,
         after: &Oid,
     ) -> Result<Option<&'r TaskId>> {
+        if rejected.is_empty() {
+            return Ok(None);
+        }
+        let changed = self.differences(before, after).await?;
         for RejectedWork { id, commit, .. } in rejected {
-            if !self.paths(commit).await?.is_disjoint(&self.differences(before, after).await?)
+            if !self.paths(commit).await?.is_disjoint(&changed)
                 && self.is_in(commit, after).await?
                 && !self.is_in(commit, before).await?
             {
