@@ -228,8 +228,9 @@ fn each_mistake_in_the_settings_is_a_problem_and_the_rest_is_still_looked_at() {
     found.has("claude", "ok", "logged in");
 
     world.set("max_paralel", Value::Null).set("turn_timeout", Value::Null);
-    let found = doctor(world.set("deliver", "pr").set("sandbox.enabled", false));
-    found.has("settings", "warning", "install gh");
+    let found =
+        doctor(world.set("notify.webhook", "http://127.0.0.1/hook").set("sandbox.enabled", false));
+    found.has("settings", "warning", "install curl");
     found.has("containment", "warning", "`sandbox.enabled` is off");
 }
 

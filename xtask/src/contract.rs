@@ -1,4 +1,4 @@
-//! `cargo xtask contract`: installs the real agents, and runs the tests that drive them.
+//! `cargo xtask contract`: installs the real agents and Gitea, and runs the tests that drive them.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -8,9 +8,9 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
-use crate::acp_agents;
 use crate::pins::{NPM_FILES, Pins};
 use crate::workspace::{command, root, stdout};
+use crate::{acp_agents, forges};
 
 const PINS: &str = "tests/agents";
 const AGENTS: [&str; 6] = [
@@ -39,13 +39,26 @@ pub(crate) fn run(releases: Releases, prefix: &str) -> Result<()> {
     // With `--test e2e` or `-p` cargo would pick other features, and compile much a second time.
     let mut tests = command("cargo");
     tests.args(["test", "--tests", "--quiet", "--", "--ignored", "--format=pretty", &filter]);
+    let mut _gitea = None;
     let bin = match releases {
         Releases::Pinned => {
             tests.env("RALPH_CONTRACT_TOOLS", crate::tools::install(&root().join("target/tools"))?);
+            if "forges::".starts_with(prefix) || prefix.starts_with("forges") {
+                let gitea = _gitea.insert(forges::Gitea::start(&root().join("target/gitea"))?);
+                tests.env("RALPH_CONTRACT_GITEA", &gitea.access);
+                tests.env(
+                    "RALPH_CONTRACT_OPENAPI",
+                    forges::openapi(&root().join("target/openapi"))?,
+                );
+            }
             install_pinned(&root().join("target/agents"))?
         }
         Releases::Newest => {
-            tests.args(["--skip=contract::tools::", "--skip=contract::integrations::dsh::"]);
+            tests.args([
+                "--skip=contract::tools::",
+                "--skip=contract::integrations::dsh::",
+                "--skip=contract::forges::",
+            ]);
             install_newest(&root().join("target/agents-newest"))?
         }
     };

@@ -7,6 +7,7 @@ mod contract;
 mod cross;
 mod dist;
 mod dsh;
+mod forges;
 mod install_test;
 mod integrations;
 mod picture;

@@ -47,7 +47,8 @@ impl Launcher {
         let cwd = cwd.ok_or_else(|| SpawnError::NoDirectory(spawn.cwd.clone()))?;
         let program = find_program(&spawn.program, &spawn.env, &cwd)
             .ok_or_else(|| SpawnError::NotFound { program: spawn.program.clone() })?;
-        let sandbox = spawn.writable.as_deref().map(Sandbox::allowing).transpose();
+        let sandbox =
+            spawn.writable.as_deref().map(|it| Sandbox::new(it, &spawn.hidden)).transpose();
         let sandbox = sandbox.map_err(SpawnError::Containment)?;
 
         let cannot_start = |error| SpawnError::Start { program: program.clone(), error };

@@ -25,6 +25,9 @@ pub struct Spawn {
     /// If given, it may write only under those of these paths that exist, and to the usual
     /// devices. That is an error on a system without [`containment`](crate::containment).
     pub writable: Option<Vec<PathBuf>>,
+    /// With `writable`: it cannot read the files at or under these paths. Nor can it read one that is
+    /// made later in a directory above them.
+    pub hidden: Vec<PathBuf>,
     /// How long it may run.
     pub timeout: Duration,
     /// How long it may show no activity.

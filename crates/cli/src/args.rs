@@ -60,6 +60,9 @@ pub enum Command {
     /// Check, list, pause, resume and deliver plans
     #[command(subcommand, display_order = 1)]
     Plan(Box<PlanCommand>),
+    /// Turn issues into pull requests, and follow those until they are merged
+    #[command(subcommand, display_order = 1)]
+    Issue(Box<ralph_client::IssueCommand>),
     Verify(Box<Verify>),
     /// Start, stop or install the supervisor
     #[command(subcommand)]

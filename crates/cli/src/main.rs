@@ -83,6 +83,7 @@ async fn dispatch(args: Args, name: &str, env: Environment) -> Result<Exit, Comm
         None => ralph_client::bare(&here()?).await,
         Some(Command::Client(command)) => command.run(&here()?).await,
         Some(Command::Plan(command)) => command.run(&here()?).await,
+        Some(Command::Issue(command)) => command.run(&here()?).await,
         Some(Command::Verify(command)) => command.run(&here()?).await,
         Some(Command::Service(command)) => command.run(&here()?).await,
         Some(Command::Doctor(command)) => command.run(&here()?).await,

@@ -62,6 +62,8 @@ pub(crate) struct Commit {
     pub tree: Oid,
     /// The first parent.
     pub parent: Option<Oid>,
+    /// The second parent of a merge that is to be written. Reading leaves it out.
+    pub merged: Option<Oid>,
     /// The `author` header. `None` means the user, at the current time.
     pub author: Option<BString>,
     /// The `encoding` header. `None` means UTF-8.
@@ -85,9 +87,26 @@ impl Repo {
             None => None,
         };
         let message = format!("{}\n", message.replace('\0', "").trim_end()).into();
-        let commit =
-            Commit { tree, parent, author: author.map(BString::from), encoding: None, message };
+        let commit = Commit {
+            tree,
+            parent,
+            merged: None,
+            author: author.map(BString::from),
+            encoding: None,
+            message,
+        };
         self.write_commit(commit, purpose).await
+    }
+
+    /// Makes a commit with no file and no parent, which only holds `message`.
+    pub async fn note(&self, message: &str) -> Result<Oid> {
+        let tree = self.write_tree(&crate::tree::Tree::new()).await?;
+        self.commit(&tree, None, message, CommitPurpose::Scratch).await
+    }
+
+    /// A commit's whole message.
+    pub async fn message(&self, commit: &Oid) -> Result<String> {
+        Ok(self.read_commit(commit).await?.text())
     }
 
     /// The commits that `to` has and none of `after` does, oldest first, without the merges.
@@ -171,6 +190,7 @@ impl Repo {
         Ok(Commit {
             tree: commit.tree.to_string().into(),
             parent: commit.parents.first().map(|parent| parent.to_string().into()),
+            merged: None,
             author: Some(commit.author.into()),
             encoding: commit.encoding.map(BString::from),
             message: commit.message.into(),
@@ -183,10 +203,11 @@ impl Repo {
         let encoding = commit.text_encoding();
         let author = commit.author.unwrap_or_else(|| config.author.header_now(encoding));
         let committer = config.committer.header_now(encoding);
-        let parent = commit.parent.as_ref().map(checked_oid).transpose()?;
+        let parents = commit.parent.iter().chain(&commit.merged).map(checked_oid);
+        let parents = parents.collect::<Result<Vec<_>>>()?;
         let commit = CommitRef {
             tree: checked_oid(&commit.tree)?.into(),
-            parents: parent.into_iter().map(BStr::new).collect(),
+            parents: parents.into_iter().map(BStr::new).collect(),
             author: author.as_ref(),
             committer: committer.as_ref(),
             encoding: commit.encoding.as_ref().map(BStr::new),

@@ -46,6 +46,7 @@ pub use error::{GitError, Result};
 pub use forward::{FastForward, wait_for_fast_forward};
 pub use merge::{Merged, Replayed};
 pub use refs::branch_ref;
+pub use remote::RefSwap;
 pub use repo::Repo;
 pub use revert::Revert;
 pub use status::Status;

@@ -108,6 +108,30 @@ impl Repo {
         Ok(Replayed { head, conflicts: conflicts.into_iter().collect() })
     }
 
+    /// Makes a merge commit of `tip` and `other`. As in a replay, a path that conflicts stays as
+    /// `other` has it.
+    pub async fn merge_commit(&self, tip: &Oid, other: &Oid, message: &str) -> Result<Replayed> {
+        let base = match self.merge_base(tip, other).await? {
+            Some(base) => base,
+            None => self.write_tree(&Tree::new()).await?,
+        };
+        let raw = self.merge_trees(&base, other, tip).await?;
+        let conflicts: BTreeSet<_> =
+            raw.merged.conflicts.iter().map(|path| raw.original_path(path)).collect();
+        let undo = raw.merged.conflicts.iter().chain(&conflicts);
+        let undo: Vec<_> = undo.map(|path| Edit::CopyFrom(path.clone(), other.clone())).collect();
+        let commit = Commit {
+            tree: self.edit_tree(&raw.merged.tree, &undo).await?,
+            parent: Some(tip.clone()),
+            merged: Some(other.clone()),
+            author: None,
+            encoding: None,
+            message: message.into(),
+        };
+        let head = self.write_commit(commit, CommitPurpose::Landing).await?;
+        Ok(Replayed { head, conflicts: conflicts.into_iter().collect() })
+    }
+
     /// The tree that `commit`'s own change is relative to: usually its parent. If it merged history
     /// that `onto` contains, this is the automatic merge of its parents, so that only the manual
     /// edits are replayed. The merged changes are already on `onto`, or were reverted there.

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use ralph_model::{
-    Action, Answer, Draft, Environment, Event, LogQuery, PlanSettings, Preview, Project, ProjectId,
-    Receipt, Refusal, Resumed, Scope, SettingsChange, StoredSettings, Submission, Table, TaskRef,
+    Action, Answer, Draft, Environment, Event, IssueList, IssueOptions, LogQuery, Plan,
+    PlanSettings, Preview, Project, ProjectId, Receipt, Refusal, Resumed, Scope, SettingsChange,
+    StoredSettings, Submission, Table, TaskRef,
 };
 use ralph_observe::{Overview, Snapshot, Update};
 use serde::{Deserialize, Serialize};
@@ -64,6 +65,15 @@ pub enum ProjectRequest {
     PlanDiff(Option<String>),
     /// Answered by [`Response::Drafted`]. Hanging up cancels it.
     Draft(Box<Draft>),
+    /// Answered by [`Response::Issues`]; with `follow`, by another after each change.
+    Issues { follow: bool },
+    /// Takes the issues with these numbers or URLs. Answered by [`Response::Waiting`] while the forge
+    /// does not answer, and then by [`Response::IssuePreviews`].
+    RunIssues { issues: Vec<String>, options: Box<IssueOptions>, dry_run: bool },
+    /// Starts to watch the tracker. Answered by [`Response::Watching`].
+    Watch(Box<IssueOptions>),
+    /// Answered by [`Response::End`].
+    Unwatch,
 }
 
 /// One frame of an answer. [`Response::Refused`] may replace any other, and ends the answer.
@@ -91,5 +101,17 @@ pub enum Response {
     #[serde(skip)]
     Bytes(Vec<u8>),
     Drafted(String),
+    /// `is_idle` says that nothing is left to do until something changes on the forge.
+    Issues {
+        list: IssueList,
+        is_idle: bool,
+    },
+    IssuePreviews(Vec<(u64, Plan, Preview)>),
+    /// The repository's page, and how each of its issues would run.
+    Watching {
+        url: String,
+        preview: Preview,
+    },
+    Waiting(String),
     End,
 }

@@ -6,15 +6,19 @@ pub mod encoding;
 mod environment;
 mod event;
 mod failure;
+mod forge_settings;
 mod goal;
 mod id;
+mod issue;
 mod plan;
 pub mod platform;
+pub mod posted;
 mod proof;
 mod proof_record;
 mod question;
 mod record;
 mod rejection;
+mod remote;
 mod report;
 mod resume;
 pub mod search_path;
@@ -29,8 +33,10 @@ pub use action::{Action, Answer, LogQuery, Retry, Scope, TaskRef};
 pub use environment::Environment;
 pub use event::{Alert, Event, Severity};
 pub use failure::{Category, Failure, Refusal, RefusalKind};
+pub use forge_settings::{ForgeKind, ForgeSettings, IssueSettings, MergeMode, PrSettings};
 pub use goal::{Audit, Duty, Goal, GoalKind, LoopCall, LoopState, Terms};
 pub use id::{Oid, PlanId, ProjectId, TaskId, slugify};
+pub use issue::{IssueList, IssueOptions, IssueState, IssueView};
 pub use plan::{
     Capability, Edge, Format, Input, Join, Mark, Node, Plan, ReadOptions, Reading, Routing, Task,
     Unit,
@@ -45,6 +51,7 @@ pub use record::{
     PlanSetup, Project, ProviderRecord, Stage, TaskProgress, TaskRecord, TurnBaseline, TurnSummary,
 };
 pub use rejection::{Landing, Rejection, Removal};
+pub use remote::{Handover, RemoteTarget};
 pub use report::{
     CriterionAnswer, NewTask, ReportStatus, TestReport, TurnKind, Verdict, WorkReport,
 };

@@ -1,6 +1,6 @@
 //! What the engine remembers in order to grade a task. The rules of `record.rs` hold here too.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +54,9 @@ pub struct EarlierRun {
     pub failing: Vec<String>,
     /// Whether it failed only because it had no test to run.
     pub lacks_test: bool,
+    /// For a test that was written first: the lines that its author added to each file.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub written: BTreeMap<String, Vec<String>>,
 }
 
 /// The test that another agent writes for a task, before the work.

@@ -64,6 +64,12 @@ pub struct PlanSetup {
     pub branch: Option<String>,
     /// The branch that was checked out at its first run.
     pub target: Option<String>,
+    /// `Some` if the target is the remote's branch of that name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<crate::RemoteTarget>,
+    /// The variables that would give a worker the forge.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
     pub deliver: Deliver,
     /// Whether more than one agent may work at once in place.
     pub parallel_in_place: bool,
@@ -101,6 +107,18 @@ pub struct PlanSetup {
     pub unchecked: Option<String>,
     /// Whether its cost is a list price under a subscription, and not a bill.
     pub list_price: bool,
+}
+
+impl PlanSetup {
+    /// The issue that the plan is for.
+    pub fn issue(&self) -> Option<u64> {
+        self.remote.as_ref()?.issue
+    }
+
+    /// Whether its pull request is followed until it is merged.
+    pub fn is_followed(&self) -> bool {
+        self.deliver == Deliver::Pr && self.settings.pr.follow
+    }
 }
 
 /// The part of a plan that changes as it runs.
@@ -144,6 +162,12 @@ pub struct PlanProgress {
     /// The programs that seemed to be missing, until work passed the checks that need them.
     pub found_programs: BTreeSet<String>,
     pub pull_request: Option<String>,
+    /// The last head of its open pull request that was pushed with every task done and rechecked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checked_head: Option<Oid>,
+    /// Whether its branch has commits that someone else pushed, and so must never be rewritten.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_others_commits: bool,
     pub spend: BTreeMap<String, Usage>,
     /// Turns served in this run.
     pub turns: u32,
@@ -198,6 +222,14 @@ pub struct TaskRecord {
     pub key: u32,
     pub spec: Arc<Task>,
     pub progress: TaskProgress,
+}
+
+impl TaskRecord {
+    /// Whether its work has landed and stays, so that its checks must go on passing.
+    pub fn is_rechecked(&self) -> bool {
+        let has_landed = self.progress.grade.is_some() || self.progress.before_retry.is_some();
+        has_landed && !self.spec.skip_recheck && self.progress.rejection.is_none()
+    }
 }
 
 /// Who put a task in its plan.
@@ -265,6 +297,9 @@ pub struct TaskProgress {
     /// It is a repair that must make the suite pass.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub mends_suite: bool,
+    /// It is a repair of what was found on the open pull request.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_follow_up: bool,
     /// `None` unless it gets its test first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test: Option<Box<FirstTest>>,

@@ -18,6 +18,9 @@ pub struct CallLayers {
     pub tables: BTreeMap<String, Table>,
     /// The part of `tables` that the usual file and the database did not override, and so never will.
     pub overrides: Table,
+    /// Whether the defaults are those for issues.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub for_issue: bool,
 }
 
 /// What is needed to resolve a stored plan's settings again.

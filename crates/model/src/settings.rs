@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{TimeLimit, named_enum};
+use crate::{ForgeSettings, IssueSettings, PrSettings, TimeLimit, named_enum};
 
 /// One layer of settings: only the keys that it sets, nested as in the settings file.
 pub type Table = serde_json::Map<String, serde_json::Value>;
@@ -99,6 +99,12 @@ pub struct Settings {
     pub budget_usd: Option<f64>,
     /// What becomes of a finished plan; `merge` if unset, unless the plan names its branch.
     pub deliver: Option<Deliver>,
+    /// Which issues are taken.
+    pub issues: IssueSettings,
+    /// What becomes of a pull request once it is open.
+    pub pr: PrSettings,
+    /// The server that has the issues and the pull requests.
+    pub forge: ForgeSettings,
     /// How commits are worded.
     pub commit: CommitSettings,
     /// Where agents work.
@@ -145,9 +151,12 @@ impl Default for Settings {
             questions: false,
             budget_usd: None,
             deliver: None,
+            issues: IssueSettings::default(),
+            pr: PrSettings::default(),
+            forge: ForgeSettings::default(),
             commit: CommitSettings { template: "{title}".into() },
             workspace: WorkspaceSettings::default(),
-            sandbox: SandboxSettings { enabled: true, write: Vec::new() },
+            sandbox: SandboxSettings { enabled: true, write: Vec::new(), hide: Vec::new() },
             env: EnvSettings { remove: vec!["GH_TOKEN".into(), "GITHUB_TOKEN".into()] },
             notify: NotifySettings { desktop: true, command: None, webhook: None },
             bindings: BTreeMap::new(),
@@ -210,7 +219,7 @@ named_enum! {
         Merge = "merge",
         /// Leave the plan's branch.
         Branch = "branch",
-        /// Push the plan's branch, and open a draft pull request.
+        /// Push the plan's branch, and open a pull request.
         Pr = "pr",
     }
 }
@@ -267,6 +276,9 @@ pub struct SandboxSettings {
     pub enabled: bool,
     /// More writable paths.
     pub write: Vec<String>,
+    /// Paths whose files they cannot read. For issues, the usual stores of credentials.
+    #[serde(default)]
+    pub hide: Vec<String>,
 }
 
 /// What agents and checks inherit.

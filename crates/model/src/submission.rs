@@ -45,6 +45,12 @@ pub struct Submission {
     pub no_wait: bool,
     /// Pause after this long.
     pub timeout: Option<TimeLimit>,
+    /// Start from this branch of the remote, and not from the user's checkout.
+    #[doc(hidden)]
+    pub remote: Option<crate::RemoteTarget>,
+    /// With `remote`: take over this delivered work, and run nothing.
+    #[doc(hidden)]
+    pub handover: Option<Box<crate::Handover>>,
 }
 
 impl Submission {

@@ -9,6 +9,7 @@ pub mod detail;
 pub mod evidence;
 pub mod figures;
 pub mod graph;
+pub mod issues;
 mod line;
 pub mod marks;
 pub mod outline;

@@ -153,7 +153,7 @@ pub fn run_header(verb: &str, receipt: &Receipt) -> Vec<Line> {
     how += &match (preview.deliver, preview.target.as_deref()) {
         (None, _) => ", in place.".to_owned(),
         (Some(Deliver::Merge), Some(target)) => format!(", to be merged into {target}."),
-        (Some(Deliver::Pr), _) => ", to end in a draft pull request.".to_owned(),
+        (Some(Deliver::Pr), _) => ", to end in a pull request.".to_owned(),
         _ => ", to be left on the plan's branch.".to_owned(),
     };
     let what = Line::plain(format!("{verb} ")).with(Tone::Strong, &receipt.slug);

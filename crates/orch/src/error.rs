@@ -78,9 +78,10 @@ pub(crate) enum DeliveryError {
     /// The fast-forward or the push failed.
     #[error(transparent)]
     Git(GitError),
-    /// `gh` failed.
-    #[error("{}", with_last_lines(.0))]
-    Forge(Failure),
+    #[error(transparent)]
+    Forge(ralph_forge::ForgeError),
+    #[error("its pull request is no longer open")]
+    PullRequestGone,
 }
 
 impl StepError {

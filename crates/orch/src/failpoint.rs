@@ -2,7 +2,7 @@
 
 /// With the feature `failpoints`, ends the process at the `RALPH_CRASH_AT`th step that it passes.
 #[cfg(feature = "failpoints")]
-pub(crate) fn pass(step: &str) {
+pub fn pass(step: &str) {
     use std::sync::LazyLock;
     use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -16,5 +16,6 @@ pub(crate) fn pass(step: &str) {
     }
 }
 
+/// Does nothing without the feature `failpoints`.
 #[cfg(not(feature = "failpoints"))]
-pub(crate) fn pass(_step: &str) {}
+pub fn pass(_step: &str) {}

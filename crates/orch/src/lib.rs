@@ -53,6 +53,7 @@ mod probe;
 mod prompt;
 mod proof;
 mod python;
+mod remotes;
 mod report;
 mod shell;
 mod source;
@@ -76,11 +77,15 @@ pub use self::embedded::{Agent, BoxError, Reply, Turn, Verifier, Work};
 #[doc(hidden)]
 pub mod host {
     pub use crate::api::{
-        OverviewUpdate, OverviewUpdates, Trial, TriedCheck, Verified, preflight, team_file,
-        try_workspace, verify,
+        Followed, OverviewUpdate, OverviewUpdates, Trial, TriedCheck, Verified, preflight,
+        team_file, try_workspace, verify,
     };
+    pub use crate::failpoint::pass as failpoint;
+    pub use crate::intake::variables;
     pub use crate::layout::{database_path, set_aside_path};
     pub use crate::probe::ProbeRunner;
+    pub use crate::prompt::fenced;
+    pub use crate::remotes::remotes;
     pub use crate::state::{Notice, with_last_lines};
 }
 
@@ -95,9 +100,9 @@ pub mod plan {
 /// The parts of [`Settings`].
 pub mod settings {
     pub use ralph_model::{
-        Binding, CommitSettings, Deliver, EnvSettings, NotifySettings, Price, ProofMode,
-        ReviewKind, ReviewMode, SandboxSettings, SignoffMode, Table, TimeLimit, WorkspaceMode,
-        WorkspaceSettings,
+        Binding, CommitSettings, Deliver, EnvSettings, ForgeKind, ForgeSettings, IssueSettings,
+        MergeMode, NotifySettings, PrSettings, Price, ProofMode, ReviewKind, ReviewMode,
+        SandboxSettings, SignoffMode, Table, TimeLimit, WorkspaceMode, WorkspaceSettings,
     };
 }
 

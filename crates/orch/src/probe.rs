@@ -109,6 +109,7 @@ impl ProbeRunner {
             // Some lose the end of what they write to a pipe, and some colour a terminal.
             stdout: Stdout::OwnPty,
             writable,
+            hidden: Vec::new(),
             timeout: self.timeout,
             stall_timeout: self.timeout,
             output_is_progress: true,

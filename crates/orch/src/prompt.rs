@@ -47,7 +47,7 @@ pub(crate) fn bullets<T: Display>(items: impl IntoIterator<Item = T>) -> String 
 }
 
 /// `text` in a code fence that nothing in it can close; nothing if it is empty.
-pub(crate) fn fenced(text: &str) -> String {
+pub fn fenced(text: &str) -> String {
     if text.trim().is_empty() {
         return String::new();
     }

@@ -29,6 +29,8 @@ pub(crate) struct Shell<'a> {
     pub(crate) env: Environment,
     /// `Some` if children are contained.
     pub(crate) writable: Option<Vec<PathBuf>>,
+    /// What they then cannot read.
+    pub(crate) hidden: Vec<PathBuf>,
 }
 
 /// Which setting bounds a child's time.
@@ -65,6 +67,7 @@ impl Shell<'_> {
             stdin: Stdin::Null,
             stdout: Stdout::Pipe,
             writable: self.writable.clone(),
+            hidden: self.hidden.clone(),
             timeout: timeout.of(self.settings).1.get(),
             stall_timeout: self.settings.stall_timeout.get(),
             output_is_progress: true,

@@ -3,6 +3,7 @@
 mod backup;
 mod changes;
 mod database;
+mod documents;
 mod error;
 mod events;
 mod json;

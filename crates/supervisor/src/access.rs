@@ -47,7 +47,8 @@ fn read_only(request: Request, own: &Environment) -> Option<Request> {
         | ProjectRequest::Events { .. }
         | ProjectRequest::Logs(_)
         | ProjectRequest::Diff(_)
-        | ProjectRequest::PlanDiff(_) => ask,
+        | ProjectRequest::PlanDiff(_)
+        | ProjectRequest::Issues { .. } => ask,
         ProjectRequest::Follow { scope, .. } => {
             ProjectRequest::Follow { scope, lend_environment: false }
         }
@@ -57,6 +58,9 @@ fn read_only(request: Request, own: &Environment) -> Option<Request> {
         | ProjectRequest::Act(_)
         | ProjectRequest::PlanSettings(_)
         | ProjectRequest::ResumeWith(_)
+        | ProjectRequest::RunIssues { .. }
+        | ProjectRequest::Watch(_)
+        | ProjectRequest::Unwatch
         | ProjectRequest::Draft(_) => {
             return None;
         }
@@ -97,6 +101,13 @@ mod tests {
             ProjectRequest::Preview(Box::default()),
             ProjectRequest::Draft(Box::default()),
             ProjectRequest::PlanSettings(None),
+            ProjectRequest::RunIssues {
+                issues: Vec::new(),
+                options: Box::default(),
+                dry_run: true,
+            },
+            ProjectRequest::Watch(Box::default()),
+            ProjectRequest::Unwatch,
             ProjectRequest::ResumeWith(Box::default()),
         ] {
             assert!(restricted(ask).is_none());

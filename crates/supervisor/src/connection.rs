@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access;
 use crate::ancestry::{self, CallerKind};
+use crate::issues::Client;
 use crate::route::{overview, route};
 use crate::server::{Context, Stop};
 
@@ -109,7 +110,8 @@ async fn answer(context: &Context, caller: &mut Caller) -> Result<Option<Stop>, 
         }
         Request::Overview { follow } => overview(&context.engine, follow, &mut reply).await?,
         Request::Project { dir, env, ask } => {
-            route(context.engine.project(dir, env).await?, ask, &mut reply).await?;
+            let project = context.engine.project(&dir, env.clone()).await?;
+            route(&context.issues, Client { project, dir, env }, ask, &mut reply).await?;
         }
     }
     Ok(None)

@@ -1,8 +1,10 @@
-//! Serves one engine on a socket: lock, signals, service units and notifications.
+//! Serves one engine on a socket: lock, signals, service units, notifications, and the
+//! issues and pull requests that it watches.
 
 mod access;
 mod ancestry;
 mod connection;
+mod issues;
 mod lock;
 mod log;
 mod markup;

@@ -1,20 +1,23 @@
 //! Routing each request to the engine.
 
 use ralph_ipc::{ProjectRequest, Response};
+use ralph_orch::Engine;
 use ralph_orch::host::OverviewUpdate;
-use ralph_orch::{Engine, ProjectHandle};
 
 use crate::connection::{Abort, Reply};
+use crate::issues::{self, Client, Issues};
 
 /// Keeps a large diff from being one large frame.
 const CHUNK: usize = 64 << 10;
 
 /// Answers `ask`. One that changes state runs to completion even if the client disconnects.
 pub(crate) async fn route(
-    project: ProjectHandle,
+    issues: &Issues,
+    client: Client,
     ask: ProjectRequest,
     reply: &mut Reply<'_>,
 ) -> Result<(), Abort> {
+    let project = &client.project;
     let last = match ask {
         ProjectRequest::Settings { plan_file } => Response::Settings {
             stored: project.stored_settings(plan_file.as_deref()).await?,
@@ -24,7 +27,14 @@ pub(crate) async fn route(
             project.store_settings(is_project_layer, table).await?;
             Response::End
         }
-        ProjectRequest::Submit(submission) => Response::Receipt(project.submit(*submission).await?),
+        ProjectRequest::Submit(submission) => {
+            let is_followed = submission.settings.pr.follow;
+            let receipt = project.submit(*submission).await?;
+            if is_followed {
+                issues::follow_plan(issues, &client, &receipt.slug).await?;
+            }
+            Response::Receipt(receipt)
+        }
         ProjectRequest::Preview(submission) => {
             Response::Preview(project.preview(*submission).await?)
         }
@@ -33,13 +43,19 @@ pub(crate) async fn route(
             Response::PlanSettings(project.plan_settings(plan.as_deref()).await?.map(Box::new))
         }
         ProjectRequest::ResumeWith(change) => {
-            Response::Resumed(project.resume_with(*change).await?)
+            let followed = change.new.pr.follow.then(|| change.slug.clone());
+            let resumed = project.resume_with(*change).await?;
+            if let Some(slug) = followed {
+                issues::follow_plan(issues, &client, &slug).await?;
+            }
+            Response::Resumed(resumed)
         }
         ProjectRequest::Snapshot(scope) => {
             Response::Snapshot(Box::new(project.snapshot(scope).await?))
         }
         ProjectRequest::Follow { scope, lend_environment } => {
             if lend_environment {
+                issues.lend(&client);
                 project.lend_environment(scope.clone()).await?;
             }
             let mut updates = project.follow(scope).await?;
@@ -71,6 +87,14 @@ pub(crate) async fn route(
         ProjectRequest::PlanDiff(plan) => {
             send_bytes(project.plan_diff(plan.as_deref()).await?, reply).await?
         }
+        ProjectRequest::Issues { follow } => {
+            return issues::list(issues, &client, follow, reply).await;
+        }
+        ProjectRequest::RunIssues { issues: named, options, dry_run } => {
+            issues::run(issues, &client, (&named, *options), dry_run, reply).await?
+        }
+        ProjectRequest::Watch(options) => issues::watch(issues, &client, *options).await?,
+        ProjectRequest::Unwatch => issues::unwatch(issues, &client).await?,
         ProjectRequest::Draft(draft) => {
             Response::Drafted(reply.unless_closed(project.draft(*draft)).await??)
         }

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::ancestry::CallerKind;
 use crate::connection::serve_connection;
+use crate::issues::Issues;
 use crate::notify;
 
 /// Workers have a separate limit, so that they cannot lock the user out.
@@ -34,6 +35,7 @@ pub(crate) struct Stop {
 /// What every connection shares.
 pub(crate) struct Context {
     pub engine: Engine,
+    pub issues: Issues,
     pub state: StateDir,
     /// The supervisor's own variables.
     pub env: Environment,
@@ -79,10 +81,12 @@ impl Server {
             None
         });
         engine.recover(env.clone()).await?;
+        let issues = Issues::open(engine.clone(), env.clone()).await?;
 
         let (stop, stops) = mpsc::channel(1);
         let context = Arc::new(Context {
             engine,
+            issues,
             state: state.clone(),
             env: env.clone(),
             closing,
@@ -113,6 +117,7 @@ impl Server {
         };
 
         tracing::info!(pause = stop.pause, "stopping, as {}", stop.cause);
+        self.context.issues.close(stop.pause).await;
         let engine = &self.context.engine;
         let close =
             async { if stop.pause { engine.shutdown().await } else { engine.hand_over().await } };

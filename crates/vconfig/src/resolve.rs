@@ -74,11 +74,20 @@ impl std::fmt::Debug for Resolved {
 
 /// Reads, checks and merges every layer.
 pub fn resolve(sources: &Sources, context: &Context<'_>) -> Result<Resolved, ConfigError> {
-    let mut first = CallLayers::default();
-    if sources.config_file.is_none() {
-        first.user_file = user_file(&sources.env);
-    }
-    resolve_again(sources, context, &first)
+    resolve_again(sources, context, &first_call(sources))
+}
+
+/// As [`resolve`], over the defaults for issues.
+pub fn resolve_for_issue(
+    sources: &Sources,
+    context: &Context<'_>,
+) -> Result<Resolved, ConfigError> {
+    resolve_again(sources, context, &CallLayers { for_issue: true, ..first_call(sources) })
+}
+
+fn first_call(sources: &Sources) -> CallLayers {
+    let user_file = if sources.config_file.is_none() { user_file(&sources.env) } else { None };
+    CallLayers { user_file, ..CallLayers::default() }
 }
 
 /// As [`resolve`], for a plan whose settings were resolved before. The database and the user's usual
@@ -158,6 +167,7 @@ fn stack<'a>(
     let plan = context.front_matter.map(|(path, table)| Layer::front_matter(path, table));
 
     let mut stack = Stack::new(Layer::new("default", defaults), earlier);
+    stack.layers.extend(earlier.for_issue.then(crate::issue::defaults));
     stack.push_ambient([user_database]);
     stack.push_ambient(usual.top);
     stack.push_call("user file", named.top);

@@ -1,6 +1,8 @@
 //! Every key, and the kind of value that it takes.
 
-use ralph_model::{Deliver, ProofMode, ReviewKind, ReviewMode, SignoffMode, WorkspaceMode};
+use ralph_model::{
+    Deliver, ForgeKind, MergeMode, ProofMode, ReviewKind, ReviewMode, SignoffMode, WorkspaceMode,
+};
 
 use crate::text::Text;
 
@@ -60,9 +62,15 @@ pub(crate) const ROOT: Kind = Kind::Table(&[
     ("questions", Kind::Switch),
     ("budget_usd", Kind::Budget),
     ("deliver", Kind::Text(Text::Choice(|| names(Deliver::ALL, Deliver::as_str)))),
+    (
+        "issues",
+        Kind::Table(&[("label", Kind::Text(Text::Label)), ("max_open", Kind::Count(1, 1000))]),
+    ),
+    ("pr", PR),
+    ("forge", FORGE),
     ("commit", Kind::Table(&[("template", Kind::Text(Text::Template))])),
     ("workspace", WORKSPACE),
-    ("sandbox", Kind::Table(&[("enabled", Kind::Switch), ("write", Kind::List(Text::Line))])),
+    ("sandbox", SANDBOX),
     ("env", Kind::Table(&[("remove", Kind::List(Text::Variable))])),
     ("notify", NOTIFY),
     ("bindings", Kind::Named(Text::Binding, &BINDING)),
@@ -76,6 +84,27 @@ const WORKSPACE: Kind = Kind::Table(&[
     ("copy", Kind::List(Text::ProjectPath)),
     ("seed", Kind::List(Text::ProjectPath)),
     ("keep", Kind::Switch),
+]);
+
+const PR: Kind = Kind::Table(&[
+    ("follow", Kind::Switch),
+    ("merge", Kind::Text(Text::Choice(|| names(MergeMode::ALL, MergeMode::as_str)))),
+    ("max_rounds", Kind::Count(0, 100)),
+    ("trust", Kind::List(Text::Login)),
+]);
+
+const FORGE: Kind = Kind::Table(&[
+    ("type", Kind::Optional(Text::Choice(|| names(ForgeKind::ALL, ForgeKind::as_str)))),
+    ("url", Kind::Optional(Text::Server)),
+    ("repo", Kind::Optional(Text::Repository)),
+    ("token_command", Kind::Optional(Text::Command)),
+    ("poll", Kind::Text(Text::Duration)),
+]);
+
+const SANDBOX: Kind = Kind::Table(&[
+    ("enabled", Kind::Switch),
+    ("write", Kind::List(Text::Line)),
+    ("hide", Kind::List(Text::Line)),
 ]);
 
 const NOTIFY: Kind = Kind::Table(&[

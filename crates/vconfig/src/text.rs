@@ -24,12 +24,17 @@ pub(crate) enum Text {
     ProjectPath,
     Template,
     Url,
+    /// A URL that is no secret.
+    Server,
+    Repository,
+    Label,
+    Login,
 }
 
 impl Text {
     /// Whether no value of this kind holds a comma, so that `a,b` can only be two of them.
     pub(crate) fn splits_at_commas(self) -> bool {
-        matches!(self, Self::Binding | Self::Variable | Self::Choice(_))
+        matches!(self, Self::Binding | Self::Variable | Self::Choice(_) | Self::Login)
     }
 
     /// The normalized form of `written`, or what is wrong with it.
@@ -54,6 +59,17 @@ impl Text {
             Self::Glob => glob(text),
             Self::ProjectPath => project_path(text),
             Self::Template => template(text),
+            Self::Server if text.contains(['@', '?', '#']) => {
+                Err("must be only the server's address, such as https://git.example.com".into())
+            }
+            Self::Server => url(text.trim_end_matches('/')),
+            Self::Repository => repository(text),
+            Self::Label if text.contains(',') => Err("must be one label, with no comma".into()),
+            Self::Label => Ok(text.into()),
+            Self::Login if text.contains([' ', ',']) => {
+                Err("a login holds no comma or space".into())
+            }
+            Self::Login => Ok(text.trim_start_matches('@').to_lowercase()),
             Self::Url => url(text),
         }
     }
@@ -119,6 +135,18 @@ fn template(text: &str) -> Result<String, String> {
         normalized += &format!("{{{token}}}{rest}");
     }
     Ok(normalized)
+}
+
+fn repository(text: &str) -> Result<String, String> {
+    let name = text.trim_matches('/').trim_end_matches(".git");
+    let is_plain = |part: &str| {
+        !matches!(part, "" | "." | "..")
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    if name.contains('/') && name.split('/').all(is_plain) {
+        return Ok(name.into());
+    }
+    Err(format!("{} is no repository's name; write it as OWNER/NAME", quoted(text)))
 }
 
 /// A webhook's URL is a secret, so no message repeats it.

@@ -7,6 +7,7 @@ mod acp;
 mod cli;
 mod doctor;
 mod failures;
+mod forges;
 mod integrations;
 mod model;
 mod orders;

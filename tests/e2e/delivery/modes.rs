@@ -1,4 +1,4 @@
-//! `merge` and `branch`, and which branch is the target. `contract::tools` has `pr`.
+//! `merge` and `branch`, and which branch is the target. `forges` has `pr`.
 
 use super::{half_done, history, hold, planned};
 use crate::workspaces::worktrees;
@@ -170,10 +170,12 @@ fn two_plans_that_end_together_are_both_delivered() {
 }
 
 #[test]
-fn a_pull_request_needs_a_remote_and_gh_before_anything_is_spent() {
+fn a_pull_request_needs_a_remote_and_a_token_before_anything_is_spent() {
     let world = planned();
     world.ralph("run plan.md --deliver pr").code(2).says("git remote add");
     world.git("remote add origin ../origin.git");
+    world.ralph("run plan.md --deliver pr").code(2).says("forge.url");
+    world.git("remote set-url origin git@github.com:acme/sample.git");
     world.ralph("run plan.md --deliver pr").code(2).says("gh auth login");
     assert!(world.worked().is_empty());
 }

@@ -136,7 +136,7 @@ impl World {
         self
     }
 
-    pub(super) fn is_set(&self, key: &str) -> bool {
+    pub fn is_set(&self, key: &str) -> bool {
         self.settings.lock().unwrap().contains_key(key)
     }
 

@@ -1,6 +1,8 @@
 //! A signer, a push or a filter that never returns holds up no way of stopping, and loses no work.
 
 use super::{GREET, assert_paused, assert_sound};
+use crate::forges::scene::Scene;
+use crate::forges::server::Kind;
 use crate::support::{Signal, World, eventually};
 
 /// A world with a program `hold`, which hangs until the signal `fixed`.
@@ -24,13 +26,10 @@ fn hung_signer() -> World {
     world
 }
 
-fn hung_push() -> World {
-    let world = holding();
-    world.sh("git clone -q --bare . ../origin.git; git remote add origin $PWD/../origin.git");
-    world.executable("../origin.git/hooks/pre-receive", "hold");
-    world.program("gh", r#"[ "$2" != create ] || echo https://example.invalid/pull/1"#);
-    world.set("deliver", "pr");
-    world
+fn hung_push() -> Scene {
+    let scene = Scene::around(holding(), Kind::GitLab);
+    scene.set("deliver", "pr").executable("../forge/owner/app.git/hooks/pre-receive", "hold");
+    scene
 }
 
 fn hung_filter() -> World {
@@ -72,7 +71,7 @@ fn stop_and_finish(world: &World, waiting: &str, stop: Stop) {
 
     world.signal("fixed").ralph("run plan.md").success();
     let delivered = match world.plan_status()["deliver"] == "pr" {
-        true => world.git("-C ../origin.git show ralph/plan:hello"),
+        true => world.git("-C ../forge/owner/app.git show ralph/plan:hello"),
         false => world.git("show main:hello"),
     };
     assert_eq!(delivered, "Hello");

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 const LEAVES: &[&str] =
-    &["agent-pty", "git", "observe", "plan", "proof", "provider", "store", "vconfig"];
+    &["agent-pty", "forge", "git", "observe", "plan", "proof", "provider", "store", "vconfig"];
 
 /// Whether the crate in the folder `user` may use the one in `used`. `None` for an unknown crate.
 fn may_use(user: &str, used: &str) -> Option<bool> {

@@ -66,6 +66,7 @@ fn sh(cwd: PathBuf, script: &str) -> Spawn {
         stdin: crate::Stdin::Null,
         stdout: Stdout::Pipe,
         writable: None,
+        hidden: Vec::new(),
         timeout: NEVER,
         stall_timeout: NEVER,
         output_is_progress: true,

@@ -1,7 +1,7 @@
 //! Whether the settings can be read, and whether the programs that they call for are there.
 
 use ralph_client::Session;
-use ralph_model::{Deliver, Settings};
+use ralph_model::Settings;
 use ralph_vconfig::{Context, Resolved};
 
 use super::finding::Finding;
@@ -16,7 +16,7 @@ pub(super) fn check(session: &Session, stored: &Stored) -> (Vec<Finding>, Settin
     match ralph_vconfig::resolve(&session.sources(Default::default()), &context) {
         Ok(resolved) => {
             let mut findings = vec![origins(&resolved)];
-            findings.extend(missing_programs(session, &resolved.settings));
+            findings.extend(missing_program(session, &resolved.settings));
             (findings, resolved.settings)
         }
         Err(error) => {
@@ -40,16 +40,9 @@ fn origins(resolved: &Resolved) -> Finding {
     }
 }
 
-fn missing_programs(session: &Session, settings: &Settings) -> impl Iterator<Item = Finding> {
-    let needs = [
-        (settings.deliver == Some(Deliver::Pr), "gh", "`deliver = \"pr\"`"),
-        (settings.notify.webhook.is_some(), "curl", "`notify.webhook`"),
-    ];
-    let lacks = |program| ralph_provider::on_path(program, &session.env).is_none();
-    needs.into_iter().filter(move |(needed, program, _)| *needed && lacks(*program)).map(
-        |(_, program, setting)| {
-            let message = format!("{setting} needs {program}, which is not on PATH");
-            Finding::warning(SETTINGS, message, format!("install {program}"))
-        },
-    )
+fn missing_program(session: &Session, settings: &Settings) -> Option<Finding> {
+    let lacks_curl = settings.notify.webhook.is_some()
+        && ralph_provider::on_path("curl", &session.env).is_none();
+    let message = "`notify.webhook` needs curl, which is not on PATH";
+    lacks_curl.then(|| Finding::warning(SETTINGS, message, "install curl"))
 }

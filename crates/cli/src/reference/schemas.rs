@@ -15,6 +15,7 @@ pub fn all() -> Vec<(&'static str, Value)> {
         ("status", printed::<Snapshot>()),
         ("status-all", printed::<Overview>()),
         ("event", printed::<Event>()),
+        ("issues", printed::<ralph_model::IssueList>()),
         ("doctor", printed::<Diagnosis>()),
         ("settings", settings()),
         ("report-work", read::<WorkReport>()),

@@ -7,6 +7,7 @@ mod diff;
 mod events;
 mod goal_loop;
 mod init;
+mod issue;
 mod logs;
 mod plan;
 mod plan_args;
@@ -22,6 +23,7 @@ use clap::Subcommand;
 use ralph_model::Action;
 
 pub use self::init::init;
+pub use self::issue::IssueCommand;
 pub use self::plan::PlanCommand;
 pub use self::plan_file::load_plan;
 pub use self::tui::bare;

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use clap::Args;
 use ralph_ipc::{ConnectError, Connection, ProjectRequest, Response, stop_supervisor};
-use ralph_model::{Plan, Preview, Project, Receipt, StoredSettings, Submission, TimeLimit, text};
+use ralph_model::{
+    IssueOptions, Plan, Preview, Project, Receipt, StoredSettings, Submission, TimeLimit, text,
+};
 use ralph_observe::outline;
 use ralph_vconfig::Sources;
 
@@ -15,7 +17,7 @@ use crate::{CommandError, Preflight, PreflightRequest, Session, SettingsArgs};
 pub(super) struct SubmitArgs {
     /// Show the agent, checks, target branch and turns; start nothing
     #[arg(long, help_heading = "What to run")]
-    dry_run: bool,
+    pub(super) dry_run: bool,
     /// Forget the plan's earlier progress
     #[arg(long, help_heading = "What to run")]
     pub(super) fresh: bool,
@@ -31,7 +33,7 @@ pub(super) struct SubmitArgs {
 
     /// Pause once only you and parked providers are left to wait for
     #[arg(long, help_heading = "When to give up")]
-    no_wait: bool,
+    pub(super) no_wait: bool,
     /// Pause after this long, such as 90m or 8h
     #[arg(long, value_name = "DURATION", help_heading = "When to give up")]
     timeout: Option<TimeLimit>,
@@ -123,6 +125,18 @@ impl SubmitArgs {
         })
     }
 
+    /// These flags, for issues.
+    pub(super) async fn for_issues(&self, session: &Session) -> Result<IssueOptions, CommandError> {
+        Ok(IssueOptions {
+            name: self.name.clone(),
+            branch: self.branch.clone(),
+            fresh: self.fresh,
+            no_wait: self.no_wait,
+            timeout: self.timeout,
+            ..super::issue::options(session, &self.settings).await?
+        })
+    }
+
     fn complete(&self, mut submission: Submission) -> Submission {
         submission.parallel_in_place = submission.flags.contains_key("max_parallel");
         submission.name = self.name.clone();
@@ -135,7 +149,7 @@ impl SubmitArgs {
 }
 
 /// Whether a supervisor is running. An idle one of an older version is stopped first.
-async fn has_current_supervisor(session: &Session) -> Result<bool, CommandError> {
+pub(super) async fn has_current_supervisor(session: &Session) -> Result<bool, CommandError> {
     let opened = Connection::open(&session.state).await;
     let peer = match &opened {
         Ok(connection) => connection.peer().clone(),

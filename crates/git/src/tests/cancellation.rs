@@ -79,7 +79,7 @@ async fn a_hung_ssh_is_ended_with_its_push() {
     let fixture = Fixture::new("git init -q --bare ../remote").await;
     fixture
         .sh("git remote add origin ssh://host.invalid/remote; git config core.sshCommand ~/hang");
-    let push = || fixture.repo.push("main", None, "refs/ralph/p/pushed");
+    let push = || fixture.repo.push("main", "origin", "refs/ralph/p/pushed");
     Hang::install(&fixture).cancel(push()).await;
     assert_no_locks(&fixture);
     fixture.sh("git remote set-url origin ../remote");
@@ -92,7 +92,7 @@ async fn a_cancelled_push_that_reached_the_remote_can_be_replaced() {
     let fixture =
         Fixture::new("git init -q --bare ../remote; git remote add origin ../remote").await;
     fixture.sh("mkdir -p ../remote/hooks; ln -s ~/hang ../remote/hooks/post-receive");
-    let push = || fixture.repo.push("main", None, "refs/ralph/p/pushed");
+    let push = || fixture.repo.push("main", "origin", "refs/ralph/p/pushed");
     Hang::install(&fixture).cancel(push()).await;
     assert_eq!(fixture.sh("git -C ../remote rev-parse main"), fixture.oid("main").as_str());
 

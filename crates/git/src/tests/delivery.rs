@@ -155,7 +155,11 @@ async fn a_push_replaces_our_own_commits_and_nobody_elses() {
         fixture.repo.set_ref("refs/heads/ralph/x", &commit).await.unwrap();
         fixture
             .repo
-            .push("ralph/x", Some("main"), "refs/ralph/p/pushed")
+            .push(
+                "ralph/x",
+                &fixture.repo.push_remote(Some("main")).await.unwrap(),
+                "refs/ralph/p/pushed",
+            )
             .await
             .map(|()| commit.to_string())
     };
@@ -174,18 +178,18 @@ async fn a_push_replaces_our_own_commits_and_nobody_elses() {
 #[tokio::test]
 async fn a_push_with_no_clear_remote_says_how_to_give_it_one() {
     let fixture = Fixture::new("").await;
-    let push = async || {
-        fixture
-            .repo
-            .push("main", Some("main"), "refs/ralph/p/pushed")
-            .await
-            .map_err(|it| it.to_string())
-    };
+    let push = async || fixture.repo.push_remote(Some("main")).await.map_err(|it| it.to_string());
     assert!(push().await.unwrap_err().contains("`git remote add origin URL`"));
     fixture.sh("git init -q --bare ../a; git remote add a ../a");
-    push().await.unwrap();
+    assert_eq!(push().await.unwrap(), "a");
     fixture.sh("git remote add b ../b");
     assert!(push().await.unwrap_err().contains("(a, b)"));
+    fixture.sh("git remote add upstream ../u; git config branch.main.remote upstream");
+    assert_eq!(push().await.unwrap(), "upstream");
+    fixture.sh("git remote add origin ../o");
+    assert_eq!(push().await.unwrap(), "origin");
+    fixture.sh("git config remote.pushDefault b");
+    assert_eq!(push().await.unwrap(), "b");
 }
 
 // macOS refuses such file names.

@@ -201,7 +201,7 @@ async fn no_hook_or_monitor_runs() {
     let tip =
         fixture.repo.commit(&tree, Some(&head), "Edit", CommitPurpose::Landing).await.unwrap();
     fixture.repo.set_ref("refs/heads/ralph/x", &tip).await.unwrap();
-    fixture.repo.push("ralph/x", None, "refs/ralph/p/pushed").await.unwrap();
+    fixture.repo.push("ralph/x", "origin", "refs/ralph/p/pushed").await.unwrap();
     fixture.repo.fast_forward("main", &head, &tip, &fixture.base.join("lock")).await.unwrap();
     assert_eq!(fixture.sh("cat a ../ran"), "2");
 }

@@ -1,71 +1,176 @@
-//! The body of a pull request.
+//! The description of a pull request.
 
-use std::fmt::Write;
+use ralph_model::posted::{self, inert};
+use ralph_model::text::{count, list};
+use ralph_model::{Grade, TaskState};
 
-use ralph_model::TaskState;
-use ralph_model::text::one_line;
+use crate::{PlanView, Snapshot, TaskView, advice, attention, evidence};
 
-use crate::{PlanView, Snapshot, TaskView, advice, attention};
+/// GitHub refuses a description beyond 65,536 characters, so each part has its share.
+const MAX_SECTION_BYTES: usize = 13_000;
 
-/// The run so far, in Markdown.
-pub fn pull_request(view: &PlanView) -> String {
-    let done = view.tasks.iter().filter(|task| task.state == TaskState::Done).count();
-    let mut text =
-        format!("{done} of {} tasks of {} are done.", view.tasks.len(), code(&view.title));
-    text.extend(view.cost_usd.map(|cost| format!(" They cost ${cost:.2}.")));
-    text += "\n\n| task | title | state | grade | attempts |\n|---|---|---|---|---|\n";
-    for task in &view.tasks {
-        let grade = task.grade.filter(|_| task.state != TaskState::AwaitingSignoff);
-        let grade = grade.map(|grade| grade.as_str()).unwrap_or_default();
-        let [id, title] = [&*task.id, &*task.title].map(|cell| code(cell).replace('|', "\\|"));
-        let _ =
-            writeln!(text, "| {id} | {title} | {} | {grade} | {} |", state(task), task.attempts);
+/// A part of the description, with the words by which a template's heading asks for it.
+struct Section {
+    heading: &'static str,
+    words: &'static [&'static str],
+    items: Vec<String>,
+}
+
+/// The run so far, in Markdown, within the repository's `template` if it has one.
+pub fn pull_request(view: &PlanView, issue: Option<u64>, template: Option<&str>) -> String {
+    let each = |items: fn(&TaskView) -> Vec<String>| -> Vec<String> {
+        view.tasks.iter().flat_map(items).collect()
+    };
+    let mut sections = vec![
+        Section {
+            heading: "What changed",
+            words: &["summary", "description", "what", "changes", "overview"],
+            items: each(change),
+        },
+        Section {
+            heading: "Evidence",
+            words: &["test", "tests", "tested", "testing", "verification", "validation"],
+            items: [each(proof), Vec::from_iter(suite(view))].concat(),
+        },
+        Section { heading: "Doubts", words: &[], items: each(doubts) },
+        Section { heading: "Left to check by hand", words: &[], items: left_over(view) },
+    ];
+    sections.retain(|section| !section.items.is_empty());
+
+    let mut text = opening(view, issue);
+    let mut is_fenced = false;
+    for line in inert(&head(template.unwrap_or_default())).lines() {
+        text += &format!("{line}\n");
+        is_fenced ^= line.starts_with("```");
+        let heading =
+            line.strip_prefix('#').filter(|_| !is_fenced).unwrap_or_default().to_lowercase();
+        let asks_for = |section: &Section| {
+            heading.split(|c: char| !c.is_alphabetic()).any(|word| section.words.contains(&word))
+        };
+        // "What tests were run?" asks for the later one.
+        if let Some(at) = sections.iter().rposition(asks_for) {
+            text += &format!("\n{}\n", bullets(&sections.remove(at).items));
+        }
     }
-    text.push('\n');
+    for Section { heading, items, .. } in sections {
+        text += &format!("\n## {heading}\n\n{}", bullets(&items));
+    }
+    text
+}
+
+/// What it is for. It comes first, where nothing in a template can hide it.
+fn opening(view: &PlanView, issue: Option<u64>) -> String {
+    let done = view.tasks.iter().filter(|task| task.state == TaskState::Done).count();
+    let is_whole = view.tasks.iter().all(|task| task.state.is_cleared() && !task.rejected);
+    let mut text = match issue {
+        Some(number) if is_whole => format!("Closes #{number}\n\n"),
+        Some(number) => format!("Part of #{number}\n\n"),
+        None => String::new(),
+    };
+    let tasks = count(view.tasks.len(), "task");
+    text += &format!(
+        "Ralph has done {done} of {tasks} for: {}.",
+        prose(view.title.trim_end_matches('.'))
+    );
+    text.extend(view.cost_usd.map(|cost| format!(" That cost ${cost:.2}.")));
+    text + "\n"
+}
+
+fn change(task: &TaskView) -> Vec<String> {
+    let mut item = format!("**{}**", prose(&task.title));
+    match task.state {
+        _ if task.rejected => item += " (rejected)",
+        TaskState::Done if task.unchanged => item += " (no file changed)",
+        TaskState::Done if task.signed_off => item += " (signed off)",
+        TaskState::Done => {}
+        state => item += &format!(" ({})", state.as_str().replace('_', " ")),
+    }
+    if task.state == TaskState::Done && !task.summary.is_empty() {
+        item += &format!(". Its agent says: {}", prose(&task.summary));
+    }
+    vec![item]
+}
+
+fn proof(task: &TaskView) -> Vec<String> {
+    let Some(grade) = task.grade.filter(|_| task.state == TaskState::Done) else {
+        return Vec::new();
+    };
+    let mut item =
+        format!("{} is **{grade}**: {}.", code(&task.id), prose(evidence::reason(task, grade)));
+    if let Some(evidence) = task.evidence.as_ref().filter(|it| !it.fixed.is_empty()) {
+        let fixed = list(evidence.fixed.iter().map(|it| code(it)));
+        item += &format!("\n  - Failed before, and passes now: {fixed}");
+        item.extend(evidence.written_by.iter().map(|it| format!("\n  - Tests by {}", prose(it))));
+    }
+    for (criterion, _) in criteria(task).filter(|(_, met)| *met == Some(true)) {
+        item += &format!("\n  - A reviewing agent found this met: {}", prose(criterion));
+    }
+    vec![item]
+}
+
+fn suite(view: &PlanView) -> Option<String> {
+    Some(format!("No task may break a test of the suite {}.", code(view.suite.as_ref()?)))
+}
+
+fn doubts(task: &TaskView) -> Vec<String> {
+    let verdict =
+        |cleared| if cleared { "a reviewing agent cleared it" } else { "**nobody cleared it**" };
+    let doubts = task.doubts.iter();
+    doubts
+        .map(|it| format!("{}: {}; {}", code(&task.id), prose(&it.message), verdict(it.cleared)))
+        .collect()
+}
+
+fn left_over(view: &PlanView) -> Vec<String> {
+    let mut items = Vec::new();
     for task in &view.tasks {
+        let mut add = |text: String| items.push(format!("{} {text}", code(&task.id)));
         if let Some(question) = attention::open_question(task) {
-            let _ = writeln!(text, "- {} asks: {}", code(&task.id), code(&question.text));
+            add(format!("asks: {}", prose(&question.text)));
         }
         if let Some(rejected) = &task.held_by {
-            let _ = writeln!(
-                text,
-                "- {} is held, since {} was rejected",
-                code(&task.id),
-                code(rejected)
-            );
+            add(format!("is held, since {} was rejected", code(rejected)));
         }
         if (task.state.awaits_user() || task.held_by.is_some())
             && let Some(next_step) = advice::next_step(&Snapshot::default(), view, task)
         {
-            let _ = writeln!(text, "- {} waits: {}", code(&task.id), code(&next_step));
+            add(format!("waits: {}", code(&next_step)));
         }
-        for doubt in &task.doubts {
-            let verdict =
-                if doubt.cleared { "which a reviewer cleared" } else { "which nobody cleared" };
-            let _ = writeln!(
-                text,
-                "- {}: a doubt, {verdict}: {}",
-                code(&task.id),
-                code(&doubt.message)
-            );
+        if task.state == TaskState::Done && task.grade == Some(Grade::Claimed) {
+            add("is only claimed, so look for yourself".into());
         }
         for remark in task.failure.iter().map(|failure| &failure.message).chain(&task.remarks) {
-            let _ = writeln!(text, "- {}: {}", code(&task.id), code(remark));
+            add(format!("- {}", prose(remark)));
         }
     }
-    text.extend(view.unchecked.iter().chain(&view.remarks).map(|it| format!("- {}\n", code(it))));
+    items.extend(view.unchecked.iter().chain(&view.remarks).map(|it| prose(it)));
+    items
+}
+
+fn criteria(task: &TaskView) -> impl Iterator<Item = (&str, Option<bool>)> {
+    let reviews = task.history.last().into_iter().flat_map(|attempt| &attempt.reviews);
+    reviews.flat_map(|it| &it.criteria).map(|it| (it.criterion.as_str(), it.met))
+}
+
+fn bullets(items: &[String]) -> String {
+    let mut text = String::new();
+    for (at, item) in items.iter().enumerate() {
+        if text.len() + item.len() > MAX_SECTION_BYTES {
+            return text + &format!("- and {} more\n", items.len() - at);
+        }
+        text += &format!("- {item}\n");
+    }
     text
 }
 
-fn state(task: &TaskView) -> &'static str {
-    match task.state {
-        _ if task.rejected => "rejected",
-        TaskState::Done if task.signed_off => "done, signed off",
-        state => state.as_str(),
-    }
+fn head(template: &str) -> String {
+    ralph_model::text::head(template, MAX_SECTION_BYTES / 2)
 }
 
-/// As a code span, in which nothing is markup and nobody is mentioned.
+fn prose(text: &str) -> String {
+    posted::prose(text, 1000)
+}
+
 fn code(text: &str) -> String {
-    format!("`{}`", one_line(text, 500).replace('`', "'"))
+    posted::code(text, 500)
 }

@@ -141,5 +141,5 @@ fn the_report_leads_with_the_decisions_and_keeps_their_text_as_text() {
 
 #[test]
 fn a_pull_request_grades_only_what_has_landed() {
-    assert_snapshot!(report::pull_request(&deciding().plans[0]));
+    assert_snapshot!(report::pull_request(&deciding().plans[0], None, None));
 }

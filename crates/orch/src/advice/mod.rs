@@ -108,7 +108,7 @@ pub(crate) fn step_error(error: &StepError) -> String {
         | Delivery(DeliveryError::Git(GitError::TimedOut { .. })) => {
             "see what git waits for, such as a key, a filter or the network"
         }
-        Delivery(DeliveryError::Forge(_)) => "see `gh auth status`, or use --deliver branch",
+
         Delivery(DeliveryError::BranchKeepsMoving(_)) => "stop what moves it",
         Delivery(DeliveryError::BranchTaken(_)) => "give the plan another with --branch",
         Panicked(_) => "please report it",

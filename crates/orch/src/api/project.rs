@@ -40,13 +40,8 @@ impl ProjectHandle {
         plan_file: Option<&Path>,
     ) -> Result<StoredSettings, Refusal> {
         self.engine.register(&self.caller).await?;
-        let mut stored = StoredSettings::default();
-        let layers = tokio::try_join!(
-            self.store().settings(None),
-            self.store().settings(Some(self.project.id.clone()))
-        );
-        (stored.user, stored.project) = layers.map_err(Refusal::failed)?;
-        let (key, mut target) = (plan_file.map(|file| file_key(&self.caller, file)), None);
+        let mut stored = self.stored_layers().await?;
+        let (key, mut earlier) = (plan_file.map(|file| file_key(&self.caller, file)), None);
         if let Some(plan) = self
             .plans()
             .await?
@@ -59,9 +54,21 @@ impl ProjectHandle {
             stored.titles = in_file.map(|it| it.spec.title.clone()).collect();
             stored.flags = setup.flags.clone();
             stored.reading = setup.source.as_ref().map(|it| it.options.clone()).unwrap_or_default();
-            target.clone_from(&setup.target);
+            earlier = Some(setup);
         }
-        stored.team = team::read(&self.caller, target.as_deref()).await?;
+        stored.team = team::read(&self.caller, earlier.as_deref()).await?;
+        Ok(stored)
+    }
+
+    /// Only the user's and the project's settings, which cost no git.
+    #[doc(hidden)]
+    pub async fn stored_layers(&self) -> Result<StoredSettings, Refusal> {
+        let mut stored = StoredSettings::default();
+        let layers = tokio::try_join!(
+            self.store().settings(None),
+            self.store().settings(Some(self.project.id.clone()))
+        );
+        (stored.user, stored.project) = layers.map_err(Refusal::failed)?;
         Ok(stored)
     }
 

@@ -26,7 +26,7 @@ impl ProjectHandle {
         }
         let mut stored = self.stored_settings(None).await?;
         stored.flags = record.setup.flags.clone();
-        stored.team = team::read(&self.caller, record.setup.target.as_deref()).await?;
+        stored.team = team::read(&self.caller, Some(&record.setup)).await?;
         Ok(Some(PlanSettings {
             slug: record.slug,
             project: self.project.clone(),

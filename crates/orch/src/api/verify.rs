@@ -54,6 +54,7 @@ pub async fn verify(
         dir,
         env,
         writable: None,
+        hidden: Vec::new(),
     };
     let mut checker =
         Checker { shell, commit: None, label: "check", job: None, retries: settings.check_retries };

@@ -47,6 +47,7 @@ pub(crate) fn for_child(
     dir: &Path,
 ) -> Environment {
     let mut env = unattended(env, &setup.settings, dir);
+    setup.withheld.iter().for_each(|name| env.remove(name));
     // If the repository is the user's home, PATH leads into it for tools that no worktree has.
     if dir == checkout || env.get("HOME").is_some_and(|home| Path::new(home).starts_with(checkout))
     {
@@ -137,13 +138,29 @@ pub(crate) fn writable(
     env: &Environment,
     checkout: &Path,
 ) -> Option<Vec<PathBuf>> {
-    let expand = |path: &String| match (Path::new(path).strip_prefix("~"), env.get("HOME")) {
-        (Ok(rest), Some(home)) => Path::new(home).join(rest),
-        _ => checkout.join(path),
-    };
     settings.sandbox.enabled.then(|| {
         let mut paths = ralph_agent_pty::usual_writable(env);
-        paths.extend(settings.sandbox.write.iter().map(expand));
+        paths.extend(settings.sandbox.write.iter().map(|path| expand(path, env, checkout)));
         paths
     })
+}
+
+/// What no contained child may read.
+pub(crate) fn hidden(settings: &Settings, env: &Environment, checkout: &Path) -> Vec<PathBuf> {
+    // Tools look under these variables in place of the usual folders.
+    let moved = [("~/.config/gh", "GH_CONFIG_DIR"), ("~/.config", "XDG_CONFIG_HOME")];
+    let spellings = |path: &String| {
+        let elsewhere = moved.map(|(usual, name)| {
+            Some(Path::new(env.get(name)?).join(Path::new(path).strip_prefix(usual).ok()?))
+        });
+        elsewhere.into_iter().flatten().chain([expand(path, env, checkout)])
+    };
+    settings.sandbox.hide.iter().flat_map(spellings).collect()
+}
+
+fn expand(path: &str, env: &Environment, checkout: &Path) -> PathBuf {
+    match (Path::new(path).strip_prefix("~"), env.get("HOME")) {
+        (Ok(rest), Some(home)) => Path::new(home).join(rest),
+        _ => checkout.join(path),
+    }
 }

@@ -121,19 +121,28 @@ pub(super) async fn resolve_delivery(
     findings: &mut Findings<'_>,
     repo: &Repo,
 ) -> Result<(), Refusal> {
-    let (submission, target) = (findings.submission, &findings.setup.target);
+    let (submission, target) = (findings.submission, &findings.setup.target.clone());
     let names_branch = submission.plan.branch.is_some() && submission.plan.branch != *target;
     let default = if names_branch { Deliver::Branch } else { Deliver::Merge };
     let deliver = submission.settings.deliver.unwrap_or(default);
-    if deliver == Deliver::Pr {
-        require_forge(findings, repo).await?;
+    if deliver == Deliver::Pr || findings.setup.remote.is_some() {
+        return super::forge::inspect(findings, repo).await;
     }
+    findings.setup.withheld.clear();
     findings.setup.deliver =
         if target.is_none() && deliver == Deliver::Merge { Deliver::Branch } else { deliver };
     Ok(())
 }
 
-pub(super) async fn head(repo: &Repo) -> Result<Oid, Refusal> {
+/// The commit that the plan would start from.
+pub(super) async fn start(setup: &ralph_model::PlanSetup, repo: &Repo) -> Result<Oid, Refusal> {
+    match &setup.remote {
+        Some(remote) => Ok(remote.commit.clone()),
+        None => head(repo).await,
+    }
+}
+
+async fn head(repo: &Repo) -> Result<Oid, Refusal> {
     let Some(head) = repo.resolve("HEAD").await.map_err(refuse)? else {
         return Err(Refusal::invalid(format!(
             "the repository {} has no commit yet",
@@ -204,20 +213,6 @@ async fn require_merged_work(
         record.slug
     ))
     .hint("switch to the branch that has it, or run with --fresh to do the plan again"))
-}
-
-async fn require_forge(findings: &Findings<'_>, repo: &Repo) -> Result<(), Refusal> {
-    if repo.remote_urls().await.map_err(refuse)?.is_empty() {
-        return Err(Refusal::invalid(
-            "a pull request needs a remote, and this repository has none",
-        )
-        .hint("add one with `git remote add origin URL`, or use --deliver branch"));
-    }
-    if ralph_provider::on_path("gh", &findings.caller.env).is_none() {
-        return Err(Refusal::invalid("a pull request needs GitHub's `gh`, which is not on PATH")
-            .hint("install it and run `gh auth login`, or use --deliver branch"));
-    }
-    Ok(())
 }
 
 pub(super) fn resolve_setup_in_place(

@@ -3,12 +3,17 @@
 use std::path::Path;
 
 use super::Findings;
-use crate::executor::environment::writable;
+use crate::executor::environment::{hidden, writable};
 
 pub(super) fn inspect(findings: &mut Findings<'_>, state_dir: Option<&Path>) {
     let (caller, settings) = (findings.caller, &findings.submission.settings);
     if findings.due.is_empty() {
         return;
+    }
+    if !settings.sandbox.hide.is_empty()
+        && (!settings.sandbox.enabled || ralph_agent_pty::containment().is_err())
+    {
+        findings.notice("`sandbox.hide` has no effect here, so workers can read your credentials");
     }
     let Some(writable) = writable(settings, &caller.env, caller.checkout()) else {
         return findings.notice("nothing contains the agents, as sandbox.enabled is off: they can write wherever you can");
@@ -20,6 +25,16 @@ pub(super) fn inspect(findings: &mut Findings<'_>, state_dir: Option<&Path>) {
     }
     let checkout = findings.setup.branch.as_ref().map(|_| ("your checkout", caller.checkout()));
     let real: Vec<_> = writable.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let hidden = hidden(settings, &caller.env, caller.checkout());
+    let mut hidden = hidden.iter().filter_map(|path| path.canonicalize().ok());
+    if let Some((open, path)) =
+        hidden.find_map(|path| Some((real.iter().find(|it| path.starts_with(it))?, path)))
+    {
+        findings.notice(format!(
+"{} is hidden, so agents cannot read a file that they make in the folders from {} down to it",
+path.display(), open.display()
+));
+    }
     let mut exposed =
         checkout.into_iter().chain(state_dir.map(|dir| ("Ralph's state directory", dir)));
     let found = exposed

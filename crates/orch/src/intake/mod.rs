@@ -7,6 +7,7 @@ mod build;
 mod checkout;
 mod checks;
 mod containment;
+mod forge;
 mod goal;
 mod hooks;
 mod python;
@@ -18,7 +19,7 @@ mod suite;
 mod target;
 pub(crate) mod team;
 mod toolchain;
-pub(crate) mod variables;
+pub mod variables;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -22,7 +22,9 @@ pub(super) async fn set_aside<'a>(
     let (Some(repo), Some((plan, tasks)), true) = (&caller.repo, earlier, has_edits) else {
         return Ok(Vec::new());
     };
-    let (Some(target), Some(base)) = (&plan.setup.target, &plan.progress.base) else {
+    let (Some(target), Some(base), None) =
+        (&plan.setup.target, &plan.progress.base, &plan.setup.remote)
+    else {
         return Ok(Vec::new());
     };
     let (head, base) = (repo.resolve(&branch_ref(target)).await, repo.resolve(base).await);

@@ -20,9 +20,10 @@ const MAX_ENTRIES: usize = 20_000;
 /// Sets the plan's suite. With `proof` off, returns the test command that it would have inferred.
 pub(super) async fn resolve_setup(findings: &mut Findings<'_>) -> Result<Option<String>, Refusal> {
     let (caller, settings) = (findings.caller, findings.setup.settings.clone());
-    let mut base = Base { dir: caller.checkout(), commit: None };
+    let is_checked_out = findings.setup.remote.is_none();
+    let mut base = Base { dir: caller.checkout(), commit: None, is_checked_out };
     if let (Some(repo), Some(_)) = (&caller.repo, &findings.setup.branch) {
-        base.commit = Some((repo, branch::head(repo).await?));
+        base.commit = Some((repo, branch::start(&findings.setup, repo).await?));
     }
     findings.setup.suite = None;
     if let Some(command) = &settings.suite {
@@ -128,6 +129,8 @@ struct Base<'a> {
     dir: &'a Path,
     /// `None` in place, where they are those of `dir`.
     commit: Option<(&'a Repo, Oid)>,
+    /// Whether `dir` has the commit's files, so that it can be searched in its place.
+    is_checked_out: bool,
 }
 
 impl Base<'_> {
@@ -145,7 +148,15 @@ impl Base<'_> {
     ) -> Result<Option<Suite>, Refusal> {
         let dir = self.dir.to_owned();
         let mut paths = Vec::new();
-        for path in blocking(move || Ok(telling_paths(&dir))).await.map_err(Refusal::failed)? {
+        let found = match &self.commit {
+            Some((repo, commit)) if !self.is_checked_out => {
+                let mut all = repo.list(commit).await.map_err(refuse)?;
+                all.sort_by_key(|path| path.components().count());
+                telling(all.iter().filter_map(|path| Some(path.to_str()?.to_owned())))
+            }
+            _ => blocking(move || Ok(telling_paths(&dir))).await.map_err(Refusal::failed)?,
+        };
+        for path in found {
             match &self.commit {
                 Some((repo, commit))
                     if !repo.exists(commit, Path::new(&path)).await.map_err(refuse)? => {}
@@ -174,6 +185,10 @@ fn telling_paths(dir: &Path) -> Vec<String> {
     let entries = walk.into_iter().filter_entry(is_own).flatten().take(MAX_ENTRIES);
     let paths =
         entries.filter_map(|entry| Some(entry.path().strip_prefix(dir).ok()?.to_str()?.to_owned()));
+    telling(paths)
+}
+
+fn telling(paths: impl Iterator<Item = String>) -> Vec<String> {
     paths.filter(|path| Project::is_telling(path)).take(500).collect()
 }
 

@@ -12,6 +12,13 @@ pub(super) async fn resolve_setup(
     history: &History,
     earlier: Option<&PlanRecord>,
 ) -> Result<(), Refusal> {
+    if let (Some(repo), Some(remote)) = (&findings.caller.repo, &findings.submission.remote) {
+        let start = super::forge::resolve_setup(findings, repo, remote, history).await?;
+        // Nothing of the checkout's but what the set-up needs: an issue could name any of its files.
+        let status = repo.status().await.map_err(refuse)?;
+        super::python::resolve_setup(findings, &status).await;
+        return checkout::inspect_workspace(findings, repo, &start, &status).await;
+    }
     match &findings.caller.repo {
         Some(repo)
             if findings.submission.settings.workspace.mode != Some(WorkspaceMode::InPlace) =>
@@ -32,7 +39,7 @@ pub(super) async fn revise_setup(
     branch::resolve_delivery(findings, repo).await?;
     // Otherwise an inferred set-up stays, whatever has become of the checkout.
     if findings.submission.settings.workspace != old.settings.workspace {
-        let head = branch::head(repo).await?;
+        let head = branch::start(&findings.setup, repo).await?;
         let status = repo.status().await.map_err(refuse)?;
         checkout::inspect_workspace(findings, repo, &head, &status).await?;
     }

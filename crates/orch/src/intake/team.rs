@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ralph_model::{Refusal, TEAM_FILE};
+use ralph_model::{PlanSetup, Refusal, TEAM_FILE};
 
 use super::Findings;
 use super::branch::refuse;
@@ -12,13 +12,17 @@ use crate::layout::branch_ref;
 /// One byte more than a settings file may have, so that its reader can refuse a larger one.
 const MAX_BYTES: usize = (1 << 20) + 1;
 
-/// The file in the last commit of `target`, or else of HEAD.
+/// The file in the last commit of the plan's target, or else of HEAD.
 pub(crate) async fn read(
     caller: &Caller,
-    target: Option<&str>,
+    plan: Option<&PlanSetup>,
 ) -> Result<Option<Vec<u8>>, Refusal> {
     let Some(repo) = &caller.repo else { return Ok(None) };
-    for revision in target.map(branch_ref).into_iter().chain(["HEAD".into()]) {
+    let target = plan.and_then(|plan| match &plan.remote {
+        Some(remote) => Some(remote.commit.to_string()),
+        None => plan.target.as_deref().map(branch_ref),
+    });
+    for revision in target.into_iter().chain(["HEAD".into()]) {
         if let Some(commit) = repo.resolve(&revision).await.map_err(refuse)? {
             let mut bytes = repo.read(&commit, Path::new(TEAM_FILE)).await.map_err(refuse)?;
             bytes.iter_mut().for_each(|bytes| bytes.truncate(MAX_BYTES));
@@ -34,7 +38,7 @@ pub(super) async fn inspect(findings: &mut Findings<'_>) -> Result<(), Refusal> 
     let Ok(seen) = tokio::fs::read_to_string(caller.checkout().join(TEAM_FILE)).await else {
         return Ok(());
     };
-    match read(caller, findings.setup.target.as_deref()).await? {
+    match read(caller, Some(&findings.setup)).await? {
         None => findings.notice(format!("{TEAM_FILE} is not read until it is committed")),
         Some(bytes) if String::from_utf8_lossy(&bytes).lines().ne(seen.lines()) => {
             let target = findings.setup.target.clone().unwrap_or("HEAD".into());

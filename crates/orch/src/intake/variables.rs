@@ -19,7 +19,7 @@ fn is_session_variable(name: &str) -> bool {
 }
 
 /// The names that a later environment must have too.
-pub(crate) fn names(env: &Environment) -> Vec<String> {
+pub fn names(env: &Environment) -> Vec<String> {
     env.iter()
         .map(|(name, _)| name)
         .filter(|name| !is_session_variable(name))
@@ -27,12 +27,13 @@ pub(crate) fn names(env: &Environment) -> Vec<String> {
         .collect()
 }
 
-pub(crate) fn missing(names: &[String], env: &Environment) -> Vec<String> {
+/// Those of `names` that `env` lacks.
+pub fn missing(names: &[String], env: &Environment) -> Vec<String> {
     names.iter().filter(|name| !env.has(name)).cloned().collect()
 }
 
 /// `env`, less what the plan never had: an API key from another shell would change who is billed.
-pub(crate) fn restricted(names: &[String], env: &Environment) -> Environment {
+pub fn restricted(names: &[String], env: &Environment) -> Environment {
     env.iter()
         .filter(|(name, _)| is_session_variable(name) || names.iter().any(|it| it == name))
         .collect()

@@ -63,8 +63,8 @@ pub(crate) async fn run(job: &JobContext, spec: JobSpec) -> Result<Output> {
         JobSpec::Recheck(spec) => Output::Rechecked(recheck::run(job, spec).await?),
         JobSpec::ReviewScope(spec) => Output::ReviewScope(review::scope(job, spec).await?),
         JobSpec::Deliver(spec) => Output::Delivered(target.deliver(job, spec).await?),
-        JobSpec::Publish(body) => {
-            Output::Published(branch::pull_request::publish(job, body).await?)
+        JobSpec::Publish(spec) => {
+            Output::Published(branch::pull_request::publish(job, *spec).await?)
         }
         JobSpec::Sweep(spec) => sweep(job, spec).await.map(|()| Output::Swept)?,
 

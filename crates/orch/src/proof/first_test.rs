@@ -74,7 +74,7 @@ pub(crate) async fn try_test(
             return Ok(Err(refuse(why, &failure.output)));
         }
     }
-    Ok(Ok(run))
+    Ok(Ok(EarlierRun { written: super::kept_tests::written(job, work, &change).await?, ..run }))
 }
 
 /// How a task's work stands to the test that was written for it.

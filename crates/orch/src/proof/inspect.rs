@@ -24,6 +24,9 @@ const MAX_FILES_PER_CASE: usize = 32;
 pub(crate) async fn run(job: &JobContext, spec: InspectSpec) -> Result<Result<Inspected, Refused>> {
     let (cx, task, checks) = (&*job.cx, &spec.task, spec.checks.all());
     let work = task.progress.work.as_ref().ok_or(StepError::NoCommit)?;
+    if let Some(refused) = super::kept_tests::refusal(job, task, work, &spec.kept_tests).await? {
+        return Ok(Err(refused));
+    }
     let change = Change::read(cx, (&work.base, &work.commit), &checks, &task.spec.text).await?;
     let task_text = task.spec.text.clone();
     let (restoring, mut suspects, cases, mut removed) = change

@@ -7,6 +7,7 @@
 //! | [`suite`] | has a test of the project's broken, or gone? |
 //! | [`originals`] | do the checks pass with the tests as they were, and fail without the code? |
 //! | [`first_test`] | is a test that was written first only a test, and does it fail? |
+//! | [`kept_tests`] | does a repair leave those tests as they are? |
 //!
 //! `ralph_proof` knows the languages and the runners, and [`crate::state`] decides what a doubt means.
 
@@ -15,6 +16,7 @@ mod change;
 pub(crate) mod first_test;
 pub(crate) mod history;
 pub(crate) mod inspect;
+mod kept_tests;
 pub(crate) mod originals;
 pub(crate) mod results;
 pub(crate) mod suite;

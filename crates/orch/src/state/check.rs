@@ -32,6 +32,15 @@ impl Check {
         own
     }
 
+    /// Makes it one of the task's own, unless it is.
+    pub(super) fn add_to(&self, task: &mut Task) {
+        match self {
+            _ if Self::of(task).contains(self) => {}
+            Self::File(path) => task.accept_files.push(path.clone()),
+            Self::Command(_) | Self::Verifier(_) => task.accept.push(self.to_string()),
+        }
+    }
+
     pub(crate) fn commands(commands: &[String]) -> Vec<Self> {
         commands.iter().map(|command| Self::parse(command)).collect()
     }

@@ -64,6 +64,7 @@ impl Checked {
                 lacks_test: !run.passed
                     && red().next().is_none()
                     && (tests.found_none || tests.ran_none),
+                written: Default::default(),
             }
         })
     }

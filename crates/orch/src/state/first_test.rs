@@ -11,7 +11,7 @@ use ralph_model::{
 use super::event::EventKind;
 use super::plan_data::PlanData;
 use super::shared::Shared;
-use super::{TaskKey, target};
+use super::{Check, KeptTests, TaskKey, target};
 
 pub(crate) fn stage(progress: &TaskProgress) -> Option<&TestStage> {
     progress.test.as_ref().map(|test| &test.stage)
@@ -34,6 +34,25 @@ pub(crate) fn frozen(progress: &TaskProgress) -> Option<(&Candidate, &EarlierRun
     } else {
         None
     }
+}
+
+/// The tests that the task must leave as they are, if it is a repair.
+pub(super) fn kept(plan: &PlanData, key: TaskKey) -> KeptTests {
+    let mut kept = KeptTests::default();
+    if plan.tasks[key].progress.origin != Origin::Repair {
+        return kept;
+    }
+    let landed = plan.tasks.all().iter().filter(|task| task.is_rechecked());
+    for (_, run) in landed.filter_map(|task| frozen(&task.progress)) {
+        kept.checks.push(Check::Command(run.command.clone()));
+        for (path, lines) in &run.written {
+            kept.lines.entry(path.clone()).or_default().extend_from_slice(lines);
+        }
+    }
+    if plan.is_rebase_repair(key) {
+        kept.resolves.clone_from(&plan.progress().tip);
+    }
+    kept
 }
 
 fn set_stage(plan: &mut PlanData, key: TaskKey, stage: TestStage) {

@@ -81,8 +81,8 @@ pub(crate) enum JobSpec {
     /// Find what the final review covers.
     ReviewScope(ReviewScopeSpec),
     Deliver(DeliverSpec),
-    /// Push the plan's branch, and open its draft pull request with this summary.
-    Publish(String),
+    /// Push the plan's branch, and show what has landed as a draft pull request.
+    Publish(Box<PullSpec>),
     Sweep(SweepSpec),
     /// A loop's audit.
     Audit(AuditSpec),
@@ -119,6 +119,12 @@ pub(crate) struct SyncSpec {
     /// Whether work is taken out by a revert even if it is not delivered, since others have seen
     /// its commit, or a loop's record counts it.
     pub(crate) keeps_history: bool,
+
+    /// The last checked head of a pull request that is being followed.
+    pub(crate) followed_head: Option<Oid>,
+    /// Whether others build on the branch, so that its target is merged in and it is not replayed.
+    pub(crate) is_shared: bool,
+    pub(crate) has_open_task: bool,
 }
 
 #[derive(Debug)]
@@ -194,6 +200,17 @@ pub(crate) struct FixSpec {
 pub(crate) struct InspectSpec {
     pub(crate) task: TaskRecord,
     pub(crate) checks: TaskChecks,
+    pub(crate) kept_tests: KeptTests,
+}
+
+/// For a repair: the tests that were written first for the tasks that have landed.
+#[derive(Debug, Default)]
+pub(crate) struct KeptTests {
+    pub(crate) checks: Vec<Check>,
+    /// What their authors added to each file.
+    pub(crate) lines: BTreeMap<String, Vec<String>>,
+    /// The plan's tip, if the repair resolves a conflict with that.
+    pub(crate) resolves: Option<Oid>,
 }
 
 #[derive(Debug)]
@@ -306,8 +323,19 @@ pub(crate) struct DeliverSpec {
     /// The base and the tip; `None` in place.
     pub(crate) span: Option<(Oid, Oid)>,
     pub(crate) marks: PlanFileEdits,
-    /// The body of the pull request, if there is to be one.
-    pub(crate) summary: String,
+    pub(crate) pull: Option<Box<PullSpec>>,
+}
+
+/// What a pull request is to say.
+#[derive(Debug)]
+pub(crate) struct PullSpec {
+    pub(crate) view: ralph_observe::PlanView,
+    /// The target's commit.
+    pub(crate) base: Option<Oid>,
+    /// Whether it is to be no draft.
+    pub(crate) is_ready: bool,
+    /// Whether it is being followed already.
+    pub(crate) was_ready: bool,
 }
 
 /// What to remove.

@@ -129,6 +129,18 @@ pub(crate) enum PlanCommand {
     Task(TaskKey, TaskCommand),
     /// The second half of a `reject`: reply once its sync is over.
     ReportRejection(TaskKey),
+    PullRequest(PullRequestNews),
+}
+
+/// What has happened to a plan's open pull request.
+#[derive(Debug)]
+pub(crate) enum PullRequestNews {
+    /// It needs this repair, or with `None` only a recheck of what others have pushed.
+    FollowUp(Option<Box<Task>>),
+    /// The user should know this.
+    Remark(String),
+    /// It is merged or closed, as the text says.
+    Ended(String),
 }
 
 #[derive(Debug)]

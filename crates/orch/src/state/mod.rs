@@ -38,6 +38,7 @@ mod plan_data;
 mod programs;
 mod proof;
 mod providers;
+mod pull_request;
 pub(crate) mod question;
 mod reimport;
 mod rejection;

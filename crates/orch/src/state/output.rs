@@ -120,6 +120,8 @@ pub(crate) struct Synced {
     pub(crate) replay: Replay,
     /// Someone else has moved the branch, so it may have lost commits.
     pub(crate) was_moved: bool,
+    /// Someone else has pushed to its pull request.
+    pub(crate) has_others_commits: bool,
     /// The tasks whose saved work has lost objects.
     pub(crate) damaged: Vec<TaskKey>,
     pub(crate) removals: RemovalReport,
@@ -141,6 +143,8 @@ pub(crate) enum Replay {
         onto: Oid,
         head: Oid,
         paths: Vec<PathBuf>,
+        /// If the conflict is with what others pushed: the last commit that both sides had.
+        theirs_since: Option<Oid>,
     },
 }
 
@@ -316,6 +320,8 @@ pub(crate) struct Delivered {
     /// How many tasks' commits that brought.
     pub(crate) commits: usize,
     pub(crate) pull_request: Option<String>,
+    /// What was pushed, if the pull request is then ready for review.
+    pub(crate) checked_head: Option<Oid>,
     /// The marks that the user's file now has.
     pub(crate) marks: Vec<(TaskId, Mark)>,
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use jiff::SignedDuration;
 use ralph_model::text::head;
 use ralph_model::{
-    Alert, Deliver, Environment, Event, Oid, Origin, PlanId, PlanProgress, PlanRecord, PlanState,
-    Project, Settings, Severity, TaskId, TaskRecord,
+    Alert, Environment, Event, Oid, Origin, PlanId, PlanProgress, PlanRecord, PlanState, Project,
+    Settings, Severity, TaskId, TaskRecord,
 };
 use ralph_store::{Changes, PlanChange};
 
@@ -126,13 +126,6 @@ impl PlanData {
         self.span().is_some_and(|(base, tip)| base != tip)
     }
 
-    /// Whether a plan that stops short is to be shown as a draft pull request.
-    pub(super) fn has_draft_to_publish(&self) -> bool {
-        self.record.setup.deliver == Deliver::Pr
-            && self.has_undelivered_commits()
-            && !super::rejection::is_any_pending(self)
-    }
-
     pub(super) fn has_pending_final_review(&self) -> bool {
         self.record.setup.outline.final_review && self.progress().needs_review
     }
@@ -194,10 +187,14 @@ impl PlanData {
     /// Sends `event` to a person who may not be watching.
     pub(super) fn notify(&self, event: Event, shared: &mut Shared) {
         if let Some(env) = self.env.clone() {
-            let project = Project::new(self.record.project.clone(), self.root.clone());
-            let notify = self.settings().notify.clone();
-            shared.emit(Effect::Notify(Box::new(Notice { project, event, notify, env })));
+            self.notify_with(event, env, shared);
         }
+    }
+
+    pub(super) fn notify_with(&self, event: Event, env: Environment, shared: &mut Shared) {
+        let project = Project::new(self.record.project.clone(), self.root.clone());
+        let notify = self.settings().notify.clone();
+        shared.emit(Effect::Notify(Box::new(Notice { project, event, notify, env })));
     }
 
     /// Announces `text` now, and repeats it in the plan's summary.

@@ -68,7 +68,9 @@ fn inspection_settings(plan: &PlanData) -> Vec<String> {
 
 pub(super) fn needs_inspection(plan: &PlanData, key: TaskKey) -> bool {
     let task = &plan.tasks[key];
-    (is_on(plan) || first_test::frozen(&task.progress).is_some())
+    (is_on(plan)
+        || first_test::frozen(&task.progress).is_some()
+        || !first_test::kept(plan, key).lines.is_empty())
         && is_by_agent(task)
         && task.progress.work.is_some()
         && task.progress.proof.inspected_under != Some(inspection_settings(plan))

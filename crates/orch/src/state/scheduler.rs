@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ralph_model::{PlanId, ProjectId};
+use ralph_model::{Deliver, PlanId, ProjectId};
 
 use super::job_table::RunningJob;
 use super::plan::PlanMachine;
@@ -60,7 +60,8 @@ pub(super) fn schedule(plans: &mut Plans, held: &Held, shared: &mut Shared) {
 
 /// One plan of a project delivers at a time, or each would keep moving the other's target.
 fn grant_deliveries(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) {
-    let holders = plans.values().filter(|plan| plan.holds_delivery_lock(shared));
+    let holders =
+        plans.values().filter(|plan| plan.holds_delivery_lock(shared) && !moves_no_target(plan));
     let mut locks: BTreeMap<ProjectId, PlanId> =
         holders.map(|it| (it.data.record().project.clone(), it.data.id().clone())).collect();
     let mut plans: Vec<&mut PlanMachine> =
@@ -70,6 +71,10 @@ fn grant_deliveries(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) {
     let hurried: BTreeSet<PlanId> =
         plans.iter().filter(|it| it.is_hurried()).map(|it| it.data.id().clone()).collect();
     for plan in plans {
+        if moves_no_target(plan) {
+            plan.advance_delivery(grant, shared);
+            continue;
+        }
         let (project, id) = (plan.data.record().project.clone(), plan.data.id().clone());
         let holder = locks.entry(project.clone()).or_insert_with(|| id.clone());
         if *holder == id {
@@ -82,6 +87,11 @@ fn grant_deliveries(plans: &mut Plans, grant: &Grant<'_>, shared: &mut Shared) {
             plan.give_up_delivery(shared);
         }
     }
+}
+
+/// A pull request waits for no other delivery, and its forge may be slow.
+fn moves_no_target(plan: &PlanMachine) -> bool {
+    plan.data.record().setup.deliver == Deliver::Pr
 }
 
 /// Gives a free permit to the plan that has the fewest, and of those to the one that has waited

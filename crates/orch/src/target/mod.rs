@@ -3,6 +3,7 @@
 //! A target guards, lands, syncs and delivers. [`crate::state::target`] has the decisions of each.
 
 pub(crate) mod branch;
+pub(crate) mod ci_files;
 pub(crate) mod guard;
 mod in_place;
 

@@ -1,6 +1,5 @@
 //! Workspaces and delivery with real package managers, compilers, git-lfs and gh, all of them offline.
 
-mod github;
 mod go;
 mod lfs;
 mod node;

@@ -1,7 +1,7 @@
-//! Write containment, by Landlock.
+//! Containment by Landlock: what a child may write, and what it may not read.
 
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{io, ptr};
 
 use landlock::{
@@ -44,9 +44,9 @@ impl Sandbox {
         Err(reason.to_owned())
     }
 
-    pub fn allowing(writable: &[PathBuf]) -> Result<Self, String> {
+    pub fn new(writable: &[PathBuf], hidden: &[PathBuf]) -> Result<Self, String> {
         Self::availability()?;
-        let rules = rules(writable).map_err(|error| error.to_string())?;
+        let rules = rules(writable, hidden).map_err(|error| error.to_string())?;
         rules.map(Self).ok_or_else(|| "the kernel took no Landlock rules".to_owned())
     }
 
@@ -66,16 +66,38 @@ impl Sandbox {
 }
 
 /// Leaves out what an older kernel lacks: truncation before 6.2, signals before 6.12.
-fn rules(writable: &[PathBuf]) -> Result<Option<OwnedFd>, RulesetError> {
+fn rules(writable: &[PathBuf], hidden: &[PathBuf]) -> Result<Option<OwnedFd>, RulesetError> {
     // Later versions count ioctls and connecting to a socket as writes; tools need both.
     let writes = AccessFs::from_write(ABI::V3);
     // With a device node of its own, root could write to the disk beneath the rules.
     let allowed = writes & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+    let hidden: Vec<_> = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let (mut handled, mut readable) = (writes, Vec::new());
+    if !hidden.is_empty() {
+        handled |= AccessFs::ReadFile;
+        add_readable(Path::new("/"), &hidden, &mut readable);
+    }
     let rules = Ruleset::default()
-        .handle_access(writes)?
+        .handle_access(handled)?
         .scope(Scope::Signal)?
         .create()?
         .add_rules(path_beneath_rules(DEVICES, allowed))?
-        .add_rules(path_beneath_rules(writable, allowed))?;
+        .add_rules(path_beneath_rules(writable, allowed))?
+        .add_rules(path_beneath_rules(readable, AccessFs::ReadFile))?;
     Ok(rules.into())
+}
+
+/// Landlock only grants, so a path is hidden by granting all that lies beside it and its parents.
+fn add_readable(path: &Path, hidden: &[PathBuf], readable: &mut Vec<PathBuf>) {
+    if !hidden.iter().any(|it| it.starts_with(path)) {
+        return readable.push(path.to_owned());
+    } else if hidden.iter().any(|it| it == path) {
+        return;
+    }
+    for entry in path.read_dir().into_iter().flatten().flatten() {
+        // A rule for a link would be one for what it leads to.
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            add_readable(&entry.path(), hidden, readable);
+        }
+    }
 }

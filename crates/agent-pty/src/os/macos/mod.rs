@@ -25,7 +25,7 @@ impl Sandbox {
         Err(NO_SANDBOX.to_owned())
     }
 
-    pub fn allowing(_writable: &[PathBuf]) -> Result<Self, String> {
+    pub fn new(_writable: &[PathBuf], _hidden: &[PathBuf]) -> Result<Self, String> {
         Err(NO_SANDBOX.to_owned())
     }
 

@@ -245,7 +245,8 @@ async fn prepare_spawn(
         // Our sandbox cannot protect a checkout under a writable path, so use the agent's own there.
         let is_exposed =
             |paths: &mut Vec<PathBuf>| paths.iter().any(|path| cx.checkout.starts_with(path));
-        writable.take_if(|paths| is_exposed(paths) && provider.sandboxes_read_only_turns());
+        let may_leave = provider.sandboxes_read_only_turns() && shell.hidden.is_empty();
+        writable.take_if(|paths| is_exposed(paths) && may_leave);
     }
     let repo = cx.repo.as_ref().filter(|_| workspace.files == Files::Worktree);
     let sandbox = workspace.writable();

@@ -200,6 +200,7 @@ impl LocalWorkspace {
             dir,
             env,
             writable: if cx.services.can_contain { self.writable() } else { None },
+            hidden: environment::hidden(cx.settings(), &cx.env, &cx.checkout),
         }
     }
 

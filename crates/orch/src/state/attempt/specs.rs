@@ -11,7 +11,7 @@ use crate::state::job::{
 use crate::state::merge_queue::Ticket;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, check, proof, removal, source, target};
+use crate::state::{TaskKey, check, first_test, proof, removal, source, target};
 
 pub(super) fn job_task(task: &TaskRecord) -> JobTask {
     let round = source::of_task(&task.spec).round_number(&task.spec);
@@ -90,7 +90,11 @@ pub(super) fn fix(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> Job
 
 pub(super) fn inspect(plan: &PlanData, key: TaskKey) -> JobSpec {
     let checks = proof::checks_to_inspect(plan, key);
-    JobSpec::Inspect(InspectSpec { task: plan.tasks[key].clone(), checks })
+    JobSpec::Inspect(InspectSpec {
+        task: plan.tasks[key].clone(),
+        checks,
+        kept_tests: first_test::kept(plan, key),
+    })
 }
 
 pub(super) fn proof(plan: &mut PlanData, key: TaskKey, shared: &mut Shared) -> ProofSpec {

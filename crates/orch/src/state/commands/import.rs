@@ -15,7 +15,7 @@ use crate::state::message::{CommandError, Import, Reply};
 use crate::state::plan::PlanMachine;
 use crate::state::shared::Shared;
 use crate::state::target::{self, TargetKind};
-use crate::state::{StopCause, TaskKey, reimport, select, source, task_state};
+use crate::state::{StopCause, TaskKey, pull_request, reimport, select, source, task_state};
 
 pub(super) fn import(
     plan: &mut PlanMachine,
@@ -46,8 +46,15 @@ pub(super) fn import(
         }
     }
     let old = plan.data.tasks.all();
-    let earlier = if submission.fresh { &[] } else { old };
-    let mut result = reimport(earlier, &import.specs, plan.data.progress().next_key);
+    let handed =
+        submission.handover.as_ref().map(|it| pull_request::handed_tasks(it, &import.specs));
+    let earlier = handed.as_deref().unwrap_or(if submission.fresh { &[] } else { old });
+    let next_key = handed
+        .iter()
+        .flatten()
+        .map(|task| task.key + 1)
+        .fold(plan.data.progress().next_key, u32::max);
+    let mut result = reimport(earlier, &import.specs, next_key);
     let selection = select(&result.tasks, &setup.outline.joins, &submission.only, submission.limit);
     let selection = selection.map_err(CommandError::Selection)?;
     let changes = Edits {
@@ -83,7 +90,9 @@ pub(super) fn import(
     // Every failed task has been given new attempts.
     plan.data.clear_alerts(|it| it.task.is_some() && it.severity == Severity::Blocker, shared);
 
-    if is_staged {
+    if let Some(handover) = &submission.handover {
+        pull_request::take_over(&mut plan.data, handover, shared);
+    } else if is_staged {
         let message = advice::staged(&import.record.slug);
         let progress = plan.data.progress_mut();
         progress.state = PlanState::Staged;

@@ -6,6 +6,7 @@
 mod activation;
 mod import;
 mod plan;
+mod pull_request;
 mod reject;
 mod task;
 

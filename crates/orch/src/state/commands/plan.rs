@@ -43,6 +43,7 @@ pub(super) fn run(
         RetryFailed(retry) => return task::retry_failed(plan, retry, env, shared),
         Task(key, command) => return task::run(plan, *key, command, env, shared),
         ReportRejection(key) => return reject::report(plan, *key),
+        PullRequest(news) => return super::pull_request::run(plan, news, env, shared),
         Deliver => return deliver(plan, request, env, shared),
 
         Pause if state == PlanState::Active || !plan.is_stopped() => {

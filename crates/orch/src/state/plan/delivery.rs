@@ -1,7 +1,7 @@
 //! From landed work to delivered work: sync, final recheck, final review, delivery.
 
 use ralph_model::{Deliver, PauseReason, TaskRecord};
-use ralph_observe::report::pull_request;
+
 use ralph_proof::UNNAMED;
 
 use super::final_review::{self, FinalReview};
@@ -16,7 +16,7 @@ use crate::state::output::{Delivered, Pause, ReviewScope, Reviewed};
 use crate::state::plan_data::PlanData;
 use crate::state::scheduler::Grant;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, describe_red, marks, rejection, source, suite, target, views};
+use crate::state::{TaskKey, describe_red, marks, pull_request, rejection, source, suite, target};
 
 /// How often in a row the target may move under a delivery.
 const MAX_TARGET_MOVES: u32 = 3;
@@ -214,7 +214,9 @@ impl Delivery {
     pub(super) fn on_target_moved(&mut self, plan: &PlanData) -> Option<DeliveryEnd> {
         self.next = Step::Sync;
         self.target_moves += 1;
-        let target = plan.record().setup.target.as_deref().unwrap_or_default();
+        let setup = &plan.record().setup;
+        let moved = if setup.deliver == Deliver::Pr { &setup.branch } else { &setup.target };
+        let target = moved.as_deref().unwrap_or_default();
         let cause = format!(
             "{target} keeps moving faster than the plan can be rechecked; wait until it rests"
         );
@@ -256,11 +258,7 @@ fn needs_recheck(plan: &PlanData) -> bool {
 
 /// The project's checks, and those of each task whose work is being delivered.
 fn recheck_lists(plan: &PlanData) -> Vec<Vec<Check>> {
-    let is_due = |task: &&TaskRecord| {
-        let has_landed = task.progress.grade.is_some() || task.progress.before_retry.is_some();
-        has_landed && !task.spec.skip_recheck && task.progress.rejection.is_none()
-    };
-    let own = plan.tasks.all().iter().filter(is_due).map(Check::with_test);
+    let own = plan.tasks.all().iter().filter(|task| task.is_rechecked()).map(Check::with_test);
     let lists = [Check::commands(&plan.settings().checks)].into_iter().chain(own);
     lists.filter(|list| !list.is_empty()).collect()
 }
@@ -276,8 +274,8 @@ fn recheck_spec(plan: &PlanData, shared: &mut Shared) -> JobSpec {
 
 fn deliver_spec(plan: &PlanData) -> JobSpec {
     let is_pr = plan.record().setup.deliver == Deliver::Pr;
-    let summary = if is_pr { pull_request(&views::stored_plan(plan)) } else { String::new() };
-    JobSpec::Deliver(DeliverSpec { span: plan.span(), marks: marks::unwritten(plan), summary })
+    let pull = is_pr.then(|| pull_request::spec(plan).into());
+    JobSpec::Deliver(DeliverSpec { span: plan.span(), marks: marks::unwritten(plan), pull })
 }
 
 /// Records a delivery that has happened. Returns a sentence on where the work is.
@@ -290,6 +288,7 @@ pub(super) fn record(delivered: Delivered, plan: &mut PlanData) -> String {
     let progress = plan.progress_mut();
     progress.needs_recheck = false;
     progress.pull_request = delivered.pull_request.or(progress.pull_request.take());
+    progress.checked_head = delivered.checked_head.or(progress.checked_head.take());
     if let Some(tip) = delivered.merged {
         progress.base = Some(tip.clone());
         progress.tip = Some(tip);

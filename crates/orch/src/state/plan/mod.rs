@@ -262,7 +262,9 @@ impl PlanMachine {
                 if let (Phase::Stopping(stop), Some(url)) = (&mut self.phase, &url) {
                     stop.on_published(url);
                 }
-                data.progress_mut().pull_request = url;
+                if url.is_some() {
+                    data.progress_mut().pull_request = url;
+                }
                 None
             }
             _ => None,

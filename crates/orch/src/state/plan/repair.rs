@@ -17,7 +17,7 @@ use crate::state::event::EventKind;
 use crate::state::output::{Pause, with_last_lines};
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{rejection, task_state};
+use crate::state::{pull_request, rejection, task_state};
 
 /// How many repairs one run may add for the final review, and how many for all other causes.
 const MAX_REPAIRS: u32 = 3;
@@ -58,6 +58,14 @@ impl Repair {
                 if let RepairKind::Recheck { owners, .. } = &kind { &owners[..] } else { &[] };
             let cause = advice::no_repair(&cause, &rejected, owners);
             return Err(DeliveryEnd::Blocked(Pause { reason: PauseReason::Delivery, cause }));
+        }
+        if let (RepairKind::Conflict { rebase, work }, Some(key)) =
+            (&kind, pull_request::unstarted_follow_up(plan))
+        {
+            let task = plan.tasks[key].spec.id.clone();
+            plan.tasks.progress_mut(key).work.clone_from(work);
+            plan.progress_mut().rebase = Some(PendingRebase { task, ..rebase.clone() });
+            return Ok(());
         }
         if plan.record().setup.pool.is_empty() {
             return Err(DeliveryEnd::Failed(cause));
@@ -184,11 +192,7 @@ pub(super) fn for_recheck(
     }
     let mut task = new_task(plan, text);
     for check in failures.iter().flat_map(|failed| failed.after.iter().chain([&failed.check])) {
-        match check {
-            _ if Check::of(&task).contains(check) => {}
-            Check::File(path) => task.accept_files.push(path.clone()),
-            Check::Command(_) | Check::Verifier(_) => task.accept.push(check.to_string()),
-        }
+        check.add_to(&mut task);
     }
     // These are the other tasks' checks, and are rechecked as theirs.
     task.skip_recheck = true;
@@ -207,8 +211,18 @@ pub(super) fn for_review(rejection: &Failure, plan: &PlanData) -> Repair {
 }
 
 /// `head` has the plan's commits on `onto`, without their changes to `paths`.
-pub(super) fn for_conflict(onto: Oid, head: Oid, paths: &[PathBuf], plan: &PlanData) -> Repair {
-    let target = plan.record().setup.target.as_deref().unwrap_or_default();
+/// With `theirs_since`, it has them on what others have pushed since that commit.
+pub(super) fn for_conflict(
+    onto: Oid,
+    head: Oid,
+    paths: &[PathBuf],
+    theirs_since: Option<Oid>,
+    plan: &PlanData,
+) -> Repair {
+    let target = match theirs_since {
+        Some(_) => "its pull request",
+        None => plan.record().setup.target.as_deref().unwrap_or_default(),
+    };
     let conflicted: Vec<_> = paths.iter().map(|it| it.to_string_lossy().into_owned()).collect();
     let paths = list(&conflicted);
     let text = format!(
@@ -218,7 +232,11 @@ pub(super) fn for_conflict(onto: Oid, head: Oid, paths: &[PathBuf], plan: &PlanD
     let task = new_task(plan, text);
     let rebase = PendingRebase { onto, head, task: task.id.clone() };
     // Naming the paths as conflicted lets the repair change them, even if a task protects them.
-    let work = plan.span().map(|(base, commit)| Candidate { base, commit, conflicted });
+    let work = plan.span().map(|(base, commit)| Candidate {
+        base: theirs_since.unwrap_or(base),
+        commit,
+        conflicted,
+    });
     let cause = format!("{target} has moved, and conflicts with the plan in {paths}");
     Repair { task, cause, kind: RepairKind::Conflict { rebase, work } }
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use ralph_model::text::list;
 use ralph_model::{Alert, Deliver, PauseReason, PlanState, TaskId, TaskState};
-use ralph_observe::report::pull_request;
 
 use super::connect_spec;
 use super::delivery::{Delivery, Purpose};
@@ -18,7 +17,7 @@ use crate::state::output::{JobError, Pause};
 use crate::state::pipeline::Pipeline;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{source, views};
+use crate::state::{pull_request, source};
 
 /// How soon a stop must be over.
 #[derive(Clone, Copy, PartialEq)]
@@ -231,8 +230,8 @@ impl Stop {
                     connect_spec(plan, Vec::new())
                 }
                 Cleanup::Deliver(_) if is_connected => return StopAction::Wait,
-                Cleanup::Publish if is_connected && plan.has_draft_to_publish() => {
-                    JobSpec::Publish(pull_request(&views::stored_plan(plan)))
+                Cleanup::Publish if is_connected && pull_request::has_draft_to_publish(plan) => {
+                    JobSpec::Publish(pull_request::draft(plan).into())
                 }
                 Cleanup::Sweep if is_connected => self.sweep_spec(plan, shared),
                 Cleanup::Connect | Cleanup::Deliver(_) | Cleanup::Publish | Cleanup::Sweep => {

@@ -14,7 +14,9 @@ use crate::state::output::{Pause, Replay, Synced};
 use crate::state::pipeline::Pipeline;
 use crate::state::plan_data::PlanData;
 use crate::state::shared::Shared;
-use crate::state::{TaskKey, first_test, marks, rejection, removal, retry, source, task_state};
+use crate::state::{
+    TaskKey, first_test, marks, pull_request, rejection, removal, retry, source, task_state,
+};
 
 /// With `list_commits`, the tasks' commits are read again even if the branch has not moved.
 pub(super) fn spec(plan: &PlanData, list_commits: bool) -> JobSpec {
@@ -27,6 +29,7 @@ pub(super) fn spec(plan: &PlanData, list_commits: bool) -> JobSpec {
         saved.extend(work.map(|work| (TaskKey(*key), work.commit.clone())));
     }
     let (span, marks) = (plan.span(), marks::all(plan));
+    let followed_head = pull_request::followed_head(plan).cloned();
     JobSpec::Sync(SyncSpec {
         span,
         rebase,
@@ -39,6 +42,10 @@ pub(super) fn spec(plan: &PlanData, list_commits: bool) -> JobSpec {
         reverted_elsewhere: plan.progress().reverted_elsewhere.clone(),
         keeps_history: plan.progress().pull_request.is_some()
             || source::delivers_on_stop(plan.record()),
+
+        is_shared: pull_request::is_shared(plan),
+        followed_head,
+        has_open_task: super::idle::has_open_task(plan),
     })
 }
 
@@ -49,12 +56,23 @@ pub(super) fn record(
     plan: &mut PlanData,
     shared: &mut Shared,
 ) -> Option<DeliveryEnd> {
-    let Synced { base, tip, commits, merged, replay, was_moved, damaged, removals, loop_state } =
-        synced;
+    let Synced {
+        base,
+        tip,
+        commits,
+        merged,
+        replay,
+        was_moved,
+        has_others_commits,
+        damaged,
+        removals,
+        loop_state,
+    } = synced;
     let progress = plan.progress_mut();
     progress.reverted_elsewhere = removals.elsewhere;
     progress.base = Some(base);
-    progress.needs_recheck |= was_moved;
+    progress.needs_recheck |= was_moved || has_others_commits;
+    progress.has_others_commits |= has_others_commits;
     if progress.tip.replace(tip.clone()) != Some(tip) {
         progress.last_landed = None;
     }
@@ -87,12 +105,18 @@ pub(super) fn record(
         Replay::Done => {
             plan.progress_mut().needs_recheck = true;
             let target = plan.record().setup.target.as_deref().unwrap_or_default();
-            let message = format!("{target} has moved, so the plan was replayed onto it");
+
+            let how = if pull_request::is_shared(plan) {
+                "it was merged into the plan's branch"
+            } else {
+                "the plan was replayed onto it"
+            };
+            let message = format!("{target} has moved, so {how}");
             plan.announce(EventKind::PlanNotice, None, &message, shared);
             None
         }
-        Replay::Conflicts { onto, head, paths } => {
-            Some(repair::for_conflict(onto, head, &paths, plan))
+        Replay::Conflicts { onto, head, paths, theirs_since } => {
+            Some(repair::for_conflict(onto, head, &paths, theirs_since, plan))
         }
     };
     match removals.obstacle {

@@ -226,7 +226,12 @@ impl World {
         } else if self.repo.changelog_moved(&base, &main) && self.repo.changelog_moved(&base, &tip)
         {
             let head = self.repo.replay(&base, &tip, &main);
-            Replay::Conflicts { onto: main, head, paths: vec![CHANGELOG.into()] }
+            Replay::Conflicts {
+                onto: main,
+                head,
+                paths: vec![CHANGELOG.into()],
+                theirs_since: None,
+            }
         } else {
             tip = self.repo.replay(&base, &tip, &main);
             base = main;
@@ -243,7 +248,18 @@ impl World {
         let merged = if is_listed { self.repo.log(&known_base, &base) } else { Vec::new() };
         let damaged =
             spec.saved.iter().map(|it| it.0).filter(|_| self.chance(self.odds.damaged)).collect();
-        Synced { base, tip, commits, merged, replay, was_moved, damaged, removals, loop_state }
+        Synced {
+            base,
+            tip,
+            commits,
+            merged,
+            replay,
+            was_moved,
+            has_others_commits: false,
+            damaged,
+            removals,
+            loop_state,
+        }
     }
 
     fn prepare(&mut self, spec: &PrepareSpec) -> Prepared {

@@ -11,7 +11,7 @@ use crate::error::{Result, StepError};
 use crate::source::{self, FileSource, plan_file};
 use crate::state::{Conflict, MergeResult, PlanFileEdits, TryMergeSpec, first_test};
 use crate::target::guard::{self, paths_of};
-use crate::target::{Merge, Revision};
+use crate::target::{Merge, Revision, ci_files};
 
 pub(super) async fn build(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge> {
     let (cx, repo, task) = (&*job.cx, job.cx.repo()?, &spec.task);
@@ -33,6 +33,14 @@ pub(super) async fn build(job: &JobContext, spec: &TryMergeSpec) -> Result<Merge
         let own: Vec<String> = paths_of(&repo.changes(&work.base, &work.commit).await?);
         let carried = violations(repo, (onto, &merged.tree), &spec.protect, &own).await?;
         if let Some(failure) = guard::tampered(&carried) {
+            return Ok(Merge::Refused(MergeResult::Failed(Vec::new(), failure)));
+        }
+    }
+
+    if ci_files::are_guarded(&cx.plan, task) {
+        // A test's author, a `fix` command and a rename can change them too.
+        let changes = repo.changes(onto, &merged.tree).await?;
+        if let Some(failure) = guard::tampered(&ci_files::violations(&cx.plan, task, &changes)) {
             return Ok(Merge::Refused(MergeResult::Failed(Vec::new(), failure)));
         }
     }
@@ -88,12 +96,13 @@ fn message(cx: &PlanContext, task: &TaskRecord, title: &str) -> String {
     let summary = Some(one_line(&report.summary, 1000));
     let body =
         summary.filter(|it| !it.is_empty() && !it.contains("Ralph-") && !it.starts_with("---"));
-    format!(
-        "{}\n\n{}{}",
-        subject.as_ref().unwrap_or(&id),
-        body.map(|body| body + "\n\n").unwrap_or_default(),
-        trailers(cx, task),
-    )
+    let body = body.map(|body| body + "\n\n").unwrap_or_default();
+    let mut text = format!("{}\n\n{body}", subject.as_ref().unwrap_or(&id));
+    // A forge reads commits for mentions and closing words too.
+    if ci_files::are_guarded(&cx.plan, task) {
+        text = ralph_model::posted::inert(&text);
+    }
+    text + &trailers(cx, task)
 }
 
 /// The user's own message. Git reads trailers only in the last paragraph, so ours join theirs.

@@ -31,8 +31,8 @@ pub(super) async fn deliver(job: &JobContext, spec: DeliverSpec) -> Result<Optio
     let (mut delivered, mut checkout_has_work) = (Delivered::default(), false);
     // Once the user's branch has moved, the job must get to report it.
     let mut _shield = None;
-    match (setup.deliver, &setup.target) {
-        (Deliver::Merge, Some(target)) => {
+    match (setup.deliver, &setup.target, spec.pull) {
+        (Deliver::Merge, Some(target), _) => {
             require_not_checked_out(cx).await?;
             if base == tip {
                 delivered.merged = Some(tip);
@@ -46,8 +46,12 @@ pub(super) async fn deliver(job: &JobContext, spec: DeliverSpec) -> Result<Optio
             }
             checkout_has_work = cx.repo()?.current_branch().await?.as_ref() == Some(target);
         }
-        (Deliver::Pr, _) if base != tip => {
-            delivered.pull_request = pull_request::publish(job, spec.summary).await?;
+        (.., Some(pull)) if base != tip => {
+            delivered.checked_head = pull.is_ready.then_some(tip);
+            delivered.pull_request = pull_request::publish(job, *pull).await?;
+            if delivered.pull_request.is_none() {
+                return Ok(None);
+            }
         }
         _ => {}
     }

@@ -8,6 +8,7 @@ mod left_out;
 mod locate;
 mod own_change;
 pub(crate) mod pull_request;
+mod remote;
 pub(crate) mod reverts;
 mod snapshot;
 mod start;

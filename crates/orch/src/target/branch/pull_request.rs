@@ -1,84 +1,89 @@
-//! Pushing a plan's branch, and keeping its one draft pull request up to date.
+//! Pushing a plan's branch, and keeping its one pull request up to date.
 
-use std::ffi::OsString;
-use std::fs;
+use std::path::Path;
 
-use ralph_model::Category;
-use ralph_model::text::{head, one_line};
+use ralph_forge::PullText;
+use ralph_model::posted::inert;
+use ralph_model::text::one_line;
+use ralph_model::{Oid, encoding};
+use ralph_observe::report::pull_request;
 
-use crate::context::JobContext;
-use crate::error::{DeliveryError, Result};
-use crate::failpoint;
-use crate::files::{at, blocking};
-use crate::layout::plan_refs;
-use crate::shell::{Shell, Timeout};
+use super::remote;
+use crate::context::{JobContext, PlanContext};
+use crate::error::{DeliveryError, Result, StepError};
+use crate::state::PullSpec;
+use crate::{failpoint, remotes};
 
-/// Pushes the plan's branch, and opens or updates its one draft. Returns the draft's URL.
-pub(crate) async fn publish(job: &JobContext, summary: String) -> Result<Option<String>> {
-    let (cx, setup) = (&*job.cx, &job.cx.plan.setup);
-    let (branch, target) = (super::name(cx), setup.target.as_deref());
-    job.control.doing(format!("pushing {branch}"));
-    let last_pushed_ref = format!("{}pushed", plan_refs(&cx.plan.id));
-    let pushed = cx.repo()?.push(branch, target, &last_pushed_ref).await;
-    failpoint::pass("after the push");
-    pushed.map_err(DeliveryError::Git)?;
+/// Where the forges look for a template, in lower case.
+const TEMPLATES: &[&str] = &[
+    ".github/pull_request_template.md",
+    ".gitea/pull_request_template.md",
+    ".forgejo/pull_request_template.md",
+    ".gitlab/merge_request_templates/default.md",
+    "pull_request_template.md",
+    "docs/pull_request_template.md",
+];
 
-    let body = cx.services.layout.plan_logs(&cx.plan.id).join("pull-request.md");
-    let file = body.clone();
-    blocking(move || {
-        fs::create_dir_all(file.parent().unwrap_or(&file))?;
-        // GitHub refuses a body beyond 65,536 characters.
-        fs::write(&file, head(&summary, 60_000)).map_err(at(&file))
-    })
-    .await?;
-    let body = format!("--body-file={}", body.display());
-    let head = format!("--head={branch}");
-    let open =
-        gh(job, &["pr", "list", &head, "--state=open", "--json=url", "--jq=.[].url"]).await?;
-    if let Some(url) = open {
-        gh(job, &["pr", "edit", &url, &body]).await?;
-        return Ok(Some(url));
+/// Pushes the plan's branch, and opens or updates its pull request. Returns that one's URL; `None`
+/// if someone has pushed to it since the last sync.
+pub(crate) async fn publish(job: &JobContext, spec: PullSpec) -> Result<Option<String>> {
+    let (cx, setup, repo) = (&*job.cx, &job.cx.plan.setup, job.cx.repo()?);
+    let branch = super::name(cx);
+    let remotes = remotes::of_plan(repo, setup).await.map_err(DeliveryError::Git)?;
+    let connect = || ralph_forge::connect(&setup.settings.forge, &remotes, &cx.env);
+    let forge = patiently(job, connect).await?.forge;
+    if spec.was_ready && patiently(job, || forge.find_pull(branch)).await?.is_none() {
+        return Err(DeliveryError::PullRequestGone.into());
     }
-    let title = format!("--title={}", one_line(cx.title(), 200));
-    let base = target.map(|target| format!("--base={target}"));
-    let create =
-        ["pr", "create", "--draft", &head, &title, &body].into_iter().chain(base.as_deref());
-    let url = gh(job, &create.collect::<Vec<_>>()).await;
-    failpoint::pass("after the draft is opened");
-    url
+    job.control.doing(format!("pushing {branch}"));
+    if !remote::push(cx, &remotes.push.name).await? {
+        return Ok(None);
+    }
+
+    let template = template(cx, spec.base.as_ref()).await?;
+    let text = PullText {
+        title: one_line(&inert(cx.title()), 200),
+        body: cx.secrets.redact(&pull_request(&spec.view, setup.issue(), template.as_deref())),
+        // One that a person has made a draft again stays so.
+        is_draft: !spec.is_ready || spec.was_ready,
+    };
+    job.control.doing("writing the pull request");
+    // A write that seemed to fail may have been carried out, so each try looks first.
+    let write = || async {
+        if let Some(pull) = forge.find_pull(branch).await? {
+            return forge.update_pull(&pull, &text).await.map(|()| pull);
+        }
+        let base = match &setup.target {
+            Some(target) => target.clone(),
+            None => forge.default_branch().await?,
+        };
+        forge.open_pull(branch, &base, &text).await
+    };
+    let pull = patiently(job, write).await;
+    failpoint::pass("after the pull request is written");
+    Ok(Some(one_line(&pull?.url, 2000)))
 }
 
-/// Runs `gh` as the user would, with their token. Returns the last URL that it printed.
-async fn gh(job: &JobContext, args: &[&str]) -> Result<Option<String>> {
-    let cx = &*job.cx;
-    let mut env = cx.env.clone();
-    ralph_agent_pty::never_ask(&mut env);
-    env.set("GH_PROMPT_DISABLED", "1");
-    env.set("GH_NO_UPDATE_NOTIFIER", "1");
-    let shell = Shell {
-        launcher: &cx.services.launcher,
-        control: &job.control,
-        secrets: &cx.secrets,
-        settings: cx.settings(),
-        dir: cx.checkout.clone(),
-        env,
-        writable: None,
-    };
-    let what = format!("`gh {}`", args[..2].join(" "));
+async fn patiently<T, F>(job: &JobContext, ask: impl Fn() -> F) -> Result<T>
+where
+    F: Future<Output = ralph_forge::Result<T>>,
+{
     job.control.restart_limit();
-    job.control.doing(format!("waiting for {what}"));
-    job.control.log.heading(&what).await;
-    let mut url = None;
-    let note_url = |line: &str| {
-        if line.starts_with("http") {
-            url = Some(line.trim().to_owned());
-        }
-        true
-    };
-    let args = args.iter().map(OsString::from).collect();
-    let ran = shell.run("gh".into(), args, Timeout::Check, note_url).await?;
-    match shell.failure(&what, &ran, Category::AgentError) {
-        Some(failure) => Err(DeliveryError::Forge(failure).into()),
-        None => Ok(url),
-    }
+    let answer =
+        ralph_forge::patiently(ask, |error| job.control.doing(format!("waiting, as {error}")));
+    let answer =
+        job.control.cancel.run_until_cancelled(answer).await.ok_or(StepError::Cancelled)?;
+    Ok(answer.map_err(DeliveryError::Forge)?)
+}
+
+/// As the target has it, where no agent has written.
+async fn template(cx: &PlanContext, base: Option<&Oid>) -> Result<Option<String>> {
+    let (repo, Some(base)) = (cx.repo()?, base) else { return Ok(None) };
+    let files = repo.list(base).await?;
+    let find = |name: &&str| files.iter().find(|it| it.as_os_str().eq_ignore_ascii_case(name));
+    let Some(path) = TEMPLATES.iter().find_map(find) else { return Ok(None) };
+    Ok(repo
+        .read(base, Path::new(path))
+        .await?
+        .map(|bytes| encoding::decode(&bytes).text.into_owned()))
 }

@@ -16,8 +16,8 @@ use crate::executor::Workspace;
 use crate::layout::attempt_ref;
 use crate::source::{self, FileSource};
 use crate::state::{AttemptId, LEFT_OUT, SavedWork, SnapshotSpec};
-use crate::target::attempt_message;
 use crate::target::guard::{self, Protected, is_document, leftover_markers, paths_of};
+use crate::target::{attempt_message, ci_files};
 
 pub(super) async fn snapshot(
     job: &JobContext,
@@ -58,8 +58,11 @@ pub(super) async fn snapshot(
     // A protected file that the turn was given with a conflict in it may be changed.
     let (protected, given) = (Protected::new(&spec.protect), &spec.baseline.conflicted);
     let violated: Vec<String> = paths_of(changes.iter().filter(|it| protected.is_violated_by(it)));
-    let (allowed, violated): (Vec<_>, Vec<_>) =
+    let (allowed, mut violated): (Vec<_>, Vec<_>) =
         violated.into_iter().partition(|it| given.contains(it));
+    violated.extend(ci_files::violations(&cx.plan, &spec.task, &changes));
+    violated.sort();
+    violated.dedup();
     let mut failure = guard::tampered(&violated);
     if let Some(refused) = &files.refused {
         failure.get_or_insert(keep_refused(job, base, refused, spec).await?);

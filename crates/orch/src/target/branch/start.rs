@@ -11,6 +11,7 @@ use crate::error::{Result, StepError};
 use crate::executor::Workspace;
 use crate::source::{self, FileSource};
 use crate::state::{Check, PrepareSpec};
+use crate::target::ci_files;
 use crate::target::guard::Protected;
 
 pub(super) async fn begin_turn(
@@ -24,8 +25,7 @@ pub(super) async fn begin_turn(
         TurnBaseline { slot: spec.slot, base: Some(tip.clone()), ..TurnBaseline::default() };
     let mut tree = None;
     if let Some(work) = &spec.task.progress.work {
-        let (merged, conflicted) =
-            carry_over(cx, work, tip, &Protected::new(&spec.protect)).await?;
+        let (merged, conflicted) = carry_over(cx, work, tip, spec).await?;
         tree = Some(merged);
         baseline.conflicted = conflicted;
     }
@@ -57,15 +57,17 @@ async fn carry_over(
     cx: &PlanContext,
     work: &Candidate,
     tip: &Oid,
-    protected: &Protected,
+    spec: &PrepareSpec,
 ) -> Result<(Oid, Vec<String>)> {
-    let repo = cx.repo()?;
+    let (repo, protected) = (cx.repo()?, Protected::new(&spec.protect));
+    let guards_ci = ci_files::are_guarded(&cx.plan, &spec.task);
     let merged = repo.merge(&work.base, tip, &work.commit).await?;
     let was_conflicted =
         |path: &PathBuf| work.conflicted.iter().any(|it| path.as_os_str() == it.as_str());
     let mut changes = repo.changes(tip, &merged.tree).await?;
     changes.retain(|it| {
-        source::is_ralphs(cx, &it.path) || protected.is_violated_by(it) && !was_conflicted(&it.path)
+        let is_protected = protected.is_violated_by(it) || guards_ci && ci_files::is_one(&it.path);
+        source::is_ralphs(cx, &it.path) || is_protected && !was_conflicted(&it.path)
     });
     let restored: Vec<PathBuf> = changes.into_iter().map(|change| change.path).collect();
     let new = merged.conflicts.iter().filter(|it| !restored.contains(it) && !was_conflicted(it));

@@ -1,0 +1,328 @@
+//! GitLab, whose pull requests are merge requests and whose comments are notes.
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use ureq::http::Method;
+
+use crate::error::optional;
+use crate::http::{Http, encode};
+use crate::json::{self, Json};
+use crate::locate::Place;
+use crate::types::is_same_label;
+use crate::{
+    Blocker, Check, Comment, History, Issue, Outcome, Pull, PullRequests, PullState, PullText,
+    Result, Reviews, Thread, Topic, Tracker,
+};
+
+const PAGE: usize = 100;
+const DEVELOPER: u64 = 30;
+
+/// Only its title makes a merge request a draft.
+const DRAFT: &str = "Draft: ";
+
+pub(crate) struct GitLab {
+    http: Http,
+    place: Place,
+    /// The paths in the API of the project, and of the one that Ralph pushes to.
+    project: String,
+    head_project: String,
+}
+
+impl GitLab {
+    pub(crate) fn new(http: Http, place: Place) -> Self {
+        let [project, head_project] =
+            [&place.repo, &place.head_repo].map(|it| format!("/projects/{}", encode(it)));
+        Self { http, place, project, head_project }
+    }
+
+    async fn list(&self, path: &str) -> Result<Vec<Value>> {
+        self.list_in(&self.project, path).await
+    }
+
+    async fn list_in(&self, project: &str, path: &str) -> Result<Vec<Value>> {
+        let joint = if path.contains('?') { '&' } else { '?' };
+        self.http.list(&format!("{project}/{path}{joint}per_page={PAGE}"), "", PAGE).await
+    }
+
+    async fn write(&self, method: Method, path: &str, body: Value) -> Result<Value> {
+        self.http.write(method, &format!("{}/{path}", self.project), body).await
+    }
+
+    async fn id_of(&self, project: &str) -> Result<u64> {
+        self.http.get(project, |it| it.number("/id")).await
+    }
+
+    /// Oldest first. Those that GitLab wrote itself record what people did.
+    async fn notes(&self, topic: Topic) -> Result<Vec<Value>> {
+        self.list(&format!("{}?sort=asc&order_by=created_at", notes(topic))).await
+    }
+
+    /// The last pipeline of the head, and its project's path in the API.
+    async fn pipeline(&self, pull: &Pull) -> Result<Option<(Value, String)>> {
+        let path = format!("{}/merge_requests/{}", self.project, pull.number);
+        let request = self.http.get(&path, |it| Some(it.clone())).await?;
+        let pipeline = &request["head_pipeline"];
+        // One for merged results runs on a commit of GitLab's own, which has the head as a parent.
+        let mut is_of_head = pipeline.text("/sha") == pull.head.as_str();
+        if !is_of_head && pipeline.text("/ref").ends_with("/merge") {
+            let path = format!("{}/repository/commits/{}", self.project, pipeline.text("/sha"));
+            let has_head = |it: &Value| Some(it.items("/parent_ids").contains(&json!(pull.head)));
+            is_of_head = optional(self.http.get(&path, has_head).await)?.unwrap_or(false);
+        }
+        let project = pipeline.number("/project_id").filter(|_| is_of_head);
+        Ok(project.map(|id| (pipeline.clone(), format!("/projects/{id}"))))
+    }
+}
+
+#[async_trait]
+impl Tracker for GitLab {
+    async fn labelled(&self, label: &str) -> Result<Vec<Issue>> {
+        let path = format!("issues?state=opened&labels={}&sort=asc", encode(label));
+        let found = self.list(&path).await?;
+        // `None` and `Any` mean something else to it.
+        Ok(found.iter().filter_map(issue).filter(|it| it.has_label(label)).collect())
+    }
+
+    async fn issue(&self, number: u64) -> Result<Issue> {
+        self.http.get(&format!("{}/issues/{number}", self.project), issue).await
+    }
+
+    async fn history(&self, issue: &Issue, label: &str) -> Result<History> {
+        let events = self.list(&format!("issues/{}/resource_label_events", issue.number)).await?;
+        let added = events.iter().filter(|it| {
+            it.text("/action") == "add" && is_same_label(it.text("/label/name"), label)
+        });
+        let labelled = added.map(|it| json::act(it, "/user/username")).max_by_key(|it| it.id);
+        let notes = self.notes(Topic::Issue(issue.number)).await?;
+        let edits = notes.iter().filter(|note| {
+            let said = note.text("/body").trim_start_matches("<p>");
+            let edits = ["changed the description", "changed title", "marked the checklist item"];
+            note.is("/system") && edits.iter().any(|it| said.starts_with(it))
+        });
+        Ok(History { labelled, edits: edits.map(|it| json::act(it, "/author/username")).collect() })
+    }
+
+    async fn blockers(&self, number: u64) -> Result<Vec<Blocker>> {
+        let links = optional(self.list(&format!("issues/{number}/links")).await)?;
+        let blocker = |it: &Value| {
+            let repo = it.text("/references/full").split('#').next()?;
+            let elsewhere = (!repo.eq_ignore_ascii_case(&self.place.repo)).then(|| repo.into());
+            Some(Blocker { issue: issue(it)?, elsewhere })
+        };
+        let blocking = links.iter().flatten().filter(|it| it.text("/link_type") == "is_blocked_by");
+        Ok(blocking.filter_map(blocker).collect())
+    }
+
+    async fn has_merged_work(&self, number: u64) -> Result<bool> {
+        let related = self.list(&format!("issues/{number}/related_merge_requests")).await?;
+        if related.iter().any(|it| it.text("/state") == "merged") {
+            return Ok(true);
+        }
+        let notes = self.notes(Topic::Issue(number)).await?;
+        Ok(notes.iter().any(|it| it.is("/system") && it.text("/body").contains(" in commit ")))
+    }
+
+    async fn comments(&self, topic: Topic) -> Result<Vec<Comment>> {
+        Ok(self.notes(topic).await?.iter().filter_map(comment).collect())
+    }
+
+    async fn comment(&self, topic: Topic, body: &str) -> Result<u64> {
+        let made = self.write(Method::POST, &notes(topic), json!({ "body": body })).await?;
+        made.number("/id").ok_or_else(|| self.http.unreadable(&self.project))
+    }
+
+    async fn edit_comment(&self, topic: Topic, id: u64, body: &str) -> Result<()> {
+        let path = format!("{}/{id}", notes(topic));
+        self.write(Method::PUT, &path, json!({ "body": body })).await.map(drop)
+    }
+
+    async fn can_write(&self, login: &str) -> Result<bool> {
+        let members = self.list(&format!("members/all?query={}", encode(login))).await?;
+        Ok(members.iter().any(|it| {
+            it.text("/username").eq_ignore_ascii_case(login)
+                && it.number("/access_level") >= Some(DEVELOPER)
+        }))
+    }
+
+    async fn own_login(&self) -> Result<Option<String>> {
+        optional(self.http.get("/user", |it| Some(it.text("/username").to_owned())).await)
+    }
+}
+
+#[async_trait]
+impl PullRequests for GitLab {
+    async fn default_branch(&self) -> Result<String> {
+        let branch = |it: &Value| Some(it.get("default_branch")?.as_str()?.to_owned());
+        self.http.get(&self.project, branch).await
+    }
+
+    async fn find_pull(&self, branch: &str) -> Result<Option<Pull>> {
+        let source = self.id_of(&self.head_project).await?;
+        let path = format!("merge_requests?state=opened&source_branch={}", encode(branch));
+        let open = self.list(&path).await?;
+        Ok(open.iter().find(|it| it.number("/source_project_id") == Some(source)).and_then(pull))
+    }
+
+    async fn open_pull(&self, branch: &str, base: &str, text: &PullText) -> Result<Pull> {
+        let fields = json!({
+            "source_branch": branch,
+            "target_branch": base,
+            "target_project_id": self.id_of(&self.project).await?,
+            "title": format!("{}{}", if text.is_draft { DRAFT } else { "" }, text.title),
+            "description": text.body,
+        });
+        let path = format!("{}/merge_requests", self.head_project);
+        let made = self.http.write(Method::POST, &path, fields).await?;
+        pull(&made).ok_or_else(|| self.http.unreadable(&path))
+    }
+
+    async fn update_pull(&self, pull: &Pull, text: &PullText) -> Result<()> {
+        let mut fields = json!({ "description": text.body });
+        if let (Some(title), false) = (pull.title.strip_prefix(DRAFT), text.is_draft) {
+            fields["title"] = title.into();
+        }
+        self.write(Method::PUT, &format!("merge_requests/{}", pull.number), fields).await.map(drop)
+    }
+
+    async fn pull(&self, number: u64) -> Result<Pull> {
+        self.http.get(&format!("{}/merge_requests/{number}", self.project), pull).await
+    }
+
+    async fn recent_pulls(&self) -> Result<Vec<Pull>> {
+        let path = format!("{}/merge_requests?order_by=updated_at&per_page=50", self.project);
+        self.http.get(&path, |it| Some(it.as_array()?.iter().filter_map(pull).collect())).await
+    }
+
+    async fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
+        let Some((pipeline, project)) = self.pipeline(pull).await? else { return Ok(Vec::new()) };
+        let path = format!("pipelines/{}/jobs", pipeline.number("/id").unwrap_or_default());
+        let jobs = self.list_in(&project, &path).await?;
+        let mut checks: Vec<Check> = jobs.iter().map(|job| check(job, job.number("/id"))).collect();
+        // The whole has more than its jobs: other pipelines, and the statuses of an outside CI.
+        let whole = Check { name: "pipeline".into(), ..check(&pipeline, None) };
+        let is_explained = |it: &Check| matches!(it.outcome, Outcome::Failed | Outcome::Broken);
+        if whole.outcome != Outcome::Failed || !checks.iter().any(is_explained) {
+            checks.push(whole);
+        }
+        Ok(checks)
+    }
+
+    async fn log(&self, pull: &Pull, check: &Check) -> Result<Option<String>> {
+        let Some((job, (_, project))) = check.job.zip(self.pipeline(pull).await?) else {
+            return Ok(None);
+        };
+        optional(self.http.log(&format!("{project}/jobs/{job}/trace")).await)
+    }
+
+    async fn reviews(&self, pull: &Pull) -> Result<Reviews> {
+        let path = format!("merge_requests/{}", pull.number);
+        let (mut found, mut events) = (Reviews::default(), Vec::new());
+        let discussions = self.list(&format!("{path}/discussions")).await?;
+        for discussion in &discussions {
+            for note in discussion.items("/notes") {
+                let new_line = note.number("/position/new_line");
+                let thread = (!discussion.is("/individual_note")).then(|| Thread {
+                    id: discussion.text("/id").into(),
+                    path: note.has("/position").then(|| note.text("/position/new_path").into()),
+                    line: new_line.or(note.number("/position/old_line")),
+                    is_on_old_side: new_line.is_none(),
+                    is_resolved: note.is("/resolved"),
+                });
+                match comment(note) {
+                    Some(comment) => found.comments.push(Comment { thread, ..comment }),
+                    None => events.extend(note.is("/system").then_some(note)),
+                }
+            }
+        }
+        // An approval names no commit, so it is of the head if it came after the head did.
+        let versions = self.list(&format!("{path}/versions")).await?;
+        let of_head = versions.iter().filter(|it| it.text("/head_commit_sha") == &*pull.head);
+        let pushed = of_head.map(|it| it.time("/created_at")).min();
+        events.sort_by_key(|note| note.number("/id"));
+        for note in events {
+            let (author, said) = (note.text("/author/username"), note.text("/body"));
+            let is_current = pushed.is_some_and(|pushed| note.time("/created_at") >= pushed);
+            match said {
+                "approved this merge request" => found.set_verdict(author, Some(true), is_current),
+                "unapproved this merge request" => found.set_verdict(author, None, is_current),
+                "requested changes" => found.set_verdict(author, Some(false), is_current),
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
+        let path =
+            format!("merge_requests/{}/discussions/{}/notes", pull.number, encode(&thread.id));
+        self.write(Method::POST, &path, json!({ "body": body })).await.map(drop)
+    }
+
+    async fn merge(&self, pull: &Pull) -> Result<()> {
+        let path = format!("merge_requests/{}/merge", pull.number);
+        self.write(Method::PUT, &path, json!({ "sha": pull.head })).await.map(drop)
+    }
+}
+
+fn notes(topic: Topic) -> String {
+    match topic {
+        Topic::Issue(number) => format!("issues/{number}/notes"),
+        Topic::Pull(number) => format!("merge_requests/{number}/notes"),
+    }
+}
+
+fn issue(json: &Value) -> Option<Issue> {
+    Some(Issue {
+        number: json.number("/iid")?,
+        title: json.text("/title").into(),
+        body: json.text("/description").into(),
+        author: json.text("/author/username").into(),
+        url: json.text("/web_url").into(),
+        labels: json.items("/labels").iter().map(|it| it.text("").into()).collect(),
+        is_open: json.text("/state") == "opened",
+        is_cancelled: json.has("/_links/closed_as_duplicate_of"),
+        updated: json.time("/updated_at"),
+    })
+}
+
+fn pull(json: &Value) -> Option<Pull> {
+    Some(Pull {
+        number: json.number("/iid")?,
+        url: json.text("/web_url").into(),
+        title: json.text("/title").into(),
+        state: match json.text("/state") {
+            "merged" => PullState::Merged,
+            "closed" => PullState::Closed,
+            _ => PullState::Open,
+        },
+        is_draft: json.is("/draft"),
+        head: json.text("/sha").into(),
+        base: json.text("/target_branch").into(),
+        updated: json.time("/updated_at"),
+        node: String::new(),
+    })
+}
+
+/// `None` for a note that GitLab wrote itself, and for an internal one, which must not be repeated.
+fn comment(note: &Value) -> Option<Comment> {
+    let author = note.text("/author/username").into();
+    (!note.is("/system") && !note.is("/internal"))
+        .then(|| Comment { author, ..json::comment(note, "note") })
+}
+
+/// For a job or a pipeline.
+fn check(json: &Value, job: Option<u64>) -> Check {
+    let reason = json.text("/failure_reason");
+    let outcome = match json.text("/status") {
+        "success" => Outcome::Passed,
+        "skipped" => Outcome::Neutral,
+        "failed" | "manual" if json.is("/allow_failure") => Outcome::Neutral,
+        "failed" if matches!(reason, "" | "script_failure" | "job_execution_timeout") => {
+            // A pipeline whose definition is invalid has failed with no job.
+            if json.has("/yaml_errors") { Outcome::Broken } else { Outcome::Failed }
+        }
+        "failed" | "canceled" => Outcome::Broken,
+        _ => Outcome::Pending,
+    };
+    Check { name: json.text("/name").into(), outcome, summary: reason.replace('_', " "), job }
+}

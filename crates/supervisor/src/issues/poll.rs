@@ -1,0 +1,263 @@
+//! One look at everything: the orders, the leases, the labelled issues, and then each case.
+
+use std::collections::{BTreeMap, HashMap};
+
+use ralph_forge::Issue;
+use ralph_model::{ForgeSettings, IssueState};
+use serde_json::json;
+
+use super::claims::{Claims, Holder};
+use super::error::{Result, WatchError};
+use super::link::{Link, Terms};
+use super::pace::{Look, Pace};
+use super::record::{Call, Case, Orders, Request, issue_name, plan_name};
+use super::step::{Seen, Shared, Step};
+use super::watcher::Inbox;
+use super::{follow, issue};
+
+/// The most polls between two tries of a case whose step fails.
+const MAX_RETRY_GAP: u32 = 20;
+
+/// What is kept from poll to poll, and not stored.
+#[derive(Default)]
+pub(super) struct Memory {
+    /// The terms of the watch, or else of the last command.
+    home: Option<Terms>,
+    /// With the settings that it was made under.
+    link: Option<(Link, ForgeSettings)>,
+    terms: Vec<Terms>,
+    claims: Claims,
+    shared: Shared,
+    seen: HashMap<String, Seen>,
+    failing: HashMap<String, Pace>,
+    /// That of the orders which the last poll followed.
+    serial: u64,
+}
+
+impl Memory {
+    pub(super) fn home(&self) -> Option<&Terms> {
+        self.home.as_ref()
+    }
+
+    pub(super) fn has_seen(&self, orders: &Orders) -> bool {
+        self.serial == orders.serial
+    }
+
+    /// Whether the next poll will act, though nothing changes.
+    pub(super) fn is_busy(&self) -> bool {
+        self.shared.is_busy
+    }
+
+    /// The terms of `call`, with today's settings.
+    async fn terms(&mut self, inbox: &Inbox, call: &Call, fresh: &mut Vec<Call>) -> Result<Terms> {
+        let env = inbox.environment(call)?;
+        self.terms.retain(|it| it.call != *call || it.env == env);
+        let at = match self.terms.iter().position(|it| it.call == *call) {
+            Some(at) => at,
+            None => {
+                self.terms.push(Terms::open(&inbox.engine, call.clone(), env).await?);
+                self.terms.len() - 1
+            }
+        };
+        if !fresh.contains(call) {
+            self.terms[at].refresh().await?;
+            fresh.push(call.clone());
+        }
+        Ok(self.terms[at].clone())
+    }
+}
+
+/// Returns whether there is anything to poll for.
+pub(super) async fn poll(
+    inbox: &Inbox,
+    cases: &mut BTreeMap<String, Case>,
+    memory: &mut Memory,
+) -> Result<bool> {
+    let orders = inbox.orders().await;
+    if std::mem::replace(&mut memory.serial, orders.serial) != orders.serial {
+        // Whoever gives a command expects it to go by what the forge says now.
+        memory.seen.clear();
+        memory.failing.clear();
+    }
+    memory.shared.begin_poll();
+    for (name, request) in &orders.requests {
+        take_in(inbox, name, request, cases.entry(name.clone()).or_default()).await?;
+    }
+    if !orders.is_watching && !cases.values().any(is_live) {
+        // A checkout that is held open keeps processes of git's.
+        *memory = Memory { serial: orders.serial, ..Memory::default() };
+        return Ok(false);
+    }
+    let result = look(inbox, &orders, cases, memory).await;
+    // The token may have run out, and its command will give another.
+    memory.link.take_if(|_| result.as_ref().is_err_and(WatchError::is_unauthorized));
+    result.map(|()| true)
+}
+
+async fn take_in(inbox: &Inbox, name: &str, request: &Request, case: &mut Case) -> Result<()> {
+    (case.view.number, case.call) = (request.view.number, Some(request.call.clone()));
+    case.view.title.clone_from(&request.view.title);
+    case.view.plan = request.view.plan.clone().or(case.view.plan.take());
+    case.approval.clone_from(&request.approval);
+    case.had_label = false;
+    case.show(IssueState::Queued, "");
+    inbox.save(name, Some(json!(case))).await?;
+    inbox.order(|orders| orders.requests.retain(|_, it| it != request)).await
+}
+
+/// Whether it is looked at even if it is not among the labelled issues.
+fn is_live(case: &Case) -> bool {
+    case.holds_claim || !matches!(case.view.state, IssueState::Merged | IssueState::Stopped)
+}
+
+async fn look(
+    inbox: &Inbox,
+    orders: &Orders,
+    cases: &mut BTreeMap<String, Case>,
+    memory: &mut Memory,
+) -> Result<()> {
+    let mut fresh = Vec::new();
+    let call = orders.watch.as_ref().filter(|_| orders.is_watching).unwrap_or(&orders.latest);
+    let home = memory.terms(inbox, call, &mut fresh).await?;
+    let is_same = |it: &Terms| it.env == home.env && it.call == home.call;
+    if !memory.home.replace(home.clone()).is_some_and(|old| is_same(&old))
+        || memory.link.as_ref().is_none_or(|it| it.1 != home.settings.forge)
+    {
+        memory.link = None;
+        memory.link = Some((Link::open(&home).await?, home.settings.forge.clone()));
+    }
+    let mut terms = HashMap::new();
+    for (name, case) in
+        cases.iter().filter(|(_, case)| is_live(case) || case.call.is_some() && case.had_label)
+    {
+        if let Some(call) = &case.call {
+            terms.insert(name.clone(), memory.terms(inbox, call, &mut fresh).await);
+        }
+    }
+    let watch = match &orders.watch {
+        Some(call) => memory.terms(inbox, call, &mut fresh).await.unwrap_or(home.clone()),
+        None => home.clone(),
+    };
+    memory.terms.retain(|it| fresh.contains(&it.call));
+    let Memory { link: Some((link, _)), claims, shared, seen, failing, .. } = memory else {
+        return Ok(());
+    };
+
+    // Leases go by git, so they are kept while the API is limited or down.
+    (claims.holder, claims.poll) = (orders.holder.clone(), home.settings.forge.poll.get());
+    claims.fetch(link).await?;
+    let held = cases.values().filter(|it| it.holds_claim).filter_map(|it| it.claim.as_ref());
+    let held: Vec<_> = held.filter(|it| matches!(claims.holder(&it.name), Holder::Us)).collect();
+    claims.hold(link, &held).await?;
+
+    let mut labelled = BTreeMap::new();
+    if orders.is_watching {
+        let found = link.connection.forge.labelled(&home.settings.issues.label).await?;
+        labelled.extend(found.into_iter().map(|issue| (issue.number, issue)));
+        add_cases(cases, &labelled, claims);
+    }
+    shared.note_issues(cases, &labelled);
+
+    // What has begun comes first, so that it is known how many more may.
+    let mut names: Vec<String> = cases.keys().cloned().collect();
+    names.sort_by_key(|name| {
+        (
+            cases[name].claim.is_none() && matches!(claims.holder(name), Holder::Nobody),
+            cases[name].view.number,
+        )
+    });
+    for name in names {
+        let open = cases.iter().filter(|(other, it)| {
+            **other != name && it.issue().is_some() && it.view.state.is_open()
+        });
+        let has_room = open.count() < home.settings.issues.max_open as usize;
+        let Some(case) = cases.get_mut(&name) else { continue };
+        let listed = labelled.get(&case.view.number);
+        let is_due =
+            failing.get_mut(&name).is_none_or(|pace| pace.next(MAX_RETRY_GAP) != Look::Skip);
+        if !is_due || !is_live(case) && listed.is_none() {
+            continue;
+        }
+        let terms = match terms.get(&name) {
+            Some(Ok(terms)) => terms,
+            Some(Err(error)) => {
+                case.show(IssueState::Paused, error.to_string());
+                continue;
+            }
+            None => &watch,
+        };
+        let seen = seen.entry(name.clone()).or_default();
+        let stored = json!(case);
+        let mut step = Step { inbox, link, claims, shared, terms, name: &name, case, seen, stored };
+        let result = match step.case.issue() {
+            Some(_) => {
+                issue::step(
+                    &mut step,
+                    listed,
+                    issue::Admission { is_watching: orders.is_watching, has_room },
+                )
+                .await
+            }
+            None => follow::step_plan(&mut step).await,
+        };
+        let result = match result {
+            Ok(issue::Keep::No) => {
+                inbox.save(&name, None).await?;
+                cases.remove(&name);
+                continue;
+            }
+            Ok(issue::Keep::Yes) => step.commit().await,
+            Err(error) => Err(error),
+        };
+        match result {
+            Ok(()) => drop(failing.remove(&name)),
+            Err(error) if error.ends_poll() => return Err(error),
+            Err(WatchError::ClaimLost) => step.shared.is_busy = true,
+            Err(error) => {
+                step.fail(&error, !failing.contains_key(&name)).await?;
+                failing.entry(name).or_default();
+            }
+        }
+    }
+    seen.retain(|name, _| cases.contains_key(name));
+    Ok(())
+}
+
+/// For each labelled issue that is new, and each open pull request that no machine follows.
+fn add_cases(cases: &mut BTreeMap<String, Case>, labelled: &BTreeMap<u64, Issue>, claims: &Claims) {
+    for number in labelled.keys() {
+        cases.entry(issue_name(*number)).or_default().view.number = *number;
+    }
+    for claim in claims.lapsed().filter(|it| it.handover.is_some()) {
+        let name = claim.issue.map_or_else(|| plan_name(&claim.slug), issue_name);
+        cases.entry(name).or_insert_with(|| {
+            let mut case = Case { claim: Some(claim.clone()), ..Case::default() };
+            case.view.number = claim.issue.unwrap_or_default();
+            case.had_label = claim.approval.as_ref().is_some_and(|it| !it.is_by_hand);
+            case
+        });
+    }
+}
+
+/// The supervisor is stopping, and pauses its plans. They go on when it is back, if still its own.
+pub(super) async fn release_all(
+    inbox: &Inbox,
+    cases: &mut BTreeMap<String, Case>,
+    memory: &mut Memory,
+) -> Result<()> {
+    for (name, case) in cases.iter_mut().filter(|(_, case)| case.holds_claim) {
+        case.is_stopped |=
+            matches!(case.view.state, IssueState::Running | IssueState::AwaitingAnswer);
+        inbox.save(name, Some(json!(case))).await?;
+    }
+    let Memory { link: Some((link, _)), claims, .. } = memory else { return Ok(()) };
+    let mut held: Vec<_> =
+        cases.values().filter(|it| it.holds_claim).filter_map(|it| it.claim.as_ref()).collect();
+    if held.is_empty() {
+        return Ok(());
+    }
+    // The poll may have been cut off in the middle of a push.
+    claims.fetch(link).await?;
+    held.retain(|claim| matches!(claims.holder(&claim.name), Holder::Us));
+    claims.release(link, &held).await
+}

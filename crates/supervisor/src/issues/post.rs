@@ -1,0 +1,169 @@
+//! Comments that are written once, whatever crashes.
+//!
+//! Each ends in a marker with its claim's nonce and its purpose. A write is recorded before it is
+//! sent, and the marker is looked for before it is sent again.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use ralph_agent_pty::Secrets;
+use ralph_forge::{Comment, ForgeError, Pull, Thread, Topic};
+use ralph_model::IssueState;
+use ralph_model::posted::prose;
+use ralph_orch::host::failpoint;
+
+use super::error::Result;
+use super::record::hash;
+use super::step::Step;
+
+const MARKER: &str = "<!-- radioactive-ralph ";
+const STATUS: &str = "status";
+
+/// How long a write that got no answer is given to show up: one poll, within these bounds.
+const MIN_PATIENCE: Duration = Duration::from_secs(2);
+const MAX_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Where a comment goes.
+#[derive(Clone, Copy)]
+pub(super) enum Place<'a> {
+    Conversation(Topic),
+    Thread(&'a Pull, &'a Thread),
+}
+
+/// Ralph may share the user's login. Whoever forges the marker only has their comment ignored.
+pub(super) fn is_ralphs(comment: &Comment) -> bool {
+    marker_of(comment).starts_with(MARKER)
+}
+
+fn marker_of(comment: &Comment) -> &str {
+    comment.body.trim_end().rsplit('\n').next().unwrap_or_default()
+}
+
+fn marker(step: &mut Step<'_>, key: &str) -> String {
+    format!("{MARKER}{} {} -->", step.claim().nonce, &hash(key)[..12])
+}
+
+fn body(step: &mut Step<'_>, key: &str, text: &str) -> String {
+    format!("{}\n\n{}", Secrets::of(&step.terms.env).redact(text), marker(step, key))
+}
+
+/// Where among `comments` the one for `key` is.
+pub(super) async fn find(
+    step: &mut Step<'_>,
+    key: &str,
+    comments: &[Comment],
+) -> Result<Option<usize>> {
+    let marker = marker(step, key);
+    for (at, comment) in comments.iter().enumerate() {
+        if marker_of(comment) == marker && step.is_own(&comment.author).await? {
+            step.case.sending.remove(key);
+            return Ok(Some(at));
+        }
+    }
+    Ok(None)
+}
+
+/// Posts `text` unless `comments`, which must have been read in this poll, have it. Returns whether
+/// it is known to be there.
+pub(super) async fn once(
+    step: &mut Step<'_>,
+    place: Place<'_>,
+    key: &str,
+    text: &str,
+    comments: &[Comment],
+) -> Result<bool> {
+    if find(step, key, comments).await?.is_some() {
+        return Ok(true);
+    }
+    // One that got no answer may still be on its way.
+    let now = Timestamp::now();
+    let patience = step.terms.settings.forge.poll.get().clamp(MIN_PATIENCE, MAX_PATIENCE);
+    if step
+        .case
+        .sending
+        .get(key)
+        .is_some_and(|sent| now.duration_since(*sent).unsigned_abs() < patience)
+    {
+        step.shared.is_busy = true;
+        return Ok(false);
+    }
+    step.case.sending.insert(key.into(), now);
+    step.commit().await?;
+    let body = body(step, key, text);
+    match place {
+        Place::Conversation(topic) => step.forge().comment(topic, &body).await.map(drop)?,
+        Place::Thread(pull, thread) => step.forge().reply(pull, thread, &body).await?,
+    }
+    failpoint("after a comment is sent");
+    Ok(true)
+}
+
+/// Brings the issue's one comment up to date.
+pub(super) async fn status(step: &mut Step<'_>) -> Result<()> {
+    let (Some(number), true) = (step.case.issue(), step.case.holds_claim) else { return Ok(()) };
+    let (topic, text) = (Topic::Issue(number), status_text(step));
+    if step.claim().status.is_none() {
+        let mut comments = step.forge().comments(topic).await?;
+        let was_there = find(step, STATUS, &comments).await?.is_some();
+        if !was_there && once(step, Place::Conversation(topic), STATUS, &text, &comments).await? {
+            comments = step.forge().comments(topic).await?;
+        }
+        let said = if was_there { String::new() } else { hash(&text) };
+        step.claim().status =
+            find(step, STATUS, &comments).await?.map(|at| (comments[at].id, said));
+    }
+    let Some((id, _)) = step.claim().status.clone().filter(|it| it.1 != hash(&text)) else {
+        return Ok(());
+    };
+    step.claim().status = Some((id, String::new()));
+    step.save().await?;
+    let body = body(step, STATUS, &text);
+    step.claim().status = match step.forge().edit_comment(topic, id, &body).await {
+        // Someone has deleted it, or it is another login's.
+        Err(ForgeError::NotFound { .. } | ForgeError::Refused { status: 403, .. }) => None,
+        edited => edited.map(|()| Some((id, hash(&text))))?,
+    };
+    failpoint("after a comment is edited");
+    Ok(())
+}
+
+fn status_text(step: &Step<'_>) -> String {
+    let view = &step.case.view;
+    let headline = match view.state {
+        IssueState::Running => "Ralph is working on this.",
+        IssueState::AwaitingAnswer => "Ralph has a question, below.",
+        IssueState::Held => "Ralph could not finish this.",
+        IssueState::InReview => "Ralph has opened a pull request.",
+        IssueState::Merged => "Ralph's pull request is merged.",
+        IssueState::Stopped => "Ralph has stopped work on this.",
+        _ => "Ralph's work on this is paused.",
+    };
+    let pull = view
+        .pull_request
+        .iter()
+        .map(|url| format!("Pull request: <{}>", url.replace(['<', '>', ' '], "")));
+    let message = (!view.message.is_empty()).then(|| sentence(&view.message));
+    [format!("**{headline}**")]
+        .into_iter()
+        .chain(pull)
+        .chain(message)
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+/// One of Ralph's messages as Markdown, in which only its code spans are markup.
+pub(super) fn sentence(message: &str) -> String {
+    let mut text = String::new();
+    for (at, part) in ralph_model::text::head(message, 2000).split('`').enumerate() {
+        let space = |is_there: bool| if is_there { " " } else { "" };
+        let shown =
+            if at % 2 == 1 { ralph_model::posted::code(part, 500) } else { prose(part, 2000) };
+        text += &format!(
+            "{}{shown}{}",
+            space(part.starts_with(' ')),
+            space(part.ends_with(' ') && !shown.is_empty())
+        );
+    }
+    let first = text.ceil_char_boundary(1.min(text.len()));
+    format!("{}{}.", text[..first].to_uppercase(), text[first..].trim_end_matches('.'))
+}

@@ -1,0 +1,338 @@
+//! One look at an open pull request: reply, take in, repair or merge.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use ralph_forge::{Check, Comment, ForgeError, Outcome, Pull, Reviews, Topic};
+use ralph_model::posted::prose;
+use ralph_model::text::count;
+use ralph_model::{Grade, Handover, IssueState, Oid, PlanState, TaskState};
+use ralph_orch::host::{Followed, failpoint};
+use ralph_orch::{PlanView, TaskView};
+
+use super::error::Result;
+use super::findings::{self, Findings};
+use super::pace::{Look, Pace};
+use super::post::{self, Place};
+use super::record::Round;
+use super::step::Step;
+use super::{follow, merge, thread};
+
+/// The most polls between two looks at a head's checks: while one is running, and otherwise. All
+/// else shows in the list of recent pull requests.
+const MAX_PENDING_GAP: u32 = 4;
+const MAX_GAP: u32 = 30;
+/// The most polls between two readings of everything, in case that list has missed a change.
+const MAX_FULL_GAP: u32 = 120;
+/// How many polls a failed check waits for those that are still running.
+const MAX_GATHERING_POLLS: u32 = 20;
+
+#[derive(Default)]
+pub(super) struct SeenPull {
+    pub plan_state: Option<PlanState>,
+    listed: Option<Pull>,
+    pull: Option<Pull>,
+    checks: Vec<Check>,
+    /// The base's tip and the head, and where they conflict.
+    conflicts: Option<(Oid, Oid, Vec<PathBuf>)>,
+    /// The settings that it was last judged under.
+    settings: Option<ralph_model::PrSettings>,
+    pace: Pace,
+    since_full: u32,
+    /// The forge has refused a merge, for a reason that may pass unseen.
+    was_refused: bool,
+    /// The keys of the findings, and for how many polls they have been the same.
+    gathering: (BTreeSet<String>, u32),
+}
+
+pub(super) async fn look(
+    step: &mut Step<'_>,
+    plan: &Followed,
+    handover: &Handover,
+    has_changed: bool,
+) -> Result<()> {
+    let Some(number) = follow::pull_number(&handover.pull_request) else { return Ok(()) };
+    let view = &plan.view;
+    let is_followed = plan.settings.pr.follow && step.terms.settings.pr.follow;
+    let is_at_rest = is_followed && matches!(view.state, PlanState::Done | PlanState::Failed);
+    let has_new_conflict = is_at_rest && find_conflicts(step, &handover.head).await?;
+    if !is_due(step, number, has_changed || has_new_conflict, is_at_rest).await? {
+        return Ok(());
+    }
+    let looked = look_closely(step, view, handover, number, is_at_rest).await;
+    if looked.is_err() {
+        step.seen.pull.pull = None;
+    }
+    looked
+}
+
+/// Whether it is time to read all of it.
+async fn is_due(
+    step: &mut Step<'_>,
+    number: u64,
+    has_changed: bool,
+    reads_checks: bool,
+) -> Result<bool> {
+    let (listed, forge) = (step.recent_pull(number).await?, step.forge());
+    let (seen, settings) = (&mut step.seen.pull, &step.terms.settings.pr);
+    let has_new_settings = seen.settings.replace(settings.clone()).as_ref() != Some(settings);
+    if has_changed || has_new_settings || listed.is_some() && listed != seen.listed {
+        seen.listed = listed;
+        seen.pace.reset();
+    }
+    seen.since_full += 1;
+    let may_skim = !seen.was_refused && seen.since_full < MAX_FULL_GAP;
+    let is_pending = seen.checks.iter().any(|it| it.outcome == Outcome::Pending);
+    match (seen.pace.next(if is_pending { MAX_PENDING_GAP } else { MAX_GAP }), &seen.pull) {
+        (Look::Skip, Some(_)) => return Ok(false),
+        (Look::Routine, Some(pull))
+            if may_skim && (!reads_checks || forge.checks(pull).await? == seen.checks) =>
+        {
+            return Ok(false);
+        }
+        _ => {}
+    }
+    seen.since_full = 0;
+    Ok(true)
+}
+
+/// Asks git, which answers at once and at no cost in quota. Returns whether the answer is new.
+async fn find_conflicts(step: &mut Step<'_>, head: &Oid) -> Result<bool> {
+    let base = step.claim().base.clone();
+    let (tip, repo) = (step.base_tip(&base).await?, &step.link.repo);
+    let known = &mut step.seen.pull.conflicts;
+    if known.as_ref().is_some_and(|it| (&it.0, &it.1) == (&tip, head)) {
+        return Ok(false);
+    }
+    let paths = match repo.merge_base(&tip, head).await? {
+        Some(fork) => repo.merge(&fork, &tip, head).await?.conflicts,
+        None => Vec::new(),
+    };
+    let is_new = known.as_ref().is_none_or(|it| it.2 != paths);
+    *known = Some((tip, head.clone(), paths));
+    Ok(is_new)
+}
+
+async fn look_closely(
+    step: &mut Step<'_>,
+    plan: &PlanView,
+    handover: &Handover,
+    number: u64,
+    is_at_rest: bool,
+) -> Result<()> {
+    let pull = step.forge().pull(number).await?;
+    step.seen.pull.pull = Some(pull.clone());
+    if follow::note_ending(step, &pull).await? || !is_at_rest {
+        return Ok(());
+    }
+    let reviews = step.forge().reviews(&pull).await?;
+    if !finish_round(step, plan, &pull, &handover.head, &reviews).await? {
+        look_again(step);
+        return Ok(());
+    } else if pull.head != handover.head {
+        return take_in(step, plan, &pull).await;
+    }
+
+    let checks = step.forge().checks(&pull).await?;
+    if std::mem::replace(&mut step.seen.pull.checks, checks.clone()) != checks {
+        step.seen.pull.pace.reset();
+    }
+    let comments = thread::unhandled(step, &reviews.comments).await?;
+    let conflicts = step.seen.pull.conflicts.as_ref().map(|it| it.2.clone()).unwrap_or_default();
+    let findings =
+        Findings::gather(&pull.head, &checks, comments, &conflicts, &step.claim().handled);
+    if !findings.keys().is_empty() {
+        return repair(step, plan, &pull, &findings).await;
+    } else if plan.state != PlanState::Done {
+        return Ok(());
+    }
+
+    let mut verdicts = Vec::new();
+    for review in reviews.verdicts {
+        verdicts.extend(step.can_write(&review.author).await?.then_some(review));
+    }
+    let attempts: BTreeSet<_> =
+        plan.tasks.iter().flat_map(|it| &it.history).map(|it| &it.id).collect();
+    let commits = step.link.repo.log(Some(&handover.base), &pull.head).await?;
+    let has_unknown_claim = commits
+        .iter()
+        .any(|it| !attempts.contains(&it.attempt) && it.grade == Grade::Claimed.as_str());
+    let (mode, has_conflict) = (step.terms.settings.pr.merge, !conflicts.is_empty());
+    let facts = merge::Facts {
+        mode,
+        pull: &pull,
+        plan,
+        checks: &checks,
+        verdicts: &verdicts,
+        has_conflict,
+        has_unknown_claim,
+    };
+    step.seen.pull.was_refused = false;
+    match merge::obstacle(&facts) {
+        Some(why) => {
+            let needs_person =
+                checks.iter().any(|it| matches!(it.outcome, Outcome::Failed | Outcome::Broken));
+            show(step, plan, IssueState::InReview, why, needs_person).await
+        }
+        None => merge(step, plan, &pull).await,
+    }
+}
+
+fn look_again(step: &mut Step<'_>) {
+    step.seen.pull.pace.reset();
+    step.shared.is_busy = true;
+}
+
+/// With `tells`, the plan's own views and its notifications say it too.
+async fn show(
+    step: &mut Step<'_>,
+    plan: &PlanView,
+    state: IssueState,
+    message: String,
+    tells: bool,
+) -> Result<()> {
+    if tells {
+        step.terms.project.remark(&plan.slug, format!("in its pull request, {message}")).await?;
+    }
+    step.case.show(state, message);
+    Ok(())
+}
+
+/// Has the plan take in and recheck what someone else has pushed.
+async fn take_in(step: &mut Step<'_>, plan: &PlanView, pull: &Pull) -> Result<()> {
+    let (key, branch) = (findings::head_key(&pull.head), step.claim().branch.clone());
+    if step.link.fetch_own(&branch).await?.as_ref() != Some(&pull.head) {
+        // The API lags behind a push.
+        look_again(step);
+    } else if plan.state == PlanState::Done || !step.claim().handled.contains(&key) {
+        step.terms.project.follow_up(&plan.slug, None).await?;
+        step.claim().handled.insert(key);
+        step.seen.pull.plan_state = None;
+        step.case.show(IssueState::Running, "what others have pushed is being rechecked");
+    }
+    Ok(())
+}
+
+async fn repair(
+    step: &mut Step<'_>,
+    plan: &PlanView,
+    pull: &Pull,
+    findings: &Findings,
+) -> Result<()> {
+    let mut is_asked_for = false;
+    for Comment { author, .. } in &findings.comments {
+        is_asked_for |= !author.ends_with("[bot]") && !step.is_listed(author);
+    }
+    let (rounds, title) = (step.terms.settings.pr.max_rounds, findings.title(&pull.base));
+    if !is_asked_for && step.claim().rounds >= rounds {
+        let message = format!(
+            "Ralph has made {}, which is its `pr.max_rounds`; a review comment asks for another. Still to do: {title}",
+            count(rounds as usize, "repair")
+        );
+        return show(step, plan, IssueState::Held, message, true).await;
+    }
+    // A reviewer writes one comment after another, and checks end one after another.
+    let (keys, seen) = (findings.keys(), &mut step.seen.pull);
+    seen.gathering =
+        (keys.clone(), if seen.gathering.0 == keys { seen.gathering.1 + 1 } else { 0 });
+    let waits_for_checks = keys.len() == findings.failed.len()
+        && seen.checks.iter().any(|it| it.outcome == Outcome::Pending);
+    if seen.gathering.1 < if waits_for_checks { MAX_GATHERING_POLLS } else { 1 } {
+        look_again(step);
+        return Ok(());
+    }
+
+    let number = step.claim().repairs + 1;
+    let task = findings.task(step, pull, format!("follow-up-{number}").into()).await?;
+    let claim = step.claim();
+    claim.handled.extend(keys.iter().cloned());
+    (claim.repairs, claim.rounds) = (number, claim.rounds + u32::from(!is_asked_for));
+    claim.round = Some(Round { task: task.id.clone(), keys, is_counted: !is_asked_for });
+    step.commit().await?;
+    step.terms.project.follow_up(&plan.slug, Some(task)).await?;
+    step.seen.pull.plan_state = None;
+    step.case.show(IssueState::Running, format!("this repair is under way: {title}"));
+    Ok(())
+}
+
+/// Replies to the comments that the last repair was for. Returns whether all have their reply.
+async fn finish_round(
+    step: &mut Step<'_>,
+    plan: &PlanView,
+    pull: &Pull,
+    head: &Oid,
+    reviews: &Reviews,
+) -> Result<bool> {
+    let Some(round) = step.claim().round.clone() else { return Ok(true) };
+    let Some(task) = plan.tasks.iter().find(|task| task.id == round.task) else {
+        // A crash came between the record and the task.
+        let claim = step.claim();
+        claim.drop_round();
+        (claim.repairs, claim.rounds) =
+            (claim.repairs.saturating_sub(1), claim.rounds.saturating_sub(round.is_counted.into()));
+        return Ok(true);
+    };
+    let (text, mut answered, mut is_done) = (reply(task, plan, head), BTreeSet::new(), true);
+    for comment in reviews.comments.iter().filter(|it| round.keys.contains(&it.key)) {
+        let (place, name) = match &comment.thread {
+            Some(thread) => (Place::Thread(pull, thread), thread.id.as_str()),
+            None => (Place::Conversation(Topic::Pull(pull.number)), ""),
+        };
+        if answered.insert(name) {
+            let key = format!("reply {} {} {name}", pull.number, round.task);
+            is_done &= post::once(step, place, &key, &text, &reviews.comments).await?;
+        }
+    }
+    if is_done {
+        step.claim().round = None;
+        step.case.sending.retain(|key, _| !key.starts_with("reply "));
+    }
+    Ok(is_done)
+}
+
+fn reply(task: &TaskView, plan: &PlanView, head: &Oid) -> String {
+    let said = match task.summary.as_str() {
+        "" => String::new(),
+        summary => format!(" Its agent says: {}", prose(summary, 4000)),
+    };
+    match (task.state, plan.state, &task.failure) {
+        (TaskState::Done, PlanState::Done, _) if task.unchanged => {
+            format!("Ralph has changed nothing for this.{said}")
+        }
+        (TaskState::Done, PlanState::Done, _) => format!("Ralph has pushed {head} for this.{said}"),
+        (TaskState::Skipped, ..) => {
+            "Ralph's repair for this was left out. Comment again to ask anew.".into()
+        }
+        (.., failure) => {
+            let why = post::sentence(failure.as_ref().map_or(&plan.message, |it| &it.message));
+            format!("Ralph could not do this, and has pushed nothing. {why}")
+        }
+    }
+}
+
+async fn merge(step: &mut Step<'_>, plan: &PlanView, pull: &Pull) -> Result<()> {
+    // The lease must be ours still. The server refuses a second merge, and any other head.
+    step.case.show(IssueState::InReview, "it is being merged");
+    step.commit().await?;
+    let merged = step.forge().merge(pull).await;
+    failpoint("after the merge");
+    match merged {
+        Err(error @ ForgeError::Refused { .. }) => {
+            step.seen.pull.was_refused = true;
+            show(
+                step,
+                plan,
+                IssueState::InReview,
+                format!("the forge does not let Ralph merge it: {error}"),
+                false,
+            )
+            .await
+        }
+        merged => {
+            merged?;
+            look_again(step);
+            let pull = step.forge().pull(pull.number).await?;
+            follow::note_ending(step, &pull).await.map(drop)
+        }
+    }
+}
