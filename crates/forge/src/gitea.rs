@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use ralph_model::Refusal;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
@@ -106,6 +107,7 @@ impl Tracker for Gitea {
                     history.labelled = Some(act);
                 }
                 "change_title" => history.edits.push(act),
+                "reopen" => history.reopened = Some(act),
                 _ => {}
             }
         }
@@ -161,8 +163,23 @@ impl Tracker for Gitea {
             |it: &Value| Some(matches!(it.text("/permission"), "owner" | "admin" | "write"));
         match self.http.get(&path, writes).await {
             Err(ForgeError::NotFound { .. }) => Ok(false),
-            // Only an administrator may ask that, but anyone may ask who can be given an issue.
+            // Only an administrator may ask that, but anyone may ask who can be given an issue. In an
+            // organisation, teams that only read are among those.
             Err(ForgeError::Refused { status: 403, .. }) => {
+                let owner = self.place.repo.split('/').next().unwrap_or_default();
+                let is_organisation =
+                    match self.http.get(&format!("/orgs/{owner}"), |_| Some(())).await {
+                        Err(ForgeError::NotFound { .. }) => false,
+                        Err(error) if error.is_transient() => return Err(error),
+                        _ => true,
+                    };
+                if is_organisation {
+                    let refusal = Refusal::failed(format!(
+                        "Gitea tells only an administrator of {} who may write to it",
+                        self.place.repo
+                    ));
+                    return Err(refusal.hint("make the token's login one").into());
+                }
                 let assignees = self.list("assignees").await?;
                 Ok(assignees.iter().any(|it| it.text("/login").eq_ignore_ascii_case(login)))
             }

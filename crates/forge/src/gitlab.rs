@@ -64,7 +64,8 @@ impl GitLab {
         let pipeline = &request["head_pipeline"];
         // One for merged results runs on a commit of GitLab's own, which has the head as a parent.
         let mut is_of_head = pipeline.text("/sha") == pull.head.as_str();
-        if !is_of_head && pipeline.text("/ref").ends_with("/merge") {
+        if !is_of_head && ["/merge", "/train"].iter().any(|it| pipeline.text("/ref").ends_with(it))
+        {
             let path = format!("{}/repository/commits/{}", self.project, pipeline.text("/sha"));
             let has_head = |it: &Value| Some(it.items("/parent_ids").contains(&json!(pull.head)));
             is_of_head = optional(self.http.get(&path, has_head).await)?.unwrap_or(false);
@@ -96,10 +97,17 @@ impl Tracker for GitLab {
         let notes = self.notes(Topic::Issue(issue.number)).await?;
         let edits = notes.iter().filter(|note| {
             let said = note.text("/body").trim_start_matches("<p>");
-            let edits = ["changed the description", "changed title", "marked the checklist item"];
+            let edits = ["changed the description", "changed title", "marked the "];
             note.is("/system") && edits.iter().any(|it| said.starts_with(it))
         });
-        Ok(History { labelled, edits: edits.map(|it| json::act(it, "/author/username")).collect() })
+        let changes = self.list(&format!("issues/{}/resource_state_events", issue.number)).await?;
+        let reopened = changes.iter().filter(|it| it.text("/state") == "reopened");
+        let reopened = reopened.map(|it| json::act(it, "/user/username")).max_by_key(|it| it.id);
+        Ok(History {
+            labelled,
+            reopened,
+            edits: edits.map(|it| json::act(it, "/author/username")).collect(),
+        })
     }
 
     async fn blockers(&self, number: u64) -> Result<Vec<Blocker>> {
@@ -115,11 +123,15 @@ impl Tracker for GitLab {
 
     async fn has_merged_work(&self, number: u64) -> Result<bool> {
         let related = self.list(&format!("issues/{number}/related_merge_requests")).await?;
-        if related.iter().any(|it| it.text("/state") == "merged") {
+        let project = Some(self.id_of(&self.project).await?);
+        if related
+            .iter()
+            .any(|it| it.text("/state") == "merged" && it.number("/project_id") == project)
+        {
             return Ok(true);
         }
-        let notes = self.notes(Topic::Issue(number)).await?;
-        Ok(notes.iter().any(|it| it.is("/system") && it.text("/body").contains(" in commit ")))
+        let changes = self.list(&format!("issues/{number}/resource_state_events")).await?;
+        Ok(changes.iter().any(|it| it.has("/source_commit")))
     }
 
     async fn comments(&self, topic: Topic) -> Result<Vec<Comment>> {
@@ -141,6 +153,7 @@ impl Tracker for GitLab {
         Ok(members.iter().any(|it| {
             it.text("/username").eq_ignore_ascii_case(login)
                 && it.number("/access_level") >= Some(DEVELOPER)
+                && matches!(it.text("/state"), "" | "active")
         }))
     }
 
@@ -198,11 +211,28 @@ impl PullRequests for GitLab {
         let path = format!("pipelines/{}/jobs", pipeline.number("/id").unwrap_or_default());
         let jobs = self.list_in(&project, &path).await?;
         let mut checks: Vec<Check> = jobs.iter().map(|job| check(job, job.number("/id"))).collect();
-        // The whole has more than its jobs: other pipelines, and the statuses of an outside CI.
         let whole = Check { name: "pipeline".into(), ..check(&pipeline, None) };
-        let is_explained = |it: &Check| matches!(it.outcome, Outcome::Failed | Outcome::Broken);
-        if whole.outcome != Outcome::Failed || !checks.iter().any(is_explained) {
+        let is_red = |it: &Check| matches!(it.outcome, Outcome::Failed | Outcome::Broken);
+        if whole.outcome != Outcome::Failed {
             checks.push(whole);
+        } else if !checks.iter().any(is_red) {
+            // The whole has more than its jobs: child pipelines, and the statuses of an outside CI.
+            let bridges = self.list_in(&project, &path.replace("/jobs", "/bridges")).await?;
+            for child in bridges.iter().filter_map(|it| it.number("/downstream_pipeline/id")) {
+                let jobs =
+                    optional(self.list_in(&project, &format!("pipelines/{child}/jobs")).await)?;
+                checks.extend(jobs.iter().flatten().map(|job| check(job, job.number("/id"))));
+            }
+            let statuses = self
+                .list_in(&project, &format!("repository/commits/{}/statuses", encode(&pull.head)))
+                .await?;
+            let outside = statuses.iter().map(|it| check(it, None));
+            let outside: Vec<_> =
+                outside.filter(|new| checks.iter().all(|it| it.name != new.name)).collect();
+            checks.extend(outside);
+            if !checks.iter().any(is_red) {
+                checks.push(Check { outcome: Outcome::Broken, ..whole });
+            }
         }
         Ok(checks)
     }
@@ -236,7 +266,7 @@ impl PullRequests for GitLab {
         }
         // An approval names no commit, so it is of the head if it came after the head did.
         let versions = self.list(&format!("{path}/versions")).await?;
-        let of_head = versions.iter().filter(|it| it.text("/head_commit_sha") == &*pull.head);
+        let of_head = versions.iter().take_while(|it| it.text("/head_commit_sha") == &*pull.head);
         let pushed = of_head.map(|it| it.time("/created_at")).min();
         events.sort_by_key(|note| note.number("/id"));
         for note in events {
@@ -249,6 +279,17 @@ impl PullRequests for GitLab {
                 _ => {}
             }
         }
+        if found.verdicts.iter().any(|it| it.approves) {
+            // To ask for a review again takes an approval away, with no note by its author.
+            let standing = self
+                .http
+                .get(&format!("{}/{path}/approvals", self.project), |it| {
+                    Some(it.items("/approved_by").to_vec())
+                })
+                .await?;
+            let stands = |login: &str| standing.iter().any(|it| it.text("/user/username") == login);
+            found.verdicts.retain(|it| !it.approves || stands(&it.author));
+        }
         Ok(found)
     }
 
@@ -260,7 +301,11 @@ impl PullRequests for GitLab {
 
     async fn merge(&self, pull: &Pull) -> Result<()> {
         let path = format!("merge_requests/{}/merge", pull.number);
-        self.write(Method::PUT, &path, json!({ "sha": pull.head })).await.map(drop)
+        let squashes =
+            |it: &Value| Some(matches!(it.text("/squash_option"), "always" | "default_on"));
+        let fields =
+            json!({ "sha": pull.head, "squash": self.http.get(&self.project, squashes).await? });
+        self.write(Method::PUT, &path, fields).await.map(drop)
     }
 }
 
@@ -316,13 +361,23 @@ fn check(json: &Value, job: Option<u64>) -> Check {
     let outcome = match json.text("/status") {
         "success" => Outcome::Passed,
         "skipped" => Outcome::Neutral,
-        "failed" | "manual" if json.is("/allow_failure") => Outcome::Neutral,
-        "failed" if matches!(reason, "" | "script_failure" | "job_execution_timeout") => {
-            // A pipeline whose definition is invalid has failed with no job.
-            if json.has("/yaml_errors") { Outcome::Broken } else { Outcome::Failed }
+        "failed" | "manual" | "canceled" if json.is("/allow_failure") => Outcome::Neutral,
+        "failed"
+            if matches!(reason, "" | "script_failure")
+                || reason.starts_with("job_execution")
+                || reason.starts_with("server_timeout") =>
+        {
+            Outcome::Failed
         }
         "failed" | "canceled" => Outcome::Broken,
         _ => Outcome::Pending,
     };
-    Check { name: json.text("/name").into(), outcome, summary: reason.replace('_', " "), job }
+    Check {
+        name: json.text("/name").into(),
+        outcome,
+        summary: format!("{} {}", reason.replace('_', " "), json.text("/description"))
+            .trim()
+            .into(),
+        job,
+    }
 }

@@ -41,7 +41,7 @@ pub trait Tracker: Send + Sync {
     /// It is [`ForgeError::NotFound`] for a pull request's number too.
     async fn issue(&self, number: u64) -> Result<Issue>;
 
-    /// Who last gave the issue `label`, and who has edited its text.
+    /// Who last gave the issue `label`, who has edited its text, and who last reopened it.
     async fn history(&self, issue: &Issue, label: &str) -> Result<History>;
 
     /// The issues that it is recorded to wait for.

@@ -44,6 +44,7 @@ pub struct History {
     /// Changes to the title or the text. Where the server does not tell, any change that may have
     /// been one is put down to the author.
     pub edits: Vec<Act>,
+    pub reopened: Option<Act>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -133,6 +133,16 @@ impl Repo {
         Ok(entries)
     }
 
+    /// Whether the plan `slug` made every commit in `after..to`, and nobody else has amended one.
+    pub async fn is_only_of_plan(&self, after: &Oid, to: &Oid, slug: &str) -> Result<bool> {
+        let format = "--format=%ae%x00%ce%x00%(trailers:key=Ralph-Plan,valueonly,separator=%x2C)";
+        let range = format!("{}..{}", checked_oid(after)?, checked_oid(to)?);
+        let listed = line(
+            &self.git("rev-list --no-commit-header").args([format, &range, "--"]).run().await?,
+        );
+        Ok(listed.lines().all(|it| matches!(it.split('\0').collect::<Vec<_>>()[..], [author, committer, plan] if author == committer && plan == slug)))
+    }
+
     /// `None` unless the commit has a `Ralph-Attempt` trailer.
     pub async fn log_entry(&self, oid: &Oid) -> Result<Option<LogEntry>> {
         let commit = self.read_commit(oid).await?;

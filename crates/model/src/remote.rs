@@ -30,6 +30,7 @@ pub struct Handover {
     pub head: Oid,
     /// The target's commit that the head is based on.
     pub base: Oid,
+    pub has_others_commits: bool,
     /// The project's checks.
     pub checks: Vec<String>,
     pub spend: BTreeMap<String, Usage>,

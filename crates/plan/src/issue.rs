@@ -20,7 +20,7 @@ pub struct IssueText {
 
 /// Reads the markdown of an issue.
 pub fn read_issue(markdown: &str) -> IssueText {
-    let text = visible(markdown);
+    let text = visible(&unticked(markdown));
     let arena = Arena::new();
     let (mut criteria, mut section) = (Vec::new(), None);
     for block in parse_document(&arena, &text, &options()).children() {
@@ -48,6 +48,16 @@ pub fn read_issue(markdown: &str) -> IssueText {
     let numbers = lists.flat_map(|list| pattern!(r"\d+").find_iter(list.as_str()));
     let blockers = numbers.filter_map(|number| number.as_str().parse().ok()).collect();
     IssueText { text, criteria, blockers }
+}
+
+/// An issue's markdown with the boxes of its criteria empty. A reviewer ticks those, and that changes
+/// nothing of what is asked.
+pub fn unticked(markdown: &str) -> String {
+    let text = printable(markdown);
+    let heading = pattern!(r"(?im)^\W*acceptance criteria\W*?$").find(&text);
+    let (before, criteria) = text.split_at(heading.map_or(text.len(), |it| it.end()));
+    let boxes = pattern!(r"(?m)^([ \t]*(?:[-*+]|\d+[.)])[ \t]+)\[[xX]\]");
+    format!("{before}{}", boxes.replace_all(criteria, "$1[ ]")).trim().to_owned()
 }
 
 /// `markdown` without what a page does not show, and so its approver has not read.

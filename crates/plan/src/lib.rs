@@ -39,7 +39,7 @@ use ralph_model::{Plan, ReadOptions};
 use crate::diagnostic::Diagnostics;
 pub use crate::diagnostic::{Diagnostic, PlanError, Position};
 pub use crate::graph::{validate, waves};
-pub use crate::issue::{IssueText, printable, read_issue, visible};
+pub use crate::issue::{IssueText, printable, read_issue, unticked, visible};
 pub use crate::lint::draft_faults;
 use crate::outline::Draft;
 use crate::source::{Lines, Source};

@@ -39,7 +39,7 @@ fn every_exchange_with_the_github_stand_in_is_as_github_describes_it() {
         }
     }
     // One for each route of the stand-in.
-    assert_eq!(operations.len(), 23, "{operations:#?}");
+    assert_eq!(operations.len(), 25, "{operations:#?}");
 }
 
 #[test]
@@ -53,12 +53,12 @@ fn an_hour_of_fifty_quiet_pull_requests_costs_under_a_fifth_of_githubs_quota() {
     let pulls = scene.hub.pulls();
     assert_eq!(pulls.iter().filter(|it| it.state == "open").count(), 50);
     pulls.iter().for_each(|pull| scene.hub.set_check(&pull.head, "unit", Ci::Green));
-    scene.set("forge.poll", "100ms").settle();
+    scene.set("forge.poll", "300ms").settle();
 
     let polls = || front.count(|request, _| request.path().ends_with("/issues"));
     let wait = |more| {
-        let goal = polls() + more;
-        eventually("more polls", || polls() >= goal);
+        let start = polls();
+        (1..=more).for_each(|next| eventually("the next poll", || polls() >= start + next));
     };
     wait(POLLS_IN_AN_HOUR / 2);
     let before = front.log().len();

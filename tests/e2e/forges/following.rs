@@ -73,7 +73,7 @@ pub fn broken_ci_wakes_no_agent_and_rounds_are_bounded_across_restarts(scene: &S
     assert_eq!(scene.worked().len(), 1);
 
     // A rerun that fails as before is no new finding.
-    scene.work(r#"report '{"evidence": "It passes here."}'; exit"#);
+    scene.work(r#"report '{"status": "done", "summary": "It passes here."}'; exit"#);
     for _ in 0..2 {
         hub.set_check(&pull.head, "unit", Ci::Red("no"));
         scene.settle().assert_says(1, "in_review", "CI is red: unit");

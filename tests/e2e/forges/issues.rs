@@ -56,6 +56,7 @@ pub fn an_issue_comes_back_as_a_proven_pull_request_and_the_checkout_is_untouche
     assert_eq!((&list["version"], &issue["plan"]), (&1.into(), &"issue-1".into()));
     assert!(comment.body.contains(issue["pull_request"].as_str().unwrap()), "{comment:?}");
 
+    scene.hub.edit(WRITER, 1, &body.replace("[ ]", "[x]"));
     scene.ralph("issue run 1").success();
     assert_eq!((scene.worked().len(), scene.pull().head, scene.posted(1).len()), (1, pull.head, 1));
 }

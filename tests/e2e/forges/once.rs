@@ -1,8 +1,8 @@
 //! What does not differ between forges, and so is tried on one.
 
 use super::scene::Scene;
-use super::server::{Ci, Kind, OWNER, WRITER};
-use crate::support::{Signal, World, eventually};
+use super::server::{Ci, Fault, Kind, OWNER, Response, STRANGER, WRITER};
+use crate::support::{Signal, World, eventually, json};
 
 fn scene() -> Scene {
     Scene::new(Kind::GitHub)
@@ -214,4 +214,147 @@ fn a_push_that_hangs_holds_up_no_other_plans_merge() {
     scene.ralph("run other.md").success().says("merged into main");
     scene.signal("go");
     run.finish().success();
+}
+
+#[test]
+fn a_run_that_never_started_is_not_green_and_a_token_that_cannot_read_checks_still_merges() {
+    let scene = scene();
+    let pull = scene.set("pr.merge", "green").in_review();
+    let answer = |status, body| Fault::Answer(Response::json(status, body));
+    scene.hub.front().set_rule(move |request| match request.path().rsplit('/').next() {
+        Some("runs") => answer(200, json!({ "workflow_runs": [{ "id": 9, "name": "CI", "status": "completed", "conclusion": "failure" }] })),
+        Some("jobs") => answer(200, json!({ "jobs": [] })),
+        _ => Fault::None,
+    });
+    scene.hub.set_check(&pull.head, "outside", Ci::Green);
+    scene.settle().assert_says(1, "in_review", "rerun CI");
+
+    for (state, outcome) in [("unstable", "in_review"), ("clean", "merged")] {
+        let (head, url) = (pull.head.clone(), scene.issue(1)["pull_request"].clone());
+        let mut is_merged = false;
+        scene.hub.front().set_rule(move |request| {
+            is_merged |= request.path().ends_with("/merge");
+            match request.path().rsplit_once('/') {
+                Some((_, "check-runs")) => answer(403, json!({ "message": "Resource not accessible" })),
+                Some((pulls, "2")) if pulls.ends_with("pulls") && !is_merged => answer(
+                    200,
+                    json!({ "number": 2, "state": "open", "html_url": url, "head": { "sha": head }, "base": { "ref": "main" }, "mergeable_state": state }),
+                ),
+                _ => Fault::None,
+            }
+        });
+        assert_eq!(scene.settle().state_of(1), outcome);
+    }
+}
+
+#[test]
+fn an_edit_by_a_stranger_while_another_machine_has_the_issue_is_not_taken_for_approved() {
+    let first = scene();
+    let (second, hub) = (first.second_machine(), &first.hub);
+    second.set("issues.max_open", 1).in_review();
+    let number = hub.open_issue(STRANGER, "Second", "Harmless");
+    hub.label(OWNER, number, true);
+    assert_eq!(second.settle().state_of(number), "queued");
+    first
+        .set("forge.poll", "1h")
+        .work("signal started; hang")
+        .ralph(&format!("issue run {number} --background"))
+        .success();
+    first.await_signal("started");
+    second.await_state(number, "claimed");
+    hub.edit(STRANGER, number, "Harmful");
+    // Past the time in which it reads a change again.
+    let polls = || hub.front().count(|request, _| request.path().ends_with("/issues"));
+    let start = polls();
+    eventually("more polls", || polls() > start + 15);
+    first.ralph("service stop").success();
+    second.set("issues.max_open", 2).await_state(number, "unapproved");
+    assert!(!second.all_prompts().contains("Harmful"));
+}
+
+#[test]
+fn an_endpoint_that_always_fails_starves_no_other_issue() {
+    let scene = scene();
+    let [_, second] = ["First", "Second"].map(|title| scene.labelled(title));
+    scene.hub.front().set_rule(|request| match request.path().ends_with("/issues/1/events") {
+        true => Fault::Answer(Response::json(500, json!({}))),
+        false => Fault::None,
+    });
+    scene.ralph("issue watch").success();
+    scene.await_state(second, "in_review");
+}
+
+#[test]
+fn a_pull_request_whose_work_is_in_its_base_is_held_and_not_rechecked_for_ever() {
+    let scene = scene();
+    let pull = scene.in_review();
+    scene.elsewhere(OWNER, "main", &format!(
+        "git merge -q --squash origin/{0}; git commit -qm Picked; git push -qf origin main HEAD:{0}", pull.branch
+    ));
+    scene.settle().assert_says(1, "held", "has all its work already");
+}
+
+#[test]
+fn a_login_that_ralph_cannot_recognise_gets_one_comment_all_the_same() {
+    let scene = scene();
+    scene.hub.front().set_rule(|request| {
+        match request.path().ends_with("/user") || request.path().contains("/ralph/") {
+            true => Fault::Answer(Response::json(403, json!({}))),
+            false => Fault::None,
+        }
+    });
+    scene.in_review();
+    let [comment] = &scene.posted(1)[..] else { panic!("{:?}", scene.posted(1)) };
+    assert!(comment.body.contains("has opened a pull request"));
+}
+
+#[test]
+fn a_comment_is_heeded_after_a_push_that_could_not_be_repaired() {
+    let scene = scene();
+    let pull = scene.in_review();
+    scene
+        .work("[ $id != repair-1 ] || exit 1; echo fixed >issue-1")
+        .push(&pull.branch, "rm issue-1");
+    assert_eq!(scene.settle().state_of(1), "held");
+    scene.hub.comment(WRITER, pull.number, "Put it back");
+    assert_eq!(
+        (scene.settle().state_of(1).as_str(), scene.posted(pull.number).len()),
+        ("in_review", 1)
+    );
+}
+
+#[test]
+fn the_label_stops_and_restarts_an_issue_that_was_run_by_hand() {
+    let scene = scene();
+    scene.work("if [ ! -e half ]; then touch half; signal started; hang; fi").labelled("Greet");
+    scene.ralph("issue run 1 --background").success();
+    scene.await_signal("started");
+    scene.hub.label(OWNER, 1, false);
+    scene.await_state(1, "stopped").hub.label(OWNER, 1, true);
+    scene.await_state(1, "in_review");
+}
+
+#[test]
+fn a_new_try_replaces_its_own_leftover_branch_but_not_one_that_was_amended() {
+    for (amend, branch) in [
+        ("true", "ralph/issue-1"),
+        (
+            "git -c user.email=other@example.com commit -q --amend --allow-empty --no-edit",
+            "ralph/issue-1-2",
+        ),
+    ] {
+        let first = scene();
+        first.executable(
+            "../forge/owner/app.git/hooks/post-receive",
+            "! grep -q refs/heads/ralph || { signal pushed; await go; }",
+        );
+        first.labelled("Greet");
+        first.ralph("issue watch").success();
+        first.await_signal("pushed").kill_supervisor().signal("go");
+        first.sh("rm ../forge/owner/app.git/hooks/post-receive");
+        first.elsewhere(OWNER, "ralph/issue-1", &format!("{amend}; git push -qf"));
+        let second = first.second_machine();
+        second.ralph("issue watch").success();
+        assert_eq!(second.await_state(1, "in_review").pull().branch, branch);
+    }
 }

@@ -29,6 +29,11 @@ pub fn a_strangers_label_or_later_edit_starts_nothing(scene: &Scene) {
     hub.label(OWNER, edited, false);
     hub.label(OWNER, edited, true);
     assert_eq!(scene.settle().state_of(edited), "in_review");
+
+    hub.close(edited);
+    scene.await_state(edited, "stopped");
+    hub.reopen(STRANGER, edited);
+    scene.settle().assert_says(edited, "unapproved", "stranger has reopened it");
 }
 
 pub fn an_issues_text_stays_text_and_what_ralph_posts_pings_and_closes_nothing(scene: &Scene) {

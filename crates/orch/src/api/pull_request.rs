@@ -78,6 +78,7 @@ fn handover(view: &PlanView, record: &PlanRecord, tasks: &[TaskRecord]) -> Optio
         pull_request: progress.pull_request.clone()?,
         head: progress.checked_head.clone()?,
         base: progress.base.clone()?,
+        has_others_commits: progress.has_others_commits,
         checks: record.setup.settings.checks.clone(),
         spend: progress.spend.clone(),
         tasks: done.map(handed_task).collect(),

@@ -12,6 +12,7 @@ pub(super) async fn resolve_setup(
     history: &History,
     earlier: Option<&PlanRecord>,
 ) -> Result<(), Refusal> {
+    refuse_fresh_over_others(findings, history)?;
     if let (Some(repo), Some(remote)) = (&findings.caller.repo, &findings.submission.remote) {
         let start = super::forge::resolve_setup(findings, repo, remote, history).await?;
         // Nothing of the checkout's but what the set-up needs: an issue could name any of its files.
@@ -28,6 +29,24 @@ pub(super) async fn resolve_setup(
         }
         _ => branch::resolve_setup_in_place(findings, earlier),
     }
+}
+
+/// The new work would be pushed over theirs.
+fn refuse_fresh_over_others(findings: &Findings<'_>, history: &History) -> Result<(), Refusal> {
+    let (submission, Some((earlier, _))) = (findings.submission, &history.earlier) else {
+        return Ok(());
+    };
+    let branch = earlier.setup.branch.as_deref().unwrap_or_default();
+    let starts_over = submission.fresh
+        && submission.handover.is_none()
+        && submission.branch.as_deref().is_none_or(|it| it == branch);
+    if starts_over && earlier.progress.has_others_commits {
+        return Err(Refusal::invalid(format!(
+            "others may have pushed to {branch}, and --fresh would overwrite that"
+        ))
+        .hint("go on without it, or start again on another branch"));
+    }
+    Ok(())
 }
 
 /// The same for new settings of a stored plan, which keeps the choice that it has.

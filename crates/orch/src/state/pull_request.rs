@@ -91,6 +91,7 @@ pub(super) fn take_over(plan: &mut PlanData, handover: &Handover, shared: &mut S
     progress.checked_head = Some(handover.head.clone());
     progress.pull_request = Some(handover.pull_request.clone());
     progress.spend.clone_from(&handover.spend);
+    progress.has_others_commits = handover.has_others_commits;
     progress.stopped = Some(shared.timestamp());
     progress.message.clone_from(&message);
     plan.announce(EventKind::Plan(PlanState::Done), None, &message, shared);

@@ -15,9 +15,6 @@ pub(super) async fn judge(step: &mut Step<'_>, issue: &Issue) -> Result<Verdict>
     let pinned = [claimed, step.case.approval.clone()].into_iter().flatten();
     // Of two for one label, the one that was given for this text.
     let pinned = pinned.max_by_key(|it| (it.at, it.text == text));
-    if let Some(pinned) = pinned.as_ref().filter(|it| it.text == text && !issue.has_label(label)) {
-        return Ok(Ok(pinned.clone()));
-    }
 
     let history = step.forge().history(issue, label).await?;
     let mut labelled = history.labelled.filter(|_| issue.has_label(label));
@@ -30,7 +27,7 @@ pub(super) async fn judge(step: &mut Step<'_>, issue: &Issue) -> Result<Verdict>
         (_, Some(pinned)) if pinned.is_by_hand => pinned,
         (Some(act), _) => {
             return Ok(Err(format!(
-                "{} labelled it, and has no write access; take `{label}` off, and add it again",
+                "{} labelled it, and is not known to have write access; take `{label}` off, and add it again",
                 act.by
             )));
         }
@@ -38,6 +35,11 @@ pub(super) async fn judge(step: &mut Step<'_>, issue: &Issue) -> Result<Verdict>
             return Ok(Err(format!("the forge does not say who labelled it; add `{label}` again")));
         }
     };
+    if let Some(act) = history.reopened.filter(|it| it.at > approval.at)
+        && !step.is_trusted(&act.by).await?
+    {
+        return Ok(Err(format!("{} has reopened it; label it `{label}` anew", act.by)));
+    }
     if approval.text != text {
         for edit in history.edits.iter().filter(|edit| edit.at >= approval.at) {
             if !step.is_trusted(&edit.by).await? {

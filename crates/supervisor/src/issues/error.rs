@@ -21,7 +21,7 @@ pub(super) enum WatchError {
 impl WatchError {
     /// Whether every other request to the forge would meet it too.
     pub(super) fn ends_poll(&self) -> bool {
-        matches!(self, Self::Forge(error) if error.is_transient()) || self.is_unauthorized()
+        matches!(self, Self::Forge(ForgeError::RateLimited { .. })) || self.is_unauthorized()
     }
 
     pub(super) fn is_unauthorized(&self) -> bool {

@@ -12,6 +12,9 @@ use super::error::Result;
 use super::start;
 use super::step::Step;
 
+/// How the key of someone else's head begins.
+pub(super) const HEAD: &str = "head ";
+
 const MAX_SHOWN_CHECKS: usize = 5;
 const MAX_LOG_BYTES: usize = 8000;
 /// The rest wait for the next round.
@@ -28,11 +31,11 @@ pub(super) struct Findings {
 
 /// Whether the key is of something that no person has asked to have repaired.
 pub(super) fn is_unasked(key: &str) -> bool {
-    ["check ", "conflict ", "head "].iter().any(|kind| key.starts_with(kind))
+    ["check ", "conflict ", HEAD].iter().any(|kind| key.starts_with(kind))
 }
 
 pub(super) fn head_key(head: &Oid) -> String {
-    format!("head {head}")
+    format!("{HEAD}{head}")
 }
 
 /// By commit and name, so that a rerun of the same failure wakes no agent.
@@ -125,7 +128,7 @@ impl Findings {
         }
         if !self.comments.is_empty() {
             text += "\n## Review comments\n\nYour report's `summary` is posted as the reply to these. If one \
-                     needs no change, say why there.\n";
+                     needs no change, report `done` and say why there.\n";
         }
         for comment in &self.comments {
             let thread = comment.thread.as_ref();

@@ -183,30 +183,39 @@ pub(super) async fn look_for_ending(step: &mut Step<'_>) -> Result<()> {
 
 /// Returns whether the pull request has ended.
 pub(super) async fn note_ending(step: &mut Step<'_>, pull: &Pull) -> Result<bool> {
-    let (ending, word) = match pull.state {
+    let ending = match pull.state {
         PullState::Open => return Ok(false),
-        PullState::Merged => (Ending::Merged, "merged"),
-        PullState::Closed => (Ending::Closed, "closed without a merge"),
+        PullState::Merged => Ending::Merged,
+        PullState::Closed => Ending::Closed,
     };
-    let (claim, repo) = (step.claim().clone(), &step.link.repo);
-    if step.plan().await?.is_some() {
-        step.terms.project.end_pull_request(&claim.slug, format!("{} is {word}", pull.url)).await?;
-    }
+    let claim = step.claim();
+    (claim.ending, claim.handover, claim.round) = (Some(ending), None, None);
+    claim.handled.clear();
+    step.save().await?;
+    wind_up(step).await?;
     // The forge has all that the branch has. A plan of the user's may be run on, so its branch stays.
+    let (claim, repo) = (step.claim().clone(), &step.link.repo);
     if ending == Ending::Merged
         && claim.issue.is_some()
         && repo.checked_out_at(&claim.branch).await?.is_none()
     {
         repo.swap_ref(&branch_ref(&claim.branch), Some(&pull.head), None).await?;
     }
-    let claim = step.claim();
-    (claim.ending, claim.handover, claim.round) = (Some(ending), None, None);
-    claim.handled.clear();
     step.shared.is_busy = true;
     Ok(true)
 }
 
+/// Tells the plan that its pull request has ended, unless it knows.
 async fn wind_up(step: &mut Step<'_>) -> Result<()> {
+    if let Some(Followed { view, handover: Some(handover), .. }) = step.plan().await? {
+        let is_merged = step.claim().ending == Some(Ending::Merged);
+        let text = format!(
+            "{} is {}",
+            handover.pull_request,
+            if is_merged { "merged" } else { "closed without a merge" }
+        );
+        step.terms.project.end_pull_request(&view.slug, text).await?;
+    }
     show_ending(step);
     step.save().await
 }

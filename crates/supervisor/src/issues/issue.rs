@@ -23,6 +23,7 @@ pub(super) struct SeenIssue {
     blockers: Vec<(u64, String)>,
     blocker_pace: Pace,
     was_listed: bool,
+    owes_steering: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -68,23 +69,19 @@ pub(super) async fn step(
         return halt(step, &issue, why).await;
     }
 
-    if has_changed || step.seen.issue.verdict.is_none() {
-        step.seen.issue.verdict = None;
-        step.seen.issue.verdict = Some(approval::judge(step, &issue).await?);
-    }
-    let verdict = step.seen.issue.verdict.clone().unwrap_or(Err(String::new()));
+    let verdict = match step.seen.issue.verdict.clone() {
+        Some(verdict) => verdict,
+        None => approval::judge(step, &issue).await?,
+    };
+    step.seen.issue.verdict = Some(verdict.clone());
     step.case.approval = verdict.clone().ok().or(step.case.approval.take());
     let is_begun =
         step.case.has_plan || step.case.claim.as_ref().is_some_and(|it| it.handover.is_some());
     match &verdict {
         Ok(approval) if !approve(step, &issue, approval, admission).await? => return Ok(Keep::Yes),
         // Work that has begun goes on with the text that was approved, unless it was stopped.
-        Err(why) if !is_begun || step.case.view.state == IssueState::Stopped || is_ended(step) => {
-            step.case.show(IssueState::Unapproved, why);
-            step.case.is_stopped |= is_begun;
-            return Ok(Keep::Yes);
-        }
-        Err(why) if step.case.is_stopped => {
+        Err(_) if is_ended(step) => follow::show_ending(step),
+        Err(why) if !is_begun || step.case.is_stopped => {
             step.case.show(IssueState::Unapproved, why);
             return Ok(Keep::Yes);
         }
@@ -93,15 +90,17 @@ pub(super) async fn step(
     }
 
     let mut plan = step.plan().await?;
-    if let Some(Followed { view, .. }) =
-        plan.as_ref().filter(|_| has_changed || step.case.view.state != IssueState::InReview)
-        && (has_changed
-            || view.tasks.iter().any(|it| thread::question(it).is_some())
-                && step.case.view.state != IssueState::AwaitingAnswer
-            || !step.case.sending.is_empty())
-        && thread::steer(step, Topic::Issue(issue.number), view).await?
-    {
-        plan = step.plan().await?;
+    if let Some(Followed { view, .. }) = &plan {
+        let has_new_question = step.case.view.state != IssueState::AwaitingAnswer
+            && view.tasks.iter().any(|it| thread::question(it).is_some());
+        // A step that failed has used up the news of a change.
+        let is_due = has_changed || has_new_question || step.seen.issue.owes_steering;
+        step.seen.issue.owes_steering = true;
+        if is_due && thread::steer(step, Topic::Issue(issue.number), view).await? {
+            plan = step.plan().await?;
+        }
+        step.seen.issue.owes_steering =
+            step.case.sending.keys().any(|key| key.starts_with("question"));
     }
     follow::show_plan(step, plan).await?;
     if let (Err(why), IssueState::Running | IssueState::InReview) = (verdict, step.case.view.state)
@@ -145,7 +144,21 @@ async fn read(step: &mut Step<'_>, listed: Option<&Issue>) -> Result<(Issue, boo
         seen.pace.reset();
         seen.blocker_pace.reset();
     }
-    Ok((issue, is_new || look == Look::AfterChange))
+    let has_changed = is_new || look == Look::AfterChange;
+    seen.verdict.take_if(|_| has_changed);
+    Ok((issue, has_changed))
+}
+
+/// Whether the case is wanted still. An issue that is not in the watch's list is read rarely.
+pub(super) async fn is_still_wanted(step: &mut Step<'_>) -> Result<bool> {
+    let Some(number) = step.case.issue() else { return Ok(true) };
+    let issue = step.forge().issue(number).await?;
+    let is_wanted = issue.is_open
+        && (!step.case.had_label || issue.has_label(&step.terms.settings.issues.label));
+    if !is_wanted {
+        step.seen.issue.pace.reset();
+    }
+    Ok(is_wanted)
 }
 
 /// Stops the work, and keeps its files.
@@ -160,6 +173,7 @@ async fn halt(step: &mut Step<'_>, issue: &Issue, why: &str) -> Result<Keep> {
     step.pause_plan().await?;
     (step.case.is_stopped, step.seen.issue.verdict) = (true, None);
     step.case.view.waits_for.clear();
+    step.case.awaits_label = issue.is_open && step.case.call.is_some();
     // A merge closes the issue too.
     follow::look_for_ending(step).await?;
     if !is_ended(step) {
@@ -206,7 +220,11 @@ async fn approve(
     {
         return Ok(false);
     }
-    if step.case.claim.is_none() || claim.ending.is_some() {
+    let starts_over = step.case.claim.is_some() && !step.case.has_plan && claim.handover.is_none();
+    if step.case.claim.is_none()
+        || claim.ending.is_some()
+        || starts_over && start::has_others_work(step.link, &claim).await?
+    {
         let base = step.forge().default_branch().await?;
         let mut new = start::new_claim(step.link, step.terms, issue.number, base).await?;
         if step.case.claim.is_some() {
@@ -296,6 +314,7 @@ async fn begin(step: &mut Step<'_>, issue: &Issue, approval: &Approval) -> Resul
             step.claim().handled.extend(comments.into_iter().map(|it| it.key));
         }
     }
+    step.case.awaits_label = false;
     (step.case.has_plan, step.case.is_stopped, step.case.view.plan) =
         (true, false, Some(claim.slug));
     step.case.show(IssueState::Running, "");
@@ -303,7 +322,8 @@ async fn begin(step: &mut Step<'_>, issue: &Issue, approval: &Approval) -> Resul
         let claim = step.claim();
         // A person has asked anew, so CI and conflicts get their rounds again.
         claim.handled.retain(|key| !super::findings::is_unasked(key));
-        (claim.approval, claim.held, claim.rounds) = (Some(approval.clone()), None, 0);
+        (claim.approval, claim.held, claim.rounds, claim.runs) =
+            (Some(approval.clone()), None, 0, 0);
     }
     step.seen.pull = Default::default();
     step.commit().await

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use ralph_forge::Issue;
+use ralph_forge::{ForgeError, Issue};
 use ralph_model::{ForgeSettings, IssueState};
 use serde_json::json;
 
@@ -100,6 +100,7 @@ async fn take_in(inbox: &Inbox, name: &str, request: &Request, case: &mut Case) 
     case.view.plan = request.view.plan.clone().or(case.view.plan.take());
     case.approval.clone_from(&request.approval);
     case.had_label = false;
+    case.claim.iter_mut().for_each(|claim| claim.runs = 0);
     case.show(IssueState::Queued, "");
     inbox.save(name, Some(json!(case))).await?;
     inbox.order(|orders| orders.requests.retain(|_, it| it != request)).await
@@ -107,7 +108,9 @@ async fn take_in(inbox: &Inbox, name: &str, request: &Request, case: &mut Case) 
 
 /// Whether it is looked at even if it is not among the labelled issues.
 fn is_live(case: &Case) -> bool {
-    case.holds_claim || !matches!(case.view.state, IssueState::Merged | IssueState::Stopped)
+    case.holds_claim
+        || case.awaits_label
+        || !matches!(case.view.state, IssueState::Merged | IssueState::Stopped)
 }
 
 async fn look(
@@ -166,6 +169,7 @@ async fn look(
             cases[name].view.number,
         )
     });
+    let mut outage = None;
     for name in names {
         let open = cases.iter().filter(|(other, it)| {
             **other != name && it.issue().is_some() && it.view.state.is_open()
@@ -175,6 +179,7 @@ async fn look(
         let listed = labelled.get(&case.view.number);
         let is_due =
             failing.get_mut(&name).is_none_or(|pace| pace.next(MAX_RETRY_GAP) != Look::Skip);
+        shared.is_busy |= !is_due && case.view.state == IssueState::Queued;
         if !is_due || !is_live(case) && listed.is_none() {
             continue;
         }
@@ -212,6 +217,13 @@ async fn look(
         match result {
             Ok(()) => drop(failing.remove(&name)),
             Err(error) if error.ends_poll() => return Err(error),
+            Err(error @ WatchError::Forge(ForgeError::Unavailable { .. })) => {
+                // One may be this case's alone. After two, each more would only cost its timeout.
+                failing.entry(name).or_default();
+                if outage.replace(error).is_some() {
+                    break;
+                }
+            }
             Err(WatchError::ClaimLost) => step.shared.is_busy = true,
             Err(error) => {
                 step.fail(&error, !failing.contains_key(&name)).await?;
@@ -220,7 +232,7 @@ async fn look(
         }
     }
     seen.retain(|name, _| cases.contains_key(name));
-    Ok(())
+    outage.map_or(Ok(()), Err)
 }
 
 /// For each labelled issue that is new, and each open pull request that no machine follows.

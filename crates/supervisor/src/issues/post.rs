@@ -55,7 +55,8 @@ pub(super) async fn find(
 ) -> Result<Option<usize>> {
     let marker = marker(step, key);
     for (at, comment) in comments.iter().enumerate() {
-        if marker_of(comment) == marker && step.is_own(&comment.author).await? {
+        let is_known = step.case.sent.get(key) == Some(&Some(comment.id));
+        if is_known || marker_of(comment) == marker && step.is_own(&comment.author).await? {
             step.case.sending.remove(key);
             return Ok(Some(at));
         }
@@ -72,7 +73,7 @@ pub(super) async fn once(
     text: &str,
     comments: &[Comment],
 ) -> Result<bool> {
-    if find(step, key, comments).await?.is_some() {
+    if step.case.sent.contains_key(key) || find(step, key, comments).await?.is_some() {
         return Ok(true);
     }
     // One that got no answer may still be on its way.
@@ -90,11 +91,16 @@ pub(super) async fn once(
     step.case.sending.insert(key.into(), now);
     step.commit().await?;
     let body = body(step, key, text);
-    match place {
-        Place::Conversation(topic) => step.forge().comment(topic, &body).await.map(drop)?,
-        Place::Thread(pull, thread) => step.forge().reply(pull, thread, &body).await?,
-    }
+    let id = match place {
+        Place::Conversation(topic) => Some(step.forge().comment(topic, &body).await?),
+        Place::Thread(pull, thread) => {
+            step.forge().reply(pull, thread, &body).await.map(|()| None)?
+        }
+    };
     failpoint("after a comment is sent");
+    step.case.sending.remove(key);
+    step.case.sent.insert(key.into(), id);
+    step.save().await?;
     Ok(true)
 }
 
@@ -103,14 +109,15 @@ pub(super) async fn status(step: &mut Step<'_>) -> Result<()> {
     let (Some(number), true) = (step.case.issue(), step.case.holds_claim) else { return Ok(()) };
     let (topic, text) = (Topic::Issue(number), status_text(step));
     if step.claim().status.is_none() {
-        let mut comments = step.forge().comments(topic).await?;
-        let was_there = find(step, STATUS, &comments).await?.is_some();
-        if !was_there && once(step, Place::Conversation(topic), STATUS, &text, &comments).await? {
-            comments = step.forge().comments(topic).await?;
-        }
-        let said = if was_there { String::new() } else { hash(&text) };
-        step.claim().status =
-            find(step, STATUS, &comments).await?.map(|at| (comments[at].id, said));
+        let comments = step.forge().comments(topic).await?;
+        step.claim().status = match find(step, STATUS, &comments).await? {
+            Some(at) => Some((comments[at].id, String::new())),
+            None => {
+                once(step, Place::Conversation(topic), STATUS, &text, &comments).await?;
+                step.case.sent.get(STATUS).copied().flatten().map(|id| (id, hash(&text)))
+            }
+        };
+        step.case.sent.remove(STATUS);
     }
     let Some((id, _)) = step.claim().status.clone().filter(|it| it.1 != hash(&text)) else {
         return Ok(());
@@ -119,8 +126,13 @@ pub(super) async fn status(step: &mut Step<'_>) -> Result<()> {
     step.save().await?;
     let body = body(step, STATUS, &text);
     step.claim().status = match step.forge().edit_comment(topic, id, &body).await {
-        // Someone has deleted it, or it is another login's.
-        Err(ForgeError::NotFound { .. } | ForgeError::Refused { status: 403, .. }) => None,
+        // Someone has deleted it.
+        Err(ForgeError::NotFound { .. }) => None,
+        Err(ForgeError::Refused { status: 403, .. }) => {
+            // Another login's gets a successor. If our own is locked, it stays as it is.
+            let comments = step.forge().comments(topic).await?;
+            find(step, STATUS, &comments).await?.map(|_| (id, hash(&text)))
+        }
         edited => edited.map(|()| Some((id, hash(&text))))?,
     };
     failpoint("after a comment is edited");

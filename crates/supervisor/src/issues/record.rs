@@ -63,7 +63,7 @@ pub(super) struct Approval {
 }
 
 pub(super) fn text_hash(issue: &Issue) -> String {
-    hash(&format!("{}\0{}", issue.title, issue.body))
+    hash(&format!("{}\0{}", issue.title, ralph_plan::unticked(&issue.body)))
 }
 
 pub(super) fn hash(text: &str) -> String {
@@ -88,12 +88,16 @@ pub(super) struct Case {
     pub had_label: bool,
     /// It was stopped, and goes on once it is approved again.
     pub is_stopped: bool,
+    /// It was run by hand and has lost its label, so no watch may be there to see that come back.
+    pub awaits_label: bool,
     pub claim: Option<Claim>,
     pub holds_claim: bool,
     /// Whether this machine's plan is the claim's. After another machine's turn, it is not.
     pub has_plan: bool,
     /// The comments that may have been sent, each with when.
     pub sending: BTreeMap<String, Timestamp>,
+    /// Those that have been, each with its id if the forge gave one.
+    pub sent: BTreeMap<String, Option<u64>>,
 }
 
 impl Case {
@@ -140,6 +144,8 @@ pub(super) struct Claim {
     pub rounds: u32,
     /// All its repairs.
     pub repairs: u32,
+    /// Its repairs and rechecks since it was last approved, whoever asked.
+    pub runs: u32,
     pub round: Option<Round>,
     pub handover: Option<Handover>,
     pub ending: Option<Ending>,

@@ -10,22 +10,24 @@ use ralph_model::{Grade, Handover, IssueState, Oid, PlanState, TaskState};
 use ralph_orch::host::{Followed, failpoint};
 use ralph_orch::{PlanView, TaskView};
 
-use super::error::Result;
+use super::error::{Result, WatchError};
 use super::findings::{self, Findings};
 use super::pace::{Look, Pace};
 use super::post::{self, Place};
 use super::record::Round;
 use super::step::Step;
-use super::{follow, merge, thread};
+use super::{follow, issue, merge, thread};
 
 /// The most polls between two looks at a head's checks: while one is running, and otherwise. All
 /// else shows in the list of recent pull requests.
 const MAX_PENDING_GAP: u32 = 4;
-const MAX_GAP: u32 = 30;
+const MAX_GAP: u32 = 40;
 /// The most polls between two readings of everything, in case that list has missed a change.
 const MAX_FULL_GAP: u32 = 120;
 /// How many polls a failed check waits for those that are still running.
 const MAX_GATHERING_POLLS: u32 = 20;
+/// Beyond `pr.max_rounds`. A bot that passes for a person could answer each push for ever.
+const MAX_ASKED_RUNS: u32 = 20;
 
 #[derive(Default)]
 pub(super) struct SeenPull {
@@ -129,8 +131,21 @@ async fn look_closely(
     if !finish_round(step, plan, &pull, &handover.head, &reviews).await? {
         look_again(step);
         return Ok(());
-    } else if pull.head != handover.head {
+    }
+    let is_checked = pull.head == handover.head;
+    if is_checked {
+        step.claim().handled.retain(|key| !key.starts_with(findings::HEAD));
+    } else if !step.claim().handled.contains(&findings::head_key(&pull.head)) {
         return take_in(step, plan, &pull).await;
+    } else if plan.state == PlanState::Done {
+        return show(
+            step,
+            plan,
+            IssueState::Held,
+            "its base has all its work already; close it".into(),
+            true,
+        )
+        .await;
     }
 
     let checks = step.forge().checks(&pull).await?;
@@ -143,7 +158,7 @@ async fn look_closely(
         Findings::gather(&pull.head, &checks, comments, &conflicts, &step.claim().handled);
     if !findings.keys().is_empty() {
         return repair(step, plan, &pull, &findings).await;
-    } else if plan.state != PlanState::Done {
+    } else if plan.state != PlanState::Done || !is_checked {
         return Ok(());
     }
 
@@ -198,13 +213,34 @@ async fn show(
     Ok(())
 }
 
+/// Whether the plan may run once more.
+async fn may_run(step: &mut Step<'_>, plan: &PlanView) -> Result<bool> {
+    let limit = step.terms.settings.pr.max_rounds + MAX_ASKED_RUNS;
+    if step.claim().runs >= limit {
+        let message = format!(
+            "it has had {limit} repairs and rechecks, which may be a loop with a bot; label or run it anew for more"
+        );
+        return show(step, plan, IssueState::Held, message, true).await.map(|()| false);
+    }
+    issue::is_still_wanted(step).await
+}
+
+/// Each forge names its bots in its own way.
+fn is_bot(login: &str) -> bool {
+    let is_gitlabs = login.contains("_bot_") || login.starts_with("service_account_");
+    is_gitlabs
+        || login == "gitea-actions"
+        || ["[bot]", "-bot", "_bot"].iter().any(|it| login.ends_with(it))
+}
+
 /// Has the plan take in and recheck what someone else has pushed.
 async fn take_in(step: &mut Step<'_>, plan: &PlanView, pull: &Pull) -> Result<()> {
     let (key, branch) = (findings::head_key(&pull.head), step.claim().branch.clone());
     if step.link.fetch_own(&branch).await?.as_ref() != Some(&pull.head) {
         // The API lags behind a push.
         look_again(step);
-    } else if plan.state == PlanState::Done || !step.claim().handled.contains(&key) {
+    } else if may_run(step, plan).await? {
+        step.claim().runs += 1;
         step.terms.project.follow_up(&plan.slug, None).await?;
         step.claim().handled.insert(key);
         step.seen.pull.plan_state = None;
@@ -221,7 +257,7 @@ async fn repair(
 ) -> Result<()> {
     let mut is_asked_for = false;
     for Comment { author, .. } in &findings.comments {
-        is_asked_for |= !author.ends_with("[bot]") && !step.is_listed(author);
+        is_asked_for |= !is_bot(author) && !step.is_listed(author);
     }
     let (rounds, title) = (step.terms.settings.pr.max_rounds, findings.title(&pull.base));
     if !is_asked_for && step.claim().rounds >= rounds {
@@ -242,10 +278,14 @@ async fn repair(
         return Ok(());
     }
 
+    if !may_run(step, plan).await? {
+        return Ok(());
+    }
     let number = step.claim().repairs + 1;
     let task = findings.task(step, pull, format!("follow-up-{number}").into()).await?;
     let claim = step.claim();
     claim.handled.extend(keys.iter().cloned());
+    claim.runs += 1;
     (claim.repairs, claim.rounds) = (number, claim.rounds + u32::from(!is_asked_for));
     claim.round = Some(Round { task: task.id.clone(), keys, is_counted: !is_asked_for });
     step.commit().await?;
@@ -280,12 +320,19 @@ async fn finish_round(
         };
         if answered.insert(name) {
             let key = format!("reply {} {} {name}", pull.number, round.task);
-            is_done &= post::once(step, place, &key, &text, &reviews.comments).await?;
+            is_done &= match post::once(step, place, &key, &text, &reviews.comments).await {
+                // As for a thread that is locked. That must not hold up the next repair, or the merge.
+                Err(WatchError::Forge(
+                    ForgeError::Refused { .. } | ForgeError::NotFound { .. },
+                )) => true,
+                posted => posted?,
+            };
         }
     }
     if is_done {
         step.claim().round = None;
         step.case.sending.retain(|key, _| !key.starts_with("reply "));
+        step.case.sent.retain(|key, _| !key.starts_with("reply "));
     }
     Ok(is_done)
 }
@@ -311,6 +358,9 @@ fn reply(task: &TaskView, plan: &PlanView, head: &Oid) -> String {
 }
 
 async fn merge(step: &mut Step<'_>, plan: &PlanView, pull: &Pull) -> Result<()> {
+    if !issue::is_still_wanted(step).await? {
+        return Ok(());
+    }
     // The lease must be ours still. The server refuses a second merge, and any other head.
     step.case.show(IssueState::InReview, "it is being merged");
     step.commit().await?;

@@ -108,9 +108,14 @@ pub(super) async fn submission(
 /// What an earlier try has pushed to the claim's branch, if nobody else has added to it.
 async fn own_leftover(link: &Link, claim: &Claim, base: &Oid) -> Result<Option<Oid>> {
     let Some(head) = link.fetch_own(&claim.branch).await? else { return Ok(None) };
-    let trailer = format!("\nRalph-Plan: {}\n", claim.slug);
-    let commits = link.repo.authored(&[base], &head).await?;
-    Ok(commits.iter().all(|it| it.message.contains(&trailer)).then_some(head))
+    Ok(link.repo.is_only_of_plan(base, &head, &claim.slug).await?.then_some(head))
+}
+
+/// Whether an earlier try's branch has what a new try must not overwrite.
+pub(super) async fn has_others_work(link: &Link, claim: &Claim) -> Result<bool> {
+    let Some(head) = link.fetch_own(&claim.branch).await? else { return Ok(false) };
+    let base = link.fetch_base(&claim.base, None).await?;
+    Ok(!link.repo.is_only_of_plan(&base, &head, &claim.slug).await?)
 }
 
 /// Makes the claim's delivered work a plan of this machine's. `plan` is that of the issue, if its

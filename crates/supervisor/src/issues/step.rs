@@ -165,8 +165,12 @@ impl<'a> Step<'a> {
             ),
         };
         self.pause_plan().await?;
-        // Its repair is lost with its machine, but stays counted.
-        claim.drop_round();
+        let mut pushed = claim.handover.iter().flat_map(|it| &it.tasks);
+        if claim.round.as_ref().is_some_and(|round| !pushed.any(|(task, _)| task.id == round.task))
+        {
+            // Its repair is lost with its machine, but stays counted.
+            claim.drop_round();
+        }
         let case = &mut *self.case;
         case.view.pull_request = claim.handover.as_ref().map(|it| it.pull_request.clone());
         (case.claim, case.holds_claim, case.has_plan) = (Some(claim), false, false);
@@ -201,13 +205,19 @@ impl<'a> Step<'a> {
     pub(super) async fn fail(&mut self, error: &WatchError, is_new: bool) -> Result<()> {
         if is_new {
             tracing::warn!(case = self.name, "{error}");
+            self.shared.is_busy = true;
         }
         match (self.case.view.state, self.case.issue(), &self.case.view.plan) {
             (_, None, Some(slug)) if is_new && self.case.has_plan => {
                 let text = format!("its pull request cannot be followed for now: {error}");
                 self.terms.project.remark(slug, text).await?;
             }
-            (IssueState::Queued, ..) => self.case.show(IssueState::Paused, error.to_string()),
+            (IssueState::Queued | IssueState::Running | IssueState::AwaitingAnswer, ..)
+                if !is_new =>
+            {
+                self.seen.pull.plan_state = None;
+                self.case.show(IssueState::Paused, error.to_string());
+            }
             _ => self.case.view.message = error.to_string(),
         }
         self.save().await

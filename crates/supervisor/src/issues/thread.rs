@@ -62,7 +62,10 @@ pub(super) async fn steer(step: &mut Step<'_>, topic: Topic, plan: &PlanView) ->
 
     let attempt = task.history.last().map(|it| it.id.as_str()).unwrap_or_default();
     let key = format!("question {attempt} {}", task.questions.len());
-    let Some(at) = post::find(step, &key, &comments).await? else {
+    // It may have been deleted since.
+    let after = |id: u64| comments.partition_point(|it| it.id < id);
+    let sent = step.case.sent.get(&key).copied().flatten().map(after);
+    let Some(at) = post::find(step, &key, &comments).await?.or(sent) else {
         post::once(step, Place::Conversation(topic), &key, &ask(&question), &comments).await?;
         step.seen.issue.pace.reset();
         return Ok(false);

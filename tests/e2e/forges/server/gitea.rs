@@ -154,6 +154,11 @@ impl Hub for Gitea {
         self.call(OWNER, "PATCH", &format!("issues/{issue}"), json!({ "state": "closed" }));
     }
 
+    fn reopen(&self, by: &str, issue: u64) {
+        self.await_next_second(issue);
+        self.call(by, "PATCH", &format!("issues/{issue}"), json!({ "state": "open" }));
+    }
+
     fn is_open(&self, issue: u64) -> bool {
         self.get(&format!("issues/{issue}"))["state"] == "open"
     }

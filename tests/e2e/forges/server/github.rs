@@ -5,7 +5,7 @@ use super::model::{self, Change, Event, Item, Model, NAME, What, refusal, time};
 use super::{Ci, OWNER, RALPH};
 use crate::support::{Value, json};
 
-/// A check of this name is a commit status, and any other a job of GitHub Actions.
+/// A check of this name is a commit status, and any other a workflow of one job.
 const OUTSIDE_CI: &str = "outside";
 
 pub fn route(model: &mut Model, request: &Request, path: &[&str]) -> Option<Response> {
@@ -29,7 +29,7 @@ pub fn route(model: &mut Model, request: &Request, path: &[&str]) -> Option<Resp
             model.list(request, model.items.iter().filter(is_listed).map(|it| issue(model, it)))
         }
         ("GET", ["issues", number]) => ok(issue(model, model.find(number)?)),
-        ("GET", ["issues", number, "events"]) => events(number, label_event)?,
+        ("GET", ["issues", number, "events"]) => events(number, issue_event)?,
         ("GET", ["issues", number, "comments"]) => {
             events(number, |it| (it.what == What::Comment).then(|| comment(it)))?
         }
@@ -60,6 +60,26 @@ pub fn route(model: &mut Model, request: &Request, path: &[&str]) -> Option<Resp
         ("GET", ["pulls", number]) => ok(pull(model, model.find(number)?)?),
         ("GET", ["pulls", number, "reviews"]) => events(number, review)?,
         ("GET", ["pulls", number, "comments"]) => events(number, line_comment)?,
+        ("GET", ["actions", "runs"]) => {
+            // Each result of a check is a run of its own, so those that were superseded are there too.
+            let all = model
+                .checks
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.0 == request.param("head_sha") && it.1 != OUTSIDE_CI);
+            let run = |(id, (_, name, ci)): (usize, &(String, String, Ci))| {
+                let mut run = job((id, name, *ci));
+                run["workflow_id"] = model.checks.iter().position(|it| it.1 == *name).into();
+                (run["check_suite_id"], run["event"]) = (id.into(), "push".into());
+                run
+            };
+            model.page(request, all.map(run).collect(), |runs| json!({ "workflow_runs": runs }))
+        }
+        ("GET", ["actions", "runs", id, "jobs"]) => {
+            let id = id.parse().ok()?;
+            let (_, name, ci): &(_, String, _) = model.checks.get::<usize>(id)?;
+            ok(json!({ "jobs": [job((id, name, *ci))] }))
+        }
         ("GET", ["commits", commit, "check-runs"]) => {
             let runs =
                 model.checks_of(commit).into_iter().filter(|it| it.1 != OUTSIDE_CI).map(check_run);
@@ -70,8 +90,8 @@ pub fn route(model: &mut Model, request: &Request, path: &[&str]) -> Option<Resp
                 model.checks_of(commit).into_iter().filter(|it| it.1 == OUTSIDE_CI).map(status);
             model.page(request, statuses.collect(), |statuses| json!({ "statuses": statuses }))
         }
-        ("GET", ["actions", "jobs", job]) => {
-            let step = model.log(job).map(|_| json!({ "name": "Test", "conclusion": "failure" }));
+        ("GET", ["actions", "jobs", id]) => {
+            let step = model.log(id).map(|_| json!({ "name": "Test", "conclusion": "failure" }));
             ok(json!({ "steps": Vec::from_iter(step) }))
         }
         ("GET", ["actions", "jobs", job, "logs"]) => {
@@ -182,7 +202,12 @@ fn comment(event: &Event) -> Value {
     json!({ "id": event.id, "user": { "login": event.by }, "body": event.body, "created_at": time(event.id) })
 }
 
-fn label_event(event: &Event) -> Option<Value> {
+fn issue_event(event: &Event) -> Option<Value> {
+    if event.what == What::Reopen {
+        return Some(
+            json!({ "id": event.id, "event": "reopened", "actor": { "login": event.by }, "created_at": time(event.id) }),
+        );
+    }
     let What::Label(is_on) = event.what else { return None };
     Some(json!({
         "id": event.id, "event": if is_on { "labeled" } else { "unlabeled" },
@@ -210,16 +235,20 @@ fn line_comment(event: &Event) -> Option<Value> {
 }
 
 /// A broken one is as for a spent budget: it fails, and has no step.
-fn check_run((id, name, ci): (usize, &str, Ci)) -> Value {
+fn job((id, name, ci): (usize, &str, Ci)) -> Value {
     let (status, conclusion) = match ci {
         Ci::Pending => ("in_progress", None),
         Ci::Green => ("completed", Some("success")),
         Ci::Red(_) | Ci::Broken => ("completed", Some("failure")),
     };
-    json!({
-        "id": id, "name": name, "status": status, "conclusion": conclusion,
-        "app": { "slug": "github-actions" }, "output": { "title": null, "summary": null, "text": null },
-    })
+    json!({ "id": id, "name": name, "status": status, "conclusion": conclusion })
+}
+
+fn check_run(check: (usize, &str, Ci)) -> Value {
+    let mut run = job(check);
+    (run["app"], run["check_suite"]) =
+        (json!({ "slug": "github-actions" }), json!({ "id": check.0 }));
+    run
 }
 
 fn status((_, name, ci): (usize, &str, Ci)) -> Value {

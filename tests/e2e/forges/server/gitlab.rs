@@ -80,6 +80,17 @@ pub fn route(model: &mut Model, request: &Request, path: &[&str]) -> Option<Resp
         ("GET", ["merge_requests", number, "discussions"]) => {
             model.list(request, discussions(model.find(number)?))
         }
+        ("GET", ["issues", number, "resource_state_events"]) => events(number, state_event)?,
+        ("GET", ["merge_requests", number, "approvals"]) => {
+            let approvals = model
+                .find(number)?
+                .events
+                .iter()
+                .filter(|it| matches!(it.what, What::Review { approves: true, .. }));
+            ok(
+                json!({ "approved_by": approvals.map(|it| json!({ "user": { "username": it.by } })).collect::<Vec<_>>() }),
+            )
+        }
         ("GET", ["merge_requests", number, "versions"]) => {
             let heads = model.find(number)?.pull.as_ref()?.heads.iter().rev();
             model.list(
@@ -157,7 +168,7 @@ fn pull(model: &Model, item: &Item) -> Option<Value> {
         "iid": item.number, "title": item.title, "draft": change.is_draft, "sha": change.head(),
         "web_url": format!("{}/{OWNER}/{NAME}/-/merge_requests/{}", model.url, item.number),
         "state": if change.is_merged { "merged" } else if item.is_closed { "closed" } else { "opened" },
-        "target_branch": change.base, "source_project_id": project_id(&change.from), "updated_at": time(item.updated),
+        "project_id": project_id(OWNER), "target_branch": change.base, "source_project_id": project_id(&change.from), "updated_at": time(item.updated),
     }))
 }
 
@@ -200,10 +211,15 @@ fn label_event(event: &Event) -> Vec<Value> {
     })]
 }
 
+fn state_event(event: &Event) -> Vec<Value> {
+    let reopened = json!({ "id": event.id, "state": "reopened", "user": { "username": event.by }, "created_at": time(event.id) });
+    Vec::from_iter((event.what == What::Reopen).then_some(reopened))
+}
+
 fn notes(event: &Event) -> Vec<Value> {
     let note = |body: &str, is_system: bool| json!({ "id": event.id, "author": { "username": event.by }, "body": body, "system": is_system, "created_at": time(event.id) });
     match &event.what {
-        What::Label(_) => Vec::new(),
+        What::Label(_) | What::Reopen => Vec::new(),
         What::Edit => vec![note("changed the description", true)],
         What::Comment => vec![note(&event.body, false)],
         What::Line { path, line, .. } => {

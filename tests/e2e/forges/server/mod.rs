@@ -75,6 +75,7 @@ pub trait Hub: Send + Sync {
     fn label(&self, by: &str, issue: u64, is_on: bool);
     fn edit(&self, by: &str, issue: u64, body: &str);
     fn close(&self, issue: u64);
+    fn reopen(&self, by: &str, issue: u64);
     fn is_open(&self, issue: u64) -> bool;
     fn block(&self, issue: u64, by: u64);
     /// On an issue, or in a pull request's conversation.

@@ -59,6 +59,7 @@ pub struct Event {
 pub enum What {
     Label(bool),
     Edit,
+    Reopen,
     Comment,
     /// `thread` is the id of the first comment there.
     Line {

@@ -124,6 +124,12 @@ impl Hub for StandIn {
         self.model().change(issue).is_closed = true;
     }
 
+    fn reopen(&self, by: &str, issue: u64) {
+        let mut model = self.model();
+        model.change(issue).is_closed = false;
+        model.record(issue, by, What::Reopen, "");
+    }
+
     fn is_open(&self, issue: u64) -> bool {
         !self.model().items[issue as usize - 1].is_closed
     }

@@ -56,8 +56,15 @@ pub(super) async fn theirs(
     }
     let mut own = repo.pushed(&pushed_ref(cx)).await?;
     own.extend(spec.followed_head.clone());
+
+    let mut confirmed = repo.resolve(&pushed_ref(cx)).await?;
+    if let (Some(pushed), Some(head)) = (&confirmed, &spec.followed_head)
+        && !repo.is_ancestor(head, pushed).await?
+    {
+        // Another machine has had the plan since.
+        confirmed = None;
+    }
     // Until a push is known to have arrived, a branch of that name may be anyone's.
-    let confirmed = repo.resolve(&pushed_ref(cx)).await?;
     let Some(last) = &confirmed.or(spec.followed_head.clone()) else { return Ok(None) };
     let fetch = async {
         let remote = remotes::of_plan(repo, &cx.plan.setup).await?.push.name;

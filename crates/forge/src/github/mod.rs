@@ -1,5 +1,7 @@
 //! GitHub and GitHub Enterprise, through REST. GraphQL serves the two things that REST lacks.
 
+mod checks;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,8 +14,8 @@ use crate::json::{self, Json};
 use crate::locate::Place;
 use crate::types::is_same_label;
 use crate::{
-    Act, Blocker, Check, Comment, ForgeError, History, Issue, Outcome, Pull, PullRequests,
-    PullText, Result, Reviews, Thread, Topic, Tracker,
+    Act, Blocker, Check, Comment, ForgeError, History, Issue, Pull, PullRequests, PullText, Result,
+    Reviews, Thread, Topic, Tracker,
 };
 
 const PAGE: usize = 100;
@@ -66,6 +68,16 @@ impl GitHub {
         self.http.write(method, &format!("{}/{path}", self.repo), body).await
     }
 
+    /// After one, GitHub may show an earlier approval as one of the new head.
+    async fn last_force_push(&self, pull: &Pull) -> Result<Option<jiff::Timestamp>> {
+        let events = self.list(&format!("issues/{}/events", pull.number), "").await?;
+        Ok(events
+            .iter()
+            .filter(|it| it.text("/event") == "head_ref_force_pushed")
+            .map(|it| it.time("/created_at"))
+            .max())
+    }
+
     async fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
         let url = format!("{}/graphql", self.http.api.trim_end_matches("/v3"));
         let body = json!({ "query": query, "variables": variables });
@@ -82,34 +94,6 @@ impl GitHub {
                 message: ralph_model::text::one_line(error.text("/message"), 400),
             }),
         }
-    }
-
-    async fn check_run(&self, run: &Value) -> Result<Check> {
-        let job = run.number("/id").filter(|_| run.text("/app/slug") == "github-actions");
-        let mut outcome = match run.text("/conclusion") {
-            _ if run.text("/status") != "completed" => Outcome::Pending,
-            "success" => Outcome::Passed,
-            "neutral" | "skipped" => Outcome::Neutral,
-            "failure" | "timed_out" => Outcome::Failed,
-            _ => Outcome::Broken,
-        };
-        if let (Outcome::Failed, Some(job)) = (outcome, job) {
-            // A job that was refused, as for billing, or that lost its runner, has no failed step.
-            let has_run = |job: &Value| {
-                let mut steps = job.items("/steps").iter();
-                Some(steps.any(|step| {
-                    matches!(step.text("/conclusion"), "failure" | "timed_out")
-                        && step.text("/name") != "Set up job"
-                }))
-            };
-            let path = format!("{}/actions/jobs/{job}", self.repo);
-            if optional(self.http.get(&path, has_run).await)? == Some(false) {
-                outcome = Outcome::Broken;
-            }
-        }
-        let parts = ["/output/title", "/output/summary", "/output/text"].map(|it| run.text(it));
-        let summary = parts.join("\n").trim().to_owned();
-        Ok(Check { name: run.text("/name").into(), outcome, summary, job })
     }
 }
 
@@ -136,6 +120,7 @@ impl Tracker for GitHub {
                     history.labelled = Some(act);
                 }
                 "renamed" => history.edits.push(act),
+                "reopened" => history.reopened = Some(act),
                 _ => {}
             }
         }
@@ -170,7 +155,11 @@ impl Tracker for GitHub {
             "closed" => event.has("/commit_id"),
             // A pull request that was linked by hand leaves no other trace here.
             "connected" => true,
-            _ => event.has("/source/issue/pull_request/merged_at"),
+            _ => {
+                let repo = event.text("/source/issue/repository_url").to_lowercase();
+                event.has("/source/issue/pull_request/merged_at")
+                    && repo.ends_with(&self.repo.to_lowercase())
+            }
         }))
     }
 
@@ -218,8 +207,13 @@ impl PullRequests for GitHub {
         let PullText { title, body, is_draft } = text;
         let head = self.place.head(branch);
         let request = |draft: bool| {
-            let fields =
+            let mut fields =
                 json!({ "head": head, "base": base, "title": title, "body": body, "draft": draft });
+            if self.place.is_fork()
+                && self.place.repo.starts_with(&format!("{}/", self.place.head_owner()))
+            {
+                fields["head_repo"] = self.place.head_repo.clone().into();
+            }
             self.write(Method::POST, "pulls", fields)
         };
         let made = match request(*is_draft).await {
@@ -255,21 +249,7 @@ impl PullRequests for GitHub {
     }
 
     async fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
-        let (commit, mut checks) = (format!("commits/{}", encode(&pull.head)), Vec::new());
-        for run in self.list(&format!("{commit}/check-runs"), "/check_runs").await? {
-            checks.push(self.check_run(&run).await?);
-        }
-        for status in self.list(&format!("{commit}/status"), "/statuses").await? {
-            let outcome = match status.text("/state") {
-                "success" => Outcome::Passed,
-                "failure" => Outcome::Failed,
-                "error" => Outcome::Broken,
-                _ => Outcome::Pending,
-            };
-            let (name, summary) = (status.text("/context"), status.text("/description"));
-            checks.push(Check::new(name, outcome, summary));
-        }
-        Ok(checks)
+        checks::of_head(self, pull).await
     }
 
     async fn log(&self, _: &Pull, check: &Check) -> Result<Option<String>> {
@@ -282,7 +262,9 @@ impl PullRequests for GitHub {
         let mut found = Reviews { comments, verdicts: Vec::new() };
         for review in self.list(&format!("pulls/{}/reviews", pull.number), "").await? {
             let (state, text) = (review.text("/state"), json::comment(&review, "review"));
-            let is_current = review.text("/commit_id") == pull.head.as_str();
+            let is_current = review.text("/commit_id") == pull.head.as_str()
+                && (state != "APPROVED"
+                    || self.last_force_push(pull).await?.is_none_or(|it| it < text.at));
             match state {
                 "APPROVED" => found.set_verdict(&text.author, Some(true), is_current),
                 "CHANGES_REQUESTED" => found.set_verdict(&text.author, Some(false), is_current),
