@@ -25,6 +25,7 @@ pub(crate) fn run(seed: Option<&str>) -> Result<()> {
         "--format=pretty",
         "unattended::",
         "goal::",
+        "forges::crashes::",
     ]);
     let tests = tests.env("CHAOS_SEED", seed.to_string()).stderr(Stdio::inherit()).output()?;
 

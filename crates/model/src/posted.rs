@@ -8,14 +8,23 @@ pub fn inert(text: &str) -> String {
     interrupted(text, true)
 }
 
-/// Markdown that shows `text` as it is, on one line.
+/// Markdown that shows `text` as it is, on one line. Only its code spans stay markup.
 pub fn prose(text: &str, limit: usize) -> String {
+    let line = crate::text::one_line(text, limit);
+    let has_spans = line.matches('`').count().is_multiple_of(2) && !line.contains("``");
+    let parts = if has_spans { line.split('`').collect() } else { vec![line.as_str()] };
     let mut escaped = String::new();
-    for c in inert(&crate::text::one_line(text, limit)).chars() {
-        if "\\`*_[]<>|~&$".contains(c) || escaped.is_empty() && "#-+=".contains(c) {
-            escaped.push('\\');
+    for (at, part) in parts.into_iter().enumerate() {
+        if at % 2 == 1 {
+            escaped += &format!("`{}`", interrupted(part, false));
+            continue;
         }
-        escaped.push(c);
+        for c in inert(part).chars() {
+            if "\\`*_[]<>|~&$".contains(c) || escaped.is_empty() && "#-+=".contains(c) {
+                escaped.push('\\');
+            }
+            escaped.push(c);
+        }
     }
     escaped
 }
@@ -70,9 +79,10 @@ mod tests {
 
     #[test]
     fn markup_stays_text() {
+        assert_eq!(shown(prose("#``1 `@a", 99)), r"\#\`\`1 \`@·a");
         assert_eq!(
             shown(prose("# ![a](b)\n<!-- `x` &#64;", 99)),
-            r"\# !\[a\](b) \<!-- \`x\` \&#·64;"
+            r"\# !\[a\](b) \<!-- `x` \&#·64;"
         );
         assert_eq!(shown(code("/bin/t @a `b`\ncloses #1", 99)), "`/bin/t @a 'b' closes #·1`");
     }

@@ -55,7 +55,7 @@ pub fn a_commit_that_a_reviewer_pushed_is_taken_in_and_stays(scene: &Scene) {
         &format!("git merge-base --is-ancestor {theirs} HEAD; ls a b mine suggestion"),
     );
     assert_eq!(scene.worked(), ["a", "b"]);
-scene.ralph(&format!("{RUN} --fresh")).code(2).says("would overwrite");
+    scene.ralph(&format!("{RUN} --fresh")).code(2).says("would overwrite");
 }
 
 pub fn a_fork_opens_its_pull_request_upstream_beside_a_strangers_of_the_same_name(scene: &Scene) {

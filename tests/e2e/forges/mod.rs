@@ -3,6 +3,7 @@
 //! Here it runs against the stand-ins for GitHub and GitLab. `contract::forges` runs it against a
 //! real Gitea, and holds the GitHub stand-in to GitHub's description of its API.
 
+mod crashes;
 pub mod delivering;
 pub mod failing;
 pub mod following;

@@ -34,20 +34,27 @@ fn a_mistake_is_refused_before_anything_is_spent() {
 #[test]
 fn workers_get_no_token_and_cannot_read_the_users_credentials() {
     let scene = scene();
-    let look = r#"{ env; cat ~/.ssh/id ~/.config/gh/hosts.yml ~/link/.ssh/id ~/.config/plain; } >>"$SCRATCH/seen" 2>&1; true"#;
+    let look = r#"{ env; t=$(mktemp); echo temporary >$t; cat $t ~/.ssh/id ~/.config/gh/hosts.yml ~/link/.ssh/id ~/.config/plain; } >>"$SCRATCH/seen" 2>&1; true"#;
     scene.sh("cd; mkdir .ssh .config/gh; echo ssh-key >.ssh/id; echo gh-login >.config/gh/hosts.yml; echo harmless >.config/plain; ln -s . link");
     scene
         .env_remove("GH_ENTERPRISE_TOKEN")
         .env("MINE", scene.hub.token())
         .env("GH_TOKEN", "other-token")
         .env("SSH_AUTH_SOCK", "agent-socket");
+    // As where the home lies under /tmp.
+    scene.env("TMPDIR", scene.home());
     scene
         .set("forge.token_command", "echo $MINE")
         .set("env.remove", ["OTHER"])
         .set("checks", [look]);
     scene.work(look).ralph(&format!("issue run {}", scene.labelled("Greet"))).success();
     let seen = scene.notes("seen").join("\n");
-    assert!(seen.matches("harmless").count() >= 2, "{seen}");
+    assert!(
+        ["harmless", "temporary"]
+            .iter()
+            .all(|it| seen.lines().filter(|line| line == it).count() >= 2),
+        "{seen}"
+    );
     let files =
         if ralph_agent_pty::containment().is_ok() { &["ssh-key", "gh-login"][..] } else { &[] };
     for secret in [&scene.hub.token(), "other-token", "agent-socket"].iter().chain(files) {

@@ -124,23 +124,23 @@ fn doubts(task: &TaskView) -> Vec<String> {
 fn left_over(view: &PlanView) -> Vec<String> {
     let mut items = Vec::new();
     for task in &view.tasks {
-        let mut add = |text: String| items.push(format!("{} {text}", code(&task.id)));
+        let mut add = |text: String| items.push(format!("{}{text}", code(&task.id)));
         if let Some(question) = attention::open_question(task) {
-            add(format!("asks: {}", prose(&question.text)));
+            add(format!(" asks: {}", prose(&question.text)));
         }
         if let Some(rejected) = &task.held_by {
-            add(format!("is held, since {} was rejected", code(rejected)));
+            add(format!(" is held, since {} was rejected", code(rejected)));
         }
         if (task.state.awaits_user() || task.held_by.is_some())
             && let Some(next_step) = advice::next_step(&Snapshot::default(), view, task)
         {
-            add(format!("waits: {}", code(&next_step)));
+            add(format!(" waits. {}", prose(&next_step)));
         }
         if task.state == TaskState::Done && task.grade == Some(Grade::Claimed) {
-            add("is only claimed, so look for yourself".into());
+            add(" is only claimed, so look for yourself".into());
         }
         for remark in task.failure.iter().map(|failure| &failure.message).chain(&task.remarks) {
-            add(format!("- {}", prose(remark)));
+            add(format!(": {}", prose(remark)));
         }
     }
     items.extend(view.unchecked.iter().chain(&view.remarks).map(|it| prose(it)));

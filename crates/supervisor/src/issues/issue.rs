@@ -109,7 +109,7 @@ pub(super) async fn step(
     }
     post::status(step).await?;
     let has_ended = is_ended(step) || step.case.view.state == IssueState::Stopped;
-    if has_ended && step.claim().status.as_ref().is_some_and(|it| !it.1.is_empty()) {
+    if has_ended && step.case.holds_claim && post::has_said_all(step) {
         // A merge closes the issue a moment later, and the claim then goes.
         step.seen.issue.pace.reset();
         let is_open = step.forge().issue(issue.number).await?.is_open;
@@ -180,9 +180,17 @@ async fn halt(step: &mut Step<'_>, issue: &Issue, why: &str) -> Result<Keep> {
         step.case.show(IssueState::Stopped, why);
     }
     follow::show_ending(step);
-    post::status(step).await?;
+    match post::status(step).await {
+        // The issue was deleted or locked, and nothing more can be said there.
+        Err(WatchError::Forge(ForgeError::NotFound { .. } | ForgeError::Refused { .. })) => {
+            return step.release(issue.is_open).await.map(|()| Keep::Yes);
+        }
+        said => said?,
+    }
     let has_open_pull = step.case.claim.as_ref().is_some_and(|it| it.handover.is_some());
-    step.release(issue.is_open && step.case.claim.is_some() || has_open_pull).await?;
+    if post::has_said_all(step) {
+        step.release(issue.is_open || has_open_pull).await?;
+    }
     Ok(Keep::Yes)
 }
 

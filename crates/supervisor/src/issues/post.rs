@@ -104,6 +104,12 @@ pub(super) async fn once(
     Ok(true)
 }
 
+/// Whether the issue's comment is up to date, so that the claim may be given up.
+pub(super) fn has_said_all(step: &Step<'_>) -> bool {
+    let said = step.case.claim.as_ref().and_then(|it| it.status.as_ref());
+    !step.case.holds_claim || said.is_some_and(|(_, said)| *said == hash(&status_text(step)))
+}
+
 /// Brings the issue's one comment up to date.
 pub(super) async fn status(step: &mut Step<'_>) -> Result<()> {
     let (Some(number), true) = (step.case.issue(), step.case.holds_claim) else { return Ok(()) };
@@ -163,19 +169,9 @@ fn status_text(step: &Step<'_>) -> String {
         .join("\n\n")
 }
 
-/// One of Ralph's messages as Markdown, in which only its code spans are markup.
+/// One of Ralph's messages as a sentence of Markdown.
 pub(super) fn sentence(message: &str) -> String {
-    let mut text = String::new();
-    for (at, part) in ralph_model::text::head(message, 2000).split('`').enumerate() {
-        let space = |is_there: bool| if is_there { " " } else { "" };
-        let shown =
-            if at % 2 == 1 { ralph_model::posted::code(part, 500) } else { prose(part, 2000) };
-        text += &format!(
-            "{}{shown}{}",
-            space(part.starts_with(' ')),
-            space(part.ends_with(' ') && !shown.is_empty())
-        );
-    }
+    let text = prose(message, 2000);
     let first = text.ceil_char_boundary(1.min(text.len()));
     format!("{}{}.", text[..first].to_uppercase(), text[first..].trim_end_matches('.'))
 }

@@ -84,3 +84,13 @@ async fn a_contained_child_is_watched_like_any_other() {
     let (ending, _) = fixture.run(contained(&fixture, "echo 'Sure?'; read _ </dev/tty")).await;
     assert_eq!(ending, Ending::Prompted { prompt: "Sure?".into() });
 }
+
+#[tokio::test]
+async fn a_hidden_file_cannot_be_read_linked_or_reached_through_a_link() {
+    let Some(fixture) = fixture().await else { return };
+    fixture.run(fixture.sh("mkdir home/keys; echo secret >home/keys/id; ln -s home pointer")).await;
+    let script = "cat home/keys/id pointer/keys/id; ln home/keys/id a/id; cat a/id; echo new >a/x; cat a/x home/notes";
+    let hidden = ["home/keys", "home/absent"].map(|name| fixture.path(name)).into();
+    let (_, run) = fixture.run(Spawn { hidden, ..contained(&fixture, script) }).await;
+    assert_eq!(run.stdout(), "new\nmine\n");
+}

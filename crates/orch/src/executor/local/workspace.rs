@@ -179,6 +179,14 @@ impl LocalWorkspace {
             .variables
             .iter()
             .for_each(|(name, value)| env.set(*name, dir.join(value).to_string_lossy()));
+        let hidden = environment::hidden(cx.settings(), &cx.env, &cx.checkout);
+        // A file that is made in a folder above a hidden path cannot be read back.
+        let temporary = env.get("TMPDIR").unwrap_or("/tmp");
+        if hidden.iter().any(|it| it.starts_with(temporary) && it.exists())
+            && fs::create_dir_all(self.outbox()).is_ok()
+        {
+            env.set("TMPDIR", self.outbox().to_string_lossy());
+        }
         env.set("RALPH_PLAN", &cx.plan.slug);
         env.set("RALPH_TASK_ID", job.subject.name());
         env.set("RALPH_ATTEMPT", job.attempt.to_string());
@@ -200,7 +208,7 @@ impl LocalWorkspace {
             dir,
             env,
             writable: if cx.services.can_contain { self.writable() } else { None },
-            hidden: environment::hidden(cx.settings(), &cx.env, &cx.checkout),
+            hidden,
         }
     }
 

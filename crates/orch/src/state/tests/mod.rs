@@ -4,6 +4,7 @@
 mod decisions;
 mod engine;
 mod invariants;
+mod pull_request;
 mod repo;
 mod scenarios;
 mod simulation;

@@ -15,13 +15,13 @@ use super::world::{Odds, SECRET};
 use crate::state::*;
 
 /// Independent tasks, each with a check of its own.
-fn submission(ids: impl IntoIterator<Item = impl ToString>) -> Submission {
+pub(super) fn submission(ids: impl IntoIterator<Item = impl ToString>) -> Submission {
     let task = |id: String| Task::new(id.clone(), "Do it").accept(format!("check-{id}"));
     let tasks = ids.into_iter().map(|id| task(id.to_string()));
     Submission::new(Plan::new("", tasks), Settings::default())
 }
 
-fn started(seed: u64, odds: Odds, submission: &Submission) -> Engine {
+pub(super) fn started(seed: u64, odds: Odds, submission: &Submission) -> Engine {
     let mut engine = Engine::new(seed, odds);
     engine.submit("p", submission.clone());
     engine

@@ -445,6 +445,14 @@ impl World {
         if self.repo.branches.get(plan).is_some_and(|found| found != tip) {
             return None;
         }
+        if let Some(pull) = &spec.pull {
+            let checked_head = pull.is_ready.then(|| tip.clone());
+            return Some(Delivered {
+                pull_request: Some("url".into()),
+                checked_head,
+                ..Delivered::default()
+            });
+        }
         if base != tip {
             if self.repo.main != *base && self.repo.main != *tip {
                 return None;
