@@ -294,16 +294,19 @@ pub(super) fn on_quiet(engine: &mut Engine) {
 fn assert_shown_is_delivered(engine: &Engine, plan: &PlanId, view: &ralph_observe::PlanView) {
     let repo = &engine.world.repo;
     // The user may have reverted something since, which only the next sync will find.
-    let mut delivered = repo.live(engine.database.plans[plan].0.progress.tip.as_ref().unwrap());
-    let on_main = repo.log(&"root".into(), &repo.main);
-    assert!(delivered.iter().all(|entry| on_main.contains(entry)));
+    let record = &engine.database.plans[plan].0;
+    let mut delivered = repo.live(record.progress.tip.as_ref().unwrap());
+    let is_merged = record.setup.deliver == ralph_model::Deliver::Merge;
+    let destination = if is_merged { &repo.main } else { &repo.branches[plan] };
+    let arrived = repo.log(&"root".into(), destination);
+    assert!(delivered.iter().all(|entry| arrived.contains(entry)));
     let forgotten = engine.history.forgotten.get(plan).cloned().unwrap_or_default();
     delivered.retain(|entry| entry.plan == plan.as_str() && !forgotten.contains(&entry.attempt));
     for task in &view.tasks {
         let mut own = delivered.iter().filter(|entry| entry.task == task.id.as_str());
         let last = own.next_back().map(|entry| &entry.commit);
         // Where a revert leaves an earlier commit, that is known only by the hash that it landed with.
-        let reverted = on_main
+        let reverted = arrived
             .iter()
             .filter(|entry| entry.task == task.id.as_str())
             .any(|it| !delivered.contains(it));
