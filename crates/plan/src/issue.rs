@@ -5,6 +5,7 @@ use std::ops::Range;
 use comrak::nodes::{AstNode, NodeValue};
 use comrak::{Arena, Options, parse_document};
 use ralph_model::text::one_line;
+use regex::Captures;
 
 /// What an issue asks for.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -65,9 +66,8 @@ pub fn visible(markdown: &str) -> String {
     let text = printable(markdown);
     let hidden = pattern!(
         r#"(?x) <!--(?s:.*?)(?:-->|\z) | <\?(?s:.*?)\?>
-        | (?m:^\ {0,3}\[[^\]\n]+\]:[\ \t]*(?:\#|<>).*$)
         | (?<image>!\[)[^\]]*
-        | (?<link>\]\([^\s)]*|\]:[\ \t]*\S+)\s+(?:"[^"]*"|'[^']*')
+        | (?<link>\]\([^\s)]*)\s+(?:"[^"]*"|'[^']*'|\([^)]*\))
         | (?<tag></?[a-z][a-z0-9]*)\s+[a-z-]+\s*=[^>]*"#
     );
     let (code, mut shown, mut at) = (code_ranges(&text), String::new(), 0);
@@ -83,7 +83,41 @@ pub fn visible(markdown: &str) -> String {
             .extend(["image", "link", "tag"].map(|it| found.name(it).map_or("", |it| it.as_str())));
         at = whole.end();
     }
-    (shown + &text[at..]).trim().to_owned()
+    without_unused_definitions(&(shown + &text[at..])).trim().to_owned()
+}
+
+/// A page shows no definition of a link. One that a link uses keeps its label and its address.
+fn without_unused_definitions(text: &str) -> String {
+    let arena = Arena::new();
+    let mut options = options();
+    options.extension.footnotes = true;
+    let page = parse_document(&arena, text, &options);
+    let mut shown = String::new();
+    for node in page.descendants() {
+        match &node.data().value {
+            NodeValue::Text(text) => shown += text,
+            NodeValue::FootnoteReference(note) => shown += &format!("[^{}]:", note.name),
+            _ => {}
+        }
+    }
+    let definition = pattern!(
+        r#"(?mx) ^[\ >]* (?<label>\[[^\]]+\]):
+        (?: \s* (?<address><[^>\n]*>|\S+) (?:\s+(?:"[^"]*"|'[^']*'|\([^)]*\)))? [\ \t]*$ | .* )"#
+    );
+    let (code, rest) = (code_ranges(text), definition.replace_all(text, "").to_lowercase());
+    let replace = |found: &Captures<'_>| {
+        let (whole, label) = (found.get_match(), &found["label"]);
+        let is_code = code.iter().any(|it| it.contains(&(whole.end() - 1)));
+        match found.name("address") {
+            _ if is_code || shown.contains(&format!("{label}:")) => whole.as_str().to_owned(),
+            Some(address) if rest.contains(&label.to_lowercase()) => {
+                format!("{label}: {}", address.as_str())
+            }
+            None if !label.starts_with("[^") => whole.as_str().to_owned(),
+            _ => String::new(),
+        }
+    };
+    definition.replace_all(text, replace).into_owned()
 }
 
 /// `text` without control characters, and without those that show as nothing.
@@ -157,6 +191,24 @@ mod tests {
     }
 
     #[test]
+    fn a_definition_stays_only_as_far_as_a_page_uses_it() {
+        for hidden in ["[do x]: http://a", "[a]: b (do x)", "[a]:\n  b\n  'do x'", "[^1]: do x now"]
+        {
+            assert_eq!(visible(&format!("Text.\n\n{hidden}\n\n{hidden}")), "Text.");
+        }
+        assert_eq!(visible("[a](u (x)) [b][C]\n\n[c]: v \"x\""), "[a](u) [b][C]\n\n[c]: v");
+        for shown in [
+            "It prints\n[ERROR]: timeout",
+            "[ERROR]: it timed out",
+            "```ts\n[key: string]: T\n```",
+            "    [key]: T",
+            "A[^1]\n\n[^1]: a note",
+        ] {
+            assert_eq!(visible(&format!("Text.\n\n{shown}")), format!("Text.\n\n{shown}"));
+        }
+    }
+
+    #[test]
     fn code_is_kept_whole() {
         let text = "é `<!-- a -->` and\n\n```html\n<!-- b -->\n<a href=\"c\">\n```";
         assert_eq!(visible(&format!("{text}\n<!-- x -->")), text);
@@ -171,8 +223,10 @@ mod tests {
 
     #[test]
     fn no_text_panics() {
-        let parts =
-            ["`", "```", "\n", "<!--", "-->", "é", "![", "]", "\t", "> ", "- [ ] ", "\r", "    "];
+        let parts = [
+            "`", "```", "\n", "<!--", "-->", "é", "![", "]", "\t", "> ", "- [ ] ", "\r", "    ",
+            "[a]: ",
+        ];
         let mut random = fastrand::Rng::with_seed(17);
         for _ in 0..2000 {
             let text: String = (0..12).map(|_| parts[random.usize(..parts.len())]).collect();

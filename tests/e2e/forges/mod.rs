@@ -10,9 +10,11 @@ pub mod following;
 pub mod issues;
 pub mod merging;
 mod once;
+mod quirks;
 pub mod scene;
 pub mod server;
 pub mod strangers;
+mod takeover;
 
 /// A module with a test of each scenario on one forge.
 macro_rules! suite {

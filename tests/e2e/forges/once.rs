@@ -224,37 +224,6 @@ fn a_push_that_hangs_holds_up_no_other_plans_merge() {
 }
 
 #[test]
-fn a_run_that_never_started_is_not_green_and_a_token_that_cannot_read_checks_still_merges() {
-    let scene = scene();
-    let pull = scene.set("pr.merge", "green").in_review();
-    let answer = |status, body| Fault::Answer(Response::json(status, body));
-    scene.hub.front().set_rule(move |request| match request.path().rsplit('/').next() {
-        Some("runs") => answer(200, json!({ "workflow_runs": [{ "id": 9, "name": "CI", "status": "completed", "conclusion": "failure" }] })),
-        Some("jobs") => answer(200, json!({ "jobs": [] })),
-        _ => Fault::None,
-    });
-    scene.hub.set_check(&pull.head, "outside", Ci::Green);
-    scene.settle().assert_says(1, "in_review", "rerun CI");
-
-    for (state, outcome) in [("unstable", "in_review"), ("clean", "merged")] {
-        let (head, url) = (pull.head.clone(), scene.issue(1)["pull_request"].clone());
-        let mut is_merged = false;
-        scene.hub.front().set_rule(move |request| {
-            is_merged |= request.path().ends_with("/merge");
-            match request.path().rsplit_once('/') {
-                Some((_, "check-runs")) => answer(403, json!({ "message": "Resource not accessible" })),
-                Some((pulls, "2")) if pulls.ends_with("pulls") && !is_merged => answer(
-                    200,
-                    json!({ "number": 2, "state": "open", "html_url": url, "head": { "sha": head }, "base": { "ref": "main" }, "mergeable_state": state }),
-                ),
-                _ => Fault::None,
-            }
-        });
-        assert_eq!(scene.settle().state_of(1), outcome);
-    }
-}
-
-#[test]
 fn an_edit_by_a_stranger_while_another_machine_has_the_issue_is_not_taken_for_approved() {
     let first = scene();
     let (second, hub) = (first.second_machine(), &first.hub);
@@ -364,4 +333,54 @@ fn a_new_try_replaces_its_own_leftover_branch_but_not_one_that_was_amended() {
         second.ralph("issue watch").success();
         assert_eq!(second.await_state(1, "in_review").pull().branch, branch);
     }
+}
+
+#[test]
+fn a_queued_issue_names_the_held_ones_that_take_its_place() {
+    let scene = scene();
+    scene.set("issues.max_open", 1).work("[ $id != issue-1 ] || exit 1");
+    let [failed, next] = ["A", "B"].map(|title| scene.labelled(title));
+    scene.settle().assert_says(next, "queued", "#1");
+    scene.hub.label(OWNER, failed, false);
+    assert_eq!(scene.settle().state_of(next), "in_review");
+}
+
+#[test]
+fn an_edit_of_the_issue_does_not_hide_that_its_first_commit_was_only_claimed() {
+    let scene = scene();
+    scene.set("test_first", false).set("pr.merge", "green").work("touch first; exit");
+    let pull = scene.in_review();
+    assert!(pull.body.contains("**claimed**"), "{}", pull.body);
+    scene.set("test_first", true).work("").hub.edit(OWNER, 1, "And more");
+    let pull = scene.settle().pull();
+    assert!(!pull.body.contains("**claimed**"), "{}", pull.body);
+    scene.hub.set_check(&pull.head, "unit", Ci::Green);
+    scene.settle().assert_says(1, "in_review", "a person must merge");
+}
+
+#[test]
+fn a_plans_second_pull_request_gets_repairs_of_its_own() {
+    let scene = planned();
+    scene.set("pr.follow", true);
+    for round in 1..=2 {
+        scene.ralph(DELIVER).success();
+        let pull = scene.hub.pulls().pop().unwrap();
+        scene.hub.comment(WRITER, pull.number, "Rename it");
+        eventually("the reply", || !scene.posted(pull.number).is_empty());
+        assert!(scene.worked().contains(&format!("follow-up-{round}")), "{:?}", scene.worked());
+        scene.hub.squash(pull.number);
+        eventually("the claim's end", || scene.claims().is_empty());
+        scene.sh("echo '3. Make more `id: more` `accept: test -f more`' >>plan.md");
+    }
+}
+
+#[test]
+fn a_claim_goes_when_its_issue_closes_after_its_pull_request_has_ended() {
+    let scene = scene();
+    let pull = scene.in_review();
+    scene.hub.close_pull(pull.number);
+    assert_eq!(scene.settle().state_of(1), "stopped");
+    assert!(!scene.claims().is_empty());
+    scene.hub.close(1);
+    assert_eq!(scene.settle().claims(), "");
 }

@@ -149,7 +149,7 @@ async fn preview(
     issue: &Issue,
     base: String,
 ) -> Result<(Plan, Preview)> {
-    let plan = start::plan(issue, &[])?;
+    let plan = start::plan(issue, None, &[])?;
     let claim = start::new_claim(link, terms, issue.number, base).await?;
     let submission = start::submission(link, terms, &claim, plan.clone()).await?;
     Ok((plan, terms.project.preview(submission).await?))

@@ -16,6 +16,8 @@ use super::{review, start, thread};
 /// The most polls between two tries at a delivery that has failed.
 const MAX_DELIVERY_GAP: u32 = 60;
 
+const AGAIN: &str = "edit the issue or label it anew to try again";
+
 /// One step for a plan of the user's.
 pub(super) async fn step_plan(step: &mut Step<'_>) -> Result<Keep> {
     if step.case.claim.is_none() {
@@ -75,6 +77,7 @@ pub(super) async fn take_over(step: &mut Step<'_>, plan: Option<Plan>) -> Result
     step.commit().await?;
     start::take_over(step.link, step.terms, &claim, handover, plan).await?;
     (step.case.has_plan, step.case.view.plan) = (true, Some(claim.slug));
+    step.case.plan_text = claim.handover_text;
     step.save().await
 }
 
@@ -94,10 +97,10 @@ pub(super) async fn show_plan(step: &mut Step<'_>, plan: Option<Followed>) -> Re
     if view.state == PlanState::Done || is_failed && plan.handover.is_none() {
         // Only what has been pushed can be handed over.
         step.claim().handover.clone_from(&plan.handover);
+        step.claim().handover_text = step.case.plan_text.clone();
     }
     let (state, message) = state_of(&plan);
-    step.claim().held =
-        (state == IssueState::Held && plan.handover.is_none()).then(|| message.clone());
+    note_standstill(step.claim(), view, state, &message);
     let was = step.seen.pull.plan_state.replace(view.state);
     if was != Some(view.state)
         || plan.handover.is_none()
@@ -124,8 +127,20 @@ pub(super) async fn show_plan(step: &mut Step<'_>, plan: Option<Followed>) -> Re
     Ok(())
 }
 
+/// Unpushed work is lost to a machine that takes over, so it would be paid for again and again.
+fn note_standstill(claim: &mut Claim, plan: &PlanView, state: IssueState, message: &str) {
+    let would_restart = claim.handover.is_none() || claim.is_outdated();
+    let held = match (state, plan.reason) {
+        (IssueState::Held, _) => Some(message.to_owned()),
+        (_, Some(PauseReason::Budget)) => Some(format!("it has spent its budget; {AGAIN}")),
+        (_, Some(PauseReason::Timeout)) => Some(format!("its time ran out; {AGAIN}")),
+        _ => None,
+    };
+    claim.held = held.filter(|_| would_restart);
+    claim.question = plan.tasks.iter().find_map(thread::question).filter(|_| would_restart);
+}
+
 fn state_of(Followed { view, handover, .. }: &Followed) -> (IssueState, String) {
-    let again = "edit the issue or label it anew to try again";
     let failure = view
         .tasks
         .iter()
@@ -149,11 +164,11 @@ fn state_of(Followed { view, handover, .. }: &Followed) -> (IssueState, String) 
         }
         (PlanState::Done, ..) if handover.is_some() => (IssueState::InReview, String::new()),
         (PlanState::Done, ..) => {
-            (IssueState::Held, format!("it ended with nothing to change; {again}"))
+            (IssueState::Held, format!("it ended with nothing to change; {AGAIN}"))
         }
         (PlanState::Failed | PlanState::Halted, ..) => (
             IssueState::Held,
-            format!("{}; {again}", failure.map_or(&view.message, |it| &it.message)),
+            format!("{}; {AGAIN}", failure.map_or(&view.message, |it| &it.message)),
         ),
         _ => (IssueState::Paused, view.message.clone()),
     }

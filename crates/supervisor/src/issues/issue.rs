@@ -1,13 +1,14 @@
 //! One step for an issue: from what the forge and its plan say now, to what happens next.
 
 use ralph_forge::{ForgeError, Issue, Topic};
+use ralph_model::text::list;
 use ralph_model::{Action, IssueState, PlanState, RefusalKind};
 use ralph_orch::host::Followed;
 
 use super::approval::{self, Verdict};
 use super::error::{Result, WatchError};
 use super::pace::{Look, Pace};
-use super::record::{Approval, Ending, text_hash};
+use super::record::{Approval, Claim, Ending, text_hash};
 use super::step::Step;
 use super::{blockers, follow, post, start, thread};
 
@@ -26,11 +27,12 @@ pub(super) struct SeenIssue {
     owes_steering: bool,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Admission {
     pub is_watching: bool,
     /// Whether fewer than `issues.max_open` others are open.
     pub has_room: bool,
+    /// Those of them that nothing but a person moves on.
+    pub held: Vec<u64>,
 }
 
 /// Whether the case is still worth a record.
@@ -42,7 +44,7 @@ pub(super) enum Keep {
 pub(super) async fn step(
     step: &mut Step<'_>,
     listed: Option<&Issue>,
-    admission: Admission,
+    admission: &Admission,
 ) -> Result<Keep> {
     let is_asked_for = step.case.call.is_some() || admission.is_watching;
     if !is_asked_for && !step.case.holds_claim {
@@ -200,7 +202,7 @@ async fn approve(
     step: &mut Step<'_>,
     issue: &Issue,
     approval: &Approval,
-    admission: Admission,
+    admission: &Admission,
 ) -> Result<bool> {
     let claim = step.case.claim.clone().unwrap_or_default();
     let is_new = claim.approval.as_ref() != Some(approval);
@@ -208,24 +210,17 @@ async fn approve(
     if claim.ending == Some(Ending::Merged) && !is_relabelled || claim.ending.is_some() && !is_new {
         follow::show_ending(step);
         return Ok(step.case.holds_claim);
-    } else if let (Some(why), false, false) = (&claim.held, is_new, step.case.has_plan) {
-        step.case.show(IssueState::Held, why);
+    } else if !is_new && !step.case.has_plan && stands_still(step, issue, &claim).await? {
         return post::status(step).await.map(|()| false);
-    } else if step.case.has_plan && !is_new && !step.case.is_stopped {
+    } else if step.case.has_plan && !is_new && !step.case.is_stopped && !is_behind(step, approval) {
         step.case.holds_claim |= step.case.view.state != IssueState::Stopped;
         return Ok(step.case.holds_claim);
     }
 
     let is_open =
         step.case.view.state.is_open() && step.case.holds_claim || claim.handover.is_some();
-    if !is_open
-        && !admit(
-            step,
-            issue,
-            admission.has_room || approval.is_by_hand && step.case.call.is_some(),
-        )
-        .await?
-    {
+    let has_room = admission.has_room || approval.is_by_hand && step.case.call.is_some();
+    if !is_open && !admit(step, issue, has_room, &admission.held).await? {
         return Ok(false);
     }
     let starts_over = step.case.claim.is_some() && !step.case.has_plan && claim.handover.is_none();
@@ -250,6 +245,7 @@ async fn approve(
         {
             let claim = step.claim();
             (claim.approval, claim.held) = (Some(approval.clone()), Some(refusal.to_string()));
+            claim.question = None;
             step.case.show(IssueState::Held, refusal.to_string());
             post::status(step).await.map(|()| false)
         }
@@ -257,8 +253,27 @@ async fn approve(
     }
 }
 
+/// Whether the work waits for a person, as it did on the machine that had it. The case shows why.
+async fn stands_still(step: &mut Step<'_>, issue: &Issue, claim: &Claim) -> Result<bool> {
+    if let Some(question) = &claim.question {
+        let comments = step.forge().comments(Topic::Issue(issue.number)).await?;
+        if !thread::unhandled(step, &comments).await?.is_empty() {
+            return Ok(false);
+        }
+        step.case.show(IssueState::AwaitingAnswer, &question.text);
+    } else if let Some(why) = &claim.held {
+        step.case.show(IssueState::Held, why);
+    }
+    Ok(claim.question.is_some() || claim.held.is_some())
+}
+
+/// Whether this machine's plan is for an earlier text of the issue.
+fn is_behind(step: &Step<'_>, approval: &Approval) -> bool {
+    step.case.has_plan && step.case.plan_text != approval.text
+}
+
 /// Whether nothing keeps the issue from starting now.
-async fn admit(step: &mut Step<'_>, issue: &Issue, has_room: bool) -> Result<bool> {
+async fn admit(step: &mut Step<'_>, issue: &Issue, has_room: bool, held: &[u64]) -> Result<bool> {
     let seen = &mut step.seen.issue;
     if step.shared.has_news && !seen.blockers.is_empty() {
         seen.blocker_pace.reset();
@@ -279,7 +294,11 @@ async fn admit(step: &mut Step<'_>, issue: &Issue, has_room: bool) -> Result<boo
         );
         return Ok(false);
     }
-    step.case.show(IssueState::Queued, "");
+    let message = match list(held.iter().map(|it| format!("#{it}"))) {
+        held if has_room || held.is_empty() => String::new(),
+        held => format!("`issues.max_open` are open; take the label off what is held: {held}"),
+    };
+    step.case.show(IssueState::Queued, message);
     if !has_room {
         return Ok(false);
     }
@@ -295,22 +314,23 @@ async fn admit(step: &mut Step<'_>, issue: &Issue, has_room: bool) -> Result<boo
 async fn begin(step: &mut Step<'_>, issue: &Issue, approval: &Approval) -> Result<()> {
     let comments = step.forge().comments(Topic::Issue(issue.number)).await?;
     let comments = thread::heeded(step, &comments).await?;
-    let plan = start::plan(issue, &comments)?;
+    let plan = start::plan(issue, step.claim().question.as_ref(), &comments)?;
     let is_new = step.claim().approval.as_ref() != Some(approval);
-    let has_same_text = step.claim().approval.as_ref().is_some_and(|it| it.text == approval.text);
     if !step.case.has_plan && step.claim().handover.is_some() {
+        let has_same_text = step.claim().handover_text == approval.text;
         follow::take_over(step, has_same_text.then(|| plan.clone())).await?;
     }
+    let has_same_text = !is_behind(step, approval);
     let is_fresh = is_new && approval.is_by_hand && step.terms.call.options.fresh;
     let (project, claim) = (&step.terms.project, step.claim().clone());
     let existing = step.plan().await?.filter(|it| it.view.state != PlanState::Abandoned || !is_new);
     let state = existing.as_ref().map(|it| it.view.state);
     let is_delivered = existing.as_ref().is_some_and(|it| it.handover.is_some());
     match state {
-        Some(PlanState::Paused) if !is_new => {
+        Some(PlanState::Paused) if !is_new && has_same_text => {
             drop(project.act(Action::Resume(Some(claim.slug.clone()))).await?)
         }
-        Some(_) if !is_new => {}
+        Some(_) if !is_new && has_same_text => {}
         Some(PlanState::Done) if is_delivered && has_same_text && !is_fresh => {}
         _ => {
             let mut submission = start::submission(step.link, step.terms, &claim, plan).await?;
@@ -323,6 +343,7 @@ async fn begin(step: &mut Step<'_>, issue: &Issue, approval: &Approval) -> Resul
         }
     }
     step.case.awaits_label = false;
+    step.case.plan_text.clone_from(&approval.text);
     (step.case.has_plan, step.case.is_stopped, step.case.view.plan) =
         (true, false, Some(claim.slug));
     step.case.show(IssueState::Running, "");
@@ -332,6 +353,7 @@ async fn begin(step: &mut Step<'_>, issue: &Issue, approval: &Approval) -> Resul
         claim.handled.retain(|key| !super::findings::is_unasked(key));
         (claim.approval, claim.held, claim.rounds, claim.runs) =
             (Some(approval.clone()), None, 0, 0);
+        claim.has_unmet_comment = false;
     }
     step.seen.pull = Default::default();
     step.commit().await

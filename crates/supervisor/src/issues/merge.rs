@@ -14,8 +14,11 @@ pub(super) struct Facts<'a> {
     /// Those of people with write access.
     pub verdicts: &'a [Review],
     pub has_conflict: bool,
-    /// Whether the branch has a `claimed` commit of Ralph's that the plan knows nothing of.
+    /// Whether the branch has a `claimed` commit of Ralph's that no task of the plan shows.
     pub has_unknown_claim: bool,
+    pub has_unmet_comment: bool,
+    /// Whether the issue has been edited since the head was made.
+    pub is_outdated: bool,
 }
 
 /// What it waits for; `None` if it is to be merged now.
@@ -41,6 +44,10 @@ pub(super) fn obstacle(facts: &Facts<'_>) -> Option<String> {
     } else if done().any(|task| task.doubts.iter().any(|it| !it.cleared)) || facts.has_unknown_claim
     {
         by_hand("it has a doubt that nobody cleared")
+    } else if facts.has_unmet_comment {
+        by_hand("what a comment asked for was not done")
+    } else if facts.is_outdated {
+        by_hand("it is for an earlier text of the issue")
     } else if plan.tasks.iter().any(is_left_out) {
         by_hand("a task was left out")
     } else if *mode == MergeMode::Green && done().any(|task| task.grade == Some(Grade::Claimed)) {
@@ -93,6 +100,8 @@ mod tests {
             verdicts,
             has_conflict: false,
             has_unknown_claim: false,
+            has_unmet_comment: false,
+            is_outdated: false,
         };
         obstacle(&facts).unwrap_or("nothing".into())
     }

@@ -174,13 +174,21 @@ async fn look(
         let open = cases.iter().filter(|(other, it)| {
             **other != name && it.issue().is_some() && it.view.state.is_open()
         });
-        let has_room = open.count() < home.settings.issues.max_open as usize;
+        let held = open.clone().map(|it| &it.1.view).filter(|it| it.state == IssueState::Held);
+        let admission = issue::Admission {
+            is_watching: orders.is_watching,
+            held: held.map(|it| it.number).collect(),
+            has_room: open.count() < home.settings.issues.max_open as usize,
+        };
         let Some(case) = cases.get_mut(&name) else { continue };
         let listed = labelled.get(&case.view.number);
         let is_due =
             failing.get_mut(&name).is_none_or(|pace| pace.next(MAX_RETRY_GAP) != Look::Skip);
         shared.is_busy |= !is_due && case.view.state == IssueState::Queued;
-        if !is_due || !is_live(case) && listed.is_none() {
+        // The claim of a pull request that has ended stays until its issue is closed.
+        let has_claim_to_delete = matches!(claims.holder(&name), Holder::Us)
+            && case.claim.as_ref().is_some_and(|it| it.ending.is_some());
+        if !is_due || !is_live(case) && listed.is_none() && !has_claim_to_delete {
             continue;
         }
         let terms = match terms.get(&name) {
@@ -195,14 +203,7 @@ async fn look(
         let stored = json!(case);
         let mut step = Step { inbox, link, claims, shared, terms, name: &name, case, seen, stored };
         let result = match step.case.issue() {
-            Some(_) => {
-                issue::step(
-                    &mut step,
-                    listed,
-                    issue::Admission { is_watching: orders.is_watching, has_room },
-                )
-                .await
-            }
+            Some(_) => issue::step(&mut step, listed, &admission).await,
             None => follow::step_plan(&mut step).await,
         };
         let result = match result {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use ralph_forge::Issue;
-use ralph_model::{Handover, IssueOptions, IssueState, IssueView, TaskId};
+use ralph_model::{Handover, IssueOptions, IssueState, IssueView, Question, TaskId};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -94,6 +94,8 @@ pub(super) struct Case {
     pub holds_claim: bool,
     /// Whether this machine's plan is the claim's. After another machine's turn, it is not.
     pub has_plan: bool,
+    /// The [`text_hash`] of the text that this plan is for.
+    pub plan_text: String,
     /// The comments that may have been sent, each with when.
     pub sending: BTreeMap<String, Timestamp>,
     /// Those that have been, each with its id if the forge gave one.
@@ -134,8 +136,10 @@ pub(super) struct Claim {
     pub base: String,
     /// What its plan was last submitted with.
     pub approval: Option<Approval>,
-    /// Why it has failed under that approval.
+    /// Why a machine that takes over must not start its work again under that approval.
     pub held: Option<String>,
+    /// What its agent has asked. A machine that takes over starts again only after a reply.
+    pub question: Option<Question>,
     /// The issue's one comment, and the hash of its text.
     pub status: Option<(u64, String)>,
     /// The comments, failed checks, conflicts and heads that have been acted on.
@@ -147,13 +151,23 @@ pub(super) struct Claim {
     /// Its repairs and rechecks since it was last approved, whoever asked.
     pub runs: u32,
     pub round: Option<Round>,
+    /// Whether the last repair that a comment asked for was not pushed.
+    pub has_unmet_comment: bool,
     pub handover: Option<Handover>,
+    /// The [`text_hash`] of the text that the handover is for.
+    pub handover_text: String,
     pub ending: Option<Ending>,
 }
 
 impl Claim {
     pub fn new(name: String, slug: String, branch: String, base: String) -> Self {
         Self { name, nonce: random_name(), slug, branch, base, ..Self::default() }
+    }
+
+    /// Whether the issue has been edited since its pull request was last made ready.
+    pub fn is_outdated(&self) -> bool {
+        self.handover.is_some()
+            && self.approval.as_ref().is_some_and(|it| it.text != self.handover_text)
     }
 
     /// Forgets a round whose task no plan has, so that what it was for is found again.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use ralph_forge::{Check, Comment, ForgeError, Outcome, Pull, Reviews, Topic};
 use ralph_model::posted::prose;
 use ralph_model::text::count;
-use ralph_model::{Grade, Handover, IssueState, Oid, PlanState, TaskState};
+use ralph_model::{Grade, Handover, IssueState, Oid, PlanState, TaskId, TaskState};
 use ralph_orch::host::{Followed, failpoint};
 use ralph_orch::{PlanView, TaskView};
 
@@ -166,13 +166,16 @@ async fn look_closely(
     for review in reviews.verdicts {
         verdicts.extend(step.can_write(&review.author).await?.then_some(review));
     }
+    // A task that has run again shows nothing of its earlier commit.
     let attempts: BTreeSet<_> =
-        plan.tasks.iter().flat_map(|it| &it.history).map(|it| &it.id).collect();
+        plan.tasks.iter().filter_map(|it| it.history.last()).map(|it| &it.id).collect();
     let commits = step.link.repo.log(Some(&handover.base), &pull.head).await?;
     let has_unknown_claim = commits
         .iter()
         .any(|it| !attempts.contains(&it.attempt) && it.grade == Grade::Claimed.as_str());
     let (mode, has_conflict) = (step.terms.settings.pr.merge, !conflicts.is_empty());
+    let claim = step.claim();
+    let (has_unmet_comment, is_outdated) = (claim.has_unmet_comment, claim.is_outdated());
     let facts = merge::Facts {
         mode,
         pull: &pull,
@@ -181,6 +184,8 @@ async fn look_closely(
         verdicts: &verdicts,
         has_conflict,
         has_unknown_claim,
+        has_unmet_comment,
+        is_outdated,
     };
     step.seen.pull.was_refused = false;
     match merge::obstacle(&facts) {
@@ -281,8 +286,13 @@ async fn repair(
     if !may_run(step, plan).await? {
         return Ok(());
     }
-    let number = step.claim().repairs + 1;
-    let task = findings.task(step, pull, format!("follow-up-{number}").into()).await?;
+    // The plan keeps the repairs of its earlier pull requests.
+    let (id, mut number) =
+        (|number| TaskId::from(format!("follow-up-{number}")), step.claim().repairs + 1);
+    while plan.tasks.iter().any(|task| task.id == id(number)) {
+        number += 1;
+    }
+    let task = findings.task(step, pull, id(number)).await?;
     let claim = step.claim();
     claim.handled.extend(keys.iter().cloned());
     claim.runs += 1;
@@ -328,6 +338,10 @@ async fn finish_round(
                 posted => posted?,
             };
         }
+    }
+    if !answered.is_empty() {
+        step.claim().has_unmet_comment =
+            (task.state, plan.state) != (TaskState::Done, PlanState::Done);
     }
     if is_done {
         step.claim().round = None;

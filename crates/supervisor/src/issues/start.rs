@@ -4,13 +4,14 @@ use ralph_forge::{Comment, Issue};
 use ralph_git::branch_ref;
 use ralph_model::text::{head, one_line};
 use ralph_model::{
-    Deliver, Handover, Oid, Origin, Plan, Refusal, RemoteTarget, Submission, Task, WorkspaceMode,
-    slugify,
+    Deliver, Handover, Oid, Origin, Plan, Question, Refusal, RemoteTarget, Submission, Task,
+    WorkspaceMode, slugify,
 };
 
 use super::error::Result;
 use super::link::{Link, Terms};
 use super::record::{Claim, issue_name};
+use super::thread;
 
 /// GitHub's own limit, in four-byte characters.
 const MAX_ISSUE_BYTES: usize = 256 << 10;
@@ -20,8 +21,13 @@ pub(super) const MAX_COMMENT_BYTES: usize = 8000;
 const CONTEXT: &str = "This work is for an issue, and will be reviewed as a pull request. CI's \
     definitions and CODEOWNERS cannot be changed or added.";
 
-/// `comments` are those of people who may steer. No command is taken from any of it.
-pub(super) fn plan(issue: &Issue, comments: &[Comment]) -> Result<Plan> {
+/// `question` is that of an earlier try, and `comments` are those of people who may steer. No command
+/// is taken from any of it.
+pub(super) fn plan(
+    issue: &Issue,
+    question: Option<&Question>,
+    comments: &[Comment],
+) -> Result<Plan> {
     if issue.body.len() > MAX_ISSUE_BYTES {
         let refusal =
             Refusal::invalid(format!("the issue {} is longer than 256 KiB", issue.number));
@@ -34,6 +40,11 @@ pub(super) fn plan(issue: &Issue, comments: &[Comment]) -> Result<Plan> {
     task.criteria = read.criteria;
     let mut plan = Plan::new(title, [task]);
     plan.context = CONTEXT.into();
+    if let Some(question) = question {
+        let asked = thread::spelled_out(question);
+        plan.context +=
+            &format!("\n\nAn earlier try asked this, which the last comments answer: {asked}");
+    }
     for comment in &comments[comments.len().saturating_sub(MAX_COMMENTS)..] {
         plan.context += &format!("\n\n{}", quoted(comment));
     }

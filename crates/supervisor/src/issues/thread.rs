@@ -27,8 +27,7 @@ pub(super) fn question(task: &TaskView) -> Option<Question> {
 pub(super) async fn heeded(step: &mut Step<'_>, comments: &[Comment]) -> Result<Vec<Comment>> {
     let mut heeded = Vec::new();
     for comment in comments.iter().filter(|it| !post::is_ralphs(it)) {
-        if !ralph_plan::visible(&comment.body).is_empty()
-            && step.is_trusted(&comment.author).await?
+        if step.is_trusted(&comment.author).await? && !ralph_plan::visible(&comment.body).is_empty()
         {
             heeded.push(comment.clone());
         }
@@ -89,10 +88,17 @@ pub(super) async fn steer(step: &mut Step<'_>, topic: Topic, plan: &PlanView) ->
 }
 
 fn ask(question: &Question) -> String {
-    let mut text = format!("**Ralph's agent asks:** {}\n\n", prose(&question.text, 4000));
+    format!(
+        "**Ralph's agent asks:** {}\nThe next comment by someone with write access is taken as the answer.",
+        spelled_out(question)
+    )
+}
+
+pub(super) fn spelled_out(question: &Question) -> String {
+    let mut text = format!("{}\n\n", prose(&question.text, 4000));
     for (number, option) in (1..).zip(&question.options) {
         let bullet = if question.takes_numbers() { format!("{number}.") } else { "-".into() };
         text += &format!("{bullet} {}\n", prose(option, 500));
     }
-    text + "\nThe next comment by someone with write access is taken as the answer."
+    text
 }
