@@ -5,7 +5,7 @@ use super::server::{OWNER, WRITER};
 use crate::support::{assert_fits, eventually};
 
 pub fn an_issue_comes_back_as_a_proven_pull_request_and_the_checkout_is_untouched(scene: &Scene) {
-    let template = "## Description\r\n<!-- say it -->\r\n## How was it tested?\r\n## Checklist\r\n- [ ] Told @team";
+    let template = "\u{feff}---\r\nname: Form\r\n---\r\n## Description\r\n<!-- say it -->\r\n## How was it tested?\r\n## Checklist\r\n- [ ] Told @team";
     scene.push(
         "main",
         &format!("mkdir .github; printf '{template}' >.github/PULL_REQUEST_TEMPLATE.md"),
@@ -25,6 +25,7 @@ pub fn an_issue_comes_back_as_a_proven_pull_request_and_the_checkout_is_untouche
         (pull.title.as_str(), pull.is_draft, pull.branch.as_str()),
         ("Greet", false, "ralph/issue-1")
     );
+    assert!(!pull.body.contains("name: Form"), "{}", pull.body);
     let mut rest = pull.body.as_str();
     for part in [
         "Closes #1",

@@ -163,8 +163,11 @@ fn bullets(items: &[String]) -> String {
     text
 }
 
+/// The start of a template, less its front matter, which on Gitea names the form.
 fn head(template: &str) -> String {
-    ralph_model::text::head(template, MAX_SECTION_BYTES / 2)
+    let template = template.replace("\r\n", "\n");
+    let parts = template.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
+    ralph_model::text::head(parts.map_or(&template, |it| it.1), MAX_SECTION_BYTES / 2)
 }
 
 fn prose(text: &str) -> String {
