@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use crate::forges::scene::Scene;
 use crate::forges::server::openapi::Description;
 use crate::forges::server::{Ci, Kind, Response};
-use crate::forges::{delivering, following, issues, merging, suite};
+use crate::forges::{delivering, failing, following, issues, merging, suite};
 use crate::support::{eventually, json};
 
 suite!(gitea, Gitea, #[ignore = "needs Gitea: cargo xtask contract"]);
@@ -18,6 +18,7 @@ fn every_exchange_with_the_github_stand_in_is_as_github_describes_it() {
     for scenario in [
         delivering::a_fork_opens_its_pull_request_upstream_beside_a_strangers_of_the_same_name,
         issues::a_squash_merge_ends_an_issue_and_frees_the_one_that_it_blocks,
+        failing::a_kill_before_and_after_each_write_doubles_nothing,
         following::red_ci_comments_and_a_conflict_are_one_repair_and_each_thread_gets_a_reply,
         merging::approved_needs_green_and_a_writers_approval_of_the_checked_head,
     ] {
