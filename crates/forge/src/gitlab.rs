@@ -11,7 +11,7 @@ use crate::locate::Place;
 use crate::types::is_same_label;
 use crate::{
     Blocker, Check, Comment, History, Issue, Outcome, Pull, PullRequests, PullState, PullText,
-    Result, Reviews, Thread, Topic, Tracker,
+    Result, Reviews, Thread, Topic, Tracker, common,
 };
 
 const PAGE: usize = 100;
@@ -165,8 +165,7 @@ impl Tracker for GitLab {
 #[async_trait]
 impl PullRequests for GitLab {
     async fn default_branch(&self) -> Result<String> {
-        let branch = |it: &Value| Some(it.get("default_branch")?.as_str()?.to_owned());
-        self.http.get(&self.project, branch).await
+        common::default_branch(&self.http, &self.project).await
     }
 
     async fn find_pull(&self, branch: &str) -> Result<Option<Pull>> {

@@ -5,6 +5,7 @@
 //!
 //! No call waits out a rate limit: it fails at once with the time at which to ask again.
 
+mod common;
 mod error;
 mod gitea;
 mod github;

@@ -15,7 +15,7 @@ use crate::locate::Place;
 use crate::types::is_same_label;
 use crate::{
     Act, Blocker, Check, Comment, ForgeError, History, Issue, Pull, PullRequests, PullText, Result,
-    Reviews, Thread, Topic, Tracker,
+    Reviews, Thread, Topic, Tracker, common,
 };
 
 const PAGE: usize = 100;
@@ -106,9 +106,7 @@ impl Tracker for GitHub {
     }
 
     async fn issue(&self, number: u64) -> Result<Issue> {
-        let path = format!("{}/issues/{number}", self.repo);
-        let issue = self.http.get(&path, |it| it.has("/number").then(|| json::issue(it))).await?;
-        issue.ok_or(ForgeError::NotFound { what: format!("the issue {number}") })
+        common::issue(&self.http, &self.repo, number).await
     }
 
     async fn history(&self, issue: &Issue, label: &str) -> Result<History> {
@@ -169,14 +167,11 @@ impl Tracker for GitHub {
     }
 
     async fn comment(&self, topic: Topic, body: &str) -> Result<u64> {
-        let path = format!("issues/{}/comments", topic.number());
-        let made = self.write(Method::POST, &path, json!({ "body": body })).await?;
-        made.number("/id").ok_or_else(|| self.http.unreadable(&self.repo))
+        common::comment(&self.http, &self.repo, topic, body).await
     }
 
     async fn edit_comment(&self, _: Topic, id: u64, body: &str) -> Result<()> {
-        let path = format!("issues/comments/{id}");
-        self.write(Method::PATCH, &path, json!({ "body": body })).await.map(drop)
+        common::edit_comment(&self.http, &self.repo, id, body).await
     }
 
     async fn can_write(&self, login: &str) -> Result<bool> {
@@ -186,14 +181,14 @@ impl Tracker for GitHub {
     }
 
     async fn own_login(&self) -> Result<Option<String>> {
-        optional(self.http.get("/user", |it| Some(it.text("/login").to_owned())).await)
+        common::own_login(&self.http).await
     }
 }
 
 #[async_trait]
 impl PullRequests for GitHub {
     async fn default_branch(&self) -> Result<String> {
-        self.http.get(&self.repo, |it| Some(it.get("default_branch")?.as_str()?.to_owned())).await
+        common::default_branch(&self.http, &self.repo).await
     }
 
     async fn find_pull(&self, branch: &str) -> Result<Option<Pull>> {
