@@ -13,6 +13,7 @@ use crate::gui::Gui;
 use crate::man_pages::ManPages;
 use crate::service::Service;
 use crate::verify::Verify;
+use crate::worker::Worker;
 
 /// The program's name in all text. It is replaced with the name that it was called by.
 pub const NAME: &str = "radioactive_ralph";
@@ -76,6 +77,8 @@ pub enum Command {
     Completions(Completions),
     #[command(hide = true)]
     ManPages(ManPages),
+    #[command(hide = true)]
+    Worker(Worker),
 }
 
 impl Args {

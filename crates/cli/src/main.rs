@@ -12,6 +12,7 @@ mod preflight;
 mod reference;
 mod service;
 mod verify;
+mod worker;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -89,6 +90,7 @@ async fn dispatch(args: Args, name: &str, env: Environment) -> Result<Exit, Comm
         Some(Command::Doctor(command)) => command.run(&here()?).await,
         Some(Command::Demo(command)) => command.run(name, &env).await,
         Some(Command::Gui(command)) => command.run(here()?),
+        Some(Command::Worker(command)) => command.run(env).await,
         Some(Command::DemoAgent) => demo::agent::run(&env),
         Some(Command::Completions(command)) => command.run(name),
         Some(Command::ManPages(command)) => command.run(name),

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
-use ralph_model::{Deliver, Format, ReadOptions, Reading, ReviewMode, Table, TaskRef, Unit};
+use ralph_model::{
+    Deliver, ExecutorKind, Format, ReadOptions, Reading, ReviewMode, Table, TaskRef, Unit,
+};
 
 use crate::{CommandError, Session};
 
@@ -133,6 +135,10 @@ pub struct SettingsArgs {
     /// Work in this directory, with no worktrees and no commits
     #[arg(long)]
     in_place: bool,
+    /// Where agents and checks run
+    #[arg(long, value_name = "WHERE", ignore_case = true)]
+    #[arg(value_parser = one_of(ExecutorKind::ALL, ExecutorKind::as_str))]
+    executor: Option<ExecutorKind>,
     /// What becomes of the finished work
     #[arg(long, value_name = "HOW", ignore_case = true)]
     #[arg(value_parser = one_of(Deliver::ALL, Deliver::as_str))]
@@ -155,6 +161,7 @@ impl SettingsArgs {
         let mut flags = self.agent.flags()?;
         set(&mut flags, "max_parallel", self.max_parallel.as_deref())?;
         set(&mut flags, "workspace.mode", self.in_place.then_some("in-place"))?;
+        set(&mut flags, "executor.type", self.executor.map(ExecutorKind::as_str))?;
         set(&mut flags, "deliver", self.deliver.map(Deliver::as_str))?;
         set(&mut flags, "review", self.review.map(ReviewMode::as_str))?;
         set(&mut flags, "test_first", self.test_first.then_some("true"))?;

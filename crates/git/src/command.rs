@@ -108,6 +108,7 @@ pub(crate) struct Git {
     args: Vec<OsString>,
     input: Option<Vec<u8>>,
     stdin: Option<File>,
+    stdout: Option<File>,
     timeout: Duration,
 }
 
@@ -132,6 +133,7 @@ impl Git {
             args: command_line.split(' ').map(OsString::from).collect(),
             input: None,
             stdin: None,
+            stdout: None,
             timeout: GIT_TIMEOUT,
         };
         git.settings(SETTINGS)
@@ -180,6 +182,12 @@ impl Git {
         self
     }
 
+    /// Its output goes there, and is not limited.
+    pub fn stdout(mut self, file: File) -> Self {
+        self.stdout = Some(file);
+        self
+    }
+
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.timeout = limit;
         self
@@ -203,7 +211,8 @@ impl Git {
             None if self.input.is_some() => Stdio::piped(),
             None => Stdio::null(),
         };
-        let mut guard = ChildGuard::new(self.spawn(stdin, Stdio::piped(), Stdio::piped())?);
+        let stdout = self.stdout.take().map_or_else(Stdio::piped, Stdio::from);
+        let mut guard = ChildGuard::new(self.spawn(stdin, stdout, Stdio::piped())?);
         let stderr_pipe = guard.child().stderr.take();
         let mut stderr = Vec::new();
         let (status, stdout) = {

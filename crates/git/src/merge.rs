@@ -19,7 +19,7 @@ const SETTINGS: &[&str] =
     &["merge.conflictStyle=merge", "merge.directoryRenames=false", "merge.renames=true"];
 
 /// The outcome of [`Repo::merge`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Merged {
     /// Conflicts stand in it between markers labelled `landed` and `this task`. A file in the way
     /// of a directory is set aside, as `NAME~landed` or `NAME~this task`.

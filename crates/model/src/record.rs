@@ -75,6 +75,9 @@ pub struct PlanSetup {
     pub parallel_in_place: bool,
     /// The bindings that take a task which names none, in order of preference.
     pub pool: Vec<String>,
+    /// The other bindings that its tasks name, if it runs on remote workers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub routed: Vec<String>,
     /// The commands that make a new worktree ready, given or inferred.
     #[serde(rename = "prepare")]
     pub install: Vec<String>,
@@ -385,6 +388,8 @@ pub struct Attempt {
     pub provider: Option<String>,
     /// The number of its workspace.
     pub slot: Option<u32>,
+    /// The Pod or the host where it runs, or last ran; `None` on the supervisor's own machine.
+    pub worker: Option<String>,
     /// When it began.
     #[cfg_attr(feature = "schema", schemars(with = "String", extend("format" = "date-time")))]
     pub started: Timestamp,
@@ -451,6 +456,9 @@ pub enum Stage {
 #[serde(default)]
 pub struct TurnBaseline {
     pub slot: u32,
+    /// Whether that workspace is on a remote worker. The settings may have changed since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_remote: bool,
     /// The commit that it works on. In place it is a snapshot, and outside git there is none.
     pub base: Option<Oid>,
     /// Paths that it was given with conflict markers.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ForgeSettings, IssueSettings, PrSettings, TimeLimit, named_enum};
+use crate::{ExecutorSettings, ForgeSettings, IssueSettings, PrSettings, TimeLimit, named_enum};
 
 /// One layer of settings: only the keys that it sets, nested as in the settings file.
 pub type Table = serde_json::Map<String, serde_json::Value>;
@@ -109,6 +109,8 @@ pub struct Settings {
     pub commit: CommitSettings,
     /// Where agents work.
     pub workspace: WorkspaceSettings,
+    /// On which machine they work.
+    pub executor: ExecutorSettings,
     /// What agents and checks may write.
     pub sandbox: SandboxSettings,
     /// What agents and checks inherit.
@@ -156,6 +158,7 @@ impl Default for Settings {
             forge: ForgeSettings::default(),
             commit: CommitSettings { template: "{title}".into() },
             workspace: WorkspaceSettings::default(),
+            executor: ExecutorSettings::default(),
             sandbox: SandboxSettings { enabled: true, write: Vec::new(), hide: Vec::new() },
             env: EnvSettings { remove: vec!["GH_TOKEN".into(), "GITHUB_TOKEN".into()] },
             notify: NotifySettings { desktop: true, command: None, webhook: None },

@@ -100,6 +100,7 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
         facts.add("answer", question.answer.clone());
     }
     facts.add("doing", task.activity.as_ref().map(|activity| activity.doing.clone()));
+    facts.add("worker", task.worker.clone());
     facts.add("grade", marked.then(|| "none: the file had it marked done".into()));
     evidence::facts(task, &mut facts);
     facts.add("sign-off", task.signed_off.then(|| "you have approved its work".into()));
@@ -118,12 +119,19 @@ pub fn of_task(task: &TaskView, plan: &PlanView, waits: &Waits<'_>, now: &ZonedD
     facts
 }
 
+/// What a task in flight is doing, after the worker that it is on, if any.
+pub fn doing(task: &TaskView) -> Option<String> {
+    let doing = task.activity.as_ref().map(|it| it.doing.clone()).filter(|it| !it.is_empty());
+    let parts: Vec<_> = task.worker.iter().cloned().chain(doing).collect();
+    (!parts.is_empty()).then(|| parts.join(": "))
+}
+
 /// A task's one-line status: what it is doing, what it asks, why it waits or failed, or its agent's summary.
 pub fn status_line(task: &TaskView, waits: &Waits<'_>) -> Option<Line> {
     match task.state {
         TaskState::Failed => task.failure.as_ref().map(cause),
         TaskState::Running | TaskState::Verifying => {
-            task.activity.as_ref().map(|activity| Line::of(Tone::Busy, &activity.doing))
+            doing(task).map(|doing| Line::of(Tone::Busy, doing))
         }
         TaskState::AwaitingAnswer => task.questions.last().map(|it| Line::plain(&it.text)),
         TaskState::Done => Some(Line::of(Tone::Faint, &task.summary)).filter(|it| !it.is_empty()),
@@ -146,6 +154,7 @@ pub fn attempt_heading(
     let length = figures::attempt_length(attempt, plan, now);
     let figures = figures::dotted([
         Some(attempt.provider.clone().unwrap_or("no agent".into())),
+        attempt.worker.as_ref().map(|name| format!("on {name}")),
         Some(figures::clock(attempt.started, now)),
         Some(figures::duration(length)),
         attempt.provider.as_ref().map(|_| spent(&attempt.usage)),

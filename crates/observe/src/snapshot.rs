@@ -191,6 +191,9 @@ pub struct TaskView {
     pub attempts: usize,
     /// The binding of its last attempt.
     pub provider: Option<String>,
+    /// The Pod or the host where it runs, or last ran; `None` on the supervisor's own machine.
+    #[serde(default)]
+    pub worker: Option<String>,
     /// Its commit.
     pub commit: Option<Oid>,
     /// What it has cost, if any agent told.
@@ -261,6 +264,7 @@ impl TaskView {
             },
             attempts: progress.attempts.len(),
             provider: provider.filter(|_| !progress.by_hand),
+            worker: progress.attempts.last().and_then(|attempt| attempt.worker.clone()),
             commit: progress.commit.clone(),
             cost_usd: progress.attempts.iter().map(|attempt| attempt.usage).sum::<Usage>().cost_usd,
             failure: progress.failure.clone(),

@@ -156,9 +156,7 @@ impl<'a> TaskTable<'a> {
                 (Tone::Faint, "discovered".into())
             }
             TaskState::Failed => (Tone::Bad, task.failure.as_ref()?.category.to_string()),
-            TaskState::Running | TaskState::Verifying => {
-                (Tone::Busy, task.activity.as_ref()?.doing.clone())
-            }
+            TaskState::Running | TaskState::Verifying => (Tone::Busy, crate::detail::doing(task)?),
             // The row's word says it, and these rows have figures that leave little room.
             TaskState::AwaitingAnswer | TaskState::AwaitingSignoff => return None,
             _ => (Tone::Faint, self.waits.short_reason(task)?),

@@ -1,18 +1,20 @@
 //! What a job works with: the engine's services, its plan's connection, and its own control.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ralph_agent_pty::{Launcher, Secrets};
 use ralph_git::Repo;
-use ralph_model::{Capability, Environment, PlanRecord, Refusal, Settings, TaskId};
+use ralph_model::{Capability, Environment, PlanRecord, Refusal, Settings, TaskId, TurnBaseline};
 use ralph_provider::Provider;
 
 use crate::control::JobControl;
 use crate::embedded::Embedded;
 use crate::error::{Result, StepError};
+use crate::executor::local::LocalExecutor;
 use crate::executor::packages::Packages;
+use crate::executor::remote::RemoteExecutor;
 use crate::executor::{Executor, Files, Workspace, WorkspaceId, environment};
 use crate::files::{MIN_FREE_BYTES, blocking, free_bytes};
 use crate::layout::Layout;
@@ -28,9 +30,38 @@ pub(crate) struct Services {
     pub(crate) launcher: Launcher,
     pub(crate) logs: LogWriter,
     pub(crate) embedded: Embedded,
-    pub(crate) executor: Box<dyn Executor>,
+    pub(crate) local: LocalExecutor,
+    pub(crate) remote: RemoteExecutor,
     /// Whether this system can contain a child.
     pub(crate) can_contain: bool,
+}
+
+impl Services {
+    /// `own_binary` is Ralph's own executable, if that is what runs.
+    pub(crate) async fn start(
+        layout: Layout,
+        embedded: Embedded,
+        own_binary: Option<PathBuf>,
+    ) -> std::io::Result<Self> {
+        Ok(Self {
+            launcher: Launcher::open(&layout.keepers_lock()).await?,
+            layout,
+            logs: LogWriter::start()?,
+            embedded,
+            local: LocalExecutor::default(),
+            remote: RemoteExecutor::new(own_binary),
+            can_contain: ralph_agent_pty::containment().is_ok(),
+        })
+    }
+
+    /// A plan may have used both, if its settings have changed.
+    pub(crate) fn executors(&self) -> [&dyn Executor; 2] {
+        [&self.local, &self.remote]
+    }
+
+    fn executor(&self, is_remote: bool) -> &dyn Executor {
+        if is_remote { &self.remote } else { &self.local }
+    }
 }
 
 /// What a plan's `Connect` job opens, and its other jobs use.
@@ -72,7 +103,7 @@ impl PlanContext {
         let build = move || {
             let settings = &plan.setup.settings;
             let resolve =
-                |name: &str| (name.into(), Provider::resolve(name, settings, &env, &checkout));
+                |name: &str| (name.into(), find_provider(name, settings, &env, &checkout));
             let bound = settings.bindings.keys().map(|name| resolve(name));
             let embedded = services.embedded.agent_names();
             let embedded = embedded.map(|name| (name.into(), Ok(Provider::embedded(name))));
@@ -80,8 +111,11 @@ impl PlanContext {
                 ralph_provider::shipped().map(resolve).chain(bound).chain(embedded).collect();
             let versions =
                 providers.keys().map(|name| (name.clone(), Default::default())).collect();
-            let mut writable = environment::writable(settings, &env, &checkout);
-            let has_worktrees = target.files() == Files::Worktree;
+            // Both make directories, which are of no use if nothing runs here.
+            let is_local = !settings.executor.is_remote();
+            let mut writable =
+                if is_local { environment::writable(settings, &env, &checkout) } else { None };
+            let has_worktrees = is_local && target.files() == Files::Worktree;
             let packages = Packages::of(&checkout, &env, writable.is_some(), has_worktrees);
             writable.iter_mut().for_each(|paths| paths.extend_from_slice(&packages.writable));
             let secrets = secrets(&env, settings);
@@ -115,11 +149,15 @@ impl PlanContext {
         let agents = self.providers.iter().map(|(name, provider)| {
             (name.clone(), provider.as_ref().map(info).map_err(Refusal::to_string))
         });
-        Connection { agents: agents.collect(), in_git: self.repo.is_some() }
+        Connection { agents: agents.collect(), in_git: self.repo.is_some(), first_found: None }
     }
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.plan.setup.settings
+    }
+
+    pub(crate) fn executor(&self) -> &dyn Executor {
+        self.services.executor(self.settings().executor.is_remote())
     }
 
     pub(crate) fn repo(&self) -> Result<&Repo> {
@@ -136,6 +174,20 @@ impl PlanContext {
     pub(crate) fn require_free_space(&self) -> Result<()> {
         let is_full = free_bytes(self.services.layout.root()) < MIN_FREE_BYTES;
         if is_full { Err(StepError::DiskFull) } else { Ok(()) }
+    }
+}
+
+/// Only a worker can look for an agent's program on its own machine.
+pub(crate) fn find_provider(
+    name: &str,
+    settings: &Settings,
+    env: &Environment,
+    checkout: &Path,
+) -> Result<Provider, Refusal> {
+    if settings.executor.is_remote() {
+        Provider::elsewhere(name, settings)
+    } else {
+        Provider::resolve(name, settings, env, checkout)
     }
 }
 
@@ -182,6 +234,14 @@ impl JobContext {
         self.open(WorkspaceId { slot, fresh: false }, self.cx.target.files()).await
     }
 
+    /// The workspace that was prepared for a turn, with what that has left in it.
+    pub(crate) async fn turn_workspace(
+        &self,
+        baseline: &TurnBaseline,
+    ) -> Result<Box<dyn Workspace>> {
+        self.cx.services.executor(baseline.is_remote).reopen(self, baseline.slot).await
+    }
+
     /// A workspace that nothing has used. The job must discard it.
     pub(crate) async fn fresh_workspace(&self, slot: u32) -> Result<Box<dyn Workspace>> {
         self.open(WorkspaceId { slot, fresh: true }, self.cx.target.files()).await
@@ -193,6 +253,6 @@ impl JobContext {
     }
 
     async fn open(&self, id: WorkspaceId, files: Files) -> Result<Box<dyn Workspace>> {
-        self.cx.services.executor.open(self, id, files).await
+        self.cx.executor().open(self, id, files).await
     }
 }

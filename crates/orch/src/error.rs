@@ -17,7 +17,7 @@ pub(crate) type Result<T, E = StepError> = std::result::Result<T, E>;
 pub(crate) enum StepError {
     #[error("it was interrupted")]
     Cancelled,
-    /// The task's attempt has failed. Every other error pauses the plan.
+    /// The task's attempt has failed. Every error below but a lost worker pauses the plan.
     #[error(transparent)]
     Failed(#[from] Failure),
     #[error(transparent)]
@@ -47,6 +47,14 @@ pub(crate) enum StepError {
     /// An agent has turned its command line or its session down, as it would for every turn.
     #[error(transparent)]
     FlagsRefused(Refusal),
+    /// The job starts again, on another worker.
+    #[error("{0}")]
+    WorkerLost(String),
+    #[error("no worker can start: {0}")]
+    NoWorker(Refusal),
+    /// A worker's own error, as it has worded it.
+    #[error("{message}")]
+    Worker { message: String, may_be_the_workspaces: bool },
     #[error("HEAD has no commit")]
     NoCommit,
     #[error("git has lost some of what {0} holds")]
@@ -116,6 +124,7 @@ impl StepError {
         let is_of_files = matches!(
             self,
             Self::Io(_)
+                | Self::Worker { may_be_the_workspaces: true, .. }
                 | Self::Git(
                     Failed { .. }
                         | Io { .. }

@@ -58,6 +58,11 @@ impl Layout {
         self.workspaces(project).join(format!("{prefix}{}", id.slot))
     }
 
+    /// Where its agent works.
+    pub(crate) fn worktree(&self, project: &ProjectId, id: WorkspaceId) -> PathBuf {
+        self.workspace(project, id).join("tree")
+    }
+
     /// For a workspace's files that a child may read but not write.
     pub(crate) fn private_files(&self, project: &ProjectId, id: WorkspaceId) -> PathBuf {
         self.workspace(project, id).join("private")

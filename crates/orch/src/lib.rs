@@ -48,6 +48,7 @@ mod jobs;
 mod layout;
 mod lines;
 mod log;
+mod naming;
 mod os;
 mod probe;
 mod prompt;
@@ -77,9 +78,11 @@ pub use self::embedded::{Agent, BoxError, Reply, Turn, Verifier, Work};
 #[doc(hidden)]
 pub mod host {
     pub use crate::api::{
-        Followed, OverviewUpdate, OverviewUpdates, Trial, TriedCheck, Verified, preflight,
-        team_file, try_workspace, verify,
+        Followed, OverviewUpdate, OverviewUpdates, Trial, TriedAgent, TriedCheck, TriedWorker,
+        Verified, preflight, team_file, try_workspace, verify,
     };
+    pub use crate::executor::remote::about as about_worker;
+    pub use crate::executor::remote::server::serve as serve_as_worker;
     pub use crate::failpoint::pass as failpoint;
     pub use crate::intake::variables;
     pub use crate::layout::{database_path, set_aside_path};
@@ -100,9 +103,10 @@ pub mod plan {
 /// The parts of [`Settings`].
 pub mod settings {
     pub use ralph_model::{
-        Binding, CommitSettings, Deliver, EnvSettings, ForgeKind, ForgeSettings, IssueSettings,
-        MergeMode, NotifySettings, PrSettings, Price, ProofMode, ReviewKind, ReviewMode,
-        SandboxSettings, SignoffMode, Table, TimeLimit, WorkspaceMode, WorkspaceSettings,
+        Binding, CommitSettings, Deliver, EnvSettings, ExecutorKind, ExecutorSettings, ForgeKind,
+        ForgeSettings, IssueSettings, MergeMode, NotifySettings, PrSettings, Price, ProofMode,
+        ReviewKind, ReviewMode, SandboxSettings, SignoffMode, Table, TimeLimit, WorkspaceMode,
+        WorkspaceSettings,
     };
 }
 

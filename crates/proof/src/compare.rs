@@ -8,7 +8,7 @@ use crate::{Remaining, TestRun};
 pub const UNNAMED: &str = "(no test is named)";
 
 /// One run of a command.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Outcome {
     /// Whether it succeeded.
     pub passed: bool,

@@ -25,7 +25,7 @@ pub use acp::{AcpAgent, unbound_acp_agents};
 pub use agents::{first_installed, shipped};
 pub use configuration::configuration_names;
 pub use decode::Decoder;
-pub use detect::on_path;
+pub use detect::{FindError, find_program, on_path};
 pub use event::{AgentEvent, Exit, Stream, TurnEnd, TurnOutcome};
 pub use invocation::{Invocation, Stdout, StopSignal, TurnRequest};
 pub use probe::{Login, Probe};

@@ -65,6 +65,20 @@ impl Provider {
         env: &Environment,
         root: &Path,
     ) -> Result<Self, Refusal> {
+        Self::new(name, settings, Some((env, root)))
+    }
+
+    /// As [`resolve`](Self::resolve), for an agent on another machine, whose program is taken to be
+    /// there.
+    pub fn elsewhere(name: &str, settings: &Settings) -> Result<Self, Refusal> {
+        Self::new(name, settings, None)
+    }
+
+    fn new(
+        name: &str,
+        settings: &Settings,
+        search: Option<(&Environment, &Path)>,
+    ) -> Result<Self, Refusal> {
         let bound = settings.bindings.iter().find(|(it, _)| it.eq_ignore_ascii_case(name));
         let (name, binding) = match (bound, agents::named(name)) {
             (Some((name, binding)), _) => (name.as_str(), binding.clone()),
@@ -81,7 +95,7 @@ impl Provider {
                 format!("`bindings.{name}` is never told where to write its last message");
             return Err(Refusal::invalid(problem).hint("add `{result_file}` to its `args`"));
         }
-        let program = program_of(name, kind, &binding, &with_binding(env, &binding), root)?;
+        let program = program_of(name, kind, &binding, search)?;
         if let Kind::Acp(known) = &mut kind {
             *known = AcpAgent::of(name, &program, &binding.args);
             known.map_or(Ok(()), |agent| agent.check_args(name, &program, &binding.args))?;
@@ -384,8 +398,7 @@ fn program_of(
     name: &str,
     kind: Kind,
     binding: &Binding,
-    env: &Environment,
-    root: &Path,
+    search: Option<(&Environment, &Path)>,
 ) -> Result<PathBuf, Refusal> {
     let key = format!("`bindings.{name}.binary`");
     let (binary, hint) = match (binding.binary.as_deref().filter(|it| !it.is_empty()), kind) {
@@ -402,6 +415,7 @@ fn program_of(
             return Err(Refusal::invalid(problem).hint(format!("set {key}")));
         }
     };
-    detect::find(binary, env, root)
+    let Some((env, root)) = search else { return Ok(binary.into()) };
+    detect::find_program(binary, &with_binding(env, binding), root)
         .map_err(|problem| Refusal::invalid(format!("cannot run {name}: {problem}")).hint(hint))
 }

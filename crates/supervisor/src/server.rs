@@ -72,7 +72,7 @@ pub(crate) struct Server {
 impl Server {
     /// Opens the engine of `state`, and carries on with the plans that were active.
     pub async fn open(state: &StateDir, env: &Environment) -> Result<Self, Refusal> {
-        let engine = Engine::open(state.path()).await?;
+        let engine = Engine::builder(state.path()).in_ralph().open().await?;
         let closing = CancellationToken::new();
         let mut tasks = JoinSet::new();
         let notifier = notify::relay(engine.notices(), closing.clone());

@@ -1,7 +1,8 @@
 //! Every key, and the kind of value that it takes.
 
 use ralph_model::{
-    Deliver, ForgeKind, MergeMode, ProofMode, ReviewKind, ReviewMode, SignoffMode, WorkspaceMode,
+    Deliver, ExecutorKind, ForgeKind, MergeMode, ProofMode, ReviewKind, ReviewMode, SignoffMode,
+    WorkspaceMode,
 };
 
 use crate::text::Text;
@@ -70,6 +71,7 @@ pub(crate) const ROOT: Kind = Kind::Table(&[
     ("forge", FORGE),
     ("commit", Kind::Table(&[("template", Kind::Text(Text::Template))])),
     ("workspace", WORKSPACE),
+    ("executor", EXECUTOR),
     ("sandbox", SANDBOX),
     ("env", Kind::Table(&[("remove", Kind::List(Text::Variable))])),
     ("notify", NOTIFY),
@@ -84,6 +86,17 @@ const WORKSPACE: Kind = Kind::Table(&[
     ("copy", Kind::List(Text::ProjectPath)),
     ("seed", Kind::List(Text::ProjectPath)),
     ("keep", Kind::Switch),
+]);
+
+const EXECUTOR: Kind = Kind::Table(&[
+    ("type", Kind::Text(Text::Choice(|| names(ExecutorKind::ALL, ExecutorKind::as_str)))),
+    ("command", Kind::List(Text::Any)),
+    ("binary", Kind::Optional(Text::Line)),
+    ("env", Kind::List(Text::Variable)),
+    ("image", Kind::Optional(Text::Line)),
+    ("namespace", Kind::Optional(Text::Line)),
+    ("context", Kind::Optional(Text::Line)),
+    ("pod", Kind::Optional(Text::Line)),
 ]);
 
 const PR: Kind = Kind::Table(&[

@@ -22,6 +22,7 @@
 //! | `status.rs` | `status --json` and events |
 //! | `schema.rs` | the schemas in `docs/schemas`, to hold its JSON against |
 //! | `git.rs` | git and `sh` in the checkout |
+//! | `workers.rs` | remote workers; with `E2E_REMOTE=1` every repository has them |
 //! | `process.rs` | its supervisor, and what is left running |
 //!
 //! Wait for a line, a signal or an event, never for a time. When a test fails, its world prints
@@ -39,6 +40,7 @@ mod status;
 mod tests;
 mod tools;
 mod wait;
+mod workers;
 mod world;
 
 pub use agent::Turn;

@@ -32,6 +32,9 @@ impl World {
         let world = Self::without_git();
         world.git("init --quiet");
         world.write("README.md", "# Sample\n").commit("Start");
+        if env::var_os("E2E_REMOTE").is_some() {
+            world.on_workers();
+        }
         world
     }
 

@@ -15,7 +15,7 @@ use ralph_provider::{Billing, Login, Provider};
 use super::Location;
 use super::finding::{Finding, Level};
 
-const AGENT: &str = "agent";
+pub(super) const AGENT: &str = "agent";
 
 pub(super) async fn check(
     session: &Session,

@@ -20,7 +20,8 @@ pub(crate) use self::finding::Diagnosis;
 /// problem, and 0 for warnings alone.
 #[derive(clap::Args)]
 pub struct Doctor {
-    /// Also make one workspace, and run the project's set-up and its checks or its suite there
+    /// Also make one workspace, and run the project's set-up and its checks or its suite there. With a
+    /// remote executor, that starts a worker and looks for the agents on it
     #[arg(long)]
     workspace: bool,
     /// Print JSON
@@ -38,8 +39,16 @@ impl Doctor {
         let (about_settings, settings) = settings::check(session, &stored);
 
         let mut findings = git;
-        findings.extend(agents::check(session, &settings, &location, &stored.providers).await);
-        findings.push(machine::containment(session, &settings, &location));
+        if !settings.executor.is_remote() {
+            findings.extend(agents::check(session, &settings, &location, &stored.providers).await);
+            findings.push(machine::containment(session, &settings, &location));
+        } else if !self.workspace {
+            let message = format!(
+                "agents run on workers ({}); `radioactive_ralph doctor --workspace` starts one, and looks for them there",
+                settings.executor.kind
+            );
+            findings.push(finding::Finding::note(agents::AGENT, message));
+        }
         findings.extend(about_settings);
         findings.extend([state::directory(session), database]);
         findings.push(state::supervisor(session, stored.active_plans).await);

@@ -1,11 +1,16 @@
 //! Workspaces: those that were set aside, and with `--workspace` whether a new one works.
 
+use std::sync::Mutex;
+
 use ralph_client::Session;
 use ralph_model::Settings;
 use ralph_model::text::{count, list, one_line};
-use ralph_orch::host::{Trial, TriedCheck, set_aside_path, try_workspace, with_last_lines};
+use ralph_orch::host::{
+    Trial, TriedAgent, TriedCheck, TriedWorker, set_aside_path, try_workspace, with_last_lines,
+};
 
 use super::Location;
+use super::agents::AGENT;
 use super::finding::Finding;
 
 const SUBJECT: &str = "workspace";
@@ -30,8 +35,18 @@ pub(super) async fn try_one(
         return vec![Finding::note(SUBJECT, message)];
     }
     session.ui().status("Making a workspace, and running the set-up and the checks in it.");
+    let (ui, last) = (session.ui(), Mutex::new(String::new()));
+    let on_wait = move |why: &str| {
+        if let Ok(mut last) = last.lock()
+            && std::mem::replace(&mut *last, why.into()) != why
+        {
+            ui.status(why);
+        }
+    };
     let trial =
-        match try_workspace(session.state.path(), &session.dir, &session.env, settings).await {
+        match try_workspace(session.state.path(), &session.dir, &session.env, settings, on_wait)
+            .await
+        {
             Ok(trial) => trial,
             Err(refusal) => {
                 return vec![Finding::of_error(SUBJECT, refusal, "fix that, and try again")];
@@ -39,6 +54,7 @@ pub(super) async fn try_one(
         };
     let mut findings: Vec<_> =
         trial.notices.iter().map(|notice| Finding::note(SUBJECT, notice)).collect();
+    findings.extend(trial.worker.iter().flat_map(of_worker));
     let commands = list(trial.setup.iter().map(|command| format!("`{}`", one_line(command, 200))));
     findings.push(match &trial.setup_failure {
         Some(failure) => Finding::problem(
@@ -55,6 +71,39 @@ pub(super) async fn try_one(
             SUBJECT,
             "there is no check and no suite to run in it",
             "name your tests with `radioactive_ralph config set --project suite CMD`",
+        ));
+    }
+    findings
+}
+
+fn of_worker(worker: &TriedWorker) -> Vec<Finding> {
+    let mut findings =
+        vec![Finding::ok("worker", format!("{} has started, and answers", worker.name))];
+    let hint = "docs/executors.md says what a worker needs";
+    findings.extend(worker.remarks.iter().map(|remark| Finding::warning("worker", remark, hint)));
+    findings.extend(worker.agents.iter().map(|(name, agent)| {
+        match agent {
+            TriedAgent::Found => Finding::ok(AGENT, "found on the worker"),
+            TriedAgent::LoggedOut => Finding::problem(
+                AGENT,
+                "not logged in on the worker",
+                "name the variable that holds its key in `executor.env`",
+            ),
+            TriedAgent::Missing(why) => Finding::problem(
+                AGENT,
+                format!("on the worker, {why}"),
+                "fix that there, or choose another `provider`",
+            ),
+        }
+        .named(name)
+    }));
+    if worker.agents.is_empty() {
+        let message =
+            format!("none of {} is on the worker's PATH", list(ralph_provider::shipped()));
+        findings.push(Finding::problem(
+            AGENT,
+            message,
+            "install one there, or name your own as `provider`",
         ));
     }
     findings

@@ -104,6 +104,7 @@ impl Screen for Workers {
                 }),
                 figures::task_time(task, plan, canvas.now),
                 figures::task_cost(task),
+                task.worker.clone(),
             ]);
             let name = marks::of_task(task)
                 .on(&task.id)

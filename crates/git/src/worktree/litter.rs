@@ -22,7 +22,7 @@ const FIXTURES: &str = "test tests __tests__ spec specs e2e testdata test-data t
     fixtures __fixtures__ __mocks__ test-fixtures";
 
 /// A file, or a directory with all that is in it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Litter {
     /// Relative to the root.
     pub path: PathBuf,
@@ -31,7 +31,7 @@ pub struct Litter {
 }
 
 /// What a piece of [`Litter`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum LitterKind {
     /// Installed packages, or a virtual environment.
     Packages,

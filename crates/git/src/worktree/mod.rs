@@ -56,7 +56,7 @@ pub struct Worktree {
 }
 
 /// What a worktree holds.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Snapshot {
     /// Its files, without the ignored ones.
     pub tree: Oid,
@@ -69,7 +69,7 @@ pub struct Snapshot {
 }
 
 /// Files that an attribute or a filter does not accept.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct RefusedFiles {
     /// Relative to the root.
     pub paths: Vec<PathBuf>,

@@ -6,19 +6,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
-use std::sync::Arc;
 
 use ralph_model::Oid;
 
 use super::old_entry::digest;
 use super::work_dir::{LockedWorkDir, Owner};
 use super::working_copy::WorkingCopy;
-use crate::command::{MAX_OUTPUT_BYTES, fields, line, path_from};
+use crate::command::line;
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::object::parse_oid;
-use crate::repo::Repo;
-use crate::tree::valid_components;
 
 /// Submodules nest, and a recursive future needs a named type.
 type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
@@ -133,52 +130,13 @@ impl Submodules {
             return Ok(self.0.get_mut(path));
         }
         self.0.remove(path);
-        for repo in user_repos(work_dir, tree, path).await? {
-            // Skip a repository that git cannot read.
-            if repo.resolve(commit).await.is_ok_and(|found| found.is_some()) {
-                let index =
-                    work_dir.index.with_file_name("modules").join(digest(path)).join("index");
-                let working_copy =
-                    WorkingCopy::new(&repo, &work_dir.root.join(path), &index, Owner::Ralph);
-                return Ok(Some(self.0.entry(path.to_owned()).or_insert(working_copy)));
-            }
-        }
-        Ok(None)
+        let Some(repo) = work_dir.repo.submodule_repo(tree, path, commit).await? else {
+            return Ok(None);
+        };
+        let index = work_dir.index.with_file_name("modules").join(digest(path)).join("index");
+        let working_copy = WorkingCopy::new(&repo, &work_dir.root.join(path), &index, Owner::Ralph);
+        Ok(Some(self.0.entry(path.to_owned()).or_insert(working_copy)))
     }
-}
-
-/// The user's repositories for the submodule at `path`, checked out or not.
-async fn user_repos(work_dir: &LockedWorkDir, tree: &Oid, path: &Path) -> Result<Vec<Repo>> {
-    let (name, path) = (name_of(&work_dir.repo, tree, path).await?, path.to_owned());
-    work_dir
-        .blocking(move |work_dir| {
-            let repo = &work_dir.repo;
-            let checked_out = [repo.root(), repo.main_root()].map(|root| {
-                let root = root.join(&path);
-                let contents = disk::read_small_file(&root.join(".git")).unwrap_or_default();
-                (root.join(path_from(contents.strip_prefix(b"gitdir: ").unwrap_or(b".git"))), root)
-            });
-            let stored = name.iter().flat_map(|name| {
-                [&repo.0.git_dir, repo.common_dir()].map(|dir| dir.join("modules").join(name))
-            });
-            let candidates = checked_out.into_iter().chain(stored.map(|dir| (dir.clone(), dir)));
-            let open = |(git_dir, root): (PathBuf, PathBuf)| {
-                Repo::at(Arc::clone(&repo.0.program), root, git_dir.canonicalize().ok()?).ok()
-            };
-            Ok(candidates.filter_map(open).collect())
-        })
-        .await
-}
-
-/// The name that `tree`'s `.gitmodules` gives the submodule at `path`, if it is safe to use in a
-/// path.
-async fn name_of(repo: &Repo, tree: &Oid, path: &Path) -> Result<Option<PathBuf>> {
-    let git = repo.git("config -z --list --no-includes --blob").arg(format!("{tree}:.gitmodules"));
-    let listed = git.output(MAX_OUTPUT_BYTES).await?.stdout;
-    let ending = [b".path\n", path.as_os_str().as_encoded_bytes()].concat();
-    let name =
-        fields(&listed).find_map(|it| it.strip_prefix(b"submodule.")?.strip_suffix(&*ending));
-    Ok(name.map(path_from).filter(|name| valid_components(name).is_some()))
 }
 
 /// Gives the agent's git a repository of its own in the submodule, at `commit`.

@@ -113,9 +113,9 @@ impl ProgressReporter {
             figures::task_time(task, plan, &view.now),
             figures::task_cost(task),
         ]);
-        let doing = task.activity.as_ref().map(|it| &it.doing).filter(|it| !it.is_empty());
+        let doing = crate::detail::doing(task);
         let start = self.start(self.brief_name(&mark, task, view), word);
-        titled(start, doing.unwrap_or(&task.title), &figures, view)
+        titled(start, doing.as_ref().unwrap_or(&task.title), &figures, view)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::embedded::{Agent, Embedded, Verifier};
 pub struct Builder {
     pub(super) state_dir: PathBuf,
     pub(super) embedded: Embedded,
+    pub(super) own_binary: Option<PathBuf>,
 }
 
 impl Builder {
@@ -30,9 +31,18 @@ impl Builder {
         self
     }
 
+    /// Says that the running program is Ralph's own executable, which can be copied to a worker.
+    #[doc(hidden)]
+    pub fn in_ralph(mut self) -> Self {
+        // That link still leads to the running executable after an upgrade has replaced its file.
+        let running = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
+        self.own_binary = running.or_else(|| std::env::current_exe().ok());
+        self
+    }
+
     /// Opens the engine, as [`Engine::open`] does.
     pub async fn open(self) -> Result<Engine, Refusal> {
         self.embedded.validate()?;
-        Engine::start(self.state_dir, self.embedded).await
+        Engine::start(self).await
     }
 }

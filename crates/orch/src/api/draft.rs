@@ -8,8 +8,9 @@ use super::ProjectHandle;
 use super::engine::stopped;
 use crate::context::{JobContext, PlanContext, Subject};
 use crate::control::JobControl;
+use crate::error::StepError;
 use crate::intake::agents::{no_agent, pool};
-use crate::intake::reading;
+use crate::intake::{executor, reading};
 use crate::jobs::draft::{self, DraftSpec};
 use crate::layout::random_id;
 use crate::state::target::TargetKind;
@@ -24,15 +25,17 @@ impl ProjectHandle {
         let mut settings = request.settings.clone();
         let services = self.engine.0.services.clone();
         let (providers, _) = pool(&settings, &self.caller, &services.embedded)?;
-        let provider = providers.first().ok_or_else(|| no_agent(&settings, &self.caller))?;
-        let mut agent = AgentChoice::new(provider.name(), None, &Routing::default(), &settings);
-        agent.budget_usd = settings.budget_usd;
+        let pool: Vec<String> = providers.iter().take(1).map(|it| it.name().into()).collect();
+        if pool.is_empty() && !settings.executor.is_remote() {
+            return Err(no_agent(&settings, &self.caller));
+        }
         let head = match &self.caller.repo {
             Some(repo) if settings.workspace.mode != Some(WorkspaceMode::InPlace) => {
                 repo.resolve("HEAD").await.map_err(Refusal::failed)?
             }
             _ => None,
         };
+        executor::require_usable(&settings, &self.caller, &services.embedded, head.is_none())?;
         let mut uncommitted = Vec::new();
         if let (Some(repo), Some(_)) = (&self.caller.repo, &head) {
             let status = repo.status().await.map_err(Refusal::failed)?;
@@ -51,7 +54,7 @@ impl ProjectHandle {
             id: random_id().into(),
             project: self.project.id.clone(),
             slug: "draft".into(),
-            setup: PlanSetup { settings, ..PlanSetup::default() }.into(),
+            setup: PlanSetup { settings, pool, ..PlanSetup::default() }.into(),
             ..PlanRecord::default()
         };
         let target =
@@ -71,11 +74,31 @@ impl ProjectHandle {
         let task = tokio::spawn(async move {
             let lease = engine.command(Vec::new(), Command::LeaseSlot(project.clone())).await?;
             let Reply::Slot(slot) = lease else { return Err(stopped()) };
-            let draft =
-                draft::run(&job, DraftSpec { slot, agent, head, uncommitted, request }).await;
+            let draft = async {
+                let agent = choose_agent(&job).await?;
+                draft::run(&job, DraftSpec { slot, agent, head, uncommitted, request }).await
+            }
+            .await;
+            job.cx.executor().release(&job.cx.plan, false);
             engine.command(Vec::new(), Command::ReleaseSlot(project, slot)).await?;
             Ok(draft?)
         });
         task.await.map_err(Refusal::failed)?
     }
+}
+
+/// The first of the pool, or else the first that a worker has.
+async fn choose_agent(job: &JobContext) -> Result<AgentChoice, StepError> {
+    let name = match job.cx.plan.setup.pool.first() {
+        Some(name) => Some(name.clone()),
+        None => job.cx.executor().connect(job, Some(&[])).await?.first_found,
+    };
+    let none = || {
+        StepError::Missing(Refusal::failed("the workers have no agent").hint("install one there"))
+    };
+    let (name, settings) = (name.ok_or_else(none)?, job.cx.settings());
+    Ok(AgentChoice {
+        budget_usd: settings.budget_usd,
+        ..AgentChoice::new(&name, None, &Routing::default(), settings)
+    })
 }

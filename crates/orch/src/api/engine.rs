@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use ralph_agent_pty::Launcher;
 use ralph_model::{Environment, PlanId, Project, ProjectId, Refusal};
 use ralph_store::Store;
 use tokio::sync::{Mutex, OwnedMutexGuard, broadcast, mpsc, oneshot, watch};
@@ -16,11 +15,11 @@ use super::{Builder, ProjectHandle};
 use crate::context::Services;
 use crate::dispatcher::{Dispatcher, Message, Request};
 use crate::embedded::Embedded;
-use crate::executor::local::LocalExecutor;
+
 use crate::files::{at, blocking};
 use crate::identity::Caller;
 use crate::layout::{Layout, database_path};
-use crate::log::LogWriter;
+
 use crate::state::{Command, Notice, Reply};
 
 /// Runs plans, and keeps all that it knows of them in one state directory.
@@ -55,23 +54,21 @@ impl Engine {
 
     /// As [`open`](Self::open), for an engine with agents or verifiers of the program's own.
     pub fn builder(state_dir: impl AsRef<Path>) -> Builder {
-        Builder { state_dir: state_dir.as_ref().to_owned(), embedded: Embedded::default() }
+        Builder {
+            state_dir: state_dir.as_ref().to_owned(),
+            embedded: Embedded::default(),
+            own_binary: None,
+        }
     }
 
-    pub(super) async fn start(dir: PathBuf, embedded: Embedded) -> Result<Self, Refusal> {
+    pub(super) async fn start(
+        Builder { state_dir: dir, embedded, own_binary }: Builder,
+    ) -> Result<Self, Refusal> {
         let (layout, lock) =
             blocking(move || lock_state_dir(&dir)).await.map_err(Refusal::failed)?;
         let store = Store::open(database_path(layout.root())).await.map_err(Refusal::failed)?;
-        let launcher = Launcher::open(&layout.keepers_lock()).await.map_err(Refusal::failed)?;
-        let logs = LogWriter::start().map_err(Refusal::failed)?;
-        let services = Arc::new(Services {
-            layout,
-            launcher,
-            logs,
-            embedded,
-            executor: Box::new(LocalExecutor::default()),
-            can_contain: ralph_agent_pty::containment().is_ok(),
-        });
+        let services =
+            Arc::new(Services::start(layout, embedded, own_binary).await.map_err(Refusal::failed)?);
 
         let dispatcher = Dispatcher::open(store.clone(), services.clone()).await;
         let dispatcher = dispatcher.map_err(Refusal::failed)?;
@@ -154,6 +151,7 @@ impl Engine {
     async fn close(&self, pause: bool) {
         // It fails only if the dispatcher has ended already.
         let _ = self.command(Vec::new(), Command::Shutdown { pause }).await;
+        self.0.services.remote.shut_down().await;
         self.0.services.logs.flush().await;
         self.0.closed.cancel();
     }

@@ -28,5 +28,5 @@ pub use self::pull_request::Followed;
 pub use self::read::read_plan;
 pub use self::streams::{Events, Updates};
 pub use self::submit::{preflight, team_file};
-pub use self::trial::{Trial, TriedCheck, try_workspace};
+pub use self::trial::{Trial, TriedAgent, TriedCheck, TriedWorker, try_workspace};
 pub use self::verify::{Verified, verify};

@@ -1,22 +1,22 @@
 //! Trying a project's set-up and checks in one workspace, with no agent and no plan of the user's.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use ralph_model::{
     Environment, Failure, Oid, Plan, Refusal, Settings, Submission, Task, WorkspaceMode,
 };
 
 use super::Engine;
-use crate::context::{JobContext, PlanContext, Subject};
+use crate::context::{JobContext, PlanContext, Subject, find_provider};
 use crate::control::JobControl;
 use crate::error::{Result, StepError};
 use crate::files::{blocking, remove};
 use crate::identity::Caller;
 use crate::intake::{History, examine};
 use crate::jobs::session::Session;
-use crate::state::Check;
 use crate::state::target::TargetKind;
+use crate::state::{Check, Progress};
 use crate::target;
 
 /// What one workspace showed.
@@ -25,6 +25,8 @@ use crate::target;
 pub struct Trial {
     /// What a run would say before it starts.
     pub notices: Vec<String>,
+    /// What a remote worker showed of its machine; `None` for the local executor.
+    pub worker: Option<TriedWorker>,
     /// The commands that set it up and prepared it.
     pub setup: Vec<String>,
     /// Why those failed. No check has run then.
@@ -33,6 +35,29 @@ pub struct Trial {
     pub checks: Vec<TriedCheck>,
     /// What git ignores in the checkout, and the workspace did not have in the end.
     pub lacking: Vec<PathBuf>,
+}
+
+/// The worker that held the workspace.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct TriedWorker {
+    /// Its Pod's or its host's.
+    pub name: String,
+    /// What a run would say of it, such as that nothing contains the agents there.
+    pub remarks: Vec<String>,
+    /// The agents that a run would use.
+    pub agents: Vec<(String, TriedAgent)>,
+}
+
+/// What became of looking for an agent on a worker.
+#[derive(Debug)]
+pub enum TriedAgent {
+    /// It is there, and does not say that it lacks a login.
+    Found,
+    /// It has no login there.
+    LoggedOut,
+    /// Why it cannot run there.
+    Missing(String),
 }
 
 /// How one check went there.
@@ -49,14 +74,24 @@ pub struct TriedCheck {
 
 /// Makes a workspace of HEAD in the repository that holds `dir`, as a run would, and runs the checks
 /// and the suite there. It uses a directory of its own under `state_dir`, and removes that.
+///
+/// `on_wait` hears why a worker is slow to start.
 pub async fn try_workspace(
     state_dir: &Path,
     dir: &Path,
     env: &Environment,
     mut settings: Settings,
+    on_wait: impl Fn(&str) + Send + Sync + 'static,
 ) -> Result<Trial, Refusal> {
     let caller = Caller::at(dir, env.clone()).await?;
     settings.workspace.mode = Some(WorkspaceMode::Worktree);
+    let pool = settings.provider.as_ref().map_or(&settings.providers[..], std::slice::from_ref);
+    let agents: Vec<String> = pool
+        .iter()
+        .chain(&settings.reviewer)
+        .chain(&settings.reasoning_reviewer)
+        .map(|it| it.to_lowercase())
+        .collect();
     // Whatever is wrong with the agents or the delivery has no bearing on a workspace.
     (settings.provider, settings.reviewer, settings.reasoning_reviewer, settings.deliver) =
         Default::default();
@@ -67,12 +102,14 @@ pub async fn try_workspace(
     submission.fresh = true;
 
     let (own_dir, had_state) = (state_dir.join("doctor"), state_dir.exists());
-    let engine = Engine::open(&own_dir).await?;
+    let engine = Engine::builder(&own_dir).in_ralph().open().await?;
     let trial = async {
         let services = engine.0.services.clone();
         let mut examined =
             examine(&caller, &submission, &History::default(), Some(&services)).await?;
         examined.record.project = "doctor".into();
+        Arc::make_mut(&mut examined.record.setup).routed.clone_from(&agents);
+        let worker = Arc::new(Mutex::new(TriedWorker::default()));
         let (target, root) = (target::for_kind(TargetKind::Branch), caller.checkout().to_owned());
         let cx = Arc::new(
             PlanContext::open(services, examined.record, target, root, env.clone()).await?,
@@ -82,9 +119,18 @@ pub async fn try_workspace(
             subject: Subject::Other("doctor"),
             attempt: 1,
             round: None,
-            control: JobControl::default(),
+            control: JobControl::new(Default::default(), listener(worker.clone(), on_wait)),
         };
-        Ok(Trial { notices: examined.preview.notices, ..run(&job).await? })
+        if !job.cx.settings().executor.is_remote() {
+            return Ok(Trial { notices: examined.preview.notices, ..run(&job).await? });
+        }
+        let (agents, trial) = (try_agents(&job, agents).await?, run(&job).await?);
+        let worker = std::mem::take(&mut *worker.lock().unwrap_or_else(PoisonError::into_inner));
+        Ok(Trial {
+            notices: examined.preview.notices,
+            worker: Some(TriedWorker { agents, ..worker }),
+            ..trial
+        })
     };
     let trial = trial.await;
     engine.shutdown().await;
@@ -96,6 +142,38 @@ pub async fn try_workspace(
         .await
         .map_err(|error| Refusal::failed(error).hint("remove it as the user who owns it"))?;
     trial
+}
+
+fn listener(worker: Arc<Mutex<TriedWorker>>, on_wait: impl Fn(&str)) -> impl Fn(Progress) {
+    move |progress| {
+        let mut worker = worker.lock().unwrap_or_else(PoisonError::into_inner);
+        match progress {
+            Progress::Worker(name) => worker.name = name,
+            Progress::Remark(remark) => worker.remarks.push(remark),
+            Progress::Activity(activity) if activity.doing.starts_with("waiting for") => {
+                on_wait(&activity.doing)
+            }
+            Progress::Activity(_) | Progress::Committed(_) => {}
+        }
+    }
+}
+
+async fn try_agents(job: &JobContext, mut names: Vec<String>) -> Result<Vec<(String, TriedAgent)>> {
+    let mut survey = job.cx.services.remote.survey(job, &names, true).await?;
+    if names.is_empty() {
+        names.extend(survey.first_shipped.take());
+    }
+    names.dedup();
+    let tried = |name: String| {
+        let unknown = find_provider(&name, job.cx.settings(), &job.cx.env, &job.cx.checkout).err();
+        let agent = match survey.missing.get(&name).cloned().or(unknown.map(|it| it.to_string())) {
+            Some(why) => TriedAgent::Missing(why),
+            None if survey.logged_out.contains(&name) => TriedAgent::LoggedOut,
+            None => TriedAgent::Found,
+        };
+        (name, agent)
+    };
+    Ok(names.into_iter().map(tried).collect())
 }
 
 async fn run(job: &JobContext) -> Result<Trial> {

@@ -90,7 +90,8 @@ impl Checker<'_> {
                 };
                 let what = format!("the {kind} `{name}`");
                 self.shell.failure(&what, &ran, Category::CheckFailed).or_else(|| {
-                    let runner = outcome.tests.runner.filter(|_| outcome.tests.ran_none)?;
+                    let runner =
+                        outcome.tests.runner.as_ref().filter(|_| outcome.tests.ran_none)?;
                     let message = format!("{what} exited with 0, but {runner} ran no test");
                     Some(Failure::new(Category::CheckFailed, message).with_output(ran.output))
                 })

@@ -83,6 +83,7 @@ impl Runner {
             let result = tokio::spawn(run).await.unwrap_or_else(|panic| Err(panic.into()));
             let result = result.map_err(|error| match error {
                 StepError::Cancelled => JobError::Cancelled,
+                StepError::WorkerLost(_) => JobError::WorkerLost,
                 StepError::Failed(failure) if may_fail_task => JobError::Failed(failure),
                 error => blocked(error, task, cx.as_deref(), &services),
             });
@@ -98,10 +99,9 @@ impl Runner {
 
     pub(super) fn disconnect(&mut self, plan: &PlanId) {
         self.awake.remove(plan);
-        if let Some(cx) = self.contexts.remove(plan)
-            && self.contexts.values().all(|other| other.plan.project != cx.plan.project)
-        {
-            self.services.executor.release(&cx.plan.project);
+        if let Some(cx) = self.contexts.remove(plan) {
+            let is_last = self.contexts.values().all(|other| other.plan.project != cx.plan.project);
+            self.services.executors().iter().for_each(|it| it.release(&cx.plan, is_last));
         }
     }
 

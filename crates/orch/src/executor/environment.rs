@@ -158,7 +158,8 @@ pub(crate) fn hidden(settings: &Settings, env: &Environment, checkout: &Path) ->
     settings.sandbox.hide.iter().flat_map(spellings).collect()
 }
 
-fn expand(path: &str, env: &Environment, checkout: &Path) -> PathBuf {
+/// A path from the settings, which may start at `~` or at the checkout.
+pub(crate) fn expand(path: &str, env: &Environment, checkout: &Path) -> PathBuf {
     match (Path::new(path).strip_prefix("~"), env.get("HOME")) {
         (Ok(rest), Some(home)) => Path::new(home).join(rest),
         _ => checkout.join(path),

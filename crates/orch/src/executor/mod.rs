@@ -1,26 +1,31 @@
 //! Where agents and checks run: a commit goes in, and a tree and a result come out.
 //!
-//! Jobs see a workspace only through [`Workspace`], so one on another machine is a second
-//! [`Executor`]. Guarding and landing are [`crate::target`]'s, and stay on this machine.
+//! Jobs see a workspace only through [`Workspace`], and do not know on which machine it is.
+//! Guarding and landing are [`crate::target`]'s, and stay on this machine.
 
 pub(crate) mod environment;
 pub(crate) mod local;
 pub(crate) mod packages;
+pub(crate) mod remote;
 
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use ralph_git::{IsWanted, OwnChange, Snapshot};
-use ralph_model::{AgentSession, Oid, ProjectId, TurnKind};
+use ralph_git::{OwnChange, Snapshot};
+use ralph_model::{AgentSession, Oid, PlanRecord, Task, TurnKind};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::context::JobContext;
 use crate::error::Result;
 use crate::files::FileEdit;
-use crate::state::{AgentChoice, Check, Checked, TurnResult};
+use crate::state::{AgentChoice, Check, Checked, Connection, TurnResult};
 
 #[async_trait]
 pub(crate) trait Executor: Send + Sync {
+    /// Finds the agents. If tasks are about to run, it also reads the versions of their `agents`.
+    async fn connect(&self, job: &JobContext, agents: Option<&[String]>) -> Result<Connection>;
+
     /// The workspace, with its files as they are. The state lends each to one job at a time.
     async fn open(
         &self,
@@ -29,17 +34,18 @@ pub(crate) trait Executor: Send + Sync {
         files: Files,
     ) -> Result<Box<dyn Workspace>>;
 
-    /// Removes every workspace of the job's project, also those that an earlier engine left.
+    /// The slot's own workspace, for a job that needs what the last one left in it. Fails with
+    /// [`WorkerLost`](crate::error::StepError::WorkerLost) if that has gone with its machine.
+    async fn reopen(&self, job: &JobContext, slot: u32) -> Result<Box<dyn Workspace>>;
+
+    /// Removes the workspaces that the job's plan could use, also those that an earlier engine left.
     async fn remove_all(&self, job: &JobContext) -> Result<()>;
 
-    /// Removes what was set aside for the job's plan, as far as it can.
-    async fn remove_set_aside(&self, job: &JobContext) -> Result<()>;
-
-    /// No plan of the project is running, so nothing need be kept open for it.
-    fn release(&self, project: &ProjectId);
+    /// The plan has stopped, so nothing need be kept open for it.
+    fn release(&self, plan: &PlanRecord, is_projects_last: bool);
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct WorkspaceId {
     pub(crate) slot: u32,
     /// It is made for one job, beside the slot's own.
@@ -47,7 +53,7 @@ pub(crate) struct WorkspaceId {
 }
 
 /// What a workspace's files are.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Files {
     Worktree,
     /// The user's own directory.
@@ -57,7 +63,7 @@ pub(crate) enum Files {
 }
 
 /// What an agent is asked.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct TurnSpec {
     pub(crate) kind: TurnKind,
     pub(crate) prompt: String,
@@ -75,7 +81,7 @@ impl TurnSpec {
 }
 
 /// A session to continue. If the agent cannot, it gets the turn's own prompt in a new one.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Resume {
     pub(crate) session: AgentSession,
     /// What that session has not heard yet.
@@ -113,8 +119,8 @@ pub(crate) trait Workspace: Send + Sync {
     /// The tree of the files as they are now; `None` outside git.
     async fn snapshot(&mut self) -> Result<Option<Snapshot>>;
 
-    /// A worktree's files, without the new litter that `is_wanted` does not ask for.
-    async fn snapshot_without_litter(&mut self, is_wanted: IsWanted<'_>) -> Result<Snapshot>;
+    /// A worktree's files, without the new litter that `task` does not name.
+    async fn snapshot_work(&mut self, task: &Task) -> Result<Snapshot>;
 
     /// What of a worktree's snapshot `files` is the agent's own work, if it has moved to another
     /// commit or merged one.
@@ -148,6 +154,9 @@ pub(crate) trait Workspace: Send + Sync {
 
     /// Copies those of `paths` that the user's checkout has, and the workspace lacks.
     async fn copy_from_checkout(&self, paths: Vec<PathBuf>) -> Result<()>;
+
+    /// Lets an agent read `paths` as the user's checkout has them. Returns the directory that they are in.
+    async fn expose_checkout(&self, paths: &[PathBuf]) -> Result<PathBuf>;
 
     /// Where an agent is to write its report, for its prompt.
     fn report_path(&self) -> String;

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use futures_util::future::join_all;
 use ralph_model::text::list;
-use ralph_model::{Preview, Refusal, Routing, Settings, Task};
+use ralph_model::{PlanRecord, Preview, Refusal, Routing, Settings, Task};
 use ralph_provider::{Billing, Provider};
 
 use super::Findings;
+use crate::context::find_provider;
 use crate::embedded::Embedded;
+use crate::executor::remote::passed;
 use crate::identity::Caller;
 use crate::probe;
 use crate::state::AgentChoice;
@@ -29,7 +31,7 @@ fn resolve(
             found.push(Provider::embedded(&name));
             continue;
         }
-        match Provider::resolve(&name, settings, &caller.env, caller.checkout()) {
+        match find_provider(&name, settings, &caller.env, caller.checkout()) {
             Ok(provider) => found.push(provider),
             Err(refusal) if is_known(&name, settings) => missing.push(refusal),
             Err(refusal) => return Err(refusal),
@@ -56,6 +58,8 @@ pub(crate) fn pool(
     let names = match &settings.provider {
         Some(name) => vec![name.clone()],
         None if !settings.providers.is_empty() => settings.providers.clone(),
+        // The first worker will tell.
+        None if settings.executor.is_remote() => Vec::new(),
         None if embedded.agent_names().next().is_some() => {
             embedded.agent_names().map(String::from).collect()
         }
@@ -111,7 +115,7 @@ pub(super) async fn resolve_setup(
         };
         let own = resolve(&task.routing.providers, settings, caller, embedded).map_err(of_task)?.0;
         let named = if own.is_empty() { &pool } else { &own };
-        if named.is_empty() && needs_agent(task) {
+        if named.is_empty() && needs_agent(task) && !settings.executor.is_remote() {
             return Err(no_agent(settings, caller));
         }
         let able: Vec<_> = named
@@ -151,14 +155,32 @@ pub(super) async fn resolve_setup(
     used.retain(|name, _| !findings.setup.pool.contains(name));
     let all: Vec<Provider> = pool.into_iter().chain(used.into_values()).collect();
     let (env, checkout) = (&caller.env, caller.checkout());
-    let billing = join_all(all.iter().map(|it| probe::billing(it, settings, env, checkout))).await;
+    let billing = if settings.executor.is_remote() {
+        all.iter().map(|it| it.billing(&passed(settings, env))).collect()
+    } else {
+        join_all(all.iter().map(|it| probe::billing(it, settings, env, checkout))).await
+    };
     findings.setup.list_price = billing.contains(&Billing::Subscription);
     if findings.due().any(|task| task.spec.run.is_none()) {
         all.iter()
             .zip(billing)
             .for_each(|(provider, billing)| describe(findings, provider, billing));
+        if findings.setup.pool.is_empty() && settings.executor.is_remote() {
+            findings.preview.agents.push("the first that the workers have".into());
+        }
     }
     Ok(())
+}
+
+/// The agent that the plan's workers were found to have stays, while they are the same workers.
+pub(super) fn keep_found(findings: &mut Findings<'_>, earlier: Option<&PlanRecord>) {
+    let (setup, Some(earlier)) = (&mut findings.setup, earlier) else { return };
+    if setup.pool.is_empty()
+        && setup.settings.executor.is_remote()
+        && setup.settings == earlier.setup.settings
+    {
+        setup.pool.clone_from(&earlier.setup.pool);
+    }
 }
 
 fn describe(findings: &mut Findings<'_>, provider: &Provider, billing: Billing) {

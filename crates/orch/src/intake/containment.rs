@@ -7,7 +7,8 @@ use crate::executor::environment::{hidden, writable};
 
 pub(super) fn inspect(findings: &mut Findings<'_>, state_dir: Option<&Path>) {
     let (caller, settings) = (findings.caller, &findings.submission.settings);
-    if findings.due.is_empty() {
+    // A worker says that of its own machine, once it has started.
+    if findings.due.is_empty() || settings.executor.is_remote() {
         return;
     }
     if !settings.sandbox.hide.is_empty()
@@ -31,9 +32,11 @@ pub(super) fn inspect(findings: &mut Findings<'_>, state_dir: Option<&Path>) {
         hidden.find_map(|path| Some((real.iter().find(|it| path.starts_with(it))?, path)))
     {
         findings.notice(format!(
-"{} is hidden, so agents cannot read a file that they make in the folders from {} down to it",
-path.display(), open.display()
-));
+            "{} is hidden, so agents cannot read a file that they make in the folders from {} \
+             down to it",
+            path.display(),
+            open.display()
+        ));
     }
     let mut exposed =
         checkout.into_iter().chain(state_dir.map(|dir| ("Ralph's state directory", dir)));

@@ -7,6 +7,7 @@ mod build;
 mod checkout;
 mod checks;
 mod containment;
+pub(crate) mod executor;
 mod forge;
 mod goal;
 mod hooks;
@@ -163,11 +164,13 @@ pub(crate) async fn examine(
     let earlier = earlier.map(|it| &it.0);
     target::resolve_setup(&mut findings, &slug, history, earlier).await?;
     target::refuse_signoff_in_place(&findings)?;
+    executor::inspect(&mut findings, embedded)?;
     team::inspect(&mut findings).await?;
     checks::say_where(&mut findings);
     let mut progress = source::resume(&mut findings, earlier).await?;
     progress.base = findings.adopted.take();
     agents::resolve_setup(&mut findings, embedded).await?;
+    agents::keep_found(&mut findings, earlier);
     containment::inspect(&mut findings, services.map(|services| services.layout.root()));
     if !reverted.is_empty() {
         let ids = list(reverted.iter().map(|task| &task.spec.id));

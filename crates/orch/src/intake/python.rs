@@ -19,6 +19,10 @@ const MAX_GENERATED: usize = 2000;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn resolve_setup(findings: &mut Findings<'_>, status: &Status) {
+    // Another machine cannot use them, and installs its own.
+    if findings.setup.settings.executor.is_remote() {
+        return;
+    }
     let (checkout, env) = (findings.caller.checkout(), &findings.caller.env);
     let unignored = status.untracked.iter().filter(|path| path.ends_with("pyvenv.cfg"));
     let unignored = unignored.filter_map(|path| path.parent());

@@ -3,7 +3,8 @@
 use ralph_model::{PlanRecord, PlanSetup, Preview, Refusal, Settings, Submission, TaskRecord};
 
 use super::{
-    Findings, agents, checks, containment, due_indices, refuse_zeros, source, suite, target,
+    Findings, agents, checks, containment, due_indices, executor, refuse_zeros, source, suite,
+    target,
 };
 use crate::context::Services;
 use crate::identity::Caller;
@@ -27,7 +28,10 @@ pub(crate) async fn revise(
         ..old.clone()
     };
     // An agent that was found on PATH stays, though this caller's PATH may have another first.
-    if !names_provider(&settings) && !names_provider(&old.settings) {
+    if !names_provider(&settings)
+        && !names_provider(&old.settings)
+        && settings.executor == old.settings.executor
+    {
         settings.providers.clone_from(&old.pool);
     }
     let submission = Submission::new(plan, settings);
@@ -45,6 +49,11 @@ pub(crate) async fn revise(
 
     target::revise_setup(&mut findings, old).await?;
     target::refuse_signoff_in_place(&findings)?;
+    if (&findings.setup.settings.executor, &findings.setup.settings.workspace)
+        != (&old.settings.executor, &old.settings.workspace)
+    {
+        executor::inspect(&mut findings, &services.embedded)?;
+    }
     agents::resolve_setup(&mut findings, &services.embedded).await?;
     containment::inspect(&mut findings, Some(services.layout.root()));
     let (new, mut likely) = (&findings.setup.settings, None);

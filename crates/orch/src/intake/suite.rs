@@ -57,7 +57,11 @@ pub(super) async fn resolve_setup(findings: &mut Findings<'_>) -> Result<Option<
     if settings.proof == ProofMode::Off {
         return Ok(Some(command));
     }
-    if program.contains('/') || folder_of(program, &caller.env).is_some() {
+    // On another machine, its first run shows whether it can start.
+    if program.contains('/')
+        || settings.executor.is_remote()
+        || folder_of(program, &caller.env).is_some()
+    {
         findings.setup.suite = Some(SuiteSetup { command, is_inferred: true });
         say_suite(findings, &format!(", inferred from {source}; --set suite=CMD gives another"));
     } else {

@@ -13,7 +13,8 @@ pub(crate) mod session;
 pub(crate) mod work;
 
 use crate::context::JobContext;
-use crate::error::Result;
+use crate::error::{Result, StepError};
+use crate::executor::local::aside;
 use crate::files::{blocking, remove};
 use crate::proof::{first_test, inspect, originals, suite};
 use crate::source::{self, audit, plan_file};
@@ -21,15 +22,13 @@ use crate::state::{
     JobSpec, MergeResult, Output, Progress, SavedWork, SnapshotSpec, SweepSpec, TryMergeSpec,
 };
 use crate::target::{Merge, branch};
-use crate::versions;
 
 pub(crate) async fn run(job: &JobContext, spec: JobSpec) -> Result<Output> {
     let (cx, target) = (&*job.cx, job.cx.target);
     Ok(match spec {
         // The runner has opened `cx` for this job.
         JobSpec::Connect(spec) => {
-            versions::read_ahead(job, &spec.agents).await;
-            Output::Connected(cx.connection())
+            Output::Connected(cx.executor().connect(job, spec.agents.as_deref()).await?)
         }
         JobSpec::Sync(spec) => Output::Synced(target.sync(job, spec).await?.map(Box::new)),
         JobSpec::Baseline(spec) => {
@@ -76,11 +75,21 @@ pub(crate) async fn run(job: &JobContext, spec: JobSpec) -> Result<Output> {
 }
 
 /// It never asks whether it is cancelled, since it is what keeps a cancelled turn's work.
-async fn snapshot(job: &JobContext, mut spec: SnapshotSpec) -> Result<SavedWork> {
+async fn snapshot(job: &JobContext, spec: SnapshotSpec) -> Result<SavedWork> {
+    let work = spec.task.progress.work.clone();
+    match save(job, spec).await {
+        Err(StepError::WorkerLost(_)) => {
+            Ok(SavedWork { work, lost_worker: true, ..SavedWork::default() })
+        }
+        saved => saved,
+    }
+}
+
+async fn save(job: &JobContext, mut spec: SnapshotSpec) -> Result<SavedWork> {
     if spec.turn_failed {
         job.cx.require_free_space()?;
     }
-    let mut workspace = job.workspace(spec.baseline.slot).await?;
+    let mut workspace = job.turn_workspace(&spec.baseline).await?;
     let mut report = None;
     if spec.interrupted {
         report = source::of_task(&spec.task.spec).recover_report(&*workspace).await?;
@@ -115,14 +124,19 @@ async fn sweep(job: &JobContext, spec: SweepSpec) -> Result<()> {
     let _shield = job.control.shield();
     job.control.doing("cleaning up");
     if spec.workspaces {
-        services.executor.remove_all(job).await?;
+        for executor in services.executors() {
+            executor.remove_all(job).await?;
+        }
     }
     job.cx.target.sweep(job, &spec).await?;
     if spec.history {
-        services.executor.remove_set_aside(job).await?;
         services.logs.flush().await;
-        let logs = services.layout.plan_logs(&job.cx.plan.id);
-        blocking(move || remove(&logs)).await?;
+        let (plan, layout) = (job.cx.plan.id.clone(), services.layout.clone());
+        blocking(move || {
+            aside::remove_all_of(&plan, &layout.set_aside());
+            remove(&layout.plan_logs(&plan))
+        })
+        .await?;
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use ralph_model::Oid;
 
 use super::session::Session;
 use crate::context::JobContext;
-use crate::error::Result;
+use crate::error::{Result, StepError};
 use crate::executor::{CheckRequest, Workspace};
 use crate::proof::suite;
 use crate::state::{Check, Checked, FailedCheck, RecheckSpec, Rechecked};
@@ -44,7 +44,12 @@ async fn recheck(session: &mut Session<'_>, spec: &RecheckSpec) -> Result<Rechec
     if rechecked.runs.iter().any(|run| !run.passed) {
         job.cx.require_free_space()?;
         if spec.tip.is_some() {
-            let mut ignored = job.workspace(spec.warm_slot).await?.ignored().await?;
+            let warm =
+                async { job.cx.executor().reopen(job, spec.warm_slot).await?.ignored().await };
+            let mut ignored = match warm.await {
+                Err(StepError::WorkerLost(_)) => Vec::new(),
+                ignored => ignored?,
+            };
             ignored.retain(|path| !from_setup.contains(path));
             rechecked.only_warm = Some(ignored);
         }

@@ -21,11 +21,12 @@ const MAX_LESSONS_BYTES: usize = 8 << 10;
 
 pub(super) async fn run(job: &JobContext, spec: WorkSpec) -> Result<TurnResult> {
     let (cx, task) = (&*job.cx, &spec.task.spec);
-    let mut workspace = job.workspace(spec.baseline.slot).await?;
+    let mut workspace = job.turn_workspace(&spec.baseline).await?;
     let Some(agent) = &spec.agent else {
         return workspace.run_command(task.run.as_deref().unwrap_or_default()).await;
     };
-    let sections = sections(cx, &spec, &lessons(cx, &*workspace).await?);
+    let checkout = workspace.expose_checkout(&cx.plan.setup.edited).await?;
+    let sections = sections(cx, &spec, &checkout, &lessons(cx, &*workspace).await?);
     let report = workspace.report_path();
     let mut turn = source::of_task(task).turn_spec(cx, &spec, &sections, &report);
     turn.keeps_session = spec.questions_left > 0;
@@ -46,7 +47,7 @@ async fn lessons(cx: &PlanContext, workspace: &dyn Workspace) -> Result<String> 
 }
 
 /// What every worker is told, whatever its source.
-fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
+fn sections(cx: &PlanContext, work: &WorkSpec, checkout: &Path, lessons: &str) -> Sections {
     let (TaskRecord { spec, progress, .. }, setup) = (&work.task, &cx.plan.setup);
     let mut sections = Sections::default();
     sections
@@ -90,9 +91,14 @@ fn sections(cx: &PlanContext, work: &WorkSpec, lessons: &str) -> Sections {
     }
     let given = setup.reading.iter().map(|path| path.display().to_string());
     let edited = setup.edited.iter().map(|path| {
-        format!("{} (newer than your copy of {})", cx.checkout.join(path).display(), path.display())
+        format!("{} (newer than your copy of {})", checkout.join(path).display(), path.display())
     });
-    let outside = cx.plan.file.as_deref().filter(|file| file.is_absolute()).and_then(Path::parent);
+    let outside = cx
+        .plan
+        .file
+        .as_deref()
+        .filter(|file| file.is_absolute() && !work.baseline.is_remote)
+        .and_then(Path::parent);
     let beside = outside
         .map(|folder| format!("what the plan names may lie beside it, in {}", folder.display()));
     sections.add_list(

@@ -47,7 +47,7 @@ impl LogWriter {
     /// The log at `stem`, to be added to.
     pub(crate) fn log(&self, stem: &Path) -> Log {
         let (transcript, raw) = (file(stem, false).into(), file(stem, true).into());
-        Log(Some(Arc::new(Files { logs: self.clone(), transcript, raw })))
+        Log(Sink::Files(Arc::new(Files { logs: self.clone(), transcript, raw })))
     }
 
     /// Tells `waker` of each write to `path`, for as long as it lives.
@@ -117,27 +117,56 @@ struct Files {
     raw: Arc<Path>,
 }
 
+/// A piece of a log, on its way from a worker.
+pub(crate) enum Chunk {
+    Transcript(String),
+    Raw(Vec<u8>),
+}
+
 /// One job's handle to a log. The default one keeps nothing.
 #[derive(Clone, Default)]
-pub(crate) struct Log(Option<Arc<Files>>);
+pub(crate) struct Log(Sink);
+
+#[derive(Clone, Default)]
+enum Sink {
+    #[default]
+    Nowhere,
+    Files(Arc<Files>),
+    Forwarded(tokio::sync::mpsc::Sender<Chunk>),
+}
 
 impl Log {
+    /// A log that is kept on another machine.
+    pub(crate) fn forwarded(chunks: tokio::sync::mpsc::Sender<Chunk>) -> Self {
+        Self(Sink::Forwarded(chunks))
+    }
+
     /// Adds a heading of Ralph's own to the transcript.
     pub(crate) async fn heading(&self, text: impl AsRef<str>) {
         self.write(format!("── {}\n", text.as_ref())).await;
     }
 
     pub(crate) async fn write(&self, text: String) {
-        if let Some(files) = &self.0 {
-            files.logs.append(&files.transcript, &mut text.into_bytes()).await;
+        match &self.0 {
+            Sink::Files(files) => {
+                files.logs.append(&files.transcript, &mut text.into_bytes()).await
+            }
+            Sink::Forwarded(chunks) if !text.is_empty() => {
+                _ = chunks.send(Chunk::Transcript(text)).await
+            }
+            Sink::Forwarded(_) | Sink::Nowhere => {}
         }
     }
 
-    /// Moves `bytes` to the raw log.
+    /// Moves `bytes` to the raw log. A cancelled call loses none.
     pub(crate) async fn raw(&self, bytes: &mut Vec<u8>) {
         match &self.0 {
-            Some(files) => files.logs.append(&files.raw, bytes).await,
-            None => bytes.clear(),
+            Sink::Files(files) => files.logs.append(&files.raw, bytes).await,
+            Sink::Forwarded(chunks) if !bytes.is_empty() => match chunks.reserve().await {
+                Ok(room) => room.send(Chunk::Raw(std::mem::take(bytes))),
+                Err(_) => bytes.clear(),
+            },
+            Sink::Forwarded(_) | Sink::Nowhere => bytes.clear(),
         }
     }
 }

@@ -4,4 +4,4 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
-pub(crate) use system::{free_bytes, inode, make_private_dir, symlink};
+pub(crate) use system::{free_bytes, in_new_process_group, inode, make_private_dir, symlink};

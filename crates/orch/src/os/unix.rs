@@ -25,3 +25,7 @@ pub(crate) fn free_bytes(dir: &Path) -> u64 {
     };
     disk.map_or(u64::MAX, free)
 }
+
+pub(crate) fn in_new_process_group(command: &mut tokio::process::Command) {
+    command.process_group(0);
+}

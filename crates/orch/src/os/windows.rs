@@ -19,3 +19,6 @@ pub(crate) fn inode(_metadata: &Metadata) -> u64 {
 pub(crate) fn free_bytes(_dir: &Path) -> u64 {
     u64::MAX
 }
+
+/// Only a run starts a worker, so there is no group to leave.
+pub(crate) fn in_new_process_group(_command: &mut tokio::process::Command) {}

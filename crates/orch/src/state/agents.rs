@@ -1,5 +1,7 @@
 //! Choosing an agent for a turn, and accounting for the turn afterwards.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use ralph_model::{
     Category, FirstTest, PauseReason, ProviderRecord, ProviderState, Routing, Settings, Severity,
@@ -9,7 +11,7 @@ use ralph_model::{
 use super::TaskKey;
 use super::event::EventKind;
 use super::job_table::JobKind;
-use super::output::{TurnEnd, TurnResult};
+use super::output::{Connection, TurnEnd, TurnResult};
 use super::plan_data::PlanData;
 use super::shared::Shared;
 use super::{providers, question};
@@ -18,7 +20,7 @@ use super::{providers, question};
 const MIN_BUDGET: f64 = 1e-9;
 
 /// A binding, and what to ask of it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct AgentChoice {
     pub(crate) provider: String,
     pub(crate) model: Option<String>,
@@ -85,15 +87,25 @@ pub(super) fn named_by(plan: &PlanData) -> Vec<String> {
     lowercase(plan.record().setup.pool.iter().chain(reviewers).chain(of_tasks))
 }
 
-/// The same, once each, unless every task that is left may do without an agent.
-pub(super) fn expected(plan: &PlanData) -> Vec<String> {
+/// The same, once each, unless every task that is left may do without an agent. `None` if no task is
+/// left.
+pub(super) fn expected(plan: &PlanData) -> Option<Vec<String>> {
+    plan.tasks.all().iter().find(|task| !task.progress.state.is_cleared())?;
     let needs_agent = |task: &TaskRecord| {
         !task.progress.state.is_cleared() && task.spec.run.is_none() && !task.progress.check_first
     };
     let mut names = named_by(plan);
     names.sort_unstable();
     names.dedup();
-    if plan.tasks.all().iter().any(needs_agent) { names } else { Vec::new() }
+    Some(if plan.tasks.all().iter().any(needs_agent) { names } else { Vec::new() })
+}
+
+/// Records what the plan's environment offers.
+pub(super) fn on_connected(plan: &mut PlanData, connection: Connection) {
+    if let (Some(name), []) = (&connection.first_found, &plan.record().setup.pool[..]) {
+        Arc::make_mut(&mut plan.record_mut().setup).pool = vec![name.clone()];
+    }
+    plan.connection = Some(connection);
 }
 
 /// Whether `name` is the user's own binding or an embedded agent, which may be unable to review.
@@ -222,7 +234,11 @@ fn usable(
         Some(Err(_)) | None => false,
     });
     let Some(first) = names.first().cloned() else {
-        let none = "no agent is installed that can take the next turn; install one";
+        let none = if plan.settings().executor.is_remote() {
+            "the workers have no agent that can take the next turn; install one there"
+        } else {
+            "no agent is installed that can take the next turn; install one"
+        };
         let message = not_installed.map_or(none.into(), String::clone);
         return Err(StartBlocker::Unusable(PauseReason::Environment, message));
     };

@@ -6,7 +6,7 @@ use ralph_model::{Settings, Task, TaskRecord};
 
 use super::first_test;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Check {
     Command(String),
     File(String),

@@ -26,11 +26,13 @@ pub(crate) struct Findings {
 }
 
 /// How some checks went.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Checked {
     pub(crate) runs: Vec<CheckRun>,
     /// What each of `runs` said of its tests.
     pub(crate) outcomes: Vec<Outcome>,
+    /// They are drawn on the supervisor, and never by a worker.
+    #[serde(skip)]
     pub(crate) findings: Findings,
     /// Why the last of them failed.
     pub(crate) failure: Option<Failure>,

@@ -95,8 +95,9 @@ pub(crate) struct ConnectSpec {
     pub(crate) record: PlanRecord,
     pub(crate) root: PathBuf,
     pub(crate) env: Environment,
-    /// The agents that are about to take turns, whose versions are read at once.
-    pub(crate) agents: Vec<String>,
+    /// The agents that are about to take turns, whose versions are read at once; `None` if no task is
+    /// about to run.
+    pub(crate) agents: Option<Vec<String>>,
 }
 
 #[derive(Debug)]

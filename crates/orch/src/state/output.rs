@@ -24,6 +24,8 @@ pub(crate) enum Progress {
     Activity(Activity),
     /// A merge has made the commit that lands if its checks pass; `None` in place.
     Committed(Option<Oid>),
+    /// The name of the worker that it runs on.
+    Worker(String),
     /// Something for the plan's summary.
     Remark(String),
 }
@@ -65,6 +67,8 @@ pub(crate) enum Output {
 #[derive(Debug)]
 pub(crate) enum JobError {
     Cancelled,
+    /// Its machine has gone, which is nobody's fault. It starts again.
+    WorkerLost,
     /// The task's own input is wrong. Only `Prepare` fails this way.
     Failed(Failure),
     Blocked(Pause),
@@ -83,7 +87,7 @@ impl JobError {
     /// The pause that this error calls for, where no task is to blame for it.
     pub(super) fn pause(&self) -> Option<Pause> {
         match self {
-            Self::Cancelled => None,
+            Self::Cancelled | Self::WorkerLost => None,
             Self::Failed(failure) => {
                 Some(Pause { reason: PauseReason::Environment, cause: failure.message.clone() })
             }
@@ -98,6 +102,8 @@ pub(crate) struct Connection {
     /// Each binding by name, or why it cannot run.
     pub(crate) agents: BTreeMap<String, Result<AgentInfo, String>>,
     pub(crate) in_git: bool,
+    /// The first shipped agent on the workers' `PATH`. It is the pool of a plan that has none.
+    pub(crate) first_found: Option<String>,
 }
 
 #[derive(Debug)]
@@ -168,7 +174,7 @@ pub(crate) enum Prepared {
 }
 
 /// What came of one turn, of any kind.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct TurnResult {
     /// `None` if a command ran in place of an agent.
     pub(crate) provider: Option<String>,
@@ -183,7 +189,7 @@ pub(crate) struct TurnResult {
 }
 
 /// How a turn ended.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) enum TurnEnd {
     #[default]
     Finished,
@@ -238,6 +244,8 @@ pub(crate) struct SavedWork {
     pub(crate) tampered_files: TamperedFiles,
     /// The report of a round that was interrupted after it had written one.
     pub(crate) report: Option<WorkReport>,
+    /// The turn's files have gone with their worker, so it counts as interrupted.
+    pub(crate) lost_worker: bool,
     /// Why the guard refuses these files.
     pub(crate) failure: Option<Failure>,
 }

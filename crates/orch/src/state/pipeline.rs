@@ -126,7 +126,23 @@ impl Pipeline {
                 self.show(key, activity, plan, shared);
                 self.enforce_budget(plan, shared);
             }
-            (Progress::Committed(_) | Progress::Activity(_) | Progress::Remark(_), _) => {}
+            (Progress::Worker(name), _) if is_current => {
+                if plan.tasks[key]
+                    .progress
+                    .attempts
+                    .last()
+                    .is_some_and(|it| it.worker.as_ref() != Some(&name))
+                {
+                    plan.tasks.update_attempt(key, |attempt| attempt.worker = Some(name));
+                }
+            }
+            (
+                Progress::Committed(_)
+                | Progress::Activity(_)
+                | Progress::Remark(_)
+                | Progress::Worker(_),
+                _,
+            ) => {}
         }
     }
 

@@ -31,10 +31,10 @@ pub use self::verbose::verbose;
 const MAX_SCRIPTS: usize = 1000;
 
 /// What one command's output says of its tests. It may hold many runs of many runners.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct TestRun {
     /// The first runner that was recognised.
-    pub runner: Option<&'static str>,
+    pub runner: Option<String>,
     /// Whether a runner printed its totals, and no run that began was cut short before its own.
     pub has_summary: bool,
     /// How many tests passed. An expected failure counts as skipped.

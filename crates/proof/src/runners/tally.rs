@@ -59,7 +59,7 @@ impl Tally {
         passing.retain(|name| !failing.contains(name));
         let is_idle = !self.ran && !self.is_cut_short && failing.is_empty() && unbuilt.is_empty();
         TestRun {
-            runner: self.runner,
+            runner: self.runner.map(String::from),
             has_summary: self.has_totals && !self.is_cut_short,
             passed: self.passed,
             // A failed hook, or a failure in a run that was cut short, is in no totals.

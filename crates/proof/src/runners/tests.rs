@@ -72,7 +72,7 @@ fn read(command: &str, lines: &[impl AsRef<str>]) -> TestRun {
 fn described(run: &TestRun) -> Vec<String> {
     let mut head = format!(
         "{}: {} passed, {} failed",
-        run.runner.unwrap_or("no runner"),
+        run.runner.as_deref().unwrap_or("no runner"),
         run.passed,
         run.failed
     );
@@ -107,7 +107,7 @@ fn a_run_with_no_test_is_told_from_one_with_tests() {
             let run = read(command, &output);
             assert_eq!(run.ran_none, verdict == "none", "{command}\n{output:#?}");
             assert!(
-                verdict != "none" || (run.runner, run.passed) == (Some(runner), 0),
+                verdict != "none" || (run.runner.as_deref(), run.passed) == (Some(runner), 0),
                 "{command}"
             );
             assert!(verdict != "ran" || run.has_summary, "{command}\n{output:#?}");

@@ -1,7 +1,7 @@
 //! Moving a workspace out of the way, when it must not be removed or cannot be.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use ralph_model::{PlanId, slugify};
 
@@ -15,7 +15,7 @@ use crate::state::{Progress, numbered};
 const UNSAVED: &str = "unsaved";
 
 /// A turn's name. It begins with its plan's id, by which [`remove_all_of`] knows it.
-fn turn_name(job: &JobContext) -> String {
+pub(in crate::executor) fn turn_name(job: &JobContext) -> String {
     format!("{}-{}-{}", job.cx.plan.id, slugify(job.subject.name(), 6), job.attempt)
 }
 
@@ -47,9 +47,21 @@ pub(super) fn find(workspace: &LocalWorkspace) -> Option<PathBuf> {
 pub(super) async fn keep(workspace: &LocalWorkspace, why: &str) -> Result<PathBuf> {
     let name = unsaved(workspace).unwrap_or_else(|| turn_name(&workspace.job));
     let tree = relocate(workspace, name).await?.join("tree");
-    let remark = format!("{why}, so the files are kept in {}", tree.display());
-    workspace.job.control.report(Progress::Remark(remark));
+    say_kept(&workspace.job, why, &tree);
     Ok(tree)
+}
+
+pub(in crate::executor) fn say_kept(job: &JobContext, why: &str, place: &Path) {
+    job.control
+        .report(Progress::Remark(format!("{why}, so the files are kept in {}", place.display())));
+}
+
+/// A path for something called `name` that is to be set aside. Blocks.
+pub(in crate::executor) fn free_place(job: &JobContext, name: &str) -> io::Result<PathBuf> {
+    let parent = job.cx.services.layout.set_aside();
+    fs::create_dir_all(&parent).map_err(at(&parent))?;
+    let free = numbered(name).map(|name| parent.join(name)).find(|dir| !dir.exists());
+    Ok(free.unwrap_or(parent))
 }
 
 /// Moves what cannot be removed of a workspace out of the way, and says how to be rid of it.
@@ -68,7 +80,7 @@ pub(super) async fn abandon(workspace: &LocalWorkspace) -> Result<()> {
 }
 
 /// Removes what can be removed of the workspaces that were set aside for `plan`. Blocks.
-pub(super) fn remove_all_of(plan: &PlanId, set_aside: &Path) {
+pub(crate) fn remove_all_of(plan: &PlanId, set_aside: &Path) {
     let prefix = format!("{plan}-");
     let is_own =
         |dir: &PathBuf| dir.file_name().is_some_and(|it| it.to_string_lossy().starts_with(&prefix));
@@ -77,11 +89,9 @@ pub(super) fn remove_all_of(plan: &PlanId, set_aside: &Path) {
 }
 
 async fn relocate(workspace: &LocalWorkspace, name: String) -> Result<PathBuf> {
-    let (home, parent) = (workspace.home(), workspace.cx().services.layout.set_aside());
+    let (home, job) = (workspace.home(), workspace.job.clone());
     let relocate = move || {
-        fs::create_dir_all(&parent).map_err(at(&parent))?;
-        let free = numbered(&name).map(|name| parent.join(name)).find(|dir| !dir.exists());
-        let dir = free.unwrap_or(parent);
+        let dir = free_place(&job, &name)?;
         fs::rename(&home, &dir).map_err(at(&home))?;
         // It names the repository of the next workspace in this slot.
         _ = fs::remove_file(dir.join("tree/.git"));

@@ -1,6 +1,6 @@
 //! The executor for this machine: git worktrees under the state directory, and child processes.
 
-mod aside;
+pub(crate) mod aside;
 mod embedded_turn;
 mod listener;
 mod python;
@@ -17,13 +17,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use ralph_git::Worktree;
-use ralph_model::ProjectId;
+use ralph_model::{PlanRecord, ProjectId};
 
 use self::workspace::LocalWorkspace;
 use super::{Executor, Files, Workspace, WorkspaceId};
 use crate::context::JobContext;
 use crate::error::Result;
 use crate::files::{blocking, remove};
+use crate::state::Connection;
+use crate::versions;
 
 #[derive(Default)]
 pub(crate) struct LocalExecutor {
@@ -43,6 +45,11 @@ impl WorktreeCache {
 
 #[async_trait]
 impl Executor for LocalExecutor {
+    async fn connect(&self, job: &JobContext, agents: Option<&[String]>) -> Result<Connection> {
+        versions::read_ahead(job, agents.unwrap_or_default()).await;
+        Ok(job.cx.connection())
+    }
+
     async fn open(
         &self,
         job: &JobContext,
@@ -57,9 +64,13 @@ impl Executor for LocalExecutor {
         Ok(Box::new(workspace))
     }
 
+    async fn reopen(&self, job: &JobContext, slot: u32) -> Result<Box<dyn Workspace>> {
+        self.open(job, WorkspaceId { slot, fresh: false }, job.cx.target.files()).await
+    }
+
     async fn remove_all(&self, job: &JobContext) -> Result<()> {
         let (layout, project) = (&job.cx.services.layout, &job.cx.plan.project);
-        self.release(project);
+        self.release(&job.cx.plan, true);
         let root = layout.workspaces(project);
         let listed = root.clone();
         let list = move || Ok(fs::read_dir(listed).into_iter().flatten().flatten().collect());
@@ -72,16 +83,9 @@ impl Executor for LocalExecutor {
         Ok(blocking(move || remove(&root)).await?)
     }
 
-    async fn remove_set_aside(&self, job: &JobContext) -> Result<()> {
-        let (plan, dir) = (job.cx.plan.id.clone(), job.cx.services.layout.set_aside());
-        let remove = move || {
-            aside::remove_all_of(&plan, &dir);
-            Ok(())
-        };
-        Ok(blocking(remove).await?)
-    }
-
-    fn release(&self, project: &ProjectId) {
-        self.worktrees.lock().retain(|(of, _), _| of != project);
+    fn release(&self, plan: &PlanRecord, is_projects_last: bool) {
+        if is_projects_last {
+            self.worktrees.lock().retain(|(of, _), _| *of != plan.project);
+        }
     }
 }

@@ -8,9 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use ralph_git::{IsWanted, OwnChange, Snapshot, Worktree};
+use ralph_git::{OwnChange, Snapshot, Worktree};
 use ralph_model::text::one_line;
-use ralph_model::{Category, Oid, TurnKind};
+use ralph_model::{Category, Oid, Task, TurnKind};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -22,6 +22,7 @@ use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
 use crate::executor::{CheckRequest, Files, TurnSpec, Workspace, WorkspaceId, environment};
 use crate::files::{self, FileEdit, at, blocking, copy_into, read_plain, remove};
+use crate::naming::is_named;
 use crate::report;
 use crate::shell::{Shell, Timeout};
 use crate::state::{AgentChoice, Check, Checked, TurnEnd, TurnResult};
@@ -73,7 +74,9 @@ impl LocalWorkspace {
     pub(super) fn dir(&self) -> PathBuf {
         match self.files {
             Files::Checkout => self.cx().checkout.clone(),
-            Files::Worktree | Files::Empty => self.home().join("tree"),
+            Files::Worktree | Files::Empty => {
+                self.cx().services.layout.worktree(&self.cx().plan.project, self.id)
+            }
         }
     }
 
@@ -277,8 +280,8 @@ impl Workspace for LocalWorkspace {
         }
     }
 
-    async fn snapshot_without_litter(&mut self, is_wanted: IsWanted<'_>) -> Result<Snapshot> {
-        Ok(self.worktree().await?.snapshot_without_litter(is_wanted).await?)
+    async fn snapshot_work(&mut self, task: &Task) -> Result<Snapshot> {
+        Ok(self.worktree().await?.snapshot_without_litter(&|litter| is_named(task, litter)).await?)
     }
 
     async fn own_change(&mut self, files: &Oid) -> Result<OwnChange> {
@@ -367,6 +370,10 @@ impl Workspace for LocalWorkspace {
         let copied = blocking(copy).await;
         self.job.control.check_cancelled()?;
         Ok(copied?)
+    }
+
+    async fn expose_checkout(&self, _: &[PathBuf]) -> Result<PathBuf> {
+        Ok(self.cx().checkout.clone())
     }
 
     fn report_path(&self) -> String {

@@ -78,7 +78,10 @@ pub(super) fn begin(
         None => Some(agents::select_worker(plan, key, shared).map_err(|_| Outcome::Interrupted)?),
     };
     let provider = agent.as_ref().map(|agent| agent.provider.clone());
-    plan.tasks.update_attempt(key, |attempt| attempt.provider = provider);
+    plan.tasks.update_attempt(key, |attempt| {
+        attempt.provider = provider;
+        attempt.worker.take_if(|_| !baseline.is_remote);
+    });
     let recheck = source::of_plan(plan.record()).needs_final_recheck();
     target::of(plan.record()).on_turn_start(plan, baseline.base.as_ref(), recheck);
     plan.tasks.progress_mut(key).check_first = false;
@@ -179,7 +182,7 @@ pub(super) fn judge(
     mut summary: TurnSummary,
     mut snapshot: SavedWork,
 ) -> Result<String, Outcome> {
-    summary.interrupted &= snapshot.report.is_none();
+    summary.interrupted = snapshot.lost_worker || summary.interrupted && snapshot.report.is_none();
     let guard_failure = snapshot.failure.take();
     record_snapshot(plan, key, snapshot);
     if let Some(killed) = summary.failure.take_if(|it| it.category == Category::Killed) {

@@ -11,6 +11,7 @@ use crate::state::agents::StartBlocker;
 use crate::state::check::Check;
 use crate::state::checked::{Checked, Rechecked};
 use crate::state::job::{DeliverSpec, JobSpec, RecheckSpec};
+use crate::state::job_table::JobKind;
 use crate::state::message::RequestId;
 use crate::state::output::{Delivered, Pause, ReviewScope, Reviewed};
 use crate::state::plan_data::PlanData;
@@ -115,7 +116,7 @@ impl Delivery {
         let spec = match &self.next {
             Step::Connect => {
                 self.next = Step::Sync;
-                connect_spec(plan, Vec::new())
+                connect_spec(plan, None)
             }
             Step::Sync => {
                 self.next = Step::Recheck;
@@ -193,6 +194,13 @@ impl Delivery {
         }
         self.check_output = rechecked.output;
         None
+    }
+
+    /// The step whose job it was is taken again. A review has not moved on yet.
+    pub(super) fn on_worker_lost(&mut self, job: JobKind) {
+        if job == JobKind::Check {
+            self.next = Step::Recheck;
+        }
     }
 
     pub(super) fn on_scope(&mut self, scope: ReviewScope, plan: &PlanData) -> Option<DeliveryEnd> {

@@ -152,7 +152,7 @@ impl PlanMachine {
                 self.activity = Some(format!("{prefix}{}", activity.doing));
                 self.data.refresh_view(None);
             }
-            (None, Progress::Committed(_)) => {}
+            (None, Progress::Committed(_) | Progress::Worker(_)) => {}
         }
     }
 
@@ -205,7 +205,7 @@ impl PlanMachine {
         let delivery = if is_current { self.phase.delivery_mut() } else { None };
         let end = match (output, delivery) {
             (Output::Connected(connection), _) => {
-                data.connection = Some(connection);
+                agents::on_connected(data, connection);
                 self.pipeline.resume(data, shared);
                 if is_current && matches!(self.phase, Phase::Connecting) {
                     self.enter(Phase::Syncing, shared);
@@ -275,6 +275,11 @@ impl PlanMachine {
     }
 
     fn on_error(&mut self, kind: JobKind, error: &JobError, is_current: bool, shared: &mut Shared) {
+        if let (JobError::WorkerLost, true, Some(delivery)) =
+            (error, is_current, self.phase.delivery_mut())
+        {
+            return delivery.on_worker_lost(kind);
+        }
         match (kind, &mut self.phase) {
             // The branch may have moved all the same, which the next sync will find.
             (JobKind::Land, _) => self.on_land_finished(false, shared),
@@ -577,7 +582,7 @@ impl PlanMachine {
     }
 }
 
-fn connect_spec(plan: &PlanData, agents: Vec<String>) -> JobSpec {
+fn connect_spec(plan: &PlanData, agents: Option<Vec<String>>) -> JobSpec {
     let (record, root) = (plan.record().clone(), plan.root.clone());
     let env = plan.env.clone().unwrap_or_default();
     JobSpec::Connect(ConnectSpec { record, root, env, agents })

@@ -227,7 +227,7 @@ impl Stop {
                 || pipeline.attempts().values().any(|it| it.unsaved_slot().is_some());
             let spec = match step {
                 Cleanup::Connect if !is_connected && has_work && plan.env.is_some() => {
-                    connect_spec(plan, Vec::new())
+                    connect_spec(plan, None)
                 }
                 Cleanup::Deliver(_) if is_connected => return StopAction::Wait,
                 Cleanup::Publish if is_connected && pull_request::has_draft_to_publish(plan) => {

@@ -97,7 +97,7 @@ impl World {
                     can_review: name == AGENTS[0],
                 };
                 let agents = AGENTS.map(|name| (name.to_owned(), Ok(info(name)))).into();
-                Output::Connected(Connection { agents, in_git: true })
+                Output::Connected(Connection { agents, in_git: true, first_found: None })
             }
             JobSpec::Sync(spec) => {
                 Output::Synced(has_branch.then(|| self.sync(&job.plan, spec).into()))

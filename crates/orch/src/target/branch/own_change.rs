@@ -4,9 +4,9 @@ use ralph_git::{OwnChange, Repo};
 use ralph_model::text::list;
 use ralph_model::{Oid, Task};
 
-use super::left_out::words;
 use crate::error::Result;
 use crate::executor::Workspace;
+use crate::naming::words;
 
 pub(super) struct OwnWork {
     pub(super) tree: Oid,

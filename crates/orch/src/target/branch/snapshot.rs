@@ -29,7 +29,7 @@ pub(super) async fn snapshot(
     if let Some(loss) = workspace.loss().await? {
         return Ok(lost(spec, loss));
     }
-    let files = left_out::snapshot(workspace, &spec.task.spec).await?;
+    let files = workspace.snapshot_work(&spec.task.spec).await?;
 
     let mut changes = repo.changes(base, &files.tree).await?;
     if changes.iter().any(|change| cx.plan.setup.lockfiles.contains(&change.path)) {

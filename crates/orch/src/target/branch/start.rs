@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use ralph_git::Edit;
 use ralph_model::{Candidate, Oid, TurnBaseline};
 
-use super::left_out;
 use crate::context::{JobContext, PlanContext};
 use crate::error::{Result, StepError};
 use crate::executor::Workspace;
@@ -21,8 +20,12 @@ pub(super) async fn begin_turn(
     mut has_leftovers: bool,
 ) -> Result<TurnBaseline> {
     let (cx, tip) = (&*job.cx, spec.tip.as_ref().ok_or(StepError::NoCommit)?);
-    let mut baseline =
-        TurnBaseline { slot: spec.slot, base: Some(tip.clone()), ..TurnBaseline::default() };
+    let mut baseline = TurnBaseline {
+        slot: spec.slot,
+        base: Some(tip.clone()),
+        is_remote: cx.settings().executor.is_remote(),
+        ..TurnBaseline::default()
+    };
     let mut tree = None;
     if let Some(work) = &spec.task.progress.work {
         let (merged, conflicted) = carry_over(cx, work, tip, spec).await?;
@@ -45,7 +48,7 @@ pub(super) async fn begin_turn(
         workspace.copy_from_checkout(reading.clone()).await?;
     }
     if has_leftovers || is_scaffolded || !reading.is_empty() {
-        let given = left_out::snapshot(workspace, &spec.task.spec).await?;
+        let given = workspace.snapshot_work(&spec.task.spec).await?;
         baseline.overlay = Some((tree, given.tree));
     }
     Ok(baseline)

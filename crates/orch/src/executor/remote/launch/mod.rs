@@ -1,0 +1,139 @@
+//! Starting a worker: a shell on the other side, and then Ralph's executable in that shell.
+
+mod bootstrap;
+mod process;
+
+use std::path::Path;
+use std::time::Duration;
+
+use ralph_model::{ExecutorKind, Refusal};
+use tokio::io::BufReader;
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::time::{Instant, sleep};
+
+pub(super) use self::bootstrap::Place;
+use self::process::Process;
+pub(super) use self::process::command;
+use super::kubernetes::{self, Job};
+use super::pool::Pool;
+use super::silence;
+use crate::context::JobContext;
+use crate::error::{Result, StepError};
+
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LAST_RETRY: Duration = Duration::from_secs(15);
+/// For how many times the limit on silence a host that has worked before is tried again.
+const PATIENCE: u32 = 5;
+/// A Pod that has just been deleted still counts against the quota for about this long.
+const QUOTA_LAG: Duration = Duration::from_secs(10);
+
+pub(super) struct Request<'a> {
+    pub(super) job: &'a JobContext,
+    pub(super) slot: u32,
+    pub(super) pool: &'a Pool,
+    pub(super) own_binary: Option<&'a Path>,
+    /// Whether a worker of this plan has started before.
+    pub(super) has_started: bool,
+}
+
+/// A worker that waits for its first frame.
+pub(super) struct Started {
+    pub(super) name: String,
+    pub(super) stdin: ChildStdin,
+    pub(super) stdout: BufReader<ChildStdout>,
+    pub(super) host: Host,
+}
+
+/// What keeps a worker running. Dropping it frees that too, but does not wait.
+pub(super) struct Host {
+    process: Process,
+    job: Option<Job>,
+}
+
+impl Host {
+    /// Why its worker has gone, if anything tells.
+    pub(super) async fn explain(&mut self) -> Option<String> {
+        match &self.job {
+            Some(job) => job.explain().await,
+            None => None,
+        }
+        .or(self.process.last_words().await)
+    }
+
+    pub(super) async fn free(self) {
+        self.process.end().await;
+        if let Some(job) = self.job {
+            job.delete().await;
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum StartError {
+    /// Only the user can change this.
+    Refused(Refusal),
+    /// It may be there later.
+    Unreachable(Refusal),
+    /// The cluster's quota is spent.
+    NoRoom(Refusal),
+    /// Its Pod was taken away before it was ready.
+    Lost(String),
+}
+
+pub(super) async fn start(request: &Request<'_>) -> Result<Started> {
+    let started = request.job.control.cancel.run_until_cancelled(start_patiently(request)).await;
+    started.ok_or(StepError::Cancelled)?
+}
+
+async fn start_patiently(request: &Request<'_>) -> Result<Started> {
+    let Request { job, pool, has_started, .. } = request;
+    let (mut pause, mut hopeless_since) = (FIRST_RETRY, None);
+    loop {
+        let mut may_pass = *has_started;
+        let (refusal, patience) = match start_once(request).await {
+            Ok(started) => return Ok(started),
+            Err(StartError::Lost(why)) => {
+                return Err(StepError::WorkerLost(format!(
+                    "a worker was lost as it started: {why}"
+                )));
+            }
+            Err(StartError::Refused(refusal)) => (refusal, Duration::ZERO),
+            Err(StartError::Unreachable(refusal)) => {
+                (refusal, PATIENCE * silence(job.cx.settings()))
+            }
+            Err(StartError::NoRoom(refusal)) => {
+                pool.make_room();
+                if pool.has_pods() {
+                    (may_pass, hopeless_since) = (true, None);
+                }
+                (refusal, QUOTA_LAG)
+            }
+        };
+
+        if !may_pass || hopeless_since.get_or_insert_with(Instant::now).elapsed() >= patience {
+            return Err(StepError::NoWorker(refusal));
+        }
+        job.control
+            .doing(job.cx.secrets.redact(&format!("waiting for a worker: {}", refusal.message)));
+        // At random, so that many which were turned away together do not come back together.
+        sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
+        pause = LAST_RETRY.min(2 * pause);
+    }
+}
+
+async fn start_once(request: &Request<'_>) -> Result<Started, StartError> {
+    let cx = &request.job.cx;
+    let executor = &cx.settings().executor;
+    let (mut command, job, place) = if executor.kind == ExecutorKind::Kubernetes {
+        let (job, exec) = kubernetes::start(request).await?;
+        (exec, Some(job), kubernetes::PLACE)
+    } else {
+        let slot = request.slot.to_string();
+        let words: Vec<_> =
+            executor.command.iter().map(|word| word.replace("{slot}", &slot)).collect();
+        (command(cx, &words).map_err(StartError::Refused)?, None, Place::HOME)
+    };
+    // One plain word means the same whether or not the command hands it to a shell, as ssh does.
+    let (process, stdin, stdout) = Process::spawn(command.arg("sh"))?;
+    bootstrap::run(request, place, Host { process, job }, stdin, BufReader::new(stdout)).await
+}

@@ -1,0 +1,313 @@
+//! The executor for other machines.
+//!
+//! A *worker* is Ralph's own executable on the other side. It runs the local executor in a mirror of
+//! the user's repository, and is spoken to over its stdin and stdout. Each slot of a plan has one, and
+//! each fresh workspace a new one.
+//!
+//! | file | job |
+//! |---|---|
+//! | `launch`, `kubernetes` | start a worker |
+//! | `pool.rs` | keeps it between jobs |
+//! | `workspace.rs`, `worker.rs` | turn a job's calls into messages |
+//! | `mirror.rs`, `archive.rs` | move objects and files |
+//! | `untrusted.rs` | bounds what comes back |
+//! | `protocol.rs`, `channel.rs` | the messages, and their frames |
+//! | `server` | the worker itself |
+
+mod archive;
+mod channel;
+pub(crate) mod kubernetes;
+mod launch;
+mod mirror;
+mod pool;
+mod protocol;
+pub(crate) mod server;
+#[cfg(test)]
+mod tests;
+mod untrusted;
+mod worker;
+mod workspace;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use ralph_model::{Environment, PlanId, PlanRecord, PlanSetup, Refusal, Settings};
+use tokio::time::timeout;
+
+use self::mirror::Mirror;
+use self::pool::{Contents, Member, Pool};
+pub(crate) use self::protocol::Survey;
+pub use self::protocol::about;
+use self::protocol::{Call, PlanFacts};
+use self::worker::Worker;
+use self::workspace::RemoteWorkspace;
+use super::{Executor, Files, Workspace, WorkspaceId};
+use crate::context::{JobContext, PlanContext};
+use crate::error::{Result, StepError};
+use crate::state::{Connection, Progress};
+
+/// A task that loses its worker this often may be the cause, as by using up its memory.
+const MAX_LOSSES: usize = 3;
+/// How long an engine that shuts down waits for its workers, which can also finish alone.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+/// How long either side waits for a sign of life from the other.
+fn silence(settings: &Settings) -> Duration {
+    settings.stall_timeout.get().clamp(Duration::from_secs(5), Duration::from_secs(60))
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct RemoteExecutor {
+    pool: Pool,
+    plans: Arc<Mutex<HashMap<PlanId, PlanHistory>>>,
+    /// Ralph's own executable, to copy to where there is none. An embedding program has none.
+    own_binary: Option<PathBuf>,
+}
+
+/// What has happened to a plan's workers since it last began to run.
+#[derive(Default)]
+struct PlanHistory {
+    /// Once one has started, a host that cannot be reached is worth waiting for.
+    has_started: bool,
+    /// Why each task has lost a worker.
+    losses: HashMap<String, Vec<String>>,
+    /// The last survey, after the settings and variables that it holds for.
+    survey: Option<((Settings, Environment), Survey)>,
+}
+
+impl RemoteExecutor {
+    pub(crate) fn new(own_binary: Option<PathBuf>) -> Self {
+        Self { own_binary, ..Self::default() }
+    }
+
+    /// Asks a new worker which agents it has, and reads the versions of `agents`. With none named, of
+    /// the first that it finds. The worker then waits for the first job.
+    pub(crate) async fn survey(
+        &self,
+        job: &JobContext,
+        agents: &[String],
+        logins: bool,
+    ) -> Result<Survey> {
+        let mut member = self.start(job, 0).await?;
+        let survey =
+            member.worker.call::<Survey>(job, Call::Survey { agents: agents.into(), logins }).await;
+        self.give_back(job, WorkspaceId { slot: 0, fresh: false }, member);
+        let mut survey = survey.inspect_err(|error| self.record_loss(job, error))?;
+        survey.first_shipped.take_if(|name| ralph_provider::shipped().all(|it| it != name));
+        survey.missing.values_mut().for_each(|why| *why = untrusted::text(why));
+        Ok(survey)
+    }
+
+    /// Returns once every worker is gone, or has been left to finish alone.
+    pub(crate) async fn shut_down(&self) {
+        drop(self.pool.close_all(None));
+        self.pool.closing.close();
+        _ = timeout(SHUTDOWN_GRACE, self.pool.closing.wait()).await;
+    }
+
+    async fn start(&self, job: &JobContext, slot: u32) -> Result<Member> {
+        let (losses, has_started) = self
+            .with_history(job, |it| (it.losses.get(job.subject.name()).cloned(), it.has_started));
+        if let Some([.., last]) = losses.as_deref().filter(|it| it.len() >= MAX_LOSSES) {
+            let message = format!(
+                "{MAX_LOSSES} workers were lost, and at the last {last}; see that they have the memory and the connection that the work needs"
+            );
+            return Err(StepError::Worker { message, may_be_the_workspaces: false });
+        }
+        let request = launch::Request {
+            job,
+            slot,
+            pool: &self.pool,
+            own_binary: self.own_binary.as_deref(),
+            has_started,
+        };
+        let started =
+            launch::start(&request).await.inspect_err(|error| self.record_loss(job, error))?;
+        self.with_history(job, |it| it.has_started = true);
+        let mut member = Member {
+            worker: Worker::new(&job.cx, started),
+            mirror: Mirror::default(),
+            contents: Contents::Nothing,
+            teardown_limit: job.cx.settings().check_timeout.get(),
+        };
+        let prepared = async {
+            member.mirror.create(&mut member.worker, job, Path::new(""), job.cx.repo()?).await?;
+            tell_of_plan(&mut member.worker, job).await
+        };
+        if let Err(error) = prepared.await {
+            self.record_loss(job, &error);
+            self.pool.close(member);
+            return Err(error);
+        }
+        Ok(member)
+    }
+
+    fn give_back(&self, job: &JobContext, id: WorkspaceId, member: Member) {
+        if id.fresh || member.worker.is_broken() {
+            self.pool.close(member);
+        } else {
+            self.pool.put(&job.cx.plan.id, id.slot, member);
+        }
+    }
+
+    /// Counts it, and tells the user, if `error` is the loss of a worker.
+    fn record_loss(&self, job: &JobContext, error: &StepError) {
+        if let StepError::WorkerLost(why) = error {
+            let why = job.cx.secrets.redact(why);
+            job.control.report(Progress::Remark(format!("{why}; that spends no attempt")));
+            self.with_history(job, |it| {
+                it.losses.entry(job.subject.name().into()).or_default().push(why)
+            });
+        }
+    }
+
+    fn with_history<T>(&self, job: &JobContext, with: impl FnOnce(&mut PlanHistory) -> T) -> T {
+        let mut plans = self.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        with(plans.entry(job.cx.plan.id.clone()).or_default())
+    }
+}
+
+#[async_trait]
+impl Executor for RemoteExecutor {
+    async fn connect(&self, job: &JobContext, agents: Option<&[String]>) -> Result<Connection> {
+        let (cx, mut connection) = (&job.cx, job.cx.connection());
+        let key = (cx.settings().clone(), passed_variables(cx));
+        let known = self.with_history(job, |it| it.survey.clone().filter(|it| it.0 == key));
+        let survey = match (known, agents) {
+            (Some((_, survey)), _) => survey,
+            (None, Some(agents)) => self.survey(job, agents, false).await?,
+            (None, None) => return Ok(connection),
+        };
+        self.with_history(job, |it| it.survey = Some((key, survey.clone())));
+        for (name, agent) in &mut connection.agents {
+            if let Some(why) = survey.missing.get(name) {
+                *agent = Err(format!("on the workers, {why}"));
+            }
+        }
+        let pool = &cx.plan.setup.pool;
+        let missing: Vec<_> = pool.iter().filter_map(|name| survey.missing.get(name)).collect();
+        if missing.len() < pool.len() {
+            missing.iter().for_each(|why| {
+                job.control.report(Progress::Remark(format!(
+                    "left out of the pool: on the workers, {why}"
+                )))
+            });
+        }
+        connection.first_found = survey.first_shipped;
+        Ok(connection)
+    }
+
+    async fn open(
+        &self,
+        job: &JobContext,
+        id: WorkspaceId,
+        files: Files,
+    ) -> Result<Box<dyn Workspace>> {
+        let warm = if id.fresh { None } else { self.pool.take(&job.cx.plan.id, id.slot) };
+        match warm {
+            Some(member) if member.worker.settings == job.cx.settings().executor => {
+                match RemoteWorkspace::open(self, job, (id, files), member).await {
+                    // It was lost while it waited, and nothing with it.
+                    Err(StepError::WorkerLost(_)) => {}
+                    opened => return Ok(Box::new(opened?)),
+                }
+            }
+            Some(outdated) => self.pool.close(outdated),
+            None => {}
+        }
+        let opened =
+            RemoteWorkspace::open(self, job, (id, files), self.start(job, id.slot).await?).await;
+        Ok(Box::new(opened.inspect_err(|error| self.record_loss(job, error))?))
+    }
+
+    async fn reopen(&self, job: &JobContext, slot: u32) -> Result<Box<dyn Workspace>> {
+        let id = WorkspaceId { slot, fresh: false };
+        match self.pool.take(&job.cx.plan.id, slot) {
+            Some(member) if member.contents != Contents::Nothing => {
+                let opened = RemoteWorkspace::open(self, job, (id, Files::Worktree), member).await;
+                return Ok(Box::new(opened.inspect_err(|error| self.record_loss(job, error))?));
+            }
+            Some(unused) => self.give_back(job, id, unused),
+            None => {}
+        }
+        Err(StepError::WorkerLost("its worker is gone".into()))
+    }
+
+    async fn remove_all(&self, job: &JobContext) -> Result<()> {
+        self.pool.close_all(Some(&job.cx.plan.id)).await;
+        Ok(())
+    }
+
+    fn release(&self, plan: &PlanRecord, _is_projects_last: bool) {
+        drop(self.pool.close_all(Some(&plan.id)));
+        self.plans.lock().unwrap_or_else(PoisonError::into_inner).remove(&plan.id);
+    }
+}
+
+/// The program on this machine that leads to the workers.
+pub(crate) fn find_program(
+    name: &str,
+    env: &Environment,
+    checkout: &Path,
+) -> Result<PathBuf, Refusal> {
+    ralph_provider::find_program(name, env, checkout).map_err(|why| {
+        let hint = if name.contains(' ') {
+            "give `executor.command` as a list of words, such as [\"ssh\", \"box\"]"
+        } else {
+            "install it, or choose another `--executor`"
+        };
+        Refusal::invalid(format!("no worker can be reached: {why}")).hint(hint)
+    })
+}
+
+/// The variables that `executor.env` names.
+pub(crate) fn passed(settings: &Settings, env: &Environment) -> Environment {
+    env.iter().filter(|(name, _)| settings.executor.env.iter().any(|it| it == name)).collect()
+}
+
+fn passed_variables(cx: &PlanContext) -> Environment {
+    passed(cx.settings(), &cx.env)
+}
+
+/// Gives the worker the job's settings and variables, unless it has them.
+async fn tell_of_plan(worker: &mut Worker, job: &JobContext) -> Result<()> {
+    let cx = &job.cx;
+    if worker.told.ptr_eq(&Arc::downgrade(cx)) {
+        return Ok(());
+    }
+    let PlanRecord { id, project, slug, setup, .. } = cx.plan.clone();
+    let facts =
+        PlanFacts { id, project, slug, setup: for_worker(&setup), env: passed_variables(cx) };
+    let remarks: Vec<String> = worker.call(job, Call::Connect(facts.into())).await?;
+    untrusted::remarks(&remarks)
+        .into_iter()
+        .for_each(|it| job.control.report(Progress::Remark(it)));
+    worker.told = Arc::downgrade(cx);
+    Ok(())
+}
+
+/// What running turns and checks takes. The rest may hold secrets: a webhook, or another agent's key.
+fn for_worker(setup: &PlanSetup) -> PlanSetup {
+    let (mut settings, default) = (setup.settings.clone(), Settings::default());
+    let reviewers = setup.settings.reviewer.iter().chain(&setup.settings.reasoning_reviewer);
+    let used: Vec<&String> = setup.pool.iter().chain(&setup.routed).chain(reviewers).collect();
+    settings.bindings.retain(|name, _| {
+        used.iter().any(|it| it.eq_ignore_ascii_case(name))
+            || setup.pool.is_empty() && ralph_provider::shipped().any(|it| it == name)
+    });
+    (settings.executor, settings.notify, settings.forge) =
+        (default.executor, default.notify, default.forge);
+    // What was built here may be for another system.
+    settings.workspace.seed = Some(Vec::new());
+    PlanSetup {
+        settings,
+        withheld: setup.withheld.clone(),
+        install: setup.install.clone(),
+        generated: setup.generated.clone(),
+        lockfiles: setup.lockfiles.clone(),
+        ..PlanSetup::default()
+    }
+}
