@@ -9,6 +9,7 @@ mod delivery;
 mod demo;
 mod doctor;
 mod embedding;
+mod executors;
 mod forges;
 mod formats;
 mod goal;

@@ -1,17 +1,20 @@
-//! `cargo xtask contract`: installs the real agents and Gitea, and runs the tests that drive them.
+//! `cargo xtask contract`: installs the real agents and servers, and runs the tests that drive them.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
+use crate::cluster::Cluster;
 use crate::pins::{NPM_FILES, Pins};
-use crate::workspace::{command, root, stdout};
+use crate::workspace::{command, debug_binary, root, stdout};
 use crate::{acp_agents, forges};
 
+/// The tests that run in the cluster's own network.
+const CLUSTER: &str = "kubernetes";
 const PINS: &str = "tests/agents";
 const AGENTS: [&str; 6] = [
     "@anthropic-ai/claude-code",
@@ -35,10 +38,36 @@ pub(crate) enum Releases {
 
 /// Runs the tests whose names start with `contract::` and then `prefix`.
 pub(crate) fn run(releases: Releases, prefix: &str) -> Result<()> {
-    let (filter, dsh) = (format!("contract::{prefix}"), root().join("target/dsh"));
+    let mut passed = 0;
+    if !prefix.starts_with(CLUSTER) {
+        passed += run_on_loopback(releases, prefix)?;
+    }
+    if releases == Releases::Pinned && (CLUSTER.starts_with(prefix) || prefix.starts_with(CLUSTER))
+    {
+        let agents = install_pinned(&root().join("target/agents"))?;
+        // The cluster's network has no way out, so whatever cargo needs must be here first.
+        debug_binary()?;
+        let cluster = Cluster::start()?;
+        let mut tests = selecting(
+            cluster.command("cargo"),
+            if prefix.starts_with(CLUSTER) { prefix } else { CLUSTER },
+        );
+        passed += count_passes(tests.env("RALPH_CONTRACT_BIN", agents))?;
+    }
+    ensure!(passed > 0, "no test's name starts with `contract::{prefix}`");
+    Ok(())
+}
+
+fn selecting(mut cargo: Command, prefix: &str) -> Command {
     // With `--test e2e` or `-p` cargo would pick other features, and compile much a second time.
-    let mut tests = command("cargo");
-    tests.args(["test", "--tests", "--quiet", "--", "--ignored", "--format=pretty", &filter]);
+    cargo.args(["test", "--tests", "--quiet", "--", "--ignored", "--format=pretty"]);
+    cargo.arg(format!("contract::{prefix}"));
+    cargo
+}
+
+fn run_on_loopback(releases: Releases, prefix: &str) -> Result<usize> {
+    let (mut tests, dsh) = (selecting(command("cargo"), prefix), root().join("target/dsh"));
+    tests.arg(format!("--skip=contract::{CLUSTER}"));
     let mut _gitea = None;
     let bin = match releases {
         Releases::Pinned => {
@@ -65,8 +94,12 @@ pub(crate) fn run(releases: Releases, prefix: &str) -> Result<()> {
     tests.env("RALPH_CONTRACT_ACP", acp_agents::install(releases)?);
     tests.env("RALPH_CONTRACT_DSH", crate::dsh::install(&dsh)?);
     tests.env("RALPH_CONTRACT_NODE", crate::dsh::node(&dsh));
-    let mut tests = tests.env("RALPH_CONTRACT_BIN", bin).stdout(Stdio::piped()).spawn()?;
+    count_passes(tests.env("RALPH_CONTRACT_BIN", bin))
+}
 
+/// Runs `cargo test`, which must succeed.
+pub(crate) fn count_passes(tests: &mut Command) -> Result<usize> {
+    let mut tests = tests.stdout(Stdio::piped()).spawn()?;
     let mut passed = 0;
     for line in BufReader::new(tests.stdout.take().context("cargo's output")?).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).into_owned();
@@ -75,9 +108,8 @@ pub(crate) fn run(releases: Releases, prefix: &str) -> Result<()> {
             println!("{line}");
         }
     }
-    ensure!(tests.wait()?.success(), "the contract tests failed");
-    ensure!(passed > 0, "no test's name starts with `{filter}`");
-    Ok(())
+    ensure!(tests.wait()?.success(), "the tests failed");
+    Ok(passed)
 }
 
 /// Makes `dir` hold the pinned agents, and returns the directory of their programs.
@@ -136,7 +168,7 @@ fn passes(line: &str) -> usize {
     count.and_then(|count| count.parse().ok()).unwrap_or(0)
 }
 
-/// Whether `line` comes from a test binary that has no contract test.
+/// Whether `line` comes from a test binary that has none of the chosen tests.
 fn is_idle(line: &str) -> bool {
     line.is_empty() || line == "running 0 tests" || line.starts_with("test result: ok. 0 passed")
 }

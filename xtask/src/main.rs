@@ -3,6 +3,7 @@
 mod acp_agents;
 mod bench;
 mod chaos;
+mod cluster;
 mod contract;
 mod cross;
 mod dist;
@@ -12,6 +13,7 @@ mod install_test;
 mod integrations;
 mod picture;
 mod pins;
+mod remote;
 mod self_test;
 mod tidy;
 mod tools;
@@ -29,6 +31,7 @@ usage: cargo xtask TASK
   tidy                          check the crate graph, the source files and the docs' links
   integrations                  lint and type-check the integrations for pi and DSH
   contract [--newest] [TEST]    test Ralph against the real agents: pinned, or their newest releases
+  remote                        run the executor's tests again, on remote workers
   cross                         type-check the code for macOS and Windows
   dist [--profile NAME]         make the release archive, in target/dist
   install-test                  install Ralph in each way, run the demo, and embed the engine
@@ -48,6 +51,7 @@ fn main() -> Result<()> {
         ["contract", "--newest"] => contract::run(Releases::Newest, ""),
         ["contract", "--newest", test] => contract::run(Releases::Newest, test),
         ["contract", test] => contract::run(Releases::Pinned, test),
+        ["remote"] => remote::run(),
         ["cross"] => cross::run(),
         ["dist"] => dist::run("release"),
         ["dist", "--profile", profile] => dist::run(profile),

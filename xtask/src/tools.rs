@@ -13,13 +13,14 @@ const CONTRACT: Conda<'_> = Conda {
         "gh=2.102.0",
         "git-lfs=3.7.1",
         "go-nocgo=1.26.3",
+        "openssh=10.5p1",
         "pip=26.2.1",
         "poetry=2.5.1",
         "python=3.13.16",
         "setuptools=84.0.0",
         "uv=0.12.21",
     ],
-    programs: &["gh", "git-lfs", "go", "poetry", "python3", "uv", "uvx"],
+    programs: &["gh", "git-lfs", "go", "poetry", "python3", "ssh", "sshd", "uv", "uvx"],
     options: &[],
 };
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::Path;
 
 use flate2::bufread::ZlibDecoder;
 use gix_object::Kind;
@@ -72,16 +73,21 @@ impl Repo {
     }
 
     /// Adds the objects of a pack that anyone may have written, if they are within the limits and well
-    /// formed, and refer only to objects that are in the pack or here.
-    pub async fn unpack_untrusted(&self, mut pack: File) -> Result<()> {
+    /// formed, and refer only to objects that are in the pack or here. It needs room for a copy under `scratch`.
+    pub async fn unpack_untrusted(&self, mut pack: File, scratch: &Path) -> Result<()> {
         let measure = move || {
             let measured = measure(&mut BufReader::new(&pack)).and_then(|()| pack.rewind());
             measured
                 .map(|()| pack)
                 .map_err(|why| GitError::Refused(format!("its pack is refused: {why}")))
         };
-        let pack = blocking(measure).await?;
-        self.git("unpack-objects -q --strict").stdin(pack).run().await.map(drop)
+        let mut pack = blocking(measure).await?;
+        // `unpack-objects` stores some objects before it has checked them all.
+        let trial = tempfile::tempdir_in(scratch).with_path(scratch)?;
+        let check = self.git("index-pack --strict --stdin").arg(trial.path().join("trial.pack"));
+        check.stdin(pack.try_clone().with_path(scratch)?).run().await?;
+        pack.rewind().with_path(scratch)?;
+        self.git("unpack-objects -q").stdin(pack).run().await.map(drop)
     }
 }
 

@@ -116,7 +116,7 @@ fn installed(variable: &str) -> PathBuf {
     env::var_os(variable).expect("the agents: run these tests with `cargo xtask contract`").into()
 }
 
-fn set_up_claude(world: &World, url: &str) {
+pub fn set_up_claude(world: &World, url: &str) {
     world.env("ANTHROPIC_BASE_URL", url).env("ANTHROPIC_API_KEY", KEY);
     for quiet in [
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",

@@ -9,6 +9,7 @@ mod doctor;
 mod failures;
 mod forges;
 mod integrations;
+mod kubernetes;
 mod model;
 mod orders;
 mod proof;

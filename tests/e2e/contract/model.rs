@@ -25,7 +25,9 @@ struct Shared {
 
 impl Model {
     pub fn start(script: impl Into<Vec<Reply>>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        // In a cluster's own network, Pods reach it at their node's address.
+        let host = std::env::var("RALPH_CONTRACT_HOST").unwrap_or("127.0.0.1".into());
+        let listener = TcpListener::bind((host, 0)).unwrap();
         let (requests, closed) = Default::default();
         let shared = Arc::new(Shared { script: script.into(), requests, closed });
         let model = Self { address: listener.local_addr().unwrap(), shared: shared.clone() };

@@ -17,7 +17,7 @@ pub struct Process {
     pub pid: u32,
     /// Its arguments, joined by spaces.
     pub command: String,
-    parent: u32,
+    pub parent: u32,
 }
 
 impl World {

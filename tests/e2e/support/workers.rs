@@ -8,12 +8,16 @@ use super::{BINARY, World};
 impl World {
     /// Has agents and checks run behind a command, which notes each slot in `$SCRATCH/workers`.
     pub fn on_workers(&self) -> &Self {
-        fs::create_dir_all(self.workers_home()).unwrap();
+        self.write(
+            self.workers_home().join(".gitconfig"),
+            self.read(self.home().join(".gitconfig")),
+        );
         self.behind(r#"exec "$@""#).set("executor.binary", BINARY)
     }
 
     /// Makes `script` that command. It gets the words to run, and the workers' home as `$HOME`.
     pub fn behind(&self, script: &str) -> &Self {
+        fs::create_dir_all(self.workers_home()).unwrap();
         let home = self.workers_home().display().to_string();
         let script = format!(
             "echo \"$1\" >>\"$SCRATCH/workers\"; shift; export HOME='{home}'; cd; {script}"

@@ -7,6 +7,7 @@ mod machine;
 mod overhead;
 mod parallel;
 mod peers;
+mod remote;
 mod scale;
 mod world;
 
@@ -25,7 +26,7 @@ struct Row {
     measure: fn(&Bench) -> Result<Vec<Figure>>,
 }
 
-const ROWS: [Row; 10] = [
+const ROWS: [Row; 12] = [
     Row { name: "together", work: "8 tasks that finish at once", measure: parallel::together },
     Row { name: "sequence", work: "100 trivial tasks in sequence", measure: overhead::sequence },
     Row { name: "uneven", work: "12 tasks of 2 to 8 s, four wide", measure: parallel::uneven },
@@ -34,6 +35,8 @@ const ROWS: [Row; 10] = [
     Row { name: "tasks", work: "10,000 tasks against 1,000", measure: scale::tasks },
     Row { name: "files", work: "trivial tasks among 50,000 files", measure: overhead::files },
     Row { name: "events", work: "a million stored events", measure: scale::events },
+    Row { name: "remote", work: "trivial tasks on a warm worker", measure: remote::warm },
+    Row { name: "workers", work: "200 remote workers at once", measure: remote::many },
     Row { name: "peers-sequence", work: "`sequence`, beside peers", measure: peers::sequence },
     Row { name: "peers-uneven", work: "`uneven`, beside peers", measure: peers::uneven },
 ];

@@ -10,6 +10,7 @@ mod history;
 mod litter;
 mod merging;
 mod own_change;
+mod packs;
 mod processes;
 mod remains;
 mod repository;

@@ -166,7 +166,7 @@ pub(super) async fn resolve_setup(
             .zip(billing)
             .for_each(|(provider, billing)| describe(findings, provider, billing));
         if findings.setup.pool.is_empty() && settings.executor.is_remote() {
-            findings.preview.agents.push("the first that the workers have".into());
+            findings.preview.agents.push("the workers' own agent".into());
         }
     }
     Ok(())
@@ -183,30 +183,48 @@ pub(super) fn keep_found(findings: &mut Findings<'_>, earlier: Option<&PlanRecor
     }
 }
 
+/// What the user should know of the budget before `provider` takes a turn.
+pub(crate) fn budget_notice(
+    provider: &Provider,
+    billing: &Billing,
+    settings: &Settings,
+) -> Option<String> {
+    let name = provider.name();
+    let has_daily = settings.bindings.get(name).is_some_and(|it| it.daily_budget_usd.is_some());
+    if settings.budget_usd.is_some() || has_daily {
+        return (!provider.reports_cost()).then(|| {
+            format!(
+                "{name} reports no cost, so the budget cannot bind it; set a `price` on its binding"
+            )
+        });
+    }
+    Some(format!(
+        "{name} bills {}, and there is no budget; set one with --budget USD",
+        payer(billing)?
+    ))
+}
+
+/// Who is billed for each token, if anyone.
+fn payer(billing: &Billing) -> Option<String> {
+    match billing {
+        Billing::ApiKey(variable) => Some(format!("the API key in {variable}")),
+        Billing::Account(payer) => Some(payer.to_string()),
+        Billing::Subscription | Billing::Unknown => None,
+    }
+}
+
 fn describe(findings: &mut Findings<'_>, provider: &Provider, billing: Billing) {
     let (settings, name) = (&findings.submission.settings, provider.name().to_owned());
-    let has_daily = settings.bindings.get(&name).is_some_and(|it| it.daily_budget_usd.is_some());
-    let has_budget = settings.budget_usd.is_some() || has_daily;
-    if has_budget && !provider.reports_cost() {
-        findings.notice(format!(
-            "{name} reports no cost, so the budget cannot bind it; set a `price` on its binding"
-        ));
+    // A worker says it of its own agents.
+    if !settings.executor.is_remote() {
+        findings.preview.notices.extend(budget_notice(provider, &billing, settings));
     }
-    let mut by_token = |payer: &str| {
-        if !has_budget {
-            findings.notice(format!(
-                "{name} bills {payer}, and there is no budget; set one with --budget USD"
-            ));
-        }
-        format!("billed to {payer}")
-    };
-    let billing = match billing {
-        Billing::ApiKey(variable) => by_token(&format!("the API key in {variable}")),
-        Billing::Account(payer) => by_token(payer),
-        Billing::Subscription => {
+    let billing = match (payer(&billing), billing) {
+        (Some(payer), _) => format!("billed to {payer}"),
+        (None, Billing::Subscription) => {
             "under a subscription, so its cost is a list price and not a bill".into()
         }
-        Billing::Unknown => "billing unknown".into(),
+        (None, _) => "billing unknown".into(),
     };
     let agent = AgentChoice::new(&name, findings.setup.pool.first(), &Routing::default(), settings);
     let model = agent.model.map_or("its own model".into(), |model| format!("model {model}"));

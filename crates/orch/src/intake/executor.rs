@@ -67,7 +67,10 @@ fn notices(settings: &Settings, env: &Environment) -> Vec<String> {
         }
         (ExecutorKind::Kubernetes, None) => "in Kubernetes Jobs".into(),
         // Its arguments may hold a secret.
-        _ => format!("behind `{}`", executor.command.first().map_or("", String::as_str)),
+        _ => format!(
+            "behind `{}`",
+            executor.command.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default()
+        ),
     };
     let (set, unset): (Vec<_>, Vec<_>) = executor.env.iter().partition(|name| env.has(name));
     let passed = if set.is_empty() {
@@ -75,7 +78,7 @@ fn notices(settings: &Settings, env: &Environment) -> Vec<String> {
     } else {
         format!("only your {}", list(set))
     };
-    let mut notices = vec![format!("agents and checks run {place}, with {passed}")];
+    let mut notices = vec![format!("agents and checks run {place}; Ralph passes them {passed}")];
     if !unset.is_empty() {
         notices.push(format!("`executor.env` names what is not set here: {}", list(unset)));
     }

@@ -12,8 +12,17 @@ pub(super) fn track(world: &World) {
 #[test]
 #[ignore = "needs git-lfs: cargo xtask contract"]
 fn agents_and_checks_see_contents_and_pointers_land() {
-    let world = world_with(&["git-lfs"]);
-    track(&world);
+    see_contents_and_land_pointers(&world_with(&["git-lfs"]));
+}
+
+#[test]
+#[ignore = "needs git-lfs: cargo xtask contract"]
+fn contents_travel_to_a_worker_and_back() {
+    see_contents_and_land_pointers(world_with(&["git-lfs"]).on_workers());
+}
+
+fn see_contents_and_land_pointers(world: &World) {
+    track(world);
     world.plan(
         "
         1. Add data `id: a` `accept: grep -x 'new data' a.bin`

@@ -7,6 +7,7 @@ mod npm;
 mod other_users;
 mod pull_request;
 mod python;
+mod ssh;
 mod systemd;
 
 use std::env;

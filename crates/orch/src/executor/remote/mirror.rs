@@ -161,45 +161,63 @@ impl Mirror {
         tree: &Oid,
     ) -> Result<()> {
         let (repo, known) = (job.cx.repo()?, self.repos.entry(PathBuf::new()).or_default());
-        let name = worker.name.clone();
-        let refused = |error: GitError| match error {
-            error if error.is_disk_full() => error.into(),
-            error => StepError::Worker {
-                message: format!("what {name} sent cannot be used: {error}"),
-                may_be_the_workspaces: true,
-            },
-        };
-        if !repo.has(tree).await.map_err(refused)? {
-            let (since, have) = (known.trees.front().cloned(), known.trees.clone().into());
-            let (ids, pack): (BTreeSet<LfsId>, _) =
-                worker.download(job, Call::Pack { tree: tree.clone(), since, have }).await?;
-            let pack = pack.ok_or_else(|| worker.give_up("it sent no pack"))?;
-            // They come first, so that a tree which is here never lacks its contents.
-            let mut left = MAX_UNTRUSTED_BYTES;
-            for id in ids.iter().filter(|id| !repo.common_dir().join(id.path()).is_file()) {
-                let ((), file) = worker.download(job, Call::LfsContents(id.clone())).await?;
-                let file = file.ok_or_else(|| worker.give_up("it sent no LFS contents"))?;
-                let too_large = || {
-                    GitError::Refused(format!(
-                        "its LFS files take more than {} GiB",
-                        MAX_UNTRUSTED_BYTES >> 30
-                    ))
-                };
-                left =
-                    left.checked_sub(file.metadata()?.len()).ok_or_else(|| refused(too_large()))?;
-                let _shield = job.control.shield();
-                repo.add_lfs_contents(id, file).await.map_err(refused)?;
-            }
-            // The worker may be gone after a pause, so this is the only chance to keep its files.
-            let _shield = job.control.shield();
-            repo.unpack_untrusted(pack).await.map_err(refused)?;
-            known.lfs.extend(ids);
+        if !repo.has(tree).await.map_err(unusable)? {
+            let contents = match fetch_objects(worker, job, tree, known.trees.clone().into()).await
+            {
+                // `git gc` may have pruned something here that the worker took for granted.
+                Err(error) if error.may_be_the_workspaces() => {
+                    fetch_objects(worker, job, tree, Vec::new()).await
+                }
+                fetched => fetched,
+            };
+            known.lfs.extend(contents?);
         }
-        if repo.tree_of(tree).await.map_err(refused)? != *tree {
+        if repo.tree_of(tree).await.map_err(unusable)? != *tree {
             return Err(worker.give_up("it named something other than a tree"));
         }
         known.add_tree(tree);
         Ok(())
+    }
+}
+
+/// Fetches what `tree` adds to the trees in `have`. Returns the LFS contents among that.
+async fn fetch_objects(
+    worker: &mut Worker,
+    job: &JobContext,
+    tree: &Oid,
+    have: Vec<Oid>,
+) -> Result<BTreeSet<LfsId>> {
+    let (repo, call) = (job.cx.repo()?, Call::Pack { tree: tree.clone(), have });
+    let (ids, pack): (BTreeSet<LfsId>, _) = worker.download(job, call).await?;
+    let pack = pack.ok_or_else(|| worker.give_up("it sent no pack"))?;
+    // The worker is gone after a pause, so this is the only chance to keep its files.
+    let _shield = job.control.shield();
+    // They come first, so that a tree which is here never lacks its contents.
+    let mut left = MAX_UNTRUSTED_BYTES;
+    for id in ids.iter().filter(|id| !repo.common_dir().join(id.path()).is_file()) {
+        let ((), file) = worker.download(job, Call::LfsContents(id.clone())).await?;
+        let file = file.ok_or_else(|| worker.give_up("it sent no LFS contents"))?;
+        let too_large = || {
+            GitError::Refused(format!(
+                "its LFS files take more than {} GiB",
+                MAX_UNTRUSTED_BYTES >> 30
+            ))
+        };
+        left = left.checked_sub(file.metadata()?.len()).ok_or_else(|| unusable(too_large()))?;
+        repo.add_lfs_contents(id, file).await.map_err(unusable)?;
+    }
+    repo.unpack_untrusted(pack, job.cx.services.layout.root()).await.map_err(unusable)?;
+    Ok(ids)
+}
+
+/// What git says of a worker's objects must not pass for damage to the user's repository.
+fn unusable(error: GitError) -> StepError {
+    if error.is_disk_full() {
+        return error.into();
+    }
+    StepError::Worker {
+        message: format!("what its worker sent cannot be used: {error}"),
+        may_be_the_workspaces: true,
     }
 }
 

@@ -103,7 +103,7 @@ impl RemoteExecutor {
 
     /// Returns once every worker is gone, or has been left to finish alone.
     pub(crate) async fn shut_down(&self) {
-        drop(self.pool.close_all(None));
+        drop(self.pool.close_all(|_, _| true));
         self.pool.closing.close();
         _ = timeout(SHUTDOWN_GRACE, self.pool.closing.wait()).await;
     }
@@ -237,12 +237,13 @@ impl Executor for RemoteExecutor {
     }
 
     async fn remove_all(&self, job: &JobContext) -> Result<()> {
-        self.pool.close_all(Some(&job.cx.plan.id)).await;
+        self.pool.close_all(|plan, _| *plan == job.cx.plan.id).await;
         Ok(())
     }
 
     fn release(&self, plan: &PlanRecord, _is_projects_last: bool) {
-        drop(self.pool.close_all(Some(&plan.id)));
+        // Files that could not be saved, as on a full disk, wait as long as any idle worker does.
+        drop(self.pool.close_all(|of, contents| *of == plan.id && contents != Contents::Unsaved));
         self.plans.lock().unwrap_or_else(PoisonError::into_inner).remove(&plan.id);
     }
 }

@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{JoinAll, join_all};
 use ralph_model::PlanId;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::mirror::Mirror;
 use super::worker::Worker;
 
-/// A worker costs while it waits, and a new one has nothing built.
+/// A worker costs while it waits, and a new one has nothing built. `Stop::finish` names this time.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 /// One job of a task follows another at once, so a worker that has waited this long is spare.
 const SPARE_AFTER: Duration = Duration::from_secs(3);
@@ -50,7 +51,7 @@ pub(super) struct Pool {
     /// What must end before the engine does, for nothing to be left behind.
     pub(super) closing: TaskTracker,
     /// Each Pod of ours holds a receiver, so that they can be counted.
-pods: watch::Sender<()>,
+    pods: watch::Sender<()>,
 }
 
 impl Pool {
@@ -82,9 +83,12 @@ impl Pool {
         self.closing.spawn(member.worker.close(member.teardown_limit));
     }
 
-    /// Closes the plan's workers, or everyone's. That goes on if the future is dropped.
-    pub(super) fn close_all(&self, plan: Option<&PlanId>) -> impl Future + use<> {
-        let members = self.remove(|(of, _), _| plan.is_none_or(|plan| plan == of)).into_iter();
+    /// Closes the workers that `is_due` picks. That goes on if the future is dropped.
+    pub(super) fn close_all<F: Fn(&PlanId, Contents) -> bool>(
+        &self,
+        is_due: F,
+    ) -> JoinAll<JoinHandle<()>> {
+        let members = self.remove(|(plan, _), idle| is_due(plan, idle.member.contents)).into_iter();
         join_all(members.map(|it| self.closing.spawn(it.worker.close(it.teardown_limit))))
     }
 
@@ -105,7 +109,8 @@ impl Pool {
     }
 
     /// Counts as one of our Pods until it is dropped.
-    pub(super) fn count_pod(&self) -> watch::Receiver<()> { self.pods.subscribe()
+    pub(super) fn count_pod(&self) -> watch::Receiver<()> {
+        self.pods.subscribe()
     }
 
     /// Whether a Pod of ours may yet free what another needs.

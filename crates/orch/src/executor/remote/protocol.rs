@@ -6,12 +6,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use ralph_git::{LfsId, Merged, MirrorSetup};
-use ralph_model::{Environment, Failure, Oid, PlanId, PlanSetup, ProjectId, Task};
+use ralph_model::{Environment, Failure, Oid, PlanId, PlanSetup, ProjectId, Refusal, Task};
 use ralph_observe::Activity;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::advice;
 use crate::error::StepError;
 use crate::executor::{Files, TurnSpec, WorkspaceId};
 use crate::state::{AgentChoice, Check};
@@ -47,10 +46,10 @@ pub(super) enum Call {
     },
     /// With a tar archive attached, of files for the mirror's top directory.
     AddFiles,
-    /// Gives the LFS contents that `tree` adds to `since`, and attaches its pack.
+    /// Attaches a pack of what `tree` adds to the trees in `have`, and gives its new LFS contents.
     Pack {
         tree: Oid,
-        since: Option<Oid>,
+
         have: Vec<Oid>,
     },
     /// Attaches those contents.
@@ -178,7 +177,7 @@ impl From<StepError> for CallError {
             StepError::Failed(failure) => Self::Failed(failure),
             error => Self::Other {
                 may_be_the_workspaces: error.may_be_the_workspaces(),
-                message: advice::step_error(&error),
+                message: Refusal::from(error).message,
             },
         }
     }

@@ -308,9 +308,12 @@ impl Stop {
         let unsaved = pipeline.attempts().keys().filter(|key| pipeline.has_unsaved_files(**key));
         let unsaved = list(unsaved.map(|key| &plan.tasks[*key].spec.id));
         if !unsaved.is_empty() && plan.env.is_some() {
-            let text = format!(
-                "the files of {unsaved} are not saved yet, and stay in a workspace until the plan goes on"
-            );
+            let place = if plan.settings().executor.is_remote() {
+                "on their worker for only five minutes"
+            } else {
+                "in a workspace until the plan goes on"
+            };
+            let text = format!("the files of {unsaved} are not saved yet, and stay {place}");
             plan.remark(text, shared);
         }
         let is_final = match &self.ending {

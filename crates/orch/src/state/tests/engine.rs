@@ -230,8 +230,18 @@ impl Engine {
             }
         }
         let running = self.running.remove(index);
+        let is_lost = !running.job.spec.slots().is_empty() && self.world.loses_worker();
         let result = match (conflict, self.world.trouble()) {
             (Some(conflict), _) => Ok(conflict),
+            (None, _) if is_lost => match &running.job.spec {
+                JobSpec::Snapshot(spec) => {
+                    let work = spec.task.progress.work.clone();
+                    Ok(Output::Snapshot(
+                        SavedWork { work, lost_worker: true, ..SavedWork::default() }.into(),
+                    ))
+                }
+                _ => Err(JobError::WorkerLost),
+            },
             (None, Some(error)) => {
                 self.history.disturbances += usize::from(matches!(error, JobError::Damaged(_)));
                 Err(error)

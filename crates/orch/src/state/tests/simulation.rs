@@ -97,6 +97,7 @@ impl Simulation {
             lacks_program: odds(20),
             damaged: odds(2),
             asks: odds(15),
+            loses_worker: odds(4),
         };
         let names = if rng.u8(..4) == 0 { &["p", "q"][..] } else { &["p"] };
         let plans = names.iter().map(|name| (*name, random_submission(&mut rng))).collect();

@@ -38,6 +38,8 @@ pub(super) struct Odds {
     pub(super) lacks_program: u8,
     /// That any job meets missing objects, and that saved work has lost some.
     pub(super) damaged: u8,
+    /// A job with a workspace loses the machine that it is on.
+    pub(super) loses_worker: u8,
     /// That any job meets a broken environment.
     pub(super) blocked: u8,
 }
@@ -194,6 +196,10 @@ impl World {
                 Output::Swept
             }
         }
+    }
+
+    pub(super) fn loses_worker(&mut self) -> bool {
+        self.odds.loses_worker > 0 && self.chance(self.odds.loses_worker)
     }
 
     /// An error in place of the job's result, by chance.

@@ -8,7 +8,6 @@ mod kubectl;
 pub(crate) mod manifest;
 mod status;
 
-
 use std::time::Duration;
 
 use ralph_model::Refusal;

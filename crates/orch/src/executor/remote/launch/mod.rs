@@ -134,6 +134,6 @@ async fn start_once(request: &Request<'_>) -> Result<Started, StartError> {
         (command(cx, &words).map_err(StartError::Refused)?, None, Place::HOME)
     };
     // One plain word means the same whether or not the command hands it to a shell, as ssh does.
-    let (process, stdin, stdout) = Process::spawn(command.arg("sh"))?;
+    let (process, stdin, stdout) = Process::spawn(command.arg("sh"), &request.pool.closing)?;
     bootstrap::run(request, place, Host { process, job }, stdin, BufReader::new(stdout)).await
 }

@@ -6,9 +6,11 @@ use std::time::Duration;
 use ralph_model::Refusal;
 use ralph_model::text::{one_line, tail};
 use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
 use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
 
 use super::StartError;
 use crate::context::PlanContext;
@@ -32,9 +34,11 @@ pub(in crate::executor::remote) fn command(
     Ok(command)
 }
 
-/// Dropping it kills the program.
+/// Dropping it gives the program a moment, and then kills it. Killed at once, it might never pass on
+/// that its stdin has closed.
 pub(super) struct Process {
-    child: Child,
+    ended: CancellationToken,
+    _unwanted: DropGuard,
     /// The end of what it has printed there. The sender is dropped when that closes.
     pub(super) stderr: watch::Receiver<String>,
 }
@@ -42,6 +46,7 @@ pub(super) struct Process {
 impl Process {
     pub(super) fn spawn(
         command: &mut Command,
+        closing: &TaskTracker,
     ) -> Result<(Self, ChildStdin, ChildStdout), StartError> {
         let cannot_start = |why: String| StartError::Unreachable(Refusal::failed(why));
         let program = command.as_std().get_program().to_string_lossy().into_owned();
@@ -61,21 +66,31 @@ impl Process {
                 said.send_modify(|text| *text = tail(&format!("{text}{more}"), MAX_STDERR_BYTES));
             }
         });
-        Ok((Self { child, stderr }, stdin, stdout))
+        let (ended, unwanted) = (CancellationToken::new(), CancellationToken::new());
+        let process =
+            Self { ended: ended.clone(), _unwanted: unwanted.clone().drop_guard(), stderr };
+        closing.spawn(async move {
+            if unwanted.run_until_cancelled(child.wait()).await.is_none()
+                && timeout(EXIT_GRACE, child.wait()).await.is_err()
+            {
+                _ = child.kill().await;
+            }
+            ended.cancel();
+        });
+        Ok((process, stdin, stdout))
     }
 
     /// The last lines of its stderr, if it has ended.
     pub(super) async fn last_words(&mut self) -> Option<String> {
-        timeout(EXIT_GRACE, self.child.wait()).await.ok()?.ok()?;
+        timeout(EXIT_GRACE, self.ended.cancelled()).await.ok()?;
         _ = timeout(EXIT_GRACE, self.stderr.wait_for(|_| false)).await;
         last_lines(&self.stderr.borrow())
     }
 
-    /// Its stdin must be closed. Killed at once, it might never pass that on.
-    pub(super) async fn end(mut self) {
-        if timeout(EXIT_GRACE, self.child.wait()).await.is_err() {
-            _ = self.child.kill().await;
-        }
+    pub(super) async fn end(self) {
+        let ended = self.ended.clone();
+        drop(self);
+        ended.cancelled().await;
     }
 }
 

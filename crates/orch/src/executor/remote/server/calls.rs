@@ -65,16 +65,16 @@ impl Server {
                 let _shield = control.shield();
                 let mirror = Repo::create_mirror(&project.join(&repo), setup, &self.env).await?;
                 self.mirrors.insert(repo, mirror);
-json(())
+                json(())
             }
             Call::AddObjects { repo } => json(self.mirror(repo)?.unpack(attached()?).await?),
             Call::AddFiles => {
                 let (_shield, mut archive) = (control.shield(), tar::Archive::new(attached()?));
                 json(blocking(move || archive.unpack(project)).await?)
             }
-            Call::Pack { tree, since, have } => {
+            Call::Pack { tree, have } => {
                 let (mirror, pack) = (self.mirror("")?, tempfile::tempfile_in(&self.dir)?);
-                let contents = mirror.lfs_contents(since.as_ref(), &tree).await?;
+                let contents = mirror.lfs_contents(have.first(), &tree).await?;
                 mirror.pack_plainly(&[tree], &have, &pack).await?;
                 Ok((json(contents)?.0, Some(pack)))
             }

@@ -9,7 +9,9 @@ use ralph_provider::Login;
 use crate::context::{JobContext, PlanContext};
 use crate::executor::remote::protocol::Survey;
 use crate::files::at;
+use crate::intake::agents::budget_notice;
 use crate::probe::{ProbeRunner, inherited};
+use crate::state::Progress;
 use crate::versions;
 
 /// A Pod may run as a user whom its image does not know, and agents need a home to write in.
@@ -63,6 +65,15 @@ pub(super) async fn survey(job: &JobContext, mut agents: Vec<String>, logins: bo
         agents.extend(first_shipped.clone());
     }
     versions::read_ahead(job, &agents).await;
+    // The supervisor cannot see a key that the worker has of its own, as from a Secret.
+    for provider in agents.iter().filter_map(|name| cx.providers.get(name)?.as_ref().ok()) {
+        let notice = budget_notice(
+            provider,
+            &provider.billing(&inherited(&cx.env, cx.settings())),
+            cx.settings(),
+        );
+        notice.into_iter().for_each(|it| job.control.report(Progress::Remark(it)));
+    }
     let mut logged_out = Vec::new();
     for name in agents.into_iter().filter(|_| logins) {
         if login(job, &name).await == Some(Login::Absent) {
