@@ -42,6 +42,7 @@ const LOCAL_ONLY: &[&str] = &[
     "keep_leaves_the_pool_warm",
     "a_kept_worktree_that_was_deleted",
     "a_turn_that_was_never_saved",
+    "a_worktree_that_a_crash_left",
     "whatever_else_stops_a_snapshot",
     "landed_work_that_lost_an_object",
 ];

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ralph_model::{Environment, Oid};
 use serde::{Deserialize, Serialize};
 
-use crate::command::{fields, line, path_from, quoted};
+use crate::command::{MAX_OUTPUT_BYTES, fields, line, path_from, quoted};
 use crate::disk::{self, blocking};
 use crate::error::{GitError, Result};
 use crate::object::parse_oid;
@@ -27,7 +27,11 @@ impl Repo {
     /// How to make a mirror, and what its refs point to.
     pub async fn mirror_setup(&self, env: &Environment) -> Result<(MirrorSetup, Vec<Oid>)> {
         let list = self.git("for-each-ref refs/heads refs/remotes refs/tags");
-        let (format, refs, settings, ignore, attributes) = tokio::try_join!(
+        let grep = self
+            .git("grep -h -F --no-color -e filter= HEAD -- *.gitattributes")
+            .env("GIT_LITERAL_PATHSPECS", "0");
+        let (committed, format, refs, settings, ignore, attributes) = tokio::try_join!(
+            grep.output(MAX_OUTPUT_BYTES),
             self.git("rev-parse --show-object-format").run(),
             list.arg("--format=%(objectname) %(refname)").run(),
             self.git("config -z --get-regexp").arg(COPIED_SETTINGS).run_optional(),
@@ -39,7 +43,6 @@ impl Repo {
         let format = line(&format);
         let mut config =
             format!("[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {format}\n");
-        config.extend(fields(&settings.unwrap_or_default()).filter_map(config_entry));
 
         let dir = self.common_dir().to_owned();
         let read = move || {
@@ -50,14 +53,19 @@ impl Repo {
             };
             // Later rules win, as the repository's own do over the user's global ones.
             let rules = |global: &Path, own: &str| {
-                (own.into(), text(global) + "\n" + &text(&dir.join(own)))
+                (PathBuf::from(own), text(global) + "\n" + &text(&dir.join(own)))
             };
+            let attributes = rules(&attributes, "info/attributes");
+            let in_use = line(&committed.stdout) + " filter=lfs " + &attributes.1;
+            config.extend(
+                fields(&settings.unwrap_or_default()).filter_map(|it| config_entry(it, &in_use)),
+            );
             let mut files = vec![
                 ("HEAD".into(), "ref: refs/heads/main\n".into()),
                 ("config".into(), config),
                 ("packed-refs".into(), refs),
                 rules(&ignore, "info/exclude"),
-                rules(&attributes, "info/attributes"),
+                attributes,
             ];
             if dir.join("shallow").is_file() {
                 files.push(("shallow".into(), text(&dir.join("shallow"))));
@@ -96,13 +104,15 @@ impl Repo {
     }
 }
 
-/// A field of `git config -z`, as the lines of a configuration file.
-fn config_entry(field: &[u8]) -> Option<String> {
+/// A field of `git config -z`, as the lines of a configuration file. A filter's command may hold a
+/// password, so one that `attributes` do not name is left out.
+fn config_entry(field: &[u8], attributes: &str) -> Option<String> {
     let field = str::from_utf8(field).ok()?;
     let (key, value) = field.split_once('\n').unwrap_or((field, "true"));
     let (section, name) = key.rsplit_once('.')?;
     let quote = |text: &str| line(&quoted(Path::new(text)));
     let section = match section.split_once('.') {
+        Some((_, filter)) if !attributes.contains(&format!("filter={filter}")) => return None,
         Some((section, subsection)) => format!("{section} {}", quote(subsection)),
         None => section.into(),
     };

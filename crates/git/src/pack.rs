@@ -87,7 +87,8 @@ impl Repo {
         let check = self.git("index-pack --strict --stdin").arg(trial.path().join("trial.pack"));
         check.stdin(pack.try_clone().with_path(scratch)?).run().await?;
         pack.rewind().with_path(scratch)?;
-        self.git("unpack-objects -q").stdin(pack).run().await.map(drop)
+        // With `--strict` it stores a tree after all that is in it, so one that is here is whole.
+        self.git("unpack-objects -q --strict").stdin(pack).run().await.map(drop)
     }
 }
 

@@ -20,7 +20,8 @@ use crate::notify;
 const MAX_USER_CONNECTIONS: usize = 256;
 const MAX_WORKER_CONNECTIONS: usize = 64;
 
-/// How long the engine may take to stop. Exiting after that is like a crash, which loses nothing.
+/// How long the engine may take to stop. Exiting after that is like a crash, which loses nothing but
+/// the files of a remote turn.
 const ENGINE_STOP_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// How long the last responses and notifications may take at shutdown.

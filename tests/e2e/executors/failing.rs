@@ -12,7 +12,9 @@ fn kill_workers(world: &World) {
     let workers = all.iter().filter(|it| it.command.contains("radioactive_ralph worker "));
     // A keeper is a fork of its worker, with the same arguments.
     let first: Vec<_> = workers
-        .filter(|it| all.iter().any(|parent| parent.pid == it.parent && parent.command == "sh"))
+        .filter(|it| {
+            all.iter().any(|parent| parent.pid == it.parent && parent.command == "/bin/sh")
+        })
         .collect();
     assert!(!first.is_empty());
     first.iter().for_each(|worker| _ = world.kill(worker.pid, Signal::KILL));
@@ -71,23 +73,33 @@ fn one_that_dies_after_a_finished_turn_spends_no_attempt_either() {
     assert_landed_once_without_the_first_turn(&world);
 }
 
-#[test]
-fn both_sides_give_up_on_a_silent_connection_and_a_late_result_never_lands() {
+/// Runs a plan whose connection carries nothing more once its first turn has begun.
+fn fall_silent(meanwhile: impl FnOnce(&World)) {
     let world = making("a", FIRST_WAITS);
     world.program("relay", r#"echo $$ >>"$SCRATCH/relays"; exec cat"#);
-    world.behind(&format!("relay | {CLEAN} | relay")).set("stall_timeout", "10s");
+    // In a session of its own the worker is beyond the supervisor's reach, as on another machine.
+    world.behind(&format!("relay | setsid -w {CLEAN} | relay")).set("stall_timeout", "10s");
     let run = world.spawn("run plan.md");
-    world.await_signal("working");
-    let relays: Vec<u32> = world.notes("relays").iter().map(|pid| pid.parse().unwrap()).collect();
-    relays.iter().for_each(|pid| _ = world.kill(*pid, Signal::STOP));
-    await_first_agents_end(&world);
+    for relay in world.await_signal("working").notes("relays") {
+        world.kill(relay.parse().unwrap(), Signal::STOP);
+    }
+    meanwhile(&world);
     run.finish().success().says("silent for 10s");
-
-    relays
-        .iter()
-        .filter(|pid| world.is_alive(**pid))
-        .for_each(|pid| _ = world.kill(*pid, Signal::CONT));
     assert_landed_once_without_the_first_turn(&world);
+}
+
+#[test]
+fn a_worker_ends_its_agent_when_its_supervisor_falls_silent() {
+    fall_silent(|world| {
+        let supervisor = world.supervisor_pid();
+        await_first_agents_end(world.kill(supervisor, Signal::STOP));
+        world.kill(supervisor, Signal::CONT);
+    });
+}
+
+#[test]
+fn the_result_of_a_worker_that_was_given_up_on_never_lands() {
+    fall_silent(|world| await_first_agents_end(world.signal("go")));
 }
 
 #[test]
@@ -148,7 +160,7 @@ fn a_task_that_keeps_losing_its_worker_pauses_the_plan() {
     let world = making("a", "signal $turn; hang");
     let run = world.spawn("run plan.md");
     ["1", "2", "3"].iter().for_each(|turn| kill_workers(world.await_signal(turn)));
-    run.finish().code(1).says("3 workers were lost");
+    run.finish().code(1).says("3 in a row");
     assert_eq!((world.worked().len(), &world.plan_status()["state"]), (3, &json!("paused")));
 
     world.agent("touch a").ralph("run plan.md").success();

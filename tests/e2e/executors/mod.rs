@@ -14,7 +14,10 @@ const CLEAN: &str = r#"env -i HOME="$HOME" PATH="$HOME/bin:$PATH" SCRATCH="$SCRA
 fn making(ids: &str, script: &str) -> World {
     let world =
         crate::workspaces::making(ids, &format!("turn=$(grep -c . \"$SCRATCH/turns\")\n{script}"));
-    world.behind(&format!("exec {CLEAN}")).set("executor.binary", BINARY);
+    world
+        .behind(&format!("exec {CLEAN}"))
+        .set("executor.binary", BINARY)
+        .set("executor.env", ["SCRATCH"]);
     world
 }
 

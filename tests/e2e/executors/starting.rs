@@ -53,7 +53,8 @@ fn agents_are_looked_for_there_and_not_here() {
         .says("on the workers, cannot run claude");
 
     let result = r#"{"type":"turn.completed","usage":{"input_tokens":7,"cached_input_tokens":0,"output_tokens":1}}"#;
-    install(&world, "codex", &format!("[ $1 = exec ] || exit 1; touch a; echo '{result}'"));
+    install(&world, "codex", &format!("[ $1$MINE = exec1 ] || exit 1; touch a; echo '{result}'"));
+    world.set("bindings.codex.env.MINE", "1");
     world
         .set("provider", Value::Null)
         .ralph("run plan.md --budget 1")

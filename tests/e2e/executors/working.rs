@@ -74,6 +74,7 @@ fn a_worker_is_sent_the_named_variables_and_no_other_secret() {
     world
         .set("notify.command", "true command-secret")
         .git("remote add origin https://me:remote-secret@example.invalid/a");
+    world.git("config --global filter.unused.clean filter-secret");
     record_streams(&world);
     world.ralph("run plan.md").success().says("only your PASSED_KEY").says("not set here: UNSET");
 
@@ -82,6 +83,24 @@ fn a_worker_is_sent_the_named_variables_and_no_other_secret() {
         .replace("passed-secret", "PASSED");
     assert!(sent.contains("\"PASSED\"") && !sent.contains("-secret"));
     world.ralph("logs a").says(" none").never_says("passed-secret");
+}
+
+#[test]
+fn a_command_that_hands_on_every_variable_and_holds_back_unfinished_lines_works_as_any_other() {
+    let world = making("a", r#"echo "${OTHER_KEY:-none}" >seen"#);
+    // As `srun` does both.
+    world.behind(r#""$@" | LC_ALL=C grep -a --line-buffered ''"#).env("OTHER_KEY", "other-secret");
+    world.ralph("run plan.md").success();
+    assert_eq!(world.read("seen"), "none\n");
+}
+
+#[test]
+fn a_link_into_the_checkout_within_a_copied_folder_leads_into_the_workspace() {
+    let world = making("a", "echo changed >README.md; cat modules/deep/link >seen");
+    world.write(".gitignore", "modules/\n").commit("Ignore");
+    world.sh("mkdir -p modules/deep; ln -s $PWD/README.md modules/deep/link");
+    world.ralph("run plan.md --copy modules").success();
+    assert_eq!(world.read("seen"), "changed\n");
 }
 
 #[test]

@@ -12,7 +12,9 @@ impl World {
             self.workers_home().join(".gitconfig"),
             self.read(self.home().join(".gitconfig")),
         );
-        self.behind(r#"exec "$@""#).set("executor.binary", BINARY)
+        // The world's variables then pass for that machine's own, so no test need name them.
+        self.behind(r#"unset RADIOACTIVE_RALPH_INHERITED; exec "$@""#)
+            .set("executor.binary", BINARY)
     }
 
     /// Makes `script` that command. It gets the words to run, and the workers' home as `$HOME`.

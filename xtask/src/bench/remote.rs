@@ -7,9 +7,10 @@ use super::figure::{Figure, repeat};
 use super::gate::Gate;
 use super::world::{Schedule, WORK, World, wait_until};
 
-fn on_workers(bench: &Bench) -> [String; 3] {
+fn on_workers(bench: &Bench) -> [String; 4] {
     [
         "--executor=command".into(),
+        "--set=executor.env=SCRATCH".into(),
         "--set=executor.command=['env']".into(),
         format!("--set=executor.binary={}", bench.binary.display()),
     ]

@@ -86,6 +86,7 @@ pub async fn try_workspace(
     let caller = Caller::at(dir, env.clone()).await?;
     settings.workspace.mode = Some(WorkspaceMode::Worktree);
     let pool = settings.provider.as_ref().map_or(&settings.providers[..], std::slice::from_ref);
+    let (pool, has_pool) = (pool.to_vec(), !pool.is_empty());
     let agents: Vec<String> = pool
         .iter()
         .chain(&settings.reviewer)
@@ -108,7 +109,8 @@ pub async fn try_workspace(
         let mut examined =
             examine(&caller, &submission, &History::default(), Some(&services)).await?;
         examined.record.project = "doctor".into();
-        Arc::make_mut(&mut examined.record.setup).routed.clone_from(&agents);
+        let setup = Arc::make_mut(&mut examined.record.setup);
+        (setup.pool, setup.routed) = (pool, agents.clone());
         let worker = Arc::new(Mutex::new(TriedWorker::default()));
         let (target, root) = (target::for_kind(TargetKind::Branch), caller.checkout().to_owned());
         let cx = Arc::new(
@@ -124,7 +126,7 @@ pub async fn try_workspace(
         if !job.cx.settings().executor.is_remote() {
             return Ok(Trial { notices: examined.preview.notices, ..run(&job).await? });
         }
-        let (agents, trial) = (try_agents(&job, agents).await?, run(&job).await?);
+        let (agents, trial) = (try_agents(&job, agents, has_pool).await?, run(&job).await?);
         let worker = std::mem::take(&mut *worker.lock().unwrap_or_else(PoisonError::into_inner));
         Ok(Trial {
             notices: examined.preview.notices,
@@ -158,9 +160,13 @@ fn listener(worker: Arc<Mutex<TriedWorker>>, on_wait: impl Fn(&str)) -> impl Fn(
     }
 }
 
-async fn try_agents(job: &JobContext, mut names: Vec<String>) -> Result<Vec<(String, TriedAgent)>> {
+async fn try_agents(
+    job: &JobContext,
+    mut names: Vec<String>,
+    has_pool: bool,
+) -> Result<Vec<(String, TriedAgent)>> {
     let mut survey = job.cx.services.remote.survey(job, &names, true).await?;
-    if names.is_empty() {
+    if !has_pool {
         names.extend(survey.first_shipped.take());
     }
     names.dedup();

@@ -22,6 +22,8 @@ use crate::{jobs, target};
 const CANCEL_GRACE: Duration = Duration::from_secs(1);
 /// A snapshot gets longer, since it is what saves the cancelled turn's files.
 const SNAPSHOT_GRACE: Duration = Duration::from_secs(4);
+/// A worker's files cannot wait for the plan to go on.
+const REMOTE_SNAPSHOT_GRACE: Duration = Duration::from_secs(60);
 
 pub(super) enum JobMessage {
     /// A `Connect` job has opened this context. Its result follows.
@@ -125,7 +127,11 @@ async fn run_until_abandoned(
     services: Arc<Services>,
     messages: mpsc::UnboundedSender<JobMessage>,
 ) -> Result<Output> {
-    let grace = if let JobSpec::Snapshot(_) = job.spec { SNAPSHOT_GRACE } else { CANCEL_GRACE };
+    let grace = match &job.spec {
+        JobSpec::Snapshot(spec) if spec.baseline.is_remote => REMOTE_SNAPSHOT_GRACE,
+        JobSpec::Snapshot(_) => SNAPSHOT_GRACE,
+        _ => CANCEL_GRACE,
+    };
     let run = async {
         let cx = match (&job.spec, cx) {
             (JobSpec::Connect(spec), earlier) => {

@@ -61,11 +61,8 @@ pub(super) fn inspect(findings: &mut Findings<'_>, embedded: &Embedded) -> Resul
 
 fn notices(settings: &Settings, env: &Environment) -> Vec<String> {
     let executor = &settings.executor;
-    let place = match (executor.kind, &executor.namespace) {
-        (ExecutorKind::Kubernetes, Some(namespace)) => {
-            format!("in Kubernetes Jobs, in the namespace {namespace}")
-        }
-        (ExecutorKind::Kubernetes, None) => "in Kubernetes Jobs".into(),
+    let place = match executor.kind {
+        ExecutorKind::Kubernetes => "in Kubernetes Jobs".into(),
         // Its arguments may hold a secret.
         _ => format!(
             "behind `{}`",

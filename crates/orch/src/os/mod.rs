@@ -4,4 +4,6 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
 
-pub(crate) use system::{free_bytes, in_new_process_group, inode, make_private_dir, symlink};
+pub(crate) use system::{
+    end_group, free_bytes, in_new_process_group, inode, make_private_dir, symlink,
+};

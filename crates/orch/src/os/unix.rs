@@ -29,3 +29,16 @@ pub(crate) fn free_bytes(dir: &Path) -> u64 {
 pub(crate) fn in_new_process_group(command: &mut tokio::process::Command) {
     command.process_group(0);
 }
+
+/// Ends a child that was started [`in_new_process_group`], and what it has started there.
+pub(crate) async fn end_group(leader: &mut tokio::process::Child, grace: std::time::Duration) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    // There is an id only until the child is reaped, so it is never a reused one.
+    if let Some(group) = leader.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+        _ = kill_process_group(group, Signal::TERM);
+        _ = kill_process_group(group, Signal::CONT);
+        tokio::time::sleep(grace).await;
+        _ = kill_process_group(group, Signal::KILL);
+    }
+    _ = leader.wait().await;
+}

@@ -22,3 +22,7 @@ pub(crate) fn free_bytes(_dir: &Path) -> u64 {
 
 /// Only a run starts a worker, so there is no group to leave.
 pub(crate) fn in_new_process_group(_command: &mut tokio::process::Command) {}
+
+pub(crate) async fn end_group(leader: &mut tokio::process::Child, _grace: std::time::Duration) {
+    _ = leader.kill().await;
+}

@@ -58,8 +58,12 @@ fn a_parallel_plan_lands_from_unprivileged_pods_that_get_only_the_named_variable
 fn a_deleted_job_and_an_evicted_pod_each_cost_only_a_turn() {
     let world = Namespace::new("deleted");
     world.making("a", "turn=$(grep -c . /share/turns); touch turn$turn; signal $turn; [ $turn = 3 ] || await never");
-    let run = world.spawn(RUN);
-    world.await_shared("1").admin("delete jobs --all --wait=false");
+    let run = world.set("executor.context", Value::Null).spawn(RUN);
+    // The user turns to another cluster, and the plan must not follow.
+    world
+        .await_shared("1")
+        .sh("kubectl config set-context other --cluster=none; kubectl config use-context other");
+    world.admin("delete jobs --all --wait=false");
     let pod = world.await_shared("2").task("a")["worker"].as_str().unwrap().to_owned();
     let eviction =
         json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": { "name": pod } });

@@ -60,7 +60,8 @@ fn a_killed_ssh_ends_its_agent_and_spends_no_attempt() {
     );
     let run = world.spawn("run plan.md");
     world.await_signal("working");
-    let ssh = world.processes().into_iter().find(|it| it.command.ends_with(" box sh")).unwrap();
+    let ssh =
+        world.processes().into_iter().find(|it| it.command.ends_with(" box /bin/sh")).unwrap();
     world.kill(ssh.pid, crate::support::Signal::KILL);
 
     run.finish().success().says("was lost");

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Seek};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
@@ -17,6 +17,7 @@ pub(super) fn write(
 ) -> io::Result<File> {
     let mut archive = tar::Builder::new(BufWriter::new(file));
     for (source, name) in entries {
+        let root = source.ancestors().nth(name.iter().count()).unwrap_or(source);
         let walk = WalkDir::new(source).into_iter();
         for entry in walk.filter_entry(|entry| !left_out.iter().any(|it| it == entry.path())) {
             let entry = entry?;
@@ -26,11 +27,25 @@ pub(super) fn write(
                 archive.follow_symlinks(entry.depth() == 0);
                 let inner = path.strip_prefix(source).map_err(io::Error::other)?;
                 let name: PathBuf = name.iter().chain(inner).collect();
-                archive.append_path_with_name(path, name).map_err(at(path))?;
+                match relative_link(path, root, &name).filter(|_| entry.depth() > 0) {
+                    Some(target) => {
+                        let mut header = tar::Header::new_gnu();
+                        header.set_metadata(&entry.metadata()?);
+                        archive.append_link(&mut header, name, target)
+                    }
+                    None => archive.append_path_with_name(path, name),
+                }
+                .map_err(at(path))?;
             }
         }
     }
     let mut file = archive.into_inner()?.into_inner()?;
     file.rewind()?;
     Ok(file)
+}
+
+/// If `link` leads to something under `root` by its full path, the way there from `name`.
+fn relative_link(link: &Path, root: &Path, name: &Path) -> Option<PathBuf> {
+    let (target, up) = (link.read_link().ok()?, name.iter().skip(1).map(|_| Path::new("..")));
+    Some(up.chain([Path::new("."), target.strip_prefix(root).ok()?]).collect())
 }

@@ -1,11 +1,12 @@
 //! Messages, files and logs over one stream of bytes, with a heartbeat.
 //!
-//! A frame is a byte for its kind, four for its length, and that many bytes. The `Attachment` frames
-//! before a `Message` make one file, which comes with it. That goes to disk, so memory stays bounded.
+//! A frame is a byte for its kind, four for its length, that many bytes, and a line break, since
+//! `srun` holds back an unfinished line. The attachment frames before a message make one file, which
+//! comes with it. That goes to disk, so memory stays bounded.
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ralph_model::TimeLimit;
@@ -36,8 +37,8 @@ pub(super) enum ChannelError {
     Silent(Duration),
     #[error("it sent {0}")]
     Invalid(String),
-    #[error("what it exchanges could not be kept on disk: {0}")]
-    Disk(#[from] io::Error),
+    #[error("what is to be sent cannot be read: {0}")]
+    Unsendable(#[from] io::Error),
 }
 
 /// Writes frames. The stream is closed once every clone is dropped.
@@ -96,11 +97,14 @@ impl Sender {
 
 fn frame(kind: u8, payload: &[u8]) -> Vec<u8> {
     let length = u32::try_from(payload.len()).unwrap_or(u32::MAX);
-    [&[kind][..], &length.to_be_bytes(), payload].concat()
+    [&[kind][..], &length.to_be_bytes(), payload, b"\n"].concat()
 }
 
+pub(super) type Attachment = io::Result<Option<File>>;
+
 pub(super) enum Received<T> {
-    Message(T, Option<File>),
+    /// If its file could not be kept, as on a full disk, the stream is still in order.
+    Message(T, Attachment),
     Log(Chunk),
 }
 
@@ -148,7 +152,7 @@ struct Reader<R> {
 
 impl<R: AsyncRead + Unpin> Reader<R> {
     async fn next<T: DeserializeOwned>(&mut self) -> Result<Received<T>, ChannelError> {
-        let (mut attachment, mut attached_bytes) = (None::<tokio::fs::File>, 0);
+        let (mut attachment, mut attached_bytes) = (Ok(None), 0);
         loop {
             let mut header = [0; 5];
             self.fill(&mut header).await?;
@@ -159,28 +163,20 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             } else if length > self.limits.frame_bytes {
                 return Err(too_large("a message", self.limits.frame_bytes.into()));
             }
-            let mut payload = vec![0; length as usize];
+            let mut payload = vec![0; (length as usize).saturating_add(1)];
             self.fill(&mut payload).await?;
+            payload.pop();
             match kind {
                 MESSAGE => {
                     let message = serde_json::from_slice(&payload).map_err(unreadable)?;
-                    let Some(mut file) = attachment else {
-                        return Ok(Received::Message(message, None));
-                    };
-                    file.flush().await?;
-                    file.rewind().await?;
-                    return Ok(Received::Message(message, Some(file.into_std().await)));
+                    return Ok(Received::Message(message, finish(attachment).await));
                 }
                 ATTACHMENT => {
                     attached_bytes += u64::from(length);
                     if attached_bytes > self.limits.attachment_bytes {
                         return Err(too_large("a file", self.limits.attachment_bytes));
                     }
-                    let file = match &mut attachment {
-                        Some(file) => file,
-                        none => none.insert(tempfile::tempfile_in(&self.limits.spool)?.into()),
-                    };
-                    file.write_all(&payload).await?;
+                    attachment = append(attachment, &payload, &self.limits.spool).await;
                 }
                 TRANSCRIPT => {
                     return Ok(Received::Log(Chunk::Transcript(
@@ -204,6 +200,24 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         }
         Ok(())
     }
+}
+
+type Spooled = io::Result<Option<tokio::fs::File>>;
+
+async fn append(spooled: Spooled, bytes: &[u8], dir: &Path) -> Spooled {
+    let mut file = match spooled? {
+        Some(file) => file,
+        None => tempfile::tempfile_in(dir)?.into(),
+    };
+    file.write_all(bytes).await?;
+    Ok(Some(file))
+}
+
+async fn finish(spooled: Spooled) -> Attachment {
+    let Some(mut file) = spooled? else { return Ok(None) };
+    file.flush().await?;
+    file.rewind().await?;
+    Ok(Some(file.into_std().await))
 }
 
 fn too_large(what: &str, limit: u64) -> ChannelError {

@@ -7,7 +7,8 @@
 //! | file | job |
 //! |---|---|
 //! | `launch`, `kubernetes` | start a worker |
-//! | `pool.rs` | keeps it between jobs |
+//! | `briefing.rs` | tells it of the plan |
+//! | `pool.rs`, `history.rs` | keep it between jobs, and remember its losses |
 //! | `workspace.rs`, `worker.rs` | turn a job's calls into messages |
 //! | `mirror.rs`, `archive.rs` | move objects and files |
 //! | `untrusted.rs` | bounds what comes back |
@@ -15,7 +16,9 @@
 //! | `server` | the worker itself |
 
 mod archive;
+mod briefing;
 mod channel;
+mod history;
 pub(crate) mod kubernetes;
 mod launch;
 mod mirror;
@@ -34,18 +37,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use ralph_model::{Environment, PlanId, PlanRecord, PlanSetup, Refusal, Settings};
+use ralph_model::{Environment, PlanId, PlanRecord, Refusal, Settings};
 use tokio::time::timeout;
 
+pub(crate) use self::briefing::passed;
+use self::history::History;
 use self::mirror::Mirror;
 use self::pool::{Contents, Member, Pool};
+use self::protocol::Call;
 pub(crate) use self::protocol::Survey;
 pub use self::protocol::about;
-use self::protocol::{Call, PlanFacts};
 use self::worker::Worker;
 use self::workspace::RemoteWorkspace;
 use super::{Executor, Files, Workspace, WorkspaceId};
-use crate::context::{JobContext, PlanContext};
+use crate::context::JobContext;
 use crate::error::{Result, StepError};
 use crate::state::{Connection, Progress};
 
@@ -62,20 +67,9 @@ fn silence(settings: &Settings) -> Duration {
 #[derive(Clone, Default)]
 pub(crate) struct RemoteExecutor {
     pool: Pool,
-    plans: Arc<Mutex<HashMap<PlanId, PlanHistory>>>,
+    plans: Arc<Mutex<HashMap<PlanId, History>>>,
     /// Ralph's own executable, to copy to where there is none. An embedding program has none.
     own_binary: Option<PathBuf>,
-}
-
-/// What has happened to a plan's workers since it last began to run.
-#[derive(Default)]
-struct PlanHistory {
-    /// Once one has started, a host that cannot be reached is worth waiting for.
-    has_started: bool,
-    /// Why each task has lost a worker.
-    losses: HashMap<String, Vec<String>>,
-    /// The last survey, after the settings and variables that it holds for.
-    survey: Option<((Settings, Environment), Survey)>,
 }
 
 impl RemoteExecutor {
@@ -83,8 +77,8 @@ impl RemoteExecutor {
         Self { own_binary, ..Self::default() }
     }
 
-    /// Asks a new worker which agents it has, and reads the versions of `agents`. With none named, of
-    /// the first that it finds. The worker then waits for the first job.
+    /// Asks a new worker which agents it has, and reads the versions of `agents`. If the plan has no
+    /// pool, also of the first that it finds. The worker then waits for the first job.
     pub(crate) async fn survey(
         &self,
         job: &JobContext,
@@ -92,13 +86,34 @@ impl RemoteExecutor {
         logins: bool,
     ) -> Result<Survey> {
         let mut member = self.start(job, 0).await?;
-        let survey =
-            member.worker.call::<Survey>(job, Call::Survey { agents: agents.into(), logins }).await;
+        let worker = &mut member.worker;
+        let ask = async {
+            let mut survey: Survey =
+                worker.call(job, Call::Survey { agents: agents.into(), logins }).await?;
+            let found = survey
+                .first_shipped
+                .take()
+                .filter(|name| ralph_provider::shipped().any(|it| it == name));
+            if let (Some(name), []) = (&found, &job.cx.plan.setup.pool[..]) {
+                // Only now may it have that agent's binding.
+                self.with_history(job, |it| it.found = Some(name.clone()));
+                self.brief(worker, job).await?;
+                survey = worker
+                    .call(
+                        job,
+                        Call::Survey {
+                            agents: [agents, std::slice::from_ref(name)].concat(),
+                            logins,
+                        },
+                    )
+                    .await?;
+            }
+            survey.missing.values_mut().for_each(|why| *why = untrusted::text(why));
+            Ok(Survey { first_shipped: found, ..survey })
+        };
+        let survey = ask.await.inspect_err(|error| self.record_loss(job, error));
         self.give_back(job, WorkspaceId { slot: 0, fresh: false }, member);
-        let mut survey = survey.inspect_err(|error| self.record_loss(job, error))?;
-        survey.first_shipped.take_if(|name| ralph_provider::shipped().all(|it| it != name));
-        survey.missing.values_mut().for_each(|why| *why = untrusted::text(why));
-        Ok(survey)
+        survey
     }
 
     /// Returns once every worker is gone, or has been left to finish alone.
@@ -109,11 +124,13 @@ impl RemoteExecutor {
     }
 
     async fn start(&self, job: &JobContext, slot: u32) -> Result<Member> {
-        let (losses, has_started) = self
-            .with_history(job, |it| (it.losses.get(job.subject.name()).cloned(), it.has_started));
+        let (losses, has_started, cluster) = self.with_history(job, |it| {
+            (it.losses.get(job.subject.name()).cloned(), it.has_started, it.cluster.clone())
+        });
         if let Some([.., last]) = losses.as_deref().filter(|it| it.len() >= MAX_LOSSES) {
             let message = format!(
-                "{MAX_LOSSES} workers were lost, and at the last {last}; see that they have the memory and the connection that the work needs"
+                "{last}; that makes {MAX_LOSSES} in a row, so see that workers have the memory and \
+                 the connection that the work needs"
             );
             return Err(StepError::Worker { message, may_be_the_workspaces: false });
         }
@@ -123,6 +140,7 @@ impl RemoteExecutor {
             pool: &self.pool,
             own_binary: self.own_binary.as_deref(),
             has_started,
+            cluster: &cluster,
         };
         let started =
             launch::start(&request).await.inspect_err(|error| self.record_loss(job, error))?;
@@ -135,7 +153,7 @@ impl RemoteExecutor {
         };
         let prepared = async {
             member.mirror.create(&mut member.worker, job, Path::new(""), job.cx.repo()?).await?;
-            tell_of_plan(&mut member.worker, job).await
+            self.brief(&mut member.worker, job).await
         };
         if let Err(error) = prepared.await {
             self.record_loss(job, &error);
@@ -143,6 +161,10 @@ impl RemoteExecutor {
             return Err(error);
         }
         Ok(member)
+    }
+
+    async fn brief(&self, worker: &mut Worker, job: &JobContext) -> Result<()> {
+        briefing::brief(worker, job, self.with_history(job, |it| it.found.clone())).await
     }
 
     fn give_back(&self, job: &JobContext, id: WorkspaceId, member: Member) {
@@ -164,9 +186,19 @@ impl RemoteExecutor {
         }
     }
 
-    fn with_history<T>(&self, job: &JobContext, with: impl FnOnce(&mut PlanHistory) -> T) -> T {
+    /// The job has kept its worker to the end of a turn or a recheck, so its work is not what ends them.
+    fn forget_losses(&self, job: &JobContext) {
+        self.with_history(job, |it| it.losses.remove(job.subject.name()));
+    }
+
+    fn with_history<T>(&self, job: &JobContext, with: impl FnOnce(&mut History) -> T) -> T {
         let mut plans = self.plans.lock().unwrap_or_else(PoisonError::into_inner);
-        with(plans.entry(job.cx.plan.id.clone()).or_default())
+        let (history, settings) =
+            (plans.entry(job.cx.plan.id.clone()).or_default(), &job.cx.settings().executor);
+        if history.settings != *settings {
+            *history = History { settings: settings.clone(), ..History::default() };
+        }
+        with(history)
     }
 }
 
@@ -174,7 +206,7 @@ impl RemoteExecutor {
 impl Executor for RemoteExecutor {
     async fn connect(&self, job: &JobContext, agents: Option<&[String]>) -> Result<Connection> {
         let (cx, mut connection) = (&job.cx, job.cx.connection());
-        let key = (cx.settings().clone(), passed_variables(cx));
+        let key = (cx.settings().clone(), passed(cx.settings(), &cx.env));
         let known = self.with_history(job, |it| it.survey.clone().filter(|it| it.0 == key));
         let survey = match (known, agents) {
             (Some((_, survey)), _) => survey,
@@ -262,53 +294,4 @@ pub(crate) fn find_program(
         };
         Refusal::invalid(format!("no worker can be reached: {why}")).hint(hint)
     })
-}
-
-/// The variables that `executor.env` names.
-pub(crate) fn passed(settings: &Settings, env: &Environment) -> Environment {
-    env.iter().filter(|(name, _)| settings.executor.env.iter().any(|it| it == name)).collect()
-}
-
-fn passed_variables(cx: &PlanContext) -> Environment {
-    passed(cx.settings(), &cx.env)
-}
-
-/// Gives the worker the job's settings and variables, unless it has them.
-async fn tell_of_plan(worker: &mut Worker, job: &JobContext) -> Result<()> {
-    let cx = &job.cx;
-    if worker.told.ptr_eq(&Arc::downgrade(cx)) {
-        return Ok(());
-    }
-    let PlanRecord { id, project, slug, setup, .. } = cx.plan.clone();
-    let facts =
-        PlanFacts { id, project, slug, setup: for_worker(&setup), env: passed_variables(cx) };
-    let remarks: Vec<String> = worker.call(job, Call::Connect(facts.into())).await?;
-    untrusted::remarks(&remarks)
-        .into_iter()
-        .for_each(|it| job.control.report(Progress::Remark(it)));
-    worker.told = Arc::downgrade(cx);
-    Ok(())
-}
-
-/// What running turns and checks takes. The rest may hold secrets: a webhook, or another agent's key.
-fn for_worker(setup: &PlanSetup) -> PlanSetup {
-    let (mut settings, default) = (setup.settings.clone(), Settings::default());
-    let reviewers = setup.settings.reviewer.iter().chain(&setup.settings.reasoning_reviewer);
-    let used: Vec<&String> = setup.pool.iter().chain(&setup.routed).chain(reviewers).collect();
-    settings.bindings.retain(|name, _| {
-        used.iter().any(|it| it.eq_ignore_ascii_case(name))
-            || setup.pool.is_empty() && ralph_provider::shipped().any(|it| it == name)
-    });
-    (settings.executor, settings.notify, settings.forge) =
-        (default.executor, default.notify, default.forge);
-    // What was built here may be for another system.
-    settings.workspace.seed = Some(Vec::new());
-    PlanSetup {
-        settings,
-        withheld: setup.withheld.clone(),
-        install: setup.install.clone(),
-        generated: setup.generated.clone(),
-        lockfiles: setup.lockfiles.clone(),
-        ..PlanSetup::default()
-    }
 }

@@ -32,7 +32,7 @@ async fn ending(bytes: Vec<u8>) -> ChannelError {
 }
 
 fn frame(kind: u8, payload: &[u8]) -> Vec<u8> {
-    [&[kind][..], &(payload.len() as u32).to_be_bytes(), payload].concat()
+    [&[kind][..], &(payload.len() as u32).to_be_bytes(), payload, b"\n"].concat()
 }
 
 #[tokio::test]
@@ -49,7 +49,7 @@ async fn a_file_arrives_whole_with_its_own_message_and_no_other() {
             file
         });
         let (sent, received) = tokio::join!(sender.send(&1, file), receiver.next());
-        let (Ok(()), Ok(Received::Message(1, file))) = (sent, received) else {
+        let (Ok(()), Ok(Received::Message(1, Ok(file)))) = (sent, received) else {
             panic!("no message")
         };
         let read = |mut file: std::fs::File| {
@@ -58,6 +58,15 @@ async fn a_file_arrives_whole_with_its_own_message_and_no_other() {
         };
         assert_eq!(file.map(read), bytes);
     }
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_kept_leaves_the_stream_in_order() {
+    let limits = limits(&tempfile::tempdir().unwrap());
+    let frames = [frame(2, b"a"), frame(2, b"b"), frame(1, b"1"), frame(1, b"2")].concat();
+    let mut receiver = Receiver::<u8>::start(std::io::Cursor::new(frames), limits);
+    assert!(matches!(receiver.next().await, Ok(Received::Message(1, Err(_)))));
+    assert!(matches!(receiver.next().await, Ok(Received::Message(2, Ok(None)))));
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio::time::{sleep, timeout};
 
-use super::channel::{ChannelError, Limits, Received, Receiver, Sender, unreadable};
+use super::channel::{Attachment, ChannelError, Limits, Received, Receiver, Sender, unreadable};
 use super::launch::{Host, Started};
 use super::protocol::{Call, CallError, Report, Request};
 use super::{silence, untrusted};
@@ -23,14 +23,16 @@ use crate::state::Progress;
 pub(super) const MAX_REPORT_BYTES: u32 = 16 << 20;
 /// How long a cancelled call may go on. The worker's own limits are shorter.
 const CANCEL_GRACE: Duration = Duration::from_secs(90);
+/// More than any git command may take.
+const CALL_MARGIN: Duration = Duration::from_secs(900);
 
 pub(super) struct Worker {
     /// Its host's name, which in a cluster is its Pod's.
     pub(super) name: String,
     /// What it was started under.
     pub(super) settings: ExecutorSettings,
-    /// The context that it was last told of.
-    pub(super) told: Weak<PlanContext>,
+    /// The context that it was last told of, and the agent that had then been found.
+    pub(super) told: (Weak<PlanContext>, Option<String>),
     /// What its present call has consumed, as far as it has said.
     pub(super) usage: Usage,
     /// A call was dropped or has broken off, so no later answer could be matched to its call.
@@ -55,7 +57,7 @@ impl Worker {
         Self {
             name,
             settings: cx.settings().executor.clone(),
-            told: Weak::new(),
+            told: Default::default(),
             usage: Usage::default(),
             is_broken: false,
             remarks_left: 10 * untrusted::MAX_REMARKS,
@@ -111,7 +113,7 @@ impl Worker {
         });
         let answer = match answered {
             Ok(answer) => answer,
-            Err(ChannelError::Disk(error)) => return Err(error.into()),
+            Err(ChannelError::Unsendable(error)) => return Err(error.into()),
             Err(error @ ChannelError::Invalid(_)) => return Err(self.give_up(error)),
             Err(error) => {
                 let why = self.host.explain().await.unwrap_or_else(|| error.to_string());
@@ -119,7 +121,7 @@ impl Worker {
             }
         };
         self.is_broken = false;
-        answer.map_err(|error| match error {
+        let (value, file) = answer.map_err(|error| match error {
             CallError::Cancelled if job.control.cancel.is_cancelled() => StepError::Cancelled,
             CallError::Cancelled => self.give_up("it stopped unasked"),
             CallError::Failed(failure) => StepError::Failed(untrusted::failure(&failure)),
@@ -127,7 +129,8 @@ impl Worker {
                 message: format!("on {}, {}", self.name, untrusted::text(&message)),
                 may_be_the_workspaces,
             },
-        })
+        })?;
+        Ok((value, file?))
     }
 
     /// Nothing that it says from here on is read.
@@ -141,8 +144,15 @@ impl Worker {
         job: &JobContext,
         call: Call,
         file: Option<File>,
-    ) -> Result<(Result<Box<RawValue>, CallError>, Option<File>), ChannelError> {
+    ) -> Result<(Result<Box<RawValue>, CallError>, Attachment), ChannelError> {
         let (sender, control) = (self.sender.clone(), &job.control);
+        // Heartbeats go on while a call hangs, as on a dead network disk. Each child reports its start.
+        let settings = job.cx.settings();
+        let limit = settings
+            .turn_timeout
+            .get()
+            .max(settings.check_timeout.get())
+            .saturating_add(CALL_MARGIN);
         let speak = async {
             // A call of a job that is cancelled already must start nothing.
             if control.cancel.is_cancelled() {
@@ -156,7 +166,8 @@ impl Worker {
         };
         let listen = async {
             loop {
-                match self.receiver.next().await? {
+                let next = timeout(limit, self.receiver.next()).await;
+                match next.map_err(|_| ChannelError::Silent(limit))?? {
                     Received::Message(Report::Answer(answer), file) => return Ok((answer, file)),
                     Received::Message(Report::Activity(activity), _) => {
                         let activity = untrusted::activity(&activity);

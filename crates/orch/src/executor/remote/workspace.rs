@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 
 use super::pool::{Contents, Member};
 use super::protocol::{self, Call, JobFacts, Opened, WorkspaceCall};
-use super::{RemoteExecutor, tell_of_plan, untrusted};
+use super::{RemoteExecutor, untrusted};
 use crate::context::JobContext;
 use crate::copies::paths_to_copy;
 use crate::error::{Result, StepError};
@@ -49,7 +49,7 @@ impl RemoteWorkspace {
     ) -> Result<Self> {
         let (subject, attempt, round) = (job.subject.name().into(), job.attempt, job.round);
         let opened = async {
-            tell_of_plan(&mut member.worker, job).await?;
+            executor.brief(&mut member.worker, job).await?;
             member
                 .worker
                 .call(job, Call::Open(JobFacts { workspace: id, files, subject, attempt, round }))
@@ -215,7 +215,7 @@ impl Workspace for RemoteWorkspace {
         match mark.await {
             // The files are safe here, whatever becomes of it.
             Err(StepError::WorkerLost(_)) => Ok(()),
-            marked => marked,
+            marked => marked.inspect(|()| self.executor.forget_losses(&self.job)),
         }
     }
 
@@ -340,7 +340,7 @@ impl Workspace for RemoteWorkspace {
         });
         match discard.await {
             Err(StepError::WorkerLost(_)) => Ok(()),
-            discarded => discarded,
+            discarded => discarded.inspect(|()| self.executor.forget_losses(&self.job)),
         }
     }
 }

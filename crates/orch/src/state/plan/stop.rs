@@ -309,7 +309,7 @@ impl Stop {
         let unsaved = list(unsaved.map(|key| &plan.tasks[*key].spec.id));
         if !unsaved.is_empty() && plan.env.is_some() {
             let place = if plan.settings().executor.is_remote() {
-                "on their worker for only five minutes"
+                "on their worker for at most five minutes"
             } else {
                 "in a workspace until the plan goes on"
             };

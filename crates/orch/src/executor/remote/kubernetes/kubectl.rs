@@ -12,7 +12,8 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use crate::context::PlanContext;
-use crate::executor::remote::launch::{self, StartError};
+use crate::executor::remote::launch::{self, Request, StartError};
+use crate::state::Progress;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -20,17 +21,60 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// is still renewed in time.
 static PERMITS: Semaphore = Semaphore::const_new(16);
 
+/// Where a plan's Jobs go. It is fixed when the first is made, since the user may switch kubectl to
+/// another cluster at any time.
 #[derive(Clone)]
-pub(super) struct Kubectl(pub(super) Arc<PlanContext>);
+pub(in crate::executor::remote) struct Cluster {
+    context: Option<String>,
+    namespace: Option<String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Kubectl {
+    cx: Arc<PlanContext>,
+    cluster: Cluster,
+}
 
 impl Kubectl {
+    pub(super) async fn new(request: &Request<'_>) -> Result<Self, StartError> {
+        let (cx, executor) = (request.job.cx.clone(), &request.job.cx.settings().executor);
+        let given =
+            Cluster { context: executor.context.clone(), namespace: executor.namespace.clone() };
+        let kubectl = Self { cx, cluster: given };
+        let cluster = request.cluster.get_or_try_init(|| kubectl.current(request)).await?.clone();
+        Ok(Self { cluster, ..kubectl })
+    }
+
+    async fn current(&self, request: &Request<'_>) -> Result<Cluster, StartError> {
+        // In a Pod kubectl needs no context, and then has none to show.
+        let shown = match self.run(&["config", "view", "--minify", "--output=json"], None).await {
+            Err(StartError::Unreachable(it))
+                if it.message.contains("current-context must exist") =>
+            {
+                return Ok(self.cluster.clone());
+            }
+            shown => serde_json::from_slice::<Value>(&shown?).unwrap_or_default(),
+        };
+        let own = &shown["contexts"][0];
+        let Some(context) = own["name"].as_str() else { return Ok(self.cluster.clone()) };
+        let namespace = self
+            .cluster
+            .namespace
+            .as_deref()
+            .or(own["context"]["namespace"].as_str())
+            .unwrap_or("default");
+        request.job.control.report(Progress::Remark(format!(
+            "its Jobs go to the namespace {namespace}, of kubectl's context {context}"
+        )));
+        Ok(Cluster { context: Some(context.into()), namespace: Some(namespace.into()) })
+    }
+
     pub(super) fn command(&self, args: &[&str]) -> Result<Command, StartError> {
-        let executor = &self.0.settings().executor;
         let mut words = vec!["kubectl".to_owned()];
-        words.extend(executor.context.iter().map(|it| format!("--context={it}")));
-        words.extend(executor.namespace.iter().map(|it| format!("--namespace={it}")));
+        words.extend(self.cluster.context.iter().map(|it| format!("--context={it}")));
+        words.extend(self.cluster.namespace.iter().map(|it| format!("--namespace={it}")));
         words.extend(args.iter().map(|it| it.to_string()));
-        launch::command(&self.0, &words).map_err(StartError::Refused)
+        launch::command(&self.cx, &words).map_err(StartError::Refused)
     }
 
     /// Its stdout.

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use self::kubectl::Kubectl;
-pub(super) use self::kubectl::classify;
+pub(super) use self::kubectl::{Cluster, classify};
 use self::manifest::JobIdentity;
 use self::status::PodState;
 use super::launch::{Place, Request, StartError};
@@ -32,6 +32,8 @@ const FIRST_POLL: Duration = Duration::from_millis(300);
 const LAST_POLL: Duration = Duration::from_secs(5);
 /// A Pod that has waited this long is asked why.
 const SLOW_START: Duration = Duration::from_secs(3);
+/// Time for the kubelet's first three pulls.
+const PULL_PATIENCE: Duration = Duration::from_secs(45);
 const MIN_LEASE: Duration = Duration::from_secs(30);
 
 /// Dropping it deletes the Job in the background.
@@ -47,7 +49,8 @@ pub(super) struct Job {
 /// Makes a Job, and waits until its Pod runs. Returns the command that runs words in that Pod.
 pub(super) async fn start(request: &Request<'_>) -> Result<(Job, Command), StartError> {
     let cx = request.job.cx.clone();
-    let (kubectl, lease) = (Kubectl(cx.clone()), MIN_LEASE.max(2 * silence(cx.settings())));
+    let (kubectl, lease) =
+        (Kubectl::new(request).await?, MIN_LEASE.max(2 * silence(cx.settings())));
     let (name, slot) = (format!("ralph-{}-{}", request.slot, &random_id()[..6]), request.slot);
     request.job.control.doing("starting a Pod");
     let read = blocking(move || {
@@ -123,9 +126,11 @@ impl Job {
                         }
                         PodState::Starting(why) => why,
                         PodState::Removed(why) => return Err(StartError::Lost(why)),
-                        PodState::Failed(why) => {
+                        PodState::CannotPull(why) if started.elapsed() < PULL_PATIENCE => why,
+                        // Another node may do better, if the image has run before.
+                        PodState::Failed(why) | PodState::CannotPull(why) => {
                             let hint = "correct `executor.image` or `executor.pod`; the image needs `sh` and git";
-                            return Err(StartError::Refused(
+                            return Err(StartError::Unreachable(
                                 Refusal::failed(format!("its Pod cannot start: {why}")).hint(hint),
                             ));
                         }

@@ -3,13 +3,12 @@
 use ralph_model::text::one_line;
 use serde_json::Value;
 
-/// Why a container waits, where only the user can help. A first failed pull is tried again.
-const HOPELESS: [&str; 6] = [
+/// Why a container waits, where only the user can help.
+const HOPELESS: [&str; 5] = [
     "CrashLoopBackOff",
     "CreateContainerConfigError",
     "CreateContainerError",
     "ErrImageNeverPull",
-    "ImagePullBackOff",
     "InvalidImageName",
 ];
 
@@ -18,6 +17,8 @@ pub(super) enum PodState {
     Running,
     Unschedulable(String),
     Starting(String),
+    /// The kubelet goes on trying, and a registry may be only busy.
+    CannotPull(String),
     /// It was evicted or deleted, and another may do better.
     Removed(String),
     /// Another would do no better.
@@ -39,6 +40,9 @@ pub(super) fn of(pod: &Value, worker: &str) -> PodState {
         waiting.iter().find(|state| HOPELESS.iter().any(|it| state["reason"] == *it))
     {
         return PodState::Failed(reason(state));
+    }
+    if let Some(state) = waiting.iter().find(|state| state["reason"] == "ImagePullBackOff") {
+        return PodState::CannotPull(reason(state));
     }
     if own.is_some_and(|state| state["terminated"].is_object())
         || pod["status"]["phase"] == "Failed"
@@ -103,11 +107,15 @@ mod tests {
     }
 
     #[test]
-    fn a_pull_that_has_failed_once_is_waited_for_and_one_that_keeps_failing_is_not() {
+    fn a_pull_that_may_yet_work_is_told_from_one_that_cannot() {
         let waiting =
             |reason| of(&pod(json!({ "waiting": { "reason": reason, "message": "no" } })), "w");
         assert_eq!(waiting("ErrImagePull"), PodState::Starting("ErrImagePull: no".into()));
-        assert_eq!(waiting("ImagePullBackOff"), PodState::Failed("ImagePullBackOff: no".into()));
+        assert_eq!(
+            waiting("ImagePullBackOff"),
+            PodState::CannotPull("ImagePullBackOff: no".into())
+        );
+        assert_eq!(waiting("InvalidImageName"), PodState::Failed("InvalidImageName: no".into()));
     }
 
     #[test]

@@ -8,12 +8,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use ralph_model::text::{one_line, shell_quoted};
-use ralph_model::{Refusal, TimeLimit};
+use ralph_model::{Environment, Refusal, TimeLimit};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::time::timeout;
 
-use super::process::last_lines;
+use super::process::{INHERITED, last_lines};
 use super::{Host, Request, StartError, Started};
 use crate::executor::remote::protocol::{READY, about};
 use crate::executor::remote::silence;
@@ -42,6 +42,7 @@ struct Machine {
     name: String,
     /// As `uname -sm` gives it.
     system: String,
+    has_our_variables: bool,
     dir: String,
     /// The executable that it found, and what that says it is.
     found: Option<(String, String)>,
@@ -98,12 +99,27 @@ pub(super) async fn run(
             }
         }
     }
-    let start = format!("\"$binary\" worker \"$dir\" --silence {}; exit\n", silence.as_secs());
+    let clear =
+        if machine.has_our_variables { without_variables(&job.cx.env) } else { String::new() };
+    let start =
+        format!("{clear}\"$binary\" worker \"$dir\" --silence {}; exit\n", silence.as_secs());
     if shell.ask(&start).await? != READY[MARK.len()..] {
         return Err(refused(format!("the worker on {name} did not start")));
     }
     let Shell { stdin, stdout, host, .. } = shell;
     Ok(Started { name: machine.name, stdin, stdout, host })
+}
+
+/// The start of a command that runs with none of `users` but those that every login has.
+fn without_variables(users: &Environment) -> String {
+    const KEPT: [&str; 9] =
+        ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
+    let names = users.iter().map(|(name, _)| name).chain([INHERITED]);
+    let options: String = names
+        .filter(|name| !KEPT.contains(name))
+        .map(|name| format!("-u {} ", shell_quoted(name)))
+        .collect();
+    format!("env {options}")
 }
 
 /// Whether this executable was built for what `uname -sm` names.
@@ -141,7 +157,7 @@ trap 'rm -rf "$dir"; {on_exit}' EXIT
 trap 'exit 1' HUP INT PIPE TERM
 about() {{ {{ "$1" worker --about 2>/dev/null || "$1" --version 2>&1; }} </dev/null | head -n 1; }}
 binary=$(command -v {binary})
-printf '\n{MARK}%s\t%s\t%s\t%s\t%s\n' "$(uname -n)" "$(uname -sm)" "$dir" "$binary" "$([ -z "$binary" ] || about "$binary")"
+printf '\n{MARK}%s\t%s\t%s\t%s\t%s\t%s\n' "$(uname -n)" "$(uname -sm)" "${INHERITED}" "$dir" "$binary" "$([ -z "$binary" ] || about "$binary")"
 }}
 "#
         );
@@ -164,11 +180,12 @@ printf '\n{MARK}%s\t%s\t%s\t%s\t%s\n' "$(uname -n)" "$(uname -sm)" "$dir" "$bina
         };
         self.limit = limit;
         let mut fields = answer.split('\t').map(|field| one_line(field, 300));
-        let [name, system, dir, path, about] =
+        let [name, system, inherited, dir, path, about] =
             std::array::from_fn(|_| fields.next().unwrap_or_default());
         Ok(Machine {
             name: one_line(&name, 80),
             system,
+            has_our_variables: !inherited.is_empty(),
             dir,
             found: (!path.is_empty()).then_some((path, about)),
         })

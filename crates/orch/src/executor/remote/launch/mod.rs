@@ -9,12 +9,13 @@ use std::time::Duration;
 use ralph_model::{ExecutorKind, Refusal};
 use tokio::io::BufReader;
 use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep};
 
 pub(super) use self::bootstrap::Place;
 use self::process::Process;
 pub(super) use self::process::command;
-use super::kubernetes::{self, Job};
+use super::kubernetes::{self, Cluster, Job};
 use super::pool::Pool;
 use super::silence;
 use crate::context::JobContext;
@@ -34,6 +35,7 @@ pub(super) struct Request<'a> {
     pub(super) own_binary: Option<&'a Path>,
     /// Whether a worker of this plan has started before.
     pub(super) has_started: bool,
+    pub(super) cluster: &'a OnceCell<Cluster>,
 }
 
 /// A worker that waits for its first frame.
@@ -134,6 +136,6 @@ async fn start_once(request: &Request<'_>) -> Result<Started, StartError> {
         (command(cx, &words).map_err(StartError::Refused)?, None, Place::HOME)
     };
     // One plain word means the same whether or not the command hands it to a shell, as ssh does.
-    let (process, stdin, stdout) = Process::spawn(command.arg("sh"), &request.pool.closing)?;
+    let (process, stdin, stdout) = Process::spawn(command.arg("/bin/sh"), &request.pool.closing)?;
     bootstrap::run(request, place, Host { process, job }, stdin, BufReader::new(stdout)).await
 }

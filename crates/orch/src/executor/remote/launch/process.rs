@@ -18,6 +18,8 @@ use crate::context::PlanContext;
 /// How long it has to end by itself, or to finish what it says.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 const MAX_STDERR_BYTES: usize = 2000;
+/// A shell that has this variable has been handed the user's others too, as by `srun`.
+pub(super) const INHERITED: &str = "RADIOACTIVE_RALPH_INHERITED";
 
 /// `words` as a command with the user's variables, which it needs to log in with.
 pub(in crate::executor::remote) fn command(
@@ -28,6 +30,11 @@ pub(in crate::executor::remote) fn command(
         words.split_first().ok_or_else(|| Refusal::invalid("`executor.command` is empty"))?;
     let mut command = Command::new(super::super::find_program(program, &cx.env, &cx.checkout)?);
     command.args(args).current_dir(&cx.checkout).env_clear().envs(cx.env.iter()).kill_on_drop(true);
+    command.env(INHERITED, "1");
+    // ssh would otherwise stop at a question on a terminal that nobody watches.
+    if !cx.env.has("SSH_ASKPASS_REQUIRE") {
+        command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force");
+    }
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // Ctrl-C on the supervisor's terminal must not cut a worker off before its files are saved.
     crate::os::in_new_process_group(&mut command);
@@ -73,7 +80,7 @@ impl Process {
             if unwanted.run_until_cancelled(child.wait()).await.is_none()
                 && timeout(EXIT_GRACE, child.wait()).await.is_err()
             {
-                _ = child.kill().await;
+                crate::os::end_group(&mut child, EXIT_GRACE).await;
             }
             ended.cancel();
         });

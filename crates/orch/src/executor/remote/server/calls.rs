@@ -18,6 +18,7 @@ use crate::context::{JobContext, PlanContext, Services, Subject};
 use crate::control::JobControl;
 use crate::error::Result;
 use crate::executor::remote::archive;
+use crate::executor::remote::channel::Attachment;
 use crate::executor::remote::protocol::{Call, JobFacts, Opened, PlanFacts};
 use crate::executor::{Executor, Workspace, WorkspaceId};
 use crate::files::{at, blocking, remove};
@@ -56,10 +57,10 @@ impl Server {
     pub(super) async fn call(
         &mut self,
         call: Call,
-        file: Option<File>,
+        file: Attachment,
         control: &JobControl,
     ) -> Result<Answer> {
-        let (project, attached) = (self.dir.join("project"), || file.ok_or_else(out_of_order));
+        let (project, attached) = (self.dir.join("project"), || file?.ok_or_else(out_of_order));
         match call {
             Call::CreateMirror { repo, setup } => {
                 let _shield = control.shield();

@@ -54,16 +54,14 @@ pub(super) fn containment_remarks(cx: &PlanContext, dir: &Path) -> Vec<String> {
     writable.filter_map(exposed).collect()
 }
 
-pub(super) async fn survey(job: &JobContext, mut agents: Vec<String>, logins: bool) -> Survey {
+pub(super) async fn survey(job: &JobContext, agents: Vec<String>, logins: bool) -> Survey {
     let (cx, _shield) = (&job.cx, job.control.shield());
     let missing = cx
         .providers
         .iter()
         .filter_map(|(name, it)| Some((name.clone(), it.as_ref().err()?.to_string())));
     let first_shipped = ralph_provider::first_installed(&cx.env).map(String::from);
-    if agents.is_empty() {
-        agents.extend(first_shipped.clone());
-    }
+
     versions::read_ahead(job, &agents).await;
     // The supervisor cannot see a key that the worker has of its own, as from a Secret.
     for provider in agents.iter().filter_map(|name| cx.providers.get(name)?.as_ref().ok()) {

@@ -15,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, oneshot};
 
 use self::calls::Server;
-use super::channel::{ChannelError, Limits, Received, Receiver, Sender};
+use super::channel::{Attachment, ChannelError, Limits, Received, Receiver, Sender};
 use super::protocol::{Call, CallError, READY, Report, Request};
 use super::worker::MAX_REPORT_BYTES;
 use crate::control::JobControl;
@@ -97,7 +97,7 @@ impl Link {
         &mut self,
         server: &mut Server,
         call: Call,
-        file: Option<File>,
+        file: Attachment,
     ) -> Result<(), ChannelError> {
         if let Call::Open(_) | Call::Connect(_) = call {
             self.control.cancel = Default::default();
