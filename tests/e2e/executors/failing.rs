@@ -35,7 +35,7 @@ fn a_worker_that_dies_in_a_turn_costs_that_turn_and_no_attempt() {
     let world = making("a", FIRST_WAITS);
     let run = world.spawn("run plan.md");
     kill_workers(world.await_signal("working"));
-    run.finish().success().says("was lost").says("spends no attempt");
+    run.finish().success().says("was lost").says("no attempt is spent");
     assert_landed_once_without_the_first_turn(&world);
 }
 

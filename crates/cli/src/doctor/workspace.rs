@@ -79,6 +79,7 @@ pub(super) async fn try_one(
 fn of_worker(worker: &TriedWorker) -> Vec<Finding> {
     let mut findings =
         vec![Finding::ok("worker", format!("{} has started, and answers", worker.name))];
+    findings.extend(worker.cluster.iter().map(|cluster| Finding::note("worker", cluster)));
     let hint = "docs/executors.md says what a worker needs";
     findings.extend(worker.remarks.iter().map(|remark| Finding::warning("worker", remark, hint)));
     findings.extend(worker.agents.iter().map(|(name, agent)| {

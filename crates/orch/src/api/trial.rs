@@ -11,6 +11,7 @@ use super::Engine;
 use crate::context::{JobContext, PlanContext, Subject, find_provider};
 use crate::control::JobControl;
 use crate::error::{Result, StepError};
+use crate::executor::remote::kubernetes::JOBS_GO_TO;
 use crate::files::{blocking, remove};
 use crate::identity::Caller;
 use crate::intake::{History, examine};
@@ -43,6 +44,8 @@ pub struct Trial {
 pub struct TriedWorker {
     /// Its Pod's or its host's.
     pub name: String,
+    /// A sentence on where its Job was made.
+    pub cluster: Option<String>,
     /// What a run would say of it, such as that nothing contains the agents there.
     pub remarks: Vec<String>,
     /// The agents that a run would use.
@@ -151,6 +154,9 @@ fn listener(worker: Arc<Mutex<TriedWorker>>, on_wait: impl Fn(&str)) -> impl Fn(
         let mut worker = worker.lock().unwrap_or_else(PoisonError::into_inner);
         match progress {
             Progress::Worker(name) => worker.name = name,
+            Progress::Remark(remark) if remark.starts_with(JOBS_GO_TO) => {
+                worker.cluster = Some(remark)
+            }
             Progress::Remark(remark) => worker.remarks.push(remark),
             Progress::Activity(activity) if activity.doing.starts_with("waiting for") => {
                 on_wait(&activity.doing)

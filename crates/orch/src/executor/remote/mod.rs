@@ -179,7 +179,7 @@ impl RemoteExecutor {
     fn record_loss(&self, job: &JobContext, error: &StepError) {
         if let StepError::WorkerLost(why) = error {
             let why = job.cx.secrets.redact(why);
-            job.control.report(Progress::Remark(format!("{why}; that spends no attempt")));
+            job.control.report(Progress::Remark(format!("{why}; no attempt is spent")));
             self.with_history(job, |it| {
                 it.losses.entry(job.subject.name().into()).or_default().push(why)
             });

@@ -92,7 +92,7 @@ impl Pool {
         join_all(members.map(|it| self.closing.spawn(it.worker.close(it.teardown_limit))))
     }
 
-    /// The cluster is full, so those that only wait give up their place.
+    /// There is no room for a new worker, so the one that has waited longest gives up its place.
     pub(super) fn make_room(&self) {
         let is_spare = |idle: &Idle| {
             idle.member.contents != Contents::Unsaved && idle.since.elapsed() >= SPARE_AFTER

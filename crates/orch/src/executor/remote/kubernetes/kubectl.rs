@@ -11,6 +11,7 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::JOBS_GO_TO;
 use crate::context::PlanContext;
 use crate::executor::remote::launch::{self, Request, StartError};
 use crate::state::Progress;
@@ -64,7 +65,7 @@ impl Kubectl {
             .or(own["context"]["namespace"].as_str())
             .unwrap_or("default");
         request.job.control.report(Progress::Remark(format!(
-            "its Jobs go to the namespace {namespace}, of kubectl's context {context}"
+            "{JOBS_GO_TO} the namespace {namespace}, of kubectl's context {context}"
         )));
         Ok(Cluster { context: Some(context.into()), namespace: Some(namespace.into()) })
     }

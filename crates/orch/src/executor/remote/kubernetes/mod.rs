@@ -28,6 +28,9 @@ use crate::layout::random_id;
 
 pub(super) const PLACE: Place = Place { parent: manifest::VOLUME_PATH, on_exit: manifest::RELEASE };
 
+/// How the remark that names the cluster begins.
+pub(crate) const JOBS_GO_TO: &str = "Jobs go to";
+
 const FIRST_POLL: Duration = Duration::from_millis(300);
 const LAST_POLL: Duration = Duration::from_secs(5);
 /// A Pod that has waited this long is asked why.

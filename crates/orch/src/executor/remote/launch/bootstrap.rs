@@ -11,7 +11,7 @@ use ralph_model::text::{one_line, shell_quoted};
 use ralph_model::{Environment, Refusal, TimeLimit};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::process::{INHERITED, last_lines};
 use super::{Host, Request, StartError, Started};
@@ -21,6 +21,8 @@ use crate::state::Progress;
 
 const NAME: &str = "radioactive_ralph";
 const MARK: &str = "ralph: ";
+/// A shell that takes longer than any login does is taken to be in a queue.
+const QUEUED_AFTER: Duration = Duration::from_secs(8);
 /// A login may print a greeting first.
 const MAX_GREETING_BYTES: u64 = 256 << 10;
 
@@ -174,10 +176,18 @@ printf '\n{MARK}%s\t%s\t%s\t%s\t%s\t%s\n' "$(uname -n)" "$(uname -sm)" "${INHERI
             }
             std::future::pending().await
         };
-        let answer = tokio::select! {
-            answer = job.control.doing_if_slow("starting a worker", self.ask(&script)) => answer?,
-            never = show_stderr => never,
+        // It may be queued behind a worker of ours that only waits.
+        let make_room = async {
+            loop {
+                sleep(QUEUED_AFTER).await;
+                request.pool.make_room();
+            }
         };
+        let answer = tokio::select! {
+                    answer = job.control.doing_if_slow("starting a worker", self.ask(&script)) => answer?,
+                    never = show_stderr => never,
+        never = make_room => never,
+                };
         self.limit = limit;
         let mut fields = answer.split('\t').map(|field| one_line(field, 300));
         let [name, system, inherited, dir, path, about] =
