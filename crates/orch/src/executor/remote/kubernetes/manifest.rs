@@ -31,7 +31,14 @@ pub(crate) fn pod_template(
         refusal
     };
     read(&expand(file, env, checkout))
-        .and_then(|given| complete(given, settings))
+        .and_then(|given| match given {
+            // Its limits and its Secrets would be left out without a word.
+            Value::Null => {
+                Err(Refusal::invalid("is empty")
+                    .hint("give it a Pod's spec, or unset `executor.pod`"))
+            }
+            given => complete(given, settings),
+        })
         .map_err(name_file)
 }
 
@@ -233,6 +240,7 @@ mod tests {
             ("kind: Deployment\nspec: {}", "has the kind \"Deployment\"; give a Pod"),
             ("containers: {image: a}", "`containers` is no list"),
             ("- a", "the file is no mapping"),
+            ("# Nothing\n", "is empty"),
             ("containers: [{name: a}]", "the workers have no image"),
             ("a: 1\nb: [", "is not YAML: line 2"),
         ] {

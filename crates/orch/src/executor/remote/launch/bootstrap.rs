@@ -169,7 +169,7 @@ printf '\n{MARK}%s\t%s\t%s\t%s\t%s\t%s\n' "$(uname -n)" "$(uname -sm)" "${INHERI
         let limit = std::mem::replace(&mut self.limit, limit);
         let show_stderr = async {
             while stderr.changed().await.is_ok() {
-                if let Some(said) = last_lines(&stderr.borrow_and_update()) {
+                if let Some(said) = last_lines(&stderr.borrow_and_update(), 1) {
                     job.control
                         .doing(job.cx.secrets.redact(&format!("waiting for a worker: {said}")));
                 }

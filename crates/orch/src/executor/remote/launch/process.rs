@@ -91,7 +91,7 @@ impl Process {
     pub(super) async fn last_words(&mut self) -> Option<String> {
         timeout(EXIT_GRACE, self.ended.cancelled()).await.ok()?;
         _ = timeout(EXIT_GRACE, self.stderr.wait_for(|_| false)).await;
-        last_lines(&self.stderr.borrow())
+        last_lines(&self.stderr.borrow(), 2)
     }
 
     pub(super) async fn end(self) {
@@ -101,8 +101,8 @@ impl Process {
     }
 }
 
-pub(super) fn last_lines(text: &str) -> Option<String> {
+pub(super) fn last_lines(text: &str, count: usize) -> Option<String> {
     let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    Some(one_line(&lines[lines.len().saturating_sub(2)..].join(" "), 400))
+    Some(one_line(&lines[lines.len().saturating_sub(count)..].join(" "), 400))
         .filter(|it| !it.is_empty())
 }
