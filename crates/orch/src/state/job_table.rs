@@ -39,6 +39,7 @@ pub(super) enum JobKind {
     TryMerge(Ticket),
     Land,
     WriteMarks,
+    Sync,
     Deliver,
     Sweep {
         removes_workspaces: bool,
@@ -69,8 +70,8 @@ impl JobKind {
             JobSpec::WriteMarks(_) => Self::WriteMarks,
             JobSpec::Deliver(_) => Self::Deliver,
             JobSpec::Sweep(spec) => Self::Sweep { removes_workspaces: spec.workspaces },
+            JobSpec::Sync(_) => Self::Sync,
             JobSpec::Connect(_)
-            | JobSpec::Sync(_)
             | JobSpec::Guard(_)
             | JobSpec::Inspect(_)
             | JobSpec::ReviewScope(_)

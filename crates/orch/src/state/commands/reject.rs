@@ -6,6 +6,7 @@ use ralph_model::{Environment, PauseReason, PlanState, Removal, TaskState};
 
 use super::{Step, StepResult, activation};
 use crate::advice;
+use crate::state::job_table::JobKind;
 use crate::state::message::{CommandError, PlanCommand};
 use crate::state::plan::PlanMachine;
 use crate::state::plan_data::PlanData;
@@ -19,7 +20,10 @@ pub(super) fn run(
     shared: &mut Shared,
 ) -> StepResult {
     validate(&plan.data, key, shared)?;
-    if plan.requested_delivery().is_some() {
+    // A sync that knows nothing of this rejection may find a revert of a part of the task's work,
+    // and its report would pass for the removal of all of it.
+    let is_syncing = shared.jobs.of(plan.data.id()).any(|job| job.kind == JobKind::Sync);
+    if is_syncing || plan.requested_delivery().is_some() {
         return Ok(Step::WAIT);
     }
     let progress = &plan.data.tasks[key].progress;
