@@ -7,7 +7,7 @@ use tokio::signal;
 use crate::{CommandError, Exit};
 
 /// Once this is created, an interrupt no longer ends the process, and is received here instead.
-pub(crate) struct Interrupts {
+pub struct Interrupts {
     #[cfg(unix)]
     signals: [signal::unix::Signal; 2],
     #[cfg(windows)]
@@ -15,19 +15,21 @@ pub(crate) struct Interrupts {
 }
 
 impl Interrupts {
+    /// Catches them from now on.
     #[cfg(unix)]
-    pub(crate) fn catch() -> io::Result<Self> {
+    pub fn catch() -> io::Result<Self> {
         use signal::unix::{SignalKind, signal};
         Ok(Self { signals: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?] })
     }
 
+    /// Catches them from now on.
     #[cfg(windows)]
-    pub(crate) fn catch() -> io::Result<Self> {
+    pub fn catch() -> io::Result<Self> {
         Ok(Self { signals: (signal::windows::ctrl_c()?, signal::windows::ctrl_break()?) })
     }
 
     /// The result of `work`, or `None` if an interrupt comes first.
-    pub(crate) async fn unless<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+    pub async fn unless<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         #[cfg(unix)]
         let [first, second] = &mut self.signals;
         #[cfg(windows)]

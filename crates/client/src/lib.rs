@@ -19,5 +19,6 @@ mod ui;
 pub use args::{ConfigFiles, ReadArgs, SettingsArgs};
 pub use commands::{Command, IssueCommand, PlanCommand, bare, init, load_plan};
 pub use error::{CommandError, Exit};
+pub use interrupt::Interrupts;
 pub use session::{Preflight, PreflightRequest, Session};
 pub use ui::Ui;

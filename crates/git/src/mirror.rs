@@ -14,65 +14,93 @@ use crate::repo::Repo;
 
 /// The settings that decide how a file is stored, or whose name an agent's commits have.
 const COPIED_SETTINGS: &str = r"^(user\.(name|email)|core\.(autocrlf|eol)|filter\..*)$";
+const PARTIAL_CLONE_SETTINGS: &str = r"^(remote\..*\.promisor|extensions\.partialclone)$";
+const SHALLOW: &str = "shallow";
 const MAX_RULES_BYTES: u64 = 16 << 20;
 
 /// All that a mirror starts with, but for its objects.
 #[derive(Serialize, Deserialize)]
 pub struct MirrorSetup {
     /// The files of its git directory.
-    files: Vec<(PathBuf, String)>,
+    files: Vec<(PathBuf, Vec<u8>)>,
+    /// What its refs point to.
+    #[serde(skip)]
+    pub tips: Vec<Oid>,
+    /// False for a partial clone, which would have to download every old file to pass it on. The
+    /// mirror then has no refs, and each commit without its parents.
+    #[serde(skip)]
+    pub has_history: bool,
 }
 
 impl Repo {
-    /// How to make a mirror, and what its refs point to.
-    pub async fn mirror_setup(&self, env: &Environment) -> Result<(MirrorSetup, Vec<Oid>)> {
-        let list = self.git("for-each-ref refs/heads refs/remotes refs/tags");
+    /// How to make a mirror of it.
+    pub async fn mirror_setup(&self, env: &Environment) -> Result<MirrorSetup> {
         let grep = self
             .git("grep -h -F --no-color -e filter= HEAD -- *.gitattributes")
             .env("GIT_LITERAL_PATHSPECS", "0");
-        let (committed, format, refs, settings, ignore, attributes) = tokio::try_join!(
+        let (committed, format, promisors, settings, ignore, attributes) = tokio::try_join!(
             grep.output(MAX_OUTPUT_BYTES),
             self.git("rev-parse --show-object-format").run(),
-            list.arg("--format=%(objectname) %(refname)").run(),
+            self.git("config --get-regexp").arg(PARTIAL_CLONE_SETTINGS).run_optional(),
             self.git("config -z --get-regexp").arg(COPIED_SETTINGS).run_optional(),
             self.global_rules("core.excludesFile", "ignore", env),
             self.global_rules("core.attributesFile", "attributes", env),
         )?;
-        let refs = String::from_utf8_lossy(&refs).into_owned();
-        let tips = refs.lines().filter_map(|it| parse_oid(it.split(' ').next()?)).collect();
+        let has_history = promisors.is_none();
+        let (refs, tips) = if has_history { self.sound_refs().await? } else { Default::default() };
         let format = line(&format);
         let mut config =
             format!("[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = {format}\n");
 
         let dir = self.common_dir().to_owned();
         let read = move || {
-            let text = |file: &Path| {
-                let bytes =
-                    file.canonicalize().ok().and_then(|it| disk::read_start(&it, MAX_RULES_BYTES));
-                String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
+            let bytes = |file: &Path| {
+                file.canonicalize().ok().and_then(|it| disk::read_start(&it, MAX_RULES_BYTES))
             };
             // Later rules win, as the repository's own do over the user's global ones.
             let rules = |global: &Path, own: &str| {
-                (PathBuf::from(own), text(global) + "\n" + &text(&dir.join(own)))
+                let both = [global, &dir.join(own)].map(|file| bytes(file).unwrap_or_default());
+                (PathBuf::from(own), both.join(&b'\n'))
             };
             let attributes = rules(&attributes, "info/attributes");
-            let in_use = line(&committed.stdout) + " filter=lfs " + &attributes.1;
+            let in_use = line(&committed.stdout) + " filter=lfs " + &line(&attributes.1);
             config.extend(
                 fields(&settings.unwrap_or_default()).filter_map(|it| config_entry(it, &in_use)),
             );
             let mut files = vec![
                 ("HEAD".into(), "ref: refs/heads/main\n".into()),
-                ("config".into(), config),
+                ("config".into(), config.into()),
                 ("packed-refs".into(), refs),
                 rules(&ignore, "info/exclude"),
                 attributes,
             ];
-            if dir.join("shallow").is_file() {
-                files.push(("shallow".into(), text(&dir.join("shallow"))));
-            }
-            Ok(MirrorSetup { files })
+            files.extend(bytes(&dir.join(SHALLOW)).map(|commits| (SHALLOW.into(), commits)));
+            Ok(MirrorSetup { files, tips, has_history })
         };
-        Ok((blocking(read).await?, tips))
+        blocking(read).await
+    }
+
+    /// Its branches and tags as the lines of `packed-refs`, and what they point to. One whose object
+    /// is gone is left out.
+    async fn sound_refs(&self) -> Result<(Vec<u8>, Vec<Oid>)> {
+        let list = self.git("for-each-ref refs/heads refs/remotes refs/tags");
+        let all = list.arg("--format=%(objectname) %(refname)").run().await?;
+        let check = self.git("cat-file").arg("--batch-check=%(objectname) %(rest)");
+        let checked = check.input(all).run().await?;
+        let lines = checked.split_inclusive(|&byte| byte == b'\n');
+        let sound: Vec<&[u8]> = lines.filter(|it| !it.ends_with(b" missing\n")).collect();
+        let tips = sound.iter().filter_map(|it| parse_oid(line(it).split(' ').next()?)).collect();
+        Ok((sound.concat(), tips))
+    }
+
+    /// Tells a mirror that it will never get the parents of `commit`.
+    pub async fn mark_shallow(&self, commit: &Oid) -> Result<()> {
+        let (file, entry) = (self.common_dir().join(SHALLOW), format!("{commit}\n"));
+        blocking(move || {
+            let known = disk::read_start(&file, MAX_RULES_BYTES).unwrap_or_default();
+            disk::write_file(&file, &[known, entry.into()].concat())
+        })
+        .await
     }
 
     /// The file of the user's own rules for all repositories.
@@ -92,10 +120,7 @@ impl Repo {
             ["objects/pack", "refs", "info"]
                 .iter()
                 .try_for_each(|it| disk::make_dir(&dir.join(it)))?;
-            setup
-                .files
-                .iter()
-                .try_for_each(|(name, text)| disk::write_file(&dir.join(name), text.as_bytes()))
+            setup.files.iter().try_for_each(|(name, text)| disk::write_file(&dir.join(name), text))
         })
         .await?;
         let refused =

@@ -28,25 +28,28 @@ impl Repo {
     }
 
     /// Writes to `file` what `want` leads to, less what `have` does. Both hold commits, trees or tags.
-    pub async fn pack(&self, want: &[Oid], have: &[Oid], file: &File) -> Result<()> {
+    /// The parents of `shallow` are left out.
+    pub async fn pack(
+        &self,
+        want: &[Oid],
+        have: &[Oid],
+        shallow: Option<&Oid>,
+        file: &File,
+    ) -> Result<()> {
         let git = self.git("pack-objects --revs --stdout --quiet --delta-base-offset");
-        // A partial clone would otherwise download every old version of every file.
-        self.write_pack(git.arg("--missing=allow-promisor"), want, have, file).await
+        let shallow =
+            shallow.map(checked_oid).transpose()?.map(|commit| format!("--shallow {commit}\n"));
+        self.write_pack(git, shallow.unwrap_or_default() + &self.revisions(want, have).await?, file)
+            .await
     }
 
     /// As [`Self::pack`], for [`Self::unpack_untrusted`]. With no deltas, its size is plain to see.
     pub async fn pack_plainly(&self, want: &[Oid], have: &[Oid], file: &File) -> Result<()> {
         let git = self.git("pack-objects --revs --stdout --quiet --window=0 --no-reuse-delta");
-        self.write_pack(git, want, have, file).await
+        self.write_pack(git, self.revisions(want, have).await?, file).await
     }
 
-    async fn write_pack(
-        &self,
-        git: Git,
-        want: &[Oid],
-        have: &[Oid],
-        mut file: &File,
-    ) -> Result<()> {
+    async fn revisions(&self, want: &[Oid], have: &[Oid]) -> Result<String> {
         let mut input = String::new();
         for oid in want {
             input += &format!("{}\n", checked_oid(oid)?);
@@ -57,6 +60,10 @@ impl Repo {
                 input += &format!("^{oid}\n");
             }
         }
+        Ok(input)
+    }
+
+    async fn write_pack(&self, git: Git, input: String, mut file: &File) -> Result<()> {
         git.input(input.into_bytes())
             .stdout(file.try_clone().with_path(self.root())?)
             .run()

@@ -101,6 +101,16 @@ fn doctor_tries_a_worker_from_end_to_end() {
 }
 
 #[test]
+fn an_interrupted_doctor_leaves_no_command_waiting() {
+    let world = making("a", "");
+    let doctor = world.behind("sleep 3600 & signal queued; wait").spawn("doctor --workspace");
+    world.await_signal("queued");
+    doctor.signal(crate::support::Signal::INT);
+    doctor.finish().code(130);
+    await_nothing_left(&world);
+}
+
+#[test]
 fn a_login_that_prints_a_greeting_works_and_a_command_that_fails_pauses_the_plan() {
     let world = making("a", "");
     world.behind("echo 'Could not resolve hostname' >&2; exit 255");

@@ -126,6 +126,41 @@ fn every_view_names_the_worker_and_the_log_is_live() {
 }
 
 #[test]
+fn a_partial_clone_works_and_is_told_that_workers_get_no_history() {
+    for options in ["--filter=blob:none --sparse", "--filter=tree:0"] {
+        let world = making(
+            "a b",
+            "git log -p >/dev/null; git commit -q --allow-empty -m Mine; cat deep/file >seen",
+        );
+        world
+            .write("deep/file", "old\n")
+            .commit("Add")
+            .write("deep/file", "new\n")
+            .commit("Change");
+        world.sh(&format!(
+            "git config uploadpack.allowFilter true; cd ..; mv project origin; git clone -q {options} file://$PWD/origin project"
+        ));
+        world.ralph("run plan.md").success().says("workers get no history");
+        assert_eq!((world.read("seen"), world.landed().len()), ("new\n".into(), 2));
+    }
+}
+
+#[test]
+fn a_dangling_ref_a_rule_that_is_not_utf8_and_a_copy_that_changes_its_kind_are_no_obstacle() {
+    let world = making(
+        "a b",
+        r#"touch "$(printf 'x\351')"; signal a; await changed; [ $turn = 1 ] || cat config/inner >seen"#,
+    );
+    world.write(".git/refs/remotes/origin/dead", "1".repeat(40) + "\n").write("config", "file");
+    world.write(".git/info/exclude", b"config\nx\xe9*\n");
+    let run = world.spawn("run plan.md --copy config");
+    world.await_signal("a").sh("rm config; mkdir config; echo folder >config/inner");
+    world.signal("changed");
+    run.finish().success();
+    assert_eq!(world.git("ls-files"), "README.md\na\nb\nplan.md\nseen");
+}
+
+#[test]
 fn an_uncommitted_edit_can_be_read_where_the_prompt_says() {
     let world = making("a", r#"cat $(sed -n 's/^- \(.*\) (newer than .*/\1/p' "$PROMPT") >seen"#);
     world.plan("- Follow README.md `id: a` `accept: test -f a`").write("README.md", "Newer\n");

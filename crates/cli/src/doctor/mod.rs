@@ -9,7 +9,7 @@ mod workspace;
 
 use std::path::PathBuf;
 
-use ralph_client::{CommandError, Exit, Session};
+use ralph_client::{CommandError, Exit, Interrupts, Session};
 
 pub(crate) use self::finding::Diagnosis;
 
@@ -55,7 +55,15 @@ impl Doctor {
         findings.extend(machine::disk(session, &location));
         findings.extend(workspace::set_aside(session));
         if self.workspace {
-            findings.extend(workspace::try_one(session, settings, &location).await);
+            // The trial must get to remove its workspace, and its Job.
+            let (mut interrupts, mut is_interrupted) = (Interrupts::catch()?, false);
+            let interrupted = async {
+                is_interrupted = interrupts.unless(std::future::pending::<()>()).await.is_none();
+            };
+            findings.extend(workspace::try_one(session, settings, &location, interrupted).await);
+            if is_interrupted {
+                return Ok(Exit::Interrupted);
+            }
         }
 
         let (ui, diagnosis) = (session.ui(), Diagnosis::new(findings));

@@ -29,6 +29,7 @@ pub(super) async fn try_one(
     session: &Session,
     settings: Settings,
     location: &Location,
+    interrupted: impl Future<Output = ()>,
 ) -> Vec<Finding> {
     if !location.is_repository {
         let message = "outside git agents work in place, so there is none to try";
@@ -43,15 +44,21 @@ pub(super) async fn try_one(
             ui.status(why);
         }
     };
-    let trial =
-        match try_workspace(session.state.path(), &session.dir, &session.env, settings, on_wait)
-            .await
-        {
-            Ok(trial) => trial,
-            Err(refusal) => {
-                return vec![Finding::of_error(SUBJECT, refusal, "fix that, and try again")];
-            }
-        };
+    let trial = match try_workspace(
+        session.state.path(),
+        &session.dir,
+        &session.env,
+        settings,
+        on_wait,
+        interrupted,
+    )
+    .await
+    {
+        Ok(trial) => trial,
+        Err(refusal) => {
+            return vec![Finding::of_error(SUBJECT, refusal, "fix that, and try again")];
+        }
+    };
     let mut findings: Vec<_> =
         trial.notices.iter().map(|notice| Finding::note(SUBJECT, notice)).collect();
     findings.extend(trial.worker.iter().flat_map(of_worker));

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use ralph_model::{
     Environment, Failure, Oid, Plan, Refusal, Settings, Submission, Task, WorkspaceMode,
@@ -78,13 +79,14 @@ pub struct TriedCheck {
 /// Makes a workspace of HEAD in the repository that holds `dir`, as a run would, and runs the checks
 /// and the suite there. It uses a directory of its own under `state_dir`, and removes that.
 ///
-/// `on_wait` hears why a worker is slow to start.
+/// `on_wait` hears why a worker is slow to start. After `interrupted` it cleans up, and fails.
 pub async fn try_workspace(
     state_dir: &Path,
     dir: &Path,
     env: &Environment,
     mut settings: Settings,
     on_wait: impl Fn(&str) + Send + Sync + 'static,
+    interrupted: impl Future<Output = ()>,
 ) -> Result<Trial, Refusal> {
     let caller = Caller::at(dir, env.clone()).await?;
     settings.workspace.mode = Some(WorkspaceMode::Worktree);
@@ -107,6 +109,8 @@ pub async fn try_workspace(
 
     let (own_dir, had_state) = (state_dir.join("doctor"), state_dir.exists());
     let engine = Engine::builder(&own_dir).in_ralph().open().await?;
+    let worker = Arc::new(Mutex::new(TriedWorker::default()));
+    let control = JobControl::new(Default::default(), listener(worker.clone(), on_wait));
     let trial = async {
         let services = engine.0.services.clone();
         let mut examined =
@@ -114,7 +118,6 @@ pub async fn try_workspace(
         examined.record.project = "doctor".into();
         let setup = Arc::make_mut(&mut examined.record.setup);
         (setup.pool, setup.routed) = (pool, agents.clone());
-        let worker = Arc::new(Mutex::new(TriedWorker::default()));
         let (target, root) = (target::for_kind(TargetKind::Branch), caller.checkout().to_owned());
         let cx = Arc::new(
             PlanContext::open(services, examined.record, target, root, env.clone()).await?,
@@ -124,7 +127,7 @@ pub async fn try_workspace(
             subject: Subject::Other("doctor"),
             attempt: 1,
             round: None,
-            control: JobControl::new(Default::default(), listener(worker.clone(), on_wait)),
+            control: control.clone(),
         };
         if !job.cx.settings().executor.is_remote() {
             return Ok(Trial { notices: examined.preview.notices, ..run(&job).await? });
@@ -137,7 +140,15 @@ pub async fn try_workspace(
             ..trial
         })
     };
-    let trial = trial.await;
+    let cancel = async {
+        interrupted.await;
+        control.cancel.cancel();
+        control.unshielded_for(Duration::from_secs(1)).await;
+    };
+    let trial = tokio::select! {
+        trial = trial => trial,
+        () = cancel => Err(StepError::Cancelled.into()),
+    };
     engine.shutdown().await;
     let state_dir = state_dir.to_owned();
     let clean = move || {

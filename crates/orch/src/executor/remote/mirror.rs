@@ -15,6 +15,7 @@ use super::worker::Worker;
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
 use crate::files::blocking;
+use crate::state::Progress;
 
 /// An older commit is nearly always an ancestor of one of these.
 const KNOWN_COMMITS: usize = 16;
@@ -39,6 +40,8 @@ pub(super) struct Mirror {
 struct Known {
     /// What its refs point to. They go with the first commit.
     unsent: Vec<Oid>,
+    /// See [`ralph_git::MirrorSetup::has_history`].
+    has_history: bool,
     commits: VecDeque<Oid>,
     trees: VecDeque<Oid>,
     lfs: BTreeSet<LfsId>,
@@ -67,10 +70,15 @@ impl Mirror {
     ) -> Result<()> {
         if !self.repos.contains_key(path) {
             let permit = GIT_PERMITS.acquire().await;
-            let (setup, unsent) = repo.mirror_setup(&job.cx.env).await?;
+            let mut setup = repo.mirror_setup(&job.cx.env).await?;
             drop(permit);
+            let (unsent, has_history) = (std::mem::take(&mut setup.tips), setup.has_history);
+            if !has_history {
+                let remark = "your clone is partial, so workers get no history, branch or tag; a full clone gives them those";
+                job.control.report(Progress::Remark(remark.into()));
+            }
             worker.call::<()>(job, Call::CreateMirror { repo: path.into(), setup }).await?;
-            self.repos.insert(path.into(), Known { unsent, ..Known::default() });
+            self.repos.insert(path.into(), Known { unsent, has_history, ..Known::default() });
         }
         Ok(())
     }
@@ -236,12 +244,15 @@ async fn send_objects(
         want.push(tree.clone());
     }
     if !want.is_empty() {
-        let have: Vec<Oid> = known.commits.iter().chain(&known.trees).cloned().collect();
+        // To have a commit is to have its ancestors, but only where history is sent.
+        let commits = known.commits.iter().filter(|_| known.has_history);
+        let have: Vec<Oid> = commits.chain(&known.trees).cloned().collect();
+        let shallow = (!known.has_history && want.contains(commit)).then(|| commit.clone());
         let send = async {
             let (pack, permit) = (spool(job)?, GIT_PERMITS.acquire().await);
-            repo.pack(&want, &have, &pack).await?;
+            repo.pack(&want, &have, shallow.as_ref(), &pack).await?;
             drop(permit);
-            worker.upload(job, Call::AddObjects { repo: path.into() }, pack).await
+            worker.upload(job, Call::AddObjects { repo: path.into(), shallow }, pack).await
         };
         job.control.doing_if_slow("sending the repository to its worker", send).await?;
         known.unsent.clear();
@@ -260,9 +271,9 @@ async fn send_archive(
         return Ok(());
     }
     let send = async {
-        let file = spool(job)?;
+        let (file, names) = (spool(job)?, entries.iter().map(|it| it.1.clone().into()).collect());
         let file = blocking(move || archive::write(file, &entries, &[])).await?;
-        worker.upload(job, Call::AddFiles, file).await
+        worker.upload(job, Call::AddFiles(names), file).await
     };
     job.control.doing_if_slow("sending files to its worker", send).await
 }

@@ -40,12 +40,13 @@ pub(super) enum Call {
         repo: OsString,
         setup: MirrorSetup,
     },
-    /// With a pack attached.
+    /// With a pack attached, which lacks the parents of `shallow`.
     AddObjects {
         repo: OsString,
+        shallow: Option<Oid>,
     },
-    /// With a tar archive attached, of files for the mirror's top directory.
-    AddFiles,
+    /// With a tar archive attached, which replaces these paths under the mirror's top directory.
+    AddFiles(Vec<OsString>),
     /// Attaches a pack of what `tree` adds to the trees in `have`, and gives its new LFS contents.
     Pack {
         tree: Oid,

@@ -21,6 +21,7 @@ use crate::state::Progress;
 
 const NAME: &str = "radioactive_ralph";
 const MARK: &str = "ralph: ";
+const SLOW_LOGIN: Duration = Duration::from_secs(2);
 /// A shell that takes longer than any login does is taken to be in a queue.
 const QUEUED_AFTER: Duration = Duration::from_secs(8);
 /// A login may print a greeting first.
@@ -64,7 +65,9 @@ pub(super) async fn run(
     let (name, ours) = (&machine.name, about());
     if machine.dir.is_empty() {
         let refusal = Refusal::failed(format!("{name} has no directory that a worker can write"));
-        return Err(StartError::Refused(refusal.hint("give it a writable HOME or TMPDIR")));
+        return Err(StartError::Refused(
+            refusal.hint("see that it has `mktemp`, and a writable HOME or TMPDIR"),
+        ));
     }
     let remedy = format!(
         "install {ours} for {} there, on the PATH or where `executor.binary` says",
@@ -108,7 +111,8 @@ pub(super) async fn run(
     if shell.ask(&start).await? != READY[MARK.len()..] {
         return Err(refused(format!("the worker on {name} did not start")));
     }
-    let Shell { stdin, stdout, host, .. } = shell;
+    let Shell { stdin, stdout, mut host, .. } = shell;
+    host.process.on_ready();
     Ok(Started { name: machine.name, stdin, stdout, host })
 }
 
@@ -168,6 +172,8 @@ printf '\n{MARK}%s\t%s\t%s\t%s\t%s\t%s\n' "$(uname -n)" "$(uname -sm)" "${INHERI
         let limit = self.limit.max(job.cx.settings().check_timeout.get());
         let limit = std::mem::replace(&mut self.limit, limit);
         let show_stderr = async {
+            // A quick login's warnings are no reason for a wait.
+            sleep(SLOW_LOGIN).await;
             while stderr.changed().await.is_ok() {
                 if let Some(said) = last_lines(&stderr.borrow_and_update(), 1) {
                     job.control
@@ -277,11 +283,11 @@ printf '\n{MARK}%s\t%s\t%s\t%s\t%s\t%s\n' "$(uname -n)" "$(uname -sm)" "${INHERI
 
     fn silent(&self) -> StartError {
         let refusal = Refusal::failed(format!(
-            "its shell did not answer within {}",
+            "the shell on the other side did not answer within {}",
             TimeLimit::from(self.limit)
         ));
         StartError::Unreachable(
-            refusal.hint("see that its stdin is attached, and that nothing asks for a password"),
+            refusal.hint("see that `executor.command` attaches stdin and asks for no password; if it waits in a queue, raise `check_timeout`"),
         )
     }
 }

@@ -48,6 +48,8 @@ pub(super) struct Process {
     _unwanted: DropGuard,
     /// The end of what it has printed there. The sender is dropped when that closes.
     pub(super) stderr: watch::Receiver<String>,
+    /// What it had printed when its worker was ready, which says nothing of a later end.
+    greeting: String,
 }
 
 impl Process {
@@ -74,8 +76,12 @@ impl Process {
             }
         });
         let (ended, unwanted) = (CancellationToken::new(), CancellationToken::new());
-        let process =
-            Self { ended: ended.clone(), _unwanted: unwanted.clone().drop_guard(), stderr };
+        let process = Self {
+            ended: ended.clone(),
+            _unwanted: unwanted.clone().drop_guard(),
+            stderr,
+            greeting: String::new(),
+        };
         closing.spawn(async move {
             if unwanted.run_until_cancelled(child.wait()).await.is_none()
                 && timeout(EXIT_GRACE, child.wait()).await.is_err()
@@ -87,11 +93,16 @@ impl Process {
         Ok((process, stdin, stdout))
     }
 
+    pub(super) fn on_ready(&mut self) {
+        self.greeting.clone_from(&self.stderr.borrow());
+    }
+
     /// The last lines of its stderr, if it has ended.
     pub(super) async fn last_words(&mut self) -> Option<String> {
         timeout(EXIT_GRACE, self.ended.cancelled()).await.ok()?;
         _ = timeout(EXIT_GRACE, self.stderr.wait_for(|_| false)).await;
-        last_lines(&self.stderr.borrow(), 2)
+        let said = self.stderr.borrow();
+        last_lines(said.strip_prefix(&self.greeting).unwrap_or(&said), 2)
     }
 
     pub(super) async fn end(self) {

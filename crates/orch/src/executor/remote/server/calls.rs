@@ -68,10 +68,20 @@ impl Server {
                 self.mirrors.insert(repo, mirror);
                 json(())
             }
-            Call::AddObjects { repo } => json(self.mirror(repo)?.unpack(attached()?).await?),
-            Call::AddFiles => {
+            Call::AddObjects { repo, shallow } => {
+                let mirror = self.mirror(repo)?;
+                if let Some(commit) = shallow {
+                    mirror.mark_shallow(&commit).await?;
+                }
+                json(mirror.unpack(attached()?).await?)
+            }
+            Call::AddFiles(names) => {
                 let (_shield, mut archive) = (control.shield(), tar::Archive::new(attached()?));
-                json(blocking(move || archive.unpack(project)).await?)
+                let replace = move || {
+                    names.iter().try_for_each(|name| remove(&project.join(name)))?;
+                    archive.unpack(project)
+                };
+                json(blocking(replace).await?)
             }
             Call::Pack { tree, have } => {
                 let (mirror, pack) = (self.mirror("")?, tempfile::tempfile_in(&self.dir)?);
@@ -149,10 +159,12 @@ impl Server {
         if let Ok(job) = self.job(JobControl::default()) {
             _ = self.services.local.remove_all(&job).await;
         }
-        _ = blocking(move || {
-            ["state", "project", "home"].iter().try_for_each(|it| remove(&self.dir.join(it)))
-        })
-        .await;
+        let clean = move || {
+            let own = ["state", "project", "home", "radioactive_ralph"];
+            own.iter().try_for_each(|it| remove(&self.dir.join(it)))?;
+            std::fs::remove_dir(&self.dir)
+        };
+        _ = blocking(clean).await;
     }
 }
 
