@@ -80,7 +80,8 @@ impl Repo {
     }
 
     /// Adds the objects of a pack that anyone may have written, if they are within the limits and well
-    /// formed, and refer only to objects that are in the pack or here. It needs room for a copy under `scratch`.
+    /// formed, and refer only to objects that are in the pack or here.
+    /// It needs room for a copy under `scratch`.
     pub async fn unpack_untrusted(&self, mut pack: File, scratch: &Path) -> Result<()> {
         let measure = move || {
             let measured = measure(&mut BufReader::new(&pack)).and_then(|()| pack.rewind());

@@ -17,7 +17,13 @@ fn kill_workers(world: &World) {
         })
         .collect();
     assert!(!first.is_empty());
-    first.iter().for_each(|worker| _ = world.kill(worker.pid, Signal::KILL));
+    for worker in first {
+        // One that is no longer needed may be ending by itself.
+        _ = rustix::process::kill_process(
+            rustix::process::Pid::from_raw(worker.pid as i32).unwrap(),
+            Signal::KILL,
+        );
+    }
 }
 
 fn await_first_agents_end(world: &World) {
@@ -169,7 +175,10 @@ fn a_task_that_keeps_losing_its_worker_pauses_the_plan() {
 #[test]
 fn a_host_that_has_worked_is_waited_for() {
     let world = making("a", "signal down");
-    world.behind(&format!(r#"if [ -e "$SCRATCH/signals/down" ] && [ ! -e "$SCRATCH/signals/up" ]; then echo 'No route' >&2; exit 255; fi; exec {CLEAN}"#));
+    world.behind(&format!(
+        r#"if [ -e "$SCRATCH/signals/down" ] && [ ! -e "$SCRATCH/signals/up" ]; 
+        then echo 'No route' >&2; exit 255; fi; exec {CLEAN}"#
+    ));
     let mut run = world.spawn("run plan.md");
     run.await_text("No route");
     world.signal("up");

@@ -127,7 +127,10 @@ fn a_login_that_prints_a_greeting_works_and_a_command_that_fails_pauses_the_plan
 #[test]
 fn an_idle_worker_gives_way_to_one_that_a_scheduler_has_queued() {
     let world = making("a", "");
-    world.behind(r#"until mkdir "$SCRATCH/node" 2>/dev/null; do echo 'job queued' >&2; sleep 0.2; done; "$@"; rmdir "$SCRATCH/node""#);
+    world.behind(
+        r#"until mkdir "$SCRATCH/node" 2>/dev/null; do echo 'job queued' >&2; sleep 0.2; done
+        "$@"; rmdir "$SCRATCH/node""#,
+    );
     world.ralph("run plan.md").success().says("job queued");
 }
 

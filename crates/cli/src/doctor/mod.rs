@@ -44,7 +44,8 @@ impl Doctor {
             findings.push(machine::containment(session, &settings, &location));
         } else if !self.workspace {
             let message = format!(
-                "agents run on workers ({}); `radioactive_ralph doctor --workspace` starts one, and looks for them there",
+                "agents run on workers ({}); `radioactive_ralph doctor --workspace` starts one, \
+                 and looks for them there",
                 settings.executor.kind
             );
             findings.push(finding::Finding::note(agents::AGENT, message));

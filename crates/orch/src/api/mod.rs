@@ -18,6 +18,7 @@ mod streams;
 mod submit;
 mod trial;
 mod verify;
+mod worker_trial;
 
 pub use self::builder::Builder;
 pub use self::engine::Engine;
@@ -28,5 +29,6 @@ pub use self::pull_request::Followed;
 pub use self::read::read_plan;
 pub use self::streams::{Events, Updates};
 pub use self::submit::{preflight, team_file};
-pub use self::trial::{Trial, TriedAgent, TriedCheck, TriedWorker, try_workspace};
+pub use self::trial::{Trial, TriedCheck, try_workspace};
 pub use self::verify::{Verified, verify};
+pub use self::worker_trial::{TriedAgent, TriedWorker};

@@ -9,16 +9,17 @@ use ralph_model::{
 };
 
 use super::Engine;
-use crate::context::{JobContext, PlanContext, Subject, find_provider};
+use super::worker_trial::{TriedWorker, listener, try_agents};
+use crate::context::{JobContext, PlanContext, Subject};
 use crate::control::JobControl;
 use crate::error::{Result, StepError};
-use crate::executor::remote::kubernetes::JOBS_GO_TO;
+
 use crate::files::{blocking, remove};
 use crate::identity::Caller;
 use crate::intake::{History, examine};
 use crate::jobs::session::Session;
+use crate::state::Check;
 use crate::state::target::TargetKind;
-use crate::state::{Check, Progress};
 use crate::target;
 
 /// What one workspace showed.
@@ -37,31 +38,6 @@ pub struct Trial {
     pub checks: Vec<TriedCheck>,
     /// What git ignores in the checkout, and the workspace did not have in the end.
     pub lacking: Vec<PathBuf>,
-}
-
-/// The worker that held the workspace.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct TriedWorker {
-    /// Its Pod's or its host's.
-    pub name: String,
-    /// A sentence on where its Job was made.
-    pub cluster: Option<String>,
-    /// What a run would say of it, such as that nothing contains the agents there.
-    pub remarks: Vec<String>,
-    /// The agents that a run would use.
-    pub agents: Vec<(String, TriedAgent)>,
-}
-
-/// What became of looking for an agent on a worker.
-#[derive(Debug)]
-pub enum TriedAgent {
-    /// It is there, and does not say that it lacks a login.
-    Found,
-    /// It has no login there.
-    LoggedOut,
-    /// Why it cannot run there.
-    Missing(String),
 }
 
 /// How one check went there.
@@ -90,14 +66,8 @@ pub async fn try_workspace(
 ) -> Result<Trial, Refusal> {
     let caller = Caller::at(dir, env.clone()).await?;
     settings.workspace.mode = Some(WorkspaceMode::Worktree);
-    let pool = settings.provider.as_ref().map_or(&settings.providers[..], std::slice::from_ref);
-    let (pool, has_pool) = (pool.to_vec(), !pool.is_empty());
-    let agents: Vec<String> = pool
-        .iter()
-        .chain(&settings.reviewer)
-        .chain(&settings.reasoning_reviewer)
-        .map(|it| it.to_lowercase())
-        .collect();
+    let pool = settings.provider.clone().map_or(settings.providers.clone(), |one| vec![one]);
+    let reviewers = settings.reviewer.iter().chain(&settings.reasoning_reviewer).cloned().collect();
     // Whatever is wrong with the agents or the delivery has no bearing on a workspace.
     (settings.provider, settings.reviewer, settings.reasoning_reviewer, settings.deliver) =
         Default::default();
@@ -117,7 +87,7 @@ pub async fn try_workspace(
             examine(&caller, &submission, &History::default(), Some(&services)).await?;
         examined.record.project = "doctor".into();
         let setup = Arc::make_mut(&mut examined.record.setup);
-        (setup.pool, setup.routed) = (pool, agents.clone());
+        (setup.pool, setup.routed) = (pool, reviewers);
         let (target, root) = (target::for_kind(TargetKind::Branch), caller.checkout().to_owned());
         let cx = Arc::new(
             PlanContext::open(services, examined.record, target, root, env.clone()).await?,
@@ -132,7 +102,7 @@ pub async fn try_workspace(
         if !job.cx.settings().executor.is_remote() {
             return Ok(Trial { notices: examined.preview.notices, ..run(&job).await? });
         }
-        let (agents, trial) = (try_agents(&job, agents, has_pool).await?, run(&job).await?);
+        let (agents, trial) = (try_agents(&job).await?, run(&job).await?);
         let worker = std::mem::take(&mut *worker.lock().unwrap_or_else(PoisonError::into_inner));
         Ok(Trial {
             notices: examined.preview.notices,
@@ -158,45 +128,6 @@ pub async fn try_workspace(
         .await
         .map_err(|error| Refusal::failed(error).hint("remove it as the user who owns it"))?;
     trial
-}
-
-fn listener(worker: Arc<Mutex<TriedWorker>>, on_wait: impl Fn(&str)) -> impl Fn(Progress) {
-    move |progress| {
-        let mut worker = worker.lock().unwrap_or_else(PoisonError::into_inner);
-        match progress {
-            Progress::Worker(name) => worker.name = name,
-            Progress::Remark(remark) if remark.starts_with(JOBS_GO_TO) => {
-                worker.cluster = Some(remark)
-            }
-            Progress::Remark(remark) => worker.remarks.push(remark),
-            Progress::Activity(activity) if activity.doing.starts_with("waiting for") => {
-                on_wait(&activity.doing)
-            }
-            Progress::Activity(_) | Progress::Committed(_) => {}
-        }
-    }
-}
-
-async fn try_agents(
-    job: &JobContext,
-    mut names: Vec<String>,
-    has_pool: bool,
-) -> Result<Vec<(String, TriedAgent)>> {
-    let mut survey = job.cx.services.remote.survey(job, &names, true).await?;
-    if !has_pool {
-        names.extend(survey.first_shipped.take());
-    }
-    names.dedup();
-    let tried = |name: String| {
-        let unknown = find_provider(&name, job.cx.settings(), &job.cx.env, &job.cx.checkout).err();
-        let agent = match survey.missing.get(&name).cloned().or(unknown.map(|it| it.to_string())) {
-            Some(why) => TriedAgent::Missing(why),
-            None if survey.logged_out.contains(&name) => TriedAgent::LoggedOut,
-            None => TriedAgent::Found,
-        };
-        (name, agent)
-    };
-    Ok(names.into_iter().map(tried).collect())
 }
 
 async fn run(job: &JobContext) -> Result<Trial> {

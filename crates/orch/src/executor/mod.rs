@@ -155,7 +155,7 @@ pub(crate) trait Workspace: Send + Sync {
     /// Copies those of `paths` that the user's checkout has, and the workspace lacks.
     async fn copy_from_checkout(&self, paths: Vec<PathBuf>) -> Result<()>;
 
-    /// Lets an agent read `paths` as the user's checkout has them. Returns the directory that they are in.
+    /// Lets an agent read `paths` as the user's checkout has them. Returns their root.
     async fn expose_checkout(&self, paths: &[PathBuf]) -> Result<PathBuf>;
 
     /// Where an agent is to write its report, for its prompt.

@@ -109,7 +109,8 @@ pub(super) fn warn_of_checkout(findings: &mut Findings<'_>) {
     }
     let holds_home =
         caller.env.get("HOME").is_some_and(|home| Path::new(home).starts_with(checkout));
-    notices.extend(programs.iter().filter(|it| !holds_home && !settings.executor.is_remote() && leads_there(it)).map(|program| {
+    let may_lead_there = !holds_home && !settings.executor.is_remote();
+    notices.extend(programs.iter().filter(|it| may_lead_there && leads_there(it)).map(|program| {
         format!("`{program}` is installed from your checkout, so a check that calls it tests that and not the work; run it from the project, as with `uv run` or `npx`")
     }));
     findings.preview.notices.extend(notices);

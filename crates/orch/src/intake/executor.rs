@@ -38,8 +38,10 @@ pub(crate) fn require_usable(
         return find_program("kubectl", env, checkout).map(drop);
     }
     let no_command = || {
-        Refusal::invalid("the executor `command` has no command")
-            .hint("set `executor.command` to one that runs the words after it elsewhere, such as [\"ssh\", \"box\"]")
+        Refusal::invalid("the executor `command` has no command").hint(
+            "set `executor.command` to one that runs the words after it elsewhere, \
+                 such as [\"ssh\", \"box\"]",
+        )
     };
     find_program(executor.command.first().ok_or_else(no_command)?, env, checkout).map(drop)
 }

@@ -168,7 +168,7 @@ fn claude_is_found_in_a_pod_and_lands_a_task_through_a_copy_of_ralph() {
     let env = |name, value| json!({ "name": name, "value": value });
     let variables = json!([env("PATH", "/share/bin:/usr/bin:/bin"), env("SHELL", "/usr/bin/bash")]);
     world.pod(|pod| pod["containers"][0]["env"] = variables).set("sandbox.write", Value::Null);
-    let work = Cli::Claude.shell("chmod u+w /ralph/.ralph-worker.*/radioactive_ralph; rm -f /ralph/.ralph-worker.*/radioactive_ralph; uname -n >hello");
+    let work = Cli::Claude.shell("rm -f /ralph/.ralph-worker.*/radioactive_ralph; uname -n >hello");
     let (model, before) = (Model::start([work, say("All greeted.")]), world.variables());
     set_up_claude(&world, &model.url());
     let names: Vec<_> =

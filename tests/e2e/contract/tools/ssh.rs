@@ -24,7 +24,8 @@ fn behind_ssh() -> World {
         ),
     );
     let options = format!(
-        "BatchMode yes\nIdentityFile {dir}/user\nIdentitiesOnly yes\nStrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nLogLevel ERROR"
+        "BatchMode yes\nIdentityFile {dir}/user\nIdentitiesOnly yes\n\
+         StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\nLogLevel ERROR"
     );
     world.write(
         format!("{dir}/config"),

@@ -74,7 +74,8 @@ impl Mirror {
             drop(permit);
             let (unsent, has_history) = (std::mem::take(&mut setup.tips), setup.has_history);
             if !has_history {
-                let remark = "your clone is partial, so workers get no history, branch or tag; a full clone gives them those";
+                let remark = "your clone is partial, so workers get no history, branch or tag; \
+                              a full clone gives them those";
                 job.control.report(Progress::Remark(remark.into()));
             }
             worker.call::<()>(job, Call::CreateMirror { repo: path.into(), setup }).await?;

@@ -143,6 +143,8 @@ pub(in crate::executor::remote) fn classify(said: &str) -> StartError {
             refusal.hint("correct `executor.pod`, or choose another `executor.namespace`"),
         )
     } else {
-        StartError::Unreachable(refusal.hint("see that `kubectl get jobs` works with your `executor.context` and `executor.namespace`"))
+        StartError::Unreachable(
+            refusal.hint("see that `kubectl get jobs` works in that context and namespace"),
+        )
     }
 }

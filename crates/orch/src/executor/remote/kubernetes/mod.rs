@@ -72,7 +72,8 @@ pub(super) async fn start(request: &Request<'_>) -> Result<(Job, Command), Start
     let renew = {
         let (kubectl, name) = (job.kubectl.clone(), job.name.clone());
         move || {
-            let patch = json!({ "spec": { "activeDeadlineSeconds": (created.elapsed() + lease).as_secs() } });
+            let deadline = (created.elapsed() + lease).as_secs();
+            let patch = json!({ "spec": { "activeDeadlineSeconds": deadline } });
             let (kubectl, name) = (kubectl.clone(), name.clone());
             async move {
                 kubectl
@@ -132,10 +133,7 @@ impl Job {
                         PodState::CannotPull(why) if started.elapsed() < PULL_PATIENCE => why,
                         // Another node may do better, if the image has run before.
                         PodState::Failed(why) | PodState::CannotPull(why) => {
-                            let hint = "correct `executor.image` or `executor.pod`; the image needs `sh` and git";
-                            return Err(StartError::Unreachable(
-                                Refusal::failed(format!("its Pod cannot start: {why}")).hint(hint),
-                            ));
+                            return Err(StartError::Unreachable(cannot_start(&why)));
                         }
                     }
                 }
@@ -212,4 +210,9 @@ impl Drop for Job {
             self.closing.spawn_on(deletion, &runtime);
         }
     }
+}
+
+fn cannot_start(why: &str) -> Refusal {
+    Refusal::failed(format!("its Pod cannot start: {why}"))
+        .hint("correct `executor.image` or `executor.pod`; the image needs `sh` and git")
 }

@@ -1,119 +1,80 @@
-//! Talking a plain `sh` into running a worker: find Ralph's executable or copy it, and start it.
-//!
-//! The shell reads its script from the stream that later carries the executable and the frames, and
-//! may read ahead. So nothing more is sent until it has answered what it was last given.
+//! Having a shell run a worker: find Ralph's executable there or copy it, and start it.
 
 use std::env::consts::{ARCH, OS};
-use std::path::Path;
-use std::time::Duration;
 
-use ralph_model::text::{one_line, shell_quoted};
-use ralph_model::{Environment, Refusal, TimeLimit};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{ChildStdin, ChildStdout};
-use tokio::time::{sleep, timeout};
+use ralph_model::text::shell_quoted;
+use ralph_model::{Environment, Refusal};
 
-use super::process::{INHERITED, last_lines};
-use super::{Host, Request, StartError, Started};
+use super::process::INHERITED;
+use super::shell::{MARK, Machine, NAME, Place, Shell};
+use super::{Request, StartError, Started};
 use crate::executor::remote::protocol::{READY, about};
 use crate::executor::remote::silence;
 use crate::state::Progress;
 
-const NAME: &str = "radioactive_ralph";
-const MARK: &str = "ralph: ";
-const SLOW_LOGIN: Duration = Duration::from_secs(2);
-/// A shell that takes longer than any login does is taken to be in a queue.
-const QUEUED_AFTER: Duration = Duration::from_secs(8);
-/// A login may print a greeting first.
-const MAX_GREETING_BYTES: u64 = 256 << 10;
-
-/// Where a worker keeps its files, as shell text.
-#[derive(Clone, Copy)]
-pub(in crate::executor::remote) struct Place {
-    pub(in crate::executor::remote) parent: &'static str,
-    /// Runs when the worker has ended.
-    pub(in crate::executor::remote) on_exit: &'static str,
-}
-
-impl Place {
-    /// Agents may write the temporary directories, so those are only the last resort.
-    pub(super) const HOME: Self = Self { parent: "${HOME:-/nonexistent}", on_exit: ":" };
-}
-
-/// What the shell tells of its machine.
-struct Machine {
-    name: String,
-    /// As `uname -sm` gives it.
-    system: String,
-    has_our_variables: bool,
-    dir: String,
-    /// The executable that it found, and what that says it is.
-    found: Option<(String, String)>,
-}
-
 pub(super) async fn run(
     request: &Request<'_>,
     place: Place,
-    host: Host,
-    stdin: ChildStdin,
-    stdout: BufReader<ChildStdout>,
+    mut shell: Shell,
 ) -> Result<Started, StartError> {
-    let (job, settings) = (request.job, request.job.cx.settings());
-    let (wanted, silence) = (settings.executor.binary.as_deref(), silence(settings));
-    let mut shell = Shell { stdin, stdout, host, limit: silence };
-    let machine = shell.look(request, place, wanted.unwrap_or(NAME)).await?;
-    let (name, ours) = (&machine.name, about());
+    let cx = &request.job.cx;
+    let binary = cx.settings().executor.binary.as_deref().unwrap_or(NAME);
+    let machine = shell.look(request, place, binary).await?;
+    let name = &machine.name;
     if machine.dir.is_empty() {
         let refusal = Refusal::failed(format!("{name} has no directory that a worker can write"));
         return Err(StartError::Refused(
             refusal.hint("see that it has `mktemp`, and a writable HOME or TMPDIR"),
         ));
     }
-    let remedy = format!(
-        "install {ours} for {} there, on the PATH or where `executor.binary` says",
-        machine.system
-    );
-    let refused = |why: String| StartError::Refused(Refusal::failed(why).hint(&remedy));
-    let other = machine.found.as_ref().filter(|(_, about)| *about != ours);
-    let other = other.map(|(path, about)| {
-        format!("the workers' {path} answers \"{about}\", and this is {ours}")
-    });
-    match (&machine.found, other, wanted) {
-        (Some(_), None, _) => {}
-        (_, Some(other), Some(_)) => return Err(refused(other)),
-        (None, _, Some(wanted)) => return Err(refused(format!("{name} has no {wanted}"))),
-        (_, other, None) => {
-            let lack = other.clone().unwrap_or_else(|| format!("{name} has no {NAME} on its PATH"));
-            let Some(own) = request.own_binary else { return Err(refused(lack)) };
-            if !is_like_ours(&machine.system) {
-                return Err(refused(format!(
-                    "{lack}, and this one cannot run there: it is for {OS} {ARCH}"
-                )));
-            }
-            let copied =
-                job.control.doing_if_slow("copying Ralph to its worker", shell.copy(own)).await?;
-            if copied != ours {
-                return Err(refused(format!(
-                    "{lack}, and a copy of this one does not run there: {copied}"
-                )));
-            }
-            if let Some(other) = other {
-                job.control.report(Progress::Remark(format!(
-                    "{other}, so this one is copied to each; to save that time, {remedy}"
-                )));
-            }
-        }
-    }
-    let clear =
-        if machine.has_our_variables { without_variables(&job.cx.env) } else { String::new() };
-    let start =
-        format!("{clear}\"$binary\" worker \"$dir\" --silence {}; exit\n", silence.as_secs());
+    provide_binary(request, &machine, &mut shell).await?;
+
+    let clear = if machine.has_our_variables { without_variables(&cx.env) } else { String::new() };
+    let seconds = silence(cx.settings()).as_secs();
+    let start = format!("{clear}\"$binary\" worker \"$dir\" --silence {seconds}; exit\n");
     if shell.ask(&start).await? != READY[MARK.len()..] {
-        return Err(refused(format!("the worker on {name} did not start")));
+        return Err(StartError::Refused(Refusal::failed(format!(
+            "the worker on {name} did not start"
+        ))));
     }
     let Shell { stdin, stdout, mut host, .. } = shell;
     host.process.on_ready();
     Ok(Started { name: machine.name, stdin, stdout, host })
+}
+
+/// Sees that the shell's `$binary` is this version of Ralph. One that the user has named is never
+/// replaced.
+async fn provide_binary(
+    request: &Request<'_>,
+    machine: &Machine,
+    shell: &mut Shell,
+) -> Result<(), StartError> {
+    let (job, ours, Machine { name, system, .. }) = (request.job, about(), machine);
+    let named = job.cx.settings().executor.binary.as_ref();
+    let lack = match (&machine.found, named) {
+        (Some((_, about)), _) if *about == ours => return Ok(()),
+        (Some((path, about)), _) => {
+            format!("the workers' {path} answers \"{about}\", and this is {ours}")
+        }
+        (None, Some(named)) => format!("{name} has no {named}"),
+        (None, None) => format!("{name} has no {NAME} on its PATH"),
+    };
+    let remedy =
+        format!("install {ours} for {system} there, on the PATH or where `executor.binary` says");
+    let refused = |why: String| Err(StartError::Refused(Refusal::failed(why).hint(&remedy)));
+    let (Some(own), None) = (request.own_binary, named) else { return refused(lack) };
+    if !is_like_ours(system) {
+        return refused(format!("{lack}, and this one cannot run there: it is for {OS} {ARCH}"));
+    }
+    let copied = job.control.doing_if_slow("copying Ralph to its worker", shell.copy(own)).await?;
+    if copied != ours {
+        return refused(format!("{lack}, and a copy of this one does not run there: {copied}"));
+    }
+    if machine.found.is_some() {
+        let remark = format!("{lack}, so this one is copied to each; to save that time, {remedy}");
+        job.control.report(Progress::Remark(remark));
+    }
+    Ok(())
 }
 
 /// The start of a command that runs with none of `users` but those that every login has.
@@ -136,158 +97,4 @@ fn is_like_ours(system: &str) -> bool {
         .replace("arm64", "aarch64")
         .replace("amd64", "x86_64");
     usual == format!("{OS} {ARCH}")
-}
-
-struct Shell {
-    stdin: ChildStdin,
-    stdout: BufReader<ChildStdout>,
-    host: Host,
-    /// How long it may take to read or to answer.
-    limit: Duration,
-}
-
-impl Shell {
-    async fn look(
-        &mut self,
-        request: &Request<'_>,
-        Place { parent, on_exit }: Place,
-        binary: &str,
-    ) -> Result<Machine, StartError> {
-        let binary = binary
-            .strip_prefix("~/")
-            .map_or(shell_quoted(binary), |rest| format!("\"$HOME\"/{}", shell_quoted(rest)));
-        let script = format!(
-            r#"{{
-dir=$(mktemp -d "{parent}/.ralph-worker.XXXXXX" 2>/dev/null || mktemp -d)
-trap 'rm -rf "$dir"; {on_exit}' EXIT
-trap 'exit 1' HUP INT PIPE TERM
-about() {{ {{ "$1" worker --about 2>/dev/null || "$1" --version 2>&1; }} </dev/null | head -n 1; }}
-binary=$(command -v {binary})
-printf '\n{MARK}%s\t%s\t%s\t%s\t%s\t%s\n' "$(uname -n)" "$(uname -sm)" "${INHERITED}" "$dir" "$binary" "$([ -z "$binary" ] || about "$binary")"
-}}
-"#
-        );
-        let (job, mut stderr) = (request.job, self.host.process.stderr.clone());
-        // A scheduler's queue, or an image that is being pulled, may take far longer than a login.
-        let limit = self.limit.max(job.cx.settings().check_timeout.get());
-        let limit = std::mem::replace(&mut self.limit, limit);
-        let show_stderr = async {
-            // A quick login's warnings are no reason for a wait.
-            sleep(SLOW_LOGIN).await;
-            while stderr.changed().await.is_ok() {
-                if let Some(said) = last_lines(&stderr.borrow_and_update(), 1) {
-                    job.control
-                        .doing(job.cx.secrets.redact(&format!("waiting for a worker: {said}")));
-                }
-            }
-            std::future::pending().await
-        };
-        // It may be queued behind a worker of ours that only waits.
-        let make_room = async {
-            loop {
-                sleep(QUEUED_AFTER).await;
-                request.pool.make_room();
-            }
-        };
-        let answer = tokio::select! {
-                    answer = job.control.doing_if_slow("starting a worker", self.ask(&script)) => answer?,
-                    never = show_stderr => never,
-        never = make_room => never,
-                };
-        self.limit = limit;
-        let mut fields = answer.split('\t').map(|field| one_line(field, 300));
-        let [name, system, inherited, dir, path, about] =
-            std::array::from_fn(|_| fields.next().unwrap_or_default());
-        Ok(Machine {
-            name: one_line(&name, 80),
-            system,
-            has_our_variables: !inherited.is_empty(),
-            dir,
-            found: (!path.is_empty()).then_some((path, about)),
-        })
-    }
-
-    /// Copies `own` to the other side, and returns what it says it is there.
-    async fn copy(&mut self, own: &Path) -> Result<String, StartError> {
-        let unreadable = |error| {
-            StartError::Refused(Refusal::failed(format!(
-                "{} cannot be read: {error}",
-                own.display()
-            )))
-        };
-        let mut file = tokio::fs::File::open(own).await.map_err(unreadable)?;
-        let size = file.metadata().await.map_err(unreadable)?.len();
-        // If the copy fails, the shell must not go on to run the rest of it as a script.
-        let script = format!(
-            r#"{{ binary=$dir/{NAME}; echo '{MARK}'; head -c {size} >"$binary" && [ $(wc -c <"$binary") = {size} ] && chmod 500 "$binary" || exit; printf '{MARK}%s\n' "$(about "$binary")"; }}"#
-        );
-        self.ask(&format!("{script}\n")).await?;
-        let mut chunk = vec![0; 256 << 10];
-        while let count @ 1.. = file.read(&mut chunk).await.map_err(unreadable)? {
-            self.write(&chunk[..count]).await?;
-        }
-        Ok(one_line(&self.ask("").await?, 300))
-    }
-
-    /// Sends `script`, and returns the rest of the next line that has the mark.
-    async fn ask(&mut self, script: &str) -> Result<String, StartError> {
-        self.write(script.as_bytes()).await?;
-        let read = async {
-            let mut lines = (&mut self.stdout).take(MAX_GREETING_BYTES).split(b'\n');
-            while let Some(line) = lines.next_segment().await.ok()? {
-                if let Some(answer) = line.strip_prefix(MARK.as_bytes()) {
-                    return Some(String::from_utf8_lossy(answer).into_owned());
-                }
-            }
-            None
-        };
-        match timeout(self.limit, read).await {
-            Ok(Some(answer)) if answer.ends_with('\r') => {
-                let refusal = Refusal::invalid(
-                    "`executor.command` gives the worker a terminal, which garbles what it sends",
-                );
-                Err(StartError::Refused(refusal.hint("take out its `-t` or `--pty`")))
-            }
-            Ok(Some(answer)) => Ok(answer),
-            Ok(None) => Err(self.ended().await),
-            Err(_) => Err(self.silent()),
-        }
-    }
-
-    async fn write(&mut self, bytes: &[u8]) -> Result<(), StartError> {
-        match timeout(self.limit, self.stdin.write_all(bytes)).await {
-            Ok(Ok(())) => Ok(()),
-            Ok(Err(_)) => Err(self.ended().await),
-            Err(_) => Err(self.silent()),
-        }
-    }
-
-    async fn ended(&mut self) -> StartError {
-        let said = self.host.explain().await;
-        match (&self.host.job, said) {
-            (Some(_), said) => {
-                super::kubernetes::classify(&said.unwrap_or("`kubectl exec` ended".into()))
-            }
-            (None, said) => {
-                let why = said.map_or("it ended with no answer".into(), |said| {
-                    format!("it ended with \"{said}\"")
-                });
-                let hint =
-                    "see that it runs `sh` there with stdin attached, and asks for no password";
-                StartError::Unreachable(
-                    Refusal::failed(format!("`executor.command` gave no shell: {why}")).hint(hint),
-                )
-            }
-        }
-    }
-
-    fn silent(&self) -> StartError {
-        let refusal = Refusal::failed(format!(
-            "the shell on the other side did not answer within {}",
-            TimeLimit::from(self.limit)
-        ));
-        StartError::Unreachable(
-            refusal.hint("see that `executor.command` attaches stdin and asks for no password; if it waits in a queue, raise `check_timeout`"),
-        )
-    }
 }

@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod process;
+mod shell;
 
 use std::path::Path;
 use std::time::Duration;
@@ -12,9 +13,10 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep};
 
-pub(super) use self::bootstrap::Place;
 use self::process::Process;
 pub(super) use self::process::command;
+pub(super) use self::shell::Place;
+use self::shell::Shell;
 use super::kubernetes::{self, Cluster, Job};
 use super::pool::Pool;
 use super::silence;
@@ -137,5 +139,7 @@ async fn start_once(request: &Request<'_>) -> Result<Started, StartError> {
     };
     // One plain word means the same whether or not the command hands it to a shell, as ssh does.
     let (process, stdin, stdout) = Process::spawn(command.arg("/bin/sh"), &request.pool.closing)?;
-    bootstrap::run(request, place, Host { process, job }, stdin, BufReader::new(stdout)).await
+    let (stdout, host) = (BufReader::new(stdout), Host { process, job });
+    bootstrap::run(request, place, Shell { stdin, stdout, host, limit: silence(cx.settings()) })
+        .await
 }

@@ -47,7 +47,8 @@ pub(super) fn containment_remarks(cx: &PlanContext, dir: &Path) -> Vec<String> {
             _ => return None,
         };
         Some(format!(
-            "on the workers Ralph's {what} lies under {}, which agents may write, so the sandbox does not protect it; {fix}",
+            "on the workers Ralph's {what} lies under {}, which agents may write, \
+             so the sandbox does not protect it; {fix}",
             open.display()
         ))
     };
