@@ -1,5 +1,7 @@
 //! Refusing what cannot run on another machine, and saying what will not be there.
 
+use std::collections::BTreeSet;
+
 use ralph_model::text::list;
 use ralph_model::{Environment, ExecutorKind, Refusal, Settings};
 
@@ -53,8 +55,7 @@ pub(super) fn inspect(findings: &mut Findings<'_>, embedded: &Embedded) -> Resul
         return Ok(());
     }
     let routed = findings.tasks.iter().flat_map(|task| &task.spec.routing.providers);
-    findings.setup.routed =
-        routed.cloned().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+    findings.setup.routed = routed.cloned().collect::<BTreeSet<_>>().into_iter().collect();
     if !findings.due.is_empty() {
         findings.preview.notices.extend(notices(&settings, &caller.env));
     }

@@ -5,13 +5,13 @@
 //! has gone, even one that is still pending, whatever an agent does in it.
 
 mod kubectl;
+mod lease;
 pub(crate) mod manifest;
 mod status;
 
 use std::time::Duration;
 
 use ralph_model::Refusal;
-use serde_json::json;
 use tokio::process::Command;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -19,6 +19,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use self::kubectl::Kubectl;
 pub(super) use self::kubectl::{Cluster, classify};
+use self::lease::Lease;
 use self::manifest::JobIdentity;
 use self::status::PodState;
 use super::launch::{Place, Request, StartError};
@@ -52,8 +53,7 @@ pub(super) struct Job {
 /// Makes a Job, and waits until its Pod runs. Returns the command that runs words in that Pod.
 pub(super) async fn start(request: &Request<'_>) -> Result<(Job, Command), StartError> {
     let cx = request.job.cx.clone();
-    let (kubectl, lease) =
-        (Kubectl::new(request).await?, MIN_LEASE.max(2 * silence(cx.settings())));
+    let (kubectl, term) = (Kubectl::new(request).await?, MIN_LEASE.max(2 * silence(cx.settings())));
     let (name, slot) = (format!("ralph-{}-{}", request.slot, &random_id()[..6]), request.slot);
     request.job.control.doing("starting a Pod");
     let read = blocking(move || {
@@ -64,36 +64,15 @@ pub(super) async fn start(request: &Request<'_>) -> Result<(Job, Command), Start
     let container =
         template["spec"]["containers"][0]["name"].as_str().unwrap_or_default().to_owned();
     let identity = JobIdentity { name: &name, plan: &request.job.cx.plan, slot };
-    let manifest = manifest::job(template, &identity, lease);
+    let manifest = manifest::job(template, &identity, term);
 
     let (closing, created) = (request.pool.closing.clone(), Instant::now());
     let mut job = Job { kubectl, name, closing, is_deleted: false, renewal: None, counted: None };
     job.kubectl.run(&["create", "--filename=-", "--output=name"], Some(&manifest)).await?;
-    let renew = {
-        let (kubectl, name) = (job.kubectl.clone(), job.name.clone());
-        move || {
-            let deadline = (created.elapsed() + lease).as_secs();
-            let patch = json!({ "spec": { "activeDeadlineSeconds": deadline } });
-            let (kubectl, name) = (kubectl.clone(), name.clone());
-            async move {
-                kubectl
-                    .run(
-                        &["patch", "job", &name, "--type=merge", &format!("--patch={patch}")],
-                        None,
-                    )
-                    .await
-            }
-        }
-    };
+    let lease = Lease { kubectl: job.kubectl.clone(), job: job.name.clone(), created, term };
     // Without the right to renew, the Job would end in the middle of a turn.
-    renew().await?;
-    job.renewal = Some(AbortOnDropHandle::new(tokio::spawn(async move {
-        let mut has_failed = false;
-        loop {
-            sleep(if has_failed { LAST_POLL } else { lease / 3 }).await;
-            has_failed = !matches!(timeout(lease / 4, renew()).await, Ok(Ok(_)));
-        }
-    })));
+    lease.renew().await?;
+    job.renewal = Some(AbortOnDropHandle::new(tokio::spawn(lease.keep())));
 
     let pod = job.await_pod(request, &container).await?;
     let exec = job.kubectl.command(&[
