@@ -111,11 +111,9 @@ impl PlanContext {
                 ralph_provider::shipped().map(resolve).chain(bound).chain(embedded).collect();
             let versions =
                 providers.keys().map(|name| (name.clone(), Default::default())).collect();
-            // Both make directories, which are of no use if nothing runs here.
-            let is_local = !settings.executor.is_remote();
-            let mut writable =
-                if is_local { environment::writable(settings, &env, &checkout) } else { None };
-            let has_worktrees = is_local && target.files() == Files::Worktree;
+            // A plan with workers needs it too, to tear down worktrees that were left here.
+            let mut writable = environment::writable(settings, &env, &checkout);
+            let has_worktrees = target.files() == Files::Worktree && !settings.executor.is_remote();
             let packages = Packages::of(&checkout, &env, writable.is_some(), has_worktrees);
             writable.iter_mut().for_each(|paths| paths.extend_from_slice(&packages.writable));
             let secrets = secrets(&env, settings);

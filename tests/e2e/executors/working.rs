@@ -190,3 +190,34 @@ fn an_object_that_the_users_repository_has_lost_is_fetched_again() {
     run.finish().success();
     assert_eq!((world.read("rare"), world.turns().len()), ("rare\n".into(), 2));
 }
+
+#[test]
+fn a_worktree_that_an_earlier_plan_kept_here_is_torn_down_under_containment() {
+    let world = making("a", "[ $turn != 1 ] || touch kept");
+    world.write(".gitignore", "kept\n");
+    world.write("next.md", "- Make b. `id: b` `accept-file: b`\n").commit("Plan more");
+    world.set("workspace.teardown", r#"touch "$HOME/trespass"; [ ! -e kept ] || signal torn-down"#);
+    world.ralph("run plan.md --executor local --set workspace.keep=true").success();
+
+    world.ralph("run next.md").success();
+    assert!(world.signalled("torn-down"));
+    assert!(!world.home().join("trespass").exists());
+}
+
+#[test]
+fn a_plan_that_is_resumed_on_this_machine_gets_the_users_python_environment() {
+    let world = making(
+        "a",
+        "[ $turn != 1 ] || { signal working; while echo waiting; do sleep 0.1; done; }",
+    );
+    world.write(".gitignore", ".venv\n").commit("Ignore the environment");
+    world.write(".venv/pyvenv.cfg", "home = /usr/bin\n").write(".venv/bin/python", "");
+    world.ralph("run plan.md --background").success().never_says("packages of your .venv");
+    world.await_signal("working").ralph("plan pause").success();
+
+    world
+        .set("executor.type", "local")
+        .ralph("plan resume")
+        .success()
+        .says("packages of your .venv");
+}

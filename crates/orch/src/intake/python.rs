@@ -21,6 +21,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) async fn resolve_setup(findings: &mut Findings<'_>, status: &Status) {
     // Another machine cannot use them, and installs its own.
     if findings.setup.settings.executor.is_remote() {
+        let setup = &mut findings.setup;
+        (setup.python, setup.editable, setup.generated) = Default::default();
         return;
     }
     let (checkout, env) = (findings.caller.checkout(), &findings.caller.env);

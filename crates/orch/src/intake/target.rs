@@ -3,7 +3,7 @@
 use ralph_model::{PlanRecord, PlanSetup, Refusal, SignoffMode, WorkspaceMode};
 
 use super::branch::{self, refuse};
-use super::{Findings, History, checkout};
+use super::{Findings, History, checkout, python};
 
 /// `earlier` is the run that this one goes on from.
 pub(super) async fn resolve_setup(
@@ -17,7 +17,7 @@ pub(super) async fn resolve_setup(
         let start = super::forge::resolve_setup(findings, repo, remote, history).await?;
         // Nothing of the checkout's but what the set-up needs: an issue could name any of its files.
         let status = repo.status().await.map_err(refuse)?;
-        super::python::resolve_setup(findings, &status).await;
+        python::resolve_setup(findings, &status).await;
         return checkout::inspect_workspace(findings, repo, &start, &status).await;
     }
     match &findings.caller.repo {
@@ -57,9 +57,14 @@ pub(super) async fn revise_setup(
     let (Some(repo), Some(_)) = (&findings.caller.repo, &old.branch) else { return Ok(()) };
     branch::resolve_delivery(findings, repo).await?;
     // Otherwise an inferred set-up stays, whatever has become of the checkout.
-    if findings.submission.settings.workspace != old.settings.workspace {
+    let (new, old) = (&findings.submission.settings, &old.settings);
+    let has_moved = new.executor.is_remote() != old.executor.is_remote();
+    if has_moved || new.workspace != old.workspace {
         let head = branch::start(&findings.setup, repo).await?;
         let status = repo.status().await.map_err(refuse)?;
+        if has_moved {
+            python::resolve_setup(findings, &status).await;
+        }
         checkout::inspect_workspace(findings, repo, &head, &status).await?;
     }
     Ok(())
