@@ -29,12 +29,13 @@ impl Repo {
         if !self.exists(tree, Path::new(".gitmodules")).await? {
             return Ok(found);
         }
-        for (_, path) in self.declared_submodules(tree).await? {
-            let entry = self.entry(tree, &path).await?.filter(|it| it.mode.is_commit());
+        let declared = self.declared_submodules(tree).await?;
+        for (_, path) in &declared {
+            let entry = self.entry(tree, path).await?.filter(|it| it.mode.is_commit());
             if let Some(commit) = entry.map(|entry| entry.oid())
-                && let Some(repo) = self.submodule_repo(tree, &path, &commit).await?
+                && let Some(repo) = self.find_submodule(&declared, path, &commit).await?
             {
-                found.push(Submodule { path, commit, repo });
+                found.push(Submodule { path: path.clone(), commit, repo });
             }
         }
         Ok(found)
@@ -47,8 +48,17 @@ impl Repo {
         path: &Path,
         commit: &Oid,
     ) -> Result<Option<Self>> {
-        let declared = self.declared_submodules(tree).await?.into_iter().find(|it| it.1 == path);
-        let (repo, name, path) = (self.clone(), declared.map(|it| it.0), path.to_owned());
+        self.find_submodule(&self.declared_submodules(tree).await?, path, commit).await
+    }
+
+    async fn find_submodule(
+        &self,
+        declared: &[(PathBuf, PathBuf)],
+        path: &Path,
+        commit: &Oid,
+    ) -> Result<Option<Self>> {
+        let name = declared.iter().find(|it| it.1 == path).map(|it| it.0.clone());
+        let (repo, path) = (self.clone(), path.to_owned());
         for repo in blocking(move || Ok(repo.submodule_candidates(&path, name))).await? {
             // Skip a repository that git cannot read.
             if repo.resolve(commit).await.is_ok_and(|found| found.is_some()) {
