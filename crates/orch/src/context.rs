@@ -227,6 +227,15 @@ impl Subject {
 }
 
 impl JobContext {
+    /// A job that the state did not start, and that is for no task.
+    pub(crate) fn standalone(
+        cx: Arc<PlanContext>,
+        name: &'static str,
+        control: JobControl,
+    ) -> Self {
+        Self { cx, subject: Subject::Other(name), attempt: 1, round: None, control }
+    }
+
     /// The slot's own workspace, which keeps its build output between jobs.
     pub(crate) async fn workspace(&self, slot: u32) -> Result<Box<dyn Workspace>> {
         self.open(WorkspaceId { slot, fresh: false }, self.cx.target.files()).await

@@ -6,7 +6,7 @@ use ralph_model::{Draft, Plan, PlanRecord, PlanSetup, Refusal, Routing, Task, Wo
 
 use super::ProjectHandle;
 use super::engine::stopped;
-use crate::context::{JobContext, PlanContext, Subject};
+use crate::context::{JobContext, PlanContext};
 use crate::control::JobControl;
 use crate::error::StepError;
 use crate::intake::agents::{no_agent, pool};
@@ -60,13 +60,11 @@ impl ProjectHandle {
         let target =
             target::for_kind(if head.is_some() { TargetKind::Branch } else { TargetKind::InPlace });
         let (root, env) = (self.caller.checkout().into(), self.caller.env.clone());
-        let job = JobContext {
-            cx: Arc::new(PlanContext::open(services, plan, target, root, env).await?),
-            subject: Subject::Other("draft"),
-            attempt: 1,
-            round: None,
-            control: JobControl::default(),
-        };
+        let job = JobContext::standalone(
+            Arc::new(PlanContext::open(services, plan, target, root, env).await?),
+            "draft",
+            JobControl::default(),
+        );
 
         let _stop_if_dropped = job.control.cancel.clone().drop_guard();
         let (engine, project) = (self.engine.clone(), self.project.id.clone());

@@ -15,11 +15,9 @@ use super::{Builder, ProjectHandle};
 use crate::context::Services;
 use crate::dispatcher::{Dispatcher, Message, Request};
 use crate::embedded::Embedded;
-
 use crate::files::{at, blocking};
 use crate::identity::Caller;
 use crate::layout::{Layout, database_path};
-
 use crate::state::{Command, Notice, Reply};
 
 /// Runs plans, and keeps all that it knows of them in one state directory.

@@ -10,10 +10,9 @@ use ralph_model::{
 
 use super::Engine;
 use super::worker_trial::{TriedWorker, listener, try_agents};
-use crate::context::{JobContext, PlanContext, Subject};
+use crate::context::{JobContext, PlanContext};
 use crate::control::JobControl;
 use crate::error::{Result, StepError};
-
 use crate::files::{blocking, remove};
 use crate::identity::Caller;
 use crate::intake::{History, examine};
@@ -92,13 +91,7 @@ pub async fn try_workspace(
         let cx = Arc::new(
             PlanContext::open(services, examined.record, target, root, env.clone()).await?,
         );
-        let job = JobContext {
-            cx,
-            subject: Subject::Other("doctor"),
-            attempt: 1,
-            round: None,
-            control: control.clone(),
-        };
+        let job = JobContext::standalone(cx, "doctor", control.clone());
         if !job.cx.settings().executor.is_remote() {
             return Ok(Trial { notices: examined.preview.notices, ..run(&job).await? });
         }

@@ -50,7 +50,6 @@ pub(super) enum Call {
     /// Attaches a pack of what `tree` adds to the trees in `have`, and gives its new LFS contents.
     Pack {
         tree: Oid,
-
         have: Vec<Oid>,
     },
     /// Attaches those contents.

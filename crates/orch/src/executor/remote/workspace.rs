@@ -119,6 +119,19 @@ impl RemoteWorkspace {
         Ok(untrusted::snapshot(snapshot))
     }
 
+    /// A job's last call, which leaves `left` in the workspace. All that matters is here by then, so
+    /// the loss of the worker is no error.
+    async fn finish(&self, left: Contents, call: Call) -> Result<()> {
+        let last = self.with(async |Member { worker, contents, .. }| {
+            *contents = left;
+            worker.call(&self.job, call).await
+        });
+        match last.await {
+            Err(StepError::WorkerLost(_)) => Ok(()),
+            finished => finished.inspect(|()| self.executor.forget_losses(&self.job)),
+        }
+    }
+
     /// A turn whose worker is lost was interrupted, and has cost what it last said.
     async fn turn(&self, provider: Option<&String>, call: WorkspaceCall) -> Result<TurnResult> {
         let mut usage = Default::default();
@@ -208,15 +221,7 @@ impl Workspace for RemoteWorkspace {
     }
 
     async fn mark_saved(&self) -> Result<()> {
-        let mark = self.with(async |Member { worker, contents, .. }| {
-            *contents = Contents::Checkout;
-            worker.call(&self.job, Call::Workspace(WorkspaceCall::MarkSaved)).await
-        });
-        match mark.await {
-            // The files are safe here, whatever becomes of it.
-            Err(StepError::WorkerLost(_)) => Ok(()),
-            marked => marked.inspect(|()| self.executor.forget_losses(&self.job)),
-        }
+        self.finish(Contents::Checkout, Call::Workspace(WorkspaceCall::MarkSaved)).await
     }
 
     /// The worker will not last, so the files come here. They stay packed, as nothing vouches for them.
@@ -334,13 +339,6 @@ impl Workspace for RemoteWorkspace {
     async fn discard(mut self: Box<Self>) -> Result<()> {
         // The teardown is due however the job ended.
         self.job.control.cancel = Default::default();
-        let discard = self.with(async |Member { worker, contents, .. }| {
-            *contents = Contents::Nothing;
-            worker.call(&self.job, Call::Discard).await
-        });
-        match discard.await {
-            Err(StepError::WorkerLost(_)) => Ok(()),
-            discarded => discarded.inspect(|()| self.executor.forget_losses(&self.job)),
-        }
+        self.finish(Contents::Nothing, Call::Discard).await
     }
 }

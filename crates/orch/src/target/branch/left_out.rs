@@ -7,7 +7,6 @@ use ralph_model::text::list;
 
 use crate::context::PlanContext;
 use crate::copies::is_copied;
-
 use crate::state::LEFT_OUT;
 
 /// Nobody misses a cache, or what Ralph itself copied in.

@@ -150,7 +150,7 @@ impl Server {
 
     fn job(&self, control: JobControl) -> io::Result<JobContext> {
         let cx = self.cx.clone().ok_or_else(out_of_order)?;
-        Ok(JobContext { cx, subject: Subject::Other(FINAL), attempt: 1, round: None, control })
+        Ok(JobContext::standalone(cx, FINAL, control))
     }
 
     /// Runs the teardown, and removes its files. Its shell tries that too, in case it is killed.
