@@ -79,6 +79,47 @@ fn one_that_dies_after_a_finished_turn_spends_no_attempt_either() {
     assert_landed_once_without_the_first_turn(&world);
 }
 
+/// Kills a worker in its turn. Its shell's first `rm` is then `script`, in which `rm` is the real one.
+fn die_with_first_rm(script: &str) {
+    let world = making("a", FIRST_WAITS);
+    let rm = format!(
+        r#"PATH=${{PATH#*:}}; if [ -e "$SCRATCH/signals/removing" ]; then exec rm "$@"; fi
+        signal removing; {script}"#
+    );
+    world.executable(world.workers_home().join("bin/rm"), &rm);
+    let run = world.spawn("run plan.md");
+    kill_workers(world.await_signal("working"));
+    run.finish().success();
+    assert!(world.signalled("removing"));
+    assert_landed_once_without_the_first_turn(&world);
+}
+
+#[test]
+fn what_a_dead_workers_git_writes_during_or_after_the_removal_is_removed_too() {
+    for code in [1, 0] {
+        die_with_first_rm(&format!(r#"rm "$@"; mkdir -p "$2/project/.git/objects"; exit {code}"#));
+    }
+}
+
+#[test]
+fn a_signal_does_not_cut_the_removal_short() {
+    die_with_first_rm(r#"kill -TERM $PPID $$; exec rm "$@""#);
+}
+
+#[test]
+fn a_dead_workers_read_only_folders_are_removed() {
+    let world = making(
+        "a",
+        &format!(
+            "[ $turn != 1 ] || {{ mkdir -p x/y/z; chmod 500 x/y; chmod 0 x; }}\n{FIRST_WAITS}"
+        ),
+    );
+    let run = world.as_ordinary_user(&["run", "plan.md"]).spawn();
+    kill_workers(world.await_signal("working"));
+    run.finish().success();
+    assert_landed_once_without_the_first_turn(&world);
+}
+
 /// Runs a plan whose connection carries nothing more once its first turn has begun.
 fn fall_silent(meanwhile: impl FnOnce(&World)) {
     let world = making("a", FIRST_WAITS);
@@ -170,6 +211,15 @@ fn a_task_that_keeps_losing_its_worker_pauses_the_plan() {
     assert_eq!((world.worked().len(), &world.plan_status()["state"]), (3, &json!("paused")));
 
     world.agent("touch a").ralph("run plan.md").success();
+}
+
+#[test]
+fn losses_count_anew_after_a_turn_that_kept_its_worker() {
+    let world = making("a", "case $turn in 1 | 2 | 4) signal $turn; hang ;; 3) exit ;; esac");
+    let run = world.set("max_attempts", 2).spawn("run plan.md");
+    ["1", "2", "4"].iter().for_each(|turn| kill_workers(world.await_signal(turn)));
+    run.finish().success();
+    assert_eq!((world.worked().len(), &world.task("a")["attempts"]), (5, &json!(2)));
 }
 
 #[test]

@@ -24,6 +24,18 @@ const QUEUED_AFTER: Duration = Duration::from_secs(8);
 /// A login may print a greeting first.
 const MAX_GREETING_BYTES: u64 = 256 << 10;
 
+/// Removes the directory of a worker that could not do so itself. A killed worker's git may go on
+/// writing there, and even make it anew, so it must stay gone for a second. The supervisor's TERM
+/// may come in that time.
+const CLEAN_UP: &str = r#"clean_up() {
+    trap '' HUP INT PIPE TERM
+    for try in 1 2 3 4 5; do
+        [ -e "$dir" ] || return 0
+        rm -rf "$dir" || { find "$dir" -type d ! -perm -700 -exec chmod 700 {} ';'; rm -rf "$dir"; }
+        sleep 1
+    done
+}"#;
+
 /// Where a worker keeps its files, as shell text.
 #[derive(Clone, Copy)]
 pub(in crate::executor::remote) struct Place {
@@ -69,7 +81,8 @@ impl Shell {
         let script = format!(
             r#"{{
 dir=$(mktemp -d "{parent}/.ralph-worker.XXXXXX" 2>/dev/null || mktemp -d)
-trap 'rm -rf "$dir"; {on_exit}' EXIT
+{CLEAN_UP}
+trap 'clean_up 2>/dev/null; {on_exit}' EXIT
 trap 'exit 1' HUP INT PIPE TERM
 about() {{ {{ "$1" worker --about 2>/dev/null || "$1" --version 2>&1; }} </dev/null | head -n 1; }}
 binary=$(command -v {binary})
