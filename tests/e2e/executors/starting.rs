@@ -101,10 +101,11 @@ fn doctor_tries_a_worker_from_end_to_end() {
 }
 
 #[test]
-fn an_interrupted_doctor_leaves_no_command_waiting() {
+fn doctor_says_why_it_waits_and_leaves_no_command_waiting_when_interrupted() {
     let world = making("a", "");
-    let doctor = world.behind("sleep 3600 & signal queued; wait").spawn("doctor --workspace");
-    world.await_signal("queued");
+    let queue = "sleep 3600 & while :; do echo 'job 7 queued' >&2; sleep 0.2; done";
+    let mut doctor = world.behind(queue).spawn("doctor --workspace");
+    doctor.await_text("waiting for a worker: job 7 queued");
     doctor.signal(crate::support::Signal::INT);
     doctor.finish().code(130);
     await_nothing_left(&world);

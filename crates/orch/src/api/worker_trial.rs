@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::context::{JobContext, find_provider};
 use crate::error::Result;
-use crate::executor::remote::kubernetes::JOBS_GO_TO;
+
 use crate::state::Progress;
 
 /// The worker that held the workspace.
@@ -40,13 +40,9 @@ pub(super) fn listener(
         let mut worker = worker.lock().unwrap_or_else(PoisonError::into_inner);
         match progress {
             Progress::Worker(name) => worker.name = name,
-            Progress::Remark(remark) if remark.starts_with(JOBS_GO_TO) => {
-                worker.cluster = Some(remark)
-            }
+            Progress::Cluster(sentence) => worker.cluster = Some(sentence),
             Progress::Remark(remark) => worker.remarks.push(remark),
-            Progress::Activity(activity) if activity.doing.starts_with("waiting for") => {
-                on_wait(&activity.doing)
-            }
+            Progress::Waiting(why) => on_wait(&why),
             Progress::Activity(_) | Progress::Committed(_) => {}
         }
     }

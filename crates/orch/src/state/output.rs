@@ -24,6 +24,10 @@ pub(crate) enum Progress {
     Activity(Activity),
     /// A merge has made the commit that lands if its checks pass; `None` in place.
     Committed(Option<Oid>),
+    /// Why it has no worker yet.
+    Waiting(String),
+    /// A sentence on where the plan's Jobs go.
+    Cluster(String),
     /// The name of the worker that it runs on.
     Worker(String),
     /// Something for the plan's summary.

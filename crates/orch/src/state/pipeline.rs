@@ -140,6 +140,8 @@ impl Pipeline {
                 Progress::Committed(_)
                 | Progress::Activity(_)
                 | Progress::Remark(_)
+                | Progress::Waiting(_)
+                | Progress::Cluster(_)
                 | Progress::Worker(_),
                 _,
             ) => {}

@@ -119,6 +119,24 @@ fn a_pending_pod_shows_its_reason_and_ends_with_its_lease_and_not_before() {
 
 #[test]
 #[ignore = "needs a cluster: cargo xtask contract"]
+fn a_pending_pod_keeps_its_place_while_the_cluster_does_not_answer() {
+    let world = Namespace::new("outage");
+    let real = fs::read_link(world.bin().join("kubectl")).unwrap();
+    let outage = r#"case $* in *'get pods'*) [ -e "$SCRATCH/signals/up" ] ||
+        { echo 'connection refused' >&2; exit 1; } ;; esac"#;
+    world.program("kubectl", &format!("{outage}\nexec {} \"$@\"", real.display()));
+    let mut run = world.making("a", "").spawn(RUN);
+    run.await_text("connection refused");
+    let job = world.admin("get jobs -o jsonpath={.items[*].metadata.name}");
+    world.signal("up");
+
+    run.finish().success();
+    assert!(job.starts_with("ralph-0-") && world.read("a").starts_with(&job), "{job}");
+    world.await_empty();
+}
+
+#[test]
+#[ignore = "needs a cluster: cargo xtask contract"]
 fn a_pod_that_can_never_start_pauses_the_plan_with_the_reason() {
     let world = Namespace::new("never");
     let pauses = |flags: &str, reason: &str| {
@@ -176,7 +194,7 @@ fn claude_is_found_in_a_pod_and_lands_a_task_through_a_copy_of_ralph() {
     world.set("executor.type", "kubernetes").set("executor.env", names);
     world.plan("- Greet `id: greet` `accept: test -f hello`");
 
-    world.ralph("doctor --workspace").success().says("found on the worker");
+    world.ralph("doctor --workspace").success().says("found on the worker").says("Jobs go to");
     world.ralph("run plan.md").success();
     let task = world.task("greet");
     assert_eq!((&task["provider"], &task["grade"]), (&json!("claude"), &json!("proven")));

@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ralph_model::{Environment, PauseReason, PlanRecord, PlanState, Severity, TaskRecord};
+use ralph_model::{Environment, PauseReason, PlanRecord, PlanState, Severity, TaskRecord, Usage};
+use ralph_observe::Activity;
 
 use self::delivery::{Delivery, DeliveryAction, DeliveryEnd, Purpose};
 use self::idle::WhenIdle;
@@ -143,7 +144,11 @@ impl PlanMachine {
         shared: &mut Shared,
     ) {
         match (job.task, progress) {
-            (_, Progress::Remark(text)) => self.data.remark(text, shared),
+            (_, Progress::Remark(text) | Progress::Cluster(text)) => self.data.remark(text, shared),
+            (_, Progress::Waiting(why)) => {
+                let activity = Activity::new(why, Usage::default());
+                self.on_job_progress(job, Progress::Activity(activity), shared);
+            }
             (Some(key), progress) => {
                 self.pipeline.on_job_progress(key, job, progress, &mut self.data, shared);
             }

@@ -11,7 +11,6 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::JOBS_GO_TO;
 use crate::context::PlanContext;
 use crate::executor::remote::launch::{self, Request, StartError};
 use crate::state::Progress;
@@ -64,8 +63,8 @@ impl Kubectl {
             .as_deref()
             .or(own["context"]["namespace"].as_str())
             .unwrap_or("default");
-        request.job.control.report(Progress::Remark(format!(
-            "{JOBS_GO_TO} the namespace {namespace}, of kubectl's context {context}"
+        request.job.control.report(Progress::Cluster(format!(
+            "Jobs go to the namespace {namespace}, of kubectl's context {context}"
         )));
         Ok(Cluster { context: Some(context.into()), namespace: Some(namespace.into()) })
     }

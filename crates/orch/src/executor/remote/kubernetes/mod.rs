@@ -29,9 +29,6 @@ use crate::layout::random_id;
 
 pub(super) const PLACE: Place = Place { parent: manifest::VOLUME_PATH, on_exit: manifest::RELEASE };
 
-/// How the remark that names the cluster begins.
-pub(crate) const JOBS_GO_TO: &str = "Jobs go to";
-
 const FIRST_POLL: Duration = Duration::from_millis(300);
 const LAST_POLL: Duration = Duration::from_secs(5);
 /// A Pod that has waited this long is asked why.
@@ -92,43 +89,57 @@ impl Job {
         container: &str,
     ) -> Result<String, StartError> {
         let (started, mut pause) = (Instant::now(), FIRST_POLL);
+        let (mut answered, patience) = (started, silence(request.job.cx.settings()));
         loop {
-            let is_slow = started.elapsed() > SLOW_START;
-            let why = match self.pod().await? {
-                Some(pod) => {
-                    self.counted.get_or_insert_with(|| request.pool.count_pod());
-                    let name = pod["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-                    match status::of(&pod, container) {
-                        PodState::Running => return Ok(name),
-                        PodState::Unschedulable(why) => {
-                            request.pool.make_room();
-                            why
-                        }
-                        PodState::Starting(why) if is_slow => {
-                            self.last_warning(&name).await?.unwrap_or(why)
-                        }
-                        PodState::Starting(why) => why,
-                        PodState::Removed(why) => return Err(StartError::Lost(why)),
-                        PodState::CannotPull(why) if started.elapsed() < PULL_PATIENCE => why,
-                        // Another node may do better, if the image has run before.
-                        PodState::Failed(why) | PodState::CannotPull(why) => {
-                            return Err(StartError::Unreachable(cannot_start(&why)));
-                        }
-                    }
+            let state = self.pod_state(request, container, started.elapsed() > SLOW_START).await;
+            let why = match state.inspect(|_| answered = Instant::now()) {
+                Ok(PodState::Running(name)) => return Ok(name),
+                Ok(PodState::Unschedulable(why)) => {
+                    request.pool.make_room();
+                    why
                 }
-                // A quota or a policy refuses the Pod, and only an event on its Job says so.
-                None => match self.last_warning(&self.name).await? {
-                    Some(why) => return Err(classify(&why)),
-                    None if is_slow && !self.exists().await? => {
-                        return Err(StartError::Lost("its Job was deleted".into()));
-                    }
-                    None => "the cluster has not made it yet".into(),
-                },
+                Ok(PodState::Starting(why)) => why,
+                Ok(PodState::NotAdmitted(why)) => return Err(classify(&why)),
+                Ok(PodState::Removed(why)) => return Err(StartError::Lost(why)),
+                Ok(PodState::CannotPull(why)) if started.elapsed() < PULL_PATIENCE => why,
+                // Another node may do better, if the image has run before.
+                Ok(PodState::Failed(why) | PodState::CannotPull(why)) => {
+                    return Err(StartError::Unreachable(cannot_start(&why)));
+                }
+                // A new Job would go to the back of the cluster's queue.
+                Err(StartError::Unreachable(it)) if answered.elapsed() < patience => it.message,
+                Err(error) => return Err(error),
             };
-            request.job.control.doing(format!("waiting for its Pod: {why}"));
+            request.show_wait("its Pod", &why);
             sleep(pause).await;
             pause = LAST_POLL.min(pause.mul_f64(1.3));
         }
+    }
+
+    /// Fails only if kubectl does.
+    async fn pod_state(
+        &mut self,
+        request: &Request<'_>,
+        container: &str,
+        is_slow: bool,
+    ) -> Result<PodState, StartError> {
+        let Some(pod) = self.pod().await? else {
+            // A quota or a policy refuses the Pod, and only an event on its Job says so.
+            return Ok(match self.last_warning(&self.name).await? {
+                Some(why) => PodState::NotAdmitted(why),
+                None if is_slow && !self.exists().await? => {
+                    PodState::Removed("its Job was deleted".into())
+                }
+                None => PodState::Starting("the cluster has not made it yet".into()),
+            });
+        };
+        self.counted.get_or_insert_with(|| request.pool.count_pod());
+        Ok(match status::of(&pod, container) {
+            PodState::Starting(why) if is_slow => {
+                PodState::Starting(self.last_warning(status::name(&pod)).await?.unwrap_or(why))
+            }
+            state => state,
+        })
     }
 
     async fn pod(&self) -> Result<Option<serde_json::Value>, StartError> {

@@ -14,7 +14,10 @@ const HOPELESS: [&str; 5] = [
 
 #[derive(Debug, PartialEq)]
 pub(super) enum PodState {
-    Running,
+    /// With its name.
+    Running(String),
+    /// A quota or a policy keeps it from being made.
+    NotAdmitted(String),
     Unschedulable(String),
     Starting(String),
     /// The kubelet goes on trying, and a registry may be only busy.
@@ -32,7 +35,7 @@ pub(super) fn of(pod: &Value, worker: &str) -> PodState {
     }
     let own = containers(pod).find(|it| it["name"] == worker).map(|it| &it["state"]);
     if own.is_some_and(|state| state["running"].is_object()) {
-        return PodState::Running;
+        return PodState::Running(name(pod).into());
     }
     let waiting: Vec<&Value> =
         containers(pod).filter_map(|it| it["state"].get("waiting")).collect();
@@ -53,6 +56,10 @@ pub(super) fn of(pod: &Value, worker: &str) -> PodState {
         Some(condition) => PodState::Unschedulable(reason(condition)),
         None => PodState::Starting(waiting.first().map_or("Pending".into(), |state| reason(state))),
     }
+}
+
+pub(super) fn name(pod: &Value) -> &str {
+    pod["metadata"]["name"].as_str().unwrap_or_default()
 }
 
 /// Why a Pod has ended, unless it has not, or only did so because its worker had.
@@ -103,7 +110,7 @@ mod tests {
     use super::*;
 
     fn pod(state: Value) -> Value {
-        json!({ "metadata": {}, "status": { "containerStatuses": [{ "name": "w", "state": state }] } })
+        json!({ "metadata": { "name": "p" }, "status": { "containerStatuses": [{ "name": "w", "state": state }] } })
     }
 
     #[test]
@@ -121,7 +128,7 @@ mod tests {
     #[test]
     fn only_the_workers_container_counts_as_running() {
         let running = pod(json!({ "running": {} }));
-        assert_eq!(of(&running, "w"), PodState::Running);
+        assert_eq!(of(&running, "w"), PodState::Running("p".into()));
         assert_eq!(of(&running, "other"), PodState::Starting("Pending".into()));
     }
 

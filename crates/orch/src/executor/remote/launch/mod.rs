@@ -22,6 +22,7 @@ use super::pool::Pool;
 use super::silence;
 use crate::context::JobContext;
 use crate::error::{Result, StepError};
+use crate::state::Progress;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(15);
@@ -38,6 +39,13 @@ pub(super) struct Request<'a> {
     /// Whether a worker of this plan has started before.
     pub(super) has_started: bool,
     pub(super) cluster: &'a OnceCell<Cluster>,
+}
+
+impl Request<'_> {
+    pub(super) fn show_wait(&self, what: &str, why: &str) {
+        let text = self.job.cx.secrets.redact(&format!("waiting for {what}: {why}"));
+        self.job.control.report(Progress::Waiting(text));
+    }
 }
 
 /// A worker that waits for its first frame.
@@ -117,8 +125,7 @@ async fn start_patiently(request: &Request<'_>) -> Result<Started> {
         if !may_pass || hopeless_since.get_or_insert_with(Instant::now).elapsed() >= patience {
             return Err(StepError::NoWorker(refusal));
         }
-        job.control
-            .doing(job.cx.secrets.redact(&format!("waiting for a worker: {}", refusal.message)));
+        request.show_wait("a worker", &refusal.message);
         // At random, so that many which were turned away together do not come back together.
         sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
         pause = LAST_RETRY.min(2 * pause);

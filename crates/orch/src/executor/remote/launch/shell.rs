@@ -100,8 +100,7 @@ printf '\n{MARK}%s\t%s\t%s\t%s\t%s\t%s\n' "$(uname -n)" "$(uname -sm)" "${INHERI
             sleep(SLOW_LOGIN).await;
             while stderr.changed().await.is_ok() {
                 if let Some(said) = last_lines(&stderr.borrow_and_update(), 1) {
-                    job.control
-                        .doing(job.cx.secrets.redact(&format!("waiting for a worker: {said}")));
+                    request.show_wait("a worker", &said);
                 }
             }
             std::future::pending().await

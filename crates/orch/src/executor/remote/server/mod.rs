@@ -72,7 +72,10 @@ impl Link {
             _ = match progress {
                 Progress::Activity(activity) => reports.send(Report::Activity(activity)),
                 Progress::Remark(remark) => reports.send(Report::Remark(remark)),
-                Progress::Committed(_) | Progress::Worker(_) => Ok(()),
+                Progress::Committed(_)
+                | Progress::Waiting(_)
+                | Progress::Cluster(_)
+                | Progress::Worker(_) => Ok(()),
             }
         });
         Self { sender, receiver, control, logged, reported }
