@@ -121,6 +121,13 @@ pub struct Settings {
     pub bindings: BTreeMap<String, Binding>,
 }
 
+impl Settings {
+    /// The agents that are named to review, whether or not they are in the pool.
+    pub fn reviewers(&self) -> impl Iterator<Item = &String> {
+        self.reviewer.iter().chain(&self.reasoning_reviewer)
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         let minutes = |count: u64| Duration::from_secs(count * 60).into();

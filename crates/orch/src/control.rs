@@ -16,6 +16,8 @@ use crate::error::{Result, StepError};
 use crate::log::Log;
 use crate::state::Progress;
 
+/// How long a cancelled job may go on waiting for git.
+pub(crate) const CANCEL_GRACE: Duration = Duration::from_secs(1);
 /// A wait that is shorter than this is not worth showing.
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
 
@@ -78,6 +80,12 @@ impl JobControl {
     /// The job has got further, so a limit on its wait counts from now.
     pub(crate) fn restart_limit(&self) {
         self.shields.send_modify(|_| {});
+    }
+
+    /// Returns once the job is to be dropped: it is cancelled, and has gone `grace` with no shield.
+    pub(crate) async fn abandoned(&self, grace: Duration) {
+        self.cancel.cancelled().await;
+        self.unshielded_for(grace).await;
     }
 
     /// Returns once the job has gone `limit` at a stretch with no shield.

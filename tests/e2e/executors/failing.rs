@@ -1,7 +1,7 @@
 //! Workers that die, fall silent or talk nonsense, and supervisors that do.
 
 use super::{CLEAN, await_nothing_left, making};
-use crate::support::{Signal, World, eventually, json};
+use crate::support::{Signal, World, eventually, json, send_signal};
 
 /// The first turn leaves a file, notes its process, and then only shows signs of life.
 const FIRST_WAITS: &str = r#"if [ $turn = 1 ]; then touch first; echo $$ >"$SCRATCH/pid"; signal working
@@ -19,10 +19,7 @@ fn kill_workers(world: &World) {
     assert!(!first.is_empty());
     for worker in first {
         // One that is no longer needed may be ending by itself.
-        _ = rustix::process::kill_process(
-            rustix::process::Pid::from_raw(worker.pid as i32).unwrap(),
-            Signal::KILL,
-        );
+        send_signal(worker.pid, Signal::KILL);
     }
 }
 

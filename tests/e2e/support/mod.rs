@@ -46,6 +46,7 @@ mod world;
 pub use agent::Turn;
 pub use command::BINARY;
 pub use output::Output;
+pub use process::send_signal;
 pub use running::Running;
 pub use rustix::process::Signal;
 pub use schema::{assert_fits, schema, schema_faults};

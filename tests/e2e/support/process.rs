@@ -36,7 +36,7 @@ impl World {
     #[track_caller]
     pub fn kill_supervisor(&self) -> &Self {
         let pid = self.supervisor_pid();
-        send(pid, Signal::KILL);
+        send_signal(pid, Signal::KILL);
         // A dying process's threads go one by one, and the last of them lets go of its lock.
         let threads = || fs::read_dir(format!("/proc/{pid}/task")).map_or(0, Iterator::count);
         eventually("the supervisor's death", || read(pid).is_none() && threads() <= 1);
@@ -47,7 +47,7 @@ impl World {
     #[track_caller]
     pub fn kill(&self, pid: u32, signal: Signal) -> &Self {
         assert!(self.is_alive(pid), "{pid} is no live process of this world");
-        send(pid, signal);
+        send_signal(pid, signal);
         self
     }
 
@@ -93,7 +93,7 @@ impl World {
         block_on(stop_supervisor(&self.state(), false)).ok();
         in_time(|| {
             let alive = self.processes();
-            alive.iter().for_each(|process| send(process.pid, Signal::KILL));
+            alive.iter().for_each(|process| send_signal(process.pid, Signal::KILL));
             alive.is_empty()
         });
     }
@@ -129,7 +129,7 @@ fn read(pid: u32) -> Option<Process> {
 }
 
 /// It may have ended by itself in the meantime.
-fn send(pid: u32, signal: Signal) {
+pub fn send_signal(pid: u32, signal: Signal) {
     if let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) {
         kill_process(pid, signal).ok();
     }

@@ -36,7 +36,7 @@ pub(super) async fn check(
     };
     let (mut env, pool) = (session.env.clone(), pool(session, settings));
     settings.env.remove.iter().for_each(|name| env.remove(name));
-    let reviewers: Vec<_> = settings.reviewer.iter().chain(&settings.reasoning_reviewer).collect();
+    let reviewers: Vec<_> = settings.reviewers().collect();
 
     let chosen = pool.iter().chain(reviewers.iter().copied()).cloned();
     let shipped = ralph_provider::shipped().map(String::from);

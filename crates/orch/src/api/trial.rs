@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use ralph_model::{
     Environment, Failure, Oid, Plan, Refusal, Settings, Submission, Task, WorkspaceMode,
@@ -11,7 +10,7 @@ use ralph_model::{
 use super::Engine;
 use super::worker_trial::{TriedWorker, listener, try_agents};
 use crate::context::{JobContext, PlanContext};
-use crate::control::JobControl;
+use crate::control::{CANCEL_GRACE, JobControl};
 use crate::error::{Result, StepError};
 use crate::files::{blocking, remove};
 use crate::identity::Caller;
@@ -66,7 +65,7 @@ pub async fn try_workspace(
     let caller = Caller::at(dir, env.clone()).await?;
     settings.workspace.mode = Some(WorkspaceMode::Worktree);
     let pool = settings.provider.clone().map_or(settings.providers.clone(), |one| vec![one]);
-    let reviewers = settings.reviewer.iter().chain(&settings.reasoning_reviewer).cloned().collect();
+    let reviewers = settings.reviewers().cloned().collect();
     // Whatever is wrong with the agents or the delivery has no bearing on a workspace.
     (settings.provider, settings.reviewer, settings.reasoning_reviewer, settings.deliver) =
         Default::default();
@@ -106,7 +105,7 @@ pub async fn try_workspace(
     let cancel = async {
         interrupted.await;
         control.cancel.cancel();
-        control.unshielded_for(Duration::from_secs(1)).await;
+        control.abandoned(CANCEL_GRACE).await;
     };
     let trial = tokio::select! {
         trial = trial => trial,

@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::context::{JobContext, find_provider};
 use crate::error::Result;
-
 use crate::state::Progress;
 
 /// The worker that held the workspace.

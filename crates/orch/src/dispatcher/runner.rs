@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::context::{JobContext, PlanContext, Services, Subject};
-use crate::control::JobControl;
+use crate::control::{CANCEL_GRACE, JobControl};
 use crate::error::{Result, StepError};
 use crate::files::blocking;
 use crate::layout::FINAL;
@@ -18,9 +18,7 @@ use crate::state::target::TargetKind;
 use crate::state::{AttemptId, ConnectSpec, Input, Job, JobError, JobId, JobSpec, Output};
 use crate::{jobs, target};
 
-/// How long a cancelled job may go on waiting for git.
-const CANCEL_GRACE: Duration = Duration::from_secs(1);
-/// A snapshot gets longer, since it is what saves the cancelled turn's files.
+/// A cancelled snapshot gets longer than other jobs, since it is what saves the turn's files.
 const SNAPSHOT_GRACE: Duration = Duration::from_secs(4);
 /// A worker's files cannot wait for the plan to go on.
 const REMOTE_SNAPSHOT_GRACE: Duration = Duration::from_secs(60);
@@ -155,14 +153,10 @@ async fn run_until_abandoned(
         };
         jobs::run(&context, job.spec).await
     };
-    let after_cancel = async {
-        control.cancel.cancelled().await;
-        control.unshielded_for(grace).await;
-    };
     tokio::select! {
         biased;
         result = run => result,
-        () = after_cancel => Err(StepError::Cancelled),
+        () = control.abandoned(grace) => Err(StepError::Cancelled),
         () = control.unshielded_for(job.git_timeout.unwrap_or_default()), if job.git_timeout.is_some() => {
             Err(StepError::Cancelled)
         }

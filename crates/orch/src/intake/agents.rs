@@ -145,7 +145,7 @@ pub(super) async fn resolve_setup(
         }
     }
     if !findings.due.is_empty() {
-        for name in settings.reviewer.iter().chain(&settings.reasoning_reviewer) {
+        for name in settings.reviewers() {
             let (found, _) = resolve(std::slice::from_ref(name), settings, caller, embedded)?;
             used.extend(found.into_iter().map(|provider| (provider.name().to_owned(), provider)));
         }
@@ -229,8 +229,7 @@ fn describe(findings: &mut Findings<'_>, provider: &Provider, billing: Billing) 
     let agent = AgentChoice::new(&name, findings.setup.pool.first(), &Routing::default(), settings);
     let model = agent.model.map_or("its own model".into(), |model| format!("model {model}"));
     let effort = agent.effort.map(|effort| format!(", effort {effort}")).unwrap_or_default();
-    let mut named = settings.reviewer.iter().chain(&settings.reasoning_reviewer);
-    let is_reviewer = named.any(|it| it.to_lowercase() == name);
+    let is_reviewer = settings.reviewers().any(|it| it.to_lowercase() == name);
     let Preview { agents, reviewers, .. } = &mut findings.preview;
     let list = if is_reviewer && !findings.setup.pool.contains(&name) { reviewers } else { agents };
     list.push(format!("{name} ({model}{effort}; {billing})"));

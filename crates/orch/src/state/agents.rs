@@ -83,8 +83,7 @@ pub(super) fn lowercase<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<
 pub(super) fn named_by(plan: &PlanData) -> Vec<String> {
     let settings = plan.settings();
     let of_tasks = plan.tasks.all().iter().flat_map(|task| &task.spec.routing.providers);
-    let reviewers = settings.reviewer.iter().chain(&settings.reasoning_reviewer);
-    lowercase(plan.record().setup.pool.iter().chain(reviewers).chain(of_tasks))
+    lowercase(plan.record().setup.pool.iter().chain(settings.reviewers()).chain(of_tasks))
 }
 
 /// The same, once each, unless every task that is left may do without an agent. `None` if no task is

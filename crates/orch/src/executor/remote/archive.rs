@@ -27,7 +27,9 @@ pub(super) fn write(
                 archive.follow_symlinks(entry.depth() == 0);
                 let inner = path.strip_prefix(source).map_err(io::Error::other)?;
                 let name: PathBuf = name.iter().chain(inner).collect();
-                match relative_link(path, root, &name).filter(|_| entry.depth() > 0) {
+                let is_inner_link = kind.is_symlink() && entry.depth() > 0;
+                let target = if is_inner_link { relative_link(path, root, &name) } else { None };
+                match target {
                     Some(target) => {
                         let mut header = tar::Header::new_gnu();
                         header.set_metadata(&entry.metadata()?);

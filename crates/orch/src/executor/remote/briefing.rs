@@ -45,7 +45,7 @@ pub(super) async fn brief(
 
 fn for_worker(setup: &PlanSetup, found: Option<&String>) -> PlanSetup {
     let (mut settings, default) = (setup.settings.clone(), Settings::default());
-    let reviewers = setup.settings.reviewer.iter().chain(&setup.settings.reasoning_reviewer);
+    let reviewers = setup.settings.reviewers();
     let used: Vec<&String> =
         setup.pool.iter().chain(&setup.routed).chain(reviewers).chain(found).collect();
     settings.bindings.retain(|name, _| used.iter().any(|it| it.eq_ignore_ascii_case(name)));

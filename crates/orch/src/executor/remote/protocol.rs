@@ -18,6 +18,9 @@ use crate::state::{AgentChoice, Check};
 /// Builds between two releases share a version, so raise this with any change to what is sent.
 const REVISION: u32 = 1;
 
+/// The executable's name, on the other side's PATH or as a copy in the worker's directory.
+pub(super) const NAME: &str = "radioactive_ralph";
+
 /// The line by which a worker says that it reads frames from here on.
 pub(super) const READY: &str = "ralph: ready";
 

@@ -6,9 +6,9 @@ use ralph_model::text::shell_quoted;
 use ralph_model::{Environment, Refusal};
 
 use super::process::INHERITED;
-use super::shell::{MARK, Machine, NAME, Place, Shell};
+use super::shell::{MARK, Machine, Place, Shell};
 use super::{Request, StartError, Started};
-use crate::executor::remote::protocol::{READY, about};
+use crate::executor::remote::protocol::{NAME, READY, about};
 use crate::executor::remote::silence;
 use crate::state::Progress;
 

@@ -14,8 +14,8 @@ use tokio::time::{sleep, timeout};
 
 use super::process::{INHERITED, last_lines};
 use super::{Host, Request, StartError};
+use crate::executor::remote::protocol::NAME;
 
-pub(super) const NAME: &str = "radioactive_ralph";
 /// How each of its answers begins.
 pub(super) const MARK: &str = "ralph: ";
 const SLOW_LOGIN: Duration = Duration::from_secs(2);

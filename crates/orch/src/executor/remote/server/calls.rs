@@ -19,7 +19,7 @@ use crate::control::JobControl;
 use crate::error::Result;
 use crate::executor::remote::archive;
 use crate::executor::remote::channel::Attachment;
-use crate::executor::remote::protocol::{Call, JobFacts, Opened, PlanFacts};
+use crate::executor::remote::protocol::{Call, JobFacts, NAME, Opened, PlanFacts};
 use crate::executor::{Executor, Workspace, WorkspaceId};
 use crate::files::{at, blocking, remove};
 use crate::layout::{FINAL, Layout};
@@ -160,7 +160,7 @@ impl Server {
             _ = self.services.local.remove_all(&job).await;
         }
         let clean = move || {
-            let own = ["state", "project", "home", "radioactive_ralph"];
+            let own = ["state", "project", "home", NAME];
             own.iter().try_for_each(|it| remove(&self.dir.join(it)))?;
             std::fs::remove_dir(&self.dir)
         };

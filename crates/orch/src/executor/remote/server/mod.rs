@@ -18,14 +18,12 @@ use self::calls::Server;
 use super::channel::{Attachment, ChannelError, Limits, Received, Receiver, Sender};
 use super::protocol::{Call, CallError, READY, Report, Request};
 use super::worker::MAX_REPORT_BYTES;
-use crate::control::JobControl;
+use crate::control::{CANCEL_GRACE, JobControl};
 use crate::error::{Result, StepError};
 use crate::log::{Chunk, Log};
 use crate::state::Progress;
 
-/// How long a cancelled call may go on waiting for git.
-const CANCEL_GRACE: Duration = Duration::from_secs(1);
-/// One that saves a turn's files gets far longer, as they do not outlast this process.
+/// A cancelled call that saves a turn's files gets this long, as they do not outlast this process.
 const SAVE_GRACE: Duration = Duration::from_secs(60);
 
 /// A call's result, as JSON, and the file that goes with it.
@@ -109,14 +107,10 @@ impl Link {
         let grace = if call.saves_work() { SAVE_GRACE } else { CANCEL_GRACE };
         let (answered, mut answer) = oneshot::channel();
         let work = async {
-            let overdue = async {
-                control.cancel.cancelled().await;
-                control.unshielded_for(grace).await;
-            };
             _ = answered.send(tokio::select! {
                 biased;
                 answer = server.call(call, file, &control) => answer,
-                () = overdue => Err(StepError::Cancelled),
+                () = control.abandoned(grace) => Err(StepError::Cancelled),
             });
             std::future::pending().await
         };
